@@ -1,0 +1,3 @@
+from crowdcost.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Methods that combine labels, and their kernels."""

@@ -1,0 +1,58 @@
+"""The `crowdcost` command: a table of subcommands, each loaded only when it runs."""
+
+import os
+import sys
+
+from cyclopts import App, CycloptsError, Parameter
+
+from crowdcost import __version__
+from crowdcost.cli.output import notice
+from crowdcost.errors import InputError
+
+# Name: (module with a `run` function, the question that it answers).
+_COMMANDS = {
+    "plan": ("plan", "What should I buy, and what will it cost?"),
+    "aggregate": ("aggregate", "What is the final label of each task?"),
+    "workers": ("workers", "Whom should I keep?"),
+    "next": ("next_batch", "Which tasks get another label, or an expert?"),
+    "train": ("train", "For training a model: label again, or label more?"),
+    "audit": ("audit", "Did the finished job meet its target?"),
+    "backtest": ("backtest", "Would the advice have held on my finished job?"),
+    "bounds": ("bounds", "What does theory guarantee?"),
+    "simulate": ("simulate", "Give me a crowd to try things on."),
+    "reproduce": ("reproduce", "Show me the papers' figures."),
+}
+
+app = App(
+    name="crowdcost",
+    help="Know what your labels will cost before you buy them.",
+    version=__version__,
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+for _order, (_name, (_module, _question)) in enumerate(_COMMANDS.items()):
+    app.command(f"crowdcost.cli.{_module}:run", name=_name, help=_question, sort_key=_order)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit 2 on bad input, 1 when the system fails us, 130 on Ctrl-C and 141 on a closed pipe."""
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except (InputError, CycloptsError) as error:
+        notice(f"Error: {error}")
+        sys.exit(2)
+    except BrokenPipeError:
+        _discard_stdout()
+        sys.exit(141)
+    except OSError as error:
+        notice(f"Error: {error}")
+        _discard_stdout()
+        sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _discard_stdout() -> None:
+    """Python flushes stdout at exit, which would fail a second time."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

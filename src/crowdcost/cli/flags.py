@@ -1,0 +1,18 @@
+"""Flags that several commands share."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from cyclopts import Parameter, Token
+
+from crowdcost import checks
+
+
+def _rate(_hint: object, tokens: Sequence[Token]) -> float:
+    return checks.rate(tokens[0].keyword or "The value", tokens[0].value)
+
+
+Rate = Annotated[float, Parameter(converter=_rate)]
+OptionalRate = Annotated[float | None, Parameter(converter=_rate)]
+Json = Annotated[bool, Parameter(help="Print the result as JSON, and nothing else, on stdout.", show_default=False)]
+Seed = Annotated[int, Parameter(help="The same input and seed give the same result.")]

@@ -1,0 +1,32 @@
+"""Results go to stdout; notices and progress go to stderr."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from crowdcost.report.phrases import printable
+
+if TYPE_CHECKING:
+    from crowdcost.api.result import Result
+
+
+def show(result: "Result", *, as_json: bool) -> None:
+    print(json.dumps(result.to_dict(), indent=2) if as_json else result)
+
+
+def notice(message: str) -> None:
+    print("\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
+    """Yield a function that takes the share done, from 0 to 1. The bar shows on a terminal only."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as bar:
+        job = bar.add_task(title, total=1)
+        yield lambda done: bar.update(job, completed=done)

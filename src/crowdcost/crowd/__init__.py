@@ -1,0 +1,1 @@
+"""The fitted and the simulated crowd."""

@@ -1,0 +1,1 @@
+"""Forecasts, strategies and the decisions that rest on them."""

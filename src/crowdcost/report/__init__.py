@@ -1,0 +1,1 @@
+"""Terminal text, charts and HTML."""

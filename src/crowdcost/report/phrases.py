@@ -1,0 +1,53 @@
+"""Numbers and users' text as they appear in sentences and tables."""
+
+import unicodedata
+
+_UNPRINTABLE = {"Cc", "Cs", "Zl", "Zp"}
+_DIRECTION_CONTROLS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
+
+
+def percent(rate: float) -> str:
+    """A measured or forecast rate: `9.8%`. A tiny one is not rounded to zero."""
+    if 0 < rate < 0.0005:
+        return "<0.1%"
+    return "0%" if rate == 0 else f"{100 * rate:.1f}%"
+
+
+def share(rate: float) -> str:
+    """A rate that someone chose, without trailing zeros: `12%`, `0.5%`."""
+    return f"{100 * rate:.4g}%"
+
+
+def span(low: float, high: float) -> str:
+    """An interval of rates: `7.6-12.0%`."""
+    return f"{100 * low:.1f}-{100 * high:.1f}%"
+
+
+def estimate(rate: float, low: float, high: float) -> str:
+    """A rate with its interval, if it has one: `9.8% (7.6-12.0%)`."""
+    return percent(rate) if low == high else f"{percent(rate)} ({span(low, high)})"
+
+
+def money(amount: float, currency: str = "$") -> str:
+    """`$16,800`, `$0.05`, or `16,800 EUR` when the currency is a word."""
+    if amount >= 100 or amount == round(amount):
+        digits = f"{amount:,.0f}"
+    else:
+        digits = f"{amount:.2f}" if amount >= 1 or amount == round(amount, 2) else f"{amount:.3g}"
+    return f"{digits} {currency}" if currency.isalpha() else f"{currency}{digits}"
+
+
+def counted(number: float, noun: str, plural: str | None = None) -> str:
+    """`1 label`, `1,000 labels`, `2.5 labels`."""
+    digits = f"{number:,.0f}" if number == round(number) else f"{number:,.1f}"
+    return f"{digits} {noun if number == 1 else plural or noun + 's'}"
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that users' text cannot drive a terminal."""
+    return "".join(
+        ascii(char)[1:-1]
+        if unicodedata.category(char) in _UNPRINTABLE or unicodedata.bidirectional(char) in _DIRECTION_CONTROLS
+        else char
+        for char in text
+    )

@@ -1,0 +1,1 @@
+"""What theorems guarantee about crowd labels."""
