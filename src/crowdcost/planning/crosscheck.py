@@ -1,0 +1,169 @@
+"""Check every label against the other evidence, so that no label vouches for itself.
+
+A worker's record holds, for each class, how often they were right when they gave it. It is shrunk towards what their
+overall skill implies, and that towards the pool's. A label is weighed by the record that its worker has on *other*
+tasks, and a label that stands alone on its task enters no record. Time and memory follow the labels, not the classes.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdcost.kernels import kernel
+from crowdcost.labels import UNKNOWN, Codes, Flags, Floats, Offsets, Votes
+
+# Skill runs from 0 (chance) to 1 (never wrong). Each weight is the worth of a prior, in labels.
+_FIRST_SKILL = 0.6
+_SKILL_WEIGHT = 8.0
+_CLASS_WEIGHT = 15.0
+_HABIT_WEIGHT = 10.0
+
+
+@dataclass(frozen=True, eq=False)
+class CrossCheck:
+    """Chances per label, per task and per class."""
+
+    checked: Flags  # Per label: its task has another label or a known class.
+    trust: Floats  # Per label: that it is right, from its worker's record on other tasks.
+    support: Floats  # Per label: that it is right, from the rest of its task.
+    right: Floats  # Per label: that it is right, from both.
+    doubt: Floats  # Per task: that its likeliest class is wrong.
+    prior: Floats  # Per class: that a task belongs to it.
+
+
+def cross_check(votes: Votes, rounds: int) -> CrossCheck:
+    classes, pinned, overlap = max(votes.classes, 2), votes.pinned, votes.overlap
+    checked = np.repeat((overlap > 1) | (pinned != UNKNOWN), overlap)
+    pair, pairs = worker_class_pairs(votes)
+    worker, label = votes.worker.astype(np.intp), votes.label.astype(np.intp)
+    prior = (np.bincount(label, minlength=classes) + 1) / (len(label) + classes)
+    given = np.bincount(worker, minlength=votes.workers)[worker]
+    habit = (np.bincount(pair)[pair] - 1 + _HABIT_WEIGHT * prior[label]) / (given - 1 + _HABIT_WEIGHT)
+    trust, support, right = np.empty(len(label)), np.empty(len(label)), np.zeros(len(label))
+    doubt, in_record = np.empty(votes.tasks), np.zeros_like(checked)
+    next_prior = prior
+    for _ in range(rounds):
+        prior = next_prior
+        _trust(votes.worker, votes.label, pair, in_record, right, habit, prior, votes.workers, pairs, trust)
+        mass = _weigh(votes.starts, votes.label, pinned, trust, prior, support, right, doubt)
+        next_prior, in_record = (mass + 1) / (mass.sum() + classes), checked
+    return CrossCheck(checked, trust, support, right, doubt, prior)
+
+
+def worker_class_pairs(votes: Votes) -> tuple[Offsets, int]:
+    """A code for each label's worker and class, and a bound on the codes that follows the number of labels."""
+    key = votes.worker.astype(np.int64) * votes.classes + votes.label
+    if votes.workers * votes.classes <= 4 * len(key):
+        return key, votes.workers * votes.classes
+    distinct, pair = np.unique(key, return_inverse=True)
+    return pair, len(distinct)
+
+
+@kernel
+def _trust(
+    worker: Codes,
+    label: Codes,
+    pair: Offsets,
+    in_record: Flags,
+    right: Floats,
+    habit: Floats,
+    prior: Floats,
+    workers: int,
+    pairs: int,
+    trust: Floats,
+) -> None:
+    room = 1.0  # How far a perfect worker's accuracy lies above chance.
+    for share in prior:
+        room -= share * share
+    gain, total = np.zeros(workers), np.zeros(workers)
+    hits, tries = np.zeros(pairs), np.zeros(pairs)
+    pool_gain, pool_total = _SKILL_WEIGHT * _FIRST_SKILL, _SKILL_WEIGHT
+    for row in range(len(label)):
+        if in_record[row]:
+            above_chance = (right[row] - prior[label[row]]) / room
+            gain[worker[row]] += above_chance
+            total[worker[row]] += 1
+            hits[pair[row]] += right[row]
+            tries[pair[row]] += 1
+            pool_gain += above_chance
+            pool_total += 1
+    pool_skill = pool_gain / pool_total
+    for row in range(len(label)):
+        own, share = 1.0 if in_record[row] else 0.0, prior[label[row]]
+        others_gain = gain[worker[row]] - own * (right[row] - share) / room
+        skill = (others_gain + _SKILL_WEIGHT * pool_skill) / (total[worker[row]] - own + _SKILL_WEIGHT)
+        skill = min(max(skill, 0.01), 0.99)
+        # A worker who knows the class with chance `skill`, and else guesses, gives this one by guessing so often:
+        guessed = max(habit[row] - skill * share, 0.3 * (1 - skill) * habit[row])
+        expected = share * (skill + guessed) / (share * skill + guessed)
+        others_hits = hits[pair[row]] - own * right[row]
+        found = (others_hits + _CLASS_WEIGHT * expected) / (tries[pair[row]] - own + _CLASS_WEIGHT)
+        trust[row] = min(max(found, 1e-9), 1 - 1e-9)
+
+
+@kernel
+def _weigh(
+    starts: Offsets,
+    label: Codes,
+    pinned: Codes,
+    trust: Floats,
+    prior: Floats,
+    support: Floats,
+    right: Floats,
+    doubt: Floats,
+) -> Floats:
+    """Fill `support`, `right` and `doubt`, and return the expected number of tasks in each class."""
+    classes = len(prior)
+    mass, score = np.zeros(classes), np.zeros(classes)
+    voted, last_task = np.zeros(classes), np.zeros(classes)
+    given = np.empty(classes, np.int64)
+    unvoted_mass, likeliest = 0.0, 0.0
+    for share in prior:
+        likeliest = max(likeliest, share)
+    for task in range(len(starts) - 1):
+        first, end = starts[task], starts[task + 1]
+        if pinned[task] != UNKNOWN:
+            for row in range(first, end):
+                support[row] = right[row] = 1.0 if label[row] == pinned[task] else 0.0
+            doubt[task] = 0.0
+            mass[pinned[task]] += 1
+            continue
+        if first == end:
+            doubt[task] = 1 - likeliest
+            continue
+        distinct, unvoted = 0, 1.0
+        for row in range(first, end):
+            k = label[row]
+            if last_task[k] != task + 1:
+                last_task[k], score[k], given[distinct] = task + 1, np.log(prior[k]), k
+                distinct += 1
+                unvoted -= prior[k]
+            # Until the last loop, `support` holds the label's likelihood ratio.
+            support[row] = trust[row] / (1 - trust[row]) * (1 - prior[k]) / prior[k]
+            score[k] += np.log(support[row])
+        best = given[0]
+        for index in range(distinct):
+            if score[given[index]] > score[best]:
+                best = given[index]
+        top = max(score[best], -600.0)
+        unit = np.exp(-top) if distinct < classes else 0.0  # Times its prior, the weight of a class that nobody gave.
+        rivals = unvoted * unit
+        for index in range(distinct):
+            k = given[index]
+            score[k] = 1.0 if k == best else np.exp(score[k] - top)
+            if k != best:
+                rivals += score[k]
+        doubt[task] = rivals / (1 + rivals)
+        unvoted_mass += unit / (1 + rivals)
+        for index in range(distinct):
+            k = given[index]
+            mass[k] += score[k] / (1 + rivals)
+            voted[k] += unit / (1 + rivals)
+        for row in range(first, end):
+            weight = score[label[row]]
+            against = rivals if label[row] == best else 1 + rivals - weight
+            right[row] = weight / (1 + rivals)
+            support[row] = weight / (weight + against * support[row])
+    for k in range(classes):
+        mass[k] += prior[k] * max(unvoted_mass - voted[k], 0.0)
+    return mass
