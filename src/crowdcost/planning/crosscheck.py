@@ -1,7 +1,7 @@
 """Check every label against the other evidence, so that no label vouches for itself.
 
-A worker's record holds, for each class, how often they were right when they gave it. It is shrunk towards what their
-overall skill implies, and that towards the pool's. A label is weighed by the record that its worker has on *other*
+A worker's record holds, for each class, how often they give it when it is true and when it is not. It is shrunk towards
+what their overall skill implies, and that towards the pool's. A label is weighed by its worker's record on *other*
 tasks, and a label that stands alone on its task enters no record. Time and memory follow the labels, not the classes.
 """
 
@@ -12,11 +12,11 @@ import numpy as np
 from crowdcost.kernels import kernel
 from crowdcost.labels import UNKNOWN, Codes, Flags, Floats, Offsets, Votes
 
-# Skill runs from 0 (chance) to 1 (never wrong). Each weight is the worth of a prior, in labels.
+# Skill runs from 0 (chance) to 1 (never wrong). A weight is the worth of a prior in labels; the last two, per class.
 _FIRST_SKILL = 0.6
 _SKILL_WEIGHT = 8.0
-_CLASS_WEIGHT = 15.0
-_HABIT_WEIGHT = 10.0
+_CLASS_WEIGHT = 8.0
+_HABIT_WEIGHT = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,8 @@ def cross_check(votes: Votes, rounds: int) -> CrossCheck:
     worker, label = votes.worker.astype(np.intp), votes.label.astype(np.intp)
     prior = (np.bincount(label, minlength=classes) + 1) / (len(label) + classes)
     given = np.bincount(worker, minlength=votes.workers)[worker]
-    habit = (np.bincount(pair)[pair] - 1 + _HABIT_WEIGHT * prior[label]) / (given - 1 + _HABIT_WEIGHT)
+    weight = _HABIT_WEIGHT * classes
+    habit = (np.bincount(pair)[pair] - 1 + weight * prior[label]) / (given - 1 + weight)
     trust, support, right = np.empty(len(label)), np.empty(len(label)), np.zeros(len(label))
     doubt, in_record = np.empty(votes.tasks), np.zeros_like(checked)
     next_prior = prior
@@ -75,7 +76,7 @@ def _trust(
     room = 1.0  # How far a perfect worker's accuracy lies above chance.
     for share in prior:
         room -= share * share
-    gain, total = np.zeros(workers), np.zeros(workers)
+    gain, total, slips = np.zeros(workers), np.zeros(workers), np.zeros(workers)
     hits, tries = np.zeros(pairs), np.zeros(pairs)
     pool_gain, pool_total = _SKILL_WEIGHT * _FIRST_SKILL, _SKILL_WEIGHT
     for row in range(len(label)):
@@ -83,11 +84,12 @@ def _trust(
             above_chance = (right[row] - prior[label[row]]) / room
             gain[worker[row]] += above_chance
             total[worker[row]] += 1
+            slips[worker[row]] += (1 - right[row]) / (1 - prior[label[row]])
             hits[pair[row]] += right[row]
             tries[pair[row]] += 1
             pool_gain += above_chance
             pool_total += 1
-    pool_skill = pool_gain / pool_total
+    pool_skill, rivals_weight = pool_gain / pool_total, _CLASS_WEIGHT * (len(prior) - 1)
     for row in range(len(label)):
         own, share = 1.0 if in_record[row] else 0.0, prior[label[row]]
         others_gain = gain[worker[row]] - own * (right[row] - share) / room
@@ -95,10 +97,14 @@ def _trust(
         skill = min(max(skill, 0.01), 0.99)
         # A worker who knows the class with chance `skill`, and else guesses, gives this one by guessing so often:
         guessed = max(habit[row] - skill * share, 0.3 * (1 - skill) * habit[row])
-        expected = share * (skill + guessed) / (share * skill + guessed)
-        others_hits = hits[pair[row]] - own * right[row]
-        found = (others_hits + _CLASS_WEIGHT * expected) / (tries[pair[row]] - own + _CLASS_WEIGHT)
-        trust[row] = min(max(found, 1e-9), 1 - 1e-9)
+        alarms = tries[pair[row]] - hits[pair[row]]
+        # A wrong label is taken to hide each other class in proportion to its prior, which is exact for two classes.
+        misses = share * (slips[worker[row]] - alarms / (1 - share))
+        rejections = total[worker[row]] - tries[pair[row]] - misses
+        found, alarms = hits[pair[row]] - own * right[row], alarms - own * (1 - right[row])
+        when_true = (found + _CLASS_WEIGHT * min(skill + guessed, 1.0)) / (found + misses + _CLASS_WEIGHT)
+        when_false = (alarms + rivals_weight * guessed) / (alarms + max(rejections, 0.0) + rivals_weight)
+        trust[row] = min(share * when_true / (share * when_true + (1 - share) * when_false), 1 - 1e-9)
 
 
 @kernel

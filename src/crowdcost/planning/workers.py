@@ -63,7 +63,7 @@ def rate_workers(votes: Votes, level: float = 0.9) -> Ratings:
     shared_error, spread = _shared_error(votes)
     unverified = np.bincount(votes.worker[rows], (votes.pinned[votes.task] == UNKNOWN)[rows], votes.workers)
     exposed = unverified / np.maximum(checked, 1) * np.nan_to_num(accuracy - chance)
-    margin = ndtri((1 + level) / 2) * spread * exposed
+    margin = ndtri((1 + level) / 2) * np.hypot(spread, shared_error / 2) * exposed  # Some are flattered more.
     centre = accuracy - shared_error * exposed
     low = np.where(checked > 0, centre - np.hypot(accuracy - low, margin), 0)
     high = np.where(checked > 0, centre + np.hypot(high - accuracy, margin), 1)
