@@ -1,0 +1,101 @@
+"""Majority vote. Who voted never changes a label, only the confidence in it."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from crowdcost.aggregation.em import Model
+from crowdcost.kernels import kernel
+from crowdcost.labels import UNKNOWN, Codes, Floats, Offsets, Votes
+
+# A worker's record starts with this many labels at the pool's rate.
+_PRIOR_LABELS = 8.0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Majority(Model):
+    """`weight` is the log-odds that a worker's vote carries, from how often they agree with others or with gold."""
+
+    classes: int
+    weight: Floats
+
+    @classmethod
+    def start(cls, workers: int, classes: int) -> Self:
+        return cls(classes=classes, weight=np.ones(workers))
+
+    @property
+    def finished(self) -> bool:
+        return self.converged
+
+    def statistics(self, votes: Votes) -> Floats:
+        record = np.zeros((votes.workers, 4))
+        _agreement(votes.starts, votes.worker, votes.label, votes.pinned, np.zeros(votes.classes), record)
+        return record
+
+    def updated(self, statistics: Floats) -> Self:
+        return replace(self, weight=_weights(statistics, max(2, self.classes)), passes=1, converged=True)
+
+    def probabilities(self, votes: Votes) -> Floats:
+        out = np.zeros((votes.tasks, votes.classes))
+        _probabilities(votes.starts, votes.worker, votes.label, self.weight, np.zeros(votes.classes), out)
+        return out
+
+
+def _weights(record: Floats, classes: int) -> Floats:
+    """Two workers agree above chance by the product of their skills; dividing by the pool's leaves one's own."""
+    agreed, compared, right, checked = record.T
+    all_agreed, all_compared = agreed.sum(), compared.sum()
+    chance = 1 / classes
+    usual = math.sqrt(max(0.01, ((all_agreed - chance * all_compared) / (1 - chance) + 1) / (all_compared + 2)))
+    skill = ((agreed - chance * compared) / usual + right - chance * checked) / (1 - chance)
+    skill = ((skill + _PRIOR_LABELS * usual) / (compared + checked + _PRIOR_LABELS)).clip(0.01, 0.95)
+    weight: Floats = np.log1p(classes * skill / (1 - skill))
+    return weight
+
+
+@kernel
+def _agreement(starts: Offsets, worker: Codes, label: Codes, pinned: Codes, count: Floats, record: Floats) -> None:
+    for task in range(len(pinned)):
+        first, last = starts[task], starts[task + 1]
+        if pinned[task] != UNKNOWN:
+            for row in range(first, last):
+                record[worker[row], 2] += label[row] == pinned[task]
+                record[worker[row], 3] += 1
+        elif last - first > 1:
+            for row in range(first, last):
+                count[label[row]] += 1
+            for row in range(first, last):
+                record[worker[row], 0] += (count[label[row]] - 1) / (last - first - 1)
+                record[worker[row], 1] += 1
+            for row in range(first, last):
+                count[label[row]] = 0
+
+
+@kernel
+def _probabilities(starts: Offsets, worker: Codes, label: Codes, weight: Floats, count: Floats, out: Floats) -> None:
+    """The classes with most votes share the top. Each other falls below it by how far it trails in weight."""
+    for task in range(len(out)):
+        most = 0.0
+        for row in range(starts[task], starts[task + 1]):
+            count[label[row]] += 1
+            out[task, label[row]] += weight[worker[row]]
+            most = count[label[row]] if count[label[row]] > most else most
+        lead, leaders = 0.0, 0
+        for k in range(len(count)):
+            if count[k] == most:
+                lead += out[task, k]
+                leaders += 1
+        lead /= leaders
+        unvoted = 1 / (1.001 + math.exp(lead))
+        total = 0.0
+        for k in range(len(count)):
+            if count[k] == most:
+                out[task, k] = 1
+            else:
+                out[task, k] = 1 / (1.001 + math.exp(lead - out[task, k])) if count[k] else unvoted
+            total += out[task, k]
+            count[k] = 0
+        for k in range(len(count)):
+            out[task, k] /= total
