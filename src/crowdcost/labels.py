@@ -1,7 +1,8 @@
 """Labels as validated integer arrays, with the tables that turn codes back into ids."""
 
-from dataclasses import dataclass, replace
-from typing import Self, TypeAlias
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -76,6 +77,20 @@ class Ids:
     classes: pl.Series
 
 
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """Where labels came from.
+
+    `left_out` counts rows by reason. `test_questions` is how many of the expert answers are a platform's test
+    questions. Each of `data` loads a frame of `task` (as text) and `data` (a JSON object: what the workers saw).
+    """
+
+    format: str = "a table"
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    test_questions: int = 0
+    data: tuple[Callable[[], pl.DataFrame], ...] = ()
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Labels:
     """Crowd labels with their gold and expert answers. Made by `crowdcost.read`.
@@ -86,3 +101,56 @@ class Labels:
     _votes: Votes
     _ids: Ids
     notices: tuple[str, ...] = ()
+    _origin: Origin = field(default_factory=Origin)
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """The labels that count, as `task`, `worker` and `label`, sorted by task and worker."""
+        votes, ids = self._votes, self._ids
+        return pl.DataFrame(
+            {
+                "task": ids.tasks.gather(votes.task),
+                "worker": ids.workers.gather(votes.worker),
+                "label": ids.classes.gather(votes.label),
+            }
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """What was read, as counts."""
+        votes = self._votes
+        return {
+            "format": self._origin.format,
+            "labels": len(votes.label),
+            "tasks": votes.tasks,
+            "workers": votes.workers,
+            "classes": votes.classes,
+            "gold": int(np.count_nonzero(votes.gold != UNKNOWN)),
+            "expert": int(np.count_nonzero(votes.expert != UNKNOWN)),
+            "test_questions": self._origin.test_questions,
+            "left_out": dict(self._origin.left_out),
+            "notices": list(self.notices),
+        }
+
+    def _summary(self) -> str:
+        """One line that holds none of the user's text."""
+        read = self.to_dict()
+        parts = [
+            number_of(read["labels"], "label"),
+            number_of(read["tasks"], "task"),
+            number_of(read["workers"], "worker"),
+            number_of(read["classes"], "class", "classes"),
+            f"{read['gold']:,} gold" if read["gold"] else "no gold",
+        ]
+        if experts := read["expert"] - read["test_questions"]:
+            parts.append(number_of(experts, "expert answer"))
+        if read["test_questions"]:
+            parts.append(number_of(read["test_questions"], "test question"))
+        left_out = ", ".join(f"{count:,} {reason}" for reason, count in read["left_out"].items())
+        return f"{read['format']}: {', '.join(parts)}{f'; left out {left_out}' if left_out else ''}"
+
+    def __repr__(self) -> str:
+        return "\n".join([f"Labels from {self._summary()}.", *self.notices])
+
+
+def number_of(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

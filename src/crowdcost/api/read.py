@@ -1,0 +1,122 @@
+"""Read labels from files and frames."""
+
+import codecs
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from crowdcost import checks
+from crowdcost.errors import InputError
+from crowdcost.formats.opening import Source
+from crowdcost.formats.options import Options
+from crowdcost.formats.reading import FORMATS, read_labels
+from crowdcost.formats.rows import Kind
+from crowdcost.labels import Labels
+
+
+def read(
+    source: Source,
+    *,
+    gold: Source | None = None,
+    expert: Source | None = None,
+    task: str | None = None,
+    worker: str | None = None,
+    label: str | None = None,
+    time: str | None = None,
+    wide: bool = False,
+    format: str | None = None,
+    exact_labels: bool = False,
+    missing: str | Iterable[object] = (),
+    header: bool | None = None,
+    sheet: str | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+) -> Labels:
+    """Read crowd labels, with any known answers. The result's `notices` say what was left out or merged.
+
+    Args:
+        source: A path (`"-"` is standard input), a polars or pandas frame, or a list of these. A file is CSV, TSV,
+            Excel, Parquet, JSON or JSON Lines: a table, or a platform's export.
+        gold: True labels of a random sample of the tasks: a table of task and label, given like `source`, or the name
+            of a column of `source`. May be empty.
+        expert: Answers for tasks that were chosen, for instance for being hard. Given like `gold`.
+        task: The column of task ids, if its name is not a usual one.
+        worker: The column of worker ids.
+        label: The column of labels, or the question of an export. A pattern such as `adj_*` picks several.
+        time: The column that tells which of a worker's differing labels on a task is the latest.
+        wide: The table has a row per task and a column per worker.
+        format: The layout or platform, if it is not to be recognised from the content.
+        exact_labels: Keep apart labels that differ only in case, outer spaces, Unicode form or a trailing `.0`.
+        missing: Labels that mean "no label", such as `"NA"`.
+        header: Whether a wide table's first row names its columns, if the content does not tell.
+        sheet: The sheet of a workbook.
+        separator: The character between a text file's cells.
+        encoding: A text file's encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+    """
+    if not (sources := _several(source)):
+        raise InputError("Name at least one file of labels, or - for standard input.")
+    texts = {"task": task, "worker": worker, "label": label, "time": time, "sheet": sheet, "separator": separator}
+    for name, text in {**texts, "encoding": encoding}.items():
+        if text is not None and not (isinstance(text, str) and text):
+            raise InputError(f"{name} must be text that is not empty, not {text!r}.")
+    if wide and format not in (None, "wide"):
+        raise InputError(f"--wide and --format {format} disagree. Pass one of them.")
+
+    known: list[tuple[Kind, Source]] = []
+    columns: dict[Kind, str] = {}
+    answers: dict[Kind, Source] = {"gold": gold, "expert": expert}
+    for kind, given in answers.items():
+        for item in _several(given):
+            if _names_column(item) and kind not in columns:
+                columns[kind] = item
+            else:
+                known.append((kind, item))
+    if sum(isinstance(item, str) and item == "-" for item in [*sources, *(item for _, item in known)]) > 1:
+        raise InputError("Standard input (-) can be read only once.")
+
+    words = missing if isinstance(missing, Iterable) and not isinstance(missing, str) else [missing]
+    options = Options(
+        task=task,
+        worker=worker,
+        label=label,
+        time=time,
+        gold=columns.get("gold"),
+        expert=columns.get("expert"),
+        format="wide" if wide else None if format is None else checks.choice("format", format, FORMATS),
+        header=header,
+        sheet=sheet,
+        separator=_separator(separator),
+        encoding=_encoding(encoding),
+        exact_labels=bool(exact_labels),
+        missing=tuple(str(word) for word in words if word is not None),
+    )
+    return read_labels(sources, known, options)
+
+
+def _several(sources: Source) -> list[Source]:
+    if sources is None:
+        return []
+    # A generator is what `Path.glob` returns.
+    return list(sources) if isinstance(sources, list | tuple) or hasattr(sources, "__next__") else [sources]
+
+
+def _names_column(item: Source) -> bool:
+    """Text is a column's name unless it is a file, or looks meant as one."""
+    if not isinstance(item, str) or item == "-" or (os.path.exists(item) and not os.path.isdir(item)):  # noqa: PTH110, PTH112
+        return False
+    endings = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".ndjson", ".gz")
+    return bool(item) and Path(item).name == item and not item.lower().endswith(endings)
+
+
+def _separator(separator: str | None) -> str | None:
+    separator = "\t" if separator in ("tab", r"\t") else separator
+    if separator is not None and (len(separator.encode(errors="replace")) != 1 or separator in '"\r\n'):
+        raise InputError(f"separator must be one plain character, or tab, not {separator!r}.")
+    return separator
+
+
+def _encoding(encoding: str | None) -> str | None:
+    try:
+        return None if encoding is None else codecs.lookup(encoding).name
+    except (LookupError, ValueError):
+        raise InputError(f"encoding must be one such as utf-8, cp1251 or shift-jis, not {encoding!r}.") from None

@@ -1,0 +1,99 @@
+"""Which column is which."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from crowdcost.errors import InputError
+from crowdcost.formats.faults import listed, shown
+from crowdcost.formats.options import Options
+
+
+def _with_ids(words: str) -> set[str]:
+    return {word + ending for word in words.split() for ending in ("", "id", "name")}
+
+
+# For each role, groups of names from the surest down. Two columns in the best group that matches are ambiguous.
+_NAMES: dict[str, list[set[str]]] = {
+    "task": [
+        {"task", "taskid"},
+        {f"{word}id" for word in ("item", "question", "example", "instance", "unit", "sample", "doc", "document")}
+        | {"item"},
+        _with_ids("question example instance unit sample document image subject task item"),
+        {"id"},
+    ],
+    "worker": [
+        {"worker", "workerid"},
+        _with_ids("annotator rater judge labeler labeller coder performer contributor worker"),
+        _with_ids("model user reviewer"),
+    ],
+    "label": [
+        {"label"},
+        {"answer", "response", "class", "annotation", "rating", "judgment", "judgement", "vote", "choice", "verdict"},
+        {"category", "labels"},
+    ],
+    "gold": [{"gold", "truth", "goldlabel", "groundtruth", "truelabel", "goldanswer", "goldstandard"}],
+    "expert": [{"expert", "expertlabel", "expertanswer"}],
+    "time": [
+        {"updatedat"},
+        {"timestamp", "submittedat", "submittime", "submitted", "labeledat", "labelledat", "datetime"},
+        {"createdat", "date"},
+        {"time"},
+    ],
+}
+_PLATFORM_NAMES = {"hitid", "assignmentworkerid", "assignmentstatus", "subjectids", "annotations", "annotationid"}
+_KNOWN = _PLATFORM_NAMES.union(*(group for role in _NAMES if role != "time" for group in _NAMES[role]))
+
+
+def plain(name: str) -> str:
+    """A column's name without case, spaces or punctuation."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def named(columns: Sequence[str], name: str) -> str | None:
+    """The column called `name`: exactly so, or else the only one that differs from it in case or punctuation."""
+    if name in columns:
+        return name
+    alike = [column for column in columns if plain(column) == plain(name)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def candidates(columns: Sequence[str], role: str) -> list[str]:
+    """The columns with the surest of the usual names for a role."""
+    names = [plain(column.partition(REPEAT_MARK)[0]) for column in columns]
+    for group in _NAMES[role]:
+        if found := [column for column, name in zip(columns, names, strict=True) if name in group]:
+            return found
+    return []
+
+
+def find(columns: Sequence[str], role: str, name: str | None, source: str) -> str | None:
+    """The column for a role: the one that the user named, or the one with a usual name, or `None`."""
+    if name is not None:
+        if (column := named(columns, name)) is None:
+            raise InputError(f"{source} has no column {shown(name)} (--{role}). It has {listed(columns, 20)}.")
+        return column
+    found = candidates(columns, role)
+    if len(found) > 1:
+        raise InputError(f"{source}: the {role} could be in any of {listed(found)}. Choose with --{role}.")
+    return found[0] if found else None
+
+
+def known_names(cells: Iterable[str], options: Options) -> int:
+    """How many cells of a row are names that a header would have."""
+    names = {plain(cell) for cell in cells if len(cell) < 200}
+    own = {plain(name) for name in (options.task, options.worker, options.label, options.gold) if name}
+    return len(names & (_KNOWN | own))
+
+
+REPEAT_MARK = " #"
+
+
+def distinct_names(cells: Sequence[str]) -> list[str]:
+    """Header cells as column names: a blank one is `column 3`, and a second `label` is `label #2`."""
+    names: dict[str, None] = {}
+    for position, cell in enumerate(cells, 1):
+        name = cell.strip() or f"column {position}"
+        while name in names:
+            name = f"{name}{REPEAT_MARK}{position}"
+        names[name] = None
+    return list(names)

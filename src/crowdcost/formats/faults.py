@@ -1,0 +1,56 @@
+"""Limits on input, and the wording that all messages about it share."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from crowdcost.errors import InputError
+
+MOST_CLASSES = 10_000
+LONGEST_ID = 10_000
+LONGEST_LABEL = 1_000
+LONGEST_CELL = 10_000_000
+DEEPEST_JSON = 100
+MOST_COLUMNS = 100_000
+
+FREE_TEXT = "The usual cause is a column of free text taken for the label; name the right one with --label."
+
+
+def shown(value: object) -> str:
+    """A user's value in quotes, cut short, with control characters spelled out."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(values: Iterable[object], most: int = 8, show: Callable[[object], str] = shown) -> str:
+    items = list(values)
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(show, items[:most])) + more
+
+
+def at(unit: str, numbers: Sequence[int], total: int | None = None) -> str:
+    """`line 4`, or `lines 4, 9 and 12 more` when `total` counts more than are given."""
+    total = len(numbers) if total is None else total
+    first = numbers[:8]
+    more = f" and {total - len(first):,} more" if total > len(first) else ""
+    return f"{unit}{'s' if total > 1 else ''} {', '.join(map(str, first))}{more}"
+
+
+class Faults:
+    """Collects an input's faults, so that the user hears of all of them at once."""
+
+    def __init__(self) -> None:
+        self._messages: list[str] = []
+
+    def add(self, message: str) -> None:
+        self._messages.append(message)
+
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.add(str(error))
+
+    def raise_any(self) -> None:
+        if self._messages:
+            raise InputError("\n".join(dict.fromkeys(self._messages)))

@@ -1,0 +1,56 @@
+"""Where a table starts, when a title or notes may stand above it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from crowdcost.errors import InputError
+from crowdcost.formats.columns import distinct_names, known_names
+from crowdcost.formats.faults import MOST_COLUMNS, shown
+from crowdcost.formats.options import Options
+from crowdcost.labels import number_of
+
+HEAD_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Heading:
+    """The columns, and how many rows come before the first row of data."""
+
+    columns: list[str]
+    skip: int
+    has_header: bool
+    notices: list[str]
+
+
+def find_heading(head: Sequence[Sequence[str]], name: str, options: Options) -> Heading:
+    """`head` is the first rows of a file or sheet."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in head]
+    if not any(filled):
+        raise InputError(f"{name} is empty.")
+    width = max(map(len, head))
+    if width > MOST_COLUMNS:
+        raise InputError(f"{name} has {width:,} columns, and the limit is {MOST_COLUMNS:,}.")
+    scores = [known_names(row, options) for row in head]
+    start = _first_full_row(head, filled)
+    # Classes may be called `task` or `answer`, so a later row wins only if it has more names than the first.
+    if max(scores) >= 2 and scores[start] < max(scores) and options.header is not False:
+        start = scores.index(max(scores)) if scores[start] < 2 or filled[start] < max(filled) else start
+    has_header = options.header is not False
+    titles = [" ".join(row).strip() for row, count in zip(head[:start], filled, strict=False) if count]
+    notices = (
+        [f"Left out {number_of(len(titles), 'row')} above the table in {name}: {shown(titles[0])}."] if titles else []
+    )
+    cells = head[start] if has_header else [""] * width
+    return Heading(distinct_names(cells), start + has_header, has_header, notices)
+
+
+def _first_full_row(head: Sequence[Sequence[str]], filled: list[int]) -> int:
+    """A title fills one cell, above rows that fill more; a wide table's row with one label fills one of its classes."""
+    for index, row in enumerate(head):
+        if filled[index] > 1 or (filled[index] and max(filled) == 1):
+            return index
+        if filled[index]:
+            text = next(cell for cell in row if cell.strip())
+            if any(text in later for later, count in zip(head, filled, strict=True) if count > 1):
+                return index
+    return 0

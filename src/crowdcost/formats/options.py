@@ -1,0 +1,25 @@
+"""How to read, where the content alone does not settle it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The arguments of `crowdcost.read`, checked. `gold` and `expert` are column names here."""
+
+    task: str | None = None
+    worker: str | None = None
+    label: str | None = None
+    time: str | None = None
+    gold: str | None = None
+    expert: str | None = None
+    format: str | None = None
+    header: bool | None = None
+    sheet: str | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    exact_labels: bool = False
+    missing: tuple[str, ...] = ()
+
+
+DEFAULTS = Options()

@@ -1,0 +1,43 @@
+"""What a reader finds in one file or frame, before the rules are applied."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from crowdcost.formats.coding import Coded
+
+RowNumbers: TypeAlias = NDArray[np.intp]
+# Takes row numbers, counted from 0, to words such as "pilot.csv, lines 4, 9".
+Place: TypeAlias = Callable[[RowNumbers], str]
+Kind: TypeAlias = Literal["gold", "expert", "test", "final"]
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """Known answers. A platform's `test` questions count as expert answers, since they are no sample of the job."""
+
+    kind: Kind
+    task: Coded
+    label: Coded
+    place: Place
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A row per label. `times` is called only if a worker's repeats differ, and `data` only for an import file."""
+
+    format: str
+    task: Coded
+    worker: Coded
+    label: Coded
+    place: Place
+    times: Callable[[RowNumbers], pl.Series] | None = None
+    answers: Sequence[Answers] = ()
+    left_out: Counter[str] = field(default_factory=Counter)
+    notices: Sequence[str] = ()
+    data: Callable[[], pl.DataFrame] | None = None

@@ -1,0 +1,126 @@
+"""What makes two ids the same, two labels one class, and a repeated label count.
+
+Each rule takes distinct values or the few rows in question, never the whole table, so any back end can apply it.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from crowdcost.errors import InputError
+from crowdcost.formats.faults import FREE_TEXT, LONGEST_ID, LONGEST_LABEL, MOST_CLASSES, listed, shown
+from crowdcost.formats.options import Options
+
+_WHOLE_NUMBER = re.compile(r"([+-]?\d+)(?:\.0+|,00?)")
+_LIKE_MISSING = {"na", "n/a", "#n/a", "<na>", "nan", "none", "null", "\\n", "-", "?", "."}
+_INVISIBLE = "\u200b\ufeff"
+
+
+def as_text(values: pl.Series) -> pl.Series:
+    """Values as a file would spell them. A whole float loses its `.0`: it is usually an integer beside a gap."""
+    if values.dtype == pl.String:
+        return values
+    if values.dtype.is_nested() or values.dtype == pl.Object:
+        raise InputError(
+            f"Column {shown(values.name)} holds lists or objects. Only single-choice labels are supported."
+        )
+    if values.dtype.is_float():
+        return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if values.dtype == pl.Duration:
+        return values.dt.to_string()
+    try:
+        return values.cast(pl.String)
+    except pl.exceptions.PolarsError:
+        raise InputError(f"Column {shown(values.name)} holds {values.dtype} values that are not text.") from None
+
+
+def tidy(values: pl.Series) -> pl.Series:
+    """Ids or labels without outer spaces, and null where empty. Numbers, dates and booleans keep their type."""
+    if values.dtype.is_float():
+        return values.fill_nan(None)
+    if values.dtype.is_numeric() or values.dtype.is_temporal() or values.dtype == pl.Boolean:
+        return values
+    text = as_text(values).str.strip_chars().str.strip_chars(_INVISIBLE)
+    empty = text == ""
+    return text.set(empty.fill_null(False), None) if empty.any() else text
+
+
+def in_type(values: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """Tidied values back in the categorical type that they came in, if they still fit it."""
+    if isinstance(dtype, pl.Categorical | pl.Enum):
+        restored = values.cast(dtype, strict=False)
+        return values if restored.null_count() > values.null_count() else restored
+    return values
+
+
+def class_key(spelling: str, exact: bool = False) -> str:
+    """Labels with the same key are one class."""
+    if exact:
+        return spelling
+    key = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", spelling).casefold()).strip()
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(key)) else key
+
+
+@dataclass(frozen=True)
+class Spellings:
+    """`shown_as` takes every spelling to that of its class, or to `None` if it means no label."""
+
+    shown_as: Mapping[str, str | None]
+    notices: Sequence[str]
+
+
+def merge_spellings(counts: Mapping[str, int], options: Options) -> Spellings:
+    """Group labels, given how often the crowd used each spelling (0 if it is only in the known answers)."""
+    exact = options.exact_labels
+    missing = {class_key(word.strip(), exact) for word in options.missing}
+    shown_as: dict[str, str | None] = {}
+    groups: dict[str, Counter[str]] = {}
+    trimmed = {spelling: spelling if exact else spelling.strip().strip(_INVISIBLE) for spelling in counts}
+    for spelling, text in trimmed.items():
+        key = class_key(text, exact)
+        if key.strip() and key not in missing:
+            groups.setdefault(key, Counter())[text] += counts[spelling]
+        shown_as[spelling] = key
+    if len(groups) > MOST_CLASSES:
+        raise too_many_classes(len(groups))
+    commonest = {key: min(group, key=lambda text: (-group[text], text)) for key, group in groups.items()}
+    shown_as = {spelling: commonest.get(key or "") for spelling, key in shown_as.items()}
+
+    notices = []
+    if merged := sorted((name, spelling) for spelling, name in shown_as.items() if name not in (None, spelling)):
+        pairs = listed((f"{shown(spelling)} as {shown(name)}" for name, spelling in merged), 5, str)
+        notices.append(f"Read {pairs}. --exact-labels keeps such spellings apart.")
+    if suspects := sorted(name for name in commonest.values() if name.strip().casefold() in _LIKE_MISSING):
+        notices.append(
+            f"Kept {listed(suspects)} as a class. If it means no label, pass --missing {shown(suspects[0])}."
+        )
+    return Spellings(shown_as, notices)
+
+
+def too_many_classes(count: int) -> InputError:
+    return InputError(f"Found {count:,} different labels, and the limit is {MOST_CLASSES:,} classes. {FREE_TEXT}")
+
+
+def check_lengths(values: pl.Series, role: str) -> None:
+    """Refuse an id or a label that is too long to be one."""
+    limit = LONGEST_LABEL if role == "label" else LONGEST_ID
+    longest: Any = values.str.len_bytes().max() if values.dtype == pl.String else 0
+    if (longest or 0) > limit and len(long := values.filter(values.str.len_chars() > limit)):
+        advice = FREE_TEXT if role == "label" else f"Name a column of short ids with --{role}."
+        what = "label" if role == "label" else f"{role} id"
+        raise InputError(f"The {what} {shown(long[0])} is longer than the limit of {limit:,} characters. {advice}")
+
+
+def settle_repeats(repeats: pl.DataFrame) -> pl.DataFrame:
+    """From rows of `pair` (a task and a worker), `label` and `time`, each pair's one `label`, or null if none counts.
+
+    The latest label counts if every repeat has a time and those at the latest time agree.
+    """
+    time, label = pl.col("time"), pl.col("label")
+    superseded = ((time < time.max().over("pair")) & time.is_not_null().all().over("pair")).fill_null(False)
+    return repeats.filter(~superseded).group_by("pair").agg(label=pl.when(label.n_unique() == 1).then(label.first()))

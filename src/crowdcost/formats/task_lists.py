@@ -1,0 +1,126 @@
+"""Tables with a row per task: lists of tasks, and final or known labels."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from os import PathLike
+
+import numpy as np
+import polars as pl
+
+from crowdcost.errors import InputError
+from crowdcost.formats.assembly import match_answers, pin
+from crowdcost.formats.coding import ranked
+from crowdcost.formats.columns import candidates, find, named
+from crowdcost.formats.faults import listed
+from crowdcost.formats.frames import is_frame
+from crowdcost.formats.long import read_answers
+from crowdcost.formats.matching import code_classes, code_ids, find_ids
+from crowdcost.formats.opening import Source, open_table
+from crowdcost.formats.options import DEFAULTS, Options
+from crowdcost.formats.rules import as_text, check_lengths, in_type, tidy
+from crowdcost.formats.task_data import steady_data
+from crowdcost.labels import UNKNOWN, Codes, Labels
+
+
+def read_tasks(source: Source, options: Options = DEFAULTS) -> pl.DataFrame:
+    """Distinct `task` ids with their `data` (the other columns, as a JSON object), from a file, a frame or plain ids."""
+    if not isinstance(source, str | PathLike) and isinstance(source, Iterable):
+        is_column = isinstance(source, pl.Series) or getattr(source, "ndim", None) == 1
+        if is_column or not is_frame(source):
+            values = source if isinstance(source, pl.Series) else pl.Series(list(source), strict=False)
+            source = values.alias("task").to_frame()
+    table = open_table(source, options, "The list of tasks")
+    if not table.columns:
+        return pl.DataFrame(schema={"task": pl.String, "data": pl.String})
+    task = (options.task and named(table.columns, options.task)) or find(table.columns, "task", None, table.name)
+    if task is None and len(table.columns) == 1 and not table.typed:
+        table = open_table(source, replace(options, header=False))  # A bare list of ids.
+    if task is None and len(table.columns) > 1:
+        raise InputError(f"{table.name} needs a column named task. It has {listed(table.columns, 20)}.")
+    frame = table.texts() if not table.typed else table.frame()
+    task = task or table.columns[0]
+    ids = tidy(frame[task])
+    check_lengths(ids, "task")
+    others = {column.name: column for column in frame if column.name != task}
+    has_data = np.any([column.is_not_null().to_numpy() for column in others.values()], axis=0)
+    if len(nameless := np.flatnonzero(ids.is_null().to_numpy() & has_data)):
+        raise InputError(f"{table.place(nameless)}: no task id.")
+    data = steady_data(ids, others)["data"]
+    return pl.DataFrame(
+        {"task": in_type(ids.drop_nulls().unique(maintain_order=True), frame[task].dtype), "data": data}
+    )
+
+
+def with_tasks(labels: Labels, tasks: pl.DataFrame) -> Labels:
+    """The same labels, and also the tasks from `read_tasks` that have none yet. Codes change, as ids stay sorted."""
+    old = labels._ids.tasks
+    new = tasks["task"].filter(find_ids(tasks["task"], old) == UNKNOWN)
+    ids = tidy(old)
+    if len(new):
+        text = as_text(tidy(new))
+        fitted = text.cast(ids.dtype, strict=False) if ids.dtype.is_numeric() else text
+        fits = fitted.dtype == ids.dtype and as_text(fitted).equals(text)
+        ids = pl.concat([ids, fitted] if fits else [as_text(ids), text])
+    places, ids = ranked(ids)
+    place, votes = places[: len(old)], labels._votes
+
+    def spread(values: np.ndarray, fill: int) -> np.ndarray:
+        spread = np.full(len(ids), fill, values.dtype)
+        spread[place] = values
+        return spread
+
+    order = np.argsort(place[votes.task], kind="stable")
+    votes = replace(
+        votes,
+        starts=np.concatenate(([0], np.cumsum(spread(votes.overlap, 0)))),
+        worker=votes.worker[order],
+        label=votes.label[order],
+        gold=spread(votes.gold, UNKNOWN),
+        expert=spread(votes.expert, UNKNOWN),
+    )
+    return replace(
+        labels,
+        _votes=votes,
+        _ids=replace(labels._ids, tasks=in_type(ids, old.dtype).alias("task")),
+        _origin=replace(labels._origin, data=(*labels._origin.data, partial(pl.DataFrame, tasks))),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Answered:
+    """Sorted `tasks` and `classes`, with each task's own `label` and its `known` one as codes, or `UNKNOWN`."""
+
+    tasks: pl.Series
+    classes: pl.Series
+    label: Codes
+    known: Codes
+    notices: tuple[str, ...]
+
+
+def read_answered(source: Source, known: Source | None = None, options: Options = DEFAULTS) -> Answered:
+    """A table of final labels and, if given, one of experts' answers for some of its tasks."""
+    table = open_table(source, options)
+    final = replace(read_answers(table, "expert", options, prefer="label"), kind="final")
+    notices = list(table.notices)
+    _, tasks = code_ids([final.task], "task")
+    if not len(tasks):
+        raise InputError(f"{table.name} has no tasks.")
+    tables = [final]
+    if known is not None and (table := open_table(known, options, "The frame of answers")).columns:
+        tables.append(read_answers(table, "expert", options))
+        notices += table.notices
+    matched = [match_answers(answers, tasks, notices) for answers in tables]
+    columns = [label for _, label in matched]
+    labels, classes, merges = code_classes(columns[:1], columns[1:], options)
+    pins = np.full((2, len(tasks)), UNKNOWN, np.int32)
+    for row, answers, (task, _), label in zip(pins, tables, matched, labels, strict=False):
+        pin(row, task, label, answers, tasks, classes)
+    return Answered(tasks, classes, pins[0], pins[1], (*notices, *merges))
+
+
+def has_workers(source: Source, options: Options = DEFAULTS) -> bool:
+    """Whether a source holds workers' labels, rather than one final label per task."""
+    table = open_table(source, options)
+    is_final = any(candidates(table.columns, role) for role in ("label", "expert", "gold")) or len(table.columns) == 2
+    return bool(options.worker or candidates(table.columns, "worker")) or not is_final
