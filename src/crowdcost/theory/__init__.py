@@ -8,6 +8,19 @@ A `pool` is an accuracy, a list of accuracies, one or more confusion matrices, o
 `ScoreRule`. Names that start with `printed_` give a formula as published, even where it is wrong.
 """
 
+from crowdcost.theory._chernoff import chernoff_error, chernoff_overlap, crew_chernoff_bound
+from crowdcost.theory._complexity import (
+    CostComplexity,
+    break_even_tasks,
+    calibration_tasks,
+    cost_complexity,
+    crossover_tasks,
+    independent_learned_error,
+    job_labels,
+    learned_error_bound,
+    learned_error_range,
+)
+from crowdcost.theory._crews import crew_majority_error, weighted_vote_bracket, weighted_vote_error
 from crowdcost.theory._fit import fit_beta_pool
 from crowdcost.theory._guarantee import NoGuarantee
 from crowdcost.theory._hoeffding import (
@@ -32,9 +45,28 @@ from crowdcost.theory._learning import (
     repeat_cost,
     total_budget,
 )
+from crowdcost.theory._limits import (
+    bhattacharyya_exponent,
+    chernoff_information,
+    error_lower_bound,
+    overlap_lower_bound,
+    sequential_lower_bound,
+)
 from crowdcost.theory._majority import crowd_is_cheaper, least_overlap, majority_error, normal_error
 from crowdcost.theory._pools import Accuracies, BetaPool, Confusions
+from crowdcost.theory._printed import (
+    printed_cost_complexity,
+    printed_crew_bound,
+    printed_crossover_tasks,
+    printed_geometric_mean,
+    printed_least_overlap,
+    printed_linear_vote_exponent,
+    printed_majority_error,
+    printed_overlap,
+    printed_total_labels,
+)
 from crowdcost.theory._rules import ScoreRule, WeightedVote
+from crowdcost.theory._sequential import Stopping, class_posterior, lead_error_bound, least_lead, stop_at_lead
 
 __all__ = [
     "BUDGET_CONSTANT",
@@ -42,28 +74,62 @@ __all__ = [
     "Accuracies",
     "BetaPool",
     "Confusions",
+    "CostComplexity",
     "NoGuarantee",
     "ScoreMoments",
     "ScoreRule",
+    "Stopping",
     "TrainingBudget",
     "WeightedVote",
     "best_repeats",
+    "bhattacharyya_exponent",
+    "break_even_tasks",
     "budget_factor",
+    "calibration_tasks",
     "cheapest_budget",
+    "chernoff_error",
+    "chernoff_information",
+    "chernoff_overlap",
+    "class_posterior",
     "clean_sample_size",
+    "cost_complexity",
+    "crew_chernoff_bound",
     "crew_error_bound",
+    "crew_majority_error",
+    "crossover_tasks",
     "crowd_is_cheaper",
+    "error_lower_bound",
     "fit_beta_pool",
     "fixed_crew_overlap",
     "hoeffding_error",
     "hoeffding_overlap",
+    "independent_learned_error",
+    "job_labels",
+    "lead_error_bound",
+    "learned_error_bound",
+    "learned_error_range",
+    "least_lead",
     "least_overlap",
     "linear_vote_bound",
     "majority_error",
     "noisy_disagreement",
     "noisy_sample_size",
     "normal_error",
+    "overlap_lower_bound",
+    "printed_cost_complexity",
+    "printed_crew_bound",
+    "printed_crossover_tasks",
+    "printed_geometric_mean",
+    "printed_least_overlap",
+    "printed_linear_vote_exponent",
+    "printed_majority_error",
+    "printed_overlap",
+    "printed_total_labels",
     "repeat_cost",
     "score_moments",
+    "sequential_lower_bound",
+    "stop_at_lead",
     "total_budget",
+    "weighted_vote_bracket",
+    "weighted_vote_error",
 ]

@@ -55,4 +55,4 @@ def fit_beta_pool(right: ArrayLike, total: ArrayLike, *, classes: int = 2) -> Be
 def _distinct(hits: Floats, misses: Floats) -> tuple[Floats, Floats, Floats]:
     """Equal records count once, in sorted order, so that the order of workers cannot change the fit."""
     records, repeats = np.unique(hits + 1j * misses, return_counts=True)
-    return records.real, records.imag, repeats
+    return records.real, records.imag, repeats.astype(np.float64)

@@ -21,6 +21,8 @@ class NoGuarantee:
         return f"No guarantee, because {self.reason}."
 
 
+AT_CHANCE = NoGuarantee("the labels are no better than chance")
+
 # Rounding error must not buy a label: 1 - 0.95 is a hair above 0.05.
 SLACK = 1e-12
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from crowdcost import checks
 from crowdcost.theory._guarantee import SLACK, NoGuarantee, round_up
-from crowdcost.theory._margins import NOT_AHEAD, Margins, extreme_margins, margins, pooled_margins
-from crowdcost.theory._pools import Accuracies, BetaPool, Pool, PoolLike, as_crew, as_pool, class_count, probabilities
+from crowdcost.theory._margins import NOT_AHEAD, Margins, margins, pooled_margins
+from crowdcost.theory._pools import BetaPool, Pool, PoolLike, as_crew, as_one_coin, as_pool, support
 from crowdcost.theory._rules import Rule
 
 _UNBOUNDED = NoGuarantee("the rule's scores have no limit on this pool; clip them, or use the Chernoff bound")
@@ -32,7 +32,7 @@ def score_moments(pool: PoolLike, *, rule: Rule = "majority", classes: int | Non
     """The quantities that the cost complexity is written in."""
     workers = as_pool(pool, classes)
     found = margins(workers, rule)
-    extremes = extreme_margins(workers, rule) if isinstance(workers, BetaPool) else found
+    extremes = margins(support(workers), rule) if isinstance(workers, BetaPool) else found
     with np.errstate(invalid="ignore"):
         means = found.means @ found.shares
         worst = int(np.argmax(means))
@@ -84,12 +84,14 @@ def fixed_crew_overlap(
     return round_up(((moments.reach * math.sqrt(2 * needed) + luck) / moments.gap) ** 2)
 
 
-def linear_vote_bound(accuracies: PoolLike, *, classes: int = 2, estimated: bool = True) -> float | NoGuarantee:
+def linear_vote_bound(
+    accuracies: PoolLike, *, classes: int | None = None, estimated: bool = True
+) -> float | NoGuarantee:
     """A bound for a crew weighted by classes * accuracy - 1 (Fang et al., Corollary 2).
 
     With `estimated`, the weights use unbiased estimates in [0, 1] from other tasks; without, the true accuracies.
     """
-    crew = Accuracies(probabilities("accuracy", accuracies), classes=class_count(classes))
+    crew = as_one_coin(accuracies, classes)
     strength, rivals = float(((crew.classes * crew.accuracies - 1) ** 2).sum()), crew.classes - 1
     if strength <= SLACK**2:
         return NoGuarantee("every worker is at chance")
@@ -100,7 +102,7 @@ def linear_vote_bound(accuracies: PoolLike, *, classes: int = 2, estimated: bool
 def hoeffding_rate(pool: Pool, rule: Rule) -> float | NoGuarantee:
     """What each label adds to the exponent."""
     found = pooled_margins(pool, rule)
-    reach = (extreme_margins(pool, rule) if isinstance(pool, BetaPool) else found).reach.max()
+    reach = pooled_margins(support(pool), rule).reach.max()
     refusal = _refusal(found) if math.isfinite(reach) else _UNBOUNDED
     return refusal if refusal is not None else float((found.means @ found.shares).max() / reach) ** 2 / 2
 

@@ -13,15 +13,13 @@ from scipy import special
 
 from crowdcost import checks
 from crowdcost.errors import InputError
-from crowdcost.theory._guarantee import SLACK, NoGuarantee, round_up
+from crowdcost.theory._guarantee import AT_CHANCE, SLACK, NoGuarantee, round_up
 from crowdcost.theory._hoeffding import hoeffding_overlap
 from crowdcost.theory._majority import least_overlap
 from crowdcost.theory._plurality import binary_error
 
 # 4x ln(1/x) = 1 - 2x has this root below 1/2, on the lower branch of Lambert's W.
 ETA_STAR: float = float(-1 / (4 * special.lambertw(-math.exp(-0.5) / 4, -1).real))
-
-_AT_CHANCE = NoGuarantee("the labels are no better than chance")
 
 
 @dataclass(frozen=True)
@@ -68,7 +66,7 @@ def noisy_sample_size(
     error, epsilon = checks.rate("label_error", label_error), _open_rate("epsilon", epsilon)
     scale = noise_free_size(epsilon, delta, hypotheses, log_hypotheses)
     if error >= 0.5:
-        return _AT_CHANCE
+        return AT_CHANCE
     if sharp:
         # 1 - 2 sqrt(e(1 - e)), written so that nothing cancels near e = 1/2.
         signal = (1 - 2 * error) ** 2 / (1 + 2 * math.sqrt(error * (1 - error)))
@@ -97,7 +95,7 @@ def total_budget(
     accuracy = checks.rate("accuracy", accuracy)
     tasks = round_up(noise_free_size(epsilon, delta, hypotheses, log_hypotheses) / (1 - 2 * ETA_STAR) ** 2)
     overlap = hoeffding_overlap(accuracy, ETA_STAR)
-    return _AT_CHANCE if isinstance(overlap, NoGuarantee) else _budget(accuracy, overlap, tasks)
+    return AT_CHANCE if isinstance(overlap, NoGuarantee) else _budget(accuracy, overlap, tasks)
 
 
 def repeat_cost(accuracy: float, overlap: int, *, task_price: float = 0) -> float | NoGuarantee:
@@ -108,7 +106,7 @@ def repeat_cost(accuracy: float, overlap: int, *, task_price: float = 0) -> floa
     accuracy, overlap = checks.rate("accuracy", accuracy), checks.count("overlap", overlap)
     price = checks.amount("task_price", task_price)
     if accuracy <= 0.5 + SLACK:
-        return _AT_CHANCE
+        return AT_CHANCE
     return (price + overlap) / float(1 - 2 * binary_error(overlap, 1 - accuracy)) ** 2
 
 
@@ -143,7 +141,7 @@ def cheapest_budget(
     return _budget(accuracy, overlap, round_up(scale / float(1 - 2 * binary_error(overlap, 1 - accuracy)) ** 2))
 
 
-def log_size(hypotheses: float | None, log_hypotheses: float | None) -> float:
+def _log_size(hypotheses: float | None, log_hypotheses: float | None) -> float:
     if (hypotheses is None) == (log_hypotheses is None):
         raise InputError("Give the size of the hypothesis class once: as hypotheses, or as log_hypotheses.")
     if hypotheses is None:
@@ -157,11 +155,16 @@ def log_size(hypotheses: float | None, log_hypotheses: float | None) -> float:
 def noise_free_size(epsilon: float, delta: float, hypotheses: float | None, log_hypotheses: float | None) -> float:
     """2 ln(2|H| / delta) / epsilon**2: Lemma 3 before its charge for noise."""
     epsilon = _open_rate("epsilon", epsilon)
-    return 2 * (math.log(2) + _confidence(delta, hypotheses, log_hypotheses)) / epsilon / epsilon
+    return excess_scale(delta, hypotheses, log_hypotheses) / epsilon / epsilon
+
+
+def excess_scale(delta: float, hypotheses: float | None, log_hypotheses: float | None) -> float:
+    """2 ln(2|H| / delta). After n tasks, the best fit errs at most sqrt(this / n) more than the best in the class."""
+    return 2 * (math.log(2) + _confidence(delta, hypotheses, log_hypotheses))
 
 
 def _confidence(delta: float, hypotheses: float | None, log_hypotheses: float | None) -> float:
-    return log_size(hypotheses, log_hypotheses) - math.log(_open_rate("delta", delta))
+    return _log_size(hypotheses, log_hypotheses) - math.log(_open_rate("delta", delta))
 
 
 def _open_rate(name: str, value: float) -> float:
@@ -177,7 +180,7 @@ def _budget(accuracy: float, overlap: int, tasks: int | NoGuarantee) -> Training
 def _best_repeats(accuracy: float, price: float, fewest: int) -> int | NoGuarantee:
     """Scan odd overlaps in blocks. The cost is at least price + overlap, which ends the scan."""
     if accuracy <= 0.5 + SLACK:
-        return _AT_CHANCE
+        return AT_CHANCE
     if price == 0 and fewest == 1:
         return 1
     best, least, start, block = fewest, math.inf, fewest, 32

@@ -6,7 +6,7 @@ import numpy as np
 
 from crowdcost.theory._guarantee import NoGuarantee
 from crowdcost.theory._majority import rows
-from crowdcost.theory._pools import Accuracies, BetaPool, Confusions, Floats, Pool, discrete
+from crowdcost.theory._pools import Accuracies, Floats, Pool, discrete
 from crowdcost.theory._rules import Rule, WeightedVote, as_rule, tables_of, weights_of
 
 NOT_AHEAD = NoGuarantee("on average the labels favour a wrong class at least as much as the true one")
@@ -35,6 +35,12 @@ class Margins:
         """[pair, worker]: the largest gain or loss that can happen."""
         return np.asarray(np.abs(self.gains).max(axis=2))
 
+    def as_one_worker(self) -> "Margins":
+        """Drawing the worker becomes part of the outcome."""
+        shape = (len(self.gains), 1, -1)
+        chances = (self.chances * self.shares[:, np.newaxis]).reshape(shape)
+        return Margins(chances, self.gains.reshape(shape), np.ones(1), self.classes)
+
 
 def margins(pool: Pool, rule: Rule) -> Margins:
     workers = discrete(pool)
@@ -61,10 +67,3 @@ def pooled_margins(pool: Pool, rule: Rule) -> Margins:
         return margins(pool, rule)
     chances = np.array([[[row.right, row.rivals[-1], max(0, 1 - row.right - row.rivals[-1])]] for row in rows(pool)])
     return Margins(chances, np.where(chances > 0, [-1.0, 1.0, 0.0], 0.0), np.ones(1), pool.classes)
-
-
-def extreme_margins(pool: BetaPool, rule: Rule) -> Margins:
-    """A Beta pool holds every accuracy, however seldom, so its extremes are sought over all of [0, 1]."""
-    nodes = discrete(pool)
-    assert not isinstance(nodes, Confusions)
-    return margins(Accuracies(np.append(nodes.accuracies, np.linspace(0, 1, 1001)), classes=pool.classes), rule)

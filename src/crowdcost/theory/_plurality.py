@@ -5,7 +5,8 @@ classes' counts are polynomials in z, and a tie with j others is worth the integ
 positive and convolution is direct, so a tiny error keeps its relative precision.
 """
 
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -27,11 +28,9 @@ def rival_wins(votes: int, right: float, rivals: Floats, copies: Floats) -> floa
     # A rival that wins with `top` votes has at least drawn with the truth, which caps that term.
     caught = at_least(votes - 2 * tops, votes - tops, 1 - right / np.maximum(1 - rivals, right))
     ceilings = (binomial(tops, votes, rivals) * caught) @ copies
-    for index in np.argsort(-ceilings):
-        if ceilings[index] <= 1e-15 * total:
-            break
-        total += _rival_wins_with(int(tops[index, 0]), votes, right, rivals, copies)
-    return min(1.0, total)
+    return _sum_while_it_matters(
+        total, ceilings, lambda index: _rival_wins_with(int(tops[index, 0]), votes, right, rivals, copies)
+    )
 
 
 def binary_error(votes: ArrayLike, wrong: ArrayLike) -> Floats:
@@ -49,15 +48,14 @@ def duel_error(votes: int, right: float, rival: float) -> float:
     return float(binomial(cast, votes, min(1.0, right + rival)) @ errors)
 
 
-def loss_given_right(right: int, votes: int, classes: int) -> float:
-    """The error when exactly `right` votes are right and the others fall evenly on the rivals."""
-    wrong = votes - right
-    if right > wrong or right == 0:
-        return float(right == 0)
-    rivals, copies = np.array([1 / (classes - 1)]), np.array([classes - 1.0])
-    ties, weights = _tie_nodes(min(classes - 1, wrong // right))
-    kept = _product(_capped_counts(wrong * rivals, right, ties), np.zeros(1), copies, wrong + 1)
-    return max(0.0, 1 - float(weights @ kept[0, :, wrong] / _poisson(wrong, wrong)))
+def error_given_right_votes(chances: Floats, classes: int) -> float:
+    """`chances[t]` is the probability of t right votes. The other votes fall evenly on the rivals."""
+    votes = len(chances) - 1
+    rights = np.arange(1, votes // 2 + 1)
+    ceilings = chances[rights] * np.minimum(1, (classes - 1) * at_least(rights, votes - rights, 1 / (classes - 1)))
+    return _sum_while_it_matters(
+        float(chances[0]), ceilings, lambda index: chances[index + 1] * _loss(index + 1, votes - index - 1, classes - 1)
+    )
 
 
 def binomial(hits: ArrayLike, trials: int, chance: ArrayLike) -> Floats:
@@ -71,55 +69,72 @@ def at_least(hits: ArrayLike, trials: ArrayLike, chance: ArrayLike) -> Floats:
     return np.where(hits <= 0, 1.0, special.betainc(np.maximum(hits, 1), np.asarray(trials) - hits + 1, chance))
 
 
+def _sum_while_it_matters(total: float, ceilings: Floats, term: Callable[[int], float]) -> float:
+    for index in np.argsort(-ceilings):
+        if ceilings[index] <= 1e-15 * total:
+            break
+        total += term(int(index))
+    return min(1.0, float(total))
+
+
 def _rival_wins_with(top: int, votes: int, right: float, rivals: Floats, copies: Floats) -> float:
     ties, weights = _tie_nodes(min(int(copies.sum()), votes // top - 1))
-    means = votes * np.append(rivals, right)
-    wins = np.append(_poisson(top, votes * rivals), 0.0)
-    product = _product(_capped_counts(means, top, ties), wins, np.append(copies, 1), votes - top + 1)
-    return float(weights @ product[1, :, votes - top] / _poisson(votes, votes))
+    factors = np.zeros((len(rivals) + 1, 2, len(ties), top + 1))
+    factors[:, 0] = _poisson(np.arange(top + 1), votes * np.append(rivals, right)[:, np.newaxis, np.newaxis])
+    factors[:-1, 1, :, 0] = factors[:-1, 0, :, top]
+    factors[:, 0, :, top] *= ties
+    marked = _marked_coefficient(factors, np.append(copies, 1), votes - top, several=False)
+    return float(weights @ marked / _poisson(votes, votes))
 
 
-def _capped_counts(means: Floats, top: int, ties: Floats) -> Floats:
-    """[class, tie node, count] for counts up to `top`; the last is a tie."""
-    counts = np.repeat(_poisson(np.arange(top + 1), means[:, np.newaxis, np.newaxis]), len(ties), axis=1)
-    counts[..., top] *= ties
-    return counts
+def _loss(right: int, wrong: int, rivals: int) -> float:
+    """The error with `right` votes for the truth and `wrong` votes spread over equal rivals."""
+    if rivals == 1:
+        return 0.5 if right == wrong else 1.0
+    ties, weights = _tie_nodes(min(rivals, wrong // right))
+    counts = np.arange(wrong + 1)
+    harmless = np.where(counts == right, ties[:, np.newaxis], counts < right)
+    factors = np.stack([harmless, 1 - harmless])[np.newaxis] * _poisson(counts, wrong / rivals)
+    marked = _marked_coefficient(factors, np.array([float(rivals)]), wrong, several=True)
+    return float(weights @ marked / _poisson(wrong, wrong))
 
 
-def _product(counts: Floats, wins: Floats, copies: Floats, length: int) -> Floats:
-    """Multiply (counts + x * wins) ** copies over the classes, with x * x = 0: x marks the one class that wins."""
-    factors = np.zeros((len(counts), 2, *counts.shape[1:]))
-    factors[:, 0] = counts
-    factors[:, 1, :, 0] = wins[:, np.newaxis]
+def _marked_coefficient(factors: Floats, copies: Floats, degree: int, *, several: bool) -> Floats:
+    """The coefficient of x * z**degree in the product of (plain + x * marked) ** copies over the classes.
+
+    `factors` is [class, plain or marked, tie node, count]. Exactly one class is marked (x * x = 0) or, with `several`,
+    at least one (x * x = x).
+    """
+    times = partial(_times, length=degree + 1, several=several)
     powers = copies.astype(np.int64)
-    product = np.zeros((1, *factors.shape[1:]))
-    product[0, 0, :, 0] = 1
+    product = np.zeros((1, *factors.shape[1:3], 1))
+    product[0, 0] = 1
     while True:
         odd = factors[powers % 2 == 1]
         while len(odd):
             if len(odd) % 2:
-                product, odd = _times(product, odd[-1:], length), odd[:-1]
-            odd = _times(odd[::2], odd[1::2], length)
+                product, odd = times(product, odd[-1:]), odd[:-1]
+            odd = times(odd[::2], odd[1::2])
         factors, powers = factors[powers > 1], powers[powers > 1] // 2
         if not len(powers):
-            return np.asarray(_padded(product[0], 0, length - product.shape[-1]))
-        factors = _times(factors, factors, length)
+            return _padded(product[0, 1], 0, degree)[:, degree]
+        factors = times(factors, factors)
 
 
-def _times(left: Floats, right: Floats, length: int) -> Floats:
+def _times(left: Floats, right: Floats, *, length: int, several: bool) -> Floats:
     if left.shape[-1] < right.shape[-1]:
         left, right = right, left
     width = right.shape[-1]
     windows = sliding_window_view(_padded(left, width - 1, width - 1), width, axis=-1)[..., :length, :]
     flipped = np.ascontiguousarray(right[..., ::-1])
     product: Floats = np.einsum("cxuij,cuj->cxui", windows, flipped[:, 0])
-    product[:, 1] += np.einsum("cuij,cuj->cui", windows[:, 0], flipped[:, 1])
+    product[:, 1] += np.einsum("cxuij,cuj->cui", windows[:, : 1 + several], flipped[:, 1])
     return product
 
 
 def _padded(polynomials: Floats, before: int, after: int) -> Floats:
     size = polynomials.shape[-1]
-    padded = np.zeros((*polynomials.shape[:-1], before + size + max(0, after)))
+    padded = np.zeros((*polynomials.shape[:-1], before + size + after))
     padded[..., before : before + size] = polynomials
     return padded
 

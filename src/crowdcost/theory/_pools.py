@@ -131,18 +131,35 @@ def as_crew(crew: PoolLike, classes: int | None = None) -> Accuracies | Confusio
     return workers
 
 
+def as_one_coin(accuracies: PoolLike, classes: int | None = None) -> Accuracies:
+    crew = as_crew(accuracies, classes)
+    if not isinstance(crew, Accuracies):
+        raise InputError("This result is for one-coin workers: give a list of accuracies, not confusion matrices.")
+    return crew
+
+
 def mean_matrix(pool: Confusions) -> Floats:
     return np.tensordot(pool.shares, pool.matrices, 1)
 
 
 def discrete(pool: Pool) -> Accuracies | Confusions:
-    """The pool as a finite list. A Beta becomes tanh-sinh nodes over its quantiles, which suit infinite end values."""
-    if not isinstance(pool, BetaPool):
-        return pool
+    """The pool as a finite list, to average over."""
+    return discrete_beta(pool) if isinstance(pool, BetaPool) else pool
+
+
+def discrete_beta(pool: BetaPool) -> Accuracies:
+    """Tanh-sinh nodes over the quantiles, which cope with a weight that is infinite at 0 or 1."""
     steps = np.arange(-400, 401) / 128
     quantiles = special.expit(np.pi * np.sinh(steps))
     accuracies = np.clip(special.betaincinv(pool.a, pool.b, quantiles), 1e-15, 1 - 1e-15)
     return Accuracies(accuracies, shares=np.cosh(steps) * quantiles * quantiles[::-1], classes=pool.classes)
+
+
+def support(pool: Pool) -> Accuracies | Confusions:
+    """Where to look for extremes. A Beta pool holds every accuracy from 0 to 1, however seldom."""
+    if not isinstance(pool, BetaPool):
+        return pool
+    return Accuracies(np.append(discrete_beta(pool).accuracies, np.linspace(0, 1, 1001)), classes=pool.classes)
 
 
 def class_count(classes: object) -> int:
