@@ -23,21 +23,28 @@ _COMMANDS = {
     "reproduce": ("reproduce", "Show me the papers' figures."),
 }
 
-app = App(
-    name="crowdcost",
-    help="Know what your labels will cost before you buy them.",
-    version=__version__,
-    default_parameter=Parameter(negative=()),
-    result_action="return_value",
-)
-for _order, (_name, (_module, _question)) in enumerate(_COMMANDS.items()):
-    app.command(f"crowdcost.cli.{_module}:run", name=_name, help=_question, sort_key=_order)
+
+def _app(chosen: str | None) -> App:
+    app = App(
+        name="crowdcost",
+        help="Know what your labels will cost before you buy them.\n\nExample:\n\n"
+        "    crowdcost plan pilot.csv --gold gold.csv --tasks 50000 --target-error 12% --price 0.05",
+        version=__version__,
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+    )
+    for order, (name, (module, question)) in enumerate(_COMMANDS.items()):
+        # The question lists a command without loading it, but would hide the chosen command's own help.
+        app.command(f"crowdcost.cli.{module}:run", name=name, help=None if name == chosen else question, sort_key=order)
+    app.register_install_completion_command(add_to_startup=False)
+    return app
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Exit 2 on bad input, 1 when the system fails us, 130 on Ctrl-C and 141 on a closed pipe."""
+    words = sys.argv[1:] if arguments is None else arguments
     try:
-        app(arguments, exit_on_error=False, print_error=False)
+        _app(words[0] if words else None)(words, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except (InputError, CycloptsError) as error:
         notice(f"Error: {error}")

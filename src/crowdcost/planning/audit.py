@@ -78,7 +78,9 @@ def _limit_above(wrong: int, size: int, tasks: int | None, level: float) -> floa
 
 def _most_wrong(wrong: int, size: int, tasks: int, level: float) -> int:
     """The largest number of wrong tasks in the job that the sample does not rule out."""
-    return bisect_left(range(tasks + 1), True, key=lambda n: _rejected(_at_most(wrong, size, tasks, n / tasks), level)) - 1
+    return (
+        bisect_left(range(tasks + 1), True, key=lambda n: _rejected(_at_most(wrong, size, tasks, n / tasks), level)) - 1
+    )
 
 
 def _at_most(wrong: int, size: int, tasks: int | None, error: float) -> float:

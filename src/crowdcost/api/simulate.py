@@ -1,0 +1,116 @@
+"""Give me a crowd to try things on."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from crowdcost import checks
+from crowdcost.api.pilot import MOST_CLASSES, MOST_OVERLAP, class_names, pilot_votes
+from crowdcost.api.result import Result, require_labels
+from crowdcost.crowd.described import describe_crowd
+from crowdcost.crowd.drawing import draw_tasks
+from crowdcost.crowd.job import draw_job
+from crowdcost.crowd.pool import Pool
+from crowdcost.errors import InputError
+from crowdcost.labels import Labels
+from crowdcost.planning.scenario import fit_scenario
+from crowdcost.report.phrases import counted, percent
+from crowdcost.report.view import View
+
+_MOST_LABELS, _MOST_WORKERS = 20_000_000, 1_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Simulation(Result):
+    """Simulated `labels` (task, worker, label), the `truth` of every task (task, label), and the labels' `accuracy`."""
+
+    labels: pl.DataFrame
+    truth: pl.DataFrame
+    accuracy: float
+
+    def _view(self) -> View:
+        return View(
+            [
+                f"Simulated {counted(len(self.labels), 'label')} on {counted(len(self.truth), 'task')} from "
+                f"{counted(self.labels['worker'].n_unique(), 'worker')}; {percent(self.accuracy)} of them are true."
+            ]
+        )
+
+
+def simulate(
+    labels: Labels | None = None,
+    *,
+    tasks: int = 200,
+    overlap: int = 5,
+    workers: int | None = None,
+    classes: int | None = None,
+    accuracy: float | None = None,
+    spread: float | None = None,
+    hard: float | None = None,
+    seed: int = 0,
+) -> Simulation:
+    """Draw new tasks and labels from the crowd of a pilot, or from a described one.
+
+    Args:
+        labels: A pilot to imitate. Without it, `accuracy`, `spread` and `hard` describe the crowd.
+        tasks: How many tasks to draw.
+        overlap: Labels per task.
+        workers: How many workers share the job. Default: as busy as in the pilot, or else 30.
+        classes: The number of classes. Default: the pilot's, or else 2.
+        accuracy: The share of labels that are true. Default 0.75.
+        spread: The standard deviation of the workers' accuracies. Default 0.1.
+        hard: The share of tasks on which workers err together. Default 0.2, or less if `accuracy` needs it.
+        seed: The same arguments and seed give the same result.
+    """
+    tasks, overlap = checks.count("tasks", tasks), checks.count("overlap", overlap, most=MOST_OVERLAP)
+    if tasks * overlap > _MOST_LABELS:
+        raise InputError(f"At most {_MOST_LABELS:,} labels can be simulated, not {tasks * overlap:,}.")
+    if workers is not None:
+        workers = checks.count("workers", workers, least=overlap, most=_MOST_WORKERS)
+    seed = checks.count("seed", seed, least=0)
+    rng = np.random.default_rng([seed, 6])
+    if labels is None:
+        accuracy = checks.rate("accuracy", 0.75 if accuracy is None else accuracy)
+        spread = checks.rate("spread", 0.1 if spread is None else spread)
+        hard = checks.rate("hard", min(0.2, 1 - accuracy, accuracy) if hard is None else hard)
+        classes = checks.count("classes", 2 if classes is None else classes, least=2, most=MOST_CLASSES)
+        workers = workers or max(30, overlap)
+        crowd = describe_crowd(accuracy=accuracy, classes=classes, workers=workers, spread=spread, hard=hard, rng=rng)
+        pool, names = Pool(crowd.share[None], crowd.volume, workers), _numbered("class", classes)
+    else:
+        if (accuracy, spread, hard) != (None, None, None):
+            raise InputError("Give a pilot or a description (accuracy, spread, hard), not both.")
+        votes = pilot_votes(require_labels(labels), classes)
+        scenario = fit_scenario(votes, pool_size=workers, labels_per_worker=None, seed=seed)
+        crowd, pool, names = scenario.crowd, scenario.pool, labels._ids.classes
+        pool = replace(pool, size=pool.size and max(pool.size, overlap))
+        if votes.classes > len(names):
+            names = pl.Series(class_names(labels, votes.classes))
+    job = draw_job(draw_tasks(crowd, 0, tasks, rng), pool, overlap, rng)
+    votes, task_names = job.votes(), _numbered("task", tasks)
+    return Simulation(
+        labels=pl.DataFrame(
+            {
+                "task": task_names.gather(votes.task),
+                "worker": _numbered("worker", votes.workers).gather(votes.worker),
+                "label": names.gather(votes.label),
+            }
+        ),
+        truth=pl.DataFrame({"task": task_names, "label": names.gather(job.tasks.truth)}),
+        accuracy=float(np.mean(job.label == job.tasks.truth[:, None])),
+        settings={
+            "tasks": tasks,
+            "overlap": overlap,
+            "workers": workers,
+            "classes": crowd.classes,
+            "accuracy": accuracy,
+            "spread": spread,
+            "hard": hard,
+            "seed": seed,
+        },
+    )
+
+
+def _numbered(noun: str, count: int) -> pl.Series:
+    return f"{noun}-" + pl.int_range(1, count + 1, eager=True).cast(pl.String).str.zfill(len(str(count)))

@@ -1,0 +1,59 @@
+"""The error of one way to buy crowd labels, as ever more of its least confident tasks go to experts."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import betaincinv, ndtri
+
+from crowdcost.labels import Floats
+
+SHARES = np.arange(101) / 100
+_LEAST_STRENGTH = 0.5
+
+
+class Interval(NamedTuple):
+    error: Floats
+    low: Floats
+    high: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """For each of `SHARES`, what is known of the error rate among the tasks that the crowd keeps."""
+
+    mean: Floats
+    pilot_variance: Floats  # From the smallness of the pilot and its gold.
+    model_variance: Floats  # For what the model adds beyond what the pilot measures.
+
+    def interval(
+        self, shares: Floats, tasks: float, level: float, *, expert_error: float = 0.0, more_gold: int = 0
+    ) -> Interval:
+        """The median and the central interval of a whole job's error. `more_gold` previews a larger pilot."""
+        mean, pilot, model = (
+            np.interp(shares, SHARES, values) for values in (self.mean, self.pilot_variance, self.model_variance)
+        )
+        kept, spread = 1 - shares, mean * (1 - mean)
+        pilot = 1 / (1 / pilot + kept * more_gold / spread)
+        crowd = beta_interval(mean, pilot + model + spread / np.maximum(kept * tasks, 1), level)
+        error = kept * crowd.error + shares * expert_error
+        expert_swing = ndtri((1 + level) / 2) * np.sqrt(shares * expert_error * (1 - expert_error) / tasks)
+        low = error - np.hypot(kept * (crowd.error - crowd.low), expert_swing)
+        high = error + np.hypot(kept * (crowd.high - crowd.error), expert_swing)
+        return Interval(error, np.maximum(low, 0), np.minimum(high, 1))
+
+
+def beta_interval(mean: Floats, variance: Floats, level: float) -> Interval:
+    """The median and central interval of the Beta distribution with these moments."""
+    strength = np.maximum(mean * (1 - mean) / variance - 1, _LEAST_STRENGTH)
+    chances = (0.5, (1 - level) / 2, (1 + level) / 2)
+    return Interval(*(betaincinv(mean * strength, (1 - mean) * strength, chance) for chance in chances))
+
+
+def kept_rate(risk: Floats) -> Floats:
+    """For each of `SHARES`, the mean risk of the tasks that remain. The last axis runs from most to least confident."""
+    size = risk.shape[-1]
+    # The last tenth shares one rate: too few tasks are left there to tell theirs apart.
+    kept = np.maximum(np.rint(size * np.maximum(1 - SHARES, 0.1)).astype(int), 1)
+    rate: Floats = risk.cumsum(axis=-1)[..., kept - 1] / kept
+    return rate

@@ -1,0 +1,112 @@
+"""Forecast a purchase by running the real method on simulated jobs.
+
+The method runs on a few versions of the crowd, beside the baseline vote on the same tasks. Their ratio scales the
+baseline's own forecast, which rests on every version, so that the luck of those few jobs cancels.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from crowdcost.aggregation.methods import Method, combine
+from crowdcost.crowd.drawing import Tasks, draw_tasks
+from crowdcost.crowd.job import Job, draw_job
+from crowdcost.crowd.pool import Pool
+from crowdcost.kernels import in_threads
+from crowdcost.labels import Codes, Floats, Votes
+from crowdcost.planning.baseline import baselines, ranked_rate, vote
+from crowdcost.planning.curve import SHARES, Curve, kept_rate
+from crowdcost.planning.scenario import Scenario
+
+_JUDGED_TASKS = 12_000
+# What the model adds to the pilot's own majority vote may be off by this part of itself (one standard deviation).
+_MODEL_DOUBT = 0.25
+# However sure the model is, a gold task counts for no more than this many, and the prior for no more than that.
+_MOST_PER_GOLD, _MOST_FROM_PRIOR = 4, 14
+_TINY = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A purchase's curve, and the simulated labels behind it: [job, task], from most to least confident."""
+
+    curve: Curve
+    truth: Codes
+    label: Codes
+
+
+class Forecaster:
+    """Forecasts for one scenario and job size, up to the largest of `overlaps`."""
+
+    def __init__(self, scenario: Scenario, tasks: int, overlaps: Iterable[int]) -> None:
+        self.scenario, self.scale = scenario, scenario.scale(tasks)
+        wanted = {*overlaps}
+        known = sorted(wanted | {min(overlap, scenario.pilot_overlap) for overlap in wanted})
+        self.baselines = baselines(scenario.crowd, scenario.pool, known, scenario.seed)
+        self._tasks = cache(self._draw_tasks)
+        self._control = cache(self._run_control)
+        self._fixed: dict[tuple[object, int], Outcome] = {}
+
+    def job(self, version: int, overlap: int, pool: Pool | None = None, used: float = 1.0) -> Job:
+        """The same version always has the same tasks, and at the same overlap and pool the same labels."""
+        pool = pool or self.scenario.pool
+        if pool.size is not None:
+            pool = replace(pool, size=max(overlap, min(pool.size, self.scale.crew or pool.size)))
+        rng = np.random.default_rng([self.scenario.seed, 5, version])
+        return draw_job(self._tasks(version), pool, overlap, rng, gold=self.scale.gold, used=used)
+
+    def fixed(self, method: Method, overlap: int) -> Outcome:
+        key = (method if isinstance(method, str) else id(method), overlap)
+        if key not in self._fixed:
+            (self._fixed[key],) = self.outcomes(method, lambda version: [self.job(version, overlap).votes()], [overlap])
+        return self._fixed[key]
+
+    def outcomes(self, method: Method, buy: Callable[[int], list[Votes]], like: list[int]) -> list[Outcome]:
+        """`buy(version)` gives the labels of several purchases; `like` has the fixed overlap closest to each."""
+        jobs = self._job_count(max(like))
+
+        def run(version: int) -> list[tuple[Floats, Floats, Codes, Codes]]:
+            return [
+                (self._control(version, overlap), *self._judge(version, votes, method))
+                for votes, overlap in zip(buy(version), like, strict=True)
+            ]
+
+        # A user's own method may not be safe to call from two threads.
+        runs = in_threads(run, range(jobs)) if isinstance(method, str) else [run(version) for version in range(jobs)]
+        outcomes = []
+        for overlap, purchase in zip(like, zip(*runs, strict=True), strict=True):
+            control, rate, truth, label = (np.array(column) for column in zip(*purchase, strict=True))
+            ratio = (rate.mean(axis=0) + _TINY) / (control.mean(axis=0) + _TINY)
+            outcomes.append(Outcome(self._curve(overlap, ratio), truth, label))
+        return outcomes
+
+    def _job_count(self, overlap: int) -> int:
+        # Deep jobs cost more, and their tasks are judged with less noise.
+        return max(4, round(_JUDGED_TASKS * min(1, 7 / overlap) / (self.scale.tasks - self.scale.gold)))
+
+    def _draw_tasks(self, version: int) -> Tasks:
+        rng = np.random.default_rng([self.scenario.seed, 4, version])
+        return draw_tasks(self.scenario.crowd, version, self.scale.tasks, rng)
+
+    def _run_control(self, version: int, overlap: int) -> Floats:
+        job = self.job(version, overlap)
+        risk, lead = vote(job.tasks, job.label, [overlap])
+        return ranked_rate(risk[0, job.gold :], lead[0, job.gold :])
+
+    def _judge(self, version: int, votes: Votes, method: Method) -> tuple[Floats, Codes, Codes]:
+        """Only tasks without gold are judged."""
+        tasks, gold = self._tasks(version), self.scale.gold
+        decisions = combine(votes, method, seed=version)
+        order = gold + np.argsort(-decisions.confidence[gold:], kind="stable")
+        return kept_rate(tasks.risk(decisions.label)[order]), tasks.truth[order], decisions.label[order]
+
+    def _curve(self, overlap: int, ratio: Floats) -> Curve:
+        baseline = self.baselines[overlap]
+        measurable = self.baselines[min(overlap, self.scenario.pilot_overlap)].mean
+        mean = np.clip(baseline.mean * ratio, _TINY, 1 - _TINY)
+        # The method's error is taken to be known as well as the baseline's: from as many tasks' worth of evidence.
+        worth = baseline.mean * (1 - baseline.mean) / np.maximum(baseline.variance, _TINY**2)
+        most = _MOST_PER_GOLD * self.scenario.fitted_gold * np.maximum(1 - SHARES, 0.1) + _MOST_FROM_PRIOR
+        return Curve(mean, mean * (1 - mean) / np.clip(worth, 1, most), (_MODEL_DOUBT * (mean - measurable)) ** 2)

@@ -1,0 +1,72 @@
+"""A fitted crowd, the pool that will do the job, and the size at which the job is simulated."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from crowdcost.crowd.fitting import fit_crowd, fitted_part
+from crowdcost.crowd.model import Crowd
+from crowdcost.crowd.pool import Pool, looks_closed
+from crowdcost.labels import UNKNOWN, Votes
+
+_USUAL_SIZE, _LARGEST_SIZE = 500, 1_200
+_LEAST_USEFUL_GOLD = 25
+
+
+class Scale(NamedTuple):
+    """A simulated job stands for any job in which workers are as well known."""
+
+    tasks: int
+    gold: int
+    crew: int | None  # The workers of a closed pool who take part.
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    pilot: Votes
+    crowd: Crowd
+    pool: Pool
+    pilot_overlap: int  # The median.
+    fitted_tasks: int
+    fitted_gold: int
+    seed: int
+
+    def scale(self, tasks: int) -> Scale:
+        """Job sizes are rounded to a power of 4, and most of those share one scale."""
+        whole = 4 ** max(4, round(math.log(tasks, 4))) + self.pilot.tasks
+        if self.pool.size is None:
+            busy = 2 * float(self.pool.share.mean(axis=0) @ self.pool.volume)
+            size = min(whole, int(np.clip(busy, _USUAL_SIZE, _LARGEST_SIZE)))
+            # Workers come and go, so in a large job hardly any of them meet the gold.
+            gold, crew = self.fitted_gold * size // whole, None
+            gold = gold if gold >= _LEAST_USEFUL_GOLD else 0
+        else:
+            size, gold = min(whole, _LARGEST_SIZE), self.fitted_gold
+            crew = min(self.pool.size, max(len(self.crowd.share), self.pool.size * size // whole))
+        return Scale(size, min(gold, size // 2), crew)
+
+    def with_labels_per_worker(self, labels: float) -> "Scenario":
+        """The same crowd as an open pool in which everyone gives this many labels."""
+        return replace(self, pool=Pool(self.pool.share, np.full_like(self.pool.volume, labels)))
+
+
+def fit_scenario(pilot: Votes, *, pool_size: int | str | None, labels_per_worker: float | None, seed: int) -> Scenario:
+    """`pool_size` is a number, "open", or None to judge from the pilot."""
+    crowd, part = fit_crowd(pilot, seed), fitted_part(pilot, seed)
+    workers, closed = len(crowd.share), looks_closed(pilot)
+    if pool_size is None and closed and labels_per_worker is None:
+        pool_size = workers
+    size = pool_size if isinstance(pool_size, int) else None
+    share = np.full(workers, 1 / workers) if closed and size else crowd.share
+    scenario = Scenario(
+        pilot=pilot,
+        crowd=crowd,
+        pool=Pool(np.broadcast_to(share, (crowd.versions, workers)), crowd.volume, size),
+        pilot_overlap=int(np.median(part.overlap)),
+        fitted_tasks=part.tasks,
+        fitted_gold=int(np.count_nonzero(part.gold != UNKNOWN)),
+        seed=seed,
+    )
+    return scenario if labels_per_worker is None else scenario.with_labels_per_worker(labels_per_worker)
