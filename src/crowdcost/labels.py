@@ -145,11 +145,25 @@ class Labels:
             parts.append(number_of(experts, "expert answer"))
         if read["test_questions"]:
             parts.append(number_of(read["test_questions"], "test question"))
-        left_out = ", ".join(f"{count:,} {reason}" for reason, count in read["left_out"].items())
+        left_out = ", ".join(_rows(count, reason) for reason, count in read["left_out"].items())
         return f"{read['format']}: {', '.join(parts)}{f'; left out {left_out}' if left_out else ''}"
 
+    def _details(self) -> list[str]:
+        """The notices that say more than the summary does."""
+        said = {left_out_notice(count, reason) for reason, count in self._origin.left_out.items()}
+        return [notice for notice in self.notices if notice not in said]
+
     def __repr__(self) -> str:
-        return "\n".join([f"Labels from {self._summary()}.", *self.notices])
+        return "\n".join([f"Labels from {self._summary()}.", *self._details()])
+
+
+def left_out_notice(count: int, reason: str) -> str:
+    return f"Left out {_rows(count, reason)}."
+
+
+def _rows(count: int, reason: str) -> str:
+    """A reason is an adjective, such as `rejected`, or a phrase, such as `with no label`."""
+    return f"{number_of(count, 'row')} {reason}" if " " in reason else number_of(count, f"{reason} row")
 
 
 def number_of(count: int, noun: str, plural: str | None = None) -> str:

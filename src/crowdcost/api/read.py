@@ -83,6 +83,7 @@ def read(
         gold=columns.get("gold"),
         expert=columns.get("expert"),
         format="wide" if wide else None if format is None else checks.choice("format", format, FORMATS),
+        has_gold_file=any(kind == "gold" for kind, _ in known),
         header=header,
         sheet=sheet,
         separator=_separator(separator),

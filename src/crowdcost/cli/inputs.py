@@ -82,6 +82,6 @@ def load(files: Sequence[str], reading: Reading = AS_FOUND) -> "Labels":
     from crowdcost.api.read import read
 
     labels = read(list(files), **vars(reading))
-    for line in (f"Read {labels._summary()}.", *labels.notices):
+    for line in (f"Read {labels._summary()}.", *labels._details()):
         notice(line)
     return labels

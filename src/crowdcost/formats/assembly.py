@@ -16,16 +16,22 @@ from crowdcost.formats.repeats import CONTRADICTED, REPEATED, REPLACED, Sorted, 
 from crowdcost.formats.rows import Answers, RowNumbers, Rows
 from crowdcost.formats.rules import as_text, tidy
 from crowdcost.formats.times import readings
-from crowdcost.labels import UNKNOWN, Codes, Flags, Ids, Labels, Origin, Votes, number_of
+from crowdcost.labels import UNKNOWN, Codes, Flags, Ids, Labels, Origin, Votes, left_out_notice, number_of
 
 _KINDS = {"gold": "gold", "expert": "expert", "test": "test-question", "final": "final"}
 
 
-def assemble(parts: Sequence[Rows], known: Sequence[Answers], options: Options, faults: Faults) -> Labels:
+def assemble(
+    parts: Sequence[Rows], known: Sequence[Answers], notices: list[str], options: Options, faults: Faults
+) -> Labels:
     """Join the parts, with `known` answers from elsewhere. `faults` may already hold some from reading those."""
-    notices = [notice for part in parts for notice in part.notices]
-    left_out = sum((part.left_out for part in parts), Counter[str]())
-    tasks, task_ids = code_ids([part.task for part in parts], "task")
+    notices = [*(notice for part in parts for notice in part.notices), *notices]
+    left_out: Counter[str] = Counter()
+    for part in parts:
+        left_out.update(part.left_out)
+    unlabelled = [Coded(np.empty(0, np.int32), part.other_tasks) for part in parts if part.other_tasks is not None]
+    tasks, task_ids = code_ids([*(part.task for part in parts), *unlabelled], "task")
+    del tasks[len(parts) :]
     workers, worker_ids = code_ids([part.worker for part in parts], "worker")
 
     matched = []
@@ -49,7 +55,7 @@ def assemble(parts: Sequence[Rows], known: Sequence[Answers], options: Options, 
         task, worker, label = task[usable], worker[usable], label[usable]
     sizes = len(task_ids), len(worker_ids), len(classes)
     rows = sort_rows(task, worker, label, sizes, partial(_times, parts, usable))
-    notices += [f"Left out {number_of(count, 'row')}: {reason}." for reason, count in left_out.items() if count]
+    notices += [left_out_notice(count, reason) for reason, count in sorted(left_out.items()) if count]
     notices += _repeat_notices(rows, task_ids, worker_ids)
     left_out = left_out + rows.left_out
     if not len(rows.label):
@@ -131,7 +137,7 @@ def _times(parts: Sequence[Rows], usable: Flags, rows: RowNumbers) -> list[pl.Se
         end = start + len(part.label.codes)
         own = rows[(rows >= start) & (rows < end)] - start
         if len(own):
-            times.append(readings(part.times(own) if part.times else pl.Series(dtype=pl.String).clear(len(own))))
+            times.append(readings(part.times() if part.times else pl.Series(dtype=pl.String).clear(end - start), own))
         start = end
     return [pl.concat([ways[pick] for ways in times]) for pick in (0, -1)]
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 
 from crowdcost.errors import InputError
 from crowdcost.formats.faults import listed, shown
@@ -16,7 +17,10 @@ def _with_ids(words: str) -> set[str]:
 _NAMES: dict[str, list[set[str]]] = {
     "task": [
         {"task", "taskid"},
-        {f"{word}id" for word in ("item", "question", "example", "instance", "unit", "sample", "doc", "document")}
+        {
+            f"{word}id"
+            for word in ("item", "question", "example", "instance", "unit", "sample", "doc", "document", "hit")
+        }
         | {"item"},
         _with_ids("question example instance unit sample document image subject task item"),
         {"id"},
@@ -40,7 +44,14 @@ _NAMES: dict[str, list[set[str]]] = {
         {"time"},
     ],
 }
-_PLATFORM_NAMES = {"hitid", "assignmentworkerid", "assignmentstatus", "subjectids", "annotations", "annotationid"}
+_PLATFORM_NAMES = {
+    "assignmentworkerid",
+    "assignmenttaskid",
+    "assignmentstatus",
+    "subjectids",
+    "annotations",
+    "unitstate",
+}
 _KNOWN = _PLATFORM_NAMES.union(*(group for role in _NAMES if role != "time" for group in _NAMES[role]))
 
 
@@ -55,6 +66,19 @@ def named(columns: Sequence[str], name: str) -> str | None:
         return name
     alike = [column for column in columns if plain(column) == plain(name)]
     return alike[0] if len(alike) == 1 else None
+
+
+def is_pattern(name: str) -> bool:
+    return any(mark in name for mark in "*?,")
+
+
+def matching(columns: Sequence[str], pattern: str) -> list[str]:
+    """The column of that name, or else those that fit a pattern such as `adj_*` or `first,second`."""
+    if pattern in columns or not is_pattern(pattern):
+        return [column] if (column := named(columns, pattern)) is not None else []
+    parts = [part.strip().casefold() for part in pattern.split(",")]
+    found = [[column for column in columns if fnmatchcase(column.casefold(), part)] for part in parts]
+    return list(dict.fromkeys(column for own in found for column in own)) if all(found) else []
 
 
 def candidates(columns: Sequence[str], role: str) -> list[str]:

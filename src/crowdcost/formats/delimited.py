@@ -3,12 +3,11 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
 
 import polars as pl
 
@@ -17,6 +16,7 @@ from crowdcost.formats.columns import known_names
 from crowdcost.formats.faults import LONGEST_CELL, at
 from crowdcost.formats.headers import HEAD_ROWS, find_heading
 from crowdcost.formats.options import Options
+from crowdcost.formats.spreadsheets import restored
 from crowdcost.formats.table import Table
 
 _SEPARATORS = ",;\t|"
@@ -32,14 +32,18 @@ class _Text:
     separator: str = ","
     spaced: bool = False
 
-    def open(self) -> TextIO:
+    def lines(self) -> Generator[str, None, None]:
         raw = io.BytesIO(self.source) if isinstance(self.source, bytes) else self.source.open("rb")
-        return io.TextIOWrapper(raw, encoding="utf-8-sig", newline="")
+        with io.TextIOWrapper(raw, encoding="utf-8-sig", newline="") as text:
+            try:
+                yield from text
+            except UnicodeError:
+                raise InputError(f"{self.name} is not UTF-8 throughout. Name its encoding with --encoding.") from None
 
     def records(self) -> Iterator[tuple[int, list[str]]]:
         """Each record with the line on which it starts."""
         csv.field_size_limit(max(LONGEST_CELL, csv.field_size_limit()))
-        with self.open() as lines:
+        with closing(self.lines()) as lines:
             reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=self.spaced, strict=True)
             line = 1
             try:
@@ -66,6 +70,10 @@ class DelimitedTable(Table):
     regular: bool
 
     def batches(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        for batch in self._batches(columns):
+            yield pl.DataFrame([restored(column) for column in batch])
+
+    def _batches(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         done = 0
         if self.regular:
             # polars stops at a long row or a bare quote, and does not say where.
@@ -93,7 +101,7 @@ class DelimitedTable(Table):
         )
         positions = self._positions(columns)
         # Every column is parsed: asked for only some, polars overlooks long rows and lets bare quotes swallow lines.
-        small = isinstance(self.text.source, bytes) or self.text.source.stat().st_size < 50_000_000
+        small = isinstance(self.text.source, bytes) and len(self.text.source) < 50_000_000
         for batch in [rows.collect()] if small else rows.collect_batches(chunk_size=500_000):
             if any(column.str.len_bytes().gt(LONGEST_CELL).any() for column in batch):
                 raise pl.exceptions.ComputeError("A cell may be past the limit.")
@@ -122,8 +130,7 @@ class DelimitedTable(Table):
 
 def delimited_table(source: Path | bytes, name: str, options: Options) -> DelimitedTable:
     """`source` holds UTF-8."""
-    with _Text(source, name).open() as stream:
-        lines = list(islice(stream, HEAD_ROWS))
+    lines = list(islice(_Text(source, name).lines(), HEAD_ROWS))
     separator, spaced = _separator(lines, options)
     text = _Text(source, name, separator, spaced)
     head = list(islice(text.records(), HEAD_ROWS))

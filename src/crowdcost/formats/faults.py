@@ -11,6 +11,7 @@ LONGEST_LABEL = 1_000
 LONGEST_CELL = 10_000_000
 DEEPEST_JSON = 100
 MOST_COLUMNS = 100_000
+MOST_SHEET_CELLS = 100_000_000
 
 FREE_TEXT = "The usual cause is a column of free text taken for the label; name the right one with --label."
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from crowdcost.errors import InputError
-from crowdcost.formats.columns import distinct_names, known_names
+from crowdcost.formats.columns import candidates, distinct_names, known_names
 from crowdcost.formats.faults import MOST_COLUMNS, shown
 from crowdcost.formats.options import Options
 from crowdcost.labels import number_of
@@ -26,15 +26,16 @@ def find_heading(head: Sequence[Sequence[str]], name: str, options: Options) -> 
     """`head` is the first rows of a file or sheet."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in head]
     if not any(filled):
-        raise InputError(f"{name} is empty.")
+        return Heading([], len(head), True, [])
     width = max(map(len, head))
     if width > MOST_COLUMNS:
         raise InputError(f"{name} has {width:,} columns, and the limit is {MOST_COLUMNS:,}.")
     scores = [known_names(row, options) for row in head]
-    start = _first_full_row(head, filled)
-    # Classes may be called `task` or `answer`, so a later row wins only if it has more names than the first.
-    if max(scores) >= 2 and scores[start] < max(scores) and options.header is not False:
-        start = scores.index(max(scores)) if scores[start] < 2 or filled[start] < max(filled) else start
+    start, best = _first_full_row(head, filled), scores.index(max(scores))
+    # Classes may be called `task` or `answer`, so a later row must be the fuller one, or have far more names.
+    is_fuller = filled[best] > filled[start] and (scores[best] > 1 or candidates(head[best][:1], "task"))
+    if scores[best] > scores[start] and (is_fuller or scores[best] > scores[start] + 1):
+        start = best
     has_header = options.header is not False
     titles = [" ".join(row).strip() for row, count in zip(head[:start], filled, strict=False) if count]
     notices = (

@@ -5,13 +5,11 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from crowdcost.formats.platforms.label_studio import TASK_KEY
 from crowdcost.formats.rules import as_text
 from crowdcost.formats.task_data import task_data
 from crowdcost.formats.writing import PathLike, whole_file
 from crowdcost.labels import Labels
-
-# Label Studio numbers imported tasks afresh, so our id travels inside each task's data.
-TASK_KEY = "crowdcost_task"
 
 
 def write_label_studio(labels: Labels, tasks: pl.Series, path: PathLike, *, inputs: Iterable[PathLike] = ()) -> int:

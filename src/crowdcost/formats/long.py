@@ -1,83 +1,167 @@
 """Long tables, with a row per label, and tables of known answers, with a row per task."""
 
+from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
+import polars as pl
+
 from crowdcost.errors import InputError
+from crowdcost.formats.choices import NOT_A_CHOICE, ONLY_SINGLE, SEVERAL, SEVERAL_TICKED, choices
+from crowdcost.formats.coding import Coded
 from crowdcost.formats.columns import candidates, find, named
-from crowdcost.formats.faults import Faults, listed, shown
+from crowdcost.formats.faults import MOST_CLASSES, Faults, listed, shown
 from crowdcost.formats.options import Options
-from crowdcost.formats.rows import Answers, Kind, Rows
+from crowdcost.formats.rows import Answers, Kind, Place, Rows
+from crowdcost.formats.rules import as_text, class_key
 from crowdcost.formats.table import Table
 from crowdcost.formats.task_data import table_data
 
-ANSWER_KINDS: tuple[Kind, Kind] = ("gold", "expert")
+_ANSWER_KINDS: tuple[Kind, Kind] = ("gold", "expert")
+_PAIRS = [("true", "false"), ("yes", "no"), ("y", "n"), ("0", "1")]
+_OPPOSITES = {one: {other} for pair in _PAIRS for one, other in (pair, pair[::-1])}
 
 
 def read_long(table: Table, options: Options) -> Rows:
-    roles = _roles(table, options)
+    notices = list(table.notices)
+    roles = label_roles(table, options)
+    known = answer_roles(
+        [column for column in table.columns if column not in roles.values()], table.name, options, notices
+    )
     task, worker, label = roles["task"], roles["worker"], roles["label"]
-    columns = table.coded([column for role, column in roles.items() if role != "time"])
-    others = [column for column in table.columns if column not in roles.values()]
+    columns = table.coded([task, worker, label, *known.values()])
+    if not len(columns[task].codes):
+        raise InputError(f"{table.name} has no rows.")
+    headers = _blank_repeated_headers(columns, [task, worker, label])
+    answers = []
+    for kind, column in known.items():
+        if getattr(options, kind) is None and _is_flag(columns[column], columns[label]):
+            notices.append(f"Column {shown(column)} holds flags, not classes, so it was not read as {kind} answers.")
+        else:
+            answers.append(Answers(kind, columns[task], columns[column], table.place))
+    hidden = {*roles.values(), *known.values(), *(c for kind in _ANSWER_KINDS for c in candidates(table.columns, kind))}
+    others = [column for column in table.columns if column not in hidden]
     return Rows(
         table.kind,
         columns[task],
         columns[worker],
-        columns[label],
+        single_choices(columns[label], table.place, options),
         table.place,
-        times=partial(table.cells, roles["time"]) if "time" in roles else None,
-        answers=[
-            Answers(kind, columns[task], columns[roles[kind]], table.place) for kind in ANSWER_KINDS if kind in roles
-        ],
-        notices=table.notices,
+        times=partial(table.column, roles["time"]) if "time" in roles else None,
+        answers=answers,
+        left_out=Counter({"repeating the header": headers, "empty": -headers}),
+        notices=notices,
         data=partial(table_data, table, task, others) if others else None,
     )
 
 
-def answer_columns(table: Table, prefer: str, options: Options) -> tuple[str, str]:
-    """The task and the label column of a table with an answer per task. It may share the labels' column names."""
-    found: list[str] = []
-    for own, roles in ((options.task, ["task"]), (options.label, [prefer, "label", *ANSWER_KINDS])):
-        free = [column for column in table.columns if column not in found]
-        choices = next(filter(None, (candidates(free, role) for role in roles)), [])
-        if own and (column := named(free, own)) and not (found and prefer != "label" and candidates(free, prefer)):
-            choices = [column]
-        if not choices and found and len(free) == 1:
-            choices = free
-        if len(choices) != 1:
-            raise InputError(
-                f"{table.name} needs one column named task and one named label. It has {listed(table.columns, 20)}."
-            )
-        found += choices
-    return found[0], found[1]
-
-
 def read_answers(table: Table, kind: Kind, options: Options, prefer: str | None = None) -> Answers:
-    task, label = answer_columns(table, prefer or kind, options)
+    """A table with an answer per task. Its columns may have the same names as the labels' own."""
+    prefer = prefer or kind
+    task = _one(table, options.task and named(table.columns, options.task), candidates(table.columns, "task"))
+    free = [column for column in table.columns if column != task]
+    usual = next(filter(None, (candidates(free, role) for role in (prefer, "label", *_ANSWER_KINDS))), free)
+    is_marked = prefer != "label" and candidates(free, prefer)
+    label = _one(table, None if is_marked or not options.label else named(free, options.label), usual)
     columns = table.coded([task, label])
-    return Answers(kind, columns[task], columns[label], table.place)
+    _blank_repeated_headers(columns, [task, label])
+    return Answers(kind, columns[task], single_choices(columns[label], table.place, options), table.place)
 
 
-def _roles(table: Table, options: Options) -> dict[str, str]:
-    """The column of each role that has one. Columns that the user named are settled first."""
-    given = {role: getattr(options, role) for role in ("task", "worker", "label", "gold", "expert", "time")}
+def single_choices(column: Coded, place: Place, options: Options) -> Coded:
+    """Unwrap a label saved as a JSON list of one, and refuse other lists and objects."""
+    if column.values.dtype != pl.String or options.exact_labels:
+        return column
+    values = choices(column.values)
+    if values is not column.values:
+        is_odd = values.is_in([SEVERAL, SEVERAL_TICKED, NOT_A_CHOICE]).fill_null(False).to_numpy()
+        if len(rows := np.flatnonzero(is_odd[column.codes])):
+            example = column.values[int(column.codes[rows[0]])]
+            raise InputError(f"{place(rows)}: {shown(example)} is not one choice. {ONLY_SINGLE}")
+    return Coded(column.codes, values)
+
+
+def label_roles(table: Table, options: Options, needed: Sequence[str] = ("task", "worker", "label")) -> dict[str, str]:
+    """The column of each needed role, and of the time if there is one. Columns that the user named come first."""
+    given = {role: getattr(options, role) for role in (*needed, "time")}
+    taken = {named(table.columns, name) for name in (options.gold, options.expert) if name}
     faults = Faults()
     roles: dict[str, str] = {}
     absent = []
     for role in sorted(given, key=lambda role: given[role] is None):
-        free = table.columns if given[role] else [column for column in table.columns if column not in roles.values()]
+        free = [column for column in table.columns if given[role] or column not in {*taken, *roles.values()}]
+        if role == "time" and given[role] is None and len(candidates(free, role)) > 1:
+            continue
         with faults.collecting():
             if (column := find(free, role, given[role], table.name)) in roles.values():
                 raise InputError(f"{table.name}: column {shown(column)} cannot be the {role} as well.")
             if column is not None:
                 roles[role] = column
-            elif role in ("task", "worker", "label"):
+            elif role in needed:
                 absent.append(role)
     if absent:
         wide = " If it has a row per task and a column per worker, pass --wide."
         faults.add(
             f"{table.name} has no {' or '.join(absent)} column. It has {listed(table.columns, 20)}. "
-            f"Name the right one with {', '.join(f'--{role}' for role in absent)}."
+            f"Name the right {'ones' if len(absent) > 1 else 'one'} with {', '.join(f'--{role}' for role in absent)}."
             f"{wide if 'worker' in absent and len(table.columns) > 1 else ''}"
         )
     faults.raise_any()
     return roles
+
+
+def answer_roles(columns: Sequence[str], source: str, options: Options, notices: list[str]) -> dict[Kind, str]:
+    """The columns of gold and expert answers. One that the user did not name gives way to a file that they did."""
+    given = {kind: getattr(options, kind) for kind in _ANSWER_KINDS}
+    roles: dict[Kind, str] = {}
+    for kind in sorted(given, key=lambda kind: given[kind] is None):
+        free = [column for column in columns if column not in roles.values()]
+        if given[kind] is not None and named(free, given[kind]) is None:
+            raise InputError(
+                f"{shown(given[kind])} (--{kind}) is neither a file nor a spare column of {source}. "
+                f"Its spare columns are: {listed(free, 20) or 'none'}."
+            )
+        if given[kind] is None and kind == "gold" and options.has_gold_file:
+            if found := candidates(free, kind):
+                notices.append(f"The gold comes from --gold, so column {shown(found[0])} was not read.")
+        elif (column := find(free, kind, given[kind], source)) is not None:
+            roles[kind] = column
+    return roles
+
+
+def _one(table: Table, own: str | None, usual: Sequence[str]) -> str:
+    if not own and len(usual) != 1:
+        raise InputError(
+            f"{table.name} needs one column named task and one named label. It has {listed(table.columns, 20)}."
+        )
+    return own or usual[0]
+
+
+def _blank_repeated_headers(columns: dict[str, Coded], names: Sequence[str]) -> int:
+    """Files that were joined end to end repeat their header. Empty those rows, and count them."""
+    rows = None
+    for name in reversed(names):  # The last has the fewest values, and nearly always settles it.
+        column = columns[name]
+        if column.values.dtype != pl.String:
+            return 0
+        is_name = (column.values.str.strip_chars(" \ufeff") == name).fill_null(False).to_numpy()
+        if not is_name.any():
+            return 0
+        rows = np.flatnonzero(is_name[column.codes]) if rows is None else rows[is_name[column.codes[rows]]]
+    if rows is None or not len(rows):
+        return 0
+    for name, column in columns.items():
+        codes = column.codes.copy()
+        codes[rows] = len(column.values)
+        values = pl.concat([column.values, column.values.clear(1)])
+        columns[name] = Coded(codes, values.scatter(np.setdiff1d(column.codes[rows], codes), None))
+    return len(rows)
+
+
+def _is_flag(answers: Coded, labels: Coded) -> bool:
+    """Whether a column named `gold` or `expert` only says which rows are so."""
+    if len(answers.values) > 10 or len(labels.values) > MOST_CLASSES:
+        return False
+    own, classes = ({class_key(text) for text in as_text(c.values).drop_nulls()} - {""} for c in (answers, labels))
+    return bool(own) and own <= _OPPOSITES.keys() and not own & classes and classes != _OPPOSITES.get(min(own))

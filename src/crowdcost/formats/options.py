@@ -20,6 +20,9 @@ class Options:
     encoding: str | None = None
     exact_labels: bool = False
     missing: tuple[str, ...] = ()
+    has_gold_file: bool = False
+    # What a file is opened for, which picks a workbook's sheet: labels, gold or expert.
+    purpose: str = "labels"
 
 
 DEFAULTS = Options()

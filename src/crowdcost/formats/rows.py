@@ -36,8 +36,10 @@ class Rows:
     worker: Coded
     label: Coded
     place: Place
-    times: Callable[[RowNumbers], pl.Series] | None = None
+    times: Callable[[], pl.Series] | None = None
     answers: Sequence[Answers] = ()
     left_out: Counter[str] = field(default_factory=Counter)
     notices: Sequence[str] = ()
     data: Callable[[], pl.DataFrame] | None = None
+    # Tasks that belong to the job even if no row has them.
+    other_tasks: pl.Series | None = None

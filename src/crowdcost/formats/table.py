@@ -44,7 +44,7 @@ class Table(ABC):
         for batch in self.batches(list(coders)):
             for column, coder in coders.items():
                 values = batch[column]
-                coder.add(as_text(values) if values.dtype.is_nested() or values.dtype == pl.Object else values)
+                coder.add(_spelled_out(values) if values.dtype.is_nested() or values.dtype == pl.Object else values)
         found = {column: coders.pop(column).finish() for column in list(coders)}
         return found if self.typed else {name: Coded(c.codes, as_text(c.values)) for name, c in found.items()}
 
@@ -57,13 +57,19 @@ class Table(ABC):
         """Every column as text, and lists and objects as JSON."""
         return pl.DataFrame([_spelled_out(column) for column in self.frame()])
 
-    def cells(self, column: str, rows: RowNumbers) -> pl.Series:
-        return self.frame([column])[column].gather(rows)
+    def column(self, name: str) -> pl.Series:
+        return self.frame([name])[name]
+
+
+def _as_json(cell: object) -> str | None:
+    if isinstance(cell, list | tuple | dict | set | np.ndarray):
+        return json.dumps(cell if isinstance(cell, dict) else list(cell), default=str, skipkeys=True)
+    return None if cell is None or cell != cell else str(cell)
 
 
 def _spelled_out(column: pl.Series) -> pl.Series:
     if column.dtype.is_nested() or column.dtype == pl.Object:
-        cells = [None if cell is None else json.dumps(cell, default=str) for cell in column.to_list()]
+        cells = [_as_json(cell) for cell in column.to_list()]
         return pl.Series(column.name, cells, pl.String)
     return as_text(column)
 

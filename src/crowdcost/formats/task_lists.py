@@ -18,13 +18,14 @@ from crowdcost.formats.long import read_answers
 from crowdcost.formats.matching import code_classes, code_ids, find_ids
 from crowdcost.formats.opening import Source, open_table
 from crowdcost.formats.options import DEFAULTS, Options
+from crowdcost.formats.reading import platform_of
 from crowdcost.formats.rules import as_text, check_lengths, in_type, tidy
 from crowdcost.formats.task_data import steady_data
 from crowdcost.labels import UNKNOWN, Codes, Labels
 
 
 def read_tasks(source: Source, options: Options = DEFAULTS) -> pl.DataFrame:
-    """Distinct `task` ids with their `data` (the other columns, as a JSON object), from a file, a frame or plain ids."""
+    """Distinct `task` ids with their `data` (the other columns as JSON), from a file, a frame or plain ids."""
     if not isinstance(source, str | PathLike) and isinstance(source, Iterable):
         is_column = isinstance(source, pl.Series) or getattr(source, "ndim", None) == 1
         if is_column or not is_frame(source):
@@ -34,11 +35,11 @@ def read_tasks(source: Source, options: Options = DEFAULTS) -> pl.DataFrame:
     if not table.columns:
         return pl.DataFrame(schema={"task": pl.String, "data": pl.String})
     task = (options.task and named(table.columns, options.task)) or find(table.columns, "task", None, table.name)
-    if task is None and len(table.columns) == 1 and not table.typed:
-        table = open_table(source, replace(options, header=False))  # A bare list of ids.
     if task is None and len(table.columns) > 1:
         raise InputError(f"{table.name} needs a column named task. It has {listed(table.columns, 20)}.")
     frame = table.texts() if not table.typed else table.frame()
+    if task is None and table.kind in ("CSV", "Excel"):  # A bare list, whose first id was taken for a header.
+        frame = pl.concat([pl.DataFrame({table.columns[0]: table.columns}), frame])
     task = task or table.columns[0]
     ids = tidy(frame[task])
     check_lengths(ids, "task")
@@ -123,4 +124,4 @@ def has_workers(source: Source, options: Options = DEFAULTS) -> bool:
     """Whether a source holds workers' labels, rather than one final label per task."""
     table = open_table(source, options)
     is_final = any(candidates(table.columns, role) for role in ("label", "expert", "gold")) or len(table.columns) == 2
-    return bool(options.worker or candidates(table.columns, "worker")) or not is_final
+    return bool(options.worker or platform_of(table) or candidates(table.columns, "worker")) or not is_final

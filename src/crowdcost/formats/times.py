@@ -1,44 +1,57 @@
 """Times, which are read only to tell which of a worker's differing labels is the latest."""
 
-from datetime import UTC
+import re
+from datetime import UTC, datetime
 
 import polars as pl
-from dateutil import parser  # type: ignore[import-untyped]
 
+from crowdcost.formats.coding import Coded
+from crowdcost.formats.rows import RowNumbers
+
+_NUMBER = re.compile(r"-?[0-9]+([.,][0-9]+)?([eE][+-]?[0-9]{1,2})?")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?Z?")
 _ZONES = {"PST": -8 * 3600, "PDT": -7 * 3600}  # Mechanical Turk reports Pacific time.
 
 
-def readings(times: pl.Series) -> list[pl.Series]:
-    """The times as seconds, null where unreadable: once for month-first dates and once for day-first, if both fit."""
-    if times.dtype.is_temporal():
-        return [times.to_physical().cast(pl.Float64)]
-    if times.dtype.is_nested() or times.dtype in (pl.Object, pl.Binary):
-        return [pl.Series([None] * len(times), dtype=pl.Float64)]
-    text = times.cast(pl.String).str.strip_chars()
-    numbers = text.cast(pl.Float64, strict=False).fill_nan(None)
-    dates = text.filter(numbers.is_null()).drop_nulls().unique()
+def readings(column: pl.Series, rows: RowNumbers) -> list[pl.Series]:
+    """These rows' times as seconds, or null: once for month-first dates and once for day-first, if both fit."""
+    if column.dtype.is_temporal():
+        if column.dtype in (pl.Date, pl.Datetime):
+            return [column.gather(rows).dt.epoch("us") / 1e6]
+        return [column.gather(rows).to_physical().cast(pl.Float64)]
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
+        return [pl.Series(dtype=pl.Float64).clear(len(rows))]
+    column = column.cast(pl.String).str.strip_chars()
     # A first part above 12 can only be a day, and a second part above 12 can only follow a month.
-    parts = dates.str.extract_groups(r"^(\d\d?)[/.-](\d\d?)[/.-]\d").struct.unnest().cast(pl.Int8, strict=False)
+    parts = column.str.extract_groups(r"^(\d\d?)[/.-](\d\d?)[/.-]\d").struct.unnest().cast(pl.Int8, strict=False)
     day_first, month_first = ((part > 12).any() for part in parts)
     in_doubt = day_first == month_first and parts[:, 0].is_not_null().any()
-    orders = [False, True] if in_doubt else [day_first]
+    times = Coded.of(column.gather(rows))
     return [
-        numbers.fill_null(
-            text.replace_strict(dates, [_seconds(date, order) for date in dates], default=None, return_dtype=pl.Float64)
+        pl.Series([text and _seconds(text, order) for text in times.values.replace("", None)], dtype=pl.Float64).gather(
+            times.codes
         )
-        if len(dates)
-        else numbers
-        for order in orders
+        for order in ([False, True] if in_doubt else [day_first])
     ]
 
 
 def _seconds(text: str, day_first: bool) -> float | None:
+    if _NUMBER.fullmatch(text):
+        return float(text.replace(",", "."))
     try:
-        moment = parser.parse(
-            text[:64],
-            dayfirst=day_first and not text[:4].isdigit(),
-            tzinfos=lambda name, offset: _ZONES.get(name, offset),
-        )
-        return float(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+        moment = datetime.fromisoformat(text) if _ISO.fullmatch(text) else _parsed(text[:64], day_first)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     except (ValueError, ArithmeticError):
         return None
+
+
+def _parsed(text: str, day_first: bool) -> datetime:
+    from dateutil import parser  # type: ignore[import-untyped]
+
+    moment: datetime = parser.parse(
+        text,
+        default=datetime(2000, 1, 1),
+        dayfirst=day_first and not text[:4].isdigit(),
+        tzinfos=lambda name, offset: _ZONES.get(name, offset),
+    )
+    return moment

@@ -1,0 +1,45 @@
+"""The full report of CrowdFlower, later Figure Eight and Appen: a row per judgment."""
+
+import polars as pl
+
+from crowdcost.errors import InputError
+from crowdcost.formats.choices import SEVERAL, choices
+from crowdcost.formats.options import Options
+from crowdcost.formats.platforms.export import Export, Sheet, has, is_true, varies
+from crowdcost.formats.rules import tidy
+from crowdcost.formats.table import Table
+
+
+def recognises(table: Table) -> bool:
+    return has(table, "_unit_id")
+
+
+def read(sheet: Sheet, options: Options) -> Export:
+    if not has(sheet.table, "_worker_id") and not options.worker:
+        raise InputError(
+            f"{sheet.table.name} looks like an aggregated report, which does not say who gave each label. "
+            "Download the job's full report instead."
+        )
+    own = [name for name in sheet.columns if not name.startswith("_")]
+    about_gold = [name for name in own if name.casefold().endswith(("_gold", "_gold_reason"))]
+    fields = [name for name in own if name not in about_gold]
+    task = sheet["_unit_id"]
+    # The report does not mark questions. One has a gold column, or answers that differ within a task.
+    questions = [name for name in fields if has(sheet.table, f"{name}_gold") or varies(task, sheet.columns[name])]
+    return Export(
+        platform="CrowdFlower",
+        sheet=sheet,
+        task=task,
+        worker=sheet.get("_worker_id"),
+        questions={name: _one_line(sheet.columns[name]) for name in questions or fields},
+        time=sheet.get("_created_at"),
+        unwanted=sheet.get().set(is_true(sheet.get("_tainted")), "tainted"),
+        tests={name: _one_line(sheet.get(f"{name}_gold")) for name in fields},
+        data=sheet.objects([name for name in fields if name not in questions]),
+    )
+
+
+def _one_line(cells: pl.Series) -> pl.Series:
+    """Several ticked boxes, like several accepted answers, take a line each."""
+    cells = choices(tidy(cells))
+    return cells.set(cells.str.contains("\n", literal=True).fill_null(False), SEVERAL)

@@ -1,0 +1,153 @@
+"""What every platform's reader takes and gives."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from crowdcost.errors import InputError
+from crowdcost.formats.columns import named
+from crowdcost.formats.faults import DEEPEST_JSON, listed, shown
+from crowdcost.formats.records import RecordsTable, parsed, texts
+from crowdcost.formats.rules import tidy
+from crowdcost.formats.table import Table
+
+_MOST_QUESTIONS = 1_000
+
+
+def has(table: Table, *columns: str) -> bool:
+    """Whether a table has all these columns, in any case."""
+    return {column.casefold() for column in columns} <= {column.casefold() for column in table.columns}
+
+
+def is_true(cells: pl.Series) -> pl.Series:
+    return cells.str.strip_chars().str.to_lowercase().is_in(["true", "1", "1.0", "t", "yes"]).fill_null(False)
+
+
+def varies(task: pl.Series, cells: pl.Series) -> bool:
+    """Whether a column has more than one value within some task."""
+    return pl.DataFrame({"task": task, "cell": tidy(cells)}).n_unique() > task.n_unique()
+
+
+class Sheet:
+    """A table's rows as text, without the empty ones or a repeated header. `rows` has their numbers in the table."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        cells = table.texts()
+        empty, header = np.ones(len(cells), np.bool_), np.ones(len(cells), np.bool_)
+        for column in cells:
+            text = column.str.strip_chars().fill_null("")
+            empty &= (text == "").to_numpy()
+            header &= ((text == "") | (text == column.name)).to_numpy()
+        self.left_out = {"empty": int(empty.sum()), "repeating the header": int((header & ~empty).sum())}
+        self.rows = np.flatnonzero(~header)
+        self.columns = {column.name: column for column in cells.filter(~header)}
+        self._by_case = {name.casefold(): column for name, column in self.columns.items()}
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, name: str) -> pl.Series:
+        if name.casefold() not in self._by_case:
+            raise InputError(f"{self.table.name} has no column {shown(name)}. It has {listed(self.columns, 20)}.")
+        return self.get(name)
+
+    def get(self, *names: str) -> pl.Series:
+        """In each row, the first of these columns that is there and is filled."""
+        cells = pl.Series(dtype=pl.String).clear(len(self))
+        for name in reversed(names):
+            if (column := self._by_case.get(name.casefold())) is not None:
+                cells = tidy(column).fill_null(cells)
+        return cells
+
+    def under(self, prefix: str) -> dict[str, pl.Series]:
+        """The columns whose names start so, by the rest of their names."""
+        return {
+            name[len(prefix) :]: column
+            for name, column in self.columns.items()
+            if name.casefold().startswith(prefix.casefold())
+        }
+
+    def json(self, name: str, kind: type) -> Iterator[Any]:
+        """Each cell of a column as a JSON list or dict; an empty cell gives an empty one."""
+        broken = []
+        for row, cell in zip(self.rows, self[name], strict=True):
+            try:
+                value = kind() if cell is None else parsed(cell)
+            except ValueError:
+                value = None
+            if not isinstance(value, kind):
+                broken.append(row)
+            yield value if isinstance(value, kind) else kind()
+        if broken:
+            raise InputError(
+                f"{self.table.place(np.array(broken))}: {shown(name)} is not a JSON "
+                f"{'list' if kind is list else 'object'}, or is nested deeper than {DEEPEST_JSON}."
+            )
+
+    def objects(self, columns: Sequence[str]) -> pl.Series:
+        """These columns of each row as a JSON object, with the values' own types where the file has any."""
+        if not isinstance(self.table, RecordsTable):
+            return as_objects({name: self.columns[name] for name in columns}, len(self))
+        kept = ({key: record[key] for key in columns if key in record} for record in self.table.records())
+        return texts(kept).gather(self.rows)
+
+
+def as_objects(columns: Mapping[str, pl.Series], size: int) -> pl.Series:
+    if not columns:
+        return pl.repeat("{}", size, eager=True)
+    return pl.DataFrame(dict(columns)).to_struct().struct.json_encode()
+
+
+def by_question(answers: Sequence[Mapping[str, object]], name: str) -> dict[str, pl.Series]:
+    """From each row's answers to each question's column."""
+    questions = dict.fromkeys(question for row in answers for question in row)
+    if len(questions) > _MOST_QUESTIONS:
+        raise InputError(f"{name} has {len(questions):,} questions, and the limit is {_MOST_QUESTIONS:,}.")
+    return {texts([question])[0]: texts(row.get(question) for row in answers) for question in questions}
+
+
+@dataclass(eq=False, kw_only=True)
+class Export:
+    """Columns with an entry for each piece of work: one worker on one task.
+
+    A question's column holds a label, a null or a mark from `choices`. `fields` are other columns that the user may
+    name; `rows` are the entries' rows in the table, if not those of the sheet.
+    """
+
+    platform: str
+    sheet: Sheet
+    task: pl.Series
+    worker: pl.Series
+    questions: dict[str, pl.Series]
+    time: pl.Series | None = None
+    # Why an entry is left out, or null.
+    unwanted: pl.Series | None = None
+    # Entries that are gold rather than labels, and entries that only list a task.
+    is_gold: pl.Series | None = None
+    is_idle: pl.Series | None = None
+    # The known answers of test questions, by question.
+    tests: dict[str, pl.Series] = field(default_factory=dict)
+    # What the workers saw, as JSON objects.
+    data: pl.Series | None = None
+    fields: dict[str, pl.Series] = field(default_factory=dict)
+    rows: NDArray[np.intp] | None = None
+    # Whether each entry was asked only some of the questions, so that the others' tasks are none of its business.
+    separate_questions: bool = False
+    notices: list[str] = field(default_factory=list)
+
+    def field_named(self, name: str, flag: str) -> pl.Series:
+        fields = self.fields if self.rows is not None else self.sheet.columns | self.fields
+        if (found := named(list(fields), name)) is None:
+            raise InputError(
+                f"{self.sheet.table.name} has no field {shown(name)} (--{flag}). It has {listed(fields, 20)}."
+            )
+        return fields[found]
+
+
+def reasons(status: pl.Series, by_status: Mapping[str, str]) -> pl.Series:
+    return status.str.to_lowercase().replace_strict(by_status, default=None, return_dtype=pl.String)

@@ -1,0 +1,121 @@
+"""Label Studio's exports: JSON, with a record per task; and JSON-MIN and CSV, with one per annotation."""
+
+import json
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from crowdcost.formats.choices import NOT_A_CHOICE, SEVERAL, choice, choices
+from crowdcost.formats.columns import candidates, matching
+from crowdcost.formats.faults import shown
+from crowdcost.formats.options import Options
+from crowdcost.formats.platforms.export import Export, Sheet, by_question, has, varies
+from crowdcost.formats.records import texts
+from crowdcost.formats.rules import tidy
+from crowdcost.formats.table import Table
+
+NAME = "Label Studio"
+# Label Studio numbers imported tasks afresh, so our id travels inside each task's data.
+TASK_KEY = "crowdcost_task"
+
+_UPLOAD = r"^(?:.*/)?upload/\d+/[0-9a-f]{8}-"
+_OWN = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement", "history"}
+
+
+def recognises(table: Table) -> bool:
+    is_flat = has(table, "id", "annotator", "annotation_id") and (has(table, "lead_time") or has(table, "updated_at"))
+    return is_flat or has(table, "data", "annotations") or has(table, "data", "completions")
+
+
+def read(sheet: Sheet, options: Options) -> Export:
+    export = _flat(sheet, options) if has(sheet.table, "annotator") else _nested(sheet)
+    export.fields = {name: cells.str.replace(_UPLOAD, "") for name, cells in export.fields.items()}
+    if TASK_KEY in export.fields:
+        export.task = tidy(export.fields[TASK_KEY]).fill_null(export.task)
+    return export
+
+
+def _nested(sheet: Sheet) -> Export:
+    data = list(sheet.json("data", dict))
+    lists = sheet.json("completions" if has(sheet.table, "completions") else "annotations", list)
+    owners: list[int] = []
+    entries: list[dict[str, Any]] = []
+    for row, annotations in enumerate(lists):
+        # A snapshot may list its annotations by number alone, which leaves no worker and so is reported.
+        own = [entry if isinstance(entry, dict) else {"id": entry} for entry in annotations] or [{}]
+        owners += [row] * len(own)
+        entries += own
+    rows = np.array(owners, np.intp)
+    task = sheet["id"].gather(rows)
+    worker = texts(_worker(entry.get("completed_by")) for entry in entries)
+    fields = {name: cells.gather(rows) for name, cells in by_question(data, sheet.table.name).items()}
+    return Export(
+        platform=NAME,
+        sheet=sheet,
+        task=task,
+        worker=worker,
+        questions=by_question([_answers(entry.get("result")) for entry in entries], sheet.table.name),
+        time=texts(entry.get("updated_at") or entry.get("created_at") for entry in entries),
+        unwanted=texts("skipped" if entry.get("was_cancelled") or entry.get("skipped") else None for entry in entries),
+        is_gold=pl.Series([bool(entry.get("ground_truth")) for entry in entries], dtype=pl.Boolean),
+        is_idle=pl.Series([not entry for entry in entries], dtype=pl.Boolean),
+        data=texts(map(json.dumps, data)).gather(rows),
+        fields={"id": task, "annotator": worker, "completed_by": worker} | fields,
+        rows=sheet.rows[rows],
+    )
+
+
+def _worker(completed_by: object) -> object:
+    return completed_by.get("id", completed_by.get("email")) if isinstance(completed_by, dict) else completed_by
+
+
+def _answers(results: object) -> dict[str, object]:
+    answers: dict[str, object] = {}
+    for result in results if isinstance(results, list) else []:
+        if isinstance(result, dict) and "from_name" in result:
+            question, value = str(result["from_name"]), result.get("value")
+            # A choice about a span or a box has its place beside `choices`, which `choice` refuses.
+            answer = choice(value) if result.get("type") in ("choices", "rating") else NOT_A_CHOICE
+            answers[question] = SEVERAL if question in answers else answer
+    return answers
+
+
+def _flat(sheet: Sheet, options: Options) -> Export:
+    task, worker = sheet["id"], sheet["annotator"]
+    own = [name for name in sheet.columns if name.casefold() not in _OWN]
+    others = [name for name in own if name not in (TASK_KEY, options.task, options.gold, options.expert)]
+    likely = _likely_questions(task, {name: tidy(sheet.columns[name]) for name in others})
+    questions = (options.label and matching(others, options.label)) or likely
+    shown_to_workers = [name for name in own if name not in questions and (len(likely) > 1 or name not in likely)]
+    notices = []
+    if not options.label and len(questions) == 1 and not candidates(questions, "label"):
+        notices.append(f"Took the labels from {shown(questions[0])}. --label chooses another field.")
+    return Export(
+        platform=NAME,
+        sheet=sheet,
+        task=task,
+        worker=worker,
+        questions={name: choices(sheet.columns[name]) for name in questions},
+        time=sheet.get("updated_at", "created_at"),
+        is_idle=sheet.get("annotation_id").is_null() & worker.is_in(["{}", "None"]).fill_null(True),
+        data=sheet.objects([name for name in shown_to_workers if not varies(task, sheet.columns[name])]),
+        fields={name: sheet.columns[name] for name in shown_to_workers},
+        notices=notices,
+    )
+
+
+def _likely_questions(task: pl.Series, columns: dict[str, pl.Series]) -> list[str]:
+    """These exports mix a task's data with the answers. Only answers vary within a task, and data seldom repeats."""
+    if varying := [name for name, cells in columns.items() if varies(task, cells)]:
+        return varying
+    repeating = [
+        name
+        for name, cells in columns.items()
+        if cells.str.contains(r"^\[\{").any()
+        or (
+            cells.drop_nulls().n_unique() < task.filter(cells.is_not_null()).n_unique()
+            and not cells.str.contains(_UPLOAD).any()
+        )
+    ]
+    return repeating or candidates(list(columns), "label") or list(columns)

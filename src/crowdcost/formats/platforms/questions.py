@@ -1,0 +1,134 @@
+"""From an export to a row per label, for the question that the user chose."""
+
+import re
+from collections import Counter
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from crowdcost.errors import InputError
+from crowdcost.formats.choices import NOT_A_CHOICE, ONLY_SINGLE, SEVERAL, SEVERAL_TICKED, choices
+from crowdcost.formats.coding import Coded
+from crowdcost.formats.columns import is_pattern, matching, named
+from crowdcost.formats.faults import listed, shown
+from crowdcost.formats.options import Options
+from crowdcost.formats.platforms.export import Export
+from crowdcost.formats.rows import Answers, Kind, RowNumbers, Rows
+from crowdcost.formats.rules import tidy
+from crowdcost.labels import Flags, number_of
+
+# A question may be named by its column, as in `Answer.x.label`.
+_COLUMN_PARTS = re.compile(r"^(output:|answer\.)|\.label$", re.IGNORECASE)
+_MARKS = [SEVERAL, SEVERAL_TICKED, NOT_A_CHOICE]
+# Tick boxes that are meant as one choice get a few slips. More than this share, and several were allowed.
+_MOST_SLIPS = 0.25
+
+
+def export_rows(export: Export, options: Options) -> list[Rows]:
+    """The rows of each chosen question. With a pattern, a task is the export's task and the question."""
+    if not len(export.task):
+        raise InputError(f"{export.sheet.table.name} has no rows.")
+    for role in ("task", "worker", "time"):
+        if (name := getattr(options, role)) is not None:
+            setattr(export, role, export.field_named(name, role))
+    questions, are_slots = _chosen(export, options.label)
+    parts = [_rows(export, name, labels, are_slots, options) for name, labels in questions.items()]
+    parts[0].left_out.update(export.sheet.left_out)
+    return parts
+
+
+def _chosen(export: Export, wanted: str | None) -> tuple[dict[str, pl.Series], bool]:
+    name, questions = export.sheet.table.name, export.questions
+    asked = [question for question, labels in questions.items() if tidy(labels).is_not_null().any()]
+    menu = listed(asked, 30, lambda question: shown(question) + _remark(questions[str(question)]))
+    if wanted is None:
+        if len(asked) == 1:
+            return {asked[0]: questions[asked[0]]}, False
+        if asked and all(_unsupported(questions[question]).any() for question in asked):
+            raise InputError(f"{name} holds {menu}. {ONLY_SINGLE}")
+        if asked:
+            raise InputError(f"{name} holds several questions: {menu}. Choose one with --label.")
+        raise InputError(
+            f"{name} is read as {export.platform}, but holds no answers. If it does, name them with --label."
+        )
+    for candidate in (wanted, _COLUMN_PARTS.sub("", wanted)):
+        if found := matching(list(questions), candidate):
+            are_slots = is_pattern(candidate) and candidate not in questions
+            return {question: questions[question] for question in found}, are_slots
+    if export.rows is None and (column := named(list(export.sheet.columns), wanted)):
+        return {column: choices(export.sheet.columns[column])}, False
+    raise InputError(f"{name} has no question {shown(wanted)} (--label). It has {menu or 'none'}.")
+
+
+def _remark(labels: pl.Series) -> str:
+    return " (not a single choice)" if _unsupported(labels).any() else ""
+
+
+def _unsupported(labels: pl.Series) -> Flags:
+    slips = (labels == SEVERAL_TICKED).sum() <= max(1, _MOST_SLIPS * labels.count())
+    return labels.is_in([SEVERAL, NOT_A_CHOICE] if slips else _MARKS).fill_null(False).to_numpy()
+
+
+def _rows(export: Export, question: str, labels: pl.Series, is_slot: bool, options: Options) -> Rows:
+    table, size = export.sheet.table, len(labels)
+    table_rows = export.sheet.rows if export.rows is None else export.rows
+    nothing = pl.Series(dtype=pl.String).clear(size)
+    task = tidy(export.task) + f":{question}" if is_slot else export.task
+    reason = nothing if export.unwanted is None else export.unwanted
+    if len(odd := np.flatnonzero(_unsupported(labels) & reason.is_null().to_numpy())):
+        raise InputError(
+            f"{table.place(table_rows[odd])}: the answer to {shown(question)} is not one choice. {ONLY_SINGLE}"
+        )
+    reason = reason.fill_null(labels.replace_strict({SEVERAL_TICKED: "with several choices"}, default=None))
+
+    # Where a batch does not fill its last slots, or an entry belongs to another question, there is no task.
+    absent = np.zeros(size, np.bool_)
+    if is_slot or export.separate_questions:
+        answered = task.filter(tidy(labels).is_not_null())
+        absent = ~task.is_in(answered.implode()).fill_null(True).to_numpy()
+    is_idle, is_gold = (
+        np.zeros(size, np.bool_) if f is None else f.to_numpy() for f in (export.is_idle, export.is_gold)
+    )
+    wanted = reason.is_null().to_numpy() & ~absent & ~is_idle
+    left_out = Counter(dict(reason.filter(~absent).drop_nulls().value_counts().rows()))
+    left_out["with no answer to the question"] = int(absent.sum())
+
+    def placed(flags: Flags) -> partial[str]:
+        return partial(_place, export, table_rows[flags])
+
+    def answers(kind: Kind, values: pl.Series, flags: Flags) -> Answers:
+        return Answers(kind, Coded.of(task.filter(flags)), Coded.of(values.filter(flags)), placed(flags))
+
+    notices = [*table.notices, *export.notices]
+    known = [answers("gold", labels, wanted & is_gold)]
+    own: dict[Kind, str | None] = {"gold": options.gold, "expert": options.expert}
+    known += [answers(kind, export.field_named(name, kind), ~absent) for kind, name in own.items() if name]
+    if (tests := export.tests.get(question)) is not None:
+        unclear = tests.is_in(_MARKS).fill_null(False).to_numpy()
+        known.append(answers("test", tests, ~absent & ~unclear))
+        if count := task.filter(unclear).n_unique():
+            notices.append(f"Left out the answers of {number_of(count, 'test question')} that accept several labels.")
+
+    kept = wanted & ~is_gold
+    data = None
+    if export.data is not None:
+        seen = pl.DataFrame({"task": task, "data": export.data}).unique("task", keep="first")
+        data = partial(pl.DataFrame, seen)
+    return Rows(
+        export.platform,
+        Coded.of(task.filter(kept)),
+        Coded.of(export.worker.filter(kept)),
+        Coded.of(labels.filter(kept)),
+        placed(kept),
+        times=None if export.time is None else export.time.filter(kept).clone,
+        answers=known,
+        left_out=left_out,
+        notices=notices,
+        data=data,
+        other_tasks=task.filter(~kept & ~absent).unique(),
+    )
+
+
+def _place(export: Export, table_rows: RowNumbers, rows: RowNumbers) -> str:
+    return export.sheet.table.place(table_rows[rows])
