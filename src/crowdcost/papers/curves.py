@@ -39,7 +39,13 @@ def error_by_overlap() -> Reproduced:
     for index, accuracy in enumerate((0.5, 0.55, 0.6, 0.7, 0.9)):
         line = table.filter(accuracy=accuracy)
         odd = line.filter(pl.col("overlap") % 2 == 1)
-        slices.plot(line["overlap"], line["normal_error"], **style.series(index), label=f"accuracy {accuracy:.0%}")
+        slices.plot(
+            line["overlap"],
+            line["normal_error"],
+            color=style.PALETTE[index],
+            linewidth=1,
+            label=f"accuracy {accuracy:.0%}",
+        )
         slices.plot(odd["overlap"], odd["exact_error"], ".", color=style.PALETTE[index], markersize=4)
     style.caption(slices, title="Approximate (lines) and exact (dots)", x="overlap", y="majority error")
     for panel in (surface, slices):
@@ -79,7 +85,7 @@ def overlap_by_target() -> Reproduced:
         schema=["accuracy", "target_error", "overlap"],
         orient="row",
     )
-    picture, (panel,) = style.new_figure(size=(7, 3.8))
+    picture, (panel,) = style.new_figure(size=(8, 3.8))
     for index, accuracy in enumerate(accuracies):
         overlaps = table.filter(accuracy=accuracy)["overlap"]
         panel.step(targets, overlaps, where="post", **style.series(index), label=f"accuracy {accuracy:.0%}")
@@ -87,7 +93,7 @@ def overlap_by_target() -> Reproduced:
     panel.yaxis.set_major_formatter("{x:g}")
     panel.xaxis.set_major_formatter(style.percent_ticks())
     style.caption(panel, title="The least overlap that reaches a target", x="target error", y="overlap")
-    style.legend(picture, panel, columns=3)
+    style.legend(picture, panel)
     good, poor = theory.least_overlap(0.65, 0.05), theory.least_overlap(0.55, 0.05)
     return Reproduced(table, picture, f"An error of 5% takes {good} labels at 65% accuracy, and {poor} at 55%.")
 

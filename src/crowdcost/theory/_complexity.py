@@ -55,6 +55,8 @@ def cost_complexity(
     if rule == "majority":
         return overlap if isinstance(overlap, NoGuarantee) else CostComplexity(overlap, 0, overlap, target)
     epsilon = checks.rate("epsilon", epsilon)
+    if target >= 0.5:
+        return NoGuarantee("calibration needs a target error below 50%")
     # The lemma's count exceeds what `learned_error_bound` needs, so the error holds for any number of classes.
     tasks = calibration_tasks(
         target, epsilon=epsilon, delta=delta, hypotheses=hypotheses, log_hypotheses=log_hypotheses

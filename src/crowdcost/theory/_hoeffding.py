@@ -11,7 +11,7 @@ from crowdcost.theory._margins import NOT_AHEAD, Margins, margins, pooled_margin
 from crowdcost.theory._pools import BetaPool, Pool, PoolLike, as_crew, as_one_coin, as_pool, support
 from crowdcost.theory._rules import Rule
 
-_UNBOUNDED = NoGuarantee("the rule's scores have no limit on this pool; clip them, or use the Chernoff bound")
+_UNBOUNDED = NoGuarantee("the rule's scores have no limit on this pool, which only the Chernoff bound allows")
 
 
 @dataclass(frozen=True)
