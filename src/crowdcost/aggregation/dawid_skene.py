@@ -1,71 +1,125 @@
 """Dawid-Skene: a confusion matrix per worker."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from crowdcost.aggregation.em import Model
+from crowdcost.aggregation.em import Model, usual_accuracy
 from crowdcost.kernels import kernel
 from crowdcost.labels import UNKNOWN, Codes, Floats, Offsets, Votes
+
+# Each row of a matrix starts with this many labels from a usual worker, so that no chance is zero.
+_PRIOR_LABELS = 1.0
+_TOLERANCE = 1e-3
+# A product of this many chances is still far from the smallest float.
+_RESCALE_EVERY = 16
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DawidSkene(Model):
-    """`table[worker, label, class]` is the log chance of that label; its last sheet holds the classes' log shares."""
+    """Dawid and Skene (1979). `chance[worker, label, class]` is the chance of that label on a task of that class."""
 
-    table: Floats
+    chance: Floats
+    shares: Floats
 
     @classmethod
-    def start(cls, workers: int, classes: int) -> Self:
-        return cls(
-            table=np.concatenate([np.tile(2 * np.eye(classes), (workers, 1, 1)), np.zeros((1, classes, classes))])
-        )
+    def start(cls, accuracy: Floats, classes: int) -> Self:
+        return cls(classes=classes, chance=_one_coin(accuracy[:, None, None], classes), shares=np.ones(classes))
 
-    @property
-    def finished(self) -> bool:
-        return self.passes >= 10
+    @classmethod
+    def cells(cls, workers: int, classes: int) -> int:
+        return workers * classes * classes
 
     def statistics(self, votes: Votes) -> Floats:
-        counts = np.zeros(self.table.shape)
-        _sweep(votes.starts, votes.worker, votes.label, votes.pinned, self.table, counts, np.empty((1, votes.classes)))
+        """Expected counts in the shape of `chance`, and a further sheet whose first row counts tasks by class."""
+        counts = np.zeros((len(self.chance) + 1, self.classes, self.classes))
+        known = votes.gold, votes.expert
+        _count(votes.starts, votes.worker, votes.label, *known, self.chance, self.shares, counts)
         return counts
 
     def updated(self, statistics: Floats) -> Self:
-        counts = statistics + 0.1 + 0.3 * np.eye(statistics.shape[1])
-        table = np.log(counts / counts.sum(axis=1, keepdims=True))
-        table[-1, 0] = np.log(statistics[-1, 0] + 1)
-        return replace(self, table=table, passes=self.passes + 1)
+        chance = np.empty(self.chance.shape)
+        prior = _PRIOR_LABELS * _one_coin(np.array(usual_accuracy(self.classes)), self.classes)
+        converged = _normalise(statistics, prior, self.chance, chance) < _TOLERANCE
+        return replace(self, chance=chance, shares=statistics[-1, 0] + 1, passes=self.passes + 1, converged=converged)
 
     def probabilities(self, votes: Votes) -> Floats:
-        out, free = np.empty((votes.tasks, votes.classes)), np.full(votes.tasks, UNKNOWN, np.int32)
-        _sweep(votes.starts, votes.worker, votes.label, free, self.table, np.zeros(self.table.shape), out)
+        out = np.empty((votes.tasks, votes.classes))
+        _probabilities(votes.starts, votes.worker, votes.label, self.chance, self.shares, out)
         return out
 
 
+def _one_coin(accuracy: Floats, classes: int) -> Floats:
+    return np.where(np.eye(classes, dtype=bool), accuracy, (1 - accuracy) / (classes - 1))
+
+
 @kernel
-def _sweep(
-    starts: Offsets, worker: Codes, label: Codes, pinned: Codes, table: Floats, counts: Floats, out: Floats
-) -> None:
-    classes = out.shape[1]
-    for task in range(len(pinned)):
-        at = task if len(out) > 1 else 0
-        for k in range(classes):
-            out[at, k] = table[-1, 0, k]
-        for row in range(starts[task], starts[task + 1]):
-            for k in range(classes):
-                out[at, k] += table[worker[row], label[row], k]
-        top = -math.inf
-        for k in range(classes):
-            top = out[at, k] if out[at, k] > top else top
+def _posterior(first: int, last: int, worker: Codes, label: Codes, chance: Floats, shares: Floats, out: Floats) -> None:
+    """Chances are multiplied, which is several times quicker than adding logs and taking exponentials."""
+    for k in range(len(out)):
+        out[k] = shares[k]
+    while True:
+        stop = first + _RESCALE_EVERY if first + _RESCALE_EVERY < last else last
+        for row in range(first, stop):
+            for k in range(len(out)):
+                out[k] *= chance[worker[row], label[row], k]
         total = 0.0
-        for k in range(classes):
-            out[at, k] = math.exp(out[at, k] - top) if pinned[task] == UNKNOWN else k == pinned[task]
-            total += out[at, k]
-        for k in range(classes):
-            out[at, k] /= total
-            counts[-1, 0, k] += out[at, k]
-        for row in range(starts[task], starts[task + 1]):
+        for k in range(len(out)):
+            total += out[k]
+        for k in range(len(out)):
+            out[k] = out[k] * (1 / total) + 1e-140
+        if stop == last:
+            return
+        first = stop
+
+
+@kernel
+def _count(
+    starts: Offsets,
+    worker: Codes,
+    label: Codes,
+    gold: Codes,
+    expert: Codes,
+    chance: Floats,
+    shares: Floats,
+    counts: Floats,
+) -> None:
+    classes = len(shares)
+    belief = np.empty(classes)
+    for task in range(len(gold)):
+        first, last = starts[task], starts[task + 1]
+        known = gold[task] if gold[task] != UNKNOWN else expert[task]
+        if known != UNKNOWN:
+            counts[len(chance), 0, known] += gold[task] != UNKNOWN
+            for row in range(first, last):
+                counts[worker[row], label[row], known] += 1
+        elif last - first > 1:  # A lone label would only confirm itself.
+            _posterior(first, last, worker, label, chance, shares, belief)
             for k in range(classes):
-                counts[worker[row], label[row], k] += out[at, k]
+                counts[len(chance), 0, k] += belief[k]
+            for row in range(first, last):
+                for k in range(classes):
+                    counts[worker[row], label[row], k] += belief[k]
+
+
+@kernel
+def _normalise(counts: Floats, prior: Floats, before: Floats, chance: Floats) -> float:
+    """Fill `chance`, and return the share of labels that it places otherwise than `before`."""
+    moved, labels = 0.0, 1.0
+    for worker in range(len(chance)):
+        for k in range(len(prior)):
+            seen = 0.0
+            for given in range(len(prior)):
+                seen += counts[worker, given, k]
+            labels += seen
+            for given in range(len(prior)):
+                chance[worker, given, k] = (counts[worker, given, k] + prior[given, k]) / (seen + _PRIOR_LABELS)
+                moved += seen * abs(chance[worker, given, k] - before[worker, given, k]) / 2
+    return moved / labels
+
+
+@kernel
+def _probabilities(starts: Offsets, worker: Codes, label: Codes, chance: Floats, shares: Floats, out: Floats) -> None:
+    for task in range(len(out)):
+        _posterior(starts[task], starts[task + 1], worker, label, chance, shares, out[task])

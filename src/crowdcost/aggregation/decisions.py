@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from crowdcost.aggregation.em import Model, blocks
+from crowdcost.formats.rules import as_text
 from crowdcost.kernels import in_threads, kernel
 from crowdcost.labels import UNKNOWN, Codes, Flags, Floats, Offsets, Votes
 
@@ -29,7 +30,7 @@ class Decisions:
 
 def keys_of(ids: pl.Series) -> Keys:
     """A hash of each id's text that is the same on any machine and in any release."""
-    text = ids.cast(pl.String)
+    text = as_text(ids)
     ends = np.cumsum(text.str.len_bytes().to_numpy(), dtype=np.int64)
     return _fnv1a(np.frombuffer(text.str.join("").cast(pl.Binary).item(), np.uint8), ends)
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
 
@@ -12,19 +12,28 @@ from crowdcost.labels import Floats, Votes
 
 # Below this many labels, a thread costs more than it saves.
 _LABELS_PER_BLOCK = 50_000
-_MOST_BLOCKS = 4
+_MOST_BLOCKS = 8
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Model(ABC):
     """A method's parameters after `passes` passes over the labels. With nothing per task, it labels any batch."""
 
+    most_passes: ClassVar[int] = 100
+
+    classes: int
     passes: int = 0
     converged: bool = False
 
-    @property
+    @classmethod
     @abstractmethod
-    def finished(self) -> bool: ...
+    def start(cls, accuracy: Floats, classes: int) -> Self:
+        """The model before its first pass, from a guess at each worker's accuracy."""
+
+    @classmethod
+    def cells(cls, workers: int, classes: int) -> int:
+        """About how many numbers the statistics hold."""
+        return workers
 
     @abstractmethod
     def statistics(self, votes: Votes) -> Floats:
@@ -38,31 +47,47 @@ class Model(ABC):
     def probabilities(self, votes: Votes) -> Floats:
         """A row per task and a column per class, from the crowd's labels alone."""
 
+    def findings(self) -> tuple[str, ...]:
+        """What the fit found out about the crowd, in sentences for the user."""
+        return ()
 
-AnyModel = TypeVar("AnyModel", bound=Model)
+
+Total: TypeAlias = Callable[[Model], Floats]
 
 
-def fit(model: AnyModel, total: Callable[[Model], Floats]) -> AnyModel:
+def fit(model: Model, total: Total, progress: Callable[[float], None] | None = None) -> Model:
     """Run to the end. `total` sums a model's statistics over all tasks, wherever they are kept."""
-    while not model.finished:
+    while not model.converged and model.passes < model.most_passes:
         model = model.updated(total(model))
+        if progress:
+            progress(1 - 0.85**model.passes)
     return model
 
 
-def total_in_memory(votes: Votes) -> Callable[[Model], Floats]:
-    """A `total` for `fit`. The blocks depend on the labels alone, so any number of threads gives the same sums."""
-    count = min(_MOST_BLOCKS, len(votes.label) // _LABELS_PER_BLOCK)
-    if count < 2:
-        return lambda model: model.statistics(votes)
-    parts = [block for _, block in blocks(votes, -(-votes.tasks // count))]
+def total_in_memory(votes: Votes) -> Total:
+    """A `total` for `fit`. The blocks depend on the input alone, so any number of threads gives the same sums."""
 
     def total(model: Model) -> Floats:
-        first, *others = in_threads(model.statistics, parts)
+        least = max(_LABELS_PER_BLOCK, model.cells(votes.workers, votes.classes) // 2)
+        count = min(_MOST_BLOCKS, len(votes.label) // least)
+        if count < 2:
+            return model.statistics(votes)
+        first, *others = in_threads(lambda part: model.statistics(part[1]), blocks(votes, -(-votes.tasks // count)))
         for other in others:
-            np.add(first, other, out=first)
+            first += other
         return first
 
     return total
+
+
+def log_odds(accuracy: Floats, classes: int) -> Floats:
+    """What a vote adds to its class if the worker's mistakes fall evenly on the other classes."""
+    return np.log((classes - 1) * accuracy / (1 - accuracy))
+
+
+def usual_accuracy(classes: int) -> float:
+    """What a worker is taken to score before anything is known: 60% of the way from chance to perfect."""
+    return 0.6 + 0.4 / classes
 
 
 def blocks(votes: Votes, size: int) -> Iterator[tuple[slice, Votes]]:

@@ -18,19 +18,14 @@ _PRIOR_LABELS = 8.0
 class Majority(Model):
     """`weight` is the log-odds that a worker's vote carries, from how often they agree with others or with gold."""
 
-    classes: int
     weight: Floats
 
     @classmethod
-    def start(cls, workers: int, classes: int) -> Self:
-        return cls(classes=classes, weight=np.ones(workers))
-
-    @property
-    def finished(self) -> bool:
-        return self.converged
+    def start(cls, accuracy: Floats, classes: int) -> Self:
+        return cls(classes=classes, weight=np.ones(len(accuracy)))
 
     def statistics(self, votes: Votes) -> Floats:
-        record = np.zeros((votes.workers, 4))
+        record = np.zeros((len(self.weight), 4))
         _agreement(votes.starts, votes.worker, votes.label, votes.pinned, np.zeros(votes.classes), record)
         return record
 

@@ -1,38 +1,61 @@
-"""The table of methods, and the way to run one on integer arrays."""
+"""The table of methods, and the ways to run one on integer arrays."""
 
 from collections.abc import Callable
-from typing import Any, Protocol, TypeAlias
+from dataclasses import dataclass, replace
+from typing import TypeAlias, cast
+
+import numpy as np
 
 from crowdcost import checks
+from crowdcost.aggregation.auto.model import Auto
+from crowdcost.aggregation.calibration import LEAST_GOLD, Calibration, fit_calibration
+from crowdcost.aggregation.custom import Aggregator, decide_custom
 from crowdcost.aggregation.dawid_skene import DawidSkene
-from crowdcost.aggregation.decisions import Decisions, decide
-from crowdcost.aggregation.em import Model, fit, total_in_memory
+from crowdcost.aggregation.decisions import Decisions, decide, keys_of
+from crowdcost.aggregation.em import Model, fit, total_in_memory, usual_accuracy
+from crowdcost.aggregation.glad import Glad
+from crowdcost.aggregation.holding_out import decide_held_out, without_answers
+from crowdcost.aggregation.mace import Mace
 from crowdcost.aggregation.majority import Majority
 from crowdcost.aggregation.one_coin import OneCoin, Weighted
-from crowdcost.labels import Votes
-
-
-class Aggregator(Protocol):
-    """A user's own method, in the shape of crowd-kit's."""
-
-    def fit_predict(self, data: Any, /) -> Any: ...
-
+from crowdcost.errors import InputError
+from crowdcost.labels import UNKNOWN, Floats, Ids, Votes
 
 Method: TypeAlias = str | Aggregator
+Progress: TypeAlias = Callable[[float], None] | None
 
-# Name: the model before its first pass, from the numbers of workers and classes.
-_STARTS: dict[str, Callable[[int, int], Model]] = {
-    "auto": OneCoin.start,
-    "majority": Majority.start,
-    "weighted": Weighted.start,
-    "one-coin": OneCoin.start,
-    "dawid-skene": DawidSkene.start,
+_MODELS: dict[str, type[Model]] = {
+    "auto": Auto,
+    "majority": Majority,
+    "weighted": Weighted,
+    "one-coin": OneCoin,
+    "dawid-skene": DawidSkene,
+    "mace": Mace,
+    "glad": Glad,
 }
-METHODS = tuple(_STARTS)
+METHODS = tuple(_MODELS)
+
+# A fit holds its statistics and parameters a few times over, so this many numbers come to about 1.5 GB.
+_MOST_CELLS = 30_000_000
+# How many gold tasks it takes to halve the weight of the first guess at a worker.
+_OPENING_LABELS = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A run of a method. `model` is `None` for a user's own, and `calibration` if confidence is the method's own."""
+
+    decisions: Decisions
+    model: Model | None
+    calibration: Calibration | None
 
 
 def check_method(method: object) -> Method:
     """A user's `method` argument, or an `InputError`."""
+    if isinstance(method, type) and hasattr(method, "fit_predict"):
+        raise InputError(f"method must be an object, not a class: pass {method.__name__}().")
+    if callable(getattr(method, "fit_predict", None)):
+        return cast(Aggregator, method)
     return checks.choice("method", method, METHODS)
 
 
@@ -40,10 +63,104 @@ def method_name(method: Method) -> str:
     return method if isinstance(method, str) else type(method).__name__
 
 
-def fitted(votes: Votes, method: Method) -> Model:
-    return fit(_STARTS[method_name(method)](votes.workers, votes.classes), total_in_memory(votes))
+def start(method: str, votes: Votes) -> Model:
+    """The model before its first pass. Of `votes` it reads only the gold tasks and the numbers of workers and classes.
+
+    It has one worker more than `votes`, with no labels: code `votes.workers` stands for anyone not seen in the fit.
+    """
+    workers, classes = votes.workers + 1, votes.classes
+    model = _MODELS[method] if classes > 1 else Majority
+    if model is Majority:
+        return Majority.start(np.empty(workers), classes)
+    if model.cells(workers, classes) > max(_MOST_CELLS, OneCoin.cells(workers, classes)):
+        if model is not Auto:
+            raise InputError(
+                f"{method} cannot fit {classes:,} classes for {votes.workers:,} workers in memory: it would keep "
+                f"{model.cells(workers, classes):,} numbers, and the limit is {_MOST_CELLS:,}. Use auto, which can."
+            )
+        model = OneCoin
+    return model.start(_opening_accuracy(votes), classes)
 
 
-def combine(votes: Votes, method: Method, *, seed: int = 0) -> Decisions:
-    """The labels and confidence that `crowdcost.aggregate` gives, apart from which class wins a tie."""
-    return decide(fitted(votes, method), votes, seed)
+def fitted(votes: Votes, method: str, progress: Progress = None) -> Model:
+    return fit(start(method, votes), total_in_memory(votes), progress)
+
+
+def calibration_of(model: Model, total: Callable[[Model], Floats], votes: Votes, seed: int) -> Calibration | None:
+    """The curve for a fitted model. Of `votes` it reads only the gold tasks; `total` is called at most once."""
+    usable = (votes.gold != UNKNOWN) & (votes.overlap > 0)
+    if np.count_nonzero(usable) < LEAST_GOLD:
+        return None
+    gold = votes.keep_tasks(usable)
+    unaided = decide_held_out(model, total(model), gold, seed)
+    return fit_calibration(unaided.confidence, unaided.label == gold.gold, votes.classes)
+
+
+def run(
+    votes: Votes, method: Method, *, seed: int, calibrate: bool, ids: Ids | None = None, progress: Progress = None
+) -> Outcome:
+    """Fit and decide. Ties are broken by `ids`, or else by the codes."""
+    if not isinstance(method, str):
+        return _run_custom(votes, method, calibrate, ids)
+    model = fitted(votes, method, progress)
+    calibration = calibration_of(model, total_in_memory(votes), votes, seed) if calibrate else None
+    return apply(model, calibration, votes, seed, ids)
+
+
+def apply(model: Model, calibration: Calibration | None, votes: Votes, seed: int, ids: Ids | None) -> Outcome:
+    """Decide any tasks with a fitted model."""
+    decisions = decide(model, votes, seed, (keys_of(ids.tasks), keys_of(ids.classes)) if ids else None)
+    return Outcome(_calibrated(decisions, calibration, votes), model, calibration)
+
+
+def combine(votes: Votes, method: Method, *, seed: int = 0, calibrate: bool = False) -> Decisions:
+    """The labels and the order of confidence that `crowdcost.aggregate` gives, apart from which class wins a tie.
+
+    With `calibrate`, which takes about twice as long when there is gold, the confidence itself is the same too.
+    """
+    return run(votes, method, seed=seed, calibrate=calibrate).decisions
+
+
+def held_out(votes: Votes, method: Method, *, seed: int = 0, calibrate: bool = False) -> Decisions:
+    """As `combine`, but each gold or expert task is decided by a fit that did not know its answer."""
+    outcome, untold = run(votes, method, seed=seed, calibrate=calibrate), without_answers(votes)
+    if outcome.model is None:
+        return _calibrated(run(untold, method, seed=seed, calibrate=False).decisions, outcome.calibration, untold)
+    decisions = outcome.decisions
+    for known in (votes.gold != UNKNOWN, votes.pinned != votes.gold):
+        if known.any():
+            tasks = votes.keep_tasks(known)
+            unaided = decide_held_out(outcome.model, total_in_memory(votes)(outcome.model), tasks, seed)
+            unaided = _calibrated(unaided, outcome.calibration, without_answers(tasks))
+            decisions.label[known], decisions.tied[known] = unaided.label, unaided.tied
+            decisions.confidence[known] = unaided.confidence
+    return decisions
+
+
+def _run_custom(votes: Votes, method: Aggregator, calibrate: bool, ids: Ids | None) -> Outcome:
+    own = decide_custom(method, fitted(without_answers(votes), "majority"), votes, ids)
+    gold, pinned = (votes.gold != UNKNOWN) & (own.label != UNKNOWN), votes.pinned
+    curve = fit_calibration(own.confidence[gold], (own.label == votes.gold)[gold], votes.classes) if calibrate else None
+    is_open = pinned == UNKNOWN
+    decisions = Decisions(np.where(is_open, own.label, pinned), np.where(is_open, own.confidence, 1.0), own.tied)
+    return Outcome(_calibrated(decisions, curve, votes), None, curve)
+
+
+def _calibrated(decisions: Decisions, calibration: Calibration | None, votes: Votes) -> Decisions:
+    if calibration is None:
+        return decisions
+    return replace(decisions, confidence=np.where(votes.pinned == UNKNOWN, calibration(decisions.confidence), 1.0))
+
+
+def _opening_accuracy(votes: Votes) -> Floats:
+    """Gold sets the first guess, so that EM does not settle on a majority that gold shows to be wrong.
+
+    Expert answers do not: on tasks chosen for being hard, good workers can look worse than chance.
+    """
+    right: Floats = np.full(votes.workers + 1, _OPENING_LABELS * usual_accuracy(votes.classes))
+    checked = np.full(votes.workers + 1, _OPENING_LABELS)
+    if votes.gold.max(initial=UNKNOWN) != UNKNOWN:
+        truth = np.repeat(votes.gold, votes.overlap)
+        right += np.bincount(votes.worker[truth == votes.label], minlength=len(right))
+        checked += np.bincount(votes.worker[truth != UNKNOWN], minlength=len(right))
+    return right / checked

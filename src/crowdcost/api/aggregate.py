@@ -1,41 +1,155 @@
 """The final label of each task."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
+import numpy as np
 import polars as pl
 
 from crowdcost import checks
-from crowdcost.aggregation.decisions import decide, keys_of
-from crowdcost.aggregation.methods import Method, check_method, fitted, method_name
+from crowdcost.aggregation.auto.model import Auto
+from crowdcost.aggregation.batches import recoded
+from crowdcost.aggregation.calibration import LEAST_GOLD
+from crowdcost.aggregation.methods import Method, Outcome, apply, check_method, method_name, run
+from crowdcost.aggregation.probabilities import probability_rows
 from crowdcost.api.result import Result, require_labels
-from crowdcost.labels import UNKNOWN, Labels
-from crowdcost.report.phrases import counted
-from crowdcost.report.view import View
+from crowdcost.errors import InputError
+from crowdcost.labels import UNKNOWN, Ids, Labels, Votes
+from crowdcost.report.phrases import counted, percent
+from crowdcost.report.view import Block, Bullets, Table, View
+
+_ROWS_SHOWN = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Aggregation(Result):
-    """`tasks` has a row per task: task, label, confidence, tied, overlap."""
+    """The final labels. Made by `crowdcost.aggregate`.
+
+    `tasks` has a row per task: `task`, `label`, `confidence`, `tied` and `overlap`. A task with no labels and no known
+    class has a null label and confidence 0. If `calibrated`, confidence is the chance that the label is right, as
+    measured on held-out gold; if not, it only ranks the tasks. `notes` says what the method did.
+    """
 
     tasks: pl.DataFrame
+    calibrated: bool
+    notes: tuple[str, ...]
+    _outcome: Outcome
+    _votes: Votes
+    _ids: Ids
+
+    @cached_property
+    def probabilities(self) -> pl.DataFrame:
+        """`task`, `label` and `probability`. Rows under 0.000001 are left out, or under 0.001 past 20 classes."""
+        task, label, probability = probability_rows(self._outcome.model, self._votes, self._outcome.decisions)
+        columns = {"task": self._ids.tasks.gather(task), "label": self._ids.classes.gather(label)}
+        return pl.DataFrame({**columns, "probability": probability})
+
+    def predict(self, labels: Labels) -> "Aggregation":
+        """Label a new batch with this fit and its calibration. Workers that it has not seen get the pool's prior."""
+        require_labels(labels)
+        if (model := self._outcome.model) is None:
+            raise InputError(f"Only built-in methods can label a new batch. Call {self.settings['method']} yourself.")
+        votes, strangers = recoded(labels._votes, labels._ids, self._ids)
+        ids = Ids(labels._ids.tasks, self._ids.workers, self._ids.classes)
+        outcome = apply(model, self._outcome.calibration, votes, self.settings["seed"], ids)
+        note = f"Labelled with an earlier fit, to which {counted(strangers, 'worker is', 'workers are')} new."
+        return _aggregation(outcome, votes, ids, self.settings, note)
 
     def _view(self) -> View:
-        return View([f"Labelled {counted(len(self.tasks), 'task')}."])
+        votes, decisions = self._votes, self._outcome.decisions
+        is_open = (votes.pinned == UNKNOWN) & (decisions.label != UNKNOWN)
+        labelled = int(np.count_nonzero(decisions.label != UNKNOWN))
+        headline = [f"Labelled {counted(labelled, 'task')} with {self.settings['method']}."]
+        blocks: list[Block] = []
+        if is_open.any():
+            headline.append(self._quality(float(decisions.confidence[is_open].mean())))
+            blocks += ["The least confident, to check first:", _table(self.tasks.filter(is_open))]
+        facts: list[tuple[Any, str]] = [
+            (np.count_nonzero(votes.pinned != UNKNOWN), "the known class from gold or an expert, with confidence 1"),
+            (np.count_nonzero(decisions.tied), "a tie, broken by the seed"),
+            (votes.tasks - labelled, "no label"),
+        ]
+        notes = [f"{counted(int(count), 'task has', 'tasks have')} {what}." for count, what in facts if count]
+        if notes := [*notes, *self.notes]:
+            blocks.append(Bullets("Notes", notes))
+        return View(headline, blocks)
+
+    def _quality(self, mean_confidence: float) -> str:
+        if (curve := self._outcome.calibration) is None:
+            return (
+                "Confidence is uncalibrated: it ranks the tasks, but is usually too high. "
+                f"To calibrate it, give gold for 50 random tasks ({LEAST_GOLD} at the least)."
+            )
+        return (
+            f"About {percent(1 - mean_confidence)} of the crowd's final labels are wrong, by confidence calibrated on "
+            f"{counted(curve.gold, 'held-out gold task')}, of which the method missed {curve.gold - curve.right:,}."
+        )
 
 
-def aggregate(labels: Labels, *, method: Method = "auto", seed: int = 0) -> Aggregation:
-    """Combine each task's labels into one."""
+def aggregate(
+    labels: Labels, *, method: Method = "auto", seed: int = 0, progress: Callable[[float], None] | None = None
+) -> Aggregation:
+    """Combine each task's labels into one final label, with a confidence.
+
+    Gold and expert answers pin their tasks and show how good workers are. Gold also calibrates the confidence.
+
+    Args:
+        labels: From `crowdcost.read`.
+        method: `auto`, `majority`, `weighted`, `one-coin`, `dawid-skene`, `mace`, `glad`, or any object with
+            crowd-kit's `fit_predict(frame)`.
+        seed: Breaks ties.
+        progress: Called with the share done, from 0 to 1.
+    """
     votes, ids = require_labels(labels)._votes, labels._ids
     method, seed = check_method(method), checks.count("seed", seed, least=0)
-    decisions = decide(fitted(votes, method), votes, seed, (keys_of(ids.tasks), keys_of(ids.classes)))
-    codes = pl.Series(decisions.label).replace(UNKNOWN, None)
+    outcome = run(votes, method, seed=seed, calibrate=True, ids=ids, progress=progress)
+    result = _aggregation(outcome, votes, ids, {"method": method_name(method), "seed": seed})
+    if progress:
+        progress(1.0)
+    return result
+
+
+def _aggregation(outcome: Outcome, votes: Votes, ids: Ids, settings: Mapping[str, Any], *notes: str) -> Aggregation:
+    decisions = outcome.decisions
     tasks = pl.DataFrame(
         {
             "task": ids.tasks,
-            "label": ids.classes.gather(codes),
+            "label": ids.classes.gather(pl.Series(decisions.label).replace(UNKNOWN, None)),
             "confidence": decisions.confidence,
             "tied": decisions.tied,
             "overlap": votes.overlap,
         }
     )
-    return Aggregation(settings={"method": method_name(method), "seed": seed}, tasks=tasks)
+    return Aggregation(
+        settings=settings,
+        tasks=tasks,
+        calibrated=outcome.calibration is not None,
+        notes=(*notes, *_notes(outcome, settings["method"])),
+        _outcome=outcome,
+        _votes=votes,
+        _ids=ids,
+    )
+
+
+def _notes(outcome: Outcome, method: str) -> tuple[str, ...]:
+    if (model := outcome.model) is None:
+        return (f"Confidence comes from the votes for each label that {method} chose.",)
+    if model.classes < 2:
+        return ("Every label is the same class, so there was nothing to decide.",)
+    notes = model.findings()
+    if method == "auto" and not isinstance(model, Auto):
+        notes += ("There are too many classes and workers to keep a record of each on each, so one-coin was used.",)
+    if not model.converged:
+        notes += (f"The fit stopped at its limit of {model.passes} passes, before it had settled.",)
+    return notes
+
+
+def _table(tasks: pl.DataFrame) -> Table:
+    least_sure = tasks.with_row_index().bottom_k(_ROWS_SHOWN, by=["confidence", "index"]).sort("confidence", "index")
+    rows = [
+        [str(task), str(label), percent(confidence), f"{overlap:,}", "tied" if tied else ""]
+        for _, task, label, confidence, tied, overlap in least_sure.rows()
+    ]
+    return Table(["task", "label", "confidence", "overlap", ""], rows, numeric=["confidence", "overlap"])

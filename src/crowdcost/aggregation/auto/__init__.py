@@ -1,0 +1,1 @@
+"""The default method: confusion matrices shrunk towards the pool's, and trusted as far as votes are independent."""

@@ -1,0 +1,147 @@
+"""What `auto` believes of each task, and the counts that follow from it."""
+
+import math
+
+import numpy as np
+
+from crowdcost.kernels import kernel
+from crowdcost.labels import UNKNOWN, Codes, Floats, Offsets
+
+# With more classes than this, the fit looks only at those that got a vote on the task.
+_MOST_SCANNED = 32
+# With fewer labels than this, a free choice of the true class can explain any agreement.
+_LEAST_TO_SHOW_DEPENDENCE = 4
+# The share of belief that follows the weighted votes grows with dependence, up to a limit.
+_HEDGE_PER_DEPENDENCE, _MOST_HEDGE = 4.0, 0.25
+_LEAST_SAY = 0.01
+
+
+@kernel
+def sweep(
+    starts: Offsets,
+    worker: Codes,
+    label: Codes,
+    gold: Codes,
+    expert: Codes,
+    recall: Floats,
+    log_chance: Floats,
+    log_miss: Floats,
+    weight: Floats,
+    log_shares: Floats,
+    dependence: float,
+    counts: Floats,
+    by_worker: Floats,
+    by_class: Floats,
+    residuals: Floats,
+    out: Floats,
+) -> None:
+    """Fill `out` with probabilities if it has rows; else add to the statistics, which `Auto` describes."""
+    classes, fitting = len(log_shares), len(out) == 0
+    own_sheets, sparse = len(log_miss) == 0, fitting and classes > _MOST_SCANNED
+    hedge = _HEDGE_PER_DEPENDENCE * dependence if _HEDGE_PER_DEPENDENCE * dependence < _MOST_HEDGE else _MOST_HEDGE
+    # Class `candidate[j]` is held at place `j` of the arrays below, and `place` is the way back.
+    candidate, place = np.empty(classes, np.int64), np.empty(classes, np.int64)
+    evidence, face_value, say, belief = np.empty(classes), np.empty(classes), np.empty(classes), np.empty(classes)
+    for k in range(classes):
+        candidate[k], place[k] = k, k
+
+    for task in range(len(gold)):
+        first, last = starts[task], starts[task + 1]
+        overlap = last - first
+        is_gold = fitting and gold[task] != UNKNOWN
+        known = gold[task] if is_gold else expert[task] if fitting else UNKNOWN
+        if is_gold:
+            by_class[1, known] += 1
+        if fitting and overlap == 0:
+            continue
+
+        size = classes
+        if sparse:
+            size = 0
+            for row in range(first, last + (known != UNKNOWN)):
+                k = label[row] if row < last else known
+                if place[k] >= size or candidate[place[k]] != k:
+                    candidate[size], place[k] = k, size
+                    size += 1
+
+        for j in range(size):
+            evidence[j], face_value[j], say[j] = 0.0, 0.0, 0.0
+        all_say = 1e-300
+        for row in range(first, last):
+            who, given = worker[row], label[row]
+            if own_sheets:
+                for j in range(size):
+                    evidence[j] += log_chance[who, given, j]
+            else:
+                for j in range(size):
+                    evidence[j] += log_chance[0, given, candidate[j]] + log_miss[who, candidate[j]]
+                evidence[place[given]] += math.log(recall[who, given]) - log_miss[who, given]
+            face_value[place[given]] += weight[who]
+            voice = weight[who] if weight[who] > _LEAST_SAY else _LEAST_SAY
+            say[place[given]] += voice
+            all_say += voice
+
+        if fitting and (overlap > 1 if is_gold else known == UNKNOWN and overlap >= _LEAST_TO_SHOW_DEPENDENCE):
+            # Were votes independent given the class, two workers' surprises would have a mean product of zero.
+            for j in range(size):
+                belief[j] = (0.0 if j == place[known] else -math.inf) if is_gold else evidence[j]
+                belief[j] += log_shares[candidate[j]]
+            _softmax(belief, size)
+            for j in range(size):
+                if belief[j] > 1e-3:
+                    surprises, squares = 0.0, 0.0
+                    for row in range(first, last):
+                        surprise = (label[row] == candidate[j]) - recall[worker[row], candidate[j]]
+                        surprises += surprise
+                        squares += surprise * surprise
+                    residuals[0] += belief[j] * (surprises * surprises - squares) / (overlap - 1)
+                    residuals[1] += belief[j] * squares
+            residuals[2] += overlap
+
+        if known != UNKNOWN:
+            for j in range(size):
+                belief[j] = candidate[j] == known
+        else:
+            trust = 1 / (1 + (overlap - 1) * dependence)
+            # Dependent votes are worth fewer. The fit leaves that out, or the commonest class would swallow the rest.
+            worth = 1.0 if fitting else trust
+            for j in range(size):
+                belief[j] = worth * (trust * evidence[j] + (1 - trust) * face_value[j]) + log_shares[candidate[j]]
+            _softmax(belief, size)
+            for j in range(size):
+                belief[j] += hedge * (say[j] / all_say - belief[j]) if overlap else 0.0
+            if not fitting:
+                for k in range(classes):
+                    out[task, k] = belief[k]
+                continue
+            for j in range(size):
+                by_class[0, candidate[j]] += belief[j]
+            if overlap == 1:
+                continue  # A lone label would only confirm itself.
+
+        for j in range(size):
+            by_class[2, candidate[j]] += overlap * belief[j] * belief[j]
+        for row in range(first, last):
+            who, given = worker[row], label[row]
+            right = belief[place[given]]
+            by_class[3, given] += right * right
+            if own_sheets:
+                for j in range(size):
+                    counts[who, given, j] += belief[j]
+            else:
+                by_worker[0, who, given] += right
+                for j in range(size):
+                    counts[0, given, candidate[j]] += belief[j]
+                    by_worker[1, who, candidate[j]] += belief[j]
+
+
+@kernel
+def _softmax(scores: Floats, size: int) -> None:
+    top, total = -math.inf, 0.0
+    for j in range(size):
+        top = scores[j] if scores[j] > top else top
+    for j in range(size):
+        scores[j] = math.exp(scores[j] - top)
+        total += scores[j]
+    for j in range(size):
+        scores[j] *= 1 / total

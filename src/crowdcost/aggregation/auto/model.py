@@ -1,0 +1,152 @@
+"""The parameters of `auto`, and the arrays that pass between its E-step and its M-step."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from crowdcost.aggregation.auto.e_step import sweep
+from crowdcost.aggregation.auto.m_step import fit_pool, fit_workers, learn_strengths
+from crowdcost.aggregation.em import Model, log_odds, usual_accuracy
+from crowdcost.labels import Floats, Votes
+
+# Past either limit, workers keep their own recall on each class but share one table of which mistakes they make.
+_MOST_CLASSES_FOR_OWN_SHEETS, _MOST_CELLS_FOR_OWN_SHEETS = 32, 8_000_000
+# Dependence is taken to be this until more than so many labels show otherwise. Real crowds have about 0.02 to 0.13.
+_USUAL_DEPENDENCE, _DEPENDENCE_PRIOR_LABELS = 0.05, 300.0
+# The matrices of the first passes are too rough to measure dependence against.
+_PASSES_BEFORE_DEPENDENCE = 2
+_PRIOR_TASKS_PER_CLASS = 10.0
+# The crowd's view of the class shares may be biased, so against gold it counts as only so many tasks per class.
+_MOST_CROWD_TASKS_PER_CLASS = 40.0
+_TOLERANCE = 2e-3
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Auto(Model):
+    """Two readings of a task's labels, blended by how dependent votes are.
+
+    The first reads each label through its worker's confusion matrix: `log_chance[worker, label, class]`, or, where
+    workers share one sheet of mistakes, that sheet plus `log_miss[worker, class]`. The second takes each label at face
+    value, with its worker's `weight`. The first is best when workers err independently. When they err together, its
+    classes drift towards whatever the crowd agrees on, and the second holds them in place.
+    """
+
+    most_passes: ClassVar[int] = 15
+
+    recall: Floats
+    log_chance: Floats
+    log_miss: Floats
+    weight: Floats
+    log_shares: Floats
+    dependence: float = _USUAL_DEPENDENCE
+    dependence_labels: float = 0.0
+    strengths: Floats
+
+    @classmethod
+    def start(cls, accuracy: Floats, classes: int) -> Self:
+        recall, diagonal = np.outer(accuracy, np.ones(classes)), np.eye(classes)
+        weight = log_odds(accuracy, classes)
+        if _has_own_sheets(len(accuracy), classes):
+            log_chance, log_miss = weight[:, None, None] * diagonal, np.empty((0, classes))
+        else:
+            log_chance, log_miss = (diagonal[None] - 1) * np.log(classes - 1), np.log(1 - recall)
+        return cls(
+            classes=classes,
+            recall=recall,
+            log_chance=log_chance,
+            log_miss=log_miss,
+            weight=weight,
+            log_shares=np.zeros(classes),
+            strengths=np.zeros(3),
+        )
+
+    @classmethod
+    def cells(cls, workers: int, classes: int) -> int:
+        return ((workers if _has_own_sheets(workers, classes) else 1) * classes + 2 * workers) * classes
+
+    def statistics(self, votes: Votes) -> Floats:
+        statistics = np.zeros(self.log_chance.size + 2 * self.recall.size + 4 * self.classes + 3)
+        self._sweep(votes, self._parts(statistics), np.empty((0, self.classes)))
+        return statistics
+
+    def probabilities(self, votes: Votes) -> Floats:
+        out, sheets = np.empty((votes.tasks, self.classes)), np.empty((0, 0, 0))
+        self._sweep(votes, (sheets, sheets, np.empty((0, 0)), np.empty(0)), out)
+        return out
+
+    def updated(self, statistics: Floats) -> Self:
+        counts, (right, seen), by_class, residuals = self._parts(statistics)
+        classes, shares = self.classes, _class_shares(by_class[0], by_class[1])
+        pool, strengths = (np.zeros(classes), np.zeros((classes, classes))), np.empty(3)
+        accuracy = fit_pool(counts, right, seen, shares, usual_accuracy(classes), *pool)
+        learn_strengths(counts, right, seen, by_class, accuracy, *pool, strengths)
+
+        recall, log_miss, weight = np.empty_like(self.recall), np.empty_like(self.log_miss), np.empty_like(self.weight)
+        log_chance = np.log(pool[1])[None] if len(log_miss) else np.empty_like(self.log_chance)
+        outputs = recall, log_chance, log_miss, weight
+        moved = fit_workers(counts, right, seen, accuracy, *pool, strengths, self.recall, *outputs)
+
+        products, squares, labels = residuals.tolist() if self.passes >= _PASSES_BEFORE_DEPENDENCE else (0.0, 0.0, 0.0)
+        dependence = labels * products / (squares + 1e-9) + _DEPENDENCE_PRIOR_LABELS * _USUAL_DEPENDENCE
+        dependence = max(0.0, dependence / (labels + _DEPENDENCE_PRIOR_LABELS))
+        settled = max(moved, abs(dependence - self.dependence)) < _TOLERANCE
+        return type(self)(
+            classes=classes,
+            passes=self.passes + 1,
+            converged=settled and self.passes >= _PASSES_BEFORE_DEPENDENCE,
+            recall=recall,
+            log_chance=log_chance,
+            log_miss=log_miss,
+            weight=weight,
+            log_shares=np.log(shares),
+            dependence=dependence,
+            dependence_labels=labels,
+            strengths=strengths,
+        )
+
+    def findings(self) -> tuple[str, ...]:
+        skill, recall, mistakes = (f"{strength:.0f}" for strength in self.strengths)
+        record = f"A worker's own record outweighs the pool's after {skill} labels"
+        record += f", and their record on one class after {recall} labels of it."
+        if len(self.log_miss):
+            record += " With so many classes or workers, all share one table of which classes get confused."
+        elif self.classes > 2:
+            record += f" Which classes they confuse counts after {mistakes} mistakes on a class."
+        if self.dependence_labels < _DEPENDENCE_PRIOR_LABELS:
+            basis = "Too few tasks have gold or four labels to show whether workers err together, so that is assumed"
+        elif self.dependence < 0.01:
+            return record, "Workers err almost independently, so each label counts in full."
+        else:
+            basis = "Workers err together"
+        worth = 5 / (1 + 4 * self.dependence)
+        return record, f"{basis} (correlation {self.dependence:.2f}): five labels count as {worth:.1f}."
+
+    def _parts(self, statistics: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """Four views of the statistics.
+
+        Expected counts in the shape of `log_chance`. Expected right labels, and all labels, by worker and class.
+        By class: belief on open tasks, gold tasks, squared belief over labels, and the same over right labels.
+        For dependence: products of pairs of surprises, squared surprises, and the labels that they rest on.
+        """
+        first = self.log_chance.size
+        second = first + 2 * self.recall.size
+        counts, by_worker = statistics[:first].reshape(self.log_chance.shape), statistics[first:second]
+        return counts, by_worker.reshape(2, -1, self.classes), statistics[second:-3].reshape(4, -1), statistics[-3:]
+
+    def _sweep(self, votes: Votes, parts: tuple[Floats, Floats, Floats, Floats], out: Floats) -> None:
+        labels = votes.starts, votes.worker, votes.label, votes.gold, votes.expert
+        workers = self.recall, self.log_chance, self.log_miss, self.weight
+        sweep(*labels, *workers, self.log_shares, self.dependence, *parts, out)
+
+
+def _has_own_sheets(workers: int, classes: int) -> bool:
+    return classes <= _MOST_CLASSES_FOR_OWN_SHEETS and workers * classes * classes <= _MOST_CELLS_FOR_OWN_SHEETS
+
+
+def _class_shares(believed: Floats, gold: Floats) -> Floats:
+    """Expert answers have no part in this, as they are no sample of the job."""
+    believed = believed + _PRIOR_TASKS_PER_CLASS
+    tasks = believed * min(1.0, _MOST_CROWD_TASKS_PER_CLASS * len(gold) / believed.sum()) + gold
+    shares: Floats = tasks / tasks.sum()
+    return shares

@@ -1,0 +1,67 @@
+"""Confidence that means what it says: a rising curve, fitted to gold tasks that the method had not seen."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdcost.labels import Flags, Floats
+
+LEAST_GOLD = 10
+# Beforehand the curve is near the diagonal, and rather below it, as methods tend to be too sure.
+_PRIOR_MEAN, _PRIOR_PRECISION = np.array([-0.3, 0.9]), np.diag([1 / 0.8**2, 1 / 0.4**2])
+_LEAST_SLOPE = 0.1
+_EDGE = 2.0**-54
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A logistic curve from `chance` to 1, fitted to `gold` tasks of which `right` were labelled correctly."""
+
+    chance: float
+    intercept: float
+    slope: float
+    gold: int
+    right: int
+
+    def __call__(self, confidence: Floats) -> Floats:
+        sureness = _sureness(confidence, self.chance)
+        curve = self.chance + (1 - self.chance) * _logistic(self.intercept + self.slope * sureness)
+        return np.where(confidence <= self.chance + 1e-12, confidence, curve)
+
+
+def fit_calibration(confidence: Floats, right: Flags, classes: int) -> Calibration | None:
+    """The likeliest curve, by Fisher scoring; `None` if there is too little gold to tell."""
+    if len(right) < LEAST_GOLD:
+        return None
+    chance = 1 / max(2, classes)
+    informative = confidence > chance + 1e-12
+    sureness, outcome = _sureness(confidence[informative], chance), right[informative]
+    centre = float(sureness.mean()) if len(sureness) else 0.0
+    design = np.column_stack((np.ones(len(sureness)), sureness - centre))
+    prior = np.array([_PRIOR_MEAN[0] + _PRIOR_MEAN[1] * centre, _PRIOR_MEAN[1]])
+    line = prior.copy()
+    for _ in range(100):
+        rise = _logistic(design @ line)
+        expected = chance + (1 - chance) * rise
+        gradient = design.T @ ((outcome - expected) * rise / expected) - _PRIOR_PRECISION @ (line - prior)
+        information = (design.T * ((1 - expected) * rise**2 / expected)) @ design + _PRIOR_PRECISION
+        step = np.linalg.solve(information, gradient)
+        if line[1] + step[1] < _LEAST_SLOPE:
+            step[1] = _LEAST_SLOPE - line[1]
+            step[0] = (gradient[0] - information[0, 1] * step[1]) / information[0, 0]
+        length = np.abs(step).max()
+        line += step / (1 + length)
+        if length < 1e-9:
+            break
+    return Calibration(chance, float(line[0] - line[1] * centre), float(line[1]), len(right), int(right.sum()))
+
+
+def _sureness(confidence: Floats, chance: float) -> Floats:
+    """Log-odds above chance, with the far ends drawn in: 20 is not much surer than 10."""
+    log_odds = np.log(np.maximum(confidence - chance, _EDGE) / np.maximum(1 - confidence, _EDGE))
+    sureness: Floats = 3 * np.arcsinh(log_odds / 3)
+    return sureness
+
+
+def _logistic(log_odds: Floats) -> Floats:
+    return 1 / (1 + np.exp(-log_odds))

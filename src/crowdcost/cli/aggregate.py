@@ -1,0 +1,52 @@
+"""`crowdcost aggregate`."""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from crowdcost.cli.flags import Json, Seed
+from crowdcost.cli.inputs import AS_FOUND, Reading, load
+from crowdcost.cli.output import notice, progress_bar, show
+from crowdcost.errors import InputError
+
+
+def run(
+    *files: str,
+    method: str = "auto",
+    output: Annotated[str | None, Parameter(name=["--output", "-o"])] = None,
+    probabilities: str | None = None,
+    seed: Seed = 0,
+    json: Json = False,
+    reading: Reading = AS_FOUND,
+) -> None:
+    """Combine each task's labels into one final label, with a confidence.
+
+    Example: `crowdcost aggregate labels.csv --gold gold.csv -o final.csv`
+
+    Args:
+        files: The labels: one file or several.
+        method: auto, majority, weighted, one-coin, dawid-skene, mace or glad.
+        output: Write task, label, confidence, tied and overlap here (.csv, .tsv, .xlsx, .parquet or .jsonl).
+        probabilities: Write each class's probability for each task here.
+    """
+    from crowdcost.aggregation.methods import check_method
+    from crowdcost.api.aggregate import aggregate
+    from crowdcost.formats.writing import check_output, write_table
+
+    check_method(method)
+    inputs = reading.paths(files)
+    targets = [check_output(path, inputs=inputs, table=True) for path in (output, probabilities) if path is not None]
+    if len(set(targets)) < len(targets):
+        raise InputError("--output and --probabilities name the same file. Give each its own.")
+    labels = load(files, reading)
+    with progress_bar("Aggregating") as progress:
+        result = aggregate(labels, method=method, seed=seed, progress=progress)
+    if output is not None:
+        write_table(result.tasks, output, inputs=inputs)
+        notice(f"Wrote {output}.")
+    if probabilities is not None:
+        write_table(result.probabilities, probabilities, inputs=inputs)
+        notice(f"Wrote {probabilities}.")
+    show(result, as_json=json)
+    if not targets and not json:
+        notice("To save the labels, add -o FILE.")
