@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from os.path import commonprefix
 from typing import Self
 
 import numpy as np
@@ -10,6 +11,10 @@ from numpy.typing import NDArray
 
 from crowdcost.kernels import kernel
 from crowdcost.labels import UNKNOWN, Codes, Flags
+
+_MANY_TEXTS = 5_000
+_PADDED_AT_ONCE = 1_000_000
+_LOOK_AHEAD = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,24 +83,52 @@ class Coder:
 
 def ranked(values: pl.Series) -> tuple[Codes, pl.Series]:
     """Each value's place among the sorted distinct ones (`UNKNOWN` for a null), and those."""
-    order = values.arg_sort(nulls_last=True).head(len(values) - values.null_count())
-    ordered = values.gather(order)
-    is_new = ordered.ne_missing(ordered.shift(1))
+    if values.dtype == pl.String and len(values) - values.null_count() > _MANY_TEXTS:
+        order, is_new = _text_order(values)
+    else:
+        order = values.arg_sort(nulls_last=True).head(len(values) - values.null_count()).to_numpy()
+        is_new = _differs_from_previous(values.gather(order))
     places = np.full(len(values), UNKNOWN, np.int32)
-    places[order.to_numpy()] = np.cumsum(is_new.to_numpy(), dtype=np.int32) - 1
-    return places, ordered.filter(is_new)
+    places[order] = np.cumsum(is_new, dtype=np.int32) - 1
+    return places, values.gather(order[is_new])
+
+
+def _text_order(values: pl.Series) -> tuple[NDArray[np.intp], Flags]:
+    """Sort by the first 8 bytes in which texts differ, taken as an integer, and compare as text only those that tie."""
+    shared = len(commonprefix([str(values.min()).encode(), str(values.max()).encode()]))  # noqa: RUF071
+    heads = [
+        (part + "\0" * 8).cast(pl.Binary).bin.slice(shared, 8).bin.reinterpret(dtype=pl.UInt64, endianness="big")
+        for part in (values.slice(start, _PADDED_AT_ONCE) for start in range(0, len(values), _PADDED_AT_ONCE))
+    ]
+    keys = pl.concat(heads).fill_null(0).to_numpy()
+    order = np.argsort(keys)
+    if values.has_nulls():
+        order = order[values.is_not_null().to_numpy()[order]]
+    keys = keys[order]
+    is_new = np.concatenate(([True], keys[1:] != keys[:-1]))
+    if len(tied := np.flatnonzero(~(is_new & np.append(is_new[1:], True)))):
+        order[tied] = order[tied[values.gather(order[tied]).arg_sort().to_numpy()]]
+        is_new[tied] = _differs_from_previous(values.gather(order[tied]))
+    return order, is_new
+
+
+def _differs_from_previous(values: pl.Series) -> Flags:
+    return values.ne_missing(values.shift(1)).to_numpy()
 
 
 def recode(columns: Sequence[Coded], new_codes: Codes) -> list[Codes]:
     """Each column's rows in `new_codes`, which has an entry for every value of every column, in order."""
     ends = np.cumsum([len(column.values) for column in columns])
-    return [part[column.codes] for part, column in zip(np.split(new_codes, ends[:-1]), columns, strict=True)]
+    recoded = [np.empty_like(column.codes) for column in columns]
+    for table, column, found in zip(np.split(new_codes, ends[:-1]), columns, recoded, strict=True):
+        _look_up(table, column.codes, found)
+    return recoded
 
 
 def tally(codes: Codes, size: int) -> NDArray[np.int64]:
-    """`np.bincount`, without its 64-bit copy of the codes."""
+    """`np.bincount`, without its 64-bit copy of the codes. `UNKNOWN` counts towards the last entry."""
     counts = np.zeros(size, np.int64)
-    np.add.at(counts, codes, 1)
+    _count(codes, counts)
     return counts
 
 
@@ -119,6 +152,13 @@ def _assign(
     mask = len(slots) - 1
     before = count
     for row in range(len(first)):
+        if row % _LOOK_AHEAD == 0 and count > 20_000:
+            # Touch the next rows' memory first: these loads do not wait for each other, as those of the search would.
+            end = min(row + _LOOK_AHEAD, len(first))
+            for ahead in range(row, end):
+                codes[ahead] = slots[np.int64(first[ahead]) & mask]
+            for ahead in range(row, end):
+                codes[ahead] = keys[max(codes[ahead] - 1, 0), 0] > 0
         slot = np.int64(first[row]) & mask
         code = slots[slot] - 1
         while code >= 0 and (keys[code, 0] != first[row] or keys[code, 1] != second[row]):
@@ -132,6 +172,18 @@ def _assign(
             slots[slot] = count
         codes[row] = code
     return count
+
+
+@kernel
+def _count(codes: Codes, counts: NDArray[np.int64]) -> None:
+    for code in codes:
+        counts[code] += 1
+
+
+@kernel
+def _look_up(table: Codes, codes: Codes, found: Codes) -> None:
+    for row in range(len(codes)):
+        found[row] = table[codes[row]]
 
 
 @kernel

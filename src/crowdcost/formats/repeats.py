@@ -14,6 +14,8 @@ from crowdcost.formats.rows import RowNumbers
 from crowdcost.formats.rules import settle_repeats
 from crowdcost.labels import Codes, Offsets
 
+_BLOCK = 1 << 16
+
 REPEATED = "repeated"
 REPLACED = "replaced by a later label"
 CONTRADICTED = "contradicted by the same worker"
@@ -36,7 +38,10 @@ def sort_rows(
     sizes: tuple[int, int, int],
     times: Callable[[RowNumbers], list[pl.Series]],
 ) -> Sorted:
-    """`sizes` counts the tasks, workers and classes. `times` gives every possible reading of some rows' times."""
+    """`sizes` counts the tasks, workers and classes. `times` gives every possible reading of some rows' times.
+
+    `worker` and `label` are written over, to save memory.
+    """
     task_bits, worker_bits, label_bits = (max(size - 1, 0).bit_length() for size in sizes)
     if task_bits + worker_bits + label_bits > 63:
         raise InputError(f"{sizes[0]:,} tasks by {sizes[1]:,} workers by {sizes[2]:,} classes is too large to read.")
@@ -48,7 +53,7 @@ def sort_rows(
     left_out: Counter[str] = Counter()
     example = None
     per_task = tally(task, sizes[0])
-    repeats = np.flatnonzero((packed[1:] ^ packed[:-1]) < (1 << label_bits)) + 1
+    repeats = _repeats(packed, label_bits)
     if len(repeats):
         pairs = packed[repeats] >> label_bits
         differing = np.unique(pairs[packed[repeats] != packed[repeats - 1]])
@@ -72,10 +77,19 @@ def sort_rows(
         np.subtract.at(per_task, packed[~keep] >> (worker_bits + label_bits), 1)
         packed = packed[keep]
 
-    label = _unpack(packed, label_bits)
+    label = _unpack(packed, label_bits, label)
     packed >>= label_bits
     starts = np.concatenate(([0], np.cumsum(per_task)))
-    return Sorted(starts, _unpack(packed, worker_bits), label, +left_out, example)
+    return Sorted(starts, _unpack(packed, worker_bits, worker), label, +left_out, example)
+
+
+def _repeats(packed: NDArray[np.int64], label_bits: int) -> RowNumbers:
+    """The rows with the same task and worker as the row before. Found in blocks, which stay in the cache."""
+    found = [np.empty(0, np.intp)]
+    for start in range(0, len(packed), _BLOCK):
+        block = packed[start : start + _BLOCK + 1]
+        found.append(np.flatnonzero((block[1:] ^ block[:-1]) < (1 << label_bits)) + start + 1)
+    return np.concatenate(found)
 
 
 def _latest(repeats: pl.DataFrame, readings: list[pl.Series]) -> NDArray[np.int64]:
@@ -92,7 +106,7 @@ def _pack(packed: NDArray[np.int64], codes: Codes, bits: int) -> NDArray[np.int6
     return packed
 
 
-def _unpack(packed: NDArray[np.int64], bits: int) -> Codes:
-    codes = packed.astype(np.int32)
-    codes &= (1 << bits) - 1
+def _unpack(packed: NDArray[np.int64], bits: int, room: Codes) -> Codes:
+    codes = room[: len(packed)]
+    np.bitwise_and(packed, (1 << bits) - 1, out=codes, casting="unsafe")
     return codes

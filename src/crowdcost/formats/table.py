@@ -12,8 +12,10 @@ from crowdcost.formats.coding import Coded, Coder
 from crowdcost.formats.faults import at
 from crowdcost.formats.rows import RowNumbers
 from crowdcost.formats.rules import as_text
+from crowdcost.kernels import in_threads
 
 BATCH_ROWS = 1_000_000
+_WORTH_THREADS = 50_000
 
 
 @dataclass(eq=False, kw_only=True)
@@ -41,10 +43,17 @@ class Table(ABC):
 
     def coded(self, columns: Sequence[str]) -> dict[str, Coded]:
         coders = {column: Coder() for column in columns}
+
+        def add(values: pl.Series) -> None:
+            is_plain = not values.dtype.is_nested() and values.dtype != pl.Object
+            coders[values.name].add(values if is_plain else _spelled_out(values))
+
         for batch in self.batches(list(coders)):
-            for column, coder in coders.items():
-                values = batch[column]
-                coder.add(_spelled_out(values) if values.dtype.is_nested() or values.dtype == pl.Object else values)
+            if len(batch) < _WORTH_THREADS:
+                for column in batch:
+                    add(column)
+            else:
+                in_threads(add, batch)
         found = {column: coders.pop(column).finish() for column in list(coders)}
         return found if self.typed else {name: Coded(c.codes, as_text(c.values)) for name, c in found.items()}
 

@@ -46,7 +46,7 @@ def _seconds(text: str, day_first: bool) -> float | None:
 
 
 def _parsed(text: str, day_first: bool) -> datetime:
-    from dateutil import parser  # type: ignore[import-untyped]
+    from dateutil import parser
 
     moment: datetime = parser.parse(
         text,
