@@ -36,10 +36,12 @@ def cross_check(votes: Votes, rounds: int) -> CrossCheck:
     checked = np.repeat((overlap > 1) | (pinned != UNKNOWN), overlap)
     pair, pairs = worker_class_pairs(votes)
     worker, label = votes.worker.astype(np.intp), votes.label.astype(np.intp)
-    prior = (np.bincount(label, minlength=classes) + 1) / (len(label) + classes)
-    given = np.bincount(worker, minlength=votes.workers)[worker]
+    given, alike = np.bincount(worker)[worker], np.bincount(pair)[pair] - 1
+    # A worker whose labels never vary says nothing about how common the classes are.
+    variety = 1 - np.bincount(worker, alike / given)[worker] / given
+    prior = (np.bincount(label, variety, classes) + 1) / (variety.sum() + classes)
     weight = _HABIT_WEIGHT * classes
-    habit = (np.bincount(pair)[pair] - 1 + weight * prior[label]) / (given - 1 + weight)
+    habit = (alike + weight * prior[label]) / (given - 1 + weight)
     trust, support, right = np.empty(len(label)), np.empty(len(label)), np.zeros(len(label))
     doubt, in_record = np.empty(votes.tasks), np.zeros_like(checked)
     next_prior = prior
@@ -94,7 +96,8 @@ def _trust(
         own, share = 1.0 if in_record[row] else 0.0, prior[label[row]]
         others_gain = gain[worker[row]] - own * (right[row] - share) / room
         skill = (others_gain + _SKILL_WEIGHT * pool_skill) / (total[worker[row]] - own + _SKILL_WEIGHT)
-        skill = min(max(skill, 0.01), 0.99)
+        # Whoever nearly always gives one class cannot be recognising the others.
+        skill = min(max(min(skill, (1 - habit[row]) / (1 - share)), 0.01), 0.99)
         # A worker who knows the class with chance `skill`, and else guesses, gives this one by guessing so often:
         guessed = max(habit[row] - skill * share, 0.3 * (1 - skill) * habit[row])
         alarms = tries[pair[row]] - hits[pair[row]]

@@ -11,14 +11,15 @@ from crowdcost.labels import UNKNOWN, Floats, Offsets, Votes
 from crowdcost.planning.crosscheck import CrossCheck, cross_check
 
 KEEP, DROP, UNSURE = "keep", "drop", "too few labels to tell"
+LEAST_LEAD = 0.1  # A lead over chance is a share of the way from chance to perfect.
 
 _ROUNDS = 12
 _GRID = 32
+_PRIOR_WEIGHT = 3.0  # A worker starts from this many imagined labels at the pool's accuracy.
 _BAR = 0.5  # Of the typical worker's lead over chance. Half the lead is about a quarter of the information.
 _LEEWAY = 0.1  # Either advice will do this close to the bar, so that enough labels always settle it.
-_LEAST_LEAD = 0.1
 _SURE = 0.9
-_LEAST_EVIDENCE = 4.0
+_LEAST_EVIDENCE = 8.0
 _SHARED_ERROR_SPREAD = 0.3  # How much error, before any gold is seen, a crowd's agreement may hide.
 
 
@@ -33,6 +34,8 @@ class Ratings:
     advice: NDArray[np.str_]
     chance: Floats  # The accuracy of the same labels, dealt to tasks at random.
     evidence: Floats  # The number of gold answers that would say as much.
+    right: Floats  # How many of those would be right.
+    typical_lead: float
     shared_error: float  # The share of tasks on which, by the gold, the crowd's agreement misleads.
     check: CrossCheck
 
@@ -43,6 +46,7 @@ def rate_workers(votes: Votes, level: float = 0.9) -> Ratings:
     share = check.prior[votes.label]
     chance = np.bincount(votes.worker, share, votes.workers) / np.maximum(labels, 1)
     pool = (check.right[check.checked].sum() + 0.75) / (check.checked.sum() + 1)
+    hits = _PRIOR_WEIGHT * min(max(pool, 0.1), 0.9)
     rows = np.flatnonzero(check.checked)
     rows = rows[np.argsort(votes.worker[rows], kind="stable")]
     checked = np.bincount(votes.worker[rows], minlength=votes.workers)
@@ -51,13 +55,17 @@ def rate_workers(votes: Votes, level: float = 0.9) -> Ratings:
         (check.trust / (1 - check.trust))[rows],
         (check.support / share)[rows],
         ((1 - check.support) / (1 - share))[rows],
-        0.5 + pool,
-        1.5 - pool,
+        hits,
+        _PRIOR_WEIGHT - hits,
         (1 - level) / 2,
     )
     size = accuracy * (1 - accuracy) / variance - 1  # Of the Beta distribution with this mean and variance.
-    evidence = np.clip(np.nan_to_num(size) - 2, 0, checked)
-    advice = _advise(accuracy, size, evidence, chance)
+    evidence = np.clip(np.nan_to_num(size) - _PRIOR_WEIGHT, 0, checked)
+    lead = np.nan_to_num((accuracy - chance) / (1 - chance))
+    weight = evidence / (evidence + 10)  # A busy worker is better known, but is still one worker.
+    typical_lead = float(weight @ lead / weight.sum()) if weight.any() else 0.0
+    advice = _advise(accuracy, size, chance, max(typical_lead, LEAST_LEAD))
+    advice[(evidence < _LEAST_EVIDENCE) | (votes.classes < 2)] = UNSURE
 
     # Gold shows how far agreement flatters the whole crowd. That moves all workers alike, so it changes no advice.
     shared_error, spread = _shared_error(votes)
@@ -68,21 +76,16 @@ def rate_workers(votes: Votes, level: float = 0.9) -> Ratings:
     low = np.where(checked > 0, centre - np.hypot(accuracy - low, margin), 0)
     high = np.where(checked > 0, centre + np.hypot(high - accuracy, margin), 1)
     centre, low, high = np.clip((centre, low, high), 0, 1)
-    return Ratings(labels, centre, low, high, advice, chance, evidence, shared_error, check)
+    right = np.clip(np.nan_to_num(centre) * (evidence + _PRIOR_WEIGHT) - hits, 0, evidence)
+    return Ratings(labels, centre, low, high, advice, chance, evidence, right, typical_lead, shared_error, check)
 
 
-def _advise(accuracy: Floats, size: Floats, evidence: Floats, chance: Floats) -> NDArray[np.str_]:
+def _advise(accuracy: Floats, size: Floats, chance: Floats, typical_lead: float) -> NDArray[np.str_]:
     """Drop a worker who is surely nearer to chance than to the typical worker."""
-    lead = np.nan_to_num((accuracy - chance) / (1 - chance))
-    weight = evidence / (evidence + 10)  # A busy worker is better known, but is still one worker.
-    typical = max(weight @ lead / weight.sum() if weight.any() else 0, _LEAST_LEAD)
-
-    def below(bar: float) -> Floats:
-        return np.asarray(betainc(accuracy * size, (1 - accuracy) * size, chance + bar * typical * (1 - chance)))
-
-    weak, known = lead < _BAR * typical, evidence >= _LEAST_EVIDENCE
-    drop = known & weak & (below(_BAR + _LEEWAY) >= _SURE)
-    keep = known & ~weak & (below(_BAR - _LEEWAY) <= 1 - _SURE)
+    span = typical_lead * (1 - chance)
+    right, wrong, weak = accuracy * size, (1 - accuracy) * size, accuracy < chance + _BAR * span
+    drop = weak & (betainc(right, wrong, chance + (_BAR + _LEEWAY) * span) >= _SURE)
+    keep = ~weak & (betainc(right, wrong, chance + (_BAR - _LEEWAY) * span) <= 1 - _SURE)
     return np.where(drop, DROP, np.where(keep, KEEP, UNSURE))
 
 
@@ -95,7 +98,7 @@ def _shared_error(votes: Votes) -> tuple[float, float]:
     task, overlap = votes.task, votes.overlap[has_gold]
     lead = np.bincount(task, blind.right - blind.prior[votes.label], votes.tasks)[has_gold] / overlap
     excess = np.bincount(task, blind.right - (votes.label == votes.gold[task]), votes.tasks)[has_gold] / overlap
-    scale = max(float(lead.mean()), _LEAST_LEAD)
+    scale = max(float(lead.mean()), LEAST_LEAD)
     # One imagined task with a full surprise keeps a few lucky gold tasks from looking like certainty.
     noise = (((excess - excess.mean()) ** 2).sum() / scale**2 + 1) / len(excess) ** 2
     belief = _SHARED_ERROR_SPREAD**2 / (_SHARED_ERROR_SPREAD**2 + noise)

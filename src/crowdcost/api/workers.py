@@ -1,0 +1,179 @@
+"""Whom to keep."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from crowdcost import checks, theory
+from crowdcost.api.result import Result, require_labels
+from crowdcost.errors import InputError
+from crowdcost.labels import UNKNOWN, Labels, Votes
+from crowdcost.planning.agreement import MOST_CONFUSION_CELLS, confusions, krippendorff_alpha
+from crowdcost.planning.crosscheck import CrossCheck, worker_class_pairs
+from crowdcost.planning.workers import DROP, KEEP, LEAST_LEAD, UNSURE, Ratings, rate_workers
+from crowdcost.report.phrases import counted, estimate, percent, share
+from crowdcost.report.view import Block, Bullets, Table, View
+
+_ROWS_SHOWN = 20
+_LEAST_SHARE = 1e-4
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Workers(Result):
+    """How good each worker is, and the pool as a whole.
+
+    Attributes:
+        table: worker, labels, accuracy, low, high, advice. Those to drop come first, then the busiest. `accuracy` is
+            null if none of a worker's labels can be checked. `advice` is keep, drop or too few labels to tell.
+        alpha: Krippendorff's alpha; None if the tasks with two labels or more hold fewer than two classes.
+        pool: The `a` and `b` of the Beta distribution of workers' accuracy; None if no label can be checked.
+        confusion: On request: worker, truth, label, tasks (an expected count), share (of that worker's `truth` tasks).
+    """
+
+    table: pl.DataFrame
+    alpha: float | None
+    pool: tuple[float, float] | None
+    confusion: pl.DataFrame | None
+    _chance: pl.Series
+    _notes: tuple[str, ...]
+
+    def _view(self) -> View:
+        blocks: list[Block] = [self._table()]
+        if (hidden := len(self.table) - _ROWS_SHOWN) > 0:
+            blocks.append(f"And {counted(hidden, 'more worker')}. The whole table is in .table, or in the -o file.")
+        return View([self._advice(), *self._pool()], [*blocks, Bullets("Notes", self._notes)])
+
+    def _advice(self) -> str:
+        if self.pool is None:
+            return "No worker can be judged yet: give some tasks a second label, or add gold."
+        dropped, kept, unsure = (self.table.filter(pl.col("advice") == advice) for advice in (DROP, KEEP, UNSURE))
+        if len(unsure) == len(self.table):
+            return "No worker has enough checked labels to tell whether to keep them."
+        given = percent(float(dropped["labels"].sum()) / float(self.table["labels"].sum()))
+        drop = (
+            f"Drop {counted(len(dropped), 'worker')}, who gave {given} of the labels" if len(dropped) else "Drop nobody"
+        )
+        others = (
+            f" {len(unsure):,} {'has' if len(unsure) == 1 else 'have'} too few labels to tell." if len(unsure) else ""
+        )
+        return f"{drop}{f', and keep {len(kept):,}' if len(kept) else ''}.{others}"
+
+    def _pool(self) -> Iterator[str]:
+        if self.pool is not None:
+            a, b = self.pool
+            alpha = "" if self.alpha is None else f" Krippendorff's alpha is {self.alpha:.2f}."
+            yield f"The average worker is right {percent(a / (a + b))} of the time: Beta({a:.1f}, {b:.1f}).{alpha}"
+
+    def _table(self) -> Table:
+        columns = ["worker", "labels", "accuracy", "by chance", "advice"]
+        rows = [
+            [
+                str(worker),
+                f"{labels:,}",
+                "unknown" if rate is None else estimate(rate, low, high),
+                percent(luck),
+                advice,
+            ]
+            for (worker, labels, rate, low, high, advice), luck in zip(
+                self.table.head(_ROWS_SHOWN).rows(), self._chance, strict=False
+            )
+        ]
+        if self.confusion is not None:
+            slips = self.confusion.filter(pl.col("truth") != pl.col("label"), pl.col("tasks") >= 0.5)
+            worst = slips.sort("tasks", maintain_order=True).unique("worker", keep="last")
+            texts = {row[0]: f"{row[2]} for {row[1]}, {row[4]:.0%} of the time" for row in worst.rows()}
+            columns.append("commonest mistake")
+            for row, worker in zip(rows, self.table["worker"], strict=False):
+                row.append(texts.get(worker, ""))
+        return Table(columns, rows, numeric=("labels", "by chance"))
+
+
+def workers(labels: Labels, *, confusion: bool = False, level: float = 0.9) -> Workers:
+    """Rate each worker against gold and the other workers, never against their own labels.
+
+    Args:
+        labels: From `crowdcost.read`. Gold corrects for a crowd that agrees more often than it is right.
+        confusion: Also give each worker's confusion matrix.
+        level: The coverage of `low` to `high`. It does not change the advice.
+    """
+    votes, ids = require_labels(labels)._votes, labels._ids
+    level = checks.rate("level", level, zero=False, one=False)
+    if confusion:
+        _check_confusion_size(votes)
+    ratings = rate_workers(votes, level)
+    order = np.lexsort((-ratings.labels, ratings.advice == UNSURE, ratings.advice != DROP))
+    table = pl.DataFrame(
+        {
+            "worker": ids.workers,
+            "labels": ratings.labels,
+            "accuracy": pl.Series(ratings.accuracy, nan_to_null=True),
+            "low": ratings.low,
+            "high": ratings.high,
+            "advice": ratings.advice,
+        }
+    )
+    return Workers(
+        settings={"confusion": bool(confusion), "level": level},
+        table=table[order],
+        alpha=krippendorff_alpha(votes),
+        pool=_fit_pool(ratings),
+        confusion=_confusion(labels, ratings.check) if confusion else None,
+        _chance=pl.Series(ratings.chance[order]),
+        _notes=tuple(_notes(votes, ratings, level)),
+    )
+
+
+def _fit_pool(ratings: Ratings) -> tuple[float, float] | None:
+    if not ratings.evidence.any():
+        return None
+    pool = theory.fit_beta_pool(ratings.right, ratings.evidence)
+    return pool.a, pool.b
+
+
+def _check_confusion_size(votes: Votes) -> None:
+    if (cells := len(np.unique(worker_class_pairs(votes)[0])) * votes.classes) > MOST_CONFUSION_CELLS:
+        raise InputError(
+            f"Confusion matrices for {counted(votes.workers, 'worker')} and {votes.classes:,} classes need {cells:,} "
+            f"cells, and the limit is {MOST_CONFUSION_CELLS:,}. Leave out --confusion, or merge some classes."
+        )
+
+
+def _confusion(labels: Labels, check: CrossCheck) -> pl.DataFrame:
+    worker, label, counts = confusions(labels._votes, check)
+    pair, truth = np.nonzero(counts >= _LEAST_SHARE)
+    cells = pl.DataFrame({"worker": worker[pair], "truth": truth, "label": label[pair], "tasks": counts[pair, truth]})
+    cells = cells.sort("worker", "truth", "label")
+    return cells.with_columns(
+        worker=labels._ids.workers.gather(cells["worker"]),
+        truth=labels._ids.classes.gather(cells["truth"]),
+        label=labels._ids.classes.gather(cells["label"]),
+        share=pl.col("tasks") / pl.col("tasks").sum().over("worker", "truth"),
+    )
+
+
+def _notes(votes: Votes, ratings: Ratings, level: float) -> Iterator[str]:
+    if not ratings.evidence.any():
+        return
+    gold = int(np.count_nonzero(votes.gold != UNKNOWN))
+    if ratings.typical_lead < LEAST_LEAD and (ratings.advice != UNSURE).any():
+        yield "The whole pool is close to chance. Look at the instructions and the classes before the workers."
+    if votes.classes < 2:
+        yield "Every label is the same, so nothing shows that any worker can tell classes apart."
+    elif votes.workers == 2 and not gold:
+        yield "When two workers disagree, only gold or a third worker can tell which of them is wrong."
+    if not gold:
+        yield (
+            "With no gold, workers are checked against each other. Where they make the same mistakes, they are less "
+            "accurate than shown, and the intervals do not allow for it. Add --gold to measure this."
+        )
+    elif ratings.shared_error >= 0.05:
+        yield (
+            f"On {counted(gold, 'gold task')}, workers agree more often than they are right. Their lead over chance "
+            f"on the other tasks has been cut by {ratings.shared_error:.0%} to match."
+        )
+    yield (
+        "Drop means surely nearer to chance than to the typical worker. By chance is the accuracy of the same labels "
+        f"dealt to tasks at random. Intervals are {share(level)}."
+    )

@@ -1,0 +1,47 @@
+"""`crowdcost workers`."""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from crowdcost.cli.flags import Json, Rate
+from crowdcost.cli.inputs import AS_FOUND, Reading, load
+from crowdcost.cli.output import notice, show
+from crowdcost.errors import InputError
+
+
+def run(
+    *files: str,
+    reading: Reading = AS_FOUND,
+    output: Annotated[str | None, Parameter(alias="-o")] = None,
+    confusion: str | None = None,
+    level: Rate = 0.9,
+    json: Json = False,
+) -> None:
+    """Whom should I keep?
+
+    Rates each worker against gold and the other workers, never against their own labels.
+
+    For example:
+
+        crowdcost workers pilot.csv --gold gold.csv -o workers.csv
+
+    Args:
+        files: The labels.
+        output: Write every worker's row to this .csv, .tsv, .xlsx, .parquet or .jsonl file.
+        confusion: Write every worker's confusion matrix to this file, and show their commonest mistake.
+        level: The coverage of the intervals.
+    """
+    from crowdcost.api.workers import workers
+    from crowdcost.formats.writing import check_output, write_table
+
+    inputs = reading.paths(files)
+    targets = [check_output(path, inputs=inputs, table=True) for path in (output, confusion) if path is not None]
+    if len(set(targets)) < len(targets):
+        raise InputError("-o and --confusion need different files.")
+    result = workers(load(files, reading), confusion=confusion is not None, level=level)
+    for path, frame in ((output, result.table), (confusion, result.confusion)):
+        if path is not None and frame is not None:
+            write_table(frame, path, inputs=inputs)
+            notice(f"Wrote {path}.")
+    show(result, as_json=json)
