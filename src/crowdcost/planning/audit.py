@@ -8,9 +8,9 @@ import math
 from bisect import bisect_left
 
 import numpy as np
-from scipy.special import bdtr, betaincinv, gammaln
+from scipy.special import betaincc, betaincinv, gammaln
 
-from crowdcost.labels import Floats, Offsets
+from crowdcost.labels import Flags, Floats, Offsets
 
 POWER = 0.8
 _OWN_STREAM = 0xA0D17  # Keeps the draw independent of anything else that the same seed has shuffled.
@@ -55,6 +55,15 @@ def sample_size(tasks: int | None, target: float, error: float, level: float, mo
     return max(1, least_size(bisect_left(range(min(bound, most)), True, key=enough), tasks, target, level, most))
 
 
+def lean(confidence: Floats, sampled: Flags) -> float:
+    """By how many standard deviations the sample's confidence ranks above that of a random one (Wilcoxon)."""
+    _, group, ties = np.unique(confidence, return_inverse=True, return_counts=True)
+    ranks = (np.cumsum(ties) - ties / 2)[group]
+    tasks, size = len(ranks), int(sampled.sum())
+    variance = ranks.var() * size * (tasks - size) / max(tasks - 1, 1)
+    return float((ranks[sampled].sum() - size * ranks.mean()) / math.sqrt(variance)) if variance > 0 else 0.0
+
+
 def _passes(wrong: int, size: int, tasks: int | None, target: float, level: float) -> bool:
     least_miss = target if tasks is None else (math.floor(target * tasks + 1e-9) + 1) / tasks
     return _rejected(_at_most(wrong, size, tasks, least_miss), level)
@@ -88,9 +97,11 @@ def _at_most(wrong: int, size: int, tasks: int | None, error: float) -> float:
     if wrong < 0:
         return 0.0
     if tasks is None:
-        return float(bdtr(wrong, size, error))
+        return float(betaincc(wrong + 1, size - wrong, error)) if wrong < size else 1.0
     bad = round(error * tasks)
-    found = np.arange(max(0, size - (tasks - bad)), min(wrong, bad) + 1)
+    reach = 6 * math.isqrt(size) + 6  # By Hoeffding's inequality, under 1e-30 lies further from the mean.
+    mean = round(size * error)
+    found = np.arange(max(0, size - (tasks - bad), mean - reach), min(wrong, bad, mean + reach) + 1)
     ways = _log_choose(bad, found) + _log_choose(tasks - bad, size - found) - _log_choose(tasks, size)
     return min(1.0, float(np.exp(ways).sum()))
 

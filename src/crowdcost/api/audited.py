@@ -1,0 +1,110 @@
+"""A job's final labels beside experts' answers that had no part in making them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from crowdcost.aggregation.methods import Method
+from crowdcost.api.aggregate import Aggregation, aggregate
+from crowdcost.api.read import read
+from crowdcost.errors import InputError
+from crowdcost.formats.columns import named
+from crowdcost.formats.faults import listed
+from crowdcost.formats.long import read_answers
+from crowdcost.formats.matching import find_ids
+from crowdcost.formats.opening import Source, open_table, read_table
+from crowdcost.formats.options import Options
+from crowdcost.formats.table import Table
+from crowdcost.formats.task_lists import has_workers, read_answered
+from crowdcost.labels import UNKNOWN, Codes, Flags, Floats, Labels
+from crowdcost.report.phrases import counted
+
+
+@dataclass(frozen=True, eq=False)
+class Audited:
+    """An entry per task, in the order of the ids. `raw` is true if the final labels were made here."""
+
+    tasks: pl.Series
+    answered: Flags
+    wrong: Flags
+    blank: int
+    confidence: Floats | None
+    raw: bool
+    notes: tuple[str, ...]
+
+
+def task_ids(job: Labels | Source, options: Options) -> pl.Series:
+    return job._ids.tasks if isinstance(job, Labels) else read_answered(job, None, options).tasks
+
+
+def as_job(source: Labels | Aggregation | Source, options: Options) -> Labels | Source:
+    """Raw labels as `Labels`, and final ones as a source that can be read more than once."""
+    if isinstance(source, Labels | Aggregation):
+        return source if isinstance(source, Labels) else source.tasks
+    source = rereadable(source, options)
+    return read(source) if isinstance(source, list | tuple) or has_workers(source, options) else source
+
+
+def rereadable(source: Source, options: Options) -> Source:
+    return read_table(source, options) if isinstance(source, str) and source == "-" else source
+
+
+def compare(job: Labels | Source, answers: Source, options: Options, method: Method, seed: int) -> Audited:
+    answers = rereadable(answers, options)
+    final = aggregate(job, method=method, seed=seed).tasks if isinstance(job, Labels) else job
+    found = read_answered(final, answers, options)
+    answered, label, notes = found.known != UNKNOWN, found.label, list(found.notices)
+    if not answered.any():
+        raise InputError("The answers have no labels. Fill in their label column first.")
+    if isinstance(job, Labels) and (blind := _without(job, answered)) is not job:
+        final = aggregate(blind, method=method, seed=seed).tasks
+        label = np.where(final["label"].is_null(), UNKNOWN, find_ids(final["label"], found.classes))
+        notes.append("The known answers to the audited tasks were hidden while the labels were combined.")
+
+    wrong = answered & (label != found.known)
+    strange = np.setdiff1d(found.known[answered], label)
+    if len(strange) == len(np.unique(found.known[answered])) and len(strange) > 1:
+        raise InputError(
+            f"The answers have classes such as {listed(found.classes.gather(strange), 3)}, and the labels have none "
+            "of them. Spell the classes the same way in both."
+        )
+    if len(strange):
+        notes.append(
+            f"No task has the label {listed(found.classes.gather(strange), 5)}, so those answers count as errors."
+        )
+    if empty := int((answered & (label == UNKNOWN)).sum()):
+        notes.append(f"The errors include {counted(empty, 'task')} with no final label.")
+    asked = _row_tasks(open_table(answers, options), found.tasks, options)
+    blank = np.setdiff1d(asked[asked != UNKNOWN], np.flatnonzero(answered))
+    confidence = _confidence(final, found.tasks, options)
+    return Audited(found.tasks, answered, wrong, len(blank), confidence, isinstance(job, Labels), tuple(notes))
+
+
+def _without(labels: Labels, answered: Flags) -> Labels:
+    """Hide what may be the audit's own answers. Experts who redid only some of its tasks were part of the job."""
+    votes = labels._votes
+    if (votes.pinned[answered] != UNKNOWN).all():
+        votes = replace(votes, expert=np.where(answered, np.int32(UNKNOWN), votes.expert))
+    elif (votes.gold[answered] == UNKNOWN).all():
+        return labels
+    return replace(labels, _votes=replace(votes, gold=np.where(answered, np.int32(UNKNOWN), votes.gold)))
+
+
+def _row_tasks(table: Table, tasks: pl.Series, options: Options) -> Codes:
+    """The task of each row, whether or not the row has a label."""
+    column = read_answers(table, "expert", options).task
+    return find_ids(column.values, tasks)[column.codes]
+
+
+def _confidence(final: Source, tasks: pl.Series, options: Options) -> Floats | None:
+    table = open_table(final, options)
+    if (name := named(table.columns, "confidence")) is None:
+        return None
+    codes, column = _row_tasks(table, tasks, options), table.frame([name])[name]
+    numbers = (
+        column.cast(pl.String).str.strip_chars().str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    )
+    confidence = np.zeros(len(tasks))
+    confidence[codes[codes != UNKNOWN]] = numbers.fill_nan(0).fill_null(0).to_numpy()[codes != UNKNOWN]
+    return confidence

@@ -1,0 +1,76 @@
+"""`crowdcost audit`."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from crowdcost.cli.flags import Json, OptionalRate, Rate, Seed
+from crowdcost.cli.inputs import AS_FOUND, Reading, load
+from crowdcost.cli.output import notice, show
+from crowdcost.errors import InputError
+from crowdcost.report.phrases import counted
+
+
+def run(
+    *files: str,
+    reading: Reading = AS_FOUND,
+    output: Annotated[str | None, Parameter(alias="-o")] = None,
+    answers: str | None = None,
+    target_error: OptionalRate = None,
+    size: int | None = None,
+    expected_error: OptionalRate = None,
+    tasks_file: str | None = None,
+    method: str = "auto",
+    level: Rate = 0.9,
+    seed: Seed = 0,
+    json: Json = False,
+) -> None:
+    """Did the finished job meet its target?
+
+    First draw a random sample, and have experts label it. Then pass their answers, for the error and its interval.
+
+    For example:
+
+        crowdcost audit final.csv --target-error 12% -o sample.csv
+        crowdcost audit final.csv --answers sample.csv --target-error 12%
+
+    Args:
+        files: The final labels that `aggregate -o` wrote, or raw labels such as a pilot.
+        output: Write the sample to this .csv, .tsv, .xlsx, .parquet or .jsonl file.
+        answers: The sample, with the experts' labels filled in.
+        target_error: The error that the job should be within. It sets the sample's size and the verdict.
+        size: Draw this many tasks instead.
+        expected_error: The error that you expect, by default two thirds of the target. Nearer to it takes more tasks.
+        tasks_file: A table of the tasks, whose other columns go into the sample for the experts to read.
+        method: How to combine raw labels. The answers play no part in that.
+        level: The coverage of the interval.
+    """
+    from crowdcost.api.audit import AuditSample, audit_job
+    from crowdcost.api.audited import rereadable
+    from crowdcost.formats.opening import read_table
+    from crowdcost.formats.task_lists import has_workers
+    from crowdcost.formats.writing import check_output, write_table
+
+    inputs = [*reading.paths(files), *filter(None, [answers, tasks_file])]
+    if output is not None:
+        if answers is not None:
+            raise InputError("-o writes a sample. Leave it out with --answers; --json gives the report as data.")
+        check_output(output, inputs=inputs, table=True)
+    options = reading.options()
+    own = replace(options, sheet=reading.sheet, separator=reading.separator, encoding=reading.encoding)
+    job: object
+    if len(files) != 1 or reading.wide or reading.format:
+        job = load(files, reading)
+    elif has_workers(source := rereadable(files[0], own), own):
+        job = load([source], reading)
+    elif reading.gold or reading.expert:
+        raise InputError("These labels are final, so --gold and --expert cannot change them. Did you mean --answers?")
+    else:
+        job = source if own == options else read_table(source, own)
+    choices = {"target_error": target_error, "size": size, "expected_error": expected_error, "level": level}
+    result = audit_job(job, answers, tasks_file, options, method, seed, choices)
+    if output is not None and isinstance(result, AuditSample):
+        write_table(result.tasks, output, inputs=inputs)
+        notice(f"Wrote {counted(len(result.tasks), 'task')} to {output}.")
+    show(result, as_json=json)
