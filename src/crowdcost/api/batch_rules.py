@@ -1,0 +1,179 @@
+"""The rules by which `next_batch` picks tasks and stops, and the sentences that explain them."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from crowdcost.aggregation.methods import Method, combine
+from crowdcost.labels import UNKNOWN, Flags, Labels, Offsets, Votes
+from crowdcost.planning.audit import least_size
+from crowdcost.planning.stopping import GoldScore, score_on_gold, settled_errors, without_gold
+from crowdcost.planning.urgency import urgency
+from crowdcost.report.phrases import counted, estimate, money, share
+
+_ROUND = 0.25  # Of the job's tasks.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    size: int | None
+    expert_share: float | None
+    target_error: float | None
+    budget: float | None
+    price: float | None
+    fee: float
+    currency: str
+    max_overlap: int | None
+    method: Method
+    level: float
+    seed: int
+
+    def bill(self, labels: int) -> float | None:
+        return None if self.price is None else round(labels * self.price * (1 + self.fee), 10)
+
+    def money(self, amount: float | None) -> str:
+        return money(amount or 0, self.currency)
+
+
+@dataclass(eq=False)
+class Choice:
+    """Task codes, and what there is to say about them."""
+
+    tasks: Offsets = field(default_factory=lambda: np.empty(0, np.int64))
+    stop: str | None = None
+    score: GoldScore | None = None
+    headline: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def for_crowd(votes: Votes, allowed: Flags, request: Request) -> Choice:
+    choice, overlap, target = Choice(), votes.overlap, request.target_error
+    # Gold can measure the job only while its tasks get labels by the same rule as the others.
+    ranked = votes if target is None else without_gold(votes)
+    eligible = np.flatnonzero(allowed & (ranked.pinned == UNKNOWN) & (overlap < (request.max_overlap or math.inf)))
+    size = request.size
+    if size is None:
+        size = max(math.ceil(_ROUND * votes.tasks), int((overlap[eligible] < 2).sum()))
+    if target is not None:
+        _stop_on_target(votes, request, target, choice, unlabelled=int((overlap[eligible] == 0).sum()))
+    if choice.stop:
+        return choice
+
+    spent, affordable = request.bill(len(votes.label)), len(eligible)
+    if request.budget is not None and request.price is not None:
+        affordable = math.floor(min(request.budget / request.price / (1 + request.fee) + 1e-6, 1e18)) - len(votes.label)
+    if not len(eligible):
+        choice.stop, action = "done", "Stop: every task is excluded, at its most labels, or has a known answer."
+    elif affordable <= 0:
+        choice.stop = "budget"
+        action = f"Stop: {request.money(spent)} is spent, and the budget is {request.money(request.budget)}."
+    else:
+        shuffled = np.random.default_rng(request.seed).permutation(eligible)  # Ties do not follow the ids.
+        choice.tasks = shuffled[np.argsort(-urgency(ranked)[shuffled], kind="stable")[: min(size, affordable)]]
+        cost = request.bill(len(choice.tasks))
+        action = f"Get one more label for {counted(len(choice.tasks), 'task')}, each from a worker new to it."
+        if cost is not None and spent is not None:
+            limit = "" if request.budget is None else f" of {request.money(request.budget)}"
+            action += (
+                f" That costs {request.money(cost)}, and brings the spend to {request.money(spent + cost)}{limit}."
+            )
+        if request.budget is not None and len(choice.tasks) == affordable:
+            action += " It is the last batch that the budget allows."
+        choice.notes += _batch_notes(votes, choice.tasks, eligible)
+    choice.headline.insert(0, action)
+    return choice
+
+
+def _batch_notes(votes: Votes, tasks: Offsets, eligible: Offsets) -> list[str]:
+    notes, overlap = [], votes.overlap
+    if waiting := int((overlap[eligible] < 2).sum()):
+        notes.append(
+            f"Tasks with under two labels come first, since nothing checks a lone label. There are {waiting:,}."
+        )
+    if full := int((overlap[tasks] >= votes.workers).sum()):
+        notes.append(
+            f"Every worker so far has already seen {full:,} of these tasks. If there are no other workers, "
+            f"pass --max-overlap {votes.workers}."
+        )
+    if gold := int((votes.gold[tasks] != UNKNOWN).sum()):
+        notes.append(f"The list has {counted(gold, 'gold task')}: they must keep pace with the job to measure it.")
+    return notes
+
+
+def _stop_on_target(votes: Votes, request: Request, target: float, choice: Choice, unlabelled: int) -> None:
+    score = _measure(votes, request, target, choice)
+    if score is None:
+        return
+    found = f"error is {estimate(score.error, score.low, score.high)} on {counted(score.gold, 'held-out gold task')}"
+    if score.high <= target and not unlabelled:
+        choice.stop = "target"
+        choice.headline.append(f"Stop: the {found}, within the target of {share(target)}.")
+        choice.notes.append("Looking after every round favours a lucky stop. Confirm it with `crowdcost audit`.")
+    elif score.low > target and (settled := settled_errors(votes, target, request.level)).low > target:
+        choice.stop = "cannot"
+        choice.headline += [
+            f"Stop: more labels from this crowd are unlikely to reach {share(target)}. The {found}.",
+            f"On {estimate(settled.error, settled.low, settled.high)} of tasks, workers firmly agree on a wrong class.",
+        ]
+        choice.notes.append("`crowdcost plan` prices experts instead. To buy regardless, leave out --target-error.")
+    else:
+        choice.headline.append(f"The {found}, {_standing(score, target)}.")
+        if (votes.expert != UNKNOWN).any():
+            choice.notes.append("That is the crowd's own error, before any expert's answer.")
+
+
+def _measure(votes: Votes, request: Request, target: float, choice: Choice) -> GoldScore | None:
+    """Score the job on its gold, and say so if there is too little of it to show that the target is met."""
+    level, gold = request.level, int((votes.gold != UNKNOWN).sum())
+    least = least_size(0, None, target, level, 10**15)
+    if not gold:
+        choice.headline.append(f"Without gold, nothing can tell whether the error is within {share(target)}.")
+        choice.notes.append(
+            "A crowd that is wrong together looks just as confident as one that is right. `crowdcost audit` draws "
+            "tasks for experts; pass their answers as --gold. Until then, set the end with --budget or --max-overlap."
+        )
+        return None
+    score = score_on_gold(votes, request.method, expert_share=request.expert_share or 0, level=level, seed=request.seed)
+    if gold < least:
+        choice.notes.append(f"Showing {share(target)} takes {counted(least, 'gold task')} even if none is wrong.")
+    elif score.error < target < score.high:
+        choice.notes.append("More gold would narrow the interval, and may cost less than more labels.")
+    choice.score = score
+    return score
+
+
+def _standing(score: GoldScore, target: float) -> str:
+    if score.high <= target:
+        return f"within the target of {share(target)}"
+    return f"above the target of {share(target)}" if score.low > target else f"so {share(target)} is not yet shown"
+
+
+def for_experts(labels: Labels, allowed: Flags, request: Request) -> Choice:
+    votes, choice, tests = labels._votes, Choice(), labels._origin.test_questions
+    quota, answered = round((request.expert_share or 0) * votes.tasks), int((votes.expert != UNKNOWN).sum()) - tests
+    # Ranking without the experts' answers keeps the list the same while they work through it.
+    before = votes if tests else replace(votes, expert=np.full_like(votes.expert, UNKNOWN))
+    confidence = combine(before, request.method, seed=request.seed, calibrate=True).confidence
+    least_sure = np.lexsort((before.pinned != UNKNOWN, confidence))[:quota]
+    due = least_sure[votes.pinned[least_sure] == UNKNOWN][: max(quota - answered, 0)]
+    choice.tasks = due[allowed[due]][: request.size]
+
+    whole = f"the least confident {share(request.expert_share or 0)}"
+    if len(choice.tasks):
+        of = "" if len(choice.tasks) == quota else f"they are among the {quota:,} that are "
+        choice.headline.append(f"Send {counted(len(choice.tasks), 'task')} to experts: {of}{whole} of the job.")
+        choice.notes.append("Pass their answers as --expert, not --gold: the hardest tasks are no sample of the job.")
+    elif not allowed[due].any():
+        choice.stop = "done"
+        choice.headline.append(f"Stop: nothing in {whole} of the job is left to send to experts.")
+    else:
+        choice.headline.append("No task is listed, as the size is 0.")
+    if answered:
+        choice.notes.append(f"Experts have answered {counted(answered, 'task')}, which count towards the share.")
+    if (target := request.target_error) is not None and (score := _measure(votes, request, target, choice)):
+        choice.headline.append(
+            f"If the experts make no mistakes, {counted(score.gold, 'held-out gold task')} put the final error at "
+            f"{estimate(score.error, score.low, score.high)}, {_standing(score, target)}."
+        )
+    return choice

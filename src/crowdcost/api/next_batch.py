@@ -1,0 +1,159 @@
+"""Which tasks get another label, or an expert."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from crowdcost import checks
+from crowdcost.aggregation.methods import Method, check_method, method_name
+from crowdcost.api.batch_rules import Request, for_crowd, for_experts
+from crowdcost.api.result import Result, require_labels
+from crowdcost.errors import InputError
+from crowdcost.formats.matching import find_ids
+from crowdcost.formats.opening import Source
+from crowdcost.formats.task_lists import read_tasks, with_tasks
+from crowdcost.labels import UNKNOWN, Flags, Labels, Offsets
+from crowdcost.report.phrases import counted
+from crowdcost.report.view import Block, Bullets, Table, View
+
+_ROWS_SHOWN = 10
+_WORKERS_SHOWN = 5
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Batch(Result):
+    """The tasks to send out next.
+
+    Attributes:
+        tasks: task, overlap, workers (those who have already labelled it), most useful first.
+        stop: None while there is more to buy. Otherwise `tasks` is empty, and this says why: "target" (it is met),
+            "cannot" (the crowd is wrong together too often to meet it), "budget", or "done" (no task is eligible).
+        error: With `target_error` and gold, the job's error on held-out gold, between `low` and `high`.
+        spent: With `price`, what the labels so far have cost.
+        cost: With `price`, what this batch will cost.
+    """
+
+    tasks: pl.DataFrame
+    stop: str | None
+    error: float | None
+    low: float | None
+    high: float | None
+    spent: float | None
+    cost: float | None
+    _headline: tuple[str, ...]
+    _notes: tuple[str, ...]
+
+    def _view(self) -> View:
+        rows = [(str(task), f"{count:,}", _names(seen)) for task, count, seen in self.tasks.head(_ROWS_SHOWN).rows()]
+        blocks: list[Block] = [Table(("task", "labels", "already seen by"), rows, numeric=("labels",))] if rows else []
+        if (hidden := len(self.tasks) - _ROWS_SHOWN) > 0:
+            blocks.append(f"And {counted(hidden, 'more task')}. The whole list is in .tasks, or in the -o file.")
+        return View(self._headline, [*blocks, Bullets("Notes", self._notes)])
+
+
+def next_batch(
+    labels: Labels,
+    *,
+    size: int | None = None,
+    exclude: Iterable[object] | Source = (),
+    tasks_file: Source | None = None,
+    expert_share: float | None = None,
+    target_error: float | None = None,
+    budget: float | None = None,
+    price: float | None = None,
+    fee: float = 0.0,
+    currency: str = "$",
+    max_overlap: int | None = None,
+    method: Method = "auto",
+    level: float = 0.9,
+    seed: int = 0,
+) -> Batch:
+    """List the tasks that should get one more crowd label or, with `expert_share`, an expert. Keeps no state.
+
+    Args:
+        labels: All the labels so far, from `crowdcost.read`.
+        size: The most tasks to list. By default a quarter of the job, or all with under two labels if those are more.
+        exclude: Tasks not to list: ids, or a file or frame with a `task` column.
+        tasks_file: All the job's tasks, given like `exclude`. Adds those that have no label yet.
+        expert_share: List this share of the tasks for experts: the least confident, less those already answered.
+        target_error: Stop once held-out gold shows an error this low. Without gold that cannot be told.
+        budget: Stop at this spend on crowd labels over the whole job, those already bought included.
+        price: The price of one crowd label.
+        fee: The platform's share on top of `price`.
+        currency: The sign or code to show with amounts.
+        max_overlap: List no task that already has this many labels.
+        method: The method that will give the final labels. It ranks tasks for experts, and is scored on the gold.
+        level: The coverage of the interval for the error.
+        seed: Breaks ties.
+    """
+    require_labels(labels)
+    request = Request(
+        size=None if size is None else checks.count("size", size, least=0),
+        expert_share=None if expert_share is None else checks.rate("expert_share", expert_share),
+        target_error=None if target_error is None else checks.rate("target_error", target_error, zero=False, one=False),
+        budget=None if budget is None else checks.amount("budget", budget),
+        price=None if price is None else checks.amount("price", price, zero=False),
+        fee=checks.rate("fee", fee),
+        currency=str(currency),
+        max_overlap=None if max_overlap is None else checks.count("max_overlap", max_overlap),
+        method=check_method(method),
+        level=checks.rate("level", level, zero=False, one=False),
+        seed=checks.count("seed", seed, least=0),
+    )
+    if price is None and (budget is not None or request.fee):
+        raise InputError("--budget and --fee need --price, the price of one crowd label.")
+    if expert_share is not None and (price is not None or max_overlap is not None):
+        raise InputError(
+            "--budget, --price and --max-overlap are for crowd labels. Leave them out with --expert-share."
+        )
+    if tasks_file is not None:
+        labels = with_tasks(labels, read_tasks(tasks_file))
+    votes = labels._votes
+    allowed, strays = _allowed(labels, exclude)
+    choice = (
+        for_crowd(votes, allowed, request) if request.expert_share is None else for_experts(labels, allowed, request)
+    )
+    settings: dict[str, Any] = {**vars(request), "method": method_name(method), "excluded": int((~allowed).sum())}
+    return Batch(
+        settings=settings,
+        tasks=_listing(labels, choice.tasks),
+        stop=choice.stop,
+        error=choice.score.error if choice.score else None,
+        low=choice.score.low if choice.score else None,
+        high=choice.score.high if choice.score else None,
+        spent=request.bill(len(votes.label)),
+        cost=request.bill(len(choice.tasks)),
+        _headline=tuple(choice.headline),
+        _notes=(*strays, *choice.notes),
+    )
+
+
+def _allowed(labels: Labels, exclude: Source) -> tuple[Flags, list[str]]:
+    allowed = np.ones(labels._votes.tasks, np.bool_)
+    if exclude is None or (isinstance(exclude, list | tuple | set) and not exclude):
+        return allowed, []
+    ids = read_tasks(exclude)["task"]
+    codes = find_ids(ids, labels._ids.tasks)
+    allowed[codes[codes != UNKNOWN]] = False
+    strays = ids.filter(codes == UNKNOWN)
+    return allowed, [f"Excluded but not in the job: {_names(strays.to_list())}."] if len(strays) else []
+
+
+def _listing(labels: Labels, tasks: Offsets) -> pl.DataFrame:
+    votes, ids = labels._votes, labels._ids
+    seen = pl.DataFrame({"workers": ids.workers.gather(votes.worker), "code": votes.task}).filter(
+        pl.col("code").is_in(pl.Series(tasks, dtype=pl.Int32).implode())
+    )
+    listing = pl.DataFrame(
+        {"code": tasks.astype(np.int32), "task": ids.tasks.gather(tasks), "overlap": votes.overlap[tasks]}
+    )
+    listing = listing.join(seen.group_by("code").agg("workers"), on="code", how="left", maintain_order="left")
+    return listing.drop("code").with_columns(pl.col("workers").fill_null([]))
+
+
+def _names(ids: list[Any]) -> str:
+    rest = f" and {len(ids) - _WORKERS_SHOWN:,} more" if len(ids) > _WORKERS_SHOWN else ""
+    return ", ".join(map(str, ids[:_WORKERS_SHOWN])) + rest

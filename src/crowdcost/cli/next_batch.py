@@ -1,0 +1,127 @@
+"""`crowdcost next`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from crowdcost.cli.flags import Json, OptionalRate, Rate, Seed
+from crowdcost.cli.inputs import AS_FOUND, Reading, load
+from crowdcost.cli.output import notice, show
+from crowdcost.report.phrases import counted
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from crowdcost.api.next_batch import Batch
+
+
+def run(
+    *files: str,
+    reading: Reading = AS_FOUND,
+    output: Annotated[str | None, Parameter(alias="-o")] = None,
+    size: int | None = None,
+    exclude: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
+    tasks_file: str | None = None,
+    expert_share: OptionalRate = None,
+    target_error: OptionalRate = None,
+    budget: float | None = None,
+    price: float | None = None,
+    fee: Rate = 0.0,
+    currency: str = "$",
+    max_overlap: int | None = None,
+    method: str = "auto",
+    level: Rate = 0.9,
+    seed: Seed = 0,
+    json: Json = False,
+) -> None:
+    """Which tasks get another label, or an expert?
+
+    Keeps no state: export all the labels so far, run this, upload the list, and repeat until it says to stop.
+
+    For example:
+
+        crowdcost next labels.csv --size 500 --budget 6000 --price 0.05 -o round.csv
+        crowdcost next labels.csv --expert-share 20% -o for-experts.csv
+
+    Args:
+        files: All the labels so far.
+        output: Write the list to this .csv, .tsv, .xlsx, .parquet or .jsonl file, or to .json for Label Studio.
+        size: The most tasks to list. By default a quarter of the job, or all with under two labels if those are more.
+        exclude: A file of tasks not to list, such as a batch that is still out, or one task's id. Repeat for several.
+        tasks_file: All the job's tasks. Adds those with no label yet, and its other columns go into the output.
+        expert_share: List this share of the tasks for experts: the least confident, less those already answered.
+        target_error: Stop once held-out gold shows an error this low. Needs --gold.
+        budget: Stop at this spend on crowd labels over the whole job, those already bought included.
+        price: The price of one crowd label.
+        fee: The platform's share on top of the price.
+        currency: The sign or code to show with amounts.
+        max_overlap: List no task that already has this many labels.
+        method: The method that will give the final labels.
+        level: The coverage of the interval for the error.
+    """
+    from crowdcost.api.next_batch import next_batch
+    from crowdcost.api.sheets import with_data
+    from crowdcost.formats.label_studio_import import write_label_studio
+    from crowdcost.formats.task_lists import read_tasks, with_tasks
+    from crowdcost.formats.writing import check_output, write_table
+
+    inputs = [*reading.paths(files), *exclude, *filter(None, [tasks_file])]
+    for_label_studio = output is not None and Path(output).suffix.lower() == ".json"
+    if output is not None:
+        check_output(output, inputs=inputs, table=not for_label_studio)
+    labels, listed = load(files, reading), None
+    if tasks_file is not None:
+        listed, before = read_tasks(tasks_file, reading.options()), labels._votes.tasks
+        labels = with_tasks(labels, listed)
+        notice(f"Read {counted(len(listed), 'task')} from {tasks_file}; {labels._votes.tasks - before:,} are new.")
+    batch = next_batch(
+        labels,
+        size=size,
+        exclude=_excluded(exclude, labels._ids.tasks, reading),
+        expert_share=expert_share,
+        target_error=target_error,
+        budget=budget,
+        price=price,
+        fee=fee,
+        currency=currency,
+        max_overlap=max_overlap,
+        method=method,
+        level=level,
+        seed=seed,
+    )
+    if output is not None:
+        if not for_label_studio:
+            write_table(with_data(_sheet(batch, output), listed), output, inputs=inputs)
+        elif blank := write_label_studio(labels, batch.tasks["task"], output, inputs=inputs):
+            notice(
+                f"Workers would have nothing to look at in {counted(blank, 'task')}. Add the data with --tasks-file."
+            )
+        notice(f"Wrote {counted(len(batch.tasks), 'task')} to {output}.")
+    show(batch, as_json=json)
+
+
+def _excluded(words: tuple[str, ...], tasks: "pl.Series", reading: Reading) -> list[object]:
+    """Each word is a task's id or else a file, so that a mistyped file name is an error."""
+    import polars as pl
+
+    from crowdcost.formats.matching import find_ids
+    from crowdcost.formats.task_lists import read_tasks
+    from crowdcost.labels import UNKNOWN
+
+    ids: list[object] = []
+    for word, code in zip(words, find_ids(pl.Series(words, dtype=pl.String), tasks), strict=True):
+        ids += [word] if code != UNKNOWN else read_tasks(word, reading.options())["task"].cast(pl.String).to_list()
+    return ids
+
+
+def _sheet(batch: "Batch", output: str) -> "pl.DataFrame":
+    import polars as pl
+
+    from crowdcost.api.sheets import answer_sheet
+
+    if batch.settings["expert_share"] is not None:
+        return answer_sheet(batch.tasks["task"])
+    if Path(output).suffix.lower() in (".csv", ".tsv", ".xlsx"):  # A cell cannot hold a list.
+        return batch.tasks.with_columns(pl.col("workers").cast(pl.List(pl.String)).list.join("|"))
+    return batch.tasks

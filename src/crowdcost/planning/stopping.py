@@ -1,0 +1,73 @@
+"""What gold says of a running job's error, and of what more labels can do about it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crowdcost.aggregation.methods import Method, held_out
+from crowdcost.labels import UNKNOWN, Flags, Votes
+from crowdcost.planning.audit import error_interval
+from crowdcost.planning.crosscheck import cross_check
+
+
+@dataclass(frozen=True)
+class GoldScore:
+    """`wrong` of `gold` tasks, with the exact interval for the error of other tasks like them."""
+
+    wrong: int
+    gold: int
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, wrong: Flags, level: float) -> "GoldScore":
+        count = int(wrong.sum())
+        return cls(count, len(wrong), *error_interval(count, len(wrong), None, level))
+
+    @property
+    def error(self) -> float:
+        return self.wrong / self.gold
+
+
+def without_gold(votes: Votes) -> Votes:
+    return replace(votes, gold=np.full_like(votes.gold, UNKNOWN))
+
+
+def like_the_job(votes: Votes, seed: int) -> Votes:
+    """Drop labels from gold tasks at random until, rank for rank, they have no more than the other tasks.
+
+    A pilot's gold tasks often have more labels than the job has yet bought, and would make it look better than it is.
+    """
+    is_gold, overlap = votes.gold != UNKNOWN, votes.overlap
+    if is_gold.all():
+        return votes
+    random, gold = np.random.default_rng(seed), np.flatnonzero(is_gold)
+    by_overlap = gold[np.lexsort((random.random(len(gold)), overlap[gold]))]
+    allowed = overlap.copy()
+    allowed[by_overlap] = np.quantile(overlap[~is_gold], (np.arange(len(gold)) + 0.5) / len(gold), method="lower")
+    task = votes.task
+    rows = np.flatnonzero((allowed < overlap)[task])
+    shuffled = rows[np.lexsort((random.random(len(rows)), task[rows]))]
+    keep = np.ones(len(task), np.bool_)
+    keep[shuffled] = rows - votes.starts[task[rows]] < allowed[task[rows]]
+    return votes.keep_rows(keep)
+
+
+def score_on_gold(votes: Votes, method: Method, *, expert_share: float = 0.0, level: float, seed: int) -> GoldScore:
+    """The method's errors on gold that it did not see, once perfect experts have redone the least confident share."""
+    is_gold = votes.gold != UNKNOWN
+    decisions = held_out(like_the_job(votes, seed), method, seed=seed)
+    wrong = decisions.label != votes.gold
+    wrong[np.argsort(decisions.confidence, kind="stable")[: round(expert_share * votes.tasks)]] = False
+    return GoldScore.of(wrong[is_gold], level)
+
+
+def settled_errors(votes: Votes, target: float, level: float) -> GoldScore:
+    """The gold tasks on which the crowd has settled on a wrong class.
+
+    If workers erred independently, these would be under a quarter of `target`. Many more mean that they err together.
+    """
+    check, task = cross_check(without_gold(votes), rounds=4), votes.task
+    settled = (check.doubt < target / 4) & (votes.overlap >= 3)
+    wrong_winner = np.bincount(task, (check.right > 0.5) & (votes.label != votes.gold[task]), votes.tasks) > 0
+    return GoldScore.of((settled & wrong_winner)[votes.gold != UNKNOWN], level)
