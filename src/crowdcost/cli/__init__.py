@@ -27,7 +27,7 @@ _COMMANDS = {
 def _app(chosen: str | None) -> App:
     app = App(
         name="crowdcost",
-        help="Know what your labels will cost before you buy them.\n\nExample:\n\n"
+        help="Know what your labels will cost before you buy them.\n\nFor example:\n\n"
         "    crowdcost plan pilot.csv --gold gold.csv --tasks 50000 --target-error 12% --price 0.05",
         version=__version__,
         default_parameter=Parameter(negative=()),
@@ -36,7 +36,7 @@ def _app(chosen: str | None) -> App:
     for order, (name, (module, question)) in enumerate(_COMMANDS.items()):
         # The question lists a command without loading it, but would hide the chosen command's own help.
         app.command(f"crowdcost.cli.{module}:run", name=name, help=None if name == chosen else question, sort_key=order)
-    app.register_install_completion_command(add_to_startup=False)
+    app.register_install_completion_command()
     return app
 
 

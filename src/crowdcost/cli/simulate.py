@@ -29,7 +29,7 @@ def run(
 ) -> None:
     """Draw simulated labels from a described crowd, or from one like a pilot's.
 
-    Example:
+    For example:
 
         crowdcost simulate --accuracy 70% --classes 4 -o pilot.csv --truth gold.csv
 

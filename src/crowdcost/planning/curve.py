@@ -18,6 +18,15 @@ class Interval(NamedTuple):
     high: Floats
 
 
+@dataclass(frozen=True)
+class Estimate:
+    """A forecast error with its interval."""
+
+    error: float
+    low: float
+    high: float
+
+
 @dataclass(frozen=True, eq=False)
 class Curve:
     """For each of `SHARES`, what is known of the error rate among the tasks that the crowd keeps."""
@@ -25,6 +34,10 @@ class Curve:
     mean: Floats
     pilot_variance: Floats  # From the smallness of the pilot and its gold.
     model_variance: Floats  # For what the model adds beyond what the pilot measures.
+
+    def alone(self, tasks: float, level: float) -> Estimate:
+        """The job's error with no experts."""
+        return Estimate(*(float(values[0]) for values in self.interval(np.zeros(1), tasks, level)))
 
     def interval(
         self, shares: Floats, tasks: float, level: float, *, expert_error: float = 0.0, more_gold: int = 0

@@ -21,6 +21,7 @@ from crowdcost.planning.curve import SHARES, Curve, kept_rate
 from crowdcost.planning.scenario import Scenario
 
 _JUDGED_TASKS = 12_000
+_FLOOR_OVERLAP = 41
 # What the model adds to the pilot's own majority vote may be off by this part of itself (one standard deviation).
 _MODEL_DOUBT = 0.25
 # However sure the model is, a gold task counts for no more than this many, and the prior for no more than that.
@@ -38,11 +39,14 @@ class Outcome:
 
 
 class Forecaster:
-    """Forecasts for one scenario and job size, up to the largest of `overlaps`."""
+    """Forecasts for one scenario and job size, at the given `overlaps`. `tick` is called as work gets done."""
 
-    def __init__(self, scenario: Scenario, tasks: int, overlaps: Iterable[int]) -> None:
-        self.scenario, self.scale = scenario, scenario.scale(tasks)
-        wanted = {*overlaps}
+    def __init__(
+        self, scenario: Scenario, tasks: int, overlaps: Iterable[int], tick: Callable[[], None] = lambda: None
+    ) -> None:
+        self.scenario, self.scale, self._tick = scenario, scenario.scale(tasks), tick
+        self.floor_overlap = min(_FLOOR_OVERLAP, scenario.pool.size or _FLOOR_OVERLAP)
+        wanted = {*overlaps, self.floor_overlap}
         known = sorted(wanted | {min(overlap, scenario.pilot_overlap) for overlap in wanted})
         self.baselines = baselines(scenario.crowd, scenario.pool, known, scenario.seed)
         self._tasks = cache(self._draw_tasks)
@@ -60,8 +64,15 @@ class Forecaster:
     def fixed(self, method: Method, overlap: int) -> Outcome:
         key = (method if isinstance(method, str) else id(method), overlap)
         if key not in self._fixed:
-            (self._fixed[key],) = self.outcomes(method, lambda version: [self.job(version, overlap).votes()], [overlap])
+            self._fixed[key] = self.from_pool(method, overlap, self.scenario.pool)
         return self._fixed[key]
+
+    def from_pool(self, method: Method, overlap: int, pool: Pool) -> Outcome:
+        return self.outcomes(method, lambda version: [self.job(version, overlap, pool).votes()], [overlap])[0]
+
+    def floor(self, method: Method) -> Curve:
+        """Where the error levels off: with 41 labels per task, or with every worker of a smaller closed pool."""
+        return self.fixed(method, self.floor_overlap).curve
 
     def outcomes(self, method: Method, buy: Callable[[int], list[Votes]], like: list[int]) -> list[Outcome]:
         """`buy(version)` gives the labels of several purchases; `like` has the fixed overlap closest to each."""
@@ -80,6 +91,7 @@ class Forecaster:
             control, rate, truth, label = (np.array(column) for column in zip(*purchase, strict=True))
             ratio = (rate.mean(axis=0) + _TINY) / (control.mean(axis=0) + _TINY)
             outcomes.append(Outcome(self._curve(overlap, ratio), truth, label))
+        self._tick()
         return outcomes
 
     def _job_count(self, overlap: int) -> int:

@@ -1,0 +1,218 @@
+"""What should I buy, and what will it cost?"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from crowdcost import checks
+from crowdcost.aggregation.methods import Method
+from crowdcost.api.pilot import MOST_CLASSES, MOST_OVERLAP, check_pool, pilot_votes
+from crowdcost.api.plan_result import Evidence, Plan
+from crowdcost.api.result import require_labels
+from crowdcost.api.terms import as_settings, check_terms
+from crowdcost.errors import InputError
+from crowdcost.labels import Labels
+from crowdcost.planning.advice import Advice, advise, study
+from crowdcost.planning.best_case import best_case, next_pilot
+from crowdcost.planning.class_errors import class_errors
+from crowdcost.planning.crossover import crossover
+from crowdcost.planning.measured import dependence
+from crowdcost.planning.options import Option
+from crowdcost.planning.scenario import Scenario, fit_scenario
+from crowdcost.planning.terms import Terms
+from crowdcost.planning.textbook import guarantee, pilot_accuracy, textbook
+from crowdcost.report import assumptions, plan_text
+from crowdcost.report.phrases import share
+
+__all__ = ["Option", "Plan", "plan"]
+
+_USUAL_MAX_OVERLAP = 15
+_LONGEST_CURRENCY = 12
+
+
+def plan(
+    labels: Labels | None = None,
+    *,
+    tasks: int,
+    price: float,
+    target_error: float | str | None = None,
+    budget: float | None = None,
+    fee: float | str = 0.0,
+    expert_price: float | None = None,
+    expert_error: float | str = 0.0,
+    max_expert_tasks: int | None = None,
+    max_overlap: int | None = None,
+    strategies: Iterable[str] | None = None,
+    method: Method | None = None,
+    test_questions: int | None = None,
+    pass_mark: float | str | None = None,
+    labels_per_worker: float | None = None,
+    pool_size: int | str | None = None,
+    accuracy: float | str | None = None,
+    classes: int | None = None,
+    level: float | str = 0.9,
+    currency: str = "$",
+    seed: int = 0,
+    progress: Callable[[float], None] | None = None,
+) -> Plan:
+    """Find the cheapest purchase that reaches `target_error`, or the least error that `budget` buys.
+
+    Args:
+        labels: The pilot, with as much gold as there is. Without one, give `accuracy` and `classes` for a best case.
+        tasks: The new tasks to label; the pilot's are not counted.
+        price: What one crowd label costs.
+        target_error: The share of wrong final labels that you can accept, as `0.12` or `"12%"`.
+        budget: What you can spend, instead of a target.
+        fee: The platform's percentage on crowd labels.
+        expert_price: What one expert's label costs. Without it, no plan uses experts.
+        expert_error: The share of tasks that an expert gets wrong.
+        max_expert_tasks: The most tasks that experts can take.
+        max_overlap: The most labels that a task may get. Default: 15, or 300 before a pilot.
+        strategies: Any of "fixed", "escalate", "adaptive", "screen" and "expert". Default: all that apply. With
+            "escalate" among them, experts may also follow "adaptive" and "screen".
+        method: How labels will be combined. Default: the better of "auto" and "majority".
+        test_questions: The length of the qualification test that "screen" prices. Default: the most useful.
+        pass_mark: The share of those questions that a worker must get right. Default: the most useful.
+        labels_per_worker: How many labels each worker of an open pool will give. Default: as in the pilot.
+        pool_size: The number of workers who will do the whole job, or "open". Default: the pilot's workers if
+            nearly all of them saw nearly every task, else open.
+        accuracy: Before a pilot: the share of crowd labels that you expect to be true.
+        classes: The number of classes: needed before a pilot, or if the pilot lacks some.
+        level: The chance that the job's error lies between an option's `low` and `high`.
+        currency: The sign or code that amounts are shown with.
+        seed: The same input and seed give the same result.
+        progress: Called with the share of the work that is done.
+    """
+    usual = MOST_OVERLAP if labels is None else _USUAL_MAX_OVERLAP
+    terms = check_terms(
+        tasks=tasks,
+        target_error=target_error,
+        budget=budget,
+        price=price,
+        fee=fee,
+        expert_price=expert_price,
+        expert_error=expert_error,
+        max_expert_tasks=max_expert_tasks,
+        max_overlap=usual if max_overlap is None else max_overlap,
+        strategies=strategies,
+        method=method,
+        test_questions=test_questions,
+        pass_mark=pass_mark,
+        level=level,
+    )
+    pool_size, labels_per_worker = check_pool(pool_size, labels_per_worker)
+    if not isinstance(currency, str) or len(currency) > _LONGEST_CURRENCY:
+        raise InputError(f"currency must be a sign or a short code, such as € or EUR, not {currency!r}.")
+    seed = checks.count("seed", seed, least=0)
+    settings = {"currency": currency, "seed": seed}
+    if labels is None:
+        return _before_pilot(accuracy, classes, _within_pool(terms, pool_size), settings)
+    if accuracy is not None:
+        raise InputError("Give a pilot or an accuracy, not both: a pilot measures the accuracy.")
+    votes = pilot_votes(require_labels(labels), classes)
+    scenario = fit_scenario(votes, pool_size=pool_size, labels_per_worker=labels_per_worker, seed=seed)
+    return _from_pilot(
+        labels, scenario, _within_pool(terms, scenario.pool.size), settings, progress or (lambda _: None)
+    )
+
+
+def _within_pool(terms: Terms, size: int | str | None) -> Terms:
+    return replace(terms, max_overlap=min(terms.max_overlap, size)) if isinstance(size, int) else terms
+
+
+def _from_pilot(
+    labels: Labels, scenario: Scenario, terms: Terms, settings: dict[str, Any], progress: Callable[[float], None]
+) -> Plan:
+    found = study(scenario, terms, progress)
+    advice = _applicable(advise(found, terms, scenario.fitted_gold), terms)
+    accuracy, classes, currency = pilot_accuracy(scenario), scenario.pilot.classes, settings["currency"]
+    formulas = textbook(accuracy, classes, terms), guarantee(accuracy, classes, terms)
+    premise = assumptions.premise(dependence(scenario.pilot), scenario.fitted_gold > 0)
+    notes = [f"{assumptions.basis(scenario)} {plan_text.formulas(*formulas, terms, currency)} {premise}"]
+    notes += [option._purchase.note for option in advice.options if option._purchase and option._purchase.note]
+    pays = None
+    if terms.max_overlap > 1 and terms.method != "majority":
+        overlap = min(terms.max_overlap, max(3, min(5, round(advice.nearest.overlap))))
+        pays = crossover(scenario, terms.method or "auto", overlap)
+        notes.append(plan_text.method_advice(pays, advice.best.method if advice.best else None))
+    by_class, class_warnings = _by_class(labels, scenario, advice.nearest, terms)
+    pool = scenario.pool
+    return Plan(
+        by_class=by_class,
+        crossover=pays,
+        textbook=formulas[0],
+        guarantee=formulas[1],
+        warnings=(
+            *assumptions.pilot_warnings(scenario, labels._origin.test_questions, terms.max_overlap),
+            *class_warnings,
+        ),
+        assumptions=(
+            *assumptions.crowd_assumptions(scenario, terms.level),
+            *assumptions.price_assumptions(terms, currency),
+        ),
+        _advice=advice,
+        _terms=terms,
+        _notes=tuple(notes),
+        _evidence=Evidence(labels, scenario, found),
+        settings=as_settings(terms)
+        | {
+            "labels_per_worker": None if pool.size else pool.labels_per_worker,
+            "pool_size": pool.size or "open",
+            "accuracy": None,
+            "classes": classes,
+        }
+        | settings,
+    )
+
+
+def _by_class(
+    labels: Labels, scenario: Scenario, option: Option, terms: Terms
+) -> tuple[pl.DataFrame | None, list[str]]:
+    found, names = class_errors(option, scenario.pilot, terms), labels._ids.classes
+    if found is None:
+        return None, []
+    columns = {"share": found.share, "gold": found.gold.astype(int), **found.missed._asdict()}
+    table = pl.DataFrame(columns).head(len(names)).insert_column(0, names.alias("label"))
+    at_risk = table[found.at_risk[found.at_risk < len(names)]]
+    if at_risk.is_empty():
+        return table, []
+    worst = at_risk.select("share", "error", "low", "high").row(0)
+    return table, [plan_text.rare_class_warning([str(name) for name in at_risk["label"]], *worst)]
+
+
+def _before_pilot(accuracy: float | str | None, classes: int | None, terms: Terms, settings: dict[str, Any]) -> Plan:
+    if accuracy is None or classes is None:
+        raise InputError("Give a pilot, or for a best case both the crowd's --accuracy and the number of --classes.")
+    if terms.method not in (None, "majority") or terms.test_questions or terms.pass_mark:
+        raise InputError("Before a pilot only a plain majority vote can be planned: other methods and tests need one.")
+    accuracy, classes = checks.rate("accuracy", accuracy), checks.count("classes", classes, least=2, most=MOST_CLASSES)
+    advice = _applicable(best_case(accuracy, classes, terms), terms)
+    formulas = textbook(accuracy, classes, terms), guarantee(accuracy, classes, terms)
+    premise = (
+        f"Every label is true with a chance of {share(accuracy)}, whatever the task and the other labels, and mistakes "
+        f"spread evenly over the other classes. Errors are those of an exact formula for majority vote."
+    )
+    return Plan(
+        textbook=formulas[0],
+        guarantee=formulas[1],
+        next_pilot=next_pilot(advice.crowd.error, classes, terms),
+        assumptions=(premise, *assumptions.price_assumptions(terms, settings["currency"])),
+        _advice=advice,
+        _terms=terms,
+        _notes=(plan_text.formulas(*formulas, terms, settings["currency"]),),
+        settings=as_settings(terms)
+        | {"labels_per_worker": None, "pool_size": None, "accuracy": accuracy, "classes": classes}
+        | settings,
+    )
+
+
+def _applicable(advice: Advice | None, terms: Terms) -> Advice:
+    if advice is None:
+        raise InputError(
+            f"None of the strategies asked for applies ({', '.join(terms.strategies)}). Before a pilot only fixed and "
+            "expert do; adaptive needs an overlap of 3, screen needs weak workers or gold for a test, and experts "
+            "must be able to take the tasks."
+        )
+    return advice

@@ -1,0 +1,114 @@
+"""The result of `plan`."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import polars as pl
+
+from crowdcost.api.result import Result
+from crowdcost.labels import Labels
+from crowdcost.planning.advice import Advice, Study
+from crowdcost.planning.best_case import NextPilot
+from crowdcost.planning.crossover import Crossover
+from crowdcost.planning.curve import Estimate
+from crowdcost.planning.gold_need import GoldNeed
+from crowdcost.planning.options import Option, Verdict
+from crowdcost.planning.scenario import Scenario
+from crowdcost.planning.steps import PilotFiles, with_steps
+from crowdcost.planning.terms import Terms
+from crowdcost.planning.textbook import Formula
+from crowdcost.report import plan_text
+from crowdcost.report.phrases import estimate, percent
+from crowdcost.report.view import Block, Bullets, Commands, Table, View
+
+_CLASSES_SHOWN = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What a plan from a pilot rests on."""
+
+    labels: Labels
+    scenario: Scenario
+    study: Study
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Plan(Result):
+    """What to buy.
+
+    Attributes:
+        best: The cheapest option that reaches the target, or the most accurate within the budget; None if none does.
+        options: The best option of each strategy that applies, whether or not it reaches the target.
+        verdict: "reaches", "cannot" or "undecided".
+        crowd_verdict: The same of the crowd alone.
+        floor: The level at which the crowd's error flattens out.
+        more_gold: How many more gold `tasks` would narrow the interval in doubt, to what `low` and `high`.
+        by_class: With gold, the recommended option's `error`, `low` and `high` on each true `label`, with the
+            class's `share` of the job and its `gold` tasks.
+        crossover: From how many `labels_per_worker` a `method` that learns workers beats majority vote.
+        textbook: The `overlap`, `cost` and `error` by the exact formula for independent votes, or a `reason` for none.
+        guarantee: The same by Hoeffding's bound.
+        next_pilot: Only before any pilot, when all figures are a best case: the `tasks`, `overlap` and `cost` of one.
+    """
+
+    best: Option | None = field(init=False)
+    options: tuple[Option, ...] = field(init=False)
+    verdict: Verdict = field(init=False)
+    crowd_verdict: Verdict = field(init=False)
+    floor: Estimate | None = field(init=False)
+    more_gold: GoldNeed | None = field(init=False)
+    by_class: pl.DataFrame | None = None
+    crossover: Crossover | None = None
+    textbook: Formula
+    guarantee: Formula
+    next_pilot: NextPilot | None = None
+    warnings: tuple[str, ...] = ()
+    assumptions: tuple[str, ...]
+    _advice: Advice
+    _terms: Terms
+    _notes: tuple[str, ...] = ()
+    _evidence: Evidence | None = None
+    _pilot_files: PilotFiles = field(default_factory=PilotFiles)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        advice = self._advice
+        options = tuple(with_steps(option, self._terms, self._pilot_files) for option in advice.options)
+        derived: dict[str, Any] = {
+            "options": options,
+            "best": options[advice.options.index(advice.best)] if advice.best else None,
+            "verdict": advice.nearest.verdict,
+            "crowd_verdict": advice.crowd.verdict,
+            "floor": advice.floor,
+            "more_gold": advice.more_gold,
+        }
+        vars(self).update(derived)
+
+    def _reading_pilot_from(self, files: PilotFiles) -> "Plan":
+        return replace(self, _pilot_files=files)
+
+    def _view(self) -> View:
+        advice, terms, currency = self._advice, self._terms, self.settings["currency"]
+        if self.next_pilot:
+            headline = plan_text.best_case_headline(advice, self.next_pilot, terms, currency)
+        else:
+            headline = plan_text.headline(advice, terms, currency)
+        blocks: list[Block] = [plan_text.options_table(advice, terms, currency), *self._notes]
+        if self.by_class is not None:
+            blocks.append(_class_table(self.by_class))
+        blocks.append(Bullets("Take care", self.warnings))
+        if self.best and not self.next_pilot:
+            blocks.append(Commands("Steps", [(step.action, step.command or "") for step in self.best.steps]))
+        return View(headline, [*blocks, Bullets("Assumptions", self.assumptions)])
+
+
+def _class_table(by_class: pl.DataFrame) -> Table:
+    worst = by_class.sort("error", descending=True, maintain_order=True).head(_CLASSES_SHOWN)
+    rows = [
+        [str(label), percent(share), f"{gold:,}", estimate(error, low, high)]
+        for label, share, gold, error, low, high in worst.rows()
+    ]
+    if len(by_class) > len(worst):
+        rows.append([f"and {len(by_class) - len(worst):,} more", "", "", ""])
+    return Table(["true class", "of tasks", "gold", "error in the class"], rows, ["of tasks", "gold"])

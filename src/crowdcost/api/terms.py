@@ -1,0 +1,84 @@
+"""Check what a plan is asked for."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from crowdcost import checks
+from crowdcost.aggregation.methods import check_method, method_name
+from crowdcost.api.pilot import MOST_OVERLAP
+from crowdcost.errors import InputError
+from crowdcost.planning.strategies import EXPERT_STRATEGIES, STRATEGIES
+from crowdcost.planning.terms import Terms
+
+_MOST_QUESTIONS = 1_000
+_DEAREST = 1e15
+
+
+def check_terms(
+    *,
+    tasks: int,
+    target_error: float | str | None,
+    budget: float | None,
+    price: float,
+    fee: float | str,
+    expert_price: float | None,
+    expert_error: float | str,
+    max_expert_tasks: int | None,
+    max_overlap: int,
+    strategies: Iterable[str] | None,
+    method: object,
+    test_questions: int | None,
+    pass_mark: float | str | None,
+    level: float | str,
+) -> Terms:
+    if target_error is not None and budget is not None:
+        raise InputError("Give a target error or a budget, not both: the plan finds the one from the other.")
+    if target_error is None and budget is None:
+        raise InputError("Give a target error (--target-error) or a budget (--budget).")
+    if max_expert_tasks is not None and expert_price is None:
+        raise InputError("max_expert_tasks needs the price of an expert's label (--expert-price).")
+    names = _check_strategies(strategies, expert_price is not None)
+    if (test_questions is not None or pass_mark is not None) and "screen" not in names:
+        raise InputError("test_questions and pass_mark belong to the strategy screen, which is left out.")
+    return Terms(
+        tasks=checks.count("tasks", tasks),
+        target_error=None if target_error is None else checks.rate("target_error", target_error, one=False),
+        budget=None if budget is None else checks.amount("budget", budget),
+        price=_price("price", price),
+        fee=checks.rate("fee", fee),
+        expert_price=None if expert_price is None else _price("expert_price", expert_price),
+        expert_error=checks.rate("expert_error", expert_error, one=False),
+        max_expert_tasks=None
+        if max_expert_tasks is None
+        else checks.count("max_expert_tasks", max_expert_tasks, least=0),
+        max_overlap=checks.count("max_overlap", max_overlap, most=MOST_OVERLAP),
+        strategies=names,
+        method=None if method is None else check_method(method),
+        test_questions=None
+        if test_questions is None
+        else checks.count("test_questions", test_questions, most=_MOST_QUESTIONS),
+        pass_mark=None if pass_mark is None else checks.rate("pass_mark", pass_mark, zero=False),
+        level=checks.rate("level", level, zero=False, one=False),
+    )
+
+
+def as_settings(terms: Terms) -> dict[str, Any]:
+    return {**vars(terms), "method": None if terms.method is None else method_name(terms.method)}
+
+
+def _price(name: str, value: float) -> float:
+    if (price := checks.amount(name, value)) > _DEAREST:
+        raise InputError(f"{name} can be at most {_DEAREST:,.0f}, not {value!r}.")
+    return price
+
+
+def _check_strategies(strategies: object, has_experts: bool) -> tuple[str, ...]:
+    if strategies is None:
+        return tuple(name for name in STRATEGIES if has_experts or name not in EXPERT_STRATEGIES)
+    given = [strategies] if isinstance(strategies, str) or not isinstance(strategies, Iterable) else list(strategies)
+    names = {checks.choice("A strategy", name, STRATEGIES) for name in given}
+    if not names:
+        raise InputError(f"strategies must name at least one of {', '.join(STRATEGIES)}.")
+    if not has_experts and names <= set(EXPERT_STRATEGIES):
+        raise InputError(f"The strategy {min(names)} needs the price of an expert's label (--expert-price).")
+    return tuple(name for name in STRATEGIES if name in names)

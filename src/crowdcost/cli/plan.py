@@ -1,0 +1,104 @@
+"""`crowdcost plan`."""
+
+from typing import Annotated
+
+from cyclopts import Group, Parameter
+
+from crowdcost.cli.flags import Json, OptionalRate, Rate, Seed
+from crowdcost.cli.inputs import AS_FOUND, Reading, load
+from crowdcost.cli.output import progress_bar, show
+from crowdcost.errors import InputError
+
+_EXPERTS = Parameter(group=Group("Experts", sort_key=1))
+_CHOICES = Parameter(group=Group("What to consider", sort_key=2))
+_CROWD = Parameter(group=Group("The crowd", sort_key=3))
+
+
+def run(
+    *files: str,
+    tasks: int,
+    price: float,
+    target_error: OptionalRate = None,
+    budget: float | None = None,
+    fee: Rate = 0.0,
+    currency: str = "$",
+    expert_price: Annotated[float | None, _EXPERTS] = None,
+    expert_error: Annotated[Rate, _EXPERTS] = 0.0,
+    max_expert_tasks: Annotated[int | None, _EXPERTS] = None,
+    strategies: Annotated[list[str] | None, _CHOICES, Parameter(consume_multiple=True)] = None,
+    method: Annotated[str | None, _CHOICES] = None,
+    max_overlap: Annotated[int | None, _CHOICES] = None,
+    test_questions: Annotated[int | None, _CHOICES] = None,
+    pass_mark: Annotated[OptionalRate, _CHOICES] = None,
+    labels_per_worker: Annotated[float | None, _CROWD] = None,
+    pool_size: Annotated[int | str | None, _CROWD] = None,
+    accuracy: Annotated[OptionalRate, _CROWD] = None,
+    classes: Annotated[int | None, _CROWD] = None,
+    level: Rate = 0.9,
+    seed: Seed = 0,
+    json: Json = False,
+    reading: Reading = AS_FOUND,
+) -> None:
+    """Find the cheapest purchase that reaches a target error, or the least error that a budget buys.
+
+    For example:
+
+        crowdcost plan pilot.csv --gold gold.csv --tasks 50000 \\
+            --target-error 12% --price 0.05 --expert-price 0.60
+
+    Args:
+        files: The pilot's labels. Without any, give --accuracy and --classes for a best case.
+        tasks: The new tasks to label; the pilot's are not counted.
+        price: What one crowd label costs.
+        target_error: The share of wrong final labels that you can accept, as 0.12 or 12%.
+        budget: What you can spend, instead of a target.
+        fee: The platform's percentage on crowd labels, such as 20%.
+        currency: The sign or code that amounts are shown with.
+        expert_price: What one expert's label costs. Without it, no plan uses experts.
+        expert_error: The share of tasks that an expert gets wrong.
+        max_expert_tasks: The most tasks that experts can take.
+        strategies: Any of fixed, escalate, adaptive, screen and expert, with commas. Default: all that apply.
+        method: How labels will be combined. Default: the better of auto and majority.
+        max_overlap: The most labels that a task may get. Default: 15, or 300 before a pilot.
+        test_questions: The length of the qualification test that screen prices. Default: the most useful.
+        pass_mark: The share of those questions that a worker must get right. Default: the most useful.
+        labels_per_worker: How many labels each worker will give. Default: as in the pilot.
+        pool_size: How many workers will do the whole job, or open. Default: the pilot's workers if nearly all of
+            them saw nearly every task, else open.
+        accuracy: Before a pilot: the share of crowd labels that you expect to be true.
+        classes: The number of classes: needed before a pilot, or if the pilot lacks some.
+        level: The chance that the job's error lies inside an interval.
+    """
+    from crowdcost.api.plan import plan
+    from crowdcost.planning.steps import PilotFiles
+
+    if not files and reading != AS_FOUND:
+        raise InputError(f"{reading.words()[0]} says how to read a pilot, but no pilot file is given.")
+    labels = load(files, reading) if files else None
+    with progress_bar("Planning") as progress:
+        result = plan(
+            labels,
+            tasks=tasks,
+            price=price,
+            target_error=target_error,
+            budget=budget,
+            fee=fee,
+            expert_price=expert_price,
+            expert_error=expert_error,
+            max_expert_tasks=max_expert_tasks,
+            max_overlap=max_overlap,
+            strategies=strategies and [name.strip() for names in strategies for name in names.split(",") if name],
+            method=method,
+            test_questions=test_questions,
+            pass_mark=pass_mark,
+            labels_per_worker=labels_per_worker,
+            pool_size=pool_size,
+            accuracy=accuracy,
+            classes=classes,
+            level=level,
+            currency=currency,
+            seed=seed,
+            progress=progress,
+        )
+    named = ["pilot.csv" if file == "-" else file for file in files]
+    show(result._reading_pilot_from(PilotFiles(named, reading.words())), as_json=json)

@@ -1,0 +1,41 @@
+"""How an option's errors fall on the classes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdcost.labels import UNKNOWN, Floats, Offsets, Votes
+from crowdcost.planning.curve import Interval, beta_interval
+from crowdcost.planning.options import Option
+from crowdcost.planning.terms import Terms
+
+_MOSTLY = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class ClassErrors:
+    """For each true class: its share of the job, its gold, and the share of its tasks that end up wrong."""
+
+    share: Floats
+    gold: Floats
+    missed: Interval
+    at_risk: Offsets  # The classes that could be mostly missed while the whole job does as forecast.
+
+
+def class_errors(option: Option, pilot: Votes, terms: Terms) -> ClassErrors | None:
+    if option._purchase is None or not np.any(pilot.gold != UNKNOWN):
+        return None
+    outcome = option._purchase.outcome
+    truth = outcome.truth
+    kept = np.arange(truth.shape[1]) < round((1 - option.expert_share) * truth.shape[1])
+    wrong = np.where(kept, outcome.label != truth, terms.expert_error)
+    tasks = np.bincount(truth.ravel(), minlength=pilot.classes)
+    mistakes = np.bincount(truth.ravel(), wrong.ravel(), minlength=pilot.classes)
+    # Few simulated jobs lie behind these counts, so they are scaled to agree with the forecast.
+    mean = np.clip((mistakes * option.error / max(wrong.mean(), 1e-9) + 0.5) / (tasks + 1), 1e-4, 1 - 1e-4)
+    gold = np.bincount(pilot.gold[pilot.gold != UNKNOWN], minlength=pilot.classes).astype(float)
+    missed = beta_interval(mean, mean * (1 - mean) / (gold + 3), terms.level)
+    share = tasks / tasks.sum()
+    can_hide = share * _MOSTLY <= max(option.high, terms.target_error or 0)
+    at_risk = np.flatnonzero(can_hide & (missed.high > _MOSTLY) & (mean > option.error) & (share < 1 / pilot.classes))
+    return ClassErrors(share, gold, missed, at_risk[np.argsort(-mean[at_risk], kind="stable")])

@@ -1,0 +1,35 @@
+"""What a plan is asked for, and at what prices."""
+
+from dataclasses import dataclass
+
+from crowdcost.aggregation.methods import Method
+
+
+@dataclass(frozen=True, kw_only=True)
+class Terms:
+    """Exactly one of `target_error` and `budget` is set. `method` None leaves the choice to the plan."""
+
+    tasks: int
+    target_error: float | None
+    budget: float | None
+    price: float
+    fee: float
+    expert_price: float | None
+    expert_error: float
+    max_expert_tasks: int | None
+    max_overlap: int
+    strategies: tuple[str, ...]
+    method: Method | None
+    test_questions: int | None
+    pass_mark: float | None
+    level: float
+
+    @property
+    def label_price(self) -> float:
+        return self.price * (1 + self.fee)
+
+    @property
+    def most_expert_tasks(self) -> int:
+        if self.expert_price is None:
+            return 0
+        return self.tasks if self.max_expert_tasks is None else min(self.tasks, self.max_expert_tasks)
