@@ -12,6 +12,7 @@ from matplotlib import rcParams
 from matplotlib.image import imread
 
 from crowdcost import InputError
+from crowdcost.api.reproduce import reproduce
 from crowdcost.formats.libsvm import read_libsvm
 from crowdcost.papers import data, splitting, trees
 
@@ -103,19 +104,17 @@ def test_a_download_is_cached_and_its_folder_serves_as_data(command, served, tmp
     assert len({(tmp_path / name / "fang-4.csv").read_text() for name in ("first", "second", "third")}) == 1
 
 
-def test_a_wrong_checksum_keeps_nothing(command, served, tmp_path):
+def test_a_wrong_checksum_keeps_nothing(served, tmp_path):
     put(served / data.DOWNLOADS["crowds/dog/labels.csv"][0], b"item,worker,label\n1,1,1\n")
-    done = command("reproduce", "fang-3")
-    assert done.status == 1
-    assert "checksum" in done.err
+    with pytest.raises(OSError, match="checksum"):
+        reproduce(["fang-3"])
     assert not [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
     assert not (tmp_path / "crowdcost-figures").exists()
 
 
-def test_a_failed_download_offers_the_other_way(command):
-    done = command("reproduce", "fang-3")
-    assert done.status == 1
-    assert "--data" in done.err
+def test_a_failed_download_offers_the_other_way():
+    with pytest.raises(OSError, match=r"404.*--data"):
+        reproduce(["fang-3"])
 
 
 def test_the_checksums_fit_the_public_files(shared, host):

@@ -40,7 +40,7 @@ def test_majority_of_300_labels_over_100_classes():
     assert theory.majority_error(0.03, 300, classes=100) == pytest.approx(simulated, abs=0.012)
 
 
-@pytest.mark.parametrize(("classes", "overlap"), [(3, 40), (100, 60), (1000, 15)])
+@pytest.mark.parametrize(("classes", "overlap"), [(3, 40), (100, 60), (1000, 15), (10_000, 150)])
 def test_guessers_are_right_by_chance(classes, overlap):
     assert theory.majority_error(1 / classes, overlap, classes=classes) == pytest.approx(1 - 1 / classes, rel=1e-11)
 

@@ -92,7 +92,9 @@ def test_overlaps_come_in_order(skill, classes, target):
 def test_bounds_for_a_beta_pool(rule):
     random, pool, overlap = np.random.default_rng(0), theory.BetaPool(3, 1.5), 9
     accuracy = random.beta(3, 1.5, (100_000, overlap))
-    weights = {"majority": 1, "weighted": accuracy, "linear": 2 * accuracy - 1}.get(rule, np.log(1 / (1 / accuracy - 1)))
+    weights = {"majority": 1, "weighted": accuracy, "linear": 2 * accuracy - 1}.get(
+        rule, np.log(1 / (1 / accuracy - 1))
+    )
     error = np.mean((np.where(random.random(accuracy.shape) < accuracy, 1, -1) * weights).sum(axis=1) < 0)
     chernoff = theory.chernoff_error(pool, overlap, rule=rule)
     assert theory.error_lower_bound(pool, overlap) < error < chernoff

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.optimize import minimize
+from scipy.stats import betabinom
 
 from crowdcost import InputError
 from crowdcost import theory as t
@@ -100,7 +102,9 @@ def test_a_fit_separates_luck_from_differences():
     total = random.integers(0, 30, 3000)
     right = random.binomial(total, random.beta(8, 3, 3000))
     pool = t.fit_beta_pool(right, total, classes=4)
-    assert (pool.a, pool.b, pool.classes) == pytest.approx((8, 3, 4), rel=0.15)
+    likeliest = minimize(lambda shape: -betabinom.logpmf(right, total, *shape).sum(), [8, 3], method="Nelder-Mead").x
+    assert (pool.a, pool.b, pool.classes) == pytest.approx((*likeliest, 4), rel=0.01)
+    assert pool.mean == pytest.approx(8 / 11, abs=0.01)
     assert t.fit_beta_pool(right[::-1], total[::-1], classes=4) == pool
     alike = t.fit_beta_pool(random.binomial(10, 0.7, 3000), 10)
     assert alike.a + alike.b > 100

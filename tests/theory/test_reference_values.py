@@ -1,4 +1,4 @@
-"""Every reference vector, with every one of its expected values. A check is named after the start of a vector's name."""
+"""Every reference vector, with all its expected values. A check is named after the start of a vector's name."""
 
 import json
 import math
@@ -66,7 +66,9 @@ def _(v):
 
 @check("crowd_versus_expert")
 def _(v):
-    return {"cheaper": [t.crowd_is_cheaper(v["w"], v["eta"], price=v["c_crowd"], expert_price=c) for c in v["c_expert"]]}
+    return {
+        "cheaper": [t.crowd_is_cheaper(v["w"], v["eta"], price=v["c_crowd"], expert_price=c) for c in v["c_expert"]]
+    }
 
 
 @check("hoeffding_labels")
@@ -264,7 +266,11 @@ def _(v):
 def _(v):
     crew = [v["w"]] * v["n"]
     exponent = t.printed_linear_vote_exponent(crew)
-    return {"F_as_printed": math.sqrt(-2 * exponent), "ln_printed_bound": exponent, "error": t.crew_majority_error(crew)}
+    return {
+        "F_as_printed": math.sqrt(-2 * exponent),
+        "ln_printed_bound": exponent,
+        "error": t.crew_majority_error(crew),
+    }
 
 
 @check("corollary2_constant")
@@ -335,7 +341,11 @@ def _(v):
     printed, scale = t.printed_crossover_tasks(*errors, **size), 10**6 * t.learned_error_bound(0, 10**6, **size) ** 2
     valid = scale / (v["eta_MV"] - v["eta_f"]) ** 2
     assert t.crossover_tasks(*errors, **size) == math.ceil(valid)
-    return {"T_printed_real": printed, "T_valid_real": valid, "bound_at_printed_T": errors[1] + (scale / printed) ** 0.5}
+    return {
+        "T_printed_real": printed,
+        "T_valid_real": valid,
+        "bound_at_printed_T": errors[1] + (scale / printed) ** 0.5,
+    }
 
 
 @check("learning_curve")
@@ -346,7 +356,9 @@ def _(v):
 @check("hypothesis_count")
 def _(v):
     def needed(tasks):
-        return t.calibration_tasks(v["eta"], epsilon=v["eps"], delta=v["delta"], log_hypotheses=tasks * math.log(v["K"]))
+        return t.calibration_tasks(
+            v["eta"], epsilon=v["eps"], delta=v["delta"], log_hypotheses=tasks * math.log(v["K"])
+        )
 
     return {"slope": needed(10**12) / 10**12, "has_solution": any(needed(n) <= n for n in range(1, 2000))}
 

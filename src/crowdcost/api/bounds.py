@@ -44,8 +44,8 @@ class Bounds(Result):
         sure = [row for row in rows if row["basis"] in _BASES and row["labels"] and self._meets_target(row)]
         best = min(sure, key=lambda row: row["labels"], default=None)
         table = Table(columns, [self._cells(row) for row in rows], columns[2:], rows.index(best) if best else None)
-        blocks = [table, Bullets("Rows with no number", _gaps(rows)), Bullets("Assumptions", list(self._assumptions()))]
-        return View(list(self._headline(best)), blocks)
+        notes = Bullets("Rows with no number", _gaps(rows)), Bullets("Assumptions", list(self._assumptions()))
+        return View(list(self._headline(best)), (table, *notes))
 
     def _meets_target(self, row: dict[str, Any]) -> bool:
         return bool(row["error"] <= self.settings["target_error"])

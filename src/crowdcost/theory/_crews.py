@@ -44,7 +44,7 @@ def weighted_vote_error(accuracies: PoolLike, weights: ArrayLike, *, classes: in
 def weighted_vote_bracket(
     accuracies: PoolLike, weights: ArrayLike, *, classes: int | None = None
 ) -> tuple[float, float]:
-    """A low and a high bound on `weighted_vote_error`, for up to 1,000 workers. They are close for two classes."""
+    """A low and a high bound on `weighted_vote_error`, for up to 1,000 workers. They widen as the crew grows."""
     crew = _crew(accuracies, classes)
     scaled = _scaled(weights, crew)
     cells = scaled * 2.0 ** math.floor(math.log2(2**17 / max(1, np.abs(scaled).sum())))

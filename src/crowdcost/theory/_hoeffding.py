@@ -36,7 +36,7 @@ def score_moments(pool: PoolLike, *, rule: Rule = "majority", classes: int | Non
     with np.errstate(invalid="ignore"):
         means = found.means @ found.shares
         worst = int(np.argmax(means))
-        variance = (found.means[worst] - means[worst]) ** 2 @ found.shares
+        variance = (found.means[worst] - means[worst]) ** 2 @ found.shares if np.isfinite(means[worst]) else np.inf
         spread = np.ptp(extremes.means, axis=1).max()
     return ScoreMoments(-float(means[worst]), float(variance), float(extremes.reach.max()), float(spread))
 

@@ -185,8 +185,8 @@ def _best_repeats(accuracy: float, price: float, fewest: int) -> int | NoGuarant
         return 1
     best, least, start, block = fewest, math.inf, fewest, 32
     while price + start < least:
-        if start > fewest + 4 * 10**6:
-            raise InputError("The best overlap may run to millions: accuracy is too near 50% for this task_price.")
+        if start > fewest + 10**5:
+            raise InputError("accuracy is too near 50%: the search for the best overlap stops at 100,000.")
         overlaps = start + 2 * np.arange(block)
         costs = (price + overlaps) / (1 - 2 * binary_error(overlaps, 1 - accuracy)) ** 2
         if costs.min() < least:

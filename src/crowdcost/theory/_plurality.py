@@ -5,6 +5,7 @@ classes' counts are polynomials in z, and a tie with j others is worth the integ
 positive and convolution is direct, so a tiny error keeps its relative precision.
 """
 
+import math
 from collections.abc import Callable
 from functools import cache, partial
 
@@ -25,9 +26,11 @@ def rival_wins(votes: int, right: float, rivals: Floats, copies: Floats) -> floa
         return float(binary_error(votes, rivals[0]))
     total = float(copies @ at_least(votes // 2 + 1, votes, rivals))
     tops = np.arange(-(-votes // int(copies.sum() + 1)), votes // 2 + 1)[:, np.newaxis]
-    # A rival that wins with `top` votes has at least drawn with the truth, which caps that term.
+    # A rival that wins with `top` votes has held every other class to as many. Counts are negatively associated, so
+    # the product of those chances caps that term.
     caught = at_least(votes - 2 * tops, votes - tops, 1 - right / np.maximum(1 - rivals, right))
-    ceilings = (binomial(tops, votes, rivals) * caught) @ copies
+    held = np.log(np.maximum(at_least(votes - 2 * tops, votes - tops, 1 - rivals), 1e-300))
+    ceilings = (binomial(tops, votes, rivals) * caught * np.exp((held @ copies)[:, np.newaxis] - held)) @ copies
     return _sum_while_it_matters(
         total, ceilings, lambda index: _rival_wins_with(int(tops[index, 0]), votes, right, rivals, copies)
     )
@@ -145,6 +148,9 @@ def _poisson(count: ArrayLike, mean: ArrayLike) -> Floats:
 
 @cache
 def _tie_nodes(degree: int) -> tuple[Floats, Floats]:
-    """Gauss-Legendre nodes and weights on [0, 1], exact up to `degree`."""
-    nodes, weights = np.polynomial.legendre.leggauss(degree // 2 + 1)
+    """Gauss-Legendre nodes and weights on [0, 1], exact up to `degree`.
+
+    The Chebyshev coefficients of u**m fall like exp(-k**2 / m), so beyond k**2 = 44 m they are lost in rounding.
+    """
+    nodes, weights = np.polynomial.legendre.leggauss(min(degree, math.isqrt(44 * degree)) // 2 + 1)
     return (nodes + 1) / 2, weights / 2

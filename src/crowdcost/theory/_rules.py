@@ -11,7 +11,7 @@ from crowdcost import checks
 from crowdcost.errors import InputError
 from crowdcost.theory._pools import Accuracies, Confusions, Floats
 
-_MOST_CELLS = 2 * 10**7
+_MOST_CELLS = 10**7
 
 
 @dataclass(frozen=True)
