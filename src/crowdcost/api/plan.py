@@ -11,7 +11,7 @@ from crowdcost.aggregation.methods import Method
 from crowdcost.api.pilot import MOST_CLASSES, MOST_OVERLAP, check_pool, pilot_votes
 from crowdcost.api.plan_result import Evidence, Plan
 from crowdcost.api.result import require_labels
-from crowdcost.api.terms import as_settings, check_terms
+from crowdcost.api.terms import as_settings, check_currency, check_terms
 from crowdcost.errors import InputError
 from crowdcost.labels import Labels
 from crowdcost.planning.advice import Advice, advise, study
@@ -29,7 +29,6 @@ from crowdcost.report.phrases import share
 __all__ = ["Option", "Plan", "plan"]
 
 _USUAL_MAX_OVERLAP = 15
-_LONGEST_CURRENCY = 12
 
 
 def plan(
@@ -103,10 +102,8 @@ def plan(
         level=level,
     )
     pool_size, labels_per_worker = check_pool(pool_size, labels_per_worker)
-    if not isinstance(currency, str) or len(currency) > _LONGEST_CURRENCY:
-        raise InputError(f"currency must be a sign or a short code, such as € or EUR, not {currency!r}.")
     seed = checks.count("seed", seed, least=0)
-    settings = {"currency": currency, "seed": seed}
+    settings = {"currency": check_currency(currency), "seed": seed}
     if labels is None:
         return _before_pilot(accuracy, classes, _within_pool(terms, pool_size), settings)
     if accuracy is not None:

@@ -12,23 +12,24 @@ from crowdcost.planning.terms import Terms
 
 _MOST_QUESTIONS = 1_000
 _DEAREST = 1e15
+_LONGEST_CURRENCY = 12
 
 
 def check_terms(
     *,
     tasks: int,
     target_error: float | str | None,
-    budget: float | None,
+    budget: float | None = None,
     price: float,
     fee: float | str,
     expert_price: float | None,
-    expert_error: float | str,
-    max_expert_tasks: int | None,
+    expert_error: float | str = 0.0,
+    max_expert_tasks: int | None = None,
     max_overlap: int,
     strategies: Iterable[str] | None,
     method: object,
-    test_questions: int | None,
-    pass_mark: float | str | None,
+    test_questions: int | None = None,
+    pass_mark: float | str | None = None,
     level: float | str,
 ) -> Terms:
     if target_error is not None and budget is not None:
@@ -60,6 +61,12 @@ def check_terms(
         pass_mark=None if pass_mark is None else checks.rate("pass_mark", pass_mark, zero=False),
         level=checks.rate("level", level, zero=False, one=False),
     )
+
+
+def check_currency(currency: object) -> str:
+    if not isinstance(currency, str) or len(currency) > _LONGEST_CURRENCY:
+        raise InputError(f"currency must be a sign or a short code, such as € or EUR, not {currency!r}.")
+    return currency
 
 
 def as_settings(terms: Terms) -> dict[str, Any]:

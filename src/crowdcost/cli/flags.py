@@ -12,6 +12,11 @@ def _rate(_hint: object, tokens: Sequence[Token]) -> float:
     return checks.rate(tokens[0].keyword or "The value", tokens[0].value)
 
 
+def split_commas(words: list[str] | None) -> list[str] | None:
+    return words and [part.strip() for word in words for part in word.split(",") if part]
+
+
+Names = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 Rate = Annotated[float, Parameter(converter=_rate)]
 OptionalRate = Annotated[float | None, Parameter(converter=_rate)]
 Json = Annotated[bool, Parameter(help="Print the result as JSON, and nothing else, on stdout.", show_default=False)]

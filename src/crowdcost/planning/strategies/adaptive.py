@@ -46,11 +46,12 @@ def purchases(forecaster: Forecaster, terms: Terms) -> list[Purchase]:
 def buy_in_rounds(first: Callable[[Offsets], Votes], depth: Offsets, means: Sequence[float]) -> Iterator[Votes]:
     """The labels at hand as the tasks without gold reach each mean overlap.
 
-    `first(bought)` gives the first `bought[task]` labels of each task, which has `depth[task]` on offer.
+    `first(bought)` gives the first `bought[task]` labels of each task, which has `depth[task]` on offer. Other
+    tasks may follow them, and get no more labels.
     """
     bought = np.minimum(depth, _FIRST_LABELS)
     votes = first(bought)
-    is_open = votes.gold == UNKNOWN
+    is_open = votes.gold[: len(depth)] == UNKNOWN
     size = int(is_open.sum())
     for mean in means:
         while (room := round(mean * size) - int(bought[is_open].sum())) > 0:

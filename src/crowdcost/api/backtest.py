@@ -1,0 +1,171 @@
+"""Would the advice have held on my finished job?"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from crowdcost import checks
+from crowdcost.aggregation.methods import Method
+from crowdcost.api.backtest_result import Backtest
+from crowdcost.api.pilot import MOST_OVERLAP, check_pool, pilot_votes
+from crowdcost.api.result import require_labels
+from crowdcost.api.terms import as_settings, check_currency, check_terms
+from crowdcost.errors import InputError
+from crowdcost.labels import UNKNOWN, Labels, Votes
+from crowdcost.planning.backtest import check_trial
+from crowdcost.planning.measured import majority_errors
+from crowdcost.planning.replay import cut
+from crowdcost.planning.scenario import fit_scenario
+
+__all__ = ["Backtest", "backtest"]
+
+_FEWEST_TASKS, _MOST_TASKS, _MOST_TRIALS = 40, 20_000, 1_000
+_DEEP_ENOUGH = 0.6  # The share of tasks that must have an overlap for it to be replayed.
+_FORECASTS = {"trial": pl.Int64, "method": pl.String, "overlap": pl.Int64} | dict.fromkeys(
+    ["error", "low", "high", "real_error", "textbook_error"], pl.Float64
+)
+_PLANS = {
+    "trial": pl.Int64,
+    "target_error": pl.Float64,
+    "strategy": pl.String,
+    "best": pl.Boolean,
+    "method": pl.String,
+} | dict.fromkeys(["overlap", "expert_share", "error", "low", "high", "cost", "real_error", "real_cost"], pl.Float64)
+
+
+@dataclass(frozen=True)
+class _Finished:
+    votes: Votes
+    depth: int
+
+
+def backtest(
+    labels: Labels,
+    *,
+    price: float,
+    target_error: float | str | Iterable[float | str] | None = None,
+    expert_price: float | None = None,
+    fee: float | str = 0.0,
+    pilot_tasks: int | None = None,
+    pilot_overlap: int | None = None,
+    pilot_gold: int | None = None,
+    trials: int = 10,
+    max_overlap: int | None = None,
+    strategies: Iterable[str] | None = None,
+    method: Method | None = None,
+    labels_per_worker: float | None = None,
+    pool_size: int | str | None = None,
+    level: float | str = 0.9,
+    currency: str = "$",
+    seed: int = 0,
+    progress: Callable[[float], None] | None = None,
+) -> Backtest:
+    """Cut pilots from a finished job, plan from each, and replay the plans on the job's other tasks.
+
+    Args:
+        labels: The finished job, with its true labels as gold. Tasks without gold are left out.
+        price: What one crowd label costs.
+        target_error: One target or several. Default: three quarters and half of majority vote's error at overlap 3.
+        expert_price: What one expert's label costs. In a replay, experts give the true label.
+        fee: The platform's percentage on crowd labels.
+        pilot_tasks: The size of each pilot. Default: 200, or half of a small job.
+        pilot_overlap: Labels per pilot task. Default: 5, or 3 if the job has no more than 5.
+        pilot_gold: How many pilot tasks keep their gold. Default: all.
+        trials: How many pilots to cut.
+        max_overlap: The most labels per task that a plan may buy. Default: as many as most tasks have, up to 15.
+        strategies: As in `plan`.
+        method: As in `plan`.
+        labels_per_worker: As in `plan`.
+        pool_size: As in `plan`.
+        level: As in `plan`.
+        currency: The sign or code that amounts are shown with.
+        seed: The same input and seed give the same result.
+        progress: Called with the share of the work that is done.
+    """
+    given, seed = require_labels(labels), checks.count("seed", seed, least=0)
+    trials, currency = checks.count("trials", trials, most=_MOST_TRIALS), check_currency(currency)
+    pool_size, labels_per_worker = check_pool(pool_size, labels_per_worker)
+    finished = _finished(pilot_votes(given, None), max_overlap, seed)
+    votes, depth = finished.votes, finished.depth
+    size = min(200, votes.tasks // 2) if pilot_tasks is None else pilot_tasks
+    size = checks.count("pilot_tasks", size, least=10, most=votes.tasks - 10)
+    overlap = min(depth, 5 if depth > 5 else 3) if pilot_overlap is None else pilot_overlap
+    overlap = checks.count("pilot_overlap", overlap, most=int(votes.overlap.min()))
+    gold = checks.count("pilot_gold", size if pilot_gold is None else pilot_gold, least=int(overlap == 1), most=size)
+    targets = _targets(target_error, votes, seed)
+    terms = check_terms(
+        tasks=votes.tasks - size,
+        target_error=targets[0],
+        price=price,
+        fee=fee,
+        expert_price=expert_price,
+        max_overlap=depth,
+        strategies=strategies,
+        method=method,
+        level=level,
+    )
+    forecasts, plans = [], []
+    for number in range(trials):
+        rng = np.random.default_rng([seed, 9, number])
+        trial = cut(votes, size, overlap, gold, rng)
+        scenario = fit_scenario(
+            trial.pilot, pool_size=pool_size, labels_per_worker=labels_per_worker, seed=seed + number
+        )
+        possible = replace(terms, max_overlap=min(depth, scenario.pool.size or depth))
+        forecast_checks, plan_checks = check_trial(trial, scenario, possible, targets, rng)
+        forecasts += [{"trial": number + 1, **vars(check)} for check in forecast_checks]
+        plans += [{"trial": number + 1, **vars(check)} for check in plan_checks]
+        if progress:
+            progress((number + 1) / trials)
+    unused = ("budget", "expert_error", "max_expert_tasks", "test_questions", "pass_mark")
+    return Backtest(
+        forecasts=pl.DataFrame(forecasts, _FORECASTS),
+        plans=pl.DataFrame(plans, _PLANS).with_columns(met=pl.col("real_error") <= pl.col("target_error")),
+        _left_out=given._votes.tasks - votes.tasks,
+        settings={name: value for name, value in as_settings(terms).items() if name not in unused}
+        | {
+            "target_error": tuple(targets),
+            "pilot_tasks": size,
+            "pilot_overlap": overlap,
+            "pilot_gold": gold,
+            "trials": trials,
+            "labels_per_worker": labels_per_worker,
+            "pool_size": pool_size,
+            "currency": currency,
+            "seed": seed,
+        },
+    )
+
+
+def _finished(votes: Votes, max_overlap: int | None, seed: int) -> _Finished:
+    """The tasks that have a true label and enough labels to replay any plan."""
+    known = (votes.gold != UNKNOWN) & (votes.overlap > 0)
+    if known.sum() < _FEWEST_TASKS:
+        raise InputError(
+            f"A backtest needs the true label (--gold) of at least {_FEWEST_TASKS} labelled tasks, not {known.sum():,}."
+        )
+    if max_overlap is None:
+        depth = min(15, int(np.quantile(votes.overlap[known], 1 - _DEEP_ENOUGH, method="lower")))
+    else:
+        depth = checks.count("max_overlap", max_overlap, most=MOST_OVERLAP)
+    usable = np.flatnonzero(known & (votes.overlap >= depth))
+    if len(usable) < _FEWEST_TASKS:
+        raise InputError(f"Only {len(usable):,} tasks with gold have {depth} labels. Give a lower --max-overlap.")
+    sample = np.random.default_rng([seed, 10]).permutation(usable)[:_MOST_TASKS]
+    return _Finished(votes.keep_tasks(np.isin(np.arange(votes.tasks), sample)), depth)
+
+
+def _targets(target_error: object, votes: Votes, seed: int) -> list[float]:
+    if target_error is None:
+        _, usual, _ = majority_errors(votes, 3, seed)[-1]
+        return sorted({round(part * usual, 3) for part in (0.75, 0.5)}, reverse=True)
+    given = (
+        list(target_error)
+        if isinstance(target_error, Iterable) and not isinstance(target_error, str)
+        else [target_error]
+    )
+    if not given:
+        raise InputError("target_error must hold at least one rate.")
+    return sorted({checks.rate("target_error", target, one=False) for target in given}, reverse=True)

@@ -1,0 +1,113 @@
+"""The result of `backtest`."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from crowdcost.api.result import Result
+from crowdcost.planning.strategies import STRATEGIES
+from crowdcost.report.phrases import counted, estimate, money, percent, share
+from crowdcost.report.view import Bullets, Table, View
+
+_ORDER = ("best", *STRATEGIES, "textbook")
+_INSIDE = pl.col("real_error").is_between("low", "high")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Backtest(Result):
+    """What was predicted, beside what the real labels gave.
+
+    Attributes:
+        table: A row per `strategy`, with "best" for the recommended plan and "textbook" for the formula's: the
+            `plans` that claimed the target, how many could be `replayed` and how many `met` it, and the means of
+            `error`, `real_error`, `cost` and `real_cost` over those replayed.
+        plans: A row per trial, target and strategy.
+        forecasts: A row per trial, method and overlap: `error`, `low`, `high`, `real_error` and `textbook_error`.
+    """
+
+    table: pl.DataFrame = field(init=False)
+    plans: pl.DataFrame
+    forecasts: pl.DataFrame
+    _left_out: int
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        plans = pl.concat([self.plans.filter("best").with_columns(strategy=pl.lit("best")), self.plans])
+        table = plans.group_by("strategy").agg(
+            pl.len().alias("plans"),
+            pl.col("met").count().alias("replayed"),
+            pl.col("met").sum(),
+            pl.col("error", "real_error", "cost", "real_cost").filter(pl.col("met").is_not_null()).mean(),
+        )
+        vars(self)["table"] = table.sort(pl.col("strategy").cast(pl.Enum(_ORDER)))
+
+    def _view(self) -> View:
+        settings = self.settings
+        assumptions = [
+            f"Each of {counted(settings['trials'], 'trial')} cut a pilot of {counted(settings['pilot_tasks'], 'task')} "
+            f"with {counted(settings['pilot_overlap'], 'label')} each and {settings['pilot_gold']:,} gold, and "
+            f"replayed its plans on the other {settings['tasks']:,} tasks. Trials share one job, so they overlap.",
+            "Experts gave the true label. A plan that needs more labels than the job has could not be replayed, and a "
+            "screened plan was judged on the tasks that had enough labels left.",
+        ]
+        if self._left_out:
+            assumptions.append(
+                f"Left out: {counted(self._left_out, 'task')} without gold, with fewer than "
+                f"{counted(settings['max_overlap'], 'label')}, or beyond a sample of 20,000."
+            )
+        return View(
+            self._headline(), [self._plans_table(), self._forecasts_table(), Bullets("Assumptions", assumptions)]
+        )
+
+    def _headline(self) -> list[str]:
+        rows = {row["strategy"]: row for row in self.table.iter_rows(named=True) if row["replayed"]}
+        targets = " and ".join(share(target) for target in self.settings["target_error"])
+        if best := rows.get("best"):
+            replays = counted(best["replayed"], "replay")
+            first = f"The recommended plan met its target ({targets}) in {best['met']} of {replays}."
+        else:
+            first = f"No pilot gave a plan for {targets} that could be replayed."
+        if formula := rows.get("textbook"):
+            first += f" The textbook formula's met it in {formula['met']} of {formula['replayed']}."
+        miss, inside, formula_miss = self.forecasts.select(
+            (pl.col("error") - pl.col("real_error")).abs().mean().alias("miss"),
+            _INSIDE.mean(),
+            (pl.col("textbook_error") - pl.col("real_error")).filter(pl.col("method") == "majority").abs().mean(),
+        ).row(0)
+        beside = "" if formula_miss is None else f" (the textbook formula by {100 * formula_miss:.1f})"
+        return [
+            first,
+            f"Forecasts missed the real error by {100 * miss:.1f} points on average{beside}, and {inside:.0%} of "
+            f"their {share(self.settings['level'])} intervals held it.",
+        ]
+
+    def _plans_table(self) -> Table:
+        currency, rows = self.settings["currency"], []
+        for strategy, plans, replayed, met, error, real_error, cost, real_cost in self.table.rows():
+            figures = [""] * 5
+            if replayed:
+                costs = [money(round(amount, 2), currency) for amount in (cost, real_cost)]
+                figures = [f"{met} of {replayed}", percent(error), percent(real_error), *costs]
+            rows.append([strategy, str(plans), *figures])
+        columns = [
+            "strategy",
+            "plans",
+            "met the target",
+            "predicted error",
+            "real error",
+            "predicted cost",
+            "real cost",
+        ]
+        return Table(columns, rows, columns[1:], 0 if rows and rows[0][0] == "best" else None)
+
+    def _forecasts_table(self) -> Table:
+        means = self.forecasts.group_by("method", "overlap", maintain_order=True).agg(
+            pl.col("error", "low", "high", "real_error", "textbook_error").mean(), _INSIDE.mean().alias("inside")
+        )
+        shown = means.filter((pl.col("overlap") % 2 == 1) | (pl.col("overlap") == pl.col("overlap").max()))
+        rows = [
+            [method, str(overlap), estimate(error, low, high), percent(real), f"{inside:.0%}", percent(formula)]
+            for method, overlap, error, low, high, real, formula, inside in shown.rows()
+        ]
+        columns = ["method", "overlap", "mean forecast", "real error", "inside", "textbook"]
+        return Table(columns, rows, ["overlap", "real error", "inside", "textbook"])

@@ -1,0 +1,77 @@
+"""`crowdcost backtest`."""
+
+from crowdcost.cli.flags import Json, Names, Rate, Seed, split_commas
+from crowdcost.cli.inputs import AS_FOUND, Reading, load
+from crowdcost.cli.output import progress_bar, show
+
+
+def run(
+    *files: str,
+    price: float,
+    target_error: Names = None,
+    expert_price: float | None = None,
+    fee: Rate = 0.0,
+    pilot_tasks: int | None = None,
+    pilot_overlap: int | None = None,
+    pilot_gold: int | None = None,
+    trials: int = 10,
+    max_overlap: int | None = None,
+    strategies: Names = None,
+    method: str | None = None,
+    labels_per_worker: float | None = None,
+    pool_size: int | str | None = None,
+    level: Rate = 0.9,
+    currency: str = "$",
+    seed: Seed = 0,
+    json: Json = False,
+    reading: Reading = AS_FOUND,
+) -> None:
+    """Cut pilots from a finished job with known truth, plan from each, and replay the plans on the rest.
+
+    For example:
+
+        crowdcost backtest job.csv --gold truth.csv --price 0.05 --expert-price 0.60
+
+    Args:
+        files: The finished job's labels. Its true labels come through --gold.
+        price: What one crowd label costs.
+        target_error: One target or several. Default: three quarters and half of majority vote's error at overlap 3.
+        expert_price: What one expert's label costs. In a replay, experts give the true label.
+        fee: The platform's percentage on crowd labels.
+        pilot_tasks: The size of each pilot. Default: 200, or half of a small job.
+        pilot_overlap: Labels per pilot task. Default: 5, or 3 if the job has no more than 5.
+        pilot_gold: How many pilot tasks keep their gold. Default: all.
+        trials: How many pilots to cut.
+        max_overlap: The most labels per task that a plan may buy. Default: as many as most tasks have, up to 15.
+        strategies: As in plan.
+        method: As in plan.
+        labels_per_worker: As in plan.
+        pool_size: As in plan.
+        level: As in plan.
+        currency: The sign or code that amounts are shown with.
+    """
+    from crowdcost.api.backtest import backtest
+
+    labels = load(files, reading)
+    with progress_bar("Replaying") as progress:
+        result = backtest(
+            labels,
+            price=price,
+            target_error=target_error,
+            expert_price=expert_price,
+            fee=fee,
+            pilot_tasks=pilot_tasks,
+            pilot_overlap=pilot_overlap,
+            pilot_gold=pilot_gold,
+            trials=trials,
+            max_overlap=max_overlap,
+            strategies=split_commas(strategies),
+            method=method,
+            labels_per_worker=labels_per_worker,
+            pool_size=pool_size,
+            level=level,
+            currency=currency,
+            seed=seed,
+            progress=progress,
+        )
+    show(result, as_json=json)
