@@ -14,7 +14,6 @@ from crowdcost.labels import UNKNOWN, Codes, Flags
 
 _MANY_TEXTS = 5_000
 _PADDED_AT_ONCE = 1_000_000
-_LOOK_AHEAD = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,13 +151,6 @@ def _assign(
     mask = len(slots) - 1
     before = count
     for row in range(len(first)):
-        if row % _LOOK_AHEAD == 0 and count > 20_000:
-            # Touch the next rows' memory first: these loads do not wait for each other, as those of the search would.
-            end = min(row + _LOOK_AHEAD, len(first))
-            for ahead in range(row, end):
-                codes[ahead] = slots[np.int64(first[ahead]) & mask]
-            for ahead in range(row, end):
-                codes[ahead] = keys[max(codes[ahead] - 1, 0), 0] > 0
         slot = np.int64(first[row]) & mask
         code = slots[slot] - 1
         while code >= 0 and (keys[code, 0] != first[row] or keys[code, 1] != second[row]):

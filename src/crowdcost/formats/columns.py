@@ -112,11 +112,16 @@ def known_names(cells: Iterable[str], options: Options) -> int:
 REPEAT_MARK = " #"
 
 
+def literal(name: str) -> str:
+    """polars takes a column called `*` or `^a$` for a pattern, and a trailing space stops that."""
+    return f"{name} " if name == "*" or (name.startswith("^") and name.endswith("$")) else name
+
+
 def distinct_names(cells: Sequence[str]) -> list[str]:
     """Header cells as column names: a blank one is `column 3`, and a second `label` is `label #2`."""
     names: dict[str, None] = {}
     for position, cell in enumerate(cells, 1):
-        name = cell.strip() or f"column {position}"
+        name = literal(cell.strip()) or f"column {position}"
         while name in names:
             name = f"{name}{REPEAT_MARK}{position}"
         names[name] = None

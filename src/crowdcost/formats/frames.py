@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from crowdcost.errors import InputError
-from crowdcost.formats.columns import distinct_names
+from crowdcost.formats.columns import distinct_names, literal
 from crowdcost.formats.table import FrameTable
 
 
@@ -20,6 +20,7 @@ def frame_table(source: Any, name: str) -> FrameTable:
         data = _from_pandas(source)
     else:
         data = pl.DataFrame(source)
+    data = data.rename(literal)
     return FrameTable(name=name, kind="a frame", columns=data.columns, typed=True, data=data)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from crowdcost.errors import InputError
+from crowdcost.formats.columns import literal
 from crowdcost.formats.table import BATCH_ROWS, Table
 
 
@@ -17,7 +18,7 @@ class ParquetTable(Table):
 
     def batches(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         with _refusing_damage(self.name):
-            rows = _scan(self.source).select(pl.nth([self.columns.index(column) for column in columns]))
+            rows = _scan(self.source).select(columns)
             yield from (
                 [rows.collect()] if isinstance(self.source, bytes) else rows.collect_batches(chunk_size=BATCH_ROWS)
             )
@@ -29,7 +30,7 @@ def parquet_table(source: Path | bytes, name: str) -> ParquetTable:
 
 
 def _scan(source: Path | bytes) -> pl.LazyFrame:
-    return pl.scan_parquet(source, glob=False, hive_partitioning=False)
+    return pl.scan_parquet(source, glob=False, hive_partitioning=False).rename(literal)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from crowdcost.errors import InputError
+from crowdcost.formats.columns import literal
 from crowdcost.formats.faults import DEEPEST_JSON, LONGEST_CELL, MOST_COLUMNS, Faults, at
 from crowdcost.formats.table import FrameTable
 
@@ -45,7 +46,7 @@ def records_table(text: str, name: str) -> RecordsTable:
         cells += sum(len(record) for _, record in batch)
         if len(columns) > MOST_COLUMNS or len(columns) * len(lines) - cells > _MOST_GAPS:
             raise InputError(f"{name} has {len(columns):,} different keys. Each record should have the same few.")
-        frame = pl.DataFrame([texts((record.get(key) for _, record in batch), key) for key in keys])
+        frame = pl.DataFrame([texts((record.get(key) for _, record in batch), literal(key)) for key in keys])
         if any(column.str.len_chars().gt(LONGEST_CELL).any() for column in frame):
             raise InputError(f"{name} has a value longer than the limit of {LONGEST_CELL:,} characters.")
         frames.append(frame)

@@ -92,7 +92,6 @@ class FrameTable(Table):
     lines: Sequence[int] | None = None
 
     def batches(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        # Taken one by one, since `select` would read a name such as `*` or `^a$` as a pattern.
         chosen = pl.DataFrame([self.data.get_column(column) for column in columns])
         return iter([chosen]) if len(chosen) <= BATCH_ROWS else chosen.iter_slices(BATCH_ROWS)
 
