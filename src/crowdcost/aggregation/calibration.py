@@ -8,7 +8,7 @@ from crowdcost.labels import Flags, Floats
 
 LEAST_GOLD = 10
 # Beforehand the curve is near the diagonal, and rather below it, as methods tend to be too sure.
-_PRIOR_MEAN, _PRIOR_PRECISION = np.array([-0.3, 0.9]), np.diag([1 / 0.8**2, 1 / 0.4**2])
+_PRIOR_MEAN, _PRIOR_PRECISION = np.array([-0.5, 0.8]), np.diag([1 / 1.2**2, 1 / 0.3**2])
 _LEAST_SLOPE = 0.1
 _EDGE = 2.0**-54
 
@@ -64,4 +64,5 @@ def _sureness(confidence: Floats, chance: float) -> Floats:
 
 
 def _logistic(log_odds: Floats) -> Floats:
-    return 1 / (1 + np.exp(-log_odds))
+    chance: Floats = 1 / (1 + np.exp(-log_odds))
+    return chance

@@ -5,15 +5,15 @@ from typing import Self
 
 import numpy as np
 
-from crowdcost.aggregation.em import Model, usual_accuracy
+from crowdcost.aggregation.em import Model, informative, usual_accuracy
 from crowdcost.kernels import kernel
 from crowdcost.labels import UNKNOWN, Codes, Floats, Offsets, Votes
 
 # Each row of a matrix starts with this many labels from a usual worker, so that no chance is zero.
 _PRIOR_LABELS = 1.0
 _TOLERANCE = 1e-3
-# A product of this many chances is still far from the smallest float.
-_RESCALE_EVERY = 16
+# The least belief times this many chances is still above the smallest float.
+_RESCALE_EVERY, _LEAST_BELIEF = 8, 1e-200
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -34,8 +34,7 @@ class DawidSkene(Model):
     def statistics(self, votes: Votes) -> Floats:
         """Expected counts in the shape of `chance`, and a further sheet whose first row counts tasks by class."""
         counts = np.zeros((len(self.chance) + 1, self.classes, self.classes))
-        known = votes.gold, votes.expert
-        _count(votes.starts, votes.worker, votes.label, *known, self.chance, self.shares, counts)
+        self._run(votes, counts, np.empty((0, self.classes)))
         return counts
 
     def updated(self, statistics: Floats) -> Self:
@@ -46,8 +45,21 @@ class DawidSkene(Model):
 
     def probabilities(self, votes: Votes) -> Floats:
         out = np.empty((votes.tasks, votes.classes))
-        _probabilities(votes.starts, votes.worker, votes.label, self.chance, self.shares, out)
+        self._run(votes, np.empty((0, 0, 0)), out)
         return out
+
+    def _run(self, votes: Votes, counts: Floats, out: Floats) -> None:
+        _sweep(
+            votes.starts,
+            votes.worker,
+            votes.label,
+            votes.gold,
+            informative(votes),
+            self.chance,
+            self.shares,
+            counts,
+            out,
+        )
 
 
 def _one_coin(accuracy: Floats, classes: int) -> Floats:
@@ -55,52 +67,60 @@ def _one_coin(accuracy: Floats, classes: int) -> Floats:
 
 
 @kernel
-def _posterior(first: int, last: int, worker: Codes, label: Codes, chance: Floats, shares: Floats, out: Floats) -> None:
-    """Chances are multiplied, which is several times quicker than adding logs and taking exponentials."""
-    for k in range(len(out)):
-        out[k] = shares[k]
-    while True:
-        stop = first + _RESCALE_EVERY if first + _RESCALE_EVERY < last else last
-        for row in range(first, stop):
-            for k in range(len(out)):
-                out[k] *= chance[worker[row], label[row], k]
-        total = 0.0
-        for k in range(len(out)):
-            total += out[k]
-        for k in range(len(out)):
-            out[k] = out[k] * (1 / total) + 1e-140
-        if stop == last:
-            return
-        first = stop
-
-
-@kernel
-def _count(
+def _sweep(
     starts: Offsets,
     worker: Codes,
     label: Codes,
     gold: Codes,
-    expert: Codes,
+    pinned: Codes,
     chance: Floats,
     shares: Floats,
     counts: Floats,
+    out: Floats,
 ) -> None:
-    classes = len(shares)
+    """Fill `out` if it has rows, else `counts`. Chances are multiplied, which is quicker than logs and exponentials."""
+    classes, fitting = len(shares), len(out) == 0
     belief = np.empty(classes)
     for task in range(len(gold)):
-        first, last = starts[task], starts[task + 1]
-        known = gold[task] if gold[task] != UNKNOWN else expert[task]
-        if known != UNKNOWN:
+        # Unsigned indices spare numba its test for negative ones.
+        first, last = np.uint64(starts[task]), np.uint64(starts[task + 1])
+        known = pinned[task]
+        if fitting and known != UNKNOWN:
             counts[len(chance), 0, known] += gold[task] != UNKNOWN
             for row in range(first, last):
                 counts[worker[row], label[row], known] += 1
-        elif last - first > 1:  # A lone label would only confirm itself.
-            _posterior(first, last, worker, label, chance, shares, belief)
+            continue
+        if fitting and starts[task + 1] - starts[task] < 2:
+            continue  # A lone label would only confirm itself.
+        for k in range(classes):
+            belief[k] = shares[k]
+        factors = 0
+        for row in range(first, last):
+            who, given = np.uint32(worker[row]), np.uint32(label[row])
             for k in range(classes):
-                counts[len(chance), 0, k] += belief[k]
-            for row in range(first, last):
+                belief[k] *= chance[who, given, k]
+            factors += 1
+            if factors % _RESCALE_EVERY == 0:
+                total = 0.0
                 for k in range(classes):
-                    counts[worker[row], label[row], k] += belief[k]
+                    total += belief[k]
+                for k in range(classes):
+                    belief[k] = belief[k] / total + _LEAST_BELIEF
+        total = 0.0
+        for k in range(classes):
+            total += belief[k]
+        scale = 1 / total
+        if not fitting:
+            for k in range(classes):
+                out[task, k] = belief[k] * scale
+            continue
+        for k in range(classes):
+            belief[k] *= scale
+            counts[len(chance), 0, k] += belief[k]
+        for row in range(first, last):
+            who, given = np.uint32(worker[row]), np.uint32(label[row])
+            for k in range(classes):
+                counts[who, given, k] += belief[k]
 
 
 @kernel
@@ -117,9 +137,3 @@ def _normalise(counts: Floats, prior: Floats, before: Floats, chance: Floats) ->
                 chance[worker, given, k] = (counts[worker, given, k] + prior[given, k]) / (seen + _PRIOR_LABELS)
                 moved += seen * abs(chance[worker, given, k] - before[worker, given, k]) / 2
     return moved / labels
-
-
-@kernel
-def _probabilities(starts: Offsets, worker: Codes, label: Codes, chance: Floats, shares: Floats, out: Floats) -> None:
-    for task in range(len(out)):
-        _posterior(starts[task], starts[task + 1], worker, label, chance, shares, out[task])

@@ -8,11 +8,13 @@ from typing import ClassVar, Self, TypeAlias
 import numpy as np
 
 from crowdcost.kernels import in_threads
-from crowdcost.labels import Floats, Votes
+from crowdcost.labels import UNKNOWN, Codes, Floats, Votes
 
 # Below this many labels, a thread costs more than it saves.
 _LABELS_PER_BLOCK = 50_000
 _MOST_BLOCKS = 8
+# Before anything is known, a worker is taken to be this far along the way from chance to perfect.
+USUAL_SKILL = 0.6
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -80,14 +82,24 @@ def total_in_memory(votes: Votes) -> Total:
     return total
 
 
+def informative(votes: Votes) -> Codes:
+    """The known classes that may count in workers' records.
+
+    A lone label with no known class would only confirm itself, so it does not count. Nor then may a lone label that an
+    expert checked: the record would hold just the labels that someone doubted, and the worker would look like a liar.
+    """
+    if votes.expert.max(initial=UNKNOWN) == UNKNOWN:
+        return votes.gold
+    return np.where(votes.overlap > 1, votes.pinned, votes.gold)
+
+
 def log_odds(accuracy: Floats, classes: int) -> Floats:
     """What a vote adds to its class if the worker's mistakes fall evenly on the other classes."""
     return np.log((classes - 1) * accuracy / (1 - accuracy))
 
 
 def usual_accuracy(classes: int) -> float:
-    """What a worker is taken to score before anything is known: 60% of the way from chance to perfect."""
-    return 0.6 + 0.4 / classes
+    return USUAL_SKILL + (1 - USUAL_SKILL) / classes
 
 
 def blocks(votes: Votes, size: int) -> Iterator[tuple[slice, Votes]]:

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from crowdcost.aggregation.em import Model, usual_accuracy
+from crowdcost.aggregation.em import Model, informative, usual_accuracy
 from crowdcost.kernels import kernel
 from crowdcost.labels import UNKNOWN, Codes, Floats, Offsets, Votes
 
@@ -43,7 +43,7 @@ class Glad(Model):
 
     def statistics(self, votes: Votes) -> Floats:
         record = np.zeros((2, len(self.ability), len(_POINTS)))
-        self._run(votes, votes.pinned, record, np.empty((0, votes.classes)))
+        self._run(votes, informative(votes), record, np.empty((0, votes.classes)))
         return record
 
     def updated(self, statistics: Floats) -> Self:

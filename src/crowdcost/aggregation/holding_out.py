@@ -1,5 +1,6 @@
 """What a method would say of a task whose class is known, had it not been told."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -11,24 +12,28 @@ from crowdcost.labels import UNKNOWN, Flags, Floats, Votes
 _FOLDS = 5
 
 
-def decide_held_out(model: Model, total: Floats, known: Votes, seed: int) -> Decisions:
-    """Decide the `known` tasks a fifth at a time. `total` is the model's statistics over all tasks, these included.
-
-    As statistics add up, a fold is taken out by subtraction, with no further pass over the other tasks. It is then put
-    back without its answers, so that it sways its workers' records just as an ordinary task does.
-    """
+def decide_by_folds(known: Votes, seed: int, fit_without: Callable[[Flags], Model]) -> Decisions:
+    """Decide the `known` tasks a fifth at a time, each by a model that lacks the answers of the flagged ones."""
     label, confidence, tied = np.empty(known.tasks, np.int32), np.empty(known.tasks), np.empty(known.tasks, np.bool_)
     for fold in range(min(_FOLDS, known.tasks)):
         inside: Flags = np.arange(known.tasks) % _FOLDS == fold
-        told = known.keep_tasks(inside)
-        untold = without_answers(told)
-        rest = np.subtract(total, statistics := model.statistics(told), out=statistics)
-        rest += model.updated(rest).statistics(untold)
-        decisions = decide(model.updated(rest), untold, seed)
+        decisions = decide(fit_without(inside), without_answers(known.keep_tasks(inside)), seed)
         label[inside], confidence[inside], tied[inside] = decisions.label, decisions.confidence, decisions.tied
     return Decisions(label, confidence, tied)
 
 
-def without_answers(votes: Votes) -> Votes:
-    nothing = np.full(votes.tasks, UNKNOWN, np.int32)
-    return replace(votes, gold=nothing, expert=nothing)
+def forgetting(model: Model, total: Floats, told: Votes) -> Model:
+    """The model without the answers of some tasks. `total` is its statistics over all tasks, these included.
+
+    As statistics add up, the tasks are taken out by subtraction, with no pass over the others. They are then put back
+    without their answers, so that they sway their workers' records just as ordinary tasks do.
+    """
+    rest = model.statistics(told)
+    np.subtract(total, rest, out=rest)
+    rest += model.updated(rest).statistics(without_answers(told))
+    return model.updated(rest)
+
+
+def without_answers(votes: Votes, tasks: Flags | bool = True) -> Votes:
+    unknown = np.int32(UNKNOWN)
+    return replace(votes, gold=np.where(tasks, unknown, votes.gold), expert=np.where(tasks, unknown, votes.expert))

@@ -6,35 +6,47 @@ from typing import Self
 
 import numpy as np
 
-from crowdcost.aggregation.em import Model
+from crowdcost.aggregation.em import Model, informative
 from crowdcost.kernels import kernel
 from crowdcost.labels import UNKNOWN, Codes, Floats, Offsets, Votes
 
 # A worker's record starts with this many labels at the pool's rate.
 _PRIOR_LABELS = 8.0
+_BELOW_A_TIE = 0.999
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Majority(Model):
-    """`weight` is the log-odds that a worker's vote carries, from how often they agree with others or with gold."""
+    """`weight` is the log-odds that a worker's vote carries, from how often they agree with others or with gold.
+
+    `head_start` multiplies the odds of each class. It is higher for common ones, as a label of a rare class is more often a slip.
+    """
 
     weight: Floats
+    head_start: Floats
 
     @classmethod
     def start(cls, accuracy: Floats, classes: int) -> Self:
-        return cls(classes=classes, weight=np.ones(len(accuracy)))
+        return cls(classes=classes, weight=np.ones(len(accuracy)), head_start=np.ones(classes))
 
     def statistics(self, votes: Votes) -> Floats:
-        record = np.zeros((len(self.weight), 4))
-        _agreement(votes.starts, votes.worker, votes.label, votes.pinned, np.zeros(votes.classes), record)
-        return record
+        """Labels by class; then, by worker, agreement with others, tasks compared, right labels and known tasks."""
+        statistics = np.zeros(self.classes + 4 * len(self.weight))
+        uses, record = statistics[: self.classes], statistics[self.classes :].reshape(-1, 4)
+        _agreement(votes.starts, votes.worker, votes.label, informative(votes), np.zeros(self.classes), uses, record)
+        return statistics
 
     def updated(self, statistics: Floats) -> Self:
-        return replace(self, weight=_weights(statistics, max(2, self.classes)), passes=1, converged=True)
+        weight = _weights(statistics[self.classes :].reshape(-1, 4), max(2, self.classes))
+        # The root, since the votes that make a class common also count for it directly.
+        head_start = np.sqrt(statistics[: self.classes] + _PRIOR_LABELS)
+        return replace(self, weight=weight, head_start=head_start, passes=1, converged=True)
 
     def probabilities(self, votes: Votes) -> Floats:
         out = np.zeros((votes.tasks, votes.classes))
-        _probabilities(votes.starts, votes.worker, votes.label, self.weight, np.zeros(votes.classes), out)
+        _probabilities(
+            votes.starts, votes.worker, votes.label, self.weight, self.head_start, np.zeros(self.classes), out
+        )
         return out
 
 
@@ -51,9 +63,13 @@ def _weights(record: Floats, classes: int) -> Floats:
 
 
 @kernel
-def _agreement(starts: Offsets, worker: Codes, label: Codes, pinned: Codes, count: Floats, record: Floats) -> None:
+def _agreement(
+    starts: Offsets, worker: Codes, label: Codes, pinned: Codes, count: Floats, uses: Floats, record: Floats
+) -> None:
     for task in range(len(pinned)):
         first, last = starts[task], starts[task + 1]
+        for row in range(first, last):
+            uses[label[row]] += 1
         if pinned[task] != UNKNOWN:
             for row in range(first, last):
                 record[worker[row], 2] += label[row] == pinned[task]
@@ -69,7 +85,9 @@ def _agreement(starts: Offsets, worker: Codes, label: Codes, pinned: Codes, coun
 
 
 @kernel
-def _probabilities(starts: Offsets, worker: Codes, label: Codes, weight: Floats, count: Floats, out: Floats) -> None:
+def _probabilities(
+    starts: Offsets, worker: Codes, label: Codes, weight: Floats, head_start: Floats, count: Floats, out: Floats
+) -> None:
     """The classes with most votes share the top. Each other falls below it by how far it trails in weight."""
     for task in range(len(out)):
         most = 0.0
@@ -80,16 +98,14 @@ def _probabilities(starts: Offsets, worker: Codes, label: Codes, weight: Floats,
         lead, leaders = 0.0, 0
         for k in range(len(count)):
             if count[k] == most:
-                lead += out[task, k]
+                lead += out[task, k] + math.log(head_start[k])
                 leaders += 1
         lead /= leaders
-        unvoted = 1 / (1.001 + math.exp(lead))
+        unvoted = math.exp(-lead)
         total = 0.0
         for k in range(len(count)):
-            if count[k] == most:
-                out[task, k] = 1
-            else:
-                out[task, k] = 1 / (1.001 + math.exp(lead - out[task, k])) if count[k] else unvoted
+            odds = head_start[k] * (math.exp(out[task, k] - lead) if count[k] else unvoted)
+            out[task, k] = 1 if count[k] == most else _BELOW_A_TIE / (1 + 1 / odds)
             total += out[task, k]
             count[k] = 0
         for k in range(len(count)):

@@ -12,14 +12,14 @@ from crowdcost.aggregation.calibration import LEAST_GOLD, Calibration, fit_calib
 from crowdcost.aggregation.custom import Aggregator, decide_custom
 from crowdcost.aggregation.dawid_skene import DawidSkene
 from crowdcost.aggregation.decisions import Decisions, decide, keys_of
-from crowdcost.aggregation.em import Model, fit, total_in_memory, usual_accuracy
+from crowdcost.aggregation.em import Model, Total, fit, total_in_memory, usual_accuracy
 from crowdcost.aggregation.glad import Glad
-from crowdcost.aggregation.holding_out import decide_held_out, without_answers
+from crowdcost.aggregation.holding_out import decide_by_folds, forgetting, without_answers
 from crowdcost.aggregation.mace import Mace
 from crowdcost.aggregation.majority import Majority
 from crowdcost.aggregation.one_coin import OneCoin, Weighted
 from crowdcost.errors import InputError
-from crowdcost.labels import UNKNOWN, Floats, Ids, Votes
+from crowdcost.labels import UNKNOWN, Flags, Floats, Ids, Votes
 
 Method: TypeAlias = str | Aggregator
 Progress: TypeAlias = Callable[[float], None] | None
@@ -39,6 +39,7 @@ METHODS = tuple(_MODELS)
 _MOST_CELLS = 30_000_000
 # How many gold tasks it takes to halve the weight of the first guess at a worker.
 _OPENING_LABELS = 4.0
+MOST_LABELS_TO_REFIT = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,14 +87,18 @@ def fitted(votes: Votes, method: str, progress: Progress = None) -> Model:
     return fit(start(method, votes), total_in_memory(votes), progress)
 
 
-def calibration_of(model: Model, total: Callable[[Model], Floats], votes: Votes, seed: int) -> Calibration | None:
-    """The curve for a fitted model. Of `votes` it reads only the gold tasks; `total` is called at most once."""
+def calibration_of(
+    model: Model, total: Total, votes: Votes, seed: int, *, refit: str | None = None
+) -> Calibration | None:
+    """The curve for a fitted model. `total` is called at most once.
+
+    Of `votes` it reads only the gold tasks, unless `refit` names the method: then `votes` must be the whole job.
+    """
     usable = (votes.gold != UNKNOWN) & (votes.overlap > 0)
     if np.count_nonzero(usable) < LEAST_GOLD:
         return None
-    gold = votes.keep_tasks(usable)
-    unaided = decide_held_out(model, total(model), gold, seed)
-    return fit_calibration(unaided.confidence, unaided.label == gold.gold, votes.classes)
+    unaided = _decide_unaided(model, total, votes, usable, seed, refit)
+    return fit_calibration(unaided.confidence, unaided.label == votes.gold[usable], votes.classes)
 
 
 def run(
@@ -103,7 +108,7 @@ def run(
     if not isinstance(method, str):
         return _run_custom(votes, method, calibrate, ids)
     model = fitted(votes, method, progress)
-    calibration = calibration_of(model, total_in_memory(votes), votes, seed) if calibrate else None
+    calibration = calibration_of(model, total_in_memory(votes), votes, seed, refit=method) if calibrate else None
     return apply(model, calibration, votes, seed, ids)
 
 
@@ -116,7 +121,7 @@ def apply(model: Model, calibration: Calibration | None, votes: Votes, seed: int
 def combine(votes: Votes, method: Method, *, seed: int = 0, calibrate: bool = False) -> Decisions:
     """The labels and the order of confidence that `crowdcost.aggregate` gives, apart from which class wins a tie.
 
-    With `calibrate`, which takes about twice as long when there is gold, the confidence itself is the same too.
+    With `calibrate`, which takes up to six times as long when there is gold, the confidence itself is the same too.
     """
     return run(votes, method, seed=seed, calibrate=calibrate).decisions
 
@@ -124,17 +129,35 @@ def combine(votes: Votes, method: Method, *, seed: int = 0, calibrate: bool = Fa
 def held_out(votes: Votes, method: Method, *, seed: int = 0, calibrate: bool = False) -> Decisions:
     """As `combine`, but each gold or expert task is decided by a fit that did not know its answer."""
     outcome, untold = run(votes, method, seed=seed, calibrate=calibrate), without_answers(votes)
-    if outcome.model is None:
+    if outcome.model is None or not isinstance(method, str):
         return _calibrated(run(untold, method, seed=seed, calibrate=False).decisions, outcome.calibration, untold)
     decisions = outcome.decisions
     for known in (votes.gold != UNKNOWN, votes.pinned != votes.gold):
         if known.any():
-            tasks = votes.keep_tasks(known)
-            unaided = decide_held_out(outcome.model, total_in_memory(votes)(outcome.model), tasks, seed)
-            unaided = _calibrated(unaided, outcome.calibration, without_answers(tasks))
+            unaided = _decide_unaided(outcome.model, total_in_memory(votes), votes, known, seed, method)
+            unaided = _calibrated(unaided, outcome.calibration, untold.keep_tasks(known))
             decisions.label[known], decisions.tied[known] = unaided.label, unaided.tied
             decisions.confidence[known] = unaided.confidence
     return decisions
+
+
+def _decide_unaided(model: Model, total: Total, votes: Votes, known: Flags, seed: int, refit: str | None) -> Decisions:
+    """Decisions for the `known` tasks only. A small job is fitted afresh for each fold, if the method is given.
+
+    Subtracting a fold is far quicker, but its answers linger in what is believed of other tasks. That flatters the
+    method by a point or two when gold is a large part of the job.
+    """
+    tasks = votes.keep_tasks(known)
+    if refit is None or len(votes.label) + model.cells(votes.workers, votes.classes) > MOST_LABELS_TO_REFIT:
+        statistics = total(model)
+        return decide_by_folds(tasks, seed, lambda fold: forgetting(model, statistics, tasks.keep_tasks(fold)))
+
+    def fit_without(fold: Flags) -> Model:
+        hidden = known.copy()
+        hidden[known] = fold
+        return fitted(without_answers(votes, hidden), refit)
+
+    return decide_by_folds(tasks, seed, fit_without)
 
 
 def _run_custom(votes: Votes, method: Aggregator, calibrate: bool, ids: Ids | None) -> Outcome:
@@ -163,4 +186,5 @@ def _opening_accuracy(votes: Votes) -> Floats:
         truth = np.repeat(votes.gold, votes.overlap)
         right += np.bincount(votes.worker[truth == votes.label], minlength=len(right))
         checked += np.bincount(votes.worker[truth != UNKNOWN], minlength=len(right))
-    return right / checked
+    right /= checked
+    return right

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from crowdcost.aggregation.em import informative
 from crowdcost.kernels import kernel
 from crowdcost.labels import UNKNOWN, Codes, Floats, Offsets, Votes
 
@@ -14,7 +15,7 @@ def tally_record(votes: Votes, weight: Floats, *, winner_takes_all: bool = False
     `weight` has a row per worker, and one column or else a column per label.
     """
     record, scratch = np.zeros((2, *weight.shape)), np.zeros(votes.classes)
-    _record(votes.starts, votes.worker, votes.label, votes.pinned, weight, winner_takes_all, scratch, record)
+    _record(votes.starts, votes.worker, votes.label, informative(votes), weight, winner_takes_all, scratch, record)
     return record
 
 

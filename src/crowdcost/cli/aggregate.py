@@ -21,7 +21,9 @@ def run(
 ) -> None:
     """Combine each task's labels into one final label, with a confidence.
 
-    Example: `crowdcost aggregate labels.csv --gold gold.csv -o final.csv`
+    For example:
+
+        crowdcost aggregate labels.csv --gold gold.csv -o final.csv
 
     Args:
         files: The labels: one file or several.

@@ -40,7 +40,8 @@ def sweep(
     own_sheets, sparse = len(log_miss) == 0, fitting and classes > _MOST_SCANNED
     hedge = _HEDGE_PER_DEPENDENCE * dependence if _HEDGE_PER_DEPENDENCE * dependence < _MOST_HEDGE else _MOST_HEDGE
     # Class `candidate[j]` is held at place `j` of the arrays below, and `place` is the way back.
-    candidate, place = np.empty(classes, np.int64), np.empty(classes, np.int64)
+    # Unsigned indices spare numba its test for negative ones.
+    candidate, place = np.empty(classes, np.uint32), np.empty(classes, np.uint32)
     evidence, face_value, say, belief = np.empty(classes), np.empty(classes), np.empty(classes), np.empty(classes)
     for k in range(classes):
         candidate[k], place[k] = k, k
@@ -68,7 +69,7 @@ def sweep(
             evidence[j], face_value[j], say[j] = 0.0, 0.0, 0.0
         all_say = 1e-300
         for row in range(first, last):
-            who, given = worker[row], label[row]
+            who, given = np.uint32(worker[row]), np.uint32(label[row])
             if own_sheets:
                 for j in range(size):
                     evidence[j] += log_chance[who, given, j]
@@ -116,13 +117,13 @@ def sweep(
                 continue
             for j in range(size):
                 by_class[0, candidate[j]] += belief[j]
-            if overlap == 1:
-                continue  # A lone label would only confirm itself.
+        if overlap == 1 and not is_gold:
+            continue  # See `em.informative`.
 
         for j in range(size):
             by_class[2, candidate[j]] += overlap * belief[j] * belief[j]
         for row in range(first, last):
-            who, given = worker[row], label[row]
+            who, given = np.uint32(worker[row]), np.uint32(label[row])
             right = belief[place[given]]
             by_class[3, given] += right * right
             if own_sheets:

@@ -17,13 +17,13 @@ _FIRMNESS = 0.2
 _WEAKEST, _STRONGEST = 2.0, 300.0
 # The pool stands for a typical worker, so nobody weighs in it as more than this many labels.
 _MOST_IN_POOL = 30.0
-# Imagined labels that pull the pool's recall on a class, and its mistakes, towards those of a one-coin worker.
+# Imagined labels that pull the pool's recall on a class towards its accuracy, and its mistakes towards common classes.
 _POOL_RECALL_PRIOR, _POOL_MISTAKES_PRIOR = 20.0, 10.0
 
 
 @kernel
 def fit_pool(
-    counts: Floats, right: Floats, seen: Floats, shares: Floats, usual: float, recall: Floats, mistakes: Floats
+    counts: Floats, right: Floats, seen: Floats, shares: Floats, usual_skill: float, recall: Floats, mistakes: Floats
 ) -> float:
     """Fill the pool's `recall[class]` and `mistakes[label, class]`, and return its accuracy.
 
@@ -32,7 +32,11 @@ def fit_pool(
     workers, classes = seen.shape
     own_sheets = len(counts) == workers
     pool_seen = np.zeros(classes)
-    all_right, all_seen = 2 * usual, 2.0
+    # The prior is a worker who knows, or else guesses by the classes' shares. It never overrules a lone label.
+    lucky = 0.0
+    for k in range(classes):
+        lucky += shares[k] * shares[k]
+    all_right, all_seen = 2 * (usual_skill + (1 - usual_skill) * lucky), 2.0
     for who in range(workers):
         labels = 0.0
         for k in range(classes):
@@ -52,15 +56,9 @@ def fit_pool(
                 for k in range(classes):
                     mistakes[given, k] += counts[who, given, k] * (part if own_sheets else 1.0)
 
-    # The prior is a worker who knows or else guesses by the classes' shares: a lone label is then never overruled.
-    accuracy, lucky = all_right / all_seen, 0.0
+    accuracy = all_right / all_seen
     for k in range(classes):
-        lucky += shares[k] * shares[k]
-    guessing = (1 - accuracy) / (1 - lucky)
-    for k in range(classes):
-        expected = 1 - guessing * (1 - shares[k])
-        expected = expected if expected > accuracy / 2 else accuracy / 2
-        recall[k] = (recall[k] + _POOL_RECALL_PRIOR * expected) / (pool_seen[k] + _POOL_RECALL_PRIOR)
+        recall[k] = (recall[k] + _POOL_RECALL_PRIOR * accuracy) / (pool_seen[k] + _POOL_RECALL_PRIOR)
         total = 0.0
         for given in range(classes):
             mistakes[given, k] += _POOL_MISTAKES_PRIOR * shares[given] / (1 - shares[k])

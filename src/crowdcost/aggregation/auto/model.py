@@ -7,7 +7,7 @@ import numpy as np
 
 from crowdcost.aggregation.auto.e_step import sweep
 from crowdcost.aggregation.auto.m_step import fit_pool, fit_workers, learn_strengths
-from crowdcost.aggregation.em import Model, log_odds, usual_accuracy
+from crowdcost.aggregation.em import USUAL_SKILL, Model, log_odds
 from crowdcost.labels import Floats, Votes
 
 # Past either limit, workers keep their own recall on each class but share one table of which mistakes they make.
@@ -79,7 +79,7 @@ class Auto(Model):
         counts, (right, seen), by_class, residuals = self._parts(statistics)
         classes, shares = self.classes, _class_shares(by_class[0], by_class[1])
         pool, strengths = (np.zeros(classes), np.zeros((classes, classes))), np.empty(3)
-        accuracy = fit_pool(counts, right, seen, shares, usual_accuracy(classes), *pool)
+        accuracy = fit_pool(counts, right, seen, shares, USUAL_SKILL, *pool)
         learn_strengths(counts, right, seen, by_class, accuracy, *pool, strengths)
 
         recall, log_miss, weight = np.empty_like(self.recall), np.empty_like(self.log_miss), np.empty_like(self.weight)
@@ -90,7 +90,8 @@ class Auto(Model):
         products, squares, labels = residuals.tolist() if self.passes >= _PASSES_BEFORE_DEPENDENCE else (0.0, 0.0, 0.0)
         dependence = labels * products / (squares + 1e-9) + _DEPENDENCE_PRIOR_LABELS * _USUAL_DEPENDENCE
         dependence = max(0.0, dependence / (labels + _DEPENDENCE_PRIOR_LABELS))
-        settled = max(moved, abs(dependence - self.dependence)) < _TOLERANCE
+        shifted = np.abs(shares - np.exp(self.log_shares)).sum() / 2
+        settled = bool(max(moved, shifted, abs(dependence - self.dependence)) < _TOLERANCE)
         return type(self)(
             classes=classes,
             passes=self.passes + 1,
