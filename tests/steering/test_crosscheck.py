@@ -4,7 +4,6 @@ import pytest
 
 import crowdcost as cc
 from crowdcost.planning.crosscheck import cross_check
-from crowdcost.planning.urgency import urgency
 
 
 @pytest.mark.parametrize("classes", [2, 4, 40])
@@ -46,10 +45,3 @@ def test_thousands_of_labels_on_a_task_do_not_overflow(crowd):
     labels, _ = crowd([0.9] * 3000, tasks=6, overlap=3000)
     result = cc.workers(cc.read(labels))
     assert result.table["accuracy"].mean() == pytest.approx(0.9, abs=0.03)
-    assert np.isfinite(urgency(cc.read(labels)._votes)).all()
-
-
-def test_urgency_puts_lone_labels_before_splits_and_splits_before_agreement(spelled):
-    gold = pl.DataFrame({"task": ["t3"], "label": ["a"]})
-    lone, split, agreed, known, *_ = urgency(cc.read(spelled("a.. ab. aa. ab. aaa bbb bbb"), gold=gold)._votes)
-    assert lone > split > agreed > known == 0

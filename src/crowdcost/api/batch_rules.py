@@ -87,10 +87,8 @@ def for_crowd(votes: Votes, allowed: Flags, request: Request) -> Choice:
 
 def _batch_notes(votes: Votes, tasks: Offsets, eligible: Offsets) -> list[str]:
     notes, overlap = [], votes.overlap
-    if waiting := int((overlap[eligible] < 2).sum()):
-        notes.append(
-            f"Tasks with under two labels come first, since nothing checks a lone label. There are {waiting:,}."
-        )
+    if waiting := int((overlap[eligible] == 0).sum()):
+        notes.append(f"Tasks with no label come first. The job has {waiting:,}.")
     if full := int((overlap[tasks] >= votes.workers).sum()):
         notes.append(
             f"Every worker so far has already seen {full:,} of these tasks. If there are no other workers, "
