@@ -122,7 +122,8 @@ def test_the_command_draws_and_then_reports(command, job, tmp_path, monkeypatch)
     labels, truth, final = job
     labels.write_csv(raw := tmp_path / "raw.csv")
     final.tasks.write_csv(path := tmp_path / "final.csv")
-    assert command("audit", path, "--target-error", "25%", "-o", sheet := tmp_path / "sample.csv").status == 0
+    sheet = tmp_path / "sample.csv"
+    assert command("audit", path, "--target-error", "25%", "-o", sheet).status == 0
     assert "Fill in" in command("audit", path, "--answers", sheet).err
     truth.join(pl.read_csv(sheet), on="task", how="semi").write_csv(sheet)
     assert command("audit", path, "--answers", sheet, "--target-error", "25%").out.startswith("The job met its target")
