@@ -37,7 +37,7 @@ def test_the_table_for_one_accuracy(command):
     assert rows["any, fixed", "lower bound"]["overlap"] == 18
     assert rows["majority", "exact"]["cost"] == pytest.approx(2900)
     text = words(command(*flags, "--expert-price", 3))
-    assert text.startswith("If labels are independent, 64 labels per task guarantee at most 5% error")
+    assert text.startswith("If labels are independent, an overlap of 64 guarantees at most 5% error")
     assert "At $2.90 a task, that is cheaper than an expert" in text
 
 
@@ -89,6 +89,13 @@ def test_single_labels_without_gold_say_nothing(command, tmp_path):
     done = command("bounds", pilot(tmp_path, hard_share=0, overlap=1)[0], "--target-error", "5%")
     assert done.status == 2
     assert "Add gold" in done.err
+
+
+def test_a_pilot_of_one_class_says_nothing(command, tmp_path):
+    (tmp_path / "pilot.csv").write_text("task,worker,label\n1,a,x\n1,b,x\n2,a,x\n2,b,x\n")
+    done = command("bounds", tmp_path / "pilot.csv", "--target-error", "5%")
+    assert done.status == 2
+    assert "is the same" in done.err
 
 
 @pytest.mark.parametrize(

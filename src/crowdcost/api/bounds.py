@@ -11,7 +11,8 @@ from crowdcost.api.result import Result, require_labels
 from crowdcost.errors import InputError
 from crowdcost.labels import Labels
 from crowdcost.planning.guarantees import WEIGHT_GRID, Job, Pool, needs
-from crowdcost.planning.pilot_pool import PremiseCheck, check_premise, fit_pool
+from crowdcost.planning.measured import Dependence, dependence
+from crowdcost.planning.pilot_pool import fit_pool
 from crowdcost.report.phrases import counted, money, percent, share
 from crowdcost.report.view import Bullets, Table, View
 
@@ -34,7 +35,7 @@ class Bounds(Result):
 
     table: pl.DataFrame
     pool: Pool
-    premise: PremiseCheck | None
+    dependence: Dependence | None
     _origin: str
 
     def _view(self) -> View:
@@ -52,7 +53,7 @@ class Bounds(Result):
 
     def _headline(self, best: dict[str, Any] | None) -> Iterator[str]:
         target, tasks = share(self.settings["target_error"]), counted(self.settings["tasks"], "task")
-        if self.premise and self.premise.contradicted:
+        if self.dependence and self.dependence.significant:
             yield (
                 f"Do not buy on these figures: the pilot contradicts their premise of independent labels. "
                 f"{self._check()} Use `crowdcost plan`."
@@ -64,7 +65,7 @@ class Bounds(Result):
             after = f", after {counted(gold, 'calibration task')}" if gold else ""
             total = self._total(best) + ("" if best["cost"] is not None else " labels")
             yield (
-                f"If labels are independent, {counted(best['overlap'], 'label')} per task guarantee at most {target} "
+                f"If labels are independent, an overlap of {best['overlap']:,.0f} guarantees at most {target} "
                 f"error by {best['rule']} vote{after}: {total} for {tasks}."
             )
             if self.pool.mean < 1 / self.pool.classes:
@@ -96,10 +97,10 @@ class Bounds(Result):
         return _number(round(row["labels"])) if row["cost"] is None else money(row["cost"])
 
     def _check(self) -> str:
-        assert self.premise
+        assert self.dependence
         return (
-            f"On {counted(self.premise.tasks, 'gold task')} majority vote errs {percent(self.premise.error)}, where "
-            f"such labels would err {percent(self.premise.expected)}."
+            f"A label on a gold task is wrong {percent(self.dependence.wrong)} of the time, and "
+            f"{percent(self.dependence.wrong_together)} when another label on that task is wrong."
         )
 
     def _assumptions(self) -> Iterator[str]:
@@ -108,8 +109,8 @@ class Bounds(Result):
             "Labels are independent and tasks are equally hard. Real crowds break this, and their error levels off: "
             "`crowdcost plan` forecasts that from a pilot."
         )
-        if self.premise and not self.premise.contradicted:
-            yield f"{self._check()} That is within chance, but a small pilot can hide dependence."
+        if self.dependence and not self.dependence.significant:
+            yield f"{self._check()} The gap is not significant, but a small pilot can hide dependence."
         yield (
             f'WMV and HDS weigh workers by accuracy, and "if known" is their overlap when that is free. Otherwise one '
             f"crew first labels calibration tasks, whose gold is not in the total. This takes each true weight to be "
@@ -157,16 +158,18 @@ def bounds(
     table = pl.DataFrame([asdict(need) for need in needs(job)], schema=_SCHEMA).with_columns(
         labels=total, cost=total * pl.lit(settings["price"], pl.Float64)
     )
-    return Bounds(settings=settings, table=table, pool=pool, premise=premise, _origin=origin)
+    return Bounds(settings=settings, table=table, pool=pool, dependence=premise, _origin=origin)
 
 
-def _from_pilot(labels: Labels, classes: int | None) -> tuple[theory.BetaPool, PremiseCheck | None, str]:
+def _from_pilot(labels: Labels, classes: int | None) -> tuple[theory.BetaPool, Dependence | None, str]:
     votes = labels._votes
-    seen = max(2, votes.classes)
-    classes = seen if classes is None else checks.count("classes", classes, least=seen)
+    if votes.classes < 2:
+        raise InputError("Every label in the pilot is the same, so it shows nothing of how workers tell classes apart.")
+    classes = votes.classes if classes is None else checks.count("classes", classes, least=votes.classes)
     pool, from_gold = fit_pool(votes, classes)
-    source = "the pilot's gold" if from_gold else "how workers agree, for lack of gold; shared mistakes flatter them"
-    return pool, check_premise(votes, classes), f" This was fitted to {source}. The bounds take the fit as exact."
+    source = "the pilot's gold" if from_gold else "agreement, for lack of gold; shared mistakes flatter the workers"
+    origin = f" This was fitted to {source}. The bounds take the fit as exact, however small the pilot."
+    return pool, dependence(votes), origin
 
 
 def _described(pool: Pool) -> str:
