@@ -1,0 +1,1 @@
+"""For a training set: label again, or label more?"""

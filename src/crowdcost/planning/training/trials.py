@@ -1,0 +1,148 @@
+"""Train the user's model on simulated purchases, and test it on instances that it has not seen."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from threading import Lock
+from typing import NamedTuple
+
+import numpy as np
+
+from crowdcost.aggregation.holding_out import without_answers
+from crowdcost.aggregation.methods import Method, combine
+from crowdcost.crowd.conditioning import condition_tasks
+from crowdcost.crowd.drawing import Tasks
+from crowdcost.crowd.model import Crowd
+from crowdcost.kernels import in_threads
+from crowdcost.labels import UNKNOWN, Codes, Votes
+from crowdcost.planning.training.estimates import Estimate
+from crowdcost.planning.training.instances import Instances
+from crowdcost.planning.training.learners import Learner, TrainingError
+from crowdcost.planning.training.purchases import draw_purchase
+from crowdcost.planning.training.scoring import FOLDS, AnswerKey
+
+MOST_TRAINED = 100_000
+_MOST_TESTED = 10_000
+_MOST_FOR_HINTS = 2_000
+
+
+class Point(NamedTuple):
+    overlap: int
+    instances: int
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """`rows` are the training instances, ascending, and `order` the order in which they are bought."""
+
+    rows: np.ndarray
+    order: np.ndarray
+    votes: Votes
+    tasks: Tasks
+
+
+class Trials:
+    """Rounds of cross-validation. Within a trial, every point buys the same instances and labels, as far as it goes."""
+
+    def __init__(
+        self,
+        instances: Instances,
+        learner: Learner,
+        crowd: Crowd,
+        *,
+        method: Method,
+        depth: int,
+        trials: int,
+        most: int,
+        seed: int,
+    ) -> None:
+        """No point will want more than `depth` labels for each of `most` instances."""
+        self._votes, self._learner, self._crowd = instances.votes, learner, crowd
+        self._method, self._depth, self._seed = method, depth, seed
+        size, rng = self._votes.tasks, np.random.default_rng([seed, 20])
+        self.largest = min(size - -(-size // FOLDS), MOST_TRAINED, most)
+        self._crowd_labels = _crowd_labels(instances, method, seed)
+        self._tested = np.sort(rng.permutation(size)[:_MOST_TESTED])
+        self._folds = np.array([rng.permutation(size) % FOLDS for _ in range(-(-trials // FOLDS))], np.int8)
+        self.key = AnswerKey(self._votes.gold[self._tested], self._crowd_labels[self._tested])
+        self._trial = cache(self._draw_trial)
+        self._found: dict[Point, Estimate | TrainingError] = {}
+
+    def measure(self, points: Sequence[Point], progress: Callable[[float], None]) -> dict[Point, Estimate | TrainingError]:
+        new = [point for point in dict.fromkeys(points) if point not in self._found]
+        predicted = {point: np.empty((len(self._folds), len(self._tested)), np.int32) for point in new}
+        failures: dict[Point, dict[int, TrainingError]] = {point: {} for point in new}
+        numbers, finished, lock = range(FOLDS * len(self._folds) if new else 0), [], Lock()
+
+        def run(number: int) -> None:
+            with self._learner.limit_threads(limits=1, user_api="openmp"):
+                self._run(number, predicted, failures)
+            with lock:
+                finished.append(number)
+                progress(len(finished) / len(numbers))
+
+        # Small noisy samples draw the same warnings from an estimator hundreds of times.
+        with warnings.catch_warnings(action="ignore"), self._learner.limit_threads(limits=1, user_api="blas"):
+            if self._learner.is_thread_safe and isinstance(self._method, str):
+                in_threads(run, numbers)
+            else:
+                for number in numbers:
+                    run(number)
+        for point in new:
+            if failed := failures[point]:
+                self._found[point] = failed[min(failed)]
+            else:
+                used = point.instances / self._votes.tasks
+                self._found[point] = self.key.estimate(predicted[point], self._folds[:, self._tested], used)
+        return {point: self._found[point] for point in points}
+
+    def _run(self, number: int, predicted: dict[Point, Codes], failures: dict[Point, dict[int, TrainingError]]) -> None:
+        (round_, fold), trial = divmod(number, FOLDS), self._trial(number)
+        rng = np.random.default_rng([self._seed, 22, number])
+        purchase, seed = draw_purchase(trial.tasks, trial.votes, self._depth, rng), int(rng.integers(2**31))
+        is_tested = self._folds[round_, self._tested] == fold
+        for point, predictions in predicted.items():
+            bought = trial.order[: point.instances]
+            labels = purchase.final_labels(point.overlap, bought, self._method, seed)
+            try:
+                answers = self._learner.predict(trial.rows[bought], labels, self._tested[is_tested], seed)
+                predictions[round_, is_tested] = answers
+            except TrainingError as error:
+                failures[point][number] = error
+
+    def _draw_trial(self, number: int) -> _Trial:
+        round_, fold = divmod(number, FOLDS)
+        rng = np.random.default_rng([self._seed, 21, number])
+        keep = np.zeros(self._votes.tasks, bool)
+        keep[rng.permutation(np.flatnonzero(self._folds[round_] != fold))[: self.largest]] = True
+        rows, votes = np.flatnonzero(keep), self._votes.keep_tasks(keep)
+        hint = self._hints(rows, rng) if np.any(votes.pinned == UNKNOWN) else None
+        tasks = condition_tasks(self._crowd, number % self._crowd.versions, votes, rng, hint)
+        return _Trial(rows, rng.permutation(len(rows)), votes, tasks)
+
+    def _hints(self, rows: np.ndarray, rng: np.random.Generator) -> Codes | None:
+        """Each half's classes as the other half's model sees them.
+
+        Drawn from its labels alone, an instance's unknown truth would have less to do with its features than a real
+        one has, and further labels would look useless.
+        """
+        known = np.where(self._votes.pinned == UNKNOWN, self._crowd_labels, self._votes.pinned)
+        hint, halves = np.empty(len(rows), np.int32), np.array_split(rng.permutation(len(rows)), 2)
+        with suppress(TrainingError):
+            for own, other in (halves, halves[::-1]) if len(rows) > 1 else ():
+                train = rows[other[:_MOST_FOR_HINTS]]
+                hint[own] = self._learner.predict(train, known[train], rows[own], int(rng.integers(2**31)))
+            return hint if len(rows) > 1 else None
+        return None
+
+
+def _crowd_labels(instances: Instances, method: Method, seed: int) -> Codes:
+    """Each row's combined label, or its expert's answer. Gold plays no part, so that it can check them."""
+    votes = instances.votes
+    if instances.pilot is None:
+        return votes.expert
+    combined = combine(without_answers(instances.pilot._votes), method, seed=seed).label[instances.task]
+    labels = np.where(votes.expert == UNKNOWN, combined, votes.expert)
+    return np.where(instances.task == UNKNOWN, np.int32(UNKNOWN), labels)
