@@ -123,7 +123,9 @@ def _truth_chance(crowd: _Version, truth: int, lean: int, step: int, is_rival: f
 def _weigh(seen: _Seen, crowd: _Version, task: int, lean: int, step: int, gain: Floats) -> float:
     """The log-weight of a leaning and a level, over all rivals. Only those with a vote need a visit."""
     first, last, truth = seen.starts[task], seen.starts[task + 1], seen.truth[task]
-    weight = math.log(crowd.leaning[lean] * crowd.level[lean, step]) + _weigh_labels(seen, crowd, task, lean, step, gain)
+    weight = math.log(crowd.leaning[lean] * crowd.level[lean, step]) + _weigh_labels(
+        seen, crowd, task, lean, step, gain
+    )
     top = 0.0
     for row in range(first, last):
         top = gain[seen.label[row]] if gain[seen.label[row]] > top else top

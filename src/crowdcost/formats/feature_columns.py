@@ -79,6 +79,6 @@ def _categories(text: pl.Series) -> np.ndarray:
     if count > min(_MOST_CATEGORIES, max(_FEW_CATEGORIES, len(text) // 2)) or count * len(text) > MOST_CELLS:
         raise InputError(
             f"Column {shown(text.name)} has {count:,} different texts in {len(text):,} rows, too many for categories. "
-            "If they are ids, name the column with --task. Otherwise drop it, or turn it into numbers."
+            "If they are ids, name the column with --ids. Otherwise drop it, or turn it into numbers."
         )
     return np.asarray(text.rank("dense").fill_null(0).to_numpy()[:, None] == np.arange(1, count + 1))

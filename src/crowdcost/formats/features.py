@@ -12,7 +12,7 @@ import polars as pl
 from scipy import sparse
 
 from crowdcost.errors import InputError
-from crowdcost.formats.columns import REPEAT_MARK, candidates, find, named, plain
+from crowdcost.formats.columns import REPEAT_MARK, candidates, named, plain
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.feature_columns import as_numbers
 from crowdcost.formats.frames import is_frame
@@ -91,7 +91,9 @@ def numbered_rows(tasks: pl.Series, rows: int) -> tuple[pl.Series, str] | None:
     if numbers.has_nulls() or not numbers.is_between(0, rows).all() or (0 in numbers) == (rows in numbers):
         return None
     first = int(rows in numbers)
-    notice = f"The features have no ids, so their first row was taken as task {first}, the next as {first + 1}, and so on."
+    notice = (
+        f"The features have no ids, so their first row was taken as task {first}, the next as {first + 1}, and so on."
+    )
     return pl.int_range(first, first + rows, eager=True), notice
 
 
@@ -129,7 +131,9 @@ def _from_array(source: Any, *, numeric: bool) -> Features:
         matrix = sparse.csr_matrix(source)
         if numeric and not np.isfinite(matrix.data).all():
             raise InputError("The features hold a value that is not a finite number.")
-        parts = zip(np.split(matrix.indices, matrix.indptr[1:-1]), np.split(matrix.data, matrix.indptr[1:-1]), strict=True)
+        parts = zip(
+            np.split(matrix.indices, matrix.indptr[1:-1]), np.split(matrix.data, matrix.indptr[1:-1]), strict=True
+        )
         return Features(matrix, np.array([hash((where.tobytes(), what.tobytes())) for where, what in parts]))
     is_text = isinstance(source, Sequence) and all(isinstance(row, str) for row in source)
     try:
@@ -140,7 +144,9 @@ def _from_array(source: Any, *, numeric: bool) -> Features:
         raise InputError("features must be a file, a frame, or an array with a row per instance.")
     if array.dtype.kind not in "biuf":
         if numeric:
-            raise InputError("The features are not numbers. Pass a frame, or an estimator that turns them into numbers.")
+            raise InputError(
+                "The features are not numbers. Pass a frame, or an estimator that turns them into numbers."
+            )
         return Features(array, np.array([hash(repr(row)) for row in array.tolist()]))
     flat = array.reshape(len(array), -1)
     if numeric and np.isinf(flat).any():
@@ -157,7 +163,10 @@ def _from_table(source: Source, truth: Any, ids: Any, *, numeric: bool, has_pilo
         raise InputError(f"{table.name} has no rows of features.")
     frame, columns = frame[filled], list(table.columns)
 
-    id_column = _column_named(ids, table, "--ids") if ids is not None else find(columns, "task", None, table.name)
+    id_like = candidates(columns, "task")
+    if ids is None and len(id_like) > 1:
+        raise InputError(f"{table.name}: the task could be in any of {listed(id_like)}. Choose with --ids.")
+    id_column = next(iter(id_like), None) if ids is None else _column_named(ids, table, "--ids")
     columns = [column for column in columns if column != id_column]
     truth_column = _column_named(truth, table, "--truth")
     golden = candidates(columns, "gold")
@@ -169,7 +178,7 @@ def _from_table(source: Source, truth: Any, ids: Any, *, numeric: bool, has_pilo
         truth_column = usual[0]
         notices.append(f"Read column {shown(truth_column)} as the true labels.")
     numbering = [column for column in columns[:1] if table.has_header and plain(column) in _ROW_NUMBERS]
-    if unused := [column for column in (*numbering, *label_like) if column != truth_column]:
+    if unused := [column for column in (*numbering, *id_like, *label_like) if column not in (truth_column, id_column)]:
         notices.append(f"Left {listed(unused)} out of the features. To use such a column, give it another name.")
     columns = [column for column in columns if column != truth_column and column not in unused]
     if not columns:
@@ -248,7 +257,9 @@ def _per_row(source: Any, rows: int, name: str) -> pl.Series:
     else:
         raise InputError(f"{name} must be a column's name, a file, or one value for each row of the features.")
     if len(values) != rows:
-        raise InputError(f"The features have {number_of(rows, 'row')}, but {name} has {number_of(len(values), 'value')}.")
+        raise InputError(
+            f"The features have {number_of(rows, 'row')}, but {name} has {number_of(len(values), 'value')}."
+        )
     return values
 
 

@@ -44,7 +44,9 @@ class Estimate:
     def beats(self, other: "Estimate", level: float) -> bool:
         """Whether the interval of the difference in means lies above zero."""
         apart = self.pulls - other.pulls
-        return bool(self.mean - other.mean > ndtri((1 + level) / 2) * math.sqrt(apart @ apart + self.doubt + other.doubt))
+        return bool(
+            self.mean - other.mean > ndtri((1 + level) / 2) * math.sqrt(apart @ apart + self.doubt + other.doubt)
+        )
 
 
 def extrapolate(smaller: Estimate, largest: Estimate, times: float) -> Estimate:

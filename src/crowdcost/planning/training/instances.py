@@ -104,7 +104,9 @@ def _tasks_of_rows(features: Features, tasks: pl.Series, notices: list[str]) -> 
             f"and the pilot has ids such as {shown(tasks[0])}."
         )
     if matched < len(tasks):
-        notices.append(f"No features were found for {len(tasks) - matched:,} of the pilot's tasks, which only show the crowd.")
+        notices.append(
+            f"No features were found for {len(tasks) - matched:,} of the pilot's tasks, which only show the crowd."
+        )
     return task
 
 
@@ -112,7 +114,9 @@ def _with_gold(pilot: Labels, task: Codes, truth: Codes) -> Labels:
     known = (task != UNKNOWN) & (truth != UNKNOWN)
     gold, task, truth = pilot._votes.gold.copy(), task[known], truth[known]
     if len(torn := task[(gold[task] != UNKNOWN) & (gold[task] != truth)]):
-        raise InputError(f"The gold and the features' true labels differ for {listed(pilot._ids.tasks.gather(torn), 3)}.")
+        raise InputError(
+            f"The gold and the features' true labels differ for {listed(pilot._ids.tasks.gather(torn), 3)}."
+        )
     gold[task] = truth
     return replace(pilot, _votes=replace(pilot._votes, gold=gold))
 

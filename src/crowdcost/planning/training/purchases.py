@@ -24,7 +24,7 @@ class Purchase:
     def final_labels(self, overlap: int, instances: np.ndarray, method: Method, seed: int) -> Codes:
         """No gold helps here: the instances still to be bought will have none."""
         if overlap == EXPERT:
-            return self.truth[instances]
+            return self.truth.take(instances)
         workers, worker = np.unique(self.worker[instances, :overlap], return_inverse=True)
         unknown = np.full(len(instances), UNKNOWN, np.int32)
         votes = Votes(

@@ -28,7 +28,7 @@ class AnswerKey:
         return "gold" if np.count_nonzero(known & (self.crowd != UNKNOWN)) >= LEAST_GOLD else "crowd"
 
     def estimate(self, predicted: Codes, fold: Codes, used: float) -> Estimate:
-        """[round, instance]: each prediction and the fold that made it. A model saw the share `used` of all instances."""
+        """[round, instance]: each prediction and the fold that made it. A model saw the share `used` of the pool."""
         hits: Flags = predicted == np.where(self.gold == UNKNOWN, self.crowd, self.gold)
         rounds, tested = hits.shape
         scores = self._corrected(predicted) if self.basis == "gold" else hits.mean(axis=0)
@@ -55,4 +55,4 @@ class AnswerKey:
         slope = float(np.clip(moments[0, 1] / moments[1, 1], 0, 1)) if moments[1, 1] > 0 else 0.0
         fitted = right[sample].mean() + slope * (agreed - agreed[sample].mean())
         scores = fitted + sample * (right - fitted) * labelled.sum() / sample.sum()
-        return np.where(labelled, scores, right)
+        return np.asarray(np.where(labelled, scores, right))

@@ -45,7 +45,9 @@ class Search:
         rivals = {} if best is None else self._estimates([best, *self._spending(self._prices.cost(*best))], share=1.0)
         splits, chosen = self._splits(found, best, rivals)
         missed = [split.low is not None and split.low < target for split in splits]
-        return [replace(split, note=MISSES) if miss else split for split, miss in zip(splits, missed, strict=True)], chosen
+        return [
+            replace(split, note=MISSES) if miss else split for split, miss in zip(splits, missed, strict=True)
+        ], chosen
 
     def _spending(self, budget: float) -> list[Point]:
         return [Point(overlap, self._prices.affordable(overlap, budget)) for overlap in self._overlaps]
@@ -70,7 +72,9 @@ class Search:
             climbing = [overlap for overlap in climbing if self._prices.cost(overlap, rung) < _HOPELESS * least]
         reached = [overlap for overlap in self._overlaps if self._reaches(last[overlap][1], target)]
         for _ in range(_BISECTIONS):
-            middles = [Point(overlap, round(math.sqrt(short[overlap] * last[overlap][0].instances))) for overlap in reached]
+            middles = [
+                Point(overlap, round(math.sqrt(short[overlap] * last[overlap][0].instances))) for overlap in reached
+            ]
             for point, estimate in self._estimates(middles, share=0.3).items():
                 if self._reaches(estimate, target):
                     last[point.overlap] = point, estimate
@@ -130,7 +134,9 @@ class Search:
             tied = {
                 point.overlap
                 for point, rival in rivals.items()
-                if isinstance(rival, Estimate) and point.overlap != best.overlap and not leader.beats(rival, self._level)
+                if isinstance(rival, Estimate)
+                and point.overlap != best.overlap
+                and not leader.beats(rival, self._level)
             }
         splits = {point: self._split(point, estimate, tied=point.overlap in tied) for point, estimate in found.items()}
         return list(splits.values()), None if best is None else splits[best]

@@ -34,7 +34,7 @@ class Split:
     """Label `instances` instances `overlap` times each, or have an expert label them (overlap 0).
 
     `accuracy` is the trained model's. A forecast has an interval from `low` to `high`; a guarantee has none. `tied`
-    marks a split that cannot be told apart from the best one. `note` says why a split has no figure or does not qualify.
+    marks a split that cannot be told apart from the best one. `note` says why one has no figure or does not qualify.
     """
 
     strategy: str

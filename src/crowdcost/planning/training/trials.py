@@ -65,16 +65,19 @@ class Trials:
         self.largest = min(size - -(-size // FOLDS), MOST_TRAINED, most)
         self._crowd_labels = _crowd_labels(instances, method, seed)
         self._tested = np.sort(rng.permutation(size)[:_MOST_TESTED])
-        self._folds = np.array([rng.permutation(size) % FOLDS for _ in range(-(-trials // FOLDS))], np.int8)
+        self._folds = np.array([rng.permutation(size) % FOLDS for _ in range(-(-trials // FOLDS))], np.int32)
+        self.count = FOLDS * len(self._folds)
         self.key = AnswerKey(self._votes.gold[self._tested], self._crowd_labels[self._tested])
         self._trial = cache(self._draw_trial)
         self._found: dict[Point, Estimate | TrainingError] = {}
 
-    def measure(self, points: Sequence[Point], progress: Callable[[float], None]) -> dict[Point, Estimate | TrainingError]:
+    def measure(
+        self, points: Sequence[Point], progress: Callable[[float], None]
+    ) -> dict[Point, Estimate | TrainingError]:
         new = [point for point in dict.fromkeys(points) if point not in self._found]
         predicted = {point: np.empty((len(self._folds), len(self._tested)), np.int32) for point in new}
         failures: dict[Point, dict[int, TrainingError]] = {point: {} for point in new}
-        numbers, finished, lock = range(FOLDS * len(self._folds) if new else 0), [], Lock()
+        numbers, finished, lock = range(self.count if new else 0), [], Lock()
 
         def run(number: int) -> None:
             with self._learner.limit_threads(limits=1, user_api="openmp"):
