@@ -16,7 +16,6 @@ from crowdcost.labels import UNKNOWN, Codes, Floats, Offsets, Votes
 
 # Keeps a label or a truth that the crowd could never have from ruling out every state.
 _TINY = 1e-12
-_TRUSTS = np.linspace(0, 0.98, 50)
 
 
 class _Seen(NamedTuple):
@@ -24,7 +23,6 @@ class _Seen(NamedTuple):
     model: Codes
     label: Codes
     truth: Codes
-    hint: Codes
 
 
 class _Version(NamedTuple):
@@ -39,12 +37,22 @@ class _Version(NamedTuple):
     rival_is_true: float
 
 
-def condition_tasks(crowd: Crowd, version: int, votes: Votes, rng: Generator, hint: Codes | None = None) -> Tasks:
-    """Draw each task from its posterior. A pinned class is the task's truth.
+def condition_tasks(crowd: Crowd, version: int, votes: Votes, truth: Codes, rng: Generator) -> Tasks:
+    """Draw each task's leaning, rival and level, given its labels and its `truth`."""
+    drawn = np.empty((3, votes.tasks), np.int32)
+    _draw(*_inputs(crowd, version, votes, truth), drawn, rng)
+    return Tasks(crowd, version, drawn[0], drawn[1], drawn[2], truth)
 
-    `hint` is a guess at each task from outside its own labels, such as a classifier's. It is trusted as far as the
-    labels bear it out.
-    """
+
+def truth_chances(crowd: Crowd, version: int, votes: Votes) -> Floats:
+    """[task, class]: the chance of each truth, given the task's labels alone."""
+    parts = np.zeros((3, votes.tasks, crowd.classes))
+    _sum_truths(*_inputs(crowd, version, votes, np.full(votes.tasks, UNKNOWN, np.int32)), parts)
+    chances: Floats = parts[0] + parts[1] @ crowd.confused + parts[2] @ crowd.hidden
+    return chances
+
+
+def _inputs(crowd: Crowd, version: int, votes: Votes, truth: Codes) -> tuple[_Seen, _Version]:
     # One more worker, the pool's average, stands for those whom the fit did not see.
     ways = np.vstack([crowd.ways[version], crowd.share @ crowd.ways[version]])
     chances = _Version(
@@ -60,24 +68,7 @@ def condition_tasks(crowd: Crowd, version: int, votes: Votes, rng: Generator, hi
     )
     models = np.full(max(votes.workers, crowd.code.max() + 1), len(crowd.code), np.int32)
     models[crowd.code] = np.arange(len(crowd.code))
-    guess = np.zeros(votes.tasks, np.int32) if hint is None else hint
-    seen = _Seen(votes.starts, models[votes.worker], votes.label, votes.pinned, guess)
-    drawn, support = np.empty((4, votes.tasks), np.int32), np.empty(votes.tasks)
-    _draw(seen, chances, np.ones(crowd.classes), drawn, support, rng)
-    if hint is not None:
-        _draw(seen, chances, _hint_odds(hint, support, chances.leaning), drawn, support, rng)
-    return Tasks(crowd, version, *drawn)
-
-
-def _hint_odds(hint: Codes, support: Floats, leaning: Floats) -> Floats:
-    """By how much a hint for each class multiplies that leaning's odds, at the trust that fits the labels best.
-
-    A hint is the leaning with chance `trust`, and otherwise a draw from the classes' shares.
-    """
-    lift = support / leaning[hint]
-    trust = max(_TRUSTS, key=lambda trust: np.log(1 - trust + trust * lift).sum())
-    odds: Floats = 1 + trust / ((1 - trust) * leaning)
-    return odds
+    return _Seen(votes.starts, models[votes.worker], votes.label, truth), chances
 
 
 @kernel
@@ -153,27 +144,48 @@ def _draw_rival(seen: _Seen, crowd: _Version, task: int, lean: int, step: int, r
 
 
 @kernel
-def _draw(seen: _Seen, crowd: _Version, hint_odds: Floats, drawn: Codes, support: Floats, rng: Generator) -> None:
-    """Fill `drawn` with leanings, rivals, levels and truths, and `support` with the chance that the hint is right."""
+def _weigh_states(seen: _Seen, crowd: _Version, task: int, gain: Floats, weights: Floats) -> float:
+    """Fill `weights` with the chance of each leaning and level, and return the log of what they summed to."""
+    levels, top, total = len(crowd.ambiguity), -math.inf, 0.0
+    for state in range(len(weights)):
+        weights[state] = _weigh(seen, crowd, task, state // levels, state % levels, gain)
+        top = weights[state] if weights[state] > top else top
+    for state in range(len(weights)):
+        weights[state] = math.exp(weights[state] - top)
+        total += weights[state]
+    for state in range(len(weights)):
+        weights[state] /= total
+    return top + math.log(total)
+
+
+@kernel
+def _draw(seen: _Seen, crowd: _Version, drawn: Codes, rng: Generator) -> None:
     classes, levels = crowd.level.shape
     weights, gain = np.empty(classes * levels), np.zeros(classes)
-    for task in range(len(support)):
-        top = -math.inf
-        for state in range(len(weights)):
-            weights[state] = _weigh(seen, crowd, task, state // levels, state % levels, gain)
-            top = weights[state] if weights[state] > top else top
-        total = hinted = 0.0
-        for state in range(len(weights)):
-            weights[state] = math.exp(weights[state] - top)
-            if state // levels == seen.hint[task]:
-                weights[state] *= hint_odds[seen.hint[task]]
-                hinted += weights[state]
-            total += weights[state]
-        support[task] = hinted / total
+    for task in range(len(seen.truth)):
+        _weigh_states(seen, crowd, task, gain, weights)
         lean, step = divmod(_pick(weights, rng), levels)
-        rival, truth = _draw_rival(seen, crowd, task, lean, step, rng), int(seen.truth[task])
-        if truth < 0:
-            truth = lean
-            if rng.random() < crowd.misled[lean, step]:
-                truth = rival if rng.random() < crowd.rival_is_true else _pick(crowd.hidden[lean], rng)
-        drawn[0, task], drawn[1, task], drawn[2, task], drawn[3, task] = lean, rival, step, truth
+        drawn[0, task], drawn[1, task], drawn[2, task] = lean, _draw_rival(seen, crowd, task, lean, step, rng), step
+
+
+@kernel
+def _sum_truths(seen: _Seen, crowd: _Version, parts: Floats) -> None:
+    """Three parts of each task's chances: on a class itself, and on a leaning's rows of `confused` and of `hidden`."""
+    classes, levels = crowd.level.shape
+    weights, gain = np.empty(classes * levels), np.zeros(classes)
+    for task in range(len(seen.truth)):
+        total = _weigh_states(seen, crowd, task, gain, weights)
+        for state in range(len(weights)):
+            lean, step = divmod(state, levels)
+            misled = crowd.misled[lean, step]
+            parts[0, task, lean] += weights[state] * (1 - misled)
+            parts[2, task, lean] += weights[state] * misled * (1 - crowd.rival_is_true)
+            unvoted = math.log(crowd.leaning[lean] * crowd.level[lean, step]) - total
+            unvoted += _weigh_labels(seen, crowd, task, lean, step, gain)
+            by_rival = misled * crowd.rival_is_true
+            parts[1, task, lean] += by_rival * math.exp(unvoted)
+            for row in range(seen.starts[task], seen.starts[task + 1]):
+                rival = seen.label[row]
+                extra = math.exp(unvoted + gain[rival]) - math.exp(unvoted)
+                parts[0, task, rival] += by_rival * crowd.confused[lean, rival] * extra
+                gain[rival] = 0.0

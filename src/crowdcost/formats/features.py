@@ -32,12 +32,13 @@ _ROW_NUMBERS = {"column1", "unnamed0"}  # The index that pandas and R save in fr
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """A row per instance. `values` is a matrix, or whatever a user's own pipeline takes.
+    """A row per instance. `values` is what the estimator takes, and `numbers` the same as a matrix, or None.
 
     Rows with the same `fingerprint` have the same features. `truth` is null where it is unknown.
     """
 
     values: Any
+    numbers: Any
     fingerprint: np.ndarray
     ids: pl.Series | None = None
     truth: pl.Series | None = None
@@ -48,7 +49,9 @@ class Features:
 
     def take(self, rows: np.ndarray) -> "Features":
         ids, truth = (None if column is None else column.gather(rows) for column in (self.ids, self.truth))
-        return Features(take_rows(self.values, rows), self.fingerprint[rows], ids, truth, self.notices)
+        values = take_rows(self.values, rows)
+        numbers = values if self.numbers is self.values else None if self.numbers is None else self.numbers[rows]
+        return Features(values, numbers, self.fingerprint[rows], ids, truth, self.notices)
 
     def noting(self, notice: str) -> "Features":
         return replace(self, notices=(*self.notices, notice))
@@ -134,7 +137,7 @@ def _from_array(source: Any, *, numeric: bool) -> Features:
         parts = zip(
             np.split(matrix.indices, matrix.indptr[1:-1]), np.split(matrix.data, matrix.indptr[1:-1]), strict=True
         )
-        return Features(matrix, np.array([hash((where.tobytes(), what.tobytes())) for where, what in parts]))
+        return Features(matrix, matrix, np.array([hash((where.tobytes(), what.tobytes())) for where, what in parts]))
     is_text = isinstance(source, Sequence) and all(isinstance(row, str) for row in source)
     try:
         array = np.asarray(source, object if is_text else None)
@@ -147,11 +150,13 @@ def _from_array(source: Any, *, numeric: bool) -> Features:
             raise InputError(
                 "The features are not numbers. Pass a frame, or an estimator that turns them into numbers."
             )
-        return Features(array, np.array([hash(repr(row)) for row in array.tolist()]))
+        return Features(array, None, np.array([hash(repr(row)) for row in array.tolist()]))
     flat = array.reshape(len(array), -1)
     if numeric and np.isinf(flat).any():
         raise InputError("The features hold an infinite number.")
-    return Features(flat if numeric else array, np.array([hash(row.tobytes()) for row in flat]))
+    return Features(
+        flat if numeric or array.ndim == 2 else array, flat, np.array([hash(row.tobytes()) for row in flat])
+    )
 
 
 def _from_table(source: Source, truth: Any, ids: Any, *, numeric: bool, has_pilot: bool) -> tuple[Features, Any, Any]:
@@ -184,13 +189,16 @@ def _from_table(source: Source, truth: Any, ids: Any, *, numeric: bool, has_pilo
     if not columns:
         raise InputError(f"{table.name} has no columns of features. It has only {listed(table.columns)}.")
 
-    if numeric or _is_path(source):
-        numbers = as_numbers([frame[column] for column in columns], lambda row: table.place(filled[row : row + 1]))
-        features = _from_array(numbers, numeric=True)
-    else:
-        kept = pl.DataFrame([frame[column] for column in columns])
-        rows = np.array([hash(repr(row)) for row in kept.iter_rows()])
-        features = Features(_pandas_columns(source, table, columns) if hasattr(source, "iloc") else kept, rows)
+    kept, is_converted = [frame[column] for column in columns], numeric or _is_path(source)
+    try:
+        features = _from_array(as_numbers(kept, lambda row: table.place(filled[row : row + 1])), numeric=True)
+    except InputError:
+        if is_converted:
+            raise
+        features = Features(None, None, np.array([hash(repr(row)) for row in zip(*kept, strict=True)]))
+    if not is_converted:
+        own = _pandas_columns(source, table, columns) if hasattr(source, "iloc") else pl.DataFrame(kept)
+        features = replace(features, values=own)
     truth, ids = (given if name is None else frame[name] for given, name in ((truth, truth_column), (ids, id_column)))
     return replace(features, notices=tuple(notices)), truth, ids
 

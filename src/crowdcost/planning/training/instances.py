@@ -22,9 +22,11 @@ class Instances:
     """The rows that have a real label or a known class. `votes` has a task per row, and known classes as its gold.
 
     `pilot` is the whole pilot in the same class codes, and `task` each row's place in it, or `UNKNOWN`.
+    `values` and `numbers` are as in `Features`.
     """
 
     values: Any
+    numbers: Any
     votes: Votes
     classes: pl.Series
     pilot: Labels | None
@@ -57,7 +59,8 @@ def join(features: Features, pilot: Labels | None) -> Instances:
             "otherwise one may train the model that the other tests."
         )
     notices = [*features.notices, *notices]
-    return Instances(features.values, votes.keep_tasks(usable), classes, pilot, task[usable], tuple(notices))
+    votes = votes.keep_tasks(usable)
+    return Instances(features.values, features.numbers, votes, classes, pilot, task[usable], tuple(notices))
 
 
 def _same_classes(features: Features, pilot: Labels | None) -> tuple[Codes, pl.Series, Labels | None, list[str]]:

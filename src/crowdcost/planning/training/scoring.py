@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import log_ndtr
 
 from crowdcost.labels import UNKNOWN, Codes, Flags, Floats
 from crowdcost.planning.training.estimates import Estimate
@@ -37,7 +38,7 @@ class AnswerKey:
         trial = (fold + FOLDS * np.arange(rounds)[:, None]).ravel()
         sizes = np.bincount(trial)
         swing = np.bincount(trial, surprise.ravel()) / sizes
-        luck = max(0.0, float(np.mean(swing**2) - np.mean(surprise**2) * np.mean(1 / sizes)))
+        luck = _excess(swing, float(np.mean(surprise**2) * np.mean(1 / sizes)))
         pulls = np.concatenate([(scores - scores.mean()) / tested, swing / len(swing)])
         known = int(np.count_nonzero(self.gold != UNKNOWN)) if self.basis == "gold" else tested
         # Trials that share most of their instances are more alike than fresh purchases would be.
@@ -56,3 +57,13 @@ class AnswerKey:
         fitted = right[sample].mean() + slope * (agreed - agreed[sample].mean())
         scores = fitted + sample * (right - fitted) * labelled.sum() / sample.sum()
         return np.asarray(np.where(labelled, scores, right))
+
+
+def _excess(swing: Floats, noise: float) -> float:
+    """The variance of `swing` beyond the `noise` of a finite test: its mean, given that it cannot be negative."""
+    seen = float(np.mean(swing**2))
+    error = max(seen, noise) * math.sqrt(2 / len(swing))
+    if error == 0:
+        return 0.0
+    score = (seen - noise) / error
+    return error * (score + math.exp(-(score**2) / 2 - log_ndtr(score)) / math.sqrt(2 * math.pi))

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from threading import Lock
@@ -12,7 +11,7 @@ import numpy as np
 
 from crowdcost.aggregation.holding_out import without_answers
 from crowdcost.aggregation.methods import Method, combine
-from crowdcost.crowd.conditioning import condition_tasks
+from crowdcost.crowd.conditioning import condition_tasks, truth_chances
 from crowdcost.crowd.drawing import Tasks
 from crowdcost.crowd.model import Crowd
 from crowdcost.kernels import in_threads
@@ -22,10 +21,14 @@ from crowdcost.planning.training.instances import Instances
 from crowdcost.planning.training.learners import Learner, TrainingError
 from crowdcost.planning.training.purchases import draw_purchase
 from crowdcost.planning.training.scoring import FOLDS, AnswerKey
+from crowdcost.planning.training.truths import draw_truths
 
 MOST_TRAINED = 100_000
 _MOST_TESTED = 10_000
-_MOST_FOR_HINTS = 2_000
+# Even a small purchase draws its unknown truths with the help of this many instances.
+_LEAST_FOR_TRUTHS = 800
+# Of the table of chances for instances whose truth is unknown.
+_MOST_CELLS = 10_000_000
 
 
 class Point(NamedTuple):
@@ -63,11 +66,13 @@ class Trials:
         self._method, self._depth, self._seed = method, depth, seed
         size, rng = self._votes.tasks, np.random.default_rng([seed, 20])
         self.largest = min(size - -(-size // FOLDS), MOST_TRAINED, most)
-        self._crowd_labels = _crowd_labels(instances, method, seed)
+        if np.any(self._votes.pinned == UNKNOWN):
+            self.largest = min(self.largest, _MOST_CELLS // self._votes.classes)
+        self._numbers = instances.numbers
         self._tested = np.sort(rng.permutation(size)[:_MOST_TESTED])
         self._folds = np.array([rng.permutation(size) % FOLDS for _ in range(-(-trials // FOLDS))], np.int32)
         self.count = FOLDS * len(self._folds)
-        self.key = AnswerKey(self._votes.gold[self._tested], self._crowd_labels[self._tested])
+        self.key = AnswerKey(self._votes.gold[self._tested], _crowd_labels(instances, method, seed)[self._tested])
         self._trial = cache(self._draw_trial)
         self._found: dict[Point, Estimate | TrainingError] = {}
 
@@ -119,26 +124,16 @@ class Trials:
         round_, fold = divmod(number, FOLDS)
         rng = np.random.default_rng([self._seed, 21, number])
         keep = np.zeros(self._votes.tasks, bool)
-        keep[rng.permutation(np.flatnonzero(self._folds[round_] != fold))[: self.largest]] = True
+        keep[rng.permutation(np.flatnonzero(self._folds[round_] != fold))[: max(self.largest, _LEAST_FOR_TRUTHS)]] = (
+            True
+        )
         rows, votes = np.flatnonzero(keep), self._votes.keep_tasks(keep)
-        hint = self._hints(rows, rng) if np.any(votes.pinned == UNKNOWN) else None
-        tasks = condition_tasks(self._crowd, number % self._crowd.versions, votes, rng, hint)
-        return _Trial(rows, rng.permutation(len(rows)), votes, tasks)
-
-    def _hints(self, rows: np.ndarray, rng: np.random.Generator) -> Codes | None:
-        """Each half's classes as the other half's model sees them.
-
-        Drawn from its labels alone, an instance's unknown truth would have less to do with its features than a real
-        one has, and further labels would look useless.
-        """
-        known = np.where(self._votes.pinned == UNKNOWN, self._crowd_labels, self._votes.pinned)
-        hint, halves = np.empty(len(rows), np.int32), np.array_split(rng.permutation(len(rows)), 2)
-        with suppress(TrainingError):
-            for own, other in (halves, halves[::-1]) if len(rows) > 1 else ():
-                train = rows[other[:_MOST_FOR_HINTS]]
-                hint[own] = self._learner.predict(train, known[train], rows[own], int(rng.integers(2**31)))
-            return hint if len(rows) > 1 else None
-        return None
+        version, truth = number % self._crowd.versions, votes.pinned
+        if np.any(truth == UNKNOWN):
+            chances = np.where(truth[:, None] == UNKNOWN, truth_chances(self._crowd, version, votes), 0)
+            chances[truth != UNKNOWN, truth[truth != UNKNOWN]] = 1
+            truth = draw_truths(chances, rows, self._numbers, self._learner, rng)
+        return _Trial(rows, rng.permutation(len(rows)), votes, condition_tasks(self._crowd, version, votes, truth, rng))
 
 
 def _crowd_labels(instances: Instances, method: Method, seed: int) -> Codes:
