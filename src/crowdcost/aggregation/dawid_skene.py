@@ -94,13 +94,11 @@ def _sweep(
             continue  # A lone label would only confirm itself.
         for k in range(classes):
             belief[k] = shares[k]
-        factors = 0
         for row in range(first, last):
             who, given = np.uint32(worker[row]), np.uint32(label[row])
             for k in range(classes):
                 belief[k] *= chance[who, given, k]
-            factors += 1
-            if factors % _RESCALE_EVERY == 0:
+            if np.int64(row - first) % _RESCALE_EVERY == _RESCALE_EVERY - 1:
                 total = 0.0
                 for k in range(classes):
                     total += belief[k]

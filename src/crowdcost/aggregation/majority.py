@@ -19,7 +19,8 @@ _BELOW_A_TIE = 0.999
 class Majority(Model):
     """`weight` is the log-odds that a worker's vote carries, from how often they agree with others or with gold.
 
-    `head_start` multiplies the odds of each class. It is higher for common ones, as a label of a rare class is more often a slip.
+    `head_start` multiplies the odds of each class. It is higher for common ones, as a label of a rare class is more
+    often a slip.
     """
 
     weight: Floats

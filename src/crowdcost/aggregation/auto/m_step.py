@@ -31,7 +31,7 @@ def fit_pool(
     """
     workers, classes = seen.shape
     own_sheets = len(counts) == workers
-    pool_seen = np.zeros(classes)
+    pool_seen, all_parts = np.zeros(classes), 0.0
     # The prior is a worker who knows, or else guesses by the classes' shares. It never overrules a lone label.
     lucky = 0.0
     for k in range(classes):
@@ -51,21 +51,41 @@ def fit_pool(
             pool_seen[k] += part * seen[who, k]
             all_right += part * right[who, k]
         all_seen += part * labels
+        all_parts += part * part * labels
         if who < len(counts):
             for given in range(classes):
                 for k in range(classes):
                     mistakes[given, k] += counts[who, given, k] * (part if own_sheets else 1.0)
 
     accuracy = all_right / all_seen
+    prior = _pool_mistakes_prior(mistakes, shares, all_parts / all_seen if own_sheets else 1.0)
     for k in range(classes):
         recall[k] = (recall[k] + _POOL_RECALL_PRIOR * accuracy) / (pool_seen[k] + _POOL_RECALL_PRIOR)
         total = 0.0
         for given in range(classes):
-            mistakes[given, k] += _POOL_MISTAKES_PRIOR * shares[given] / (1 - shares[k])
+            mistakes[given, k] += prior * shares[given] / (1 - shares[k])
             total += mistakes[given, k] if given != k else 0.0
         for given in range(classes):
             mistakes[given, k] = mistakes[given, k] / total if given != k else 1.0
     return accuracy
+
+
+@kernel
+def _pool_mistakes_prior(mistakes: Floats, shares: Floats, noise: float) -> float:
+    """Large when mistakes fall much as guesses would. Among many classes, chance alone makes pairs look confused."""
+    excess, unit = _FIRMNESS * _POOL_MISTAKES_PRIOR, _FIRMNESS * _POOL_MISTAKES_PRIOR**2
+    for k in range(len(shares)):
+        wrong = -mistakes[k, k]
+        for given in range(len(shares)):
+            wrong += mistakes[given, k]
+        for given in range(len(shares)):
+            if given != k:
+                chance = shares[given] / (1 - shares[k])
+                gap = mistakes[given, k] - wrong * chance
+                excess += gap * gap - noise * wrong * chance * (1 - chance)
+                unit += wrong * wrong * chance * (1 - chance)
+    most = _STRONGEST * len(shares)
+    return unit / excess if excess * most > unit else most
 
 
 @kernel

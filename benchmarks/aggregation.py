@@ -1,0 +1,186 @@
+"""Every method's speed and accuracy, beside crowd-kit's (`pip install crowd-kit`).
+
+python benchmarks/aggregation.py speed --labels 1000000 --methods dawid-skene auto
+python benchmarks/aggregation.py classes
+python benchmarks/aggregation.py {accuracy,peers,small} --data DIR
+
+DIR has a folder per data set, with labels.csv (task, worker, label) and truth.csv (task, label).
+"""
+
+import argparse
+import resource
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+import crowdcost as cc
+from crowdcost.aggregation.methods import METHODS
+
+Row = dict[str, Any]
+
+# crowd-kit's nearest class. Wawa weighs by agreement with the majority, once; `weighted` iterates.
+PEERS = {
+    "majority": "MajorityVote",
+    "weighted": "Wawa",
+    "one-coin": "OneCoinDawidSkene",
+    "dawid-skene": "DawidSkene",
+    "mace": "MACE",
+    "glad": "GLAD",
+}
+
+
+def simulated(size: int, workers: int, classes: int, overlap: int = 5) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Shuffled labels with text ids, from workers whose accuracies are Beta(6, 3); and the truth."""
+    random, tasks = np.random.default_rng(1), size // overlap
+    truth = random.integers(classes, size=tasks)
+    task, turn = np.divmod(random.permutation(tasks * overlap), overlap)
+    worker = random.integers(workers // overlap, size=len(task)) * overlap + turn
+    right = random.random(len(task)) < random.beta(6, 3, workers)[worker]
+    label = np.where(right, truth[task], (truth[task] + random.integers(1, classes, len(task))) % classes)
+    frames = {"task": task, "worker": worker, "label": label}, {"task": np.arange(tasks), "label": truth}
+    labels, answers = (
+        pl.DataFrame(f).select((name + "-" + pl.col(name).cast(str)).alias(name) for name in f) for f in frames
+    )
+    return labels, answers
+
+
+def real_crowds(folder: Path) -> Iterator[tuple[str, pl.DataFrame, pl.DataFrame]]:
+    for path in sorted(folder.glob("*/labels.csv")):
+        labels, truth = (pl.read_csv(file, infer_schema=False) for file in (path, path.with_name("truth.csv")))
+        yield path.parent.name, labels, truth
+
+
+def by_peer(labels: pl.DataFrame, method: str, **options: int) -> tuple[pl.DataFrame, float]:
+    """crowd-kit's final labels, and the seconds from a pandas frame to them."""
+    import pandas as pd
+    from crowdkit import aggregation
+
+    frame = pd.DataFrame(labels.to_dict(as_series=False))
+    start = time.perf_counter()
+    final = getattr(aggregation, PEERS[method])(**options).fit_predict(frame)
+    seconds = time.perf_counter() - start
+    return pl.DataFrame({"task": final.index.tolist(), "label": final.tolist()}), seconds
+
+
+def agreement(final: pl.DataFrame, other: pl.DataFrame) -> float:
+    return 100 * len(other.join(final, on=["task", "label"])) / len(other)
+
+
+def scores(labels: pl.DataFrame, truth: pl.DataFrame, method: str, gold: pl.DataFrame | None = None) -> Row:
+    """On the tasks outside `gold`. Ranking is the chance that a wrong label is less confident than a right one."""
+    tasks = cc.aggregate(cc.read(labels, gold=gold), method=method).tasks
+    judged = tasks.join(truth if gold is None else truth.join(gold, on="task", how="anti"), on="task")
+    right, confidence = (judged["label"] == judged["label_right"]).to_numpy(), judged["confidence"]
+    ranking = (confidence.rank().to_numpy()[right].mean() - (right.sum() + 1) / 2) / max(1, (~right).sum())
+    gap = abs(confidence.to_numpy().mean() - right.mean())
+    return {"accuracy": 100 * right.mean(), "ranking": 100 * ranking, "gap": 100 * gap}
+
+
+def speed(options: argparse.Namespace) -> list[Row]:
+    """From a frame to final labels, at each library's defaults. Ours is the median of five runs after a first."""
+    labels, truth = simulated(options.labels, options.labels // 400, 5)
+    rows = []
+    for method in options.methods:
+        times = []
+        for _ in range(6):
+            start = time.perf_counter()
+            read = cc.read(labels)
+            middle = time.perf_counter()
+            final = cc.aggregate(read, method=method).tasks
+            times.append((middle - start, time.perf_counter() - start))
+        reading, whole = np.median(times[1:], axis=0)
+        rows.append({"method": method, "ms": 1000 * whole, "reading": 1000 * reading, "right": agreement(final, truth)})
+    for row in rows:
+        if row["method"] in PEERS:
+            theirs, seconds = by_peer(labels, row["method"])
+            row |= {"peer s": seconds, "peer right": agreement(theirs, truth), "times": 1000 * seconds / row["ms"]}
+    return rows
+
+
+def classes(options: argparse.Namespace) -> list[Row]:
+    """1,000 classes and 10,000 workers, with 200 gold tasks. Memory is the peak of this process so far."""
+    labels, truth = simulated(options.labels, 10_000, 1_000)
+    read, rows = cc.read(labels, gold=truth.head(200)), []
+    for method in options.methods:
+        start = time.perf_counter()
+        try:
+            row: Row = {"right": agreement(cc.aggregate(read, method=method).tasks, truth)}
+        except cc.InputError:
+            row = {"refused": True}
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+        rows.append({"method": method, "s": time.perf_counter() - start, "GB": peak, **row})
+    return rows
+
+
+def accuracy(options: argparse.Namespace) -> list[Row]:
+    """Each set with no gold; then means over the sets, with the confidence gap also for ten draws of 50 gold tasks."""
+    results = []
+    for name, labels, truth in real_crowds(options.data):
+        for method in options.methods:
+            gaps = [scores(labels, truth, method, truth.sample(50, seed=seed))["gap"] for seed in range(10)]
+            results.append({"set": name, "method": method, **scores(labels, truth, method), "gold gap": np.mean(gaps)})
+    table = pl.DataFrame(results)
+    means = table.drop("set").group_by("method", maintain_order=True).mean()
+    means = means.transpose(include_header=True, header_name="set", column_names="method")
+    return [*table.pivot("method", index="set", values="accuracy").to_dicts(), *means.to_dicts()]
+
+
+def peers(options: argparse.Namespace) -> list[Row]:
+    """Mean accuracy of crowd-kit's methods, and on what share of tasks ours give the same label.
+
+    crowd-kit 1.4.2's MACE numbers workers and classes by first appearance in one place and in sorted order in another.
+    It is given ids for which the two agree.
+    """
+    results = []
+    for _, labels, truth in real_crowds(options.data):
+        for column in ("worker", "label"):
+            names = labels[column].unique(maintain_order=True)
+            renamed = pl.col(column).replace(names, [f"{index:06}" for index in range(len(names))])
+            labels, truth = labels.with_columns(renamed), truth.with_columns(renamed) if column == "label" else truth
+        for method in (method for method in options.methods if method in PEERS):
+            ours = cc.aggregate(cc.read(labels), method=method).tasks
+            theirs, _ = by_peer(labels, method, **({"n_restarts": 1} if method == "mace" else {}))
+            right = {"ours": agreement(ours, truth), "crowd-kit": agreement(theirs, truth)}
+            results.append({"method": method, **right, "same": agreement(ours, theirs)})
+    by_method = pl.DataFrame(results).group_by("method", maintain_order=True)
+    return by_method.agg(pl.all().mean(), least_same=pl.col("same").min()).to_dicts()
+
+
+def small(options: argparse.Namespace) -> list[Row]:
+    """`auto` against majority on ten random jobs of up to 400 tasks from each set, at each overlap."""
+    results = []
+    for name, labels, truth in real_crowds(options.data):
+        for seed in range(10):
+            job = truth.sample(min(400, len(truth)), seed=seed)
+            queue = labels.filter(pl.col("task").is_in(job["task"].to_list())).sample(
+                fraction=1, shuffle=True, seed=seed
+            )
+            for overlap in (1, 2, 3, 5):
+                bought = queue.filter(pl.int_range(pl.len()).over("task") < overlap)
+                both = {f"{m} {key}": x for m in ("auto", "majority") for key, x in scores(bought, job, m).items()}
+                results.append({"overlap": overlap, "set": name, **both})
+    by_set = pl.DataFrame(results).group_by("overlap", "set").mean().drop("set", "auto gap", "majority gap")
+    worst = (pl.col("auto accuracy") - pl.col("majority accuracy")).min()
+    return by_set.group_by("overlap").agg(pl.all().mean(), worst=worst).sort("overlap").to_dicts()
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (speed, classes, accuracy, peers, small)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--data", type=Path)
+    parser.add_argument("--labels", type=int, default=1_000_000)
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
+    options = parser.parse_args()
+    if options.part not in ("speed", "classes") and options.data is None:
+        parser.error(f"{options.part} needs --data")
+    with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200, float_precision=2, tbl_formatting="ASCII_MARKDOWN"):
+        print(pl.DataFrame(parts[options.part](options), infer_schema_length=None))
+
+
+if __name__ == "__main__":
+    main()
