@@ -17,7 +17,7 @@ from crowdcost.aggregation.probabilities import probability_rows
 from crowdcost.api.result import Result, require_labels
 from crowdcost.errors import InputError
 from crowdcost.labels import UNKNOWN, Ids, Labels, Votes
-from crowdcost.report.phrases import counted, percent
+from crowdcost.report.phrases import counted, estimate, percent
 from crowdcost.report.view import Block, Bullets, Table, View
 
 _ROWS_SHOWN = 10
@@ -66,6 +66,9 @@ class Aggregation(Result):
         if is_open.any():
             headline.append(self._quality(float(decisions.confidence[is_open].mean())))
             blocks += ["The least confident, to check first:", _table(self.tasks.filter(is_open))]
+        elif curve := self._outcome.calibration:
+            missed = f"{curve.gold - curve.right:,} of {counted(curve.gold, 'gold task')}"
+            headline.append(f"Every class was known already. With their answers held out, the method missed {missed}.")
         facts: list[tuple[Any, str]] = [
             (np.count_nonzero(votes.pinned != UNKNOWN), "the known class from gold or an expert, with confidence 1"),
             (np.count_nonzero(decisions.tied), "a tie, broken by the seed"),
@@ -82,8 +85,10 @@ class Aggregation(Result):
                 "Confidence is uncalibrated: it ranks the tasks, but is usually too high. "
                 f"To calibrate it, give gold for 50 random tasks ({LEAST_GOLD} at the least)."
             )
+        error = 1 - mean_confidence
+        low, high = _wilson(error, curve.gold)
         return (
-            f"About {percent(1 - mean_confidence)} of the crowd's final labels are wrong, by confidence calibrated on "
+            f"About {estimate(error, low, high)} of the crowd's final labels are wrong. Confidence is calibrated on "
             f"{counted(curve.gold, 'held-out gold task')}, of which the method missed {curve.gold - curve.right:,}."
         )
 
@@ -153,3 +158,10 @@ def _table(tasks: pl.DataFrame) -> Table:
         for _, task, label, confidence, tied, overlap in least_sure.rows()
     ]
     return Table(["task", "label", "confidence", "overlap", ""], rows, numeric=["confidence", "overlap"])
+
+
+def _wilson(rate: float, trials: int) -> tuple[float, float]:
+    """A 90% interval for a rate that rests on so many trials."""
+    spread = 1.645**2 / trials
+    centre, reach = rate + spread / 2, (spread * (rate * (1 - rate) + spread / 4)) ** 0.5
+    return max(0.0, (centre - reach) / (1 + spread)), min(1.0, (centre + reach) / (1 + spread))

@@ -20,6 +20,7 @@ _PRIOR_TASKS_PER_CLASS = 10.0
 # The crowd's view of the class shares may be biased, so against gold it counts as only so many tasks per class.
 _MOST_CROWD_TASKS_PER_CLASS = 40.0
 _TOLERANCE = 2e-3
+_TOO_STRONG_TO_MATTER = 100.0
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -107,13 +108,14 @@ class Auto(Model):
         )
 
     def findings(self) -> tuple[str, ...]:
-        skill, recall, mistakes = (f"{strength:.0f}" for strength in self.strengths)
-        record = f"A worker's own record outweighs the pool's after {skill} labels"
-        record += f", and their record on one class after {recall} labels of it."
+        skill, recall, mistakes = self.strengths
+        record = f"A worker's own record outweighs the pool's after {skill:.0f} labels."
+        if recall < _TOO_STRONG_TO_MATTER:
+            record += f" Workers differ by class too, which counts after {recall:.0f} labels of a class."
         if len(self.log_miss):
             record += " With so many classes or workers, all share one table of which classes get confused."
-        elif self.classes > 2:
-            record += f" Which classes they confuse counts after {mistakes} mistakes on a class."
+        elif self.classes > 2 and mistakes < _TOO_STRONG_TO_MATTER:
+            record += f" Which classes a worker confuses counts after {mistakes:.0f} mistakes on a class."
         if self.dependence_labels < _DEPENDENCE_PRIOR_LABELS:
             basis = "Too few tasks have gold or four labels to show whether workers err together, so that is assumed"
         elif self.dependence < 0.01:
