@@ -25,12 +25,14 @@ def test_on_gold_alone_the_posterior_is_the_beta_distribution(right, total):
 
 @pytest.mark.parametrize("classes", [2, 5])
 def test_intervals_cover_the_true_accuracy_without_gold(crowd, classes):
-    covered = []
+    below, above = [], []
     for seed in range(10):
         accuracy = np.random.default_rng(seed).beta(6, 2, 30)
         table = by_worker(cc.read(crowd(accuracy, tasks=500, classes=classes, seed=seed)[0]))
-        covered += list((table["low"].to_numpy() <= accuracy) & (accuracy <= table["high"].to_numpy()))
-    assert 0.84 <= np.mean(covered) <= 0.96
+        below += list(accuracy < table["low"].to_numpy())
+        above += list(accuracy > table["high"].to_numpy())
+    assert np.mean(below) <= 0.05  # This side also allows for shared mistakes, which these workers do not make.
+    assert 0.02 <= np.mean(above) <= 0.09
 
 
 def test_nobody_is_credited_for_agreeing_with_themselves(spelled):
@@ -65,7 +67,7 @@ def test_always_giving_the_common_class_is_accurate_but_useless():
 
 def test_gold_corrects_a_crowd_that_is_wrong_together(crowd):
     labels, truth = crowd([0.95] * 6, tasks=3000, overlap=4, classes=2, fooled=0.25)
-    assert by_worker(cc.read(labels))["low"].min() > 0.9
+    assert by_worker(cc.read(labels))["accuracy"].min() > 0.9
     assert "With no gold" in str(cc.workers(cc.read(labels)))
     table = by_worker(cc.read(labels, gold=truth.head(150)))
     assert table["low"].max() < 0.725 < table["high"].min()

@@ -166,7 +166,7 @@ def _notes(votes: Votes, ratings: Ratings, level: float) -> Iterator[str]:
     if not gold:
         yield (
             "With no gold, workers are checked against each other. Where they make the same mistakes, they are less "
-            "accurate than shown, and the intervals do not allow for it. Add --gold to measure this."
+            "accurate than shown. The intervals allow for a usual amount of that; only --gold can measure it."
         )
     elif ratings.shared_error >= 0.05:
         yield (
