@@ -72,7 +72,7 @@ def adaptive(labels: pl.DataFrame, truth: pl.DataFrame, seed: int) -> Iterator[d
 def stopping(labels: pl.DataFrame, truth: pl.DataFrame, seed: int) -> Iterator[dict[str, float]]:
     """Targets around the error of three labels per task, with 150 gold tasks and a budget of five labels."""
     if (job := deep(labels, truth, seed)) and len(job.truth) >= 400:
-        for factor in (0.7, 1.0, 1.3):
+        for factor in (0.4, 0.7, 1.0, 1.3):
             target = factor * job.error(job.fixed(3))
             have, last = job.follow(5, 150, target)
             missed = job.error(have, gold=150) > target

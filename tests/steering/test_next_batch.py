@@ -163,6 +163,6 @@ def test_the_command_writes_lists_to_upload(command, spelled, tmp_path, monkeypa
 
 
 def test_too_little_gold_is_named(crowd):
-    labels, truth = crowd([0.99] * 5)
-    assert "takes 29 gold tasks" in str(cc.next_batch(cc.read(labels, gold=truth.head(28)), target_error=0.1))
+    labels, truth = crowd([0.99] * 5, tasks=5000)
+    assert "at least 29 gold tasks" in str(cc.next_batch(cc.read(labels, gold=truth.head(28)), target_error=0.1))
     assert cc.next_batch(cc.read(labels, gold=truth.head(29)), target_error=0.1).stop == "target"

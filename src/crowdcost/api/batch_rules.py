@@ -8,9 +8,9 @@ import numpy as np
 from crowdcost.aggregation.methods import Method, combine
 from crowdcost.labels import UNKNOWN, Flags, Labels, Offsets, Votes
 from crowdcost.planning.audit import least_size
-from crowdcost.planning.stopping import GoldScore, score_on_gold, settled_errors, without_gold
+from crowdcost.planning.stopping import GoldScore, lasting_error, score_on_gold, without_gold
 from crowdcost.planning.urgency import urgency
-from crowdcost.report.phrases import counted, estimate, money, share
+from crowdcost.report.phrases import counted, estimate, money, percent, share
 
 _ROUND = 0.25  # Of the job's tasks.
 
@@ -108,11 +108,11 @@ def _stop_on_target(votes: Votes, request: Request, target: float, choice: Choic
         choice.stop = "target"
         choice.headline.append(f"Stop: the {found}, within the target of {share(target)}.")
         choice.notes.append("Looking after every round favours a lucky stop. Confirm it with `crowdcost audit`.")
-    elif score.low > target and (settled := settled_errors(votes, target, request.level)).low > target:
+    elif score.low > target and (lasting := lasting_error(votes, request.level)) > target:
         choice.stop = "cannot"
         choice.headline += [
             f"Stop: more labels from this crowd are unlikely to reach {share(target)}. The {found}.",
-            f"On {estimate(settled.error, settled.low, settled.high)} of tasks, workers firmly agree on a wrong class.",
+            f"On at least {percent(lasting)} of tasks, workers make the same mistake together.",
         ]
         choice.notes.append("`crowdcost plan` prices experts instead. To buy regardless, leave out --target-error.")
     else:
@@ -134,7 +134,9 @@ def _measure(votes: Votes, request: Request, target: float, choice: Choice) -> G
         return None
     score = score_on_gold(votes, request.method, expert_share=request.expert_share or 0, level=level, seed=request.seed)
     if gold < least:
-        choice.notes.append(f"Showing {share(target)} takes {counted(least, 'gold task')} even if none is wrong.")
+        choice.notes.append(
+            f"Showing {share(target)} takes at least {counted(least, 'gold task')}, even if none is wrong."
+        )
     elif score.error < target < score.high:
         choice.notes.append("More gold would narrow the interval, and may cost less than more labels.")
     choice.score = score

@@ -9,10 +9,13 @@ from crowdcost.labels import UNKNOWN, Flags, Votes
 from crowdcost.planning.audit import error_interval
 from crowdcost.planning.crosscheck import cross_check
 
+_SETTLED = 0.2  # The most doubt on a task that the crowd has settled.
+_LEAST_SETTLING_LABELS = 2
+
 
 @dataclass(frozen=True)
 class GoldScore:
-    """`wrong` of `gold` tasks, with the exact interval for the error of other tasks like them."""
+    """`wrong` of `gold` tasks, with the exact interval for the error of the job's other tasks."""
 
     wrong: int
     gold: int
@@ -20,9 +23,15 @@ class GoldScore:
     high: float
 
     @classmethod
-    def of(cls, wrong: Flags, level: float) -> "GoldScore":
-        count = int(wrong.sum())
-        return cls(count, len(wrong), *error_interval(count, len(wrong), None, level))
+    def of(cls, wrong: Flags, is_gold: Flags, level: float) -> "GoldScore":
+        count, gold, tasks = int(wrong[is_gold].sum()), int(is_gold.sum()), len(is_gold)
+        if gold == tasks:
+            return cls(count, gold, *error_interval(count, gold, None, level))
+        # The fewer the other tasks, the more their own luck widens the interval.
+        low, high = (
+            (round(limit * tasks) - count) / (tasks - gold) for limit in error_interval(count, gold, tasks, level)
+        )
+        return cls(count, gold, low, high)
 
     @property
     def error(self) -> float:
@@ -59,15 +68,15 @@ def score_on_gold(votes: Votes, method: Method, *, expert_share: float = 0.0, le
     decisions = held_out(like_the_job(votes, seed), method, seed=seed)
     wrong = decisions.label != votes.gold
     wrong[np.argsort(decisions.confidence, kind="stable")[: round(expert_share * votes.tasks)]] = False
-    return GoldScore.of(wrong[is_gold], level)
+    return GoldScore.of(wrong, is_gold, level)
 
 
-def settled_errors(votes: Votes, target: float, level: float) -> GoldScore:
-    """The gold tasks on which the crowd has settled on a wrong class.
+def lasting_error(votes: Votes, level: float) -> float:
+    """A lower limit for the share of tasks that more labels would leave wrong, since workers err on them together.
 
-    If workers erred independently, these would be under a quarter of `target`. Many more mean that they err together.
+    It counts the gold tasks that the crowd has settled wrongly, less those that independent slips would explain.
     """
-    check, task = cross_check(without_gold(votes), rounds=4), votes.task
-    settled = (check.doubt < target / 4) & (votes.overlap >= 3)
+    check, task, is_gold = cross_check(without_gold(votes), rounds=4), votes.task, votes.gold != UNKNOWN
+    settled = (check.doubt < _SETTLED) & (votes.overlap >= _LEAST_SETTLING_LABELS)
     wrong_winner = np.bincount(task, (check.right > 0.5) & (votes.label != votes.gold[task]), votes.tasks) > 0
-    return GoldScore.of((settled & wrong_winner)[votes.gold != UNKNOWN], level)
+    return GoldScore.of(settled & wrong_winner, is_gold, level).low - float((check.doubt * settled)[is_gold].mean())
