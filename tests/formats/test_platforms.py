@@ -119,6 +119,22 @@ def test_separate_installs_of_label_studio(save):
     assert cc.read([later, ann, bob]).table.rows() == [("hi", "7", "a"), *expected]
 
 
+def test_a_stray_comment_is_not_taken_for_the_label(save):
+    records = [flat(task, worker, 0, mood="a") for task in (1, 2, 3) for worker in (0, 1)]
+    assert cc.read(save([records[0] | {"comment": "hm"}, *records[1:]])).to_dict()["labels"] == 6
+    with pytest.raises(cc.InputError, match="holds no answers"):
+        cc.read(save([flat(task, 1, 0, text=f"text {task}") for task in range(9)]))
+
+
+def test_experts_can_answer_in_label_studio(save):
+    pilot = save("task,worker,label\n1,x,a\n2,x,a\n")
+    for export in (
+        [flat(1, 1, 0, crowdcost_task="2", label="b")],
+        [studio_task(1, note(1, choice("b")), crowdcost_task="2")],
+    ):
+        assert cc.read(pilot, expert=save(export))._votes.expert.tolist() == [-1, 1]
+
+
 def test_two_exports_of_one_label_studio_project(save):
     records = [flat(1, 1, 1, text="hi", label="a"), flat(2, 1, 2, text="yo", label="a")]
     labels = cc.read([save(records[:1], "monday.json"), save(records, "friday.json")])

@@ -105,6 +105,25 @@ def test_spellings_merge_into_the_commonest(usual, other):
     assert cc.read(one_task(other, usual), exact_labels=True).to_dict()["classes"] == 2
 
 
+@pytest.mark.parametrize(
+    ("rows", "doubt"),
+    [
+        (frame(("7", "x", "a"), ("7.0", "y", "a")), "different tasks: '7', '7.0'"),
+        (frame(("7", "Bob", "a"), ("8", "bob", "a")), "different workers: 'Bob', 'bob'"),
+        (frame(("1.23457E+17", "x", "a")), "real ids were lost"),
+        (one_task(*["yes"] * 50, "yes."), "only once, and kept as a class: 'yes.'"),
+        (one_task(*map(str, range(50))), "free text"),
+    ],
+)
+def test_a_likely_slip_gets_a_notice(rows, doubt):
+    assert doubt in cc.read(rows).notices[0]
+
+
+def test_a_wide_pandas_frame_takes_its_ids_from_the_index():
+    labels = cc.read(pd.DataFrame({"ann": ["a", "b"], "bob": ["a", None]}), wide=True)
+    assert labels.table.rows() == [(0, "ann", "a"), (0, "bob", "a"), (1, "ann", "b")]
+
+
 def test_numbers_that_may_be_codes_stay_apart():
     assert cc.read(one_task("1.1", "1.10", "01", "1", "1,000")).to_dict()["classes"] == 5
 

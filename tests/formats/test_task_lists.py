@@ -21,6 +21,11 @@ def test_ids_in_memory(ids):
     assert read_tasks(ids)["task"].to_list() == [2, 1]
 
 
+def test_an_import_file_is_a_list_of_tasks(save):
+    tasks = read_tasks(save([{"data": {"crowdcost_task": "007", "id": 5, "boxes": [1]}}]))
+    assert tasks.rows() == [("007", '{"id": 5, "boxes": [1]}')]
+
+
 def test_data_without_an_id_is_a_fault(save):
     with pytest.raises(cc.InputError, match="line 3: no task id"):
         read_tasks(save("task,text\n1,hi\n,yo\n"))

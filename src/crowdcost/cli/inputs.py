@@ -77,6 +77,18 @@ class Reading:
 AS_FOUND = Reading()
 
 
+class _Dash(str):
+    """A lone `-`, which cyclopts would otherwise refuse as an unknown option."""
+
+    def startswith(self, *_: object) -> bool:
+        return False
+
+
+def keep_dashes(words: Sequence[str]) -> list[str]:
+    """A command line in which `-` can name standard input."""
+    return [_Dash(word) if word == "-" else word for word in words]
+
+
 def load(files: Sequence[str], reading: Reading = AS_FOUND) -> "Labels":
     """Read the labels, and say on stderr what was read."""
     from crowdcost.api.read import read

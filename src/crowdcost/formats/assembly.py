@@ -9,12 +9,13 @@ import polars as pl
 
 from crowdcost.errors import InputError
 from crowdcost.formats.coding import Coded, tally
-from crowdcost.formats.faults import FREE_TEXT, Faults, listed, shown
+from crowdcost.formats.doubts import doubts
+from crowdcost.formats.faults import Faults, listed, shown
 from crowdcost.formats.matching import code_classes, code_ids, find_ids
 from crowdcost.formats.options import Options
 from crowdcost.formats.repeats import CONTRADICTED, REPEATED, REPLACED, Sorted, sort_rows
 from crowdcost.formats.rows import Answers, RowNumbers, Rows
-from crowdcost.formats.rules import as_text, tidy
+from crowdcost.formats.rules import tidy
 from crowdcost.formats.times import readings
 from crowdcost.labels import UNKNOWN, Codes, Flags, Ids, Labels, Origin, Votes, left_out_notice, number_of
 
@@ -73,7 +74,7 @@ def assemble(
         int(is_test.sum()),
         tuple(part.data for part in parts if part.data),
     )
-    return Labels(votes, ids, tuple(dict.fromkeys([*notices, *_doubts(votes, ids)])), origin)
+    return Labels(votes, ids, tuple(dict.fromkeys([*notices, *doubts(votes, ids)])), origin)
 
 
 def match_answers(answers: Answers, task_ids: pl.Series, notices: list[str]) -> tuple[Codes, Coded]:
@@ -160,24 +161,8 @@ def _repeat_notices(rows: Sorted, task_ids: pl.Series, worker_ids: pl.Series) ->
 
 def _only_used(columns: list[Codes], ids: pl.Series) -> tuple[list[Codes], pl.Series]:
     """Drop the ids that no row has. `UNKNOWN` indexes a spare last entry, and so stays."""
-    used = sum(tally(column, len(ids) + 1) for column in columns)[:-1] > 0  # type: ignore[index]
+    used = np.any([tally(column, len(ids) + 1)[:-1] for column in columns], axis=0)
     if used.all():
         return columns, ids
     renumbered = np.append(np.cumsum(used) - 1, UNKNOWN).astype(np.int32)
     return [renumbered[column] for column in columns], ids.filter(used)
-
-
-def _doubts(votes: Votes, ids: Ids) -> list[str]:
-    """Signs that the input, though it can be read, is not what the user meant."""
-    doubts = []
-    given = tally(votes.label, votes.classes)
-    if not given.all():
-        doubts.append(f"No worker gave {listed(ids.classes.filter(given == 0))}, which the known answers have.")
-    if votes.classes >= 50 and np.count_nonzero(given == 1) > len(votes.label) / 2:
-        doubts.append(f"Most labels occur only once. {FREE_TEXT}")
-    if ids.workers.dtype == pl.String:
-        alike = as_text(ids.workers).str.to_lowercase()
-        if alike.n_unique() < len(alike):
-            twins = ids.workers.filter(alike == alike.filter(alike.is_duplicated())[0])
-            doubts.append(f"Ids that differ in case are different workers: {listed(twins)}.")
-    return doubts

@@ -1,5 +1,6 @@
 """Frames from polars, pandas and any library that exports Arrow data."""
 
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -14,14 +15,15 @@ def is_frame(source: object) -> bool:
 
 
 def frame_table(source: Any, name: str) -> FrameTable:
+    index = None
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         data = source if isinstance(source, pl.DataFrame) else source.collect()
     elif hasattr(source, "iloc"):
-        data = _from_pandas(source)
+        data, index = _from_pandas(source), partial(_series, source.index.to_flat_index())
     else:
         data = pl.DataFrame(source)
     data = data.rename(literal)
-    return FrameTable(name=name, kind="a frame", columns=data.columns, typed=True, data=data)
+    return FrameTable(name=name, kind="a frame", columns=data.columns, typed=True, data=data, index=index)
 
 
 def _from_pandas(source: Any) -> pl.DataFrame:

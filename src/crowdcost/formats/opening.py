@@ -52,7 +52,7 @@ def open_table(source: Source, options: Options, what: str = "The frame") -> Tab
 
     encoding = options.encoding or _encoding(head, name)
     start = _decoded(head, encoding, name)[:4096]
-    if "\0" in start:
+    if "\0" in start.partition("\n")[0]:
         raise InputError(f"{name} is not a table or an export. If it is UTF-16 text, pass --encoding utf-16-le.")
     table: Table
     if _JSON.match(start) or (start.strip() and name.lower().endswith((".json", ".jsonl", ".ndjson"))):

@@ -1,12 +1,12 @@
 """Every reader, and the choice among them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from crowdcost.errors import InputError
 from crowdcost.formats.assembly import assemble
 from crowdcost.formats.choices import choices
-from crowdcost.formats.columns import is_pattern
+from crowdcost.formats.columns import is_pattern, matching, named
 from crowdcost.formats.faults import Faults
 from crowdcost.formats.long import label_roles, read_answers, read_long
 from crowdcost.formats.opening import Source, open_table
@@ -18,7 +18,7 @@ from crowdcost.formats.platforms.questions import export_rows
 from crowdcost.formats.rows import Answers, Kind, Rows
 from crowdcost.formats.table import Table
 from crowdcost.formats.wide import read_wide
-from crowdcost.labels import Labels
+from crowdcost.labels import Labels, left_out_notice
 
 FORMATS = ("long", "wide", *PLATFORMS)
 
@@ -29,26 +29,55 @@ def read_labels(sources: Sequence[Source], known: Sequence[tuple[Kind, Source]],
     for number, source in enumerate(sources, 1):
         with faults.collecting():
             found.append(_read(source, f"Frame {number}" if len(sources) > 1 else "The frame", options))
-    is_whole = len(found) == len(sources)
-    with faults.collecting():
-        reconcile([part for part in found if isinstance(part, Export) and part.platform == label_studio.NAME], options)
-    parts: list[Rows] = []
-    while found:
-        with faults.collecting():
-            part = found.pop(0)
-            parts += export_rows(part, options) if isinstance(part, Export) else [part]
-            del part
-    answers: list[Answers] = []
-    notices: list[str] = []
+    found_known: list[tuple[Kind, Table | Export]] = []
     for kind, source in known:
         with faults.collecting():
-            plain = replace(options, purpose=kind, sheet=None, header=None, separator=None)
-            if (table := open_table(source, plain, f"The {kind} frame")).columns:
-                answers.append(read_answers(table, kind, options))
-                notices += table.notices
-    if not parts or not is_whole:
+            found_known.append((kind, open_known(source, kind, options)))
+    with faults.collecting():
+        reconcile(_label_studio(found), _label_studio(table for _, table in found_known), options)
+
+    parts: list[list[Rows]] = []
+    for part in found:
+        with faults.collecting():
+            parts.append(export_rows(part, options) if isinstance(part, Export) else [part])
+    answers: list[Answers] = []
+    notices: list[str] = []
+    for kind, table in found_known:
+        with faults.collecting():
+            answers += known_answers(table, kind, options, notices)
+    if len(parts) < len(sources):  # Known answers would then fail to match, for no fault of theirs.
         faults.raise_any()
-    return assemble(parts, answers, notices, options, faults)
+    return assemble([rows for part in parts for rows in part], answers, notices, options, faults)
+
+
+def open_known(source: Source, kind: Kind, options: Options) -> Table | Export:
+    """Known answers are a table of task and label, or the export of a project that experts labelled."""
+    plain = replace(options, purpose=kind, sheet=None, header=None, separator=None)
+    table = open_table(source, plain, f"The {kind} frame")
+    platform = platform_of(table)
+    return table if platform is None else PLATFORMS[platform].read(Sheet(table), replace(options, worker=None))
+
+
+def known_answers(source: Table | Export, kind: Kind, options: Options, notices: list[str]) -> list[Answers]:
+    if isinstance(source, Table):
+        notices += source.notices
+        return [read_answers(source, kind, options)] if source.columns else []
+    if not len(source.task):
+        return []
+    own = Options(
+        task=options.task and named([*source.fields, *source.sheet.columns], options.task),
+        label=options.label if options.label and matching(list(source.questions), options.label) else None,
+    )
+    answers = []
+    for rows in export_rows(source, own):
+        notices += [*rows.notices, *(left_out_notice(n, reason) for reason, n in rows.left_out.items() if n)]
+        answers.append(Answers(kind, rows.task, rows.label, rows.place))
+        answers += [replace(marked, kind=kind) for marked in rows.answers if marked.kind == "gold"]
+    return answers
+
+
+def _label_studio(found: Iterable[object]) -> list[Export]:
+    return [part for part in found if isinstance(part, Export) and part.platform == label_studio.NAME]
 
 
 def platform_of(table: Table) -> str | None:

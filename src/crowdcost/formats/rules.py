@@ -18,7 +18,7 @@ from crowdcost.formats.options import Options
 
 _WHOLE_NUMBER = re.compile(r"([+-]?\d+)(?:\.0+|,00?)")
 _LIKE_MISSING = {"na", "n/a", "#n/a", "<na>", "nan", "none", "null", "\\n", "-", "?", "."}
-_INVISIBLE = "\u200b\ufeff"
+_INVISIBLE = "\0\u200b\ufeff"
 
 
 def as_text(values: pl.Series) -> pl.Series:

@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +28,8 @@ class Table(ABC):
     typed: bool = False
     has_header: bool = True
     notices: Sequence[str] = ()
+    # Loads the index of a pandas frame.
+    index: Callable[[], pl.Series] | None = None
 
     @abstractmethod
     def batches(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:

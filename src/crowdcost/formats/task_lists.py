@@ -1,9 +1,11 @@
 """Tables with a row per task: lists of tasks, and final or known labels."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,7 +20,9 @@ from crowdcost.formats.long import read_answers
 from crowdcost.formats.matching import code_classes, code_ids, find_ids
 from crowdcost.formats.opening import Source, open_table
 from crowdcost.formats.options import DEFAULTS, Options
-from crowdcost.formats.reading import platform_of
+from crowdcost.formats.platforms.label_studio import TASK_KEY
+from crowdcost.formats.reading import known_answers, open_known, platform_of
+from crowdcost.formats.records import RecordsTable, records_table, texts
 from crowdcost.formats.rules import as_text, check_lengths, in_type, tidy
 from crowdcost.formats.task_data import steady_data
 from crowdcost.labels import UNKNOWN, Codes, Labels
@@ -32,9 +36,12 @@ def read_tasks(source: Source, options: Options = DEFAULTS) -> pl.DataFrame:
             values = source if isinstance(source, pl.Series) else pl.Series(list(source), strict=False)
             source = values.alias("task").to_frame()
     table = open_table(source, options, "The list of tasks")
+    if isinstance(table, RecordsTable) and "data" in table.columns:
+        table = records_table(json.dumps([_unwrapped(record) for record in table.records()]), table.name)
     if not table.columns:
         return pl.DataFrame(schema={"task": pl.String, "data": pl.String})
-    task = (options.task and named(table.columns, options.task)) or find(table.columns, "task", None, table.name)
+    task = named(table.columns, TASK_KEY) or (options.task and named(table.columns, options.task))
+    task = task or find(table.columns, "task", None, table.name)
     if task is None and len(table.columns) > 1:
         raise InputError(f"{table.name} needs a column named task. It has {listed(table.columns, 20)}.")
     frame = table.texts() if not table.typed else table.frame()
@@ -47,10 +54,22 @@ def read_tasks(source: Source, options: Options = DEFAULTS) -> pl.DataFrame:
     has_data = np.any([column.is_not_null().to_numpy() for column in others.values()], axis=0)
     if len(nameless := np.flatnonzero(ids.is_null().to_numpy() & has_data)):
         raise InputError(f"{table.place(nameless)}: no task id.")
-    data = steady_data(ids, others)["data"]
+    if isinstance(table, RecordsTable):
+        objects = texts({key: value for key, value in record.items() if key != task} for record in table.records())
+        data = objects.filter(ids.is_first_distinct() & ids.is_not_null())
+    else:
+        data = steady_data(ids, others)["data"]
     return pl.DataFrame(
         {"task": in_type(ids.drop_nulls().unique(maintain_order=True), frame[task].dtype), "data": data}
     )
+
+
+def _unwrapped(record: dict[str, Any]) -> dict[str, Any]:
+    """Label Studio keeps a task's fields under `data`."""
+    fields = record.get("data")
+    if not isinstance(fields, dict):
+        return record
+    return {**fields, "id": record["id"]} if "id" in record else fields
 
 
 def with_tasks(labels: Labels, tasks: pl.DataFrame) -> Labels:
@@ -108,15 +127,14 @@ def read_answered(source: Source, known: Source | None = None, options: Options 
     if not len(tasks):
         raise InputError(f"{table.name} has no tasks.")
     tables = [final]
-    if known is not None and (table := open_table(known, options, "The frame of answers")).columns:
-        tables.append(read_answers(table, "expert", options))
-        notices += table.notices
+    if known is not None:
+        tables += known_answers(open_known(known, "expert", options), "expert", options, notices)
     matched = [match_answers(answers, tasks, notices) for answers in tables]
     columns = [label for _, label in matched]
     labels, classes, merges = code_classes(columns[:1], columns[1:], options)
     pins = np.full((2, len(tasks)), UNKNOWN, np.int32)
-    for row, answers, (task, _), label in zip(pins, tables, matched, labels, strict=False):
-        pin(row, task, label, answers, tasks, classes)
+    for answers, (task, _), label in zip(tables, matched, labels, strict=True):
+        pin(pins[int(answers is not final)], task, label, answers, tasks, classes)
     return Answered(tasks, classes, pins[0], pins[1], (*notices, *merges))
 
 

@@ -17,7 +17,7 @@ from crowdcost.formats.rules import as_text, class_key, tidy
 from crowdcost.formats.table import Table
 from crowdcost.formats.task_data import steady_data
 
-_DATA_NAMES = {"text", "sentence", "prompt", "url", "image", "file", "comment", "comments", "note", "notes"}
+_DATA_NAMES = {"text", "sentence", "prompt", "url", "image", "file", "comments", "comment", "notes", "note", "remarks"}
 _SUMMARY_NAMES = {"majority", "majorityvote", "consensus", "final", "finallabel", "agreement", "mean", "average"}
 # Fewer cells than this cannot show that a column holds something other than labels.
 _ENOUGH_CELLS = 8
@@ -44,14 +44,16 @@ def read_wide(table: Table, options: Options) -> Rows:
 
     known = answer_roles(list(columns), table.name, options, notices)
     answers = {kind: columns.pop(name) for kind, name in known.items()}
-    if (task_name := _task_column(columns, table.name, options)) is None:
+    if (task_name := _task_column(columns, table.name, options)) is not None:
+        task = columns.pop(task_name)
+    elif table.index is not None:
+        task = Coded.of(table.index().gather(rows))
+    else:
         task = Coded.of(pl.Series(np.arange(1, len(rows) + 1)).cast(pl.Int64 if table.typed else pl.String))
         notices.append(
             f"{table.name} has no task ids, so its rows{' that are not empty' * bool(is_blank.any())} are numbered "
             "from 1. If it has some, name their column with --task."
         )
-    else:
-        task = columns.pop(task_name)
     if len(nameless := np.flatnonzero(_is_empty(task))):
         raise InputError(f"{table.place(rows[nameless])}: no task id.")
 
@@ -141,12 +143,9 @@ def _worker_columns(columns: dict[str, Coded], name: str, options: Options) -> l
             f"{name}: cannot tell which of {listed(columns, 20) or 'no columns'} hold workers' labels. "
             "Pick them with --label, as in 'rater*' or 'ann,bob'."
         )
-    if twice := [
-        column.partition(REPEAT_MARK)[0]
-        for column in workers
-        if column.partition(REPEAT_MARK)[0] in set(columns) - {column}
-    ]:
-        raise InputError(f"{name} has more than one column named {shown(twice[0])}. Give each worker one.")
+    for column in workers:
+        if REPEAT_MARK in column and (twice := column.partition(REPEAT_MARK)[0]) in columns:
+            raise InputError(f"{name} has more than one column named {shown(twice)}. Give each worker one.")
     return workers
 
 

@@ -15,17 +15,16 @@ def recognises(table: Table) -> bool:
 
 
 def read(sheet: Sheet, options: Options) -> Export:
-    if not has(sheet.table, "_worker_id") and not options.worker:
+    if "_worker_id" not in sheet and not options.worker:
         raise InputError(
             f"{sheet.table.name} looks like an aggregated report, which does not say who gave each label. "
             "Download the job's full report instead."
         )
     own = [name for name in sheet.columns if not name.startswith("_")]
-    about_gold = [name for name in own if name.casefold().endswith(("_gold", "_gold_reason"))]
-    fields = [name for name in own if name not in about_gold]
+    fields = [name for name in own if not name.casefold().endswith(("_gold", "_gold_reason"))]
     task = sheet["_unit_id"]
     # The report does not mark questions. One has a gold column, or answers that differ within a task.
-    questions = [name for name in fields if has(sheet.table, f"{name}_gold") or varies(task, sheet.columns[name])]
+    questions = [name for name in fields if f"{name}_gold" in sheet or varies(task, sheet.columns[name])]
     return Export(
         platform="CrowdFlower",
         sheet=sheet,

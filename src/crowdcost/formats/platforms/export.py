@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from crowdcost.errors import InputError
-from crowdcost.formats.columns import named
+from crowdcost.formats.columns import named, plain
 from crowdcost.formats.faults import DEEPEST_JSON, listed, shown
 from crowdcost.formats.records import RecordsTable, parsed, texts
 from crowdcost.formats.rules import tidy
@@ -18,9 +18,14 @@ from crowdcost.formats.table import Table
 _MOST_QUESTIONS = 1_000
 
 
+def key(name: str) -> str:
+    """A platform's column, however a spreadsheet respelled it. A leading underscore marks the platform's own."""
+    return "_" * name.startswith("_") + plain(name)
+
+
 def has(table: Table, *columns: str) -> bool:
-    """Whether a table has all these columns, in any case."""
-    return {column.casefold() for column in columns} <= {column.casefold() for column in table.columns}
+    """Whether a table has all these columns."""
+    return set(map(key, columns)) <= set(map(key, table.columns))
 
 
 def is_true(cells: pl.Series) -> pl.Series:
@@ -46,13 +51,16 @@ class Sheet:
         self.left_out = {"empty": int(empty.sum()), "repeating the header": int((header & ~empty).sum())}
         self.rows = np.flatnonzero(~header)
         self.columns = {column.name: column for column in cells.filter(~header)}
-        self._by_case = {name.casefold(): column for name, column in self.columns.items()}
+        self._by_key = {key(name): column for name, column in reversed(self.columns.items())}
 
     def __len__(self) -> int:
         return len(self.rows)
 
+    def __contains__(self, name: str) -> bool:
+        return key(name) in self._by_key
+
     def __getitem__(self, name: str) -> pl.Series:
-        if name.casefold() not in self._by_case:
+        if name not in self:
             raise InputError(f"{self.table.name} has no column {shown(name)}. It has {listed(self.columns, 20)}.")
         return self.get(name)
 
@@ -60,7 +68,7 @@ class Sheet:
         """In each row, the first of these columns that is there and is filled."""
         cells = pl.Series(dtype=pl.String).clear(len(self))
         for name in reversed(names):
-            if (column := self._by_case.get(name.casefold())) is not None:
+            if (column := self.columns.get(name, self._by_key.get(key(name)))) is not None:
                 cells = tidy(column).fill_null(cells)
         return cells
 
@@ -93,7 +101,7 @@ class Sheet:
         """These columns of each row as a JSON object, with the values' own types where the file has any."""
         if not isinstance(self.table, RecordsTable):
             return as_objects({name: self.columns[name] for name in columns}, len(self))
-        kept = ({key: record[key] for key in columns if key in record} for record in self.table.records())
+        kept = ({name: record[name] for name in columns if name in record} for record in self.table.records())
         return texts(kept).gather(self.rows)
 
 

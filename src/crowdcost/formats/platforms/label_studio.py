@@ -10,7 +10,7 @@ from crowdcost.formats.choices import NOT_A_CHOICE, SEVERAL, choice, choices
 from crowdcost.formats.columns import candidates, matching
 from crowdcost.formats.faults import shown
 from crowdcost.formats.options import Options
-from crowdcost.formats.platforms.export import Export, Sheet, by_question, has, varies
+from crowdcost.formats.platforms.export import Export, Sheet, by_question, has, key, varies
 from crowdcost.formats.records import texts
 from crowdcost.formats.rules import tidy
 from crowdcost.formats.table import Table
@@ -19,8 +19,9 @@ NAME = "Label Studio"
 # Label Studio numbers imported tasks afresh, so our id travels inside each task's data.
 TASK_KEY = "crowdcost_task"
 
+_FEW_CLASSES = 4
 _UPLOAD = r"^(?:.*/)?upload/\d+/[0-9a-f]{8}-"
-_OWN = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement", "history"}
+_OWN = {"id", "annotator", "annotationid", "createdat", "updatedat", "leadtime", "agreement", "history"}
 
 
 def recognises(table: Table) -> bool:
@@ -29,7 +30,7 @@ def recognises(table: Table) -> bool:
 
 
 def read(sheet: Sheet, options: Options) -> Export:
-    export = _flat(sheet, options) if has(sheet.table, "annotator") else _nested(sheet)
+    export = _flat(sheet, options) if "annotator" in sheet else _nested(sheet)
     export.fields = {name: cells.str.replace(_UPLOAD, "") for name, cells in export.fields.items()}
     if TASK_KEY in export.fields:
         export.task = tidy(export.fields[TASK_KEY]).fill_null(export.task)
@@ -38,7 +39,7 @@ def read(sheet: Sheet, options: Options) -> Export:
 
 def _nested(sheet: Sheet) -> Export:
     data = list(sheet.json("data", dict))
-    lists = sheet.json("completions" if has(sheet.table, "completions") else "annotations", list)
+    lists = sheet.json("completions" if "completions" in sheet else "annotations", list)
     owners: list[int] = []
     entries: list[dict[str, Any]] = []
     for row, annotations in enumerate(lists):
@@ -83,7 +84,7 @@ def _answers(results: object) -> dict[str, object]:
 
 def _flat(sheet: Sheet, options: Options) -> Export:
     task, worker = sheet["id"], sheet["annotator"]
-    own = [name for name in sheet.columns if name.casefold() not in _OWN]
+    own = [name for name in sheet.columns if key(name) not in _OWN]
     others = [name for name in own if name not in (TASK_KEY, options.task, options.gold, options.expert)]
     likely = _likely_questions(task, {name: tidy(sheet.columns[name]) for name in others})
     questions = (options.label and matching(others, options.label)) or likely
@@ -107,15 +108,18 @@ def _flat(sheet: Sheet, options: Options) -> Export:
 
 def _likely_questions(task: pl.Series, columns: dict[str, pl.Series]) -> list[str]:
     """These exports mix a task's data with the answers. Only answers vary within a task, and data seldom repeats."""
-    if varying := [name for name, cells in columns.items() if varies(task, cells)]:
+    varying, repeating, rest = [], [], []
+    for name, cells in columns.items():
+        answered, given = task.filter(cells.is_not_null()), cells.drop_nulls()
+        if varies(answered, given):
+            varying.append(name)
+        elif given.str.contains(_UPLOAD).any():
+            continue
+        elif given.n_unique() < answered.n_unique() or given.str.contains(r"^\[\{").any():
+            repeating.append(name)
+        elif given.n_unique() <= _FEW_CLASSES and len(given) > len(cells) / 2:
+            rest.append(name)
+    # A comment that a few workers left also varies, so it does not rule out a question on which all agree.
+    if any(columns[name].count() > len(task) / 2 for name in varying):
         return varying
-    repeating = [
-        name
-        for name, cells in columns.items()
-        if cells.str.contains(r"^\[\{").any()
-        or (
-            cells.drop_nulls().n_unique() < task.filter(cells.is_not_null()).n_unique()
-            and not cells.str.contains(_UPLOAD).any()
-        )
-    ]
-    return repeating or candidates(list(columns), "label") or list(columns)
+    return varying + repeating or candidates(list(columns), "label") or rest

@@ -16,17 +16,16 @@ from crowdcost.formats.rules import tidy
 _NOT_DATA = {"id", "annotator", "completed_by", TASK_KEY}
 
 
-def reconcile(exports: Sequence[Export], options: Options) -> None:
-    """Rename tasks and workers where the files' own ids would join the wrong ones.
+def reconcile(exports: Sequence[Export], known: Sequence[Export], options: Options) -> None:
+    """Rename tasks and workers where the files' own ids would join the wrong ones. `known` hold experts' answers.
 
     Later rounds carry our task ids and have no say, so adding one never renames the tasks of the first.
     """
-    if len(exports) < 2:
-        return
     first_round = [export for export in exports if TASK_KEY not in export.fields]
-    if options.task is None and len(first_round) > 1:
-        _name_tasks_by_content(first_round)
-    if options.worker is None:
+    numbered = [*first_round, *(export for export in known if TASK_KEY not in export.fields)]
+    if options.task is None and len(numbered) > 1:
+        _name_tasks_by_content(numbered)
+    if options.worker is None and len(exports) > 1:
         _name_workers_by_file(exports, first_round or exports)
 
 

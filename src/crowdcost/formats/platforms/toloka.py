@@ -18,7 +18,7 @@ def recognises(table: Table) -> bool:
 
 def read(sheet: Sheet, options: Options) -> Export:
     inputs = sheet.under("INPUT:")
-    has_ids = has(sheet.table, "ASSIGNMENT:task_id") or not inputs
+    has_ids = "ASSIGNMENT:task_id" in sheet or not inputs
     return Export(
         platform="Toloka",
         sheet=sheet,

@@ -16,12 +16,12 @@ def recognises(table: Table) -> bool:
 def read(sheet: Sheet, options: Options) -> Export:
     workflows = sheet.get("workflow_id")
     # Every workflow numbers its questions from T0, so the name alone would mix them.
-    mixed = workflows.n_unique() > 1
+    mixed = workflows.drop_nulls().n_unique() > 1
     answers = [
         {f"{workflow}:{question}" if mixed else question: answer for question, answer in _answers(steps)}
         for steps, workflow in zip(sheet.json("annotations", list), workflows, strict=True)
     ]
-    subjects = sheet.json("subject_data", dict) if has(sheet.table, "subject_data") else [{}] * len(sheet)
+    subjects = sheet.json("subject_data", dict) if "subject_data" in sheet else [{}] * len(sheet)
     return Export(
         platform="Zooniverse",
         sheet=sheet,

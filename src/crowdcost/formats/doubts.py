@@ -1,0 +1,37 @@
+"""Signs that an input, though it can be read, is not what the user meant."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from crowdcost.formats.coding import tally
+from crowdcost.formats.faults import FREE_TEXT, listed
+from crowdcost.labels import Ids, Votes
+
+# More ids than this were not typed by anyone, and checking them would slow a large input.
+_MOST_IDS_CHECKED = 50_000
+# What a spreadsheet or a data frame leaves in place of an id that it lost, or rounded.
+_DAMAGED_ID = r"^(?:nan|NaN|n/a|N/A|null|NULL|None|<NA>|#N/A|#[A-Z/0]+[!?]|\d[.,]\d+E\+\d\d)$"
+
+
+def doubts(votes: Votes, ids: Ids) -> Iterator[str]:
+    given = tally(votes.label, votes.classes)
+    if not given.all():
+        yield f"No worker gave {listed(ids.classes.filter(given == 0))}, which the known answers have."
+    once = ids.classes.filter(given == 1)
+    if votes.classes >= 50 and len(once) > len(votes.label) / 2:
+        yield f"Most labels occur only once. {FREE_TEXT}"
+    elif len(once) and len(votes.label) >= 20 * votes.classes:
+        yield f"Given only once, and kept as a class: {listed(once, 5)}. --missing leaves out a slip."
+    for role, own in (("task", ids.tasks), ("worker", ids.workers)):
+        if own.dtype == pl.String and len(own) <= _MOST_IDS_CHECKED:
+            yield from _about_ids(role, own)
+
+
+def _about_ids(role: str, ids: pl.Series) -> Iterator[str]:
+    if (damaged := ids.str.contains(_DAMAGED_ID)).any():
+        yield f"Took {listed(ids.filter(damaged), 3)} for a {role} id. If the real ids were lost, several are now one."
+    alike = ids.str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".0")
+    if alike.n_unique() < len(alike):
+        twins = ids.filter(alike == alike.filter(alike.is_duplicated())[0])
+        yield f"Ids are compared exactly, so these are different {role}s: {listed(twins)}."
