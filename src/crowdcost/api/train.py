@@ -244,7 +244,11 @@ def _from_data(
     trials = Trials(
         instances, learner, crowd, method=method, depth=max(overlaps), trials=settings["trials"], most=most, seed=seed
     )
-    search = Search(trials, prices, overlaps, settings["level"], progress)
+    # Scored against the crowd's labels, a model taught by experts would lose for being right.
+    declined = [Split("expert", EXPERT, note="needs gold to be judged")] * (
+        EXPERT in overlaps and trials.key.basis == "crowd"
+    )
+    search = Search(trials, prices, settings["overlaps"] if declined else overlaps, settings["level"], progress)
     splits, best = search.for_target(settings["target_accuracy"]) if budget is None else search.for_budget(budget)
     facts = train_text.Facts(
         trials.key.basis,
@@ -257,7 +261,7 @@ def _from_data(
         largest=trials.largest,
         notices=instances.notices,
     )
-    return _plan(splits, best, facts, settings | {"trials": trials.count})
+    return _plan(splits + declined, best, facts, settings | {"trials": trials.count})
 
 
 def _plan(splits: list[Split], best: Split | None, facts: train_text.Facts, settings: dict[str, Any]) -> TrainingPlan:

@@ -26,6 +26,7 @@ from crowdcost.formats.task_lists import read_answered
 from crowdcost.labels import UNKNOWN, number_of
 
 _LIBSVM_LINE = re.compile(rb"^[+-]?[\d.]+[ \t]+(?:qid:\d+[ \t]+)?\d+:[+-]?[\d.eE+-]+(?:\s|$)", re.MULTILINE)
+_SPACED_NUMBERS = re.compile(r"[\d.eE+-]+(?: [\d.eE+-]+)+")
 _LABEL_NAMES = {"label", "class", "target"}
 _ROW_NUMBERS = {"column1", "unnamed0"}  # The index that pandas and R save in front.
 
@@ -162,7 +163,7 @@ def _from_array(source: Any, *, numeric: bool) -> Features:
 def _from_table(source: Source, truth: Any, ids: Any, *, numeric: bool, has_pilot: bool) -> tuple[Features, Any, Any]:
     """The features, and `truth` and `ids` with a column in place of its name."""
     table, notices = _opened(source)
-    frame = table.frame()
+    frame = table.frame() if table.columns else pl.DataFrame()
     filled = np.arange(len(frame)) if table.typed else _filled_rows(frame)
     if not len(filled):
         raise InputError(f"{table.name} has no rows of features.")
@@ -204,8 +205,11 @@ def _from_table(source: Source, truth: Any, ids: Any, *, numeric: bool, has_pilo
 
 
 def _opened(source: Source) -> tuple[Table, list[str]]:
-    """`numpy.savetxt` writes no header, and pandas may write 0, 1, 2 as one."""
+    """`numpy.savetxt` writes spaces and no header, and pandas may write 0, 1, 2 as one."""
     table = open_table(source, DEFAULTS, "The frame of features")
+    if len(table.columns) == 1 and _SPACED_NUMBERS.fullmatch(table.columns[0]):
+        table = open_table(source, Options(separator=" ", header=False))
+        return table, list(table.notices)
     names = pl.Series([column.partition(REPEAT_MARK)[0].replace(",", ".") for column in table.columns], dtype=pl.String)
     numbers = names.cast(pl.Float64, strict=False).drop_nulls()
     counts_up = len(numbers) > 1 and (numbers.diff().drop_nulls() == 1).all() and "." not in "".join(names)

@@ -86,6 +86,8 @@ class _Text:
 class _Guarantee(_Text):
     def headline(self) -> Iterator[str]:
         best = self.best
+        if self.facts.err_together:
+            yield "Do not buy on these figures: they assume independent labels, and the pilot's workers err together."
         if best is None:
             reason = next(split.note for split in self.splits if split.strategy == "sharp")
             yield f"No plan has a guarantee, because {reason}."
@@ -95,8 +97,6 @@ class _Guarantee(_Text):
             f"with probability {share(1 - self.settings['delta'])}, if the premises below hold."
         )
         yield from self._against_experts()
-        if self.facts.err_together:
-            yield "Do not buy on these figures: the pilot contradicts the premises, as its workers err together."
         yield "A bound is a worst case, and real models differ. To try your own, give its features (--features)."
 
     def _against_experts(self) -> Iterator[str]:
@@ -176,9 +176,10 @@ class _Forecast(_Text):
     def _ties(self, best: Split) -> Iterator[str]:
         tied = [split for split in self.splits if split.tied]
         if tied:
-            names = ["experts" if split.overlap == EXPERT else f"overlap {split.overlap}" for split in tied]
-            joined = f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
-            yield f"It cannot be told apart from {joined}."
+            overlaps = [str(split.overlap) for split in tied if split.overlap != EXPERT]
+            names = [*overlaps, *["experts"] * (len(overlaps) < len(tied))]
+            joined = f"{', '.join(names[:-1])} or {names[-1]}" if len(names) > 1 else names[0]
+            yield f"For the same money, it cannot be told apart from {'overlap ' * bool(overlaps)}{joined}."
             cheapest = min(tied, key=lambda split: split.cost or 0)
             if self.settings["budget"] and (cheapest.cost or 0) < _WORTH_SAVING * (best.cost or 0):
                 yield f"The cheapest of those, {self.purchase(cheapest)}, costs {self.money(cheapest.cost)}."
@@ -232,6 +233,11 @@ class _Forecast(_Text):
             yield (
                 f"{real} come from a crowd fitted to {self.pilot()}, hard tasks included. "
                 f"About {percent(facts.accuracy)} of its labels are true."
+            )
+        if facts.basis != "truth":
+            yield (
+                "Where an instance has no gold, its truth is drawn from its labels and features. That tends to "
+                "understate what experts, and overlaps beyond the pilot's, would give."
             )
         yield f"Labels are combined by {settings['method']}. The cost is of the whole training set, bought afresh."
         yield from self.experts()

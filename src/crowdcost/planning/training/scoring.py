@@ -4,13 +4,17 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_ndtr
+from scipy.special import softmax
 
 from crowdcost.labels import UNKNOWN, Codes, Flags, Floats
 from crowdcost.planning.training.estimates import Estimate
 
 FOLDS = 5
 LEAST_GOLD = 20
+
+# Log-normal: about 1%, and with 95% within ten times that either way.
+_SHARED = np.geomspace(1e-5, 1, 100)
+_SHARED_PRIOR = -((np.log(_SHARED / 0.01) / 1.2) ** 2) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +42,7 @@ class AnswerKey:
         trial = (fold + FOLDS * np.arange(rounds)[:, None]).ravel()
         sizes = np.bincount(trial)
         swing = np.bincount(trial, surprise.ravel()) / sizes
-        luck = _excess(swing, float(np.mean(surprise**2) * np.mean(1 / sizes)))
+        luck = _luck(swing, float(np.mean(surprise**2)), float(sizes.mean()))
         pulls = np.concatenate([(scores - scores.mean()) / tested, swing / len(swing)])
         known = int(np.count_nonzero(self.gold != UNKNOWN)) if self.basis == "gold" else tested
         # Trials that share most of their instances are more alike than fresh purchases would be.
@@ -59,11 +63,14 @@ class AnswerKey:
         return np.asarray(np.where(labelled, scores, right))
 
 
-def _excess(swing: Floats, noise: float) -> float:
-    """The variance of `swing` beyond the `noise` of a finite test: its mean, given that it cannot be negative."""
-    seen = float(np.mean(swing**2))
-    error = max(seen, noise) * math.sqrt(2 / len(swing))
-    if error == 0:
+def _luck(swing: Floats, unsteady: float, tested: float) -> float:
+    """The variance of a trial's accuracy, apart from the noise of testing it on only `tested` instances.
+
+    `unsteady` is the variance of one instance's hit between trials, and luck is the part that instances share. A small
+    test says little of that part, so this is its posterior mean under a wide prior.
+    """
+    if unsteady == 0:
         return 0.0
-    score = (seen - noise) / error
-    return error * (score + math.exp(-(score**2) / 2 - log_ndtr(score)) / math.sqrt(2 * math.pi))
+    variances = unsteady * (_SHARED + 1 / tested)
+    fit = -(len(swing) * np.log(variances) + swing @ swing / variances) / 2
+    return unsteady * float(softmax(fit + _SHARED_PRIOR) @ _SHARED)
