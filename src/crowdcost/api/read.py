@@ -67,7 +67,7 @@ def read(
     answers: dict[Kind, Source] = {"gold": gold, "expert": expert}
     for kind, given in answers.items():
         for item in _several(given):
-            if _names_column(item) and kind not in columns:
+            if names_column(item) and kind not in columns:
                 columns[kind] = item
             else:
                 known.append((kind, item))
@@ -101,7 +101,7 @@ def _several(sources: Source) -> list[Source]:
     return list(sources) if isinstance(sources, list | tuple) or hasattr(sources, "__next__") else [sources]
 
 
-def _names_column(item: Source) -> bool:
+def names_column(item: Source) -> bool:
     """Text is a column's name unless it is a file, or looks meant as one."""
     if not isinstance(item, str) or item == "-" or (os.path.exists(item) and not os.path.isdir(item)):  # noqa: PTH110, PTH112
         return False

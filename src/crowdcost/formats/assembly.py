@@ -57,7 +57,7 @@ def assemble(
     sizes = len(task_ids), len(worker_ids), len(classes)
     rows = sort_rows(task, worker, label, sizes, partial(_times, parts, usable))
     notices += [left_out_notice(count, reason) for reason, count in sorted(left_out.items()) if count]
-    notices += _repeat_notices(rows, task_ids, worker_ids)
+    notices += repeat_notices(rows, task_ids, worker_ids)
     left_out = left_out + rows.left_out
     if not len(rows.label):
         raise InputError(" ".join(["There are no labels to read.", *notices]))
@@ -74,7 +74,7 @@ def assemble(
         int(is_test.sum()),
         tuple(part.data for part in parts if part.data),
     )
-    return Labels(votes, ids, tuple(dict.fromkeys([*notices, *doubts(votes, ids)])), origin)
+    return Labels(votes, ids, tuple(dict.fromkeys([*notices, *doubts(tally(label, len(classes)), ids)])), origin)
 
 
 def match_answers(answers: Answers, task_ids: pl.Series, notices: list[str]) -> tuple[Codes, Coded]:
@@ -143,7 +143,7 @@ def _times(parts: Sequence[Rows], usable: Flags, rows: RowNumbers) -> list[pl.Se
     return [pl.concat([ways[pick] for ways in times]) for pick in (0, -1)]
 
 
-def _repeat_notices(rows: Sorted, task_ids: pl.Series, worker_ids: pl.Series) -> list[str]:
+def repeat_notices(rows: Sorted, task_ids: pl.Series, worker_ids: pl.Series) -> list[str]:
     if rows.example is None:
         return []
     reasons = {

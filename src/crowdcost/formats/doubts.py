@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from crowdcost.formats.coding import tally
 from crowdcost.formats.faults import FREE_TEXT, listed
-from crowdcost.labels import Ids, Votes
+from crowdcost.labels import Ids
 
 # More ids than this were not typed by anyone, and checking them would slow a large input.
 _MOST_IDS_CHECKED = 50_000
@@ -14,14 +15,14 @@ _MOST_IDS_CHECKED = 50_000
 _DAMAGED_ID = r"^(?:nan|NaN|n/a|N/A|null|NULL|None|<NA>|#N/A|#[A-Z/0]+[!?]|\d[.,]\d+E\+\d\d)$"
 
 
-def doubts(votes: Votes, ids: Ids) -> Iterator[str]:
-    given = tally(votes.label, votes.classes)
+def doubts(given: NDArray[np.int64], ids: Ids) -> Iterator[str]:
+    """`given` counts the labels of each class."""
     if not given.all():
         yield f"No worker gave {listed(ids.classes.filter(given == 0))}, which the known answers have."
     once = ids.classes.filter(given == 1)
-    if votes.classes >= 50 and len(once) > len(votes.label) / 2:
+    if len(given) >= 50 and len(once) > given.sum() / 2:
         yield f"Most labels occur only once. {FREE_TEXT}"
-    elif len(once) and len(votes.label) >= 20 * votes.classes:
+    elif len(once) and given.sum() >= 20 * len(given):
         yield f"Given only once, and kept as a class: {listed(once, 5)}. --missing leaves out a slip."
     for role, own in (("task", ids.tasks), ("worker", ids.workers)):
         if own.dtype == pl.String and len(own) <= _MOST_IDS_CHECKED:

@@ -36,7 +36,7 @@ def read_long(table: Table, options: Options) -> Rows:
     headers = _blank_repeated_headers(columns, [task, worker, label])
     answers = []
     for kind, column in known.items():
-        if getattr(options, kind) is None and _is_flag(columns[column], columns[label]):
+        if getattr(options, kind) is None and is_flag(columns[column], columns[label]):
             notices.append(f"Column {shown(column)} holds flags, not classes, so it was not read as {kind} answers.")
         else:
             answers.append(Answers(kind, columns[task], columns[column], table.place))
@@ -159,7 +159,7 @@ def _blank_repeated_headers(columns: dict[str, Coded], names: Sequence[str]) -> 
     return len(rows)
 
 
-def _is_flag(answers: Coded, labels: Coded) -> bool:
+def is_flag(answers: Coded, labels: Coded) -> bool:
     """Whether a column named `gold` or `expert` only says which rows are so."""
     if len(answers.values) > 10 or len(labels.values) > MOST_CLASSES:
         return False

@@ -64,7 +64,8 @@ def whole_file(path: PathLike, *, inputs: Iterable[PathLike] = ()) -> Iterator[P
             os.fsync(file.fileno())
         temporary.replace(target)
     except OSError as error:
-        raise OSError(f"Cannot write {path}: {error.strerror or error}. Nothing was changed.") from error
+        cause = str(error.strerror or error).rpartition("IO error: ")[2]
+        raise OSError(f"Cannot write {path}: {cause}. Nothing was changed.") from error
     finally:
         temporary.unlink(missing_ok=True)
 
