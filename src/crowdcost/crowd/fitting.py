@@ -89,6 +89,7 @@ def _priors(classes: int) -> Priors:
         rate=1.0,
         confusion=0.7,
         rival_is_true=np.array([2.0, 1.0]),
+        along=np.sqrt(AMBIGUITY / AMBIGUITY[-1]),
         logit_centre=np.r_[np.log(_MISLED / (1 - _MISLED)), np.zeros(classes)],
         logit_spread=np.r_[_MISLED_SPREAD, np.full(classes, _LEANING_SPREAD)],
     )

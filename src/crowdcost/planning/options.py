@@ -49,7 +49,7 @@ def best_options(purchases: Sequence[Purchase], terms: Terms) -> dict[str, Optio
         with_experts = "escalate" if purchase.strategy == "fixed" else purchase.strategy
         if purchase.strategy in found:
             found[purchase.strategy].append(alone(purchase, terms))
-        if with_experts in found and "escalate" in found and len(shares := _expert_shares(purchase, terms)):
+        if with_experts in found and "escalate" in found and len(shares := expert_shares(purchase, terms)):
             found[with_experts].append(_best_share(with_experts, purchase, shares, terms))
     if "expert" in found and terms.most_expert_tasks == terms.tasks:
         found["expert"].append(_best_share("expert", None, np.ones(1), terms))
@@ -85,7 +85,7 @@ def _crowd_cost(purchase: Purchase | None, terms: Terms) -> float:
     return purchase.overlap * (1 + purchase.overhead) * terms.tasks * terms.label_price if purchase else 0.0
 
 
-def _expert_shares(purchase: Purchase, terms: Terms) -> Floats:
+def expert_shares(purchase: Purchase, terms: Terms) -> Floats:
     """Whole percents short of the whole job, and the most that the expert limit and the budget allow."""
     most = terms.most_expert_tasks
     edges = [most]
