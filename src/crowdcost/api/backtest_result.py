@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from crowdcost.api.result import Result
+from crowdcost.formats.writing import PathLike
 from crowdcost.planning.strategies import STRATEGIES
 from crowdcost.report.phrases import counted, estimate, money, percent, share
 from crowdcost.report.view import Bullets, Table, View
@@ -40,6 +41,14 @@ class Backtest(Result):
             pl.col("error", "real_error", "cost", "real_cost").filter(pl.col("met").is_not_null()).mean(),
         )
         vars(self)["table"] = table.sort(pl.col("strategy").cast(pl.Enum(_ORDER)))
+
+    def report(self, path: PathLike) -> None:
+        """Write the backtest as one web page that works offline. The name of `path` ends in `.html`."""
+        from crowdcost.report.backtest_page import backtest_page
+        from crowdcost.report.page import check_page, write_page
+
+        check_page(path)
+        write_page(path, backtest_page(self._view(), self.plans, self.forecasts, self.settings))
 
     def _view(self) -> View:
         settings = self.settings

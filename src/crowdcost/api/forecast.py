@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -16,7 +17,11 @@ from crowdcost.planning.forecaster import Forecaster
 from crowdcost.planning.scenario import Scenario, fit_scenario
 from crowdcost.report.assumptions import basis, crowd_assumptions, pilot_warnings
 from crowdcost.report.phrases import counted, estimate
+from crowdcost.report.plan_charts import overlap_chart
 from crowdcost.report.view import Bullets, Table, View
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _USUAL_OVERLAPS = (1, 2, 3, 5, 7, 9, 15)
 _LARGE_JOB = 10**9
@@ -31,6 +36,13 @@ class Forecast(Result):
     warnings: tuple[str, ...]
     assumptions: tuple[str, ...]
     _scenario: Scenario
+
+    def plot(self) -> "Figure":
+        """A matplotlib figure of error against overlap, beside the pilot's measured errors and the textbook's."""
+        from crowdcost.report.figure import to_figure
+
+        rows = [(overlap, Estimate(*interval)) for overlap, *interval in self.table.rows()]
+        return to_figure(overlap_chart({self.settings["method"]: rows}, self.floor, self._scenario, None))
 
     def _view(self) -> View:
         rows = [(overlap, estimate(*interval)) for overlap, *interval in self.table.rows()]

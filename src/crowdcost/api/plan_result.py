@@ -1,36 +1,34 @@
 """The result of `plan`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from crowdcost.api.result import Result
-from crowdcost.labels import Labels
-from crowdcost.planning.advice import Advice, Study
+from crowdcost.formats.writing import PathLike
+from crowdcost.planning.advice import Advice
 from crowdcost.planning.best_case import NextPilot
 from crowdcost.planning.crossover import Crossover
 from crowdcost.planning.curve import Estimate
 from crowdcost.planning.gold_need import GoldNeed
 from crowdcost.planning.options import Option, Verdict
-from crowdcost.planning.scenario import Scenario
 from crowdcost.planning.steps import PilotFiles, with_steps
 from crowdcost.planning.terms import Terms
 from crowdcost.planning.textbook import Formula
 from crowdcost.report import plan_text
 from crowdcost.report.phrases import estimate, percent
+from crowdcost.report.plan_charts import cost_chart
+from crowdcost.report.plan_facts import Evidence, Guess, PlanFacts
 from crowdcost.report.view import Block, Bullets, Commands, Table, View
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+__all__ = ["Evidence", "Plan"]
+
 _CLASSES_SHOWN = 10
-
-
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """What a plan from a pilot rests on."""
-
-    labels: Labels
-    scenario: Scenario
-    study: Study
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -84,6 +82,40 @@ class Plan(Result):
             "more_gold": advice.more_gold,
         }
         vars(self).update(derived)
+
+    def report(self, path: PathLike, *, progress: Callable[[float], None] | None = None) -> None:
+        """Write the plan as one web page that works offline, in which a reader can try other targets and prices.
+
+        Args:
+            path: The file to write; its name ends in `.html`.
+            progress: Called with the share of the work that is done: the page needs up to three more job sizes
+                simulated.
+        """
+        from crowdcost.report.page import check_page, write_page
+        from crowdcost.report.plan_page import plan_page
+
+        check_page(path)
+        by_class = None if self.by_class is None else _class_table(self.by_class)
+        page = plan_page(self._facts(), self.warnings, self.assumptions, by_class, progress or (lambda _: None))
+        write_page(path, page)
+
+    def plot(self) -> "Figure":
+        """A matplotlib figure of cost against error for each strategy, with the target or the budget marked."""
+        from crowdcost.report.figure import to_figure
+
+        return to_figure(cost_chart(self._facts()))
+
+    def _facts(self) -> PlanFacts:
+        settings = self.settings
+        return PlanFacts(
+            advice=self._advice,
+            terms=self._terms,
+            basis=self._evidence or Guess(settings["accuracy"], settings["classes"]),
+            headline=self._view().headline,
+            currency=settings["currency"],
+            seed=settings["seed"],
+            pilot_files=self._pilot_files,
+        )
 
     def _reading_pilot_from(self, files: PilotFiles) -> "Plan":
         return replace(self, _pilot_files=files)

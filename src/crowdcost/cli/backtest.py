@@ -2,7 +2,7 @@
 
 from crowdcost.cli.flags import Json, Names, Rate, Seed, split_commas
 from crowdcost.cli.inputs import AS_FOUND, Reading, load
-from crowdcost.cli.output import progress_bar, show
+from crowdcost.cli.output import notice, progress_bar, show
 
 
 def run(
@@ -22,6 +22,7 @@ def run(
     pool_size: int | str | None = None,
     level: Rate = 0.9,
     currency: str = "$",
+    report: str | None = None,
     seed: Seed = 0,
     json: Json = False,
     reading: Reading = AS_FOUND,
@@ -49,9 +50,13 @@ def run(
         pool_size: As in plan.
         level: As in plan.
         currency: The sign or code that amounts are shown with.
+        report: Also write the result here as one web page (.html).
     """
     from crowdcost.api.backtest import backtest
+    from crowdcost.report.page import check_page
 
+    if report is not None:
+        check_page(report, inputs=reading.paths(files))
     labels = load(files, reading)
     with progress_bar("Replaying") as progress:
         result = backtest(
@@ -74,4 +79,7 @@ def run(
             seed=seed,
             progress=progress,
         )
+    if report is not None:
+        result.report(report)
+        notice(f"Wrote {report}.")
     show(result, as_json=json)

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from cyclopts import Group, Parameter
 
-from crowdcost.cli.flags import Json, OptionalRate, Rate, Seed
+from crowdcost.cli.flags import Json, Names, OptionalRate, Rate, Seed, split_commas
 from crowdcost.cli.inputs import AS_FOUND, Reading, load
-from crowdcost.cli.output import progress_bar, show
+from crowdcost.cli.output import notice, progress_bar, show
 from crowdcost.errors import InputError
 
 _EXPERTS = Parameter(group=Group("Experts", sort_key=1))
@@ -22,10 +22,11 @@ def run(
     budget: float | None = None,
     fee: Rate = 0.0,
     currency: str = "$",
+    report: str | None = None,
     expert_price: Annotated[float | None, _EXPERTS] = None,
     expert_error: Annotated[Rate, _EXPERTS] = 0.0,
     max_expert_tasks: Annotated[int | None, _EXPERTS] = None,
-    strategies: Annotated[list[str] | None, _CHOICES, Parameter(consume_multiple=True)] = None,
+    strategies: Annotated[Names, _CHOICES] = None,
     method: Annotated[str | None, _CHOICES] = None,
     max_overlap: Annotated[int | None, _CHOICES] = None,
     test_questions: Annotated[int | None, _CHOICES] = None,
@@ -54,6 +55,7 @@ def run(
         budget: What you can spend, instead of a target.
         fee: The platform's percentage on crowd labels, such as 20%.
         currency: The sign or code that amounts are shown with.
+        report: Also write the plan here as one web page (.html), for whoever approves the money.
         expert_price: What one expert's label costs. Without it, no plan uses experts.
         expert_error: The share of tasks that an expert gets wrong.
         max_expert_tasks: The most tasks that experts can take.
@@ -71,9 +73,12 @@ def run(
     """
     from crowdcost.api.plan import plan
     from crowdcost.planning.steps import PilotFiles
+    from crowdcost.report.page import check_page
 
     if not files and reading != AS_FOUND:
         raise InputError(f"{reading.words()[0]} says how to read a pilot, but no pilot file is given.")
+    if report is not None:
+        check_page(report, inputs=reading.paths(files))
     labels = load(files, reading) if files else None
     with progress_bar("Planning") as progress:
         result = plan(
@@ -87,7 +92,7 @@ def run(
             expert_error=expert_error,
             max_expert_tasks=max_expert_tasks,
             max_overlap=max_overlap,
-            strategies=strategies and [name.strip() for names in strategies for name in names.split(",") if name],
+            strategies=split_commas(strategies),
             method=method,
             test_questions=test_questions,
             pass_mark=pass_mark,
@@ -101,4 +106,9 @@ def run(
             progress=progress,
         )
     named = ["pilot.csv" if file == "-" else file for file in files]
-    show(result._reading_pilot_from(PilotFiles(named, reading.words())), as_json=json)
+    result = result._reading_pilot_from(PilotFiles(named, reading.words()))
+    if report is not None:
+        with progress_bar("Writing the report") as progress:
+            result.report(report, progress=progress)
+        notice(f"Wrote {report}.")
+    show(result, as_json=json)

@@ -1,0 +1,83 @@
+// The twin of plan_text.py, and of `price_assumptions` in assumptions.py.
+
+function headline(advice, terms) {
+  const { moreGold, inDoubt } = advice;
+  return [
+    recommendation(advice, terms),
+    terms.target_error !== null && crowdAlone(advice, terms),
+    moreGold &&
+      `About ${grouped(moreGold.tasks)} more gold tasks would narrow ${span(inDoubt)} to about ${span(moreGold)}.`,
+  ].filter(Boolean);
+}
+
+function bestCaseHeadline(advice, pilot, terms) {
+  const gold = terms.expert_price === null ? " plus the gold" : "";
+  return [
+    `Best case: ${lowerFirst(recommendation(advice, terms))}`,
+    terms.target_error !== null &&
+      advice.crowd.verdict === "cannot" &&
+      `The crowd cannot reach ${share(terms.target_error)} with up to ${labelsPerTask(terms.max_overlap)}: ` +
+        `its error is at best ${percent(advice.crowd.error)}.`,
+    `Real crowds err together and usually do worse. First run a pilot of ${counted(pilot.tasks, "random task")}, ` +
+      `with ${pilot.overlap} labels and gold for each (${money(pilot.cost, terms.currency)}${gold}), ` +
+      "and plan from that.",
+  ].filter(Boolean);
+}
+
+function action(option, terms) {
+  if (option.strategy === "expert") return `Send all ${counted(terms.tasks, "task")} to experts`;
+  const bought = `Buy ${option.purchase?.summary ?? labelsPerTask(option.overlap)}`;
+  if (!expertTasks(option.expertShare, terms)) return bought;
+  const part = general(100 * option.expertShare, option.expertShare < 0.995 ? 3 : 6);
+  return `${bought}${bought.includes(",") ? "," : ""} and send the least certain ${part}% to experts`;
+}
+
+function recommendation({ nearest, best }, terms) {
+  const does = `${action(nearest, terms)}: ${money(nearest.cost, terms.currency)}, error ${estimate(nearest)}.`;
+  if (best) return does;
+  if (terms.target_error === null) {
+    return `Nothing fits a budget of ${money(terms.budget, terms.currency)}. The cheapest is to ${lowerFirst(does)}`;
+  }
+  const opening =
+    nearest.verdict === "undecided"
+      ? `Do not buy yet: the pilot is too small to tell whether ${share(terms.target_error)} can be reached.`
+      : `Do not buy: no purchase reaches ${share(terms.target_error)}.`;
+  return `${opening} The nearest is to ${lowerFirst(does)}`;
+}
+
+function crowdAlone({ crowd, floor, best, nearest }, terms) {
+  const target = share(terms.target_error);
+  if (crowd.verdict === "reaches") {
+    if (best && !best.expertShare) return null;
+    return `The crowd alone also reaches ${target}, for ${money(crowd.cost, terms.currency)}.`;
+  }
+  if (crowd.verdict === "undecided") {
+    if (!nearest.expertShare) return null;
+    return `The pilot is too small to tell whether the crowd alone can reach ${target}: at best, ${estimate(crowd)}.`;
+  }
+  if (floor.error < crowd.error - 0.02) {
+    return (
+      `The crowd alone cannot reach ${target} with up to ${labelsPerTask(terms.max_overlap)}: ` +
+      `its error is at best ${estimate(crowd)}, and levels off near ${estimate(floor)}.`
+    );
+  }
+  const level = estimate(floor.error <= crowd.error ? floor : crowd);
+  return `The crowd alone cannot reach ${target}: its error levels off near ${level}.`;
+}
+
+function priceAssumptions(terms) {
+  const fee = terms.fee ? `, plus a fee of ${share(terms.fee)}` : "";
+  const sentence = `A crowd label costs ${money(terms.price, terms.currency)}${fee}.`;
+  if (terms.expert_price === null) return [`${sentence} No experts were priced (--expert-price).`];
+  const errs = terms.expert_error ? `is wrong on ${share(terms.expert_error)} of tasks` : "is never wrong";
+  const limit = terms.max_expert_tasks === null ? "" : ` Experts take at most ${counted(terms.max_expert_tasks, "task")}.`;
+  return [`${sentence} An expert costs ${money(terms.expert_price, terms.currency)} and ${errs} (--expert-error).${limit}`];
+}
+
+function labelsPerTask(overlap) {
+  return `${general(overlap)} label${overlap === 1 ? "" : "s"} per task`;
+}
+
+function lowerFirst(text) {
+  return text[0].toLowerCase() + text.slice(1);
+}
