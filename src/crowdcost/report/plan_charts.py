@@ -8,7 +8,7 @@ from crowdcost import theory
 from crowdcost.planning.advice import Advice
 from crowdcost.planning.curve import Estimate
 from crowdcost.planning.measured import majority_errors
-from crowdcost.planning.options import Option, _expert_shares, alone
+from crowdcost.planning.options import Option, alone, expert_shares
 from crowdcost.planning.purchase import Purchase
 from crowdcost.planning.scenario import Scenario
 from crowdcost.planning.strategies import STRATEGIES
@@ -138,7 +138,7 @@ def _offers(evidence: Evidence, terms: Terms) -> Iterator[tuple[str, list[Point]
 
 
 def _with_experts(purchase: Purchase, crowd_cost: float, terms: Terms) -> list[Point]:
-    shares = _expert_shares(purchase, terms)
+    shares = expert_shares(purchase, terms)
     interval = purchase.outcome.curve.interval(shares, terms.tasks, terms.level, expert_error=terms.expert_error)
     costs = crowd_cost + np.rint(shares * terms.tasks) * (terms.expert_price or 0)
     errors = interval.error if terms.target_error is None else interval.high
