@@ -140,7 +140,7 @@ def _times(parts: Sequence[Rows], usable: Flags, rows: RowNumbers) -> list[pl.Se
         if len(own):
             times.append(readings(part.times() if part.times else pl.Series(dtype=pl.String).clear(end - start), own))
         start = end
-    return [pl.concat([ways[pick] for ways in times]) for pick in (0, -1)]
+    return [pl.concat([ways[pick] for ways in times]) for pick in ((0, -1) if max(map(len, times)) > 1 else (0,))]
 
 
 def repeat_notices(rows: Sorted, task_ids: pl.Series, worker_ids: pl.Series) -> list[str]:

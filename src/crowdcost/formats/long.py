@@ -57,16 +57,22 @@ def read_long(table: Table, options: Options) -> Rows:
 
 
 def read_answers(table: Table, kind: Kind, options: Options, prefer: str | None = None) -> Answers:
-    """A table with an answer per task. Its columns may have the same names as the labels' own."""
+    """A table with an answer per task."""
+    task, label = answer_columns(table, kind, options, prefer)
+    columns = table.coded([task, label])
+    _blank_repeated_headers(columns, [task, label])
+    return Answers(kind, columns[task], single_choices(columns[label], table.place, options), table.place)
+
+
+def answer_columns(table: Table, kind: Kind, options: Options, prefer: str | None = None) -> tuple[str, str]:
+    """The task and the label column of such a table. They may have the same names as the labels' own."""
     prefer = prefer or kind
     task = _one(table, options.task and named(table.columns, options.task), candidates(table.columns, "task"))
     free = [column for column in table.columns if column != task]
     usual = next(filter(None, (candidates(free, role) for role in (prefer, "label", *_ANSWER_KINDS))), free)
     is_marked = prefer != "label" and candidates(free, prefer)
     label = _one(table, None if is_marked or not options.label else named(free, options.label), usual)
-    columns = table.coded([task, label])
-    _blank_repeated_headers(columns, [task, label])
-    return Answers(kind, columns[task], single_choices(columns[label], table.place, options), table.place)
+    return task, label
 
 
 def single_choices(column: Coded, place: Place, options: Options) -> Coded:

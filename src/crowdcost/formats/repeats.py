@@ -12,7 +12,7 @@ from crowdcost.errors import InputError
 from crowdcost.formats.coding import tally
 from crowdcost.formats.rows import RowNumbers
 from crowdcost.formats.rules import settle_repeats
-from crowdcost.labels import Codes, Offsets
+from crowdcost.labels import Codes, Flags, Offsets
 
 _BLOCK = 1 << 16
 
@@ -56,15 +56,16 @@ def sort_rows(
     repeats = _repeats(packed, label_bits)
     if len(repeats):
         pairs = packed[repeats] >> label_bits
-        differing = np.unique(pairs[packed[repeats] != packed[repeats - 1]])
+        differing = pairs[packed[repeats] != packed[repeats - 1]]
+        differing = differing[np.diff(differing, prepend=-1) > 0]
         example = divmod(int(differing[0] if len(differing) else pairs[0]), 1 << worker_bits)
         keep = np.ones(len(packed), np.bool_)
         keep[repeats] = False
-        left_out[REPEATED] = int(np.count_nonzero(~np.isin(pairs, differing)))
+        left_out[REPEATED] = int(np.count_nonzero(~_among(pairs, differing)))
         if len(differing):
             suspects = np.flatnonzero(np.isin(task, differing >> worker_bits))
             their_pairs = _pack(task[suspects].astype(np.int64), worker[suspects], worker_bits)
-            involved = np.isin(their_pairs, differing)
+            involved = _among(their_pairs, differing)
             rows = suspects[involved]
             winner = _latest(pl.DataFrame({"pair": their_pairs[involved], "label": label[rows]}), times(rows))
             first = np.searchsorted(packed, differing << label_bits)
@@ -98,6 +99,10 @@ def _latest(repeats: pl.DataFrame, readings: list[pl.Series]) -> NDArray[np.int6
         [settle_repeats(repeats.with_columns(time=time)).sort("pair")["label"].fill_null(-1) for time in readings]
     )
     return np.where((winners == winners[0]).all(axis=0), winners[0], -1).astype(np.int64)
+
+
+def _among(pairs: NDArray[np.int64], ordered: NDArray[np.int64]) -> Flags:
+    return np.asarray(np.append(ordered, -1)[np.searchsorted(ordered, pairs)] == pairs)
 
 
 def _pack(packed: NDArray[np.int64], codes: Codes, bits: int) -> NDArray[np.int64]:

@@ -15,9 +15,9 @@ _ZONES = {"PST": -8 * 3600, "PDT": -7 * 3600}  # Mechanical Turk reports Pacific
 
 def readings(column: pl.Series, rows: RowNumbers) -> list[pl.Series]:
     """These rows' times as seconds, or null: once for month-first dates and once for day-first, if both fit."""
-    if column.dtype.is_temporal():
-        if column.dtype in (pl.Date, pl.Datetime):
-            return [column.gather(rows).dt.epoch("us") / 1e6]
+    if column.dtype in (pl.Date, pl.Datetime):
+        return [column.gather(rows).dt.epoch("us") / 1e6]
+    if column.dtype.is_temporal() or column.dtype.is_integer():
         return [column.gather(rows).to_physical().cast(pl.Float64)]
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
         return [pl.Series(dtype=pl.Float64).clear(len(rows))]
