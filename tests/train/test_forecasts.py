@@ -123,6 +123,7 @@ def test_it_extrapolates_only_so_far():
     assert "extrapolated from models trained on 120 instances" in " ".join(str(near).split())
     assert far.best is None
     assert far.table["note"].to_list() == ["too far to extrapolate"]
+    assert "plan a first $1,200" in " ".join(str(far).split())
 
 
 @pytest.mark.parametrize("exponent", [0.25, 0.5, 0.75])

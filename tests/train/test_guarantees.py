@@ -70,6 +70,7 @@ def test_a_budget_buys_back_the_error_that_it_was_priced_for():
         ({"accuracy": 0.5, "epsilon": 0.1}, "no better than chance"),
         ({"accuracy": 0.25, "classes": 4, "budget": 100}, "no better than chance"),
         ({"accuracy": 0.9, "epsilon": 0.1, "max_instances": 20}, "20 instances that exist"),
+        ({"accuracy": 0.9, "epsilon": 1e-200}, "needs more than 1,000,000,000,000,000"),
         ({"accuracy": 0.9, "budget": 3}, "too small"),
     ],
 )

@@ -15,7 +15,7 @@ _MOST_CATEGORIES, _FEW_CATEGORIES = 1_000, 30
 _NO_VALUE = ["na", "n/a", "#n/a", "<na>", "nan", "none", "null", "?", "-", "."]
 _WITH_COMMA = r"^[+-]?\d*,\d+(?:[eE][+-]?\d+)?$"
 _GROUPED = r"^[+-]?[1-9]\d{0,2},\d{3}$"
-_LIKE_NUMBER = r"^[(+\-−$€£\s]*\d[\d.,'\s]*[%$€£)\s]*$"  # noqa: RUF001
+_LIKE_NUMBER = r"^[(+\-$€£\s]*\d[\d.,'\s]*[%$€£)\-\s]*$"
 
 
 def as_numbers(columns: Sequence[pl.Series], place: Callable[[int], str]) -> Floats:
@@ -47,7 +47,7 @@ def _block(column: pl.Series, place: Callable[[int], str]) -> np.ndarray:
         column = column.to_physical()
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         return column.cast(pl.Float64).to_numpy()[:, None]
-    text = tidy(as_text(column)).str.to_lowercase()
+    text = tidy(as_text(column)).str.normalize("NFKC").str.to_lowercase().str.replace("\N{MINUS SIGN}", "-")
     numbers = _parsed(text.replace(_NO_VALUE, None), place)
     return _categories(text) if numbers is None else numbers.to_numpy()[:, None]
 

@@ -167,7 +167,8 @@ def _from_table(source: Source, truth: Any, ids: Any, *, numeric: bool, has_pilo
     filled = np.arange(len(frame)) if table.typed else _filled_rows(frame)
     if not len(filled):
         raise InputError(f"{table.name} has no rows of features.")
-    frame, columns = frame[filled], list(table.columns)
+    frame = frame[filled]
+    columns = [column.name for column in frame if column.null_count() < len(frame)]
 
     id_like = candidates(columns, "task")
     if ids is None and len(id_like) > 1:

@@ -183,7 +183,7 @@ class _Forecast(_Text):
             cheapest = min(tied, key=lambda split: split.cost or 0)
             if self.settings["budget"] and (cheapest.cost or 0) < _WORTH_SAVING * (best.cost or 0):
                 yield f"The cheapest of those, {self.purchase(cheapest)}, costs {self.money(cheapest.cost)}."
-        elif len(self.splits) > 1 and all(split.accuracy is not None for split in self.splits):
+        elif len(self.splits) > 1 and all(split.accuracy and not split.extrapolated for split in self.splits):
             yield "On average it is clearly better than the other splits in the table."
         if best.overlap == max(self.settings["overlaps"]) and len(self.settings["overlaps"]) > 1:
             yield "That is the largest overlap tried, and a larger one may do better (--overlaps)."
@@ -192,11 +192,14 @@ class _Forecast(_Text):
         largest = counted(self.facts.largest, "instance")
         if self.best is not None and self.best.extrapolated:
             yield f"This is extrapolated from models trained on {largest}, so its interval is wider."
+        elif any(split.extrapolated for split in self.splits):
+            yield f"Splits beyond {largest} are extrapolated, which cannot foresee a sudden gain from more data."
         if unseen := [split for split in self.splits if split.note == TOO_FAR]:
+            most = min(REACH * self.facts.largest * (split.cost or 0) / (split.instances or 1) for split in unseen)
             yield (
                 f"{counted(len(unseen), 'split')} went unjudged and may be {'better' if self.best else 'good'}: models "
                 f"were trained on at most {largest}, and a curve is extrapolated to {REACH} times that. "
-                "Give features and labels for more instances."
+                f"Give features and labels for more instances, or plan a first {self.money(most)}."
             )
 
     def table(self) -> Table:

@@ -14,6 +14,7 @@ from crowdcost.theory import NoGuarantee
 _EVERY_OVERLAP = 100
 _MOST_OVERLAP, _MOST_BINARY_OVERLAP = 300, 1_000_000
 _MOST_INSTANCES = 10**15
+_TOO_MANY = f"it needs more than {_MOST_INSTANCES:,} instances"
 _SMALLEST_EPSILON, _HALVINGS = 1e-6, 30
 
 # The overlap and the instances that guarantee an epsilon.
@@ -73,11 +74,13 @@ class Guarantor:
             return Split(strategy, note=need.reason)
         overlap, instances = need
         if instances > _MOST_INSTANCES:
-            return Split(strategy, note=f"it needs more than {_MOST_INSTANCES:,} instances")
+            return Split(strategy, note=_TOO_MANY)
         split = Split(strategy, overlap, instances, self._prices.cost(overlap, instances), 1 - epsilon)
         return split if instances <= (self._prices.supply or math.inf) else replace(split, note=self._too_few())
 
     def _too_few(self) -> str:
+        if self._prices.supply is None:
+            return _TOO_MANY
         return f"it needs more than the {self._prices.supply:,} instances that exist"
 
     def _goal(self, epsilon: float) -> dict[str, Any]:

@@ -39,7 +39,9 @@ class Learner:
         from threadpoolctl import ThreadpoolController
 
         self._estimator, self._values = _named(estimator, values) if isinstance(estimator, str) else (estimator, values)
-        self._classes = np.array(classes.to_list())
+        # scikit-learn takes fractions, such as ratings of 1.5, for a regression target.
+        is_fractional = classes.dtype.is_float() and not (classes == classes.round()).all()
+        self._classes = np.array((classes.cast(pl.String) if is_fractional else classes).to_list())
         self._order = np.argsort(self._classes)
         settings = self._estimator.get_params()
         self._seeds = [name for name, value in settings.items() if name.endswith("random_state") and value is None]

@@ -69,7 +69,7 @@ class Trials:
         if np.any(self._votes.pinned == UNKNOWN):
             self.largest = min(self.largest, _MOST_CELLS // self._votes.classes)
         self._numbers = instances.numbers
-        self._tested = np.sort(rng.permutation(size)[:_MOST_TESTED])
+        self._tested = _test_sample(self._votes, rng)
         self._folds = np.array([rng.permutation(size) % FOLDS for _ in range(-(-trials // FOLDS))], np.int32)
         self.count = FOLDS * len(self._folds)
         self.key = AnswerKey(self._votes.gold[self._tested], _crowd_labels(instances, method, seed)[self._tested])
@@ -134,6 +134,14 @@ class Trials:
             chances[truth != UNKNOWN, truth[truth != UNKNOWN]] = 1
             truth = draw_truths(chances, rows, self._numbers, self._learner, rng)
         return _Trial(rows, rng.permutation(len(rows)), votes, condition_tasks(self._crowd, version, votes, truth, rng))
+
+
+def _test_sample(votes: Votes, rng: np.random.Generator) -> np.ndarray:
+    """A random sample of the rows, which loses none of a pilot's gold if that is scarce."""
+    order, is_gold = rng.permutation(votes.tasks), votes.gold != UNKNOWN
+    if np.count_nonzero(is_gold) <= _MOST_TESTED // 2:
+        order = order[np.argsort(~is_gold[order], kind="stable")]
+    return np.sort(order[:_MOST_TESTED])
 
 
 def _crowd_labels(instances: Instances, method: Method, seed: int) -> Codes:
