@@ -1,0 +1,175 @@
+"""The pages as a reader meets them."""
+
+import json
+
+import polars as pl
+import pytest
+
+import crowdcost as cc
+
+QUICK = {"tasks": 50_000, "price": 0.05, "expert_price": 0.6, "max_overlap": 3, "method": "majority"}
+BEST_CASE = ["plan", "--tasks", 1000, "--price", 0.05, "--target-error", "10%", "--accuracy", "80%", "--classes", 2]
+
+
+@pytest.fixture(scope="module")
+def plan(example):
+    return cc.plan(example, target_error=0.12, strategies=["fixed", "escalate", "expert"], **QUICK)
+
+
+@pytest.fixture(scope="module")
+def report(plan, tmp_path_factory):
+    path = tmp_path_factory.mktemp("report") / "plan.html"
+    plan.report(path)
+    return path
+
+
+def test_without_script_the_page_still_has_everything(plan, report, browse, example):
+    tab = browse(report, script=False)
+    text = tab.text()
+    assert tab.headline() == plan._view().headline
+    assert not tab.page.is_visible("form")
+    for sentence in (*plan.assumptions, *(step.action for step in plan.best.steps)):
+        assert sentence in text
+    for words in ("Target 12%", "Levels off near", "Textbook formula", "measured in the pilot", "Labels per task"):
+        assert words in text
+    busiest = cc.workers(example).table.sort("labels", descending=True, maintain_order=True).row(0, named=True)
+    assert f"{busiest['worker']} {busiest['labels']} {busiest['accuracy']:.1%} ({100 * busiest['low']:.1f}-" in text
+
+
+def test_the_commonest_confusion_is_counted_on_the_gold(report, browse, example_files):
+    labels, gold = pl.read_csv(example_files[0]), pl.read_csv(example_files[2]).rename({"label": "truth"})
+    pairs = labels.join(gold, on="task").group_by("truth", "label").len()
+    pairs = pairs.with_columns(total=pl.col("len").sum().over("truth")).filter(pl.col("truth") != pl.col("label"))
+    truth, label, count, total = pairs.sort("len").row(-1)
+    assert f"{truth} {label} {count / total:.1%} {count} of {total}" in browse(report).text()
+
+
+def test_the_python_call_on_the_page_makes_the_same_plan(report, browse, example):
+    tab = browse(report)
+    tab.type(target_error="9,5", tasks="20.000", expert_price="$1,200.5")
+    again = eval(tab.text("[data-part=rerun]"), {"crowdcost": cc, "labels": example})
+    assert [again.settings[name] for name in ("target_error", "tasks", "expert_price")] == [0.095, 20_000, 1200.5]
+    assert tab.headline() == again._view().headline
+
+
+def test_what_holds_only_for_the_first_figures_goes_when_they_change(report, browse):
+    tab = browse(report)
+    assert "Error in the class" in tab.text()
+    tab.type(price="0.06")
+    assert "Error in the class" not in tab.text()
+    assert "not the figures that the plan was made with" in tab.text()
+    tab.type(price="0.050")
+    assert "Error in the class" in tab.text()
+
+
+def test_a_bad_figure_is_named_and_leaves_no_answer(report, browse):
+    tab = browse(report)
+    bad = [("tasks", "0"), ("tasks", "2.5"), ("target_error", "100"), ("price", ""), ("expert_price", "-1")]
+    for name, text in bad:
+        tab.type(**{name: text})
+        assert "must be" in tab.text("#answer")
+        assert tab.page.get_attribute("[aria-invalid=true]", "name") == name
+        assert "Buy" not in tab.text()
+        assert "$" not in tab.text().replace("($)", "")
+        tab.page.click("[name=restore]")
+        assert tab.state == "original"
+
+
+def test_the_keyboard_reaches_every_control_in_order(report, browse):
+    tab, reached = browse(report), []
+    for _ in range(7):
+        tab.page.keyboard.press("Tab")
+        reached.append(tab.page.evaluate("document.activeElement.name ?? document.activeElement.localName"))
+    assert reached == ["target_error", "slider", "tasks", "price", "expert_price", "restore", "summary"]
+    assert tab.page.get_by_role("slider", name="Target error").count() == 1
+
+
+def test_it_fits_a_phone_and_prints_without_the_form(report, browse):
+    tab = browse(report, width=320)
+    assert not tab.overflows()
+    tab.page.emulate_media(media="print")
+    assert not tab.page.is_visible("form")
+    assert "50,000 tasks, at most 12% wrong, at $0.05 a crowd label" in tab.text()
+
+
+def test_users_text_stays_text(command, browse, example_files, tmp_path):
+    names = {
+        "class-1": "<script>",
+        "class-2": "</script><img src=x onerror=alert(1)>",
+        "class-3": "a\u202eb" + "c" * 200,
+    }
+    pilot, gold, path = tmp_path / "<b>{batch}.csv", tmp_path / "gold.csv", tmp_path / "plan.html"
+    labels = pl.read_csv(example_files[0]).with_columns(worker="<i>{{ 7 }}" + pl.col("worker"))
+    labels.with_columns(pl.col("label").replace(names)).write_csv(pilot)
+    pl.read_csv(example_files[2]).with_columns(pl.col("label").replace(names)).write_csv(gold)
+    terms = "--tasks 900 --target-error 12% --price 0.05 --expert-price 0.6 --max-overlap 1 --method majority"
+    done = command("plan", pilot, "--gold", gold, *terms.split(), "--currency", "</script>", "--report", path)
+    assert done.status == 0, done.err
+    tab = browse(path, width=375)
+    for shown in ("<script>", names["class-2"], "a\\u202eb", "<i>{{ 7 }}worker", "<b>{batch}.csv"):
+        assert shown in tab.text()
+    tab.type(price="0.01")
+    assert tab.state == "changed"
+    assert "</script>0.01" in tab.text()
+    assert tab.page.locator("main :is(script, img, i)").count() == 0
+    assert not tab.overflows()
+
+
+def test_the_same_plan_writes_the_same_bytes(plan, report, tmp_path):
+    done = []
+    plan.report(tmp_path / "again.html", progress=done.append)
+    assert (tmp_path / "again.html").read_bytes() == report.read_bytes()
+    assert done == sorted(done)
+    assert 0 < done[0] < done[-1] <= 1
+
+
+def test_json_stays_alone_on_stdout(command, tmp_path):
+    done = command(*BEST_CASE, "--json", "--report", tmp_path / "plan.HTML")
+    assert json.loads(done.out)["verdict"] == "reaches"
+    assert "Wrote" in done.err
+    assert "Best case" in (tmp_path / "plan.HTML").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [["plan", "--tasks", 10, "--target-error", 0.1], ["backtest"]],
+    ids=lambda words: words[0],
+)
+def test_a_bad_path_is_refused_before_any_work(command, tmp_path, words):
+    pilot = tmp_path / "pilot.html"
+    pilot.write_text("task,worker,label\n")
+    for name, reason in [("pilot.html", "is an input"), ("plan.pdf", "must end in .html"), ("no/a.html", "no folder")]:
+        done = command(words[0], pilot, *words[1:], "--price", 1, "--report", tmp_path / name)
+        assert (done.status, done.out) == (2, "")
+        assert reason in done.err
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["task,worker,label\n"]
+
+
+def test_python_cannot_write_over_a_table(plan, tmp_path):
+    (tmp_path / "pilot.csv").write_text("kept")
+    (tmp_path / "link.html").symlink_to("pilot.csv")
+    for path in (tmp_path / "pilot.csv", tmp_path / "link.html", None):
+        with pytest.raises(cc.InputError, match="html"):
+            plan.report(path)
+    assert (tmp_path / "pilot.csv").read_text() == "kept"
+
+
+def test_an_interrupted_report_leaves_the_old_one(plan, tmp_path):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    (tmp_path / "plan.html").write_text("old")
+    with pytest.raises(KeyboardInterrupt):
+        plan.report(tmp_path / "plan.html", progress=interrupt)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize(("experts", "charts"), [(["--expert-price", 0.6], 3), ([], 1)])
+def test_backtest_page(command, browse, example_files, tmp_path, experts, charts):
+    terms = "--price 0.05 --trials 2 --method majority --max-overlap 3 --strategies fixed,escalate"
+    done = command("backtest", *example_files, *terms.split(), *experts, "--report", tmp_path / "backtest.html")
+    tab = browse(tmp_path / "backtest.html", width=320)
+    assert " ".join(done.out.split()).startswith(" ".join(tab.headline()))
+    assert tab.page.locator(".chart").count() == charts
+    assert "Real error" in tab.text()
+    assert not tab.overflows()
