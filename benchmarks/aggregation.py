@@ -22,10 +22,8 @@ from crowdcost.aggregation.methods import METHODS
 
 Row = dict[str, Any]
 
-# crowd-kit's nearest class. Wawa weighs by agreement with the majority, once; `weighted` iterates.
 PEERS = {
     "majority": "MajorityVote",
-    "weighted": "Wawa",
     "one-coin": "OneCoinDawidSkene",
     "dawid-skene": "DawidSkene",
     "mace": "MACE",
@@ -71,13 +69,17 @@ def agreement(final: pl.DataFrame, other: pl.DataFrame) -> float:
 
 
 def scores(labels: pl.DataFrame, truth: pl.DataFrame, method: str, gold: pl.DataFrame | None = None) -> Row:
-    """On the tasks outside `gold`. Ranking is the chance that a wrong label is less confident than a right one."""
+    """On the tasks outside `gold`. Ranking is the chance that a wrong label is less confident than a right one.
+
+    Left is the error after experts redo the least confident quarter.
+    """
     tasks = cc.aggregate(cc.read(labels, gold=gold), method=method).tasks
     judged = tasks.join(truth if gold is None else truth.join(gold, on="task", how="anti"), on="task")
     right, confidence = (judged["label"] == judged["label_right"]).to_numpy(), judged["confidence"]
     ranking = (confidence.rank().to_numpy()[right].mean() - (right.sum() + 1) / 2) / max(1, (~right).sum())
     gap = abs(confidence.to_numpy().mean() - right.mean())
-    return {"accuracy": 100 * right.mean(), "ranking": 100 * ranking, "gap": 100 * gap}
+    left = (~right[np.argsort(confidence, kind="stable")[len(right) // 4 :]]).sum() / len(right)
+    return {"accuracy": 100 * right.mean(), "ranking": 100 * ranking, "gap": 100 * gap, "left": 100 * left}
 
 
 def speed(options: argparse.Namespace) -> list[Row]:
@@ -137,6 +139,8 @@ def peers(options: argparse.Namespace) -> list[Row]:
     """
     results = []
     for _, labels, truth in real_crowds(options.data):
+        if len(labels) > options.labels:
+            continue
         for column in ("worker", "label"):
             names = labels[column].unique(maintain_order=True)
             renamed = pl.col(column).replace(names, [f"{index:06}" for index in range(len(names))])
@@ -173,7 +177,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--data", type=Path)
-    parser.add_argument("--labels", type=int, default=1_000_000)
+    parser.add_argument("--labels", type=int, default=1_000_000, help="to simulate; for peers, the largest set to use")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     options = parser.parse_args()
     if options.part not in ("speed", "classes") and options.data is None:
