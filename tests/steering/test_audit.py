@@ -90,8 +90,20 @@ def test_a_task_with_no_final_label_is_an_error_and_spelling_is_not():
     final = pl.DataFrame({"task": ["a", "b", "c"], "label": ["Cat", "Dog", None]})
     report = cc.audit(final, answers=pl.DataFrame({"Task": ["a", "b ", "c"], "Label": ["cat", " DOG", "cat"]}))
     assert (report.wrong, report.size) == (1, 3)
+    assert any("count as errors: 'c'" in note for note in report.notes)
     with pytest.raises(cc.InputError, match="Spell the classes"):
         cc.audit(final, answers=pl.DataFrame({"task": ["a", "b"], "label": ["0", "1"]}))
+
+
+def test_answers_may_be_a_label_studio_export(tmp_path):
+    def task(number, name, label):
+        result = [{"type": "choices", "from_name": "animal", "value": {"choices": [label]}}]
+        return {"id": number, "data": {"crowdcost_task": name}, "annotations": [{"completed_by": 1, "result": result}]}
+
+    (tmp_path / "export.json").write_text(json.dumps([task(1, "b", "dog"), task(2, "c", "dog")]))
+    final = pl.DataFrame({"task": ["a", "b", "c"], "label": ["cat", "dog", "cat"]})
+    report = cc.audit(final, answers=tmp_path / "export.json")
+    assert (report.wrong, report.size) == (1, 2)
 
 
 def test_a_small_pilot_is_sized_for_the_job_that_it_stands_for(crowd):

@@ -37,14 +37,14 @@ class AuditSample(Result):
 
     tasks: pl.DataFrame
     max_errors: int | None
+    notes: tuple[str, ...]
     _headline: tuple[str, ...]
-    _notes: tuple[str, ...]
 
     def _view(self) -> View:
         blocks: list[Block] = [Table(["task"], [[str(task)] for task in self.tasks["task"].head(_ROWS_SHOWN)])]
         if (hidden := len(self.tasks) - _ROWS_SHOWN) > 0:
             blocks.append(f"And {counted(hidden, 'more task')}. The whole sheet is in .tasks, or in the -o file.")
-        return View(self._headline, [*blocks, Bullets("Notes", self._notes)])
+        return View(self._headline, [*blocks, Bullets("Notes", self.notes)])
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -54,6 +54,7 @@ class Audit(Result):
     Attributes:
         error: `wrong` out of `size`, with the exact interval `low` to `high` for all the job's `tasks`.
         verdict: "met", "missed" or "undecided"; None without `target_error`.
+        warnings: Signs that the answers are no random sample. With any, the verdict is "undecided".
     """
 
     error: float
@@ -63,8 +64,8 @@ class Audit(Result):
     wrong: int
     size: int
     tasks: int
-    _warning: tuple[str, ...]
-    _notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
 
     def _view(self) -> View:
         found, target = estimate(self.error, self.low, self.high), share(self.settings["target_error"] or 0)
@@ -75,7 +76,7 @@ class Audit(Result):
             "undecided": f"This sample cannot tell whether the job met its target of {target}: its error is {found}.",
         }
         basis = f"{self.wrong:,} of {counted(self.size, 'audited task')} came out wrong, in a job of {self.tasks:,}."
-        return View([*self._warning, verdicts[self.verdict], basis], [Bullets("Notes", self._notes)])
+        return View([*self.warnings, verdicts[self.verdict], basis], [Bullets("Notes", self.notes)])
 
 
 @overload
@@ -200,7 +201,7 @@ def _sample(tasks: pl.Series, listed: pl.DataFrame | None, settings: dict[str, A
         tasks=with_data(answer_sheet(tasks.gather(draw(len(tasks), size, settings["seed"]))), listed),
         max_errors=max_errors,
         _headline=(f"Have experts label {which}.", *outlook),
-        _notes=tuple(notes),
+        notes=tuple(notes),
     )
 
 
@@ -244,8 +245,8 @@ def _report(job: Audited, settings: dict[str, Any]) -> Audit:
         wrong=wrong,
         size=size,
         tasks=tasks,
-        _warning=warning,
-        _notes=tuple(notes),
+        warnings=warning,
+        notes=tuple(notes),
     )
 
 

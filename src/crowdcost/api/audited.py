@@ -11,14 +11,13 @@ from crowdcost.api.read import read
 from crowdcost.errors import InputError
 from crowdcost.formats.columns import named
 from crowdcost.formats.faults import listed
-from crowdcost.formats.long import read_answers
+from crowdcost.formats.long import answer_columns
 from crowdcost.formats.matching import find_ids
 from crowdcost.formats.opening import Source, open_table, read_table
 from crowdcost.formats.options import Options
-from crowdcost.formats.table import Table
+from crowdcost.formats.reading import known_answers, open_known
 from crowdcost.formats.task_lists import has_workers, read_answered
-from crowdcost.labels import UNKNOWN, Codes, Flags, Floats, Labels
-from crowdcost.report.phrases import counted
+from crowdcost.labels import UNKNOWN, Flags, Floats, Labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,12 +72,11 @@ def compare(job: Labels | Source, answers: Source, options: Options, method: Met
         notes.append(
             f"No task has the label {listed(found.classes.gather(strange), 5)}, so those answers count as errors."
         )
-    if empty := int((answered & (label == UNKNOWN)).sum()):
-        notes.append(f"The errors include {counted(empty, 'task')} with no final label.")
-    asked = _row_tasks(open_table(answers, options), found.tasks, options)
-    blank = np.setdiff1d(asked[asked != UNKNOWN], np.flatnonzero(answered))
+    if len(empty := found.tasks.filter(found.label == UNKNOWN)):
+        notes.append(f"Tasks with no final label are part of the job, and count as errors: {listed(empty, 3)}.")
+    blank = _blank_rows(answers, found.tasks, answered, options)
     confidence = _confidence(final, found.tasks, options)
-    return Audited(found.tasks, answered, wrong, len(blank), confidence, isinstance(job, Labels), tuple(notes))
+    return Audited(found.tasks, answered, wrong, blank, confidence, isinstance(job, Labels), tuple(notes))
 
 
 def _without(labels: Labels, answered: Flags) -> Labels:
@@ -91,17 +89,21 @@ def _without(labels: Labels, answered: Flags) -> Labels:
     return replace(labels, _votes=replace(votes, gold=np.where(answered, np.int32(UNKNOWN), votes.gold)))
 
 
-def _row_tasks(table: Table, tasks: pl.Series, options: Options) -> Codes:
-    """The task of each row, whether or not the row has a label."""
-    column = read_answers(table, "expert", options).task
-    return find_ids(column.values, tasks)[column.codes]
+def _blank_rows(answers: Source, tasks: pl.Series, answered: Flags, options: Options) -> int:
+    """How many tasks are on the sheet without an answer."""
+    asked = np.zeros(len(tasks), np.bool_)
+    for part in known_answers(open_known(answers, "expert", options), "expert", options, []):
+        codes = find_ids(part.task.values, tasks)[part.task.codes]
+        asked[codes[codes != UNKNOWN]] = True
+    return int((asked & ~answered).sum())
 
 
 def _confidence(final: Source, tasks: pl.Series, options: Options) -> Floats | None:
     table = open_table(final, options)
     if (name := named(table.columns, "confidence")) is None:
         return None
-    codes, column = _row_tasks(table, tasks, options), table.frame([name])[name]
+    ids, column = table.frame([answer_columns(table, "expert", options, "label")[0], name])
+    codes = find_ids(ids, tasks)
     numbers = (
         column.cast(pl.String).str.strip_chars().str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     )

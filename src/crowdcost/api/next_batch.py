@@ -43,15 +43,15 @@ class Batch(Result):
     high: float | None
     spent: float | None
     cost: float | None
+    notes: tuple[str, ...]
     _headline: tuple[str, ...]
-    _notes: tuple[str, ...]
 
     def _view(self) -> View:
         rows = [(str(task), f"{count:,}", _names(seen)) for task, count, seen in self.tasks.head(_ROWS_SHOWN).rows()]
         blocks: list[Block] = [Table(("task", "labels", "already seen by"), rows, numeric=("labels",))] if rows else []
         if (hidden := len(self.tasks) - _ROWS_SHOWN) > 0:
             blocks.append(f"And {counted(hidden, 'more task')}. The whole list is in .tasks, or in the -o file.")
-        return View(self._headline, [*blocks, Bullets("Notes", self._notes)])
+        return View(self._headline, [*blocks, Bullets("Notes", self.notes)])
 
 
 def next_batch(
@@ -127,7 +127,7 @@ def next_batch(
         spent=request.bill(len(votes.label)),
         cost=request.bill(len(choice.tasks)),
         _headline=tuple(choice.headline),
-        _notes=(*strays, *choice.notes),
+        notes=(*strays, *choice.notes),
     )
 
 

@@ -24,7 +24,7 @@ def with_data(sheet: pl.DataFrame, listed: pl.DataFrame | None) -> pl.DataFrame:
     records = [json.loads(data or "{}") for data in listed["data"].gather(places)]
     columns = [
         pl.Series(name, [_cell(record.get(name)) for record in records], pl.String)
-        for name in dict.fromkeys(name for record in records for name in record)
+        for name in dict.fromkeys(name for record in records for name in record if record[name] is not None)
         if plain(name) not in {*sheet.columns, *_VERDICTS}
         and not any(candidates([name], role) for role in ("label", "gold", "expert"))
     ]

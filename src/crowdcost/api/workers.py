@@ -36,14 +36,14 @@ class Workers(Result):
     alpha: float | None
     pool: tuple[float, float] | None
     confusion: pl.DataFrame | None
+    notes: tuple[str, ...]
     _chance: pl.Series
-    _notes: tuple[str, ...]
 
     def _view(self) -> View:
         blocks: list[Block] = [self._table()]
         if (hidden := len(self.table) - _ROWS_SHOWN) > 0:
             blocks.append(f"And {counted(hidden, 'more worker')}. The whole table is in .table, or in the -o file.")
-        return View([self._advice(), *self._pool()], [*blocks, Bullets("Notes", self._notes)])
+        return View([self._advice(), *self._pool()], [*blocks, Bullets("Notes", self.notes)])
 
     def _advice(self) -> str:
         if self.pool is None:
@@ -121,7 +121,7 @@ def workers(labels: Labels, *, confusion: bool = False, level: float = 0.9) -> W
         pool=_fit_pool(ratings),
         confusion=_confusion(labels, ratings.check) if confusion else None,
         _chance=pl.Series(ratings.chance[order]),
-        _notes=tuple(_notes(votes, ratings, level)),
+        notes=tuple(_notes(votes, ratings, level)),
     )
 
 
