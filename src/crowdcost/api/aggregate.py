@@ -11,7 +11,9 @@ import polars as pl
 from crowdcost import checks
 from crowdcost.aggregation.auto.model import Auto
 from crowdcost.aggregation.batches import recoded
-from crowdcost.aggregation.calibration import LEAST_GOLD
+from crowdcost.aggregation.calibration import LEAST_GOLD, Calibration
+from crowdcost.aggregation.decisions import Decisions
+from crowdcost.aggregation.em import Model
 from crowdcost.aggregation.methods import Method, Outcome, apply, check_method, method_name, run
 from crowdcost.aggregation.probabilities import probability_rows
 from crowdcost.api.result import Result, require_labels
@@ -64,7 +66,7 @@ class Aggregation(Result):
         headline = [f"Labelled {counted(labelled, 'task')} with {self.settings['method']}."]
         blocks: list[Block] = []
         if is_open.any():
-            headline.append(self._quality(float(decisions.confidence[is_open].mean())))
+            headline.append(quality(self._outcome.calibration, float(decisions.confidence[is_open].mean())))
             blocks += ["The least confident, to check first:", _table(self.tasks.filter(is_open))]
         elif curve := self._outcome.calibration:
             missed = f"{curve.gold - curve.right:,} of {counted(curve.gold, 'gold task')}"
@@ -78,19 +80,6 @@ class Aggregation(Result):
         if notes := [*notes, *self.notes]:
             blocks.append(Bullets("Notes", notes))
         return View(headline, blocks)
-
-    def _quality(self, mean_confidence: float) -> str:
-        if (curve := self._outcome.calibration) is None:
-            return (
-                "Confidence is uncalibrated: it ranks the tasks, but is usually too high. "
-                f"To calibrate it, give gold for 50 random tasks ({LEAST_GOLD} at the least)."
-            )
-        error = 1 - mean_confidence
-        low, high = _wilson(error, curve.gold)
-        return (
-            f"About {estimate(error, low, high)} of the crowd's final labels are wrong. Confidence is calibrated on "
-            f"{counted(curve.gold, 'held-out gold task')}, of which the method missed {curve.gold - curve.right:,}."
-        )
 
 
 def aggregate(
@@ -117,8 +106,19 @@ def aggregate(
 
 
 def _aggregation(outcome: Outcome, votes: Votes, ids: Ids, settings: Mapping[str, Any], *notes: str) -> Aggregation:
-    decisions = outcome.decisions
-    tasks = pl.DataFrame(
+    return Aggregation(
+        settings=settings,
+        tasks=task_table(outcome.decisions, votes, ids),
+        calibrated=outcome.calibration is not None,
+        notes=(*notes, *model_notes(outcome.model, settings["method"])),
+        _outcome=outcome,
+        _votes=votes,
+        _ids=ids,
+    )
+
+
+def task_table(decisions: Decisions, votes: Votes, ids: Ids) -> pl.DataFrame:
+    return pl.DataFrame(
         {
             "task": ids.tasks,
             "label": ids.classes.gather(pl.Series(decisions.label).replace(UNKNOWN, None)),
@@ -127,19 +127,10 @@ def _aggregation(outcome: Outcome, votes: Votes, ids: Ids, settings: Mapping[str
             "overlap": votes.overlap,
         }
     )
-    return Aggregation(
-        settings=settings,
-        tasks=tasks,
-        calibrated=outcome.calibration is not None,
-        notes=(*notes, *_notes(outcome, settings["method"])),
-        _outcome=outcome,
-        _votes=votes,
-        _ids=ids,
-    )
 
 
-def _notes(outcome: Outcome, method: str) -> tuple[str, ...]:
-    if (model := outcome.model) is None:
+def model_notes(model: Model | None, method: str) -> tuple[str, ...]:
+    if model is None:
         return (f"Confidence comes from the votes for each label that {method} chose.",)
     if model.classes < 2:
         return ("Every label is the same class, so there was nothing to decide.",)
@@ -149,6 +140,21 @@ def _notes(outcome: Outcome, method: str) -> tuple[str, ...]:
     if not model.converged:
         notes += (f"The fit stopped at its limit of {model.passes} passes, before it had settled.",)
     return notes
+
+
+def quality(curve: Calibration | None, mean_confidence: float) -> str:
+    """What can be said of the labels that the crowd decided."""
+    if curve is None:
+        return (
+            "Confidence is uncalibrated: it ranks the tasks, but is usually too high. "
+            f"To calibrate it, give gold for 50 random tasks ({LEAST_GOLD} at the least)."
+        )
+    error = 1 - mean_confidence
+    low, high = _wilson(error, curve.gold)
+    return (
+        f"About {estimate(error, low, high)} of the crowd's final labels are wrong. Confidence is calibrated on "
+        f"{counted(curve.gold, 'held-out gold task')}, of which the method missed {curve.gold - curve.right:,}."
+    )
 
 
 def _table(tasks: pl.DataFrame) -> Table:
