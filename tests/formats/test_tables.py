@@ -130,6 +130,12 @@ def test_a_fault_is_named(save, content, message):
         cc.read(save(content))
 
 
+def test_the_faults_of_several_files_come_together(save):
+    files = [save(CLEAN + "9,,tea\n", "one.csv"), save("task,label\n", "two.csv")]
+    with pytest.raises(cc.InputError, match=r"two\.csv has no worker column.*\n.*one\.csv, line 5: no worker id"):
+        cc.read(files)
+
+
 def test_limits(save):
     for depth in (101, 100_000):
         with pytest.raises(cc.InputError, match="deeper than the limit"):
@@ -222,6 +228,10 @@ def test_wide_layouts(save, content, expected):
 def test_wide_gold_and_a_task_without_labels(save):
     labels = cc.read(save("id,ann,bob,truth\nt,a,b,b\nu,,,\n"), wide=True)
     assert (labels.to_dict()["workers"], labels._votes.gold.tolist()) == (2, [1, -1])
+
+
+def test_a_wide_tables_gold_may_be_empty(save):
+    assert cc.read(save("id,ann,bob,check\nt,a,b,\n"), wide=True, gold="check").to_dict()["workers"] == 2
 
 
 def test_a_wide_frame_keeps_its_types():

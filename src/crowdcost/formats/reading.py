@@ -45,8 +45,10 @@ def read_labels(sources: Sequence[Source], known: Sequence[tuple[Kind, Source]],
     for kind, table in found_known:
         with faults.collecting():
             answers += known_answers(table, kind, options, notices)
-    if len(parts) < len(sources):  # Known answers would then fail to match, for no fault of theirs.
+    if not parts:
         faults.raise_any()
+    if len(parts) < len(sources):  # Known answers might then fail to match, for no fault of theirs.
+        answers = []
     return assemble([rows for part in parts for rows in part], answers, notices, options, faults)
 
 

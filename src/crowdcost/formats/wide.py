@@ -38,12 +38,12 @@ def read_wide(table: Table, options: Options) -> Rows:
     if not len(rows):
         raise InputError(f"{table.name} has no rows.")
     columns = {name: _only(column, rows) for name, column in columns.items()}
-    columns = {name: column for name, column in columns.items() if not _is_empty(column).all()}
     if candidates(list(columns), "worker") and candidates(list(columns), "label") and not options.label:
         raise InputError(f"{table.name} has a worker and a label column, so it is not wide. Leave out --wide.")
 
     known = answer_roles(list(columns), table.name, options, notices)
     answers = {kind: columns.pop(name) for kind, name in known.items()}
+    columns = {name: c for name, c in columns.items() if not _is_empty(c).all() or candidates([name], "task")}
     if (task_name := _task_column(columns, table.name, options)) is not None:
         task = columns.pop(task_name)
     elif table.index is not None:
