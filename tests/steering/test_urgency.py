@@ -24,3 +24,10 @@ def test_a_busy_worker_whom_nobody_has_checked_comes_first(crowd):
 def test_a_lone_label_ranks_by_its_worker_and_not_by_what_it_says(crowd):
     weak_a, weak_b, strong_a, strong_b = with_lone(crowd([0.5] + [0.95] * 5)[0], [0, 0, 1, 1], [0, 1, 0, 1])[300:]
     assert weak_a == weak_b > strong_a == strong_b
+
+
+def test_with_very_many_classes_splits_still_come_before_agreement(crowd):
+    labels, _ = crowd([0.8] * 10, tasks=40_000, classes=1000)
+    distinct = labels.group_by("task").agg(pl.col("label").n_unique()).sort("task")["label"].to_numpy()
+    scores = urgency(cc.read(labels)._votes)
+    assert scores[distinct == 3].min() > scores[distinct == 1].max()

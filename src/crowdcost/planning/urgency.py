@@ -4,10 +4,12 @@ import numpy as np
 
 from crowdcost.aggregation.methods import combine
 from crowdcost.labels import UNKNOWN, Floats, Votes
+from crowdcost.planning.crosscheck import cross_check
 
 _UNLABELLED = 3.0  # Above any other score.
 _POOL_WEIGHT = 8.0  # In labels: how far a worker's error rate leans on the pool's.
 _FIRST_ERROR = 0.3
+_MOST_CELLS_FOR_AUTO = 100_000_000  # Its time follows labels times classes; that of the cross-check, labels alone.
 
 
 def urgency(votes: Votes) -> Floats:
@@ -18,12 +20,12 @@ def urgency(votes: Votes) -> Floats:
     a worker whom nobody has checked comes first. What that one label says plays no part: buying second labels for
     one class before another would skew every worker's record.
     """
-    decisions, overlap, task = combine(votes, "auto"), votes.overlap, votes.task
-    doubt, is_open = 1 - decisions.confidence, votes.pinned == UNKNOWN
+    doubt, wrong = _doubts(votes)
+    overlap, is_open = votes.overlap, votes.pinned == UNKNOWN
     is_lone = is_open & (overlap == 1)
 
-    checked = ~is_lone[task]
-    wrong = np.where(votes.label == decisions.label[task], doubt[task], np.maximum(doubt, 1 - doubt)[task]) * checked
+    checked = np.repeat(~is_lone, overlap)
+    wrong *= checked
     record = np.bincount(votes.worker, checked, votes.workers)
     pool = (wrong.sum() + _POOL_WEIGHT * _FIRST_ERROR) / (record.sum() + _POOL_WEIGHT)
     error = (np.bincount(votes.worker, wrong, votes.workers) + _POOL_WEIGHT * pool) / (record + _POOL_WEIGHT)
@@ -32,3 +34,13 @@ def urgency(votes: Votes) -> Floats:
     score[is_lone] = (error + 1 / np.sqrt(1 + record))[votes.worker[votes.starts[:-1][is_lone]]]
     score[is_open & (overlap == 0)] = _UNLABELLED
     return score
+
+
+def _doubts(votes: Votes) -> tuple[Floats, Floats]:
+    """The chance that each task's likeliest class is wrong, and that each label is."""
+    if len(votes.label) * votes.classes > _MOST_CELLS_FOR_AUTO:
+        check = cross_check(votes, rounds=4)
+        return check.doubt, 1 - check.right
+    decisions, task = combine(votes, "auto"), votes.task
+    doubt = 1 - decisions.confidence
+    return doubt, np.where(votes.label == decisions.label[task], doubt[task], np.maximum(doubt, 1 - doubt)[task])
