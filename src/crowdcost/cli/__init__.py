@@ -2,12 +2,15 @@
 
 import os
 import sys
-
-from cyclopts import App, CycloptsError, Parameter
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from crowdcost import __version__
 from crowdcost.cli.output import notice
 from crowdcost.errors import InputError
+
+if TYPE_CHECKING:
+    from cyclopts import App
 
 # Name: (module with a `run` function, the question that it answers).
 _COMMANDS = {
@@ -24,7 +27,9 @@ _COMMANDS = {
 }
 
 
-def _app(chosen: str | None) -> App:
+def _app(chosen: str | None) -> "App":
+    from cyclopts import App, Parameter
+
     app = App(
         name="crowdcost",
         help="Know what your labels will cost before you buy them.\n\nFor example:\n\n"
@@ -42,11 +47,10 @@ def _app(chosen: str | None) -> App:
 
 def main(arguments: list[str] | None = None) -> None:
     """Exit 2 on bad input, 1 when the system fails us, 130 on Ctrl-C and 141 on a closed pipe."""
-    words = sys.argv[1:] if arguments is None else arguments
     try:
-        _app(words[0] if words else None)(words, exit_on_error=False, print_error=False)
+        _run(sys.argv[1:] if arguments is None else arguments)
         sys.stdout.flush()
-    except (InputError, CycloptsError) as error:
+    except InputError as error:
         notice(f"Error: {error}")
         sys.exit(2)
     except BrokenPipeError:
@@ -60,6 +64,19 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(130)
 
 
+def _run(words: list[str]) -> None:
+    # Imported here, so that an early Ctrl-C is caught too.
+    from cyclopts import CycloptsError
+
+    from crowdcost.cli.inputs import keep_dashes
+
+    try:
+        _app(words[0] if words else None)(keep_dashes(words), exit_on_error=False, print_error=False)
+    except CycloptsError as error:
+        raise InputError(str(error)) from error
+
+
 def _discard_stdout() -> None:
     """Python flushes stdout at exit, which would fail a second time."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    with suppress(OSError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

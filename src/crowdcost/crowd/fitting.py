@@ -13,13 +13,13 @@ _CHAINS, _VERSIONS_PER_CHAIN, _WARM_UP_VERSIONS = 4, 64, 24
 _MOST_LABELS = 20_000
 _LABEL_VISITS_PER_VERSION = 16_000
 
-# Before any gold, a clear task is taken to mislead with a chance of 3% (90% within 0.3% to 24%), the most
-# ambiguous with 30% (9% to 65%). These set the interval of a pilot without gold.
-_MISLED = np.array([0.03, 0.3])
-_MISLED_SPREAD = np.array([1.4, 0.9])
+# Before any gold, a clear task is taken to mislead with a chance of 1% (90% within 0.06% to 14%), the most
+# ambiguous with 35% (11% to 70%). Without gold, these are all that is known of it.
+_MISLED = np.array([0.01, 0.35])
+_MISLED_SPREAD = np.array([1.7, 0.9])
 _LEANING_SPREAD = 0.6
 
-_WAY_SHAPE = {Way.KNOW: 1.0, Way.READ: 3.0, Way.SLIP: 0.3, Way.HABIT: 0.4, Way.GUESS: 0.4}
+_WAY_SHAPE = {Way.KNOW: 1.5, Way.READ: 2.0, Way.SLIP: 0.2, Way.HABIT: 0.3, Way.GUESS: 0.3}
 _LEVEL_SHAPE = np.array([3.0, 2.0, 1.5, 1.0, 0.5])
 
 
@@ -86,7 +86,7 @@ def _priors(classes: int) -> Priors:
         ambiguity=AMBIGUITY,
         level_shape=_LEVEL_SHAPE,
         way_shape=np.array([_WAY_SHAPE[way] for way in Way]),
-        rate=1.0,
+        rate=2.0,
         confusion=0.7,
         rival_is_true=np.array([2.0, 1.0]),
         along=np.sqrt(AMBIGUITY / AMBIGUITY[-1]),

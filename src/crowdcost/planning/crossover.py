@@ -7,8 +7,8 @@ import numpy as np
 from crowdcost.aggregation.methods import Method, combine, method_name
 from crowdcost.crowd.drawing import draw_tasks
 from crowdcost.crowd.job import draw_job
-from crowdcost.kernels import in_threads
 from crowdcost.planning.baseline import vote
+from crowdcost.planning.forecaster import repeat
 from crowdcost.planning.scenario import Scenario
 
 LABELS_PER_WORKER = (2, 5, 10, 20, 50, 100, 200)
@@ -38,9 +38,7 @@ def crossover(scenario: Scenario, method: Method, overlap: int) -> Crossover:
             found.append(float(vote(tasks, job.label, [overlap])[0].mean() - learned.mean()))
         return found
 
-    gain = np.mean(
-        in_threads(gains, range(_JOBS)) if isinstance(method, str) else list(map(gains, range(_JOBS))), axis=0
-    )
+    gain = np.mean(repeat(method, gains, _JOBS), axis=0)
     stays_ahead = np.minimum.accumulate(gain[::-1])[::-1] >= _WORTH_IT
     least = LABELS_PER_WORKER[int(stays_ahead.argmax())] if stays_ahead.any() else None
     return Crossover(method_name(method), overlap, least, float(gain[-1]))

@@ -34,6 +34,7 @@ class Curve:
     mean: Floats
     pilot_variance: Floats  # From the smallness of the pilot and its gold.
     model_variance: Floats  # For what the model adds beyond what the pilot measures.
+    upside: Floats  # A standard deviation that only lowers `low`: workers may become better known than assumed.
 
     def alone(self, tasks: float, level: float) -> Estimate:
         """The job's error with no experts."""
@@ -43,15 +44,17 @@ class Curve:
         self, shares: Floats, tasks: float, level: float, *, expert_error: float = 0.0, more_gold: int = 0
     ) -> Interval:
         """The median and the central interval of a whole job's error. `more_gold` previews a larger pilot."""
-        mean, pilot, model = (
-            np.interp(shares, SHARES, values) for values in (self.mean, self.pilot_variance, self.model_variance)
+        mean, pilot, model, upside = (
+            np.interp(shares, SHARES, values)
+            for values in (self.mean, self.pilot_variance, self.model_variance, self.upside)
         )
         kept, spread = 1 - shares, mean * (1 - mean)
         pilot = 1 / (1 / pilot + kept * more_gold / spread)
         crowd = beta_interval(mean, pilot + model + spread / np.maximum(kept * tasks, 1), level)
         error = kept * crowd.error + shares * expert_error
-        expert_swing = ndtri((1 + level) / 2) * np.sqrt(shares * expert_error * (1 - expert_error) / tasks)
-        low = error - np.hypot(kept * (crowd.error - crowd.low), expert_swing)
+        deviations = ndtri((1 + level) / 2)
+        expert_swing = deviations * np.sqrt(shares * expert_error * (1 - expert_error) / tasks)
+        low = error - np.hypot(kept * np.hypot(crowd.error - crowd.low, deviations * upside), expert_swing)
         high = error + np.hypot(kept * (crowd.high - crowd.error), expert_swing)
         return Interval(error, np.maximum(low, 0), np.minimum(high, 1))
 

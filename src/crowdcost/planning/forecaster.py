@@ -6,7 +6,8 @@ baseline's own forecast, which rests on every version, so that the luck of those
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,17 +17,23 @@ from crowdcost.crowd.job import Job, draw_job
 from crowdcost.crowd.pool import Pool
 from crowdcost.kernels import in_threads
 from crowdcost.labels import Codes, Floats, Votes
+from crowdcost.planning.anchor import Anchor, correction
 from crowdcost.planning.baseline import baselines, ranked_rate, vote
 from crowdcost.planning.curve import SHARES, Curve, kept_rate
 from crowdcost.planning.scenario import Scenario
 
 _JUDGED_TASKS = 12_000
 _FLOOR_OVERLAP = 41
-# What the model adds to the pilot's own majority vote may be off by this part of itself (one standard deviation).
+_DEEPEST_ANCHOR = 9
+# A change in error that the pilot cannot measure may be off by this part of itself (one standard deviation).
 _MODEL_DOUBT = 0.25
+# A method's gain over the baseline may be larger by this part of itself.
+_UPSIDE = 0.5
 # However sure the model is, a gold task counts for no more than this many, and the prior for no more than that.
 _MOST_PER_GOLD, _MOST_FROM_PRIOR = 4, 14
 _TINY = 1e-6
+
+Output = TypeVar("Output")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +58,8 @@ class Forecaster:
         self.baselines = baselines(scenario.crowd, scenario.pool, known, scenario.seed)
         self._tasks = cache(self._draw_tasks)
         self._control = cache(self._run_control)
+        self._anchor = Anchor(scenario)
+        self._corrections: dict[tuple[object, int], Floats] = {}
         self._fixed: dict[tuple[object, int], Outcome] = {}
 
     def job(self, version: int, overlap: int, pool: Pool | None = None, used: float = 1.0) -> Job:
@@ -62,7 +71,7 @@ class Forecaster:
         return draw_job(self._tasks(version), pool, overlap, rng, gold=self.scale.gold, used=used)
 
     def fixed(self, method: Method, overlap: int) -> Outcome:
-        key = (method if isinstance(method, str) else id(method), overlap)
+        key = (_key(method), overlap)
         if key not in self._fixed:
             self._fixed[key] = self.from_pool(method, overlap, self.scenario.pool)
         return self._fixed[key]
@@ -84,15 +93,22 @@ class Forecaster:
                 for votes, overlap in zip(buy(version), like, strict=True)
             ]
 
-        # A user's own method may not be safe to call from two threads.
-        runs = in_threads(run, range(jobs)) if isinstance(method, str) else [run(version) for version in range(jobs)]
+        runs = repeat(method, run, jobs)
         outcomes = []
         for overlap, purchase in zip(like, zip(*runs, strict=True), strict=True):
             control, rate, truth, label = (np.array(column) for column in zip(*purchase, strict=True))
             ratio = (rate.mean(axis=0) + _TINY) / (control.mean(axis=0) + _TINY)
-            outcomes.append(Outcome(self._curve(overlap, ratio), truth, label))
+            outcomes.append(Outcome(self._curve(overlap, ratio * self._correction(method, overlap)), truth, label))
         self._tick()
         return outcomes
+
+    def _correction(self, method: Method, overlap: int) -> Floats:
+        """Overlaps beyond the pilot's take the correction at the pilot's."""
+        overlap = min(overlap, self.scenario.pilot_overlap, _DEEPEST_ANCHOR)
+        if (key := (_key(method), overlap)) not in self._corrections:
+            compare = partial(self._anchor.compare, method, overlap)
+            self._corrections[key] = correction(repeat(method, compare, self._anchor.runs))
+        return self._corrections[key]
 
     def _job_count(self, overlap: int) -> int:
         # Deep jobs cost more, and their tasks are judged with less noise.
@@ -121,4 +137,26 @@ class Forecaster:
         # The method's error is taken to be known as well as the baseline's: from as many tasks' worth of evidence.
         worth = baseline.mean * (1 - baseline.mean) / np.maximum(baseline.variance, _TINY**2)
         most = _MOST_PER_GOLD * self.scenario.fitted_gold * np.maximum(1 - SHARES, 0.1) + _MOST_FROM_PRIOR
-        return Curve(mean, mean * (1 - mean) / np.clip(worth, 1, most), (_MODEL_DOUBT * (mean - measurable)) ** 2)
+        extrapolated, gain = (baseline.mean - measurable) * ratio, baseline.mean - mean
+        return Curve(
+            mean=mean,
+            pilot_variance=mean * (1 - mean) / np.clip(worth, 1, most),
+            model_variance=(_MODEL_DOUBT * extrapolated) ** 2,
+            upside=_UPSIDE * np.maximum(gain, 0),
+        )
+
+
+def doubted(outcome: Outcome, plain: Outcome) -> Outcome:
+    """Widen a strategy's interval for its gain over a `plain` purchase, which the pilot did not try."""
+    curve = outcome.curve
+    doubt = (_MODEL_DOUBT * np.maximum(plain.curve.mean - curve.mean, 0)) ** 2
+    return replace(outcome, curve=replace(curve, model_variance=np.maximum(curve.model_variance, doubt)))
+
+
+def repeat(method: Method, run: Callable[[int], Output], times: int) -> list[Output]:
+    """In threads, unless the method is a user's own, which may not be safe in them."""
+    return in_threads(run, range(times)) if isinstance(method, str) else [run(number) for number in range(times)]
+
+
+def _key(method: Method) -> object:
+    return method if isinstance(method, str) else id(method)

@@ -14,7 +14,7 @@ from crowdcost.planning.terms import Terms
 Verdict: TypeAlias = Literal["reaches", "cannot", "undecided"]
 
 _ROUNDING = 1e-9  # A cost that equals the budget but for rounding is within it.
-_NO_CROWD = Curve(np.full_like(SHARES, 0.5), np.ones_like(SHARES), np.ones_like(SHARES))
+_NO_CROWD = Curve(np.full_like(SHARES, 0.5), np.ones_like(SHARES), np.ones_like(SHARES), np.zeros_like(SHARES))
 
 
 @dataclass(frozen=True, kw_only=True)

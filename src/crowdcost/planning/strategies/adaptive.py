@@ -1,12 +1,13 @@
 """Buy in rounds, each for the tasks that `next` picks."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from crowdcost.aggregation.methods import method_name
 from crowdcost.labels import UNKNOWN, Offsets, Votes
-from crowdcost.planning.forecaster import Forecaster
+from crowdcost.planning.forecaster import Forecaster, doubted
 from crowdcost.planning.purchase import Purchase, Step
 from crowdcost.planning.terms import Terms
 from crowdcost.planning.urgency import urgency
@@ -34,7 +35,7 @@ def purchases(forecaster: Forecaster, terms: Terms) -> list[Purchase]:
             strategy="adaptive",
             method=method_name(method),
             overlap=mean,
-            outcome=outcome,
+            outcome=doubted(outcome, forecaster.fixed(method, math.ceil(mean))),
             summary=f"{mean:g} labels per task on average, in rounds",
             steps=_steps(mean, depth),
             rule={"depth": depth},

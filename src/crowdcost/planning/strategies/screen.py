@@ -9,7 +9,7 @@ from scipy.special import bdtrc
 from crowdcost.aggregation.methods import method_name
 from crowdcost.crowd.pool import Pool
 from crowdcost.labels import UNKNOWN, Floats
-from crowdcost.planning.forecaster import Forecaster
+from crowdcost.planning.forecaster import Forecaster, doubted
 from crowdcost.planning.purchase import Purchase, Step, buy_step, labels_per_task
 from crowdcost.planning.scenario import Scenario
 from crowdcost.planning.terms import Terms
@@ -50,7 +50,9 @@ def purchases(forecaster: Forecaster, terms: Terms) -> list[Purchase]:
                     strategy="screen",
                     method=method_name(method),
                     overlap=overlap,
-                    outcome=forecaster.from_pool(method, overlap, screen.pool),
+                    outcome=doubted(
+                        forecaster.from_pool(method, overlap, screen.pool), forecaster.fixed(method, overlap)
+                    ),
                     summary=f"{labels_per_task(overlap)} {screen.summary}",
                     steps=(screen.step, buy_step(overlap)),
                     overhead=screen.overhead,
