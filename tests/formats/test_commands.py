@@ -1,5 +1,6 @@
 """Reading and writing as a command does them."""
 
+import io
 import shlex
 import subprocess
 import sys
@@ -7,7 +8,8 @@ import sys
 import pytest
 from cyclopts import App
 
-from crowdcost.cli.inputs import AS_FOUND, Reading
+from crowdcost.cli import main
+from crowdcost.cli.inputs import AS_FOUND, Reading, keep_dashes
 
 PILOT = "task,worker,label\n1,x,a\n1,y,a\n2,x,b\n2,y,\n"
 
@@ -67,3 +69,9 @@ except OSError as error:
     run = subprocess.run([sys.executable, "-B", "-c", script, output], capture_output=True, text=True)
     assert (run.stdout.startswith(f"Cannot write {output}"), run.stderr) == (True, "")
     assert (output.read_text(), list(tmp_path.iterdir())) == ("old", [output])
+
+
+def test_a_dash_names_standard_input(capsys, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(PILOT.encode())))
+    main(keep_dashes(["aggregate", "-", "--method", "majority"]))
+    assert capsys.readouterr().err.startswith("Read CSV: 3 labels")
