@@ -131,7 +131,7 @@ def test_extrapolation_covers_a_power_law_and_widens(exponent):
     def at(size):
         return Estimate(0.9 - 0.15 * (size / 100) ** -exponent, np.full(4, 0.002), 0, 1000)
 
-    spans = [extrapolate(at(100), at(400), times).interval(0.9) for times in (2, 8)]
+    spans = [extrapolate(at(100), at(400), times, 0.5).interval(0.9) for times in (2, 8)]
     assert spans[0][0] < at(800).mean < spans[0][1]
     assert spans[1][0] < at(3200).mean < spans[1][1]
     assert np.ptp(at(400).interval(0.9)) < np.ptp(spans[0]) < np.ptp(spans[1])

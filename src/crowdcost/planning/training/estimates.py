@@ -11,10 +11,11 @@ from crowdcost.planning.curve import beta_interval
 
 # A curve's slope is measured from this many times fewer instances.
 SPAN = 4
-# The error above its floor is taken to fall as instances ** -exponent, for some exponent in this range.
+# The range of a learning curve's exponent.
 _SLOWEST, _FASTEST = 0.1, 0.8
 # For what no power law foresees: a standard deviation, as a share of the error, after one doubling.
 _SURPRISE = 0.1
+_LEAST_LEAD = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,19 +50,38 @@ class Estimate:
         )
 
 
-def extrapolate(smaller: Estimate, largest: Estimate, times: float) -> Estimate:
-    """The estimate for `times` as many instances as `largest` had, which had `SPAN` times those of `smaller`."""
-    error, gained = 1 - largest.mean, max(largest.mean - smaller.mean, 0.0)
-    # An error that fell fast must have a large exponent, or its floor would be below zero.
-    least = max(_SLOWEST, math.log((error + gained + 1e-9) / (error + 1e-9), SPAN))
-    exponents = np.linspace(least, max(_FASTEST, 1.5 * least), 15)
-    factors = (1 - times**-exponents) / (SPAN**exponents - 1)
-    factor = float(factors.mean())
+def extrapolate(smaller: Estimate, largest: Estimate, times: float, chance: float) -> Estimate:
+    """The estimate for `times` as many instances as `largest` had, which had `SPAN` times those of `smaller`.
+
+    `chance` is the accuracy of guessing.
+    """
+    before, now = smaller.mean, largest.mean
+    ahead = _curves(before, now, times, chance)
+    # How the forecast moves with each measurement, over the range in which noise may put the gain between them.
+    step = max(float(np.linalg.norm(largest.pulls - smaller.pulls)), 1e-6)
+    lower, higher = (_curves(before + sign * step, now, times, chance).mean() for sign in (1, -1))
+    factor = float(higher - lower) / (2 * step)
     return Estimate(
-        mean=min(1.0, largest.mean + factor * gained),
+        mean=float(ahead.mean()),
         pulls=largest.pulls + factor * (largest.pulls - smaller.pulls),
         luck=largest.luck,
         tested=largest.tested,
-        doubt=float(factors.var()) * gained**2 + (_SURPRISE * error) ** 2 * math.log2(times),
+        doubt=float(ahead.var()) + (_SURPRISE * (1 - now)) ** 2 * math.log2(times),
         extrapolated=True,
     )
+
+
+def _curves(before: float, now: float, times: float, chance: float) -> Floats:
+    """Where curves through both points lead, for a range of exponents.
+
+    The reciprocal of the lead over chance falls to a floor as instances ** -exponent. That is the usual power law for a
+    good model, but one that noise still holds near chance gains more with each doubling, as real ones do.
+    """
+    if now <= max(before, chance + _LEAST_LEAD):
+        return np.full(1, now)
+    start, end = 1 / max(before - chance, _LEAST_LEAD), 1 / (now - chance)
+    perfect = 1 / (1 - chance)
+    # A fast fall must have a large exponent, or it would end above a perfect score.
+    least = max(_SLOWEST, math.log((start - perfect + 1e-9) / (end - perfect + 1e-9), SPAN))
+    exponents = np.linspace(least, max(_FASTEST, 1.5 * least), 15)
+    return np.asarray(chance + 1 / (end - (start - end) * (1 - times**-exponents) / (SPAN**exponents - 1)))

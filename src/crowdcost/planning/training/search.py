@@ -108,7 +108,8 @@ class Search:
             elif len(parts) == 1:
                 found[point] = estimates[0]
             else:
-                found[point] = extrapolate(estimates[0], estimates[1], point.instances / self._trials.largest)
+                times = point.instances / self._trials.largest
+                found[point] = extrapolate(estimates[0], estimates[1], times, self._trials.chance)
         return found
 
     def _needs(self, point: Point) -> list[Point]:

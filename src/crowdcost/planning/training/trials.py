@@ -71,6 +71,7 @@ class Trials:
         self._numbers = instances.numbers
         self._tested = _test_sample(self._votes, rng)
         self._folds = np.array([rng.permutation(size) % FOLDS for _ in range(-(-trials // FOLDS))], np.int32)
+        self.chance = 1 / self._votes.classes
         self.count = FOLDS * len(self._folds)
         self.key = AnswerKey(self._votes.gold[self._tested], _crowd_labels(instances, method, seed)[self._tested])
         self._trial = cache(self._draw_trial)
