@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 import crowdcost as cc
 from crowdcost.aggregation.methods import METHODS
@@ -52,15 +53,15 @@ def real_crowds(folder: Path) -> Iterator[tuple[str, pl.DataFrame, pl.DataFrame]
         yield path.parent.name, labels, truth
 
 
-def by_peer(labels: pl.DataFrame, method: str, **options: int) -> tuple[pl.DataFrame, float]:
-    """crowd-kit's final labels, and the seconds from a pandas frame to them."""
+def by_peer(labels: pl.DataFrame, method: str, **options: int) -> tuple[pl.DataFrame, NDArray[np.float64]]:
+    """crowd-kit's final labels, and the clocks from a pandas frame to them."""
     import pandas as pd
     from crowdkit import aggregation
 
     frame = pd.DataFrame(labels.to_dict(as_series=False))
-    start = time.perf_counter()
+    start = clocks()
     final = getattr(aggregation, PEERS[method])(**options).fit_predict(frame)
-    seconds = time.perf_counter() - start
+    seconds = clocks() - start
     return pl.DataFrame({"task": final.index.tolist(), "label": final.tolist()}), seconds
 
 
@@ -82,6 +83,11 @@ def scores(labels: pl.DataFrame, truth: pl.DataFrame, method: str, gold: pl.Data
     return {"accuracy": 100 * right.mean(), "ranking": 100 * ranking, "gap": 100 * gap, "left": 100 * left}
 
 
+def clocks() -> NDArray[np.float64]:
+    """Elapsed seconds, and seconds of CPU over all threads."""
+    return np.array([time.perf_counter(), time.process_time()])
+
+
 def speed(options: argparse.Namespace) -> list[Row]:
     """From a frame to final labels, at each library's defaults. Ours is the median of five runs after a first."""
     labels, truth = simulated(options.labels, options.labels // 400, 5)
@@ -89,17 +95,17 @@ def speed(options: argparse.Namespace) -> list[Row]:
     for method in options.methods:
         times = []
         for _ in range(6):
-            start = time.perf_counter()
+            start = clocks()
             read = cc.read(labels)
-            middle = time.perf_counter()
+            middle = clocks()
             final = cc.aggregate(read, method=method).tasks
-            times.append((middle - start, time.perf_counter() - start))
-        reading, whole = np.median(times[1:], axis=0)
-        rows.append({"method": method, "ms": 1000 * whole, "reading": 1000 * reading, "right": agreement(final, truth)})
+            times.append([*(clocks() - start), *(middle - start)])
+        spent = dict(zip(("ms", "CPU ms", "reading ms", "reading CPU ms"), 1000 * np.median(times[1:], 0), strict=True))
+        rows.append({"method": method, **spent, "right": agreement(final, truth)})
     for row in rows:
         if row["method"] in PEERS:
-            theirs, seconds = by_peer(labels, row["method"])
-            row |= {"peer s": seconds, "peer right": agreement(theirs, truth), "times": 1000 * seconds / row["ms"]}
+            theirs, (elapsed, cpu) = by_peer(labels, row["method"])
+            row |= {"peer s": elapsed, "peer CPU s": cpu, "peer right": agreement(theirs, truth)}
     return rows
 
 
@@ -108,13 +114,14 @@ def classes(options: argparse.Namespace) -> list[Row]:
     labels, truth = simulated(options.labels, 10_000, 1_000)
     read, rows = cc.read(labels, gold=truth.head(200)), []
     for method in options.methods:
-        start = time.perf_counter()
+        start = clocks()
         try:
             row: Row = {"right": agreement(cc.aggregate(read, method=method).tasks, truth)}
         except cc.InputError:
             row = {"refused": True}
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-        rows.append({"method": method, "s": time.perf_counter() - start, "GB": peak, **row})
+        elapsed, cpu = clocks() - start
+        rows.append({"method": method, "s": elapsed, "CPU s": cpu, "GB": peak, **row})
     return rows
 
 
