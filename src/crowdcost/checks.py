@@ -6,6 +6,8 @@ from numbers import Real
 
 from crowdcost.errors import InputError
 
+_DEAREST = 1e15
+
 
 def rate(name: str, value: object, *, zero: bool = True, one: bool = True) -> float:
     """A share from 0 to 1, given as `0.12` or `"12%"`; `zero` and `one` say whether the ends are allowed."""
@@ -24,6 +26,13 @@ def amount(name: str, value: object, *, zero: bool = True) -> float:
     number = _finite(value)
     if number is None or number < 0 or (number == 0 and not zero):
         raise InputError(f"{name} must be a number {'of 0 or more' if zero else 'above 0'}, not {value!r}.")
+    return number
+
+
+def price(name: str, value: object, *, zero: bool = True) -> float:
+    """An amount small enough that no job's cost overflows."""
+    if (number := amount(name, value, zero=zero)) > _DEAREST:
+        raise InputError(f"{name} can be at most {_DEAREST:,.0f}, not {value!r}.")
     return number
 
 

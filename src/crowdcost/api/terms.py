@@ -11,7 +11,6 @@ from crowdcost.planning.strategies import EXPERT_STRATEGIES, STRATEGIES
 from crowdcost.planning.terms import Terms
 
 _MOST_QUESTIONS = 1_000
-_DEAREST = 1e15
 _LONGEST_CURRENCY = 12
 
 
@@ -45,9 +44,9 @@ def check_terms(
         tasks=checks.count("tasks", tasks),
         target_error=None if target_error is None else checks.rate("target_error", target_error, one=False),
         budget=None if budget is None else checks.amount("budget", budget),
-        price=_price("price", price),
+        price=checks.price("price", price),
         fee=checks.rate("fee", fee),
-        expert_price=None if expert_price is None else _price("expert_price", expert_price),
+        expert_price=None if expert_price is None else checks.price("expert_price", expert_price),
         expert_error=checks.rate("expert_error", expert_error, one=False),
         max_expert_tasks=None
         if max_expert_tasks is None
@@ -71,12 +70,6 @@ def check_currency(currency: object) -> str:
 
 def as_settings(terms: Terms) -> dict[str, Any]:
     return {**vars(terms), "method": None if terms.method is None else method_name(terms.method)}
-
-
-def _price(name: str, value: float) -> float:
-    if (price := checks.amount(name, value)) > _DEAREST:
-        raise InputError(f"{name} can be at most {_DEAREST:,.0f}, not {value!r}.")
-    return price
 
 
 def _check_strategies(strategies: object, has_experts: bool) -> tuple[str, ...]:

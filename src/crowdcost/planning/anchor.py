@@ -1,6 +1,6 @@
 """Hold the fitted crowd to account: does the method do on the real pilot what it does on simulated copies of it?
 
-The method is run without the gold that judges it. Where the two differ by more than luck, the forecast follows the pilot.
+The method is run without the gold that judges it. The more errors the pilot shows, the more the forecast follows it.
 """
 
 from dataclasses import replace

@@ -28,10 +28,12 @@ def with_steps(option: Option, terms: Terms, pilot: PilotFiles) -> Option:
     if option.method not in METHODS:
         method, action = "--method METHOD", f"Combine the labels with your own method, {option.method}, in Python."
     if experts:
+        # The share would count the pilot's tasks too, so the size holds the list to what was priced.
         steps.append(
             Step(
                 f"Send the {experts:,} least certain tasks to experts, and save their answers as experts.csv.",
-                f"crowdcost next {{files}} {method} --expert-share {100 * option.expert_share:.6g}% -o for-experts.csv",
+                f"crowdcost next {{files}} {method} --expert-share {100 * option.expert_share:.6g}% "
+                f"--size {experts} -o for-experts.csv",
             )
         )
     answers = " --expert experts.csv" if experts else ""
