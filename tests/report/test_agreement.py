@@ -26,6 +26,7 @@ SET_FIGURES = """figures => {
   for (const [name, text] of Object.entries(figures)) document.forms[0].elements[name].value = text;
   document.forms[0].dispatchEvent(new Event("input"));
 }"""
+ROUNDS = 12
 SIZES = [1, 7, 99, 100, 150, 511, 512, 513, 1234, 2047, 2048, 2049, 8192, 50_000, 1_234_567, 10**15]
 
 
@@ -85,11 +86,23 @@ def pilot_of(kind, example):
     return example if kind == "example" else None
 
 
+def each_verdict(labels, first, settings, needs_experts):
+    if "budget" in first:
+        return [first, first | {"budget": 1}]
+    crowd = first if needs_experts else first | {"expert_price": None}
+    nearest = cc.plan(labels, **crowd | {"target_error": 0}, **settings)._advice.nearest
+    return [crowd | {"target_error": f"{target:.2%}"} for target in (0, nearest.error, 0.9)]
+
+
 CASES = {
-    "example": ("example", "target_error", {"max_overlap": 4}),
+    "example": ("example", "target_error", {"max_overlap": 3}),
     "budget": ("example", "budget", {"max_overlap": 2, "fee": 0.2, "currency": "EUR", "method": "weighted"}),
-    "no gold": ("no gold", "target_error", {"max_overlap": 3, "strategies": ["fixed", "escalate"], "level": 0.8}),
-    "judges": ("judges", "target_error", {"expert_error": 0.03, "max_expert_tasks": 700, "currency": "€"}),
+    "no gold": ("no gold", "target_error", {"max_overlap": 2, "strategies": ["fixed", "escalate"], "level": 0.8}),
+    "judges": (
+        "judges",
+        "target_error",
+        {"max_overlap": 4, "method": "majority", "expert_error": 0.03, "max_expert_tasks": 700, "currency": "€"},
+    ),
     "best case": (None, "target_error", {"accuracy": 0.7, "classes": 3, "max_overlap": 25, "expert_error": 0.01}),
     "best case for a budget": (None, "budget", {"accuracy": 0.8, "classes": 2, "currency": ""}),
 }
@@ -97,7 +110,7 @@ CASES = {
 
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.usefixtures("remembering")
-def test_every_part_is_what_a_new_plan_would_write(case, example, browse, tmp_path, monkeypatch, rounds=25):
+def test_every_part_is_what_a_new_plan_would_write(case, example, browse, tmp_path, monkeypatch):
     kind, goal, settings = CASES[case]
     labels, rng, path = pilot_of(kind, example), np.random.default_rng(len(case)), tmp_path / "plan.html"
     first = {"tasks": 50_000, "price": 0.05, "expert_price": 0.6, goal: 9000 if goal == "budget" else 0.12}
@@ -105,8 +118,9 @@ def test_every_part_is_what_a_new_plan_would_write(case, example, browse, tmp_pa
     tab, verdicts = browse(path), set()
     assert tab.state == "original"
     monkeypatch.setattr(plan_page, "plan_model", lambda *_: {})
-    for _ in range(rounds):
-        figures = some_figures(rng, goal, "max_expert_tasks" in settings)
+    needs_experts = "max_expert_tasks" in settings
+    drawn = [some_figures(rng, goal, needs_experts) for _ in range(ROUNDS)]
+    for figures in [*each_verdict(labels, first, settings, needs_experts), *drawn]:
         tab.page.evaluate(SET_FIGURES, {name: typed(value) for name, value in figures.items()})
         plan = cc.plan(labels, **figures, **settings)
         assert tab.headline() == plan._view().headline, figures
@@ -135,8 +149,10 @@ def assert_command_agrees(tab, command):
 
 def test_moving_the_control_gives_the_commands_answer(example_files, command, browse, tmp_path):
     path = tmp_path / "plan.html"
-    terms = "--tasks 50000 --target-error 12% --price 0.05 --expert-price 0.60 --max-overlap 3 --seed 4 --fee 10%"
-    printed = command("plan", *example_files, *terms.split(), "--labels-per-worker", 40, "--report", path)
+    terms = (
+        "--tasks 50000 --target-error 12% --price 0.05 --expert-price 0.60 --max-overlap 3 --method majority --fee 10%"
+    )
+    printed = command("plan", *example_files, *terms.split(), "--labels-per-worker", 40, "--seed", 4, "--report", path)
     tab = browse(path)
     first = tab.headline()
     assert " ".join(printed.out.split()).startswith(" ".join(first))

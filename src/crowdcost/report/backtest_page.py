@@ -56,7 +56,7 @@ def _replay_chart(rows: pl.DataFrame, trials: int) -> Chart:
     return Chart(
         f"Recommended plans for a target of {share(target)}",
         Axis("Trial", 0.5, trials + 0.5, ticks),
-        rate_axis("Error", [1.1 * target, *rows["high"], *rows["real_error"]]),
+        rate_axis("Error", [1.15 * target, *rows["high"], *rows["real_error"]]),
         [
             Series(
                 "Forecast, with its range",

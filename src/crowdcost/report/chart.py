@@ -11,7 +11,7 @@ Point: TypeAlias = tuple[float, float]
 Range: TypeAlias = tuple[float, float, float]  # x, low, high
 
 _MOST_STEPS = 6
-_LOG_FROM = 30  # Values that differ by more than this factor get a logarithmic axis.
+_LOG_FROM = 20  # A value this many times smaller than the largest is lost on a linear axis.
 
 
 @dataclass(frozen=True)
@@ -56,11 +56,15 @@ class Rule:
     value: float
     upright: bool = False
     faint: bool = False
+    text_below: bool = False
 
 
 @dataclass(frozen=True)
 class Callout:
+    """A ring and a text at a dot, which is drawn again so that no other hides it."""
+
     text: str
+    look: int
     x: float
     y: float
 
@@ -80,10 +84,10 @@ def rate_axis(title: str, rates: Sequence[float], *, from_zero: bool = True) -> 
     return _linear(title, low, min(1.0, max(1.04 * max(rates) if from_zero else max(rates) + 0.005, 0.01)), share)
 
 
-def amount_axis(title: str, amounts: Sequence[float], *, whole: bool = False) -> Axis:
-    """From zero, unless that would squeeze the small amounts into a corner. With `whole`, ticks are integers."""
+def amount_axis(title: str, amounts: Sequence[float], *, focus: float = 0.0, whole: bool = False) -> Axis:
+    """From zero, unless that would squeeze `focus`, or else the least amount, into a corner."""
     least, most = min(amounts), max(amounts)
-    if least <= 0 or most <= _LOG_FROM * least:
+    if least <= 0 or most <= _LOG_FROM * max(least, focus):
         return _linear(title, 0.0, max(most, 4) if whole else most or 1.0, _short, whole)
     low, high = least / 1.2, most * 1.2
     first, last = math.floor(math.log10(low)), math.ceil(math.log10(high))

@@ -42,7 +42,7 @@ def cost_chart(facts: PlanFacts) -> Chart:
     It draws the error that the plan goes by: the high end of the interval for a target, and the middle for a budget.
     """
     advice, terms, basis = facts.advice, facts.terms, facts.basis
-    offers = {option.strategy: [_point(option, terms)] for option in advice.options}
+    offers = {option.strategy: list[Point]() for option in advice.options}
     for strategy, points in _offers(basis, terms) if isinstance(basis, Evidence) else _best_case(basis, advice, terms):
         if strategy in offers:
             offers[strategy] += points
@@ -53,7 +53,7 @@ def cost_chart(facts: PlanFacts) -> Chart:
         Series(
             strategy_name(option.strategy),
             STRATEGIES.index(option.strategy),
-            line=_frontier(offers[option.strategy], reach),
+            line=_frontier(offers[option.strategy], _point(option, terms), reach),
             dots=[_point(option, terms)],
         )
         for option in advice.options
@@ -67,14 +67,14 @@ def cost_chart(facts: PlanFacts) -> Chart:
         rule = Rule(f"Budget {money(terms.budget, facts.currency)}", terms.budget, upright=True)
         costs.append(rule.value)
     error = "Expected error" if terms.target_error is None else "Error at the high end of its range"
-    verdict = "Recommended" if advice.best else "Nearest"
+    verdict = "Best case" if isinstance(basis, Guess) else "Recommended" if advice.best else "Nearest"
     return Chart(
         "Cost against error",
-        amount_axis(cost_title(facts.currency), costs),
+        amount_axis(cost_title(facts.currency), costs, focus=advice.nearest.cost),
         rate_axis(error if isinstance(basis, Evidence) else "Error in the best case", errors),
         series,
         [rule],
-        Callout(verdict if isinstance(basis, Evidence) else "Best case", *_point(advice.nearest, terms)),
+        Callout(verdict, STRATEGIES.index(advice.nearest.strategy), *_point(advice.nearest, terms)),
     )
 
 
@@ -99,9 +99,11 @@ def overlap_chart(
         series.append(Series.through(f"Forecast for {method_words(method)}", 2 * index, line, band))
     overlaps = [int(overlap) for overlap, _ in next(iter(forecasts.values()))]
     series += references(scenario, sorted({1, *overlaps}))
-    rules = [Rule(f"Levels off near {percent(floor.error)}", floor.error, faint=True)]
-    rules += [] if target is None else [target_rule(target)]
     errors = [point[-1] for one in series for point in (*one.line, *one.dots, *one.band, *one.whiskers)]
+    # Two texts do not fit between close lines, so they trade sides.
+    trade = target is not None and 0 < floor.error - target < 0.15 * max(errors)
+    rules = [Rule(f"Levels off near {percent(floor.error)}", floor.error, faint=True, text_below=not trade)]
+    rules += [] if target is None else [target_rule(target, text_below=trade)]
     return Chart(
         "Error against labels per task",
         amount_axis("Labels per task", [1, *overlaps], whole=True),
@@ -120,8 +122,8 @@ def references(scenario: Scenario, overlaps: Sequence[int]) -> list[Series]:
     return [*found, Series.through("Textbook formula", 3, textbook)]
 
 
-def target_rule(target: float) -> Rule:
-    return Rule(f"Target {share(target)}", target)
+def target_rule(target: float, *, text_below: bool = False) -> Rule:
+    return Rule(f"Target {share(target)}", target, text_below=text_below)
 
 
 def _point(option: Option, terms: Terms) -> Point:
@@ -152,11 +154,13 @@ def _best_case(guess: Guess, advice: Advice, terms: Terms) -> Iterator[tuple[str
         yield "fixed", [(overlap * terms.tasks * terms.label_price, error)]
 
 
-def _frontier(points: Sequence[Point], reach: float) -> list[Point]:
-    """The points, up to a cost of `reach`, that no cheaper one beats. One point makes no line."""
+def _frontier(points: Sequence[Point], option: Point, reach: float) -> list[Point]:
+    """The option, and the points up to a cost of `reach` that no cheaper one beats. One point makes no line."""
     kept: list[Point] = []
     # Costs are rounded so that two sums of the same amount count as one cost.
     for cost, error in sorted((float(f"{cost:.12g}"), error) for cost, error in points):
         if cost <= reach * (1 + 1e-9) and (not kept or error < kept[-1][1] - 1e-9):
             kept.append((cost, error))
+    if not any(abs(error - option[1]) <= 1e-9 for _, error in kept):
+        kept = sorted([*kept, option])
     return kept if len(kept) > 1 else []

@@ -82,6 +82,7 @@ def _pilot(facts: PlanFacts, evidence: Evidence, warnings: Sequence[str], by_cla
         "by_class": by_class,
         "note": best._purchase.note if best and best._purchase else None,
         "steps": with_steps(best, terms, facts.pilot_files).steps if best else (),
+        "instead": _instead(facts.advice.nearest, terms),
     }
 
 
@@ -98,14 +99,26 @@ def _bill(option: Option, terms: Terms, currency: str) -> str:
     experts = expert_tasks(option.expert_share, terms.tasks)
     labels = option.overlap * (1 + (option._purchase.overhead if option._purchase else 0)) * terms.tasks
     items = [
-        f"{counted(round(count), noun)} ({money(round(count * price, 8), currency)})"
-        for count, noun, price in (
-            (labels, "crowd label", terms.label_price),
-            (experts, "expert label", terms.expert_price or 0),
+        f"{counted(round(count), noun)} ({money(round(count * price, 8), currency)}{extra})"
+        for count, noun, price, extra in (
+            (labels, "crowd label", terms.label_price, " with the fee" if terms.fee else ""),
+            (experts, "expert label", terms.expert_price or 0, ""),
         )
         if count
     ]
     return f"That pays for {' and '.join(items)}."
+
+
+def _instead(nearest: Option, terms: Terms) -> str:
+    """What to do when no purchase is recommended."""
+    if terms.budget is not None:
+        return "Buy nothing for now. Raise the budget, or label fewer tasks."
+    if nearest.verdict == "undecided":
+        action = "Extend the pilot with more random tasks and their true labels, and plan again."
+    else:
+        action = "Accept more error, or improve the instructions and run a new pilot."
+    experts = " A price for experts may also change the answer." if terms.expert_price is None else ""
+    return f"Buy nothing for now. {action}{experts}"
 
 
 def _fields(terms: Terms) -> dict[str, str]:

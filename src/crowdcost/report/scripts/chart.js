@@ -6,9 +6,11 @@ function rateAxis(title, rates) {
   return linearAxis(title, Math.min(1, Math.max(1.04 * Math.max(...rates), 0.01)), share);
 }
 
-function amountAxis(title, amounts, whole = false) {
+function amountAxis(title, amounts, { focus = 0, whole = false }) {
   const [least, most] = [Math.min(...amounts), Math.max(...amounts)];
-  if (least <= 0 || most <= 30 * least) return linearAxis(title, whole ? Math.max(most, 4) : most || 1, short, whole);
+  if (least <= 0 || most <= 20 * Math.max(least, focus)) {
+    return linearAxis(title, whole ? Math.max(most, 4) : most || 1, short, whole);
+  }
   const [low, high] = [least / 1.2, most * 1.2];
   const [first, last] = [Math.floor(Math.log10(low)), Math.ceil(Math.log10(high))];
   const values = [];
@@ -58,17 +60,23 @@ function drawChart({ title, x, y, series, rules, callout }) {
       dots.map(([at, value]) => svg("use", { href: `#marker-${look}`, x: left(at), y: top(value) })),
     );
   };
-  const drawRule = ({ text, value, upright: isUpright, faint }) => {
+  const drawRule = ({ text, value, upright: isUpright, faint, textBelow }) => {
     if (isUpright) {
       const side = x.place(value) > 40 ? "before" : "after";
       return [upright("rule", value, 0, "100%"), svg("text", { class: `note below ${side}`, x: left(value), y: 0 }, text)];
     }
-    const where = faint ? { class: "note faint above after", x: 0 } : { class: "note above before", x: "100%" };
-    return [level(faint ? "rule faint" : "rule", value), svg("text", { ...where, y: top(value) }, text)];
+    const tone = faint ? " faint" : "";
+    const where =
+      textBelow && y.place(value) < 8
+        ? { class: `note${tone} above before`, x: "100%" }
+        : { class: `note${tone} ${textBelow ? "below" : "above"} after`, x: 0 };
+    return [level(`rule${tone}`, value), svg("text", { ...where, y: top(value) }, text)];
   };
-  const drawCallout = ({ text, x: at, y: value }) => {
-    const side = `${y.place(value) > 15 ? "below" : "above"} ${x.place(at) > 15 ? "before" : "after"}`;
+  const drawCallout = ({ text, look, x: at, y: value }) => {
+    const below = y.place(value) > 12;
+    const side = `${below ? "below" : "above"} ${x.place(at) > (below ? 15 : 65) ? "before" : "after"}`;
     return [
+      svg("use", { class: `look-${look}`, href: `#marker-${look}`, x: left(at), y: top(value) }),
       svg("circle", { class: "ring", cx: left(at), cy: top(value), r: 10 }),
       svg("text", { class: `note callout ${side}`, x: left(at), y: top(value) }, text),
     ];

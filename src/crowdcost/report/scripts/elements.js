@@ -9,7 +9,8 @@ function svg(name, attributes, ...children) {
 }
 
 function words(text) {
-  return text.split(" ").map((word, index) => [index && " ", html("span", { class: "word" }, word)]);
+  const unbroken = (word) => (word.includes("-") ? html("span", { class: "word" }, word) : word);
+  return text.split(" ").map((word, index) => [index && " ", unbroken(word)]);
 }
 
 function commandLine(text) {
@@ -19,5 +20,6 @@ function commandLine(text) {
 function filled(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
   element.append(...children.flat(Infinity).filter(Boolean));
+  element.normalize();
   return element;
 }

@@ -10,8 +10,8 @@ function costChart(advice, study, terms, model) {
   const reach = Math.max(hasExperts ? 0 : 3 * advice.nearest.cost, dearest);
   const series = advice.options.map((option) => {
     const look = model.strategy_names.findIndex(([strategy]) => strategy === option.strategy);
-    const offers = [option, ...others.filter((other) => other.strategy === option.strategy)];
-    const line = frontier(offers.map(point), reach);
+    const offers = others.filter((other) => other.strategy === option.strategy);
+    const line = frontier(offers.map(point), point(option), reach);
     return { name: model.strategy_names[look][1], look, line, dots: [point(option)] };
   });
   const points = series.flatMap(({ line, dots }) => [...line, ...dots]);
@@ -26,11 +26,11 @@ function costChart(advice, study, terms, model) {
   const [x, y] = point(advice.nearest);
   return {
     title: "Cost against error",
-    x: amountAxis(`Cost of the whole job${terms.currency && ` (${terms.currency})`}`, costs),
+    x: amountAxis(`Cost of the whole job${terms.currency && ` (${terms.currency})`}`, costs, { focus: x }),
     y: rateAxis(study ? error : "Error in the best case", errors),
     series,
     rules: [rule],
-    callout: { text: study ? verdict : "Best case", x, y },
+    callout: { text: study ? verdict : "Best case", look: series[advice.options.indexOf(advice.nearest)].look, x, y },
   };
 }
 
@@ -44,13 +44,15 @@ function overlapChart(advice, study, terms, model) {
     return { name, look: 2 * index, ...(rows.length > 1 ? { line, band } : { dots: line, whiskers: band }) };
   });
   const series = [...forecasts, ...model.references];
-  const rules = [{ text: `Levels off near ${percent(advice.floor.error)}`, value: advice.floor.error, faint: true }];
-  if (terms.target_error !== null) rules.push(targetRule(terms.target_error));
   const points = series.flatMap((one) => [one.line, one.dots, one.band, one.whiskers].flatMap((part) => part ?? []));
+  const [errors, floor, target] = [points.map((point) => point.at(-1)), advice.floor.error, terms.target_error];
+  const trade = target !== null && floor > target && floor - target < 0.15 * Math.max(...errors);
+  const rules = [{ text: `Levels off near ${percent(floor)}`, value: floor, faint: true, textBelow: !trade }];
+  if (target !== null) rules.push({ ...targetRule(target), textBelow: trade });
   return {
     title: "Error against labels per task",
-    x: amountAxis("Labels per task", purchases.map(({ overlap }) => overlap), true),
-    y: rateAxis("Error of the crowd alone", [...points.map((point) => point.at(-1)), ...rules.map(({ value }) => value)]),
+    x: amountAxis("Labels per task", purchases.map(({ overlap }) => overlap), { whole: true }),
+    y: rateAxis("Error of the crowd alone", [...errors, ...rules.map(({ value }) => value)]),
     series,
     rules,
   };
@@ -66,10 +68,11 @@ function bestCaseOffers(errors, advice, terms) {
   });
 }
 
-function frontier(points, reach) {
+function frontier(points, option, reach) {
   const kept = [];
   for (const [cost, error] of points.map(([cost, error]) => [Number(cost.toPrecision(12)), error]).sort(inOrder)) {
     if (cost <= reach * (1 + 1e-9) && (!kept.length || error < kept.at(-1)[1] - 1e-9)) kept.push([cost, error]);
   }
-  return kept.length > 1 ? kept : [];
+  if (!kept.some(([, error]) => Math.abs(error - option[1]) <= 1e-9)) kept.push(option);
+  return kept.length > 1 ? kept.sort(inOrder) : [];
 }

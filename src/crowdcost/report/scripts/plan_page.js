@@ -10,13 +10,13 @@ function planParts(terms, model) {
   const parts = {
     summary: [summary(terms)],
     answer: [
-      html("p", { class: `verdict ${study ? advice.nearest.verdict : "undecided"}` }, first),
+      html("p", { class: `verdict ${study ? advice.nearest.verdict : "undecided"}` }, words(first)),
       best && html("p", { class: "bill" }, bill(best, terms)),
-      rest.map((sentence) => html("p", {}, sentence)),
+      rest.map((sentence) => html("p", {}, words(sentence))),
     ],
     cost_chart: [drawChart(costChart(advice, study, terms, model))],
     options: optionRows(advice, terms, model),
-    prices: priceAssumptions(terms).map((sentence) => html("li", {}, sentence)),
+    prices: priceAssumptions(terms).map((sentence) => html("li", {}, words(sentence))),
     rerun: [commandLine(rerunText(model.rerun, terms))],
   };
   if (!study) return parts;
@@ -25,7 +25,7 @@ function planParts(terms, model) {
     overlap_chart: [drawChart(overlapChart(advice, study, terms, model))],
     steps: best
       ? [best.purchase?.note && html("p", {}, best.purchase.note), stepList(stepsOf(best, terms, model))]
-      : [html("p", {}, "Buy nothing for now: no purchase is recommended at these figures.")],
+      : [html("p", {}, instead(advice.nearest, terms))],
   };
 }
 
@@ -47,13 +47,25 @@ function summary(terms) {
 }
 
 function bill(option, terms) {
+  const fee = terms.fee ? " with the fee" : "";
   const items = [
-    [option.overlap * (1 + (option.purchase?.overhead ?? 0)) * terms.tasks, "crowd label", labelPrice(terms)],
-    [expertTasks(option.expertShare, terms), "expert label", terms.expert_price],
+    [option.overlap * (1 + (option.purchase?.overhead ?? 0)) * terms.tasks, "crowd label", labelPrice(terms), fee],
+    [expertTasks(option.expertShare, terms), "expert label", terms.expert_price, ""],
   ]
     .filter(([count]) => count)
-    .map(([count, noun, price]) => `${counted(round(count), noun)} (${money(round(count * price, 8), terms.currency)})`);
+    .map(([count, noun, price, extra]) => {
+      return `${counted(round(count), noun)} (${money(round(count * price, 8), terms.currency)}${extra})`;
+    });
   return `That pays for ${items.join(" and ")}.`;
+}
+
+function instead(nearest, terms) {
+  if (terms.budget !== null) return "Buy nothing for now. Raise the budget, or label fewer tasks.";
+  const experts = terms.expert_price === null ? " A price for experts may also change the answer." : "";
+  if (nearest.verdict === "undecided") {
+    return `Buy nothing for now. Extend the pilot with more random tasks and their true labels, and plan again.${experts}`;
+  }
+  return `Buy nothing for now. Accept more error, or improve the instructions and run a new pilot.${experts}`;
 }
 
 function optionRows(advice, terms, model) {
