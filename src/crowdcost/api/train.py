@@ -30,7 +30,7 @@ from crowdcost.report import train_text
 from crowdcost.report.view import View
 
 _OVERLAPS = (1, 2, 3, 5, 7, 9, 11, 15)
-_MOST_TRIALS, _DEAREST = 1_000, 1e15
+_MOST_TRIALS = 1_000
 _IDENTICAL_WORKERS = 30
 _SCHEMA = {
     "strategy": pl.String,
@@ -147,9 +147,9 @@ def plan_training(
     settings: dict[str, Any] = {
         "budget": None if budget is None else checks.amount("budget", budget, zero=False),
         "target_accuracy": None if target_accuracy is None else _open_rate("target_accuracy", target_accuracy),
-        "price": _price("price", price, zero=False),
-        "instance_price": _price("instance_price", instance_price, zero=True),
-        "expert_price": None if expert_price is None else _price("expert_price", expert_price, zero=False),
+        "price": checks.price("price", price, zero=False),
+        "instance_price": checks.price("instance_price", instance_price, zero=True),
+        "expert_price": None if expert_price is None else checks.price("expert_price", expert_price, zero=False),
         "fee": checks.rate("fee", fee),
         "max_instances": None if max_instances is None else checks.count("max_instances", max_instances, least=FEWEST),
         "accuracy": None if accuracy is None else checks.rate("accuracy", accuracy),
@@ -288,12 +288,6 @@ def _refuse(arguments: dict[str, object], reason: str) -> None:
 
 def _open_rate(name: str, value: object) -> float:
     return checks.rate(name, value, zero=False, one=False)
-
-
-def _price(name: str, value: object, *, zero: bool) -> float:
-    if (price := checks.amount(name, value, zero=zero)) > _DEAREST:
-        raise InputError(f"{name} can be at most {_DEAREST:,.0f}, not {value!r}.")
-    return price
 
 
 def _check_overlaps(overlaps: object) -> tuple[int, ...]:
