@@ -118,5 +118,5 @@ def _study(found: Study) -> dict[str, Any]:
 
 def _packed(curve: Curve) -> str:
     """Every bit of each number, in half the room that decimals would take."""
-    numbers = np.array([curve.mean, curve.pilot_variance, curve.model_variance], dtype="<f8")
+    numbers = np.array([curve.mean, curve.pilot_variance, curve.model_variance, curve.upside], dtype="<f8")
     return base64.b64encode(numbers.tobytes()).decode()

@@ -6,11 +6,11 @@ class Curve {
   #known = new Map();
   #tasks = 0;
 
-  /** `packed` holds the means, the pilot's variances and the model's, as doubles in base 64. */
+  /** `packed` holds the means, the pilot's variances, the model's and the upsides, as doubles in base 64. */
   constructor(packed) {
     const bytes = new DataView(Uint8Array.from(atob(packed), (char) => char.charCodeAt(0)).buffer);
     const row = (number) => SHARES.map((_, index) => bytes.getFloat64(8 * (number * SHARES.length + index), true));
-    this.rows = [row(0), row(1), row(2)];
+    this.rows = [0, 1, 2, 3].map(row);
   }
 
   alone(terms) {
@@ -21,7 +21,8 @@ class Curve {
     const kept = 1 - expertShare;
     const crowd = moreGold ? this.#crowd(expertShare, terms, moreGold) : this.#remembered(expertShare, terms);
     const error = kept * crowd.error + expertShare * terms.expert_error;
-    return around(error, kept * (crowd.error - crowd.low), kept * (crowd.high - crowd.error), expertShare, terms);
+    const below = Math.hypot(crowd.error - crowd.low, terms.normal_quantile * crowd.upside);
+    return around(error, kept * below, kept * (crowd.high - crowd.error), expertShare, terms);
   }
 
   // Quantiles are the slow part, and only the job size moves them.
@@ -33,12 +34,12 @@ class Curve {
   }
 
   #crowd(expertShare, { tasks, level }, moreGold) {
-    const [mean, pilot, model] = this.rows.map((values) => interpolate(expertShare, values));
+    const [mean, pilot, model, upside] = this.rows.map((values) => interpolate(expertShare, values));
     const [kept, spread] = [1 - expertShare, mean * (1 - mean)];
     const variance = 1 / (1 / pilot + (kept * moreGold) / spread) + model + spread / Math.max(kept * tasks, 1);
     const strength = Math.max(spread / variance - 1, 0.5);
     const quantile = (chance) => betaQuantile(mean * strength, (1 - mean) * strength, chance);
-    return { error: quantile(0.5), low: quantile((1 - level) / 2), high: quantile((1 + level) / 2) };
+    return { error: quantile(0.5), low: quantile((1 - level) / 2), high: quantile((1 + level) / 2), upside };
   }
 }
 

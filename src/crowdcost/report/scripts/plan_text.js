@@ -70,8 +70,9 @@ function priceAssumptions(terms) {
   const sentence = `A crowd label costs ${money(terms.price, terms.currency)}${fee}.`;
   if (terms.expert_price === null) return [`${sentence} No experts were priced (--expert-price).`];
   const errs = terms.expert_error ? `is wrong on ${share(terms.expert_error)} of tasks` : "is never wrong";
-  const limit = terms.max_expert_tasks === null ? "" : ` Experts take at most ${counted(terms.max_expert_tasks, "task")}.`;
-  return [`${sentence} An expert costs ${money(terms.expert_price, terms.currency)} and ${errs} (--expert-error).${limit}`];
+  const [most, price] = [terms.max_expert_tasks, money(terms.expert_price, terms.currency)];
+  const limit = most === null ? "" : ` Experts take at most ${counted(most, "task")}.`;
+  return [`${sentence} An expert costs ${price} and ${errs} (--expert-error).${limit}`];
 }
 
 function labelsPerTask(overlap) {

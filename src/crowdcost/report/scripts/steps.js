@@ -5,10 +5,10 @@ function stepsOf(option, terms, model) {
   const [experts, named] = [expertTasks(option.expertShare, terms), model.methods.includes(option.method)];
   const [method, answers] = [`--method ${option.method}`, experts ? " --expert experts.csv" : ""];
   const audit = terms.target_error ? `--target-error ${general(100 * terms.target_error)}%` : "--size 400";
+  const howMany = `--expert-share ${general(100 * option.expertShare)}% --size ${experts}`;
   const toExperts = {
     action: `Send the ${grouped(experts)} least certain tasks to experts, and save their answers as experts.csv.`,
-    command:
-      named && `crowdcost next {files} ${method} --expert-share ${general(100 * option.expertShare)}% -o for-experts.csv`,
+    command: named && `crowdcost next {files} ${method} ${howMany} -o for-experts.csv`,
   };
   const steps = [
     ...option.purchase.steps,
