@@ -1,0 +1,44 @@
+import subprocess
+import sys
+
+import pytest
+
+import crowdcost as cc
+from crowdcost.cli import _COMMANDS, _app
+from crowdcost.report.markup import to_html
+from crowdcost.report.terminal import to_text
+from crowdcost.report.view import Bullets, Commands, Table, View
+
+
+@pytest.mark.parametrize("name", _COMMANDS)
+def test_every_command_has_help_with_an_example(command, name):
+    run = command(name, "--help")
+    assert run.status == 0
+    assert f"crowdcost {name} " in run.out.split("For example")[1]
+
+
+def test_help_loads_no_heavy_library():
+    script = (
+        "import sys; from crowdcost.cli import main; main(['--help']); main(['plan', '--help']); print(*sys.modules)"
+    )
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert "cyclopts" in loaded
+    assert not {"numpy", "numba", "polars", "scipy", "matplotlib"} & set(loaded)
+
+
+def test_version_and_completion(command):
+    assert command("--version").out.strip() == cc.__version__
+    assert "--target-error" in _app(None).generate_completion(shell="bash")
+
+
+def test_an_unknown_command_gets_a_message(command):
+    run = command("plna")
+    assert (run.status, run.out) == (2, "")
+    assert "plan" in run.err
+
+
+def test_users_text_stays_text():
+    text = "<b>\x1b[31m\u202e"
+    view = View([text], [text, Table([text], [[text]]), Bullets(text, [text]), Commands(text, [(text, text)])])
+    assert to_text(view).count(r"<b>\x1b[31m\u202e") == 9
+    assert to_html(view).count("&lt;b&gt;") == 9
