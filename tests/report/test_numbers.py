@@ -25,6 +25,8 @@ def test_beta_quantiles_are_scipys(apply):
     rows = np.column_stack([mean * strength, (1 - mean) * strength, rng.choice([0.005, 0.05, 0.5, 0.95, 0.995], 3000)])
     found = apply("row => betaQuantile(...row)", rows.tolist())
     assert found == pytest.approx(betaincinv(*rows.T).tolist(), rel=1e-7, abs=1e-13)
+    underflowing = [[1e-4, 0.5, 0.5], [5e-7, 900, 0.95], [9e-4, 3, 0.05]]
+    assert len(set(apply("row => betaQuantile(...row)", underflowing))) == 1
 
 
 @pytest.mark.parametrize(

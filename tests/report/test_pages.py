@@ -1,6 +1,7 @@
 """The pages as a reader meets them."""
 
 import json
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -132,7 +133,7 @@ def test_json_stays_alone_on_stdout(command, tmp_path):
 
 @pytest.mark.parametrize(
     "words",
-    [["plan", "--tasks", 10, "--target-error", 0.1], ["backtest"]],
+    [["plan", "--tasks", 10, "--target-error", 0.1], ["backtest"], ["train", "--budget", 10]],
     ids=lambda words: words[0],
 )
 def test_a_bad_path_is_refused_before_any_work(command, tmp_path, words):
@@ -173,3 +174,41 @@ def test_backtest_page(command, browse, example_files, tmp_path, experts, charts
     assert tab.page.locator(".chart").count() == charts
     assert "Real error" in tab.text()
     assert not tab.overflows()
+
+
+@pytest.mark.parametrize(
+    ("terms", "y_axis"),
+    [
+        ("--accuracy 70% --epsilon 5% --hypotheses 1e9", "Cost of the whole job"),
+        ("--accuracy 70% --budget 900 --hypotheses 1e9", "The model's error, at most"),
+        ("--accuracy 40% --epsilon 5% --hypotheses 1e9", None),
+        ("--accuracy 70% --budget 20 --overlaps 1,3", "The model's accuracy"),
+        ("--accuracy 90% --target-accuracy 55% --overlaps 3", "Cost of the whole job"),
+    ],
+)
+def test_train_page(command, browse, example_files, tmp_path, terms, y_axis):
+    words = [*terms.split(), "--price", 0.05, "--expert-price", 0.6, "--report", tmp_path / "train.html"]
+    if "--overlaps" in terms:
+        pytest.importorskip("sklearn")
+        gold = Path(example_files[2])
+        words += ["--features", gold.with_name("features.csv"), "--truth", gold, "--estimator", "tree", "--trials", 10]
+    done = command("train", *words)
+    assert done.status == 0, done.err
+    tab = browse(tmp_path / "train.html", width=320)
+    assert " ".join(tab.headline()) == " ".join(done.out.split("\n\n")[0].split())
+    assert tab.page.locator("tbody tr").count() == len(done.out.split("\n\n")[1].splitlines()) - 1
+    assert tab.text(".title-y").startswith(y_axis) if y_axis else tab.page.locator(".chart").count() == 0
+    assert not tab.overflows()
+
+
+def test_a_warning_about_the_recommended_option_is_not_carried_over(browse, tmp_path):
+    truth = pl.DataFrame({"task": range(200), "label": ["rare"] * 10 + ["usual"] * 190})
+    labels = truth.join(pl.DataFrame({"worker": range(3)}), how="cross").with_columns(label=pl.lit("usual"))
+    plan = cc.plan(cc.read(labels, gold=truth), target_error=0.15, **QUICK)
+    [warning] = plan.warnings
+    plan.report(tmp_path / "plan.html")
+    tab = browse(tmp_path / "plan.html")
+    assert tab.text(".warnings") == warning
+    tab.type(target_error="1")
+    assert "came with a warning" in tab.text(".warnings")
+    assert warning not in tab.text()

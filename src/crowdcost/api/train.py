@@ -18,6 +18,7 @@ from crowdcost.crowd.fitting import fit_crowd
 from crowdcost.errors import InputError
 from crowdcost.formats.features import Features, read_features
 from crowdcost.formats.libsvm import require_train_extra
+from crowdcost.formats.writing import PathLike
 from crowdcost.labels import UNKNOWN, Labels
 from crowdcost.planning.measured import dependence
 from crowdcost.planning.training.guarantees import Guarantor, Premises, best_guarantee
@@ -65,8 +66,19 @@ class TrainingPlan(Result):
     notices: tuple[str, ...] = ()
     _facts: train_text.Facts
 
+    def report(self, path: PathLike) -> None:
+        """Write the plan as one web page that works offline. The name of `path` ends in `.html`."""
+        from crowdcost.report.page import check_page, write_page
+        from crowdcost.report.train_page import train_page
+
+        check_page(path)
+        write_page(path, train_page(self._view(), self._splits(), self.best, self._facts, self.settings))
+
     def _view(self) -> View:
-        return train_text.view([Split(**row) for row in self.table.to_dicts()], self.best, self._facts, self.settings)
+        return train_text.view(self._splits(), self.best, self._facts, self.settings)
+
+    def _splits(self) -> list[Split]:
+        return [Split(**row) for row in self.table.to_dicts()]
 
 
 def plan_training(

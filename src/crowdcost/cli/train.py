@@ -7,7 +7,7 @@ from cyclopts import Group, Parameter
 
 from crowdcost.cli.flags import Json, Names, OptionalRate, Rate, Seed, split_commas
 from crowdcost.cli.inputs import AS_FOUND, Reading, load
-from crowdcost.cli.output import progress_bar, show
+from crowdcost.cli.output import notice, progress_bar, show
 from crowdcost.errors import InputError
 
 _DATA = Parameter(group=Group("From your data", sort_key=1))
@@ -39,6 +39,7 @@ def run(
     classes: Annotated[int | None, _THEORY] = None,
     level: Rate = 0.9,
     currency: str = "$",
+    report: str | None = None,
     seed: Seed = 0,
     json: Json = False,
     reading: Reading = AS_FOUND,
@@ -80,9 +81,13 @@ def run(
         classes: The number of classes. Default: the pilot's, or else 2.
         level: The chance that a model's accuracy lies inside an interval.
         currency: The sign or code that amounts are shown with.
+        report: Also write the plan here as one web page (.html).
     """
     from crowdcost.api.train import plan_training
+    from crowdcost.report.page import check_page
 
+    if report is not None:
+        check_page(report, inputs=[*reading.paths(files), *filter(None, (features, truth, ids))])
     if not files and truth is None and len(reading.gold) == 1:
         truth, reading = reading.gold[0], replace(reading, gold=())
     if not files and reading != AS_FOUND:
@@ -122,4 +127,7 @@ def run(
             seed=seed,
             progress=progress,
         )
+    if report is not None:
+        result.report(report)
+        notice(f"Wrote {report}.")
     show(result, as_json=json)

@@ -1,6 +1,7 @@
 // Quantiles of the Beta distribution, as scipy.special.betaincinv gives them.
 
-const LEAST_NORMAL = 2 ** -1022;
+// What SciPy gives for any smaller quantile. Options tie there, and must tie here too.
+const LEAST_QUANTILE = 2.225073858507201e-308;
 
 /** Stirling's series, after stepping up to where it is exact to the last digits. */
 function logGamma(x) {
@@ -28,7 +29,7 @@ function betaFraction(a, b, x) {
 /** Newton's method on the log odds, which bisects whenever a step would leave the bracket. */
 function betaQuantile(a, b, chance) {
   const logBeta = logGamma(a) + logGamma(b) - logGamma(a + b);
-  let [left, right, logOdds] = [Math.log(LEAST_NORMAL), 40, Math.log(a / b)];
+  let [left, right, logOdds] = [Math.log(LEAST_QUANTILE) - 1, 40, Math.log(a / b)];
   for (let turn = 0; turn < 200; turn++) {
     const [logX, logRest] = [-Math.log1p(Math.exp(-logOdds)), -Math.log1p(Math.exp(logOdds))];
     const [x, slope] = [Math.exp(logX), Math.exp(a * logX + b * logRest - logBeta)];
@@ -43,5 +44,5 @@ function betaQuantile(a, b, chance) {
     logOdds = settled || (next > left && next < right) ? next : (left + right) / 2;
     if (settled || right - left < 1e-12) break;
   }
-  return 1 / (1 + Math.exp(-logOdds));
+  return Math.max(1 / (1 + Math.exp(-logOdds)), LEAST_QUANTILE);
 }

@@ -63,7 +63,8 @@ function drawChart({ title, x, y, series, rules, callout }) {
   const drawRule = ({ text, value, upright: isUpright, faint, textBelow }) => {
     if (isUpright) {
       const side = x.place(value) > 40 ? "before" : "after";
-      return [upright("rule", value, 0, "100%"), svg("text", { class: `note below ${side}`, x: left(value), y: 0 }, text)];
+      const note = svg("text", { class: `note below ${side}`, x: left(value), y: 0 }, text);
+      return [upright("rule", value, 0, "100%"), note];
     }
     const tone = faint ? " faint" : "";
     const where =
@@ -84,7 +85,10 @@ function drawChart({ title, x, y, series, rules, callout }) {
   const plot = svg(
     "svg",
     { class: "plot", role: "img", "aria-label": title },
-    y.ticks.map(([value, text]) => [level("grid", value), svg("text", { class: "tick-y", x: -8, y: top(value) }, text)]),
+    y.ticks.map(([value, text]) => [
+      level("grid", value),
+      svg("text", { class: "tick-y", x: -8, y: top(value) }, text),
+    ]),
     x.ticks.map(([at, text]) => [
       upright("grid", at, 0, "100%"),
       svg("text", { class: "tick-x", x: left(at), y: "100%", dy: 18 }, text),
