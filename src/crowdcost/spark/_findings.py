@@ -1,0 +1,118 @@
+"""What reading found in some partitions, in a form that adds up; and the faults and notices that follow from it."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+
+from crowdcost.errors import InputError
+from crowdcost.formats.assembly import repeat_notices
+from crowdcost.formats.doubts import doubts
+from crowdcost.formats.faults import Faults, listed, shown
+from crowdcost.formats.repeats import CONTRADICTED, REPEATED, REPLACED, Sorted
+from crowdcost.labels import Flags, Ids, Offsets, left_out_notice, number_of
+
+_FAULTS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Strays:
+    """Of a frame of answers: the rows that match a task, the number of ids that do not, and the first of those."""
+
+    SHOWN: ClassVar[int] = 3
+
+    matched: int = 0
+    count: int = 0
+    first: list[Any] = field(default_factory=list)
+
+    def __add__(self, other: "Strays") -> "Strays":
+        first = sorted(self.first + other.first)[: self.SHOWN]
+        return Strays(self.matched + other.matched, self.count + other.count, first)
+
+
+@dataclass(eq=False)
+class Findings:
+    """`workers` flags those with a label that counts. By class, `given` counts labels and `answered` flags answers."""
+
+    workers: Flags
+    given: Offsets
+    answered: Flags
+    tasks: int = 0
+    gold_labels: int = 0
+    left_out: Counter[str] = field(default_factory=Counter)
+    repeats: Counter[str] = field(default_factory=Counter)
+    # Rows with no id, by frame and role.
+    nameless: Counter[tuple[str, str]] = field(default_factory=Counter)
+    strays: dict[str, Strays] = field(default_factory=dict)
+    # The next three hold the first few in sorted order, so that any partitioning shows the same examples.
+    faults: list[str] = field(default_factory=list)
+    first_task: list[Any] = field(default_factory=list)
+    # Whether the labels agree, the task, and the worker.
+    repeated: list[tuple[bool, Any, Any]] = field(default_factory=list)
+
+    @classmethod
+    def none(cls, workers: int, classes: int) -> "Findings":
+        return cls(np.zeros(workers, np.bool_), np.zeros(classes, np.int64), np.zeros(classes, np.bool_))
+
+    def __add__(self, other: "Findings") -> "Findings":
+        kinds = sorted({*self.strays, *other.strays})
+        return Findings(
+            self.workers | other.workers,
+            self.given + other.given,
+            self.answered | other.answered,
+            self.tasks + other.tasks,
+            self.gold_labels + other.gold_labels,
+            self.left_out + other.left_out,
+            self.repeats + other.repeats,
+            self.nameless + other.nameless,
+            {kind: self.strays.get(kind, Strays()) + other.strays.get(kind, Strays()) for kind in kinds},
+            sorted({*self.faults, *other.faults})[:_FAULTS_SHOWN],
+            sorted(self.first_task + other.first_task)[:1],
+            sorted(self.repeated + other.repeated)[:1],
+        )
+
+    @property
+    def labels(self) -> int:
+        return int(self.given.sum())
+
+    @property
+    def classes(self) -> Flags:
+        return (self.given > 0) | self.answered
+
+    def raise_faults(self) -> None:
+        faults = Faults()
+        for (frame, role), rows in sorted(self.nameless.items()):
+            faults.add(f"{frame} has {number_of(rows, 'row')} with no {role} id.")
+        for fault in self.faults:
+            faults.add(fault)
+        for kind, strays in self.strays.items():
+            if strays.count and not strays.matched and self.tasks and not self.faults:
+                faults.add(
+                    f"No {kind} answer matches a task: the answers have ids such as {shown(strays.first[0])}, "
+                    f"and the labels have ids such as {shown(self.first_task[0])}."
+                )
+        faults.raise_any()
+        if not self.labels:
+            raise InputError(" ".join(["There are no labels to read.", *self._left_out()]))
+
+    def notices(self, ids: Ids) -> list[str]:
+        notices = []
+        for kind, strays in self.strays.items():
+            if strays.count:
+                more = f" and {strays.count - len(strays.first):,} more" if strays.count > len(strays.first) else ""
+                count = number_of(strays.count, f"{kind} answer")
+                notices.append(
+                    f"Left out {count} for tasks that are not among the labels: {listed(strays.first)}{more}."
+                )
+        return [*notices, *self._left_out(), *doubts(self.given[self.classes], ids)]
+
+    def _left_out(self) -> list[str]:
+        notices = [left_out_notice(count, reason) for reason, count in sorted(self.left_out.items())]
+        for _, task, worker in self.repeated:
+            counts = +Counter({reason: self.repeats[reason] for reason in (REPEATED, REPLACED, CONTRADICTED)})
+            none = np.empty(0, np.int32)
+            example = Sorted(np.zeros(1, np.int64), none, none, counts, (0, 0))
+            notices += repeat_notices(example, pl.Series([task]), pl.Series([worker]))
+        return notices

@@ -1,0 +1,68 @@
+"""A fitted model at work on one block: its rows of the final table, and its part of the summary."""
+
+from dataclasses import astuple, dataclass
+
+import numpy as np
+import polars as pl
+
+from crowdcost.aggregation.calibration import Calibration
+from crowdcost.aggregation.decisions import Decisions
+from crowdcost.aggregation.em import Model
+from crowdcost.aggregation.methods import apply
+from crowdcost.api.aggregate import task_table
+from crowdcost.labels import UNKNOWN, Ids, Offsets
+from crowdcost.spark._blocks import Block
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """Counts of tasks, the summed `confidence` of those that the crowd decided, and counts of labels by worker."""
+
+    tasks: int
+    known: int
+    unlabelled: int
+    tied: int
+    confidence: float
+    labels: Offsets
+    compared: Offsets
+    agreed: Offsets
+    on_gold: Offsets
+    right_on_gold: Offsets
+
+    def __add__(self, other: "Summary") -> "Summary":
+        return Summary(*(own + theirs for own, theirs in zip(astuple(self), astuple(other), strict=True)))
+
+
+@dataclass(frozen=True, eq=False)
+class Labeller:
+    model: Model
+    calibration: Calibration | None
+    seed: int
+    classes: pl.Series
+
+    def table(self, block: Block) -> pl.DataFrame:
+        return task_table(self._decide(block), block.votes, self._ids(block))
+
+    def summary(self, block: Block) -> Summary:
+        votes, decisions = block.votes, self._decide(block)
+        known, unlabelled = votes.pinned != UNKNOWN, decisions.label == UNKNOWN
+        agrees = votes.label == np.repeat(decisions.label, votes.overlap)
+        # A lone label with no gold would only agree with itself, or be there because someone doubted it.
+        compared = np.repeat((votes.overlap > 1) | (votes.gold != UNKNOWN), votes.overlap)
+        on_gold = np.repeat(votes.gold != UNKNOWN, votes.overlap)
+        rows = slice(None), compared, compared & agrees, on_gold, on_gold & agrees
+        return Summary(
+            votes.tasks,
+            int(known.sum()),
+            int(unlabelled.sum()),
+            int(decisions.tied.sum()),
+            float(decisions.confidence[~known & ~unlabelled].sum()),
+            *(np.bincount(votes.worker[own], minlength=votes.workers) for own in rows),
+        )
+
+    def _decide(self, block: Block) -> Decisions:
+        return apply(self.model, self.calibration, block.votes, self.seed, self._ids(block)).decisions
+
+    def _ids(self, block: Block) -> Ids:
+        """Deciding needs no worker's id, so those stay on the driver."""
+        return Ids(block.tasks, pl.Series(), self.classes)

@@ -1,0 +1,121 @@
+"""One partition's rows, through the rules of `read`. This runs on executors."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from crowdcost.errors import InputError
+from crowdcost.formats.assembly import pin
+from crowdcost.formats.coding import Coded, recode, tally
+from crowdcost.formats.matching import code_ids, find_ids
+from crowdcost.formats.repeats import REPEATED, sort_rows
+from crowdcost.formats.rows import Answers, Kind, RowNumbers
+from crowdcost.formats.rules import as_text, tidy
+from crowdcost.formats.times import readings
+from crowdcost.labels import UNKNOWN, Codes, Votes
+from crowdcost.spark._blocks import Block
+from crowdcost.spark._findings import Findings, Strays
+from crowdcost.spark._source import FRAME
+from crowdcost.spark._survey import KINDS, Classes
+
+_CHANGED = (
+    f"{FRAME} gave other rows when it was read a second time. "
+    "Read a fixed version of the table, or write the frame out first."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Reader:
+    """What a partition must know of the whole table."""
+
+    workers: pl.Series
+    classes: Classes
+    dates: pl.Series | None
+
+    def read(self, rows: pl.DataFrame) -> tuple[Block | None, Findings]:
+        """Bad input is returned among the findings: if raised, Spark would retry it, and then bury the message."""
+        found = Findings.none(len(self.workers), len(self.classes.names))
+        try:
+            block = self._read(rows, found)
+        except InputError as error:
+            found.faults.append(str(error))
+            return None, found
+        return (block if block.votes.tasks else None), found
+
+    def _read(self, rows: pl.DataFrame, found: Findings) -> Block:
+        labels = rows.filter(pl.col("origin").is_null())
+        (task,), task_ids = code_ids([Coded.of(labels["task"])], "task")
+        worker, label = self._worker_codes(labels["worker"]), self._class_codes(labels["label"])
+        no_task, no_worker, no_label = task == UNKNOWN, worker == UNKNOWN, label == UNKNOWN
+        blank = no_task & no_worker & no_label
+        found.nameless += Counter(
+            {(FRAME, "task"): _count(no_task & ~blank), (FRAME, "worker"): _count(no_worker & ~blank)}
+        )
+        found.left_out += Counter({"empty": _count(blank), "with no label": _count(no_label & ~blank)})
+        pins = {kind: self._pins(rows, labels, kind, task_ids, found) for kind in KINDS}
+        usable = ~(no_task | no_worker | no_label)
+
+        def times(wanted: RowNumbers) -> list[pl.Series]:
+            column = labels["time"] if "time" in labels.columns else pl.Series(dtype=pl.String).clear(len(labels))
+            whole = column if self.dates is None else pl.concat([column, self.dates])
+            return readings(whole, np.flatnonzero(usable)[wanted])
+
+        sizes = len(task_ids), len(self.workers), len(self.classes.names)
+        kept = sort_rows(task[usable], worker[usable], label[usable], sizes, times)
+        votes = Votes(kept.starts, kept.worker, kept.label, pins["gold"], pins["expert"], *sizes[1:])
+        found.repeats += kept.left_out
+        if kept.example:
+            harmless = set(+kept.left_out) == {REPEATED}
+            found.repeated.append((harmless, task_ids[kept.example[0]], self.workers[kept.example[1]]))
+        found.tasks, found.first_task = votes.tasks, task_ids.head(1).to_list()
+        found.gold_labels = int(votes.overlap[votes.gold != UNKNOWN].sum())
+        found.workers, found.given = tally(votes.worker, votes.workers) > 0, tally(votes.label, votes.classes)
+        found.answered = tally(np.concatenate(list(pins.values())), votes.classes + 1)[:-1] > 0
+        return Block(votes, task_ids)
+
+    def _pins(
+        self, rows: pl.DataFrame, labels: pl.DataFrame, kind: Kind, task_ids: pl.Series, found: Findings
+    ) -> Codes:
+        """Each task's class by the answers of one kind, from a column of the labels and from a frame of their own."""
+        pins = np.full(len(task_ids), UNKNOWN, np.int32)
+        sources: Mapping[str, tuple[str, pl.DataFrame, str]] = {
+            kind: (FRAME, labels, "task"),
+            f"{kind}_label": (f"The {kind} frame", rows.filter(pl.col("origin") == kind), f"{kind}_task"),
+        }
+        for column, (name, own, id_column) in sources.items():
+            if column not in own.columns:
+                continue
+            label = self._class_codes(own[column])
+            wanted, label = Coded.of(own[id_column].filter(label != UNKNOWN)), label[label != UNKNOWN]
+            ids = tidy(wanted.values)
+            codes = find_ids(ids, task_ids)
+            task = codes[wanted.codes]
+            if name != FRAME:
+                found.nameless += Counter({(name, "task"): _count(ids.is_null().to_numpy()[wanted.codes])})
+                strays = ids.filter(codes == UNKNOWN).drop_nulls().unique().sort()
+                found.strays[kind] = Strays(_count(task != UNKNOWN), len(strays), strays.head(Strays.SHOWN).to_list())
+            answers = Answers(kind, wanted, wanted, lambda _, name=name: name)  # type: ignore[misc]
+            pin(pins, task, np.where(task == UNKNOWN, np.int32(UNKNOWN), label), answers, task_ids, self.classes.names)
+        return pins
+
+    def _worker_codes(self, column: pl.Series) -> Codes:
+        coded = Coded.of(column)
+        codes = find_ids(coded.values, self.workers)
+        if tidy(coded.values).filter(codes == UNKNOWN).is_not_null().any():
+            raise InputError(_CHANGED)
+        return recode([coded], codes)[0]
+
+    def _class_codes(self, column: pl.Series) -> Codes:
+        coded, table = Coded.of(column), self.classes.codes[column.name]
+        code_of = dict(table.select("text", "code").rows())
+        codes = [UNKNOWN if text is None else code_of.get(text) for text in as_text(coded.values)]
+        if None in codes:
+            raise InputError(_CHANGED)
+        return recode([coded], np.array(codes, np.int32))[0]
+
+
+def _count(flags: np.ndarray) -> int:
+    return int(np.count_nonzero(flags))

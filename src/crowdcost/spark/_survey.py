@@ -1,0 +1,114 @@
+"""The workers and classes of the whole table, from its distinct values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as sql
+from pyspark.sql import types as spark_types
+
+from crowdcost.errors import InputError
+from crowdcost.formats.coding import Coded
+from crowdcost.formats.faults import FREE_TEXT, MOST_CLASSES, shown
+from crowdcost.formats.long import is_flag, single_choices
+from crowdcost.formats.matching import code_classes, code_ids
+from crowdcost.formats.rows import Kind
+from crowdcost.formats.rules import as_text
+from crowdcost.labels import UNKNOWN
+from crowdcost.spark._source import FRAME, Frames, collect
+
+MOST_WORKERS = 5_000_000
+_MOST_SPELLINGS = 10 * MOST_CLASSES
+KINDS: tuple[Kind, Kind] = ("gold", "expert")
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """`codes` gives, for each column of `Frames.stacked` that holds labels, the class of each value that is one."""
+
+    names: pl.Series
+    codes: Mapping[str, pl.DataFrame]
+    rows: int
+    notices: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class _Counted(Coded):
+    """A column of which only the distinct values and their counts are at hand."""
+
+    uses: NDArray[np.int64]
+
+    def counts(self) -> NDArray[np.int64]:
+        return self.uses
+
+
+def survey_classes(frames: Frames) -> tuple[Frames, Classes]:
+    """The classes; and the frames, without a column that looked like answers but holds flags."""
+    values = {"label": _spellings(frames.labels, "label", FRAME)}
+    if not (rows := int(values["label"]["count"].sum())):
+        raise InputError(f"{FRAME} has no rows.")
+    names = {"label": FRAME}
+    for kind in KINDS:
+        if kind in frames.labels.columns:
+            own = _spellings(frames.labels, kind, FRAME)
+            if kind in frames.guessed and is_flag(_counted(own), _counted(values["label"])):
+                column = shown(frames.guessed[kind])
+                notice = f"Column {column} holds flags, not classes, so it was not read as {kind} answers."
+                frames = frames.without(kind, notice)
+            else:
+                values[kind], names[kind] = own, FRAME
+        if kind in frames.answers:
+            names[f"{kind}_label"] = f"The {kind} frame"
+            values[f"{kind}_label"] = _spellings(frames.answers[kind], "label", names[f"{kind}_label"])
+
+    def single(column: str) -> Coded:
+        counted = _counted(values[column])
+        return _Counted(
+            counted.codes, single_choices(counted, lambda _: names[column], frames.options).values, counted.uses
+        )
+
+    labels, *answers = map(single, values)
+    codes, classes, notices = code_classes([labels], answers, frames.options)
+    tables = {
+        column: own.select("value", text=as_text(own["value"]), code=pl.Series(code))
+        for (column, own), code in zip(values.items(), codes, strict=True)
+    }
+    return frames, Classes(classes, tables, rows, tuple(notices))
+
+
+def survey_workers(frames: Frames) -> pl.Series:
+    found = collect(frames.labels.select("worker").distinct().limit(MOST_WORKERS + 1))["worker"]
+    if len(found) > MOST_WORKERS:
+        raise InputError(f"{FRAME} has more than {MOST_WORKERS:,} workers, which is the limit. Is that column right?")
+    return code_ids([Coded(np.empty(0, np.int32), found)], "worker")[1]
+
+
+def survey_dates(frames: Frames) -> pl.Series | None:
+    """How the dates in a column of text start. One `25/12/` anywhere settles the order of day and month in all."""
+    schema = frames.labels.schema
+    if "time" not in schema.names or not isinstance(schema["time"].dataType, spark_types.StringType):
+        return None
+    starts = sql.regexp_extract("time", r"^\W*(\d\d?[/.-]\d\d?[/.-]\d)", 1)
+    return collect(frames.labels.select(starts.alias("time")).distinct())["time"]
+
+
+def labelled(codes: pl.DataFrame) -> list[object]:
+    """The values of a column that name a class."""
+    return codes.filter(pl.col("code") != UNKNOWN)["value"].to_list()
+
+
+def _spellings(frame: DataFrame, column: str, name: str) -> pl.DataFrame:
+    found = collect(frame.groupBy(sql.col(column).alias("value")).count().limit(_MOST_SPELLINGS + 1))
+    if len(found) > _MOST_SPELLINGS:
+        raise InputError(
+            f"{name} has over {_MOST_SPELLINGS:,} different labels, and the limit is {MOST_CLASSES:,} classes. "
+            f"{FREE_TEXT}"
+        )
+    return found.sort("value")
+
+
+def _counted(spellings: pl.DataFrame) -> _Counted:
+    return _Counted(np.arange(len(spellings), dtype=np.int32), spellings["value"], spellings["count"].to_numpy())
