@@ -66,7 +66,7 @@ def test_what_holds_only_for_the_first_figures_goes_when_they_change(report, bro
 def test_a_bad_figure_is_named_and_leaves_no_answer(report, browse):
     tab = browse(report)
     bad = [("tasks", "0"), ("tasks", "2.5"), ("target_error", "100"), ("price", ""), ("expert_price", "-1")]
-    for name, text in bad:
+    for name, text in [*bad, ("tasks", "9" * 16), ("price", "9" * 400)]:
         tab.type(**{name: text})
         assert "must be" in tab.text("#answer")
         assert tab.page.get_attribute("[aria-invalid=true]", "name") == name

@@ -27,7 +27,7 @@ def to_figure(chart: Chart) -> Figure:
     _ticks(panel.xaxis, chart.x)
     _ticks(panel.yaxis, chart.y)
     style.caption(panel, title=chart.title, x=chart.x.title, y=chart.y.title)
-    style.legend(figure, panel, columns=2 if len(chart.series) == 4 else 3)
+    style.legend(figure, panel, columns=2 if any(len(series.name) > 24 for series in chart.series) else 3)
     return figure
 
 

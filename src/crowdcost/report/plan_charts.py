@@ -19,7 +19,7 @@ from crowdcost.report.phrases import money, percent, share
 from crowdcost.report.plan_facts import Evidence, Guess, PlanFacts
 
 _PLAIN_NAMES = {
-    "fixed": "Crowd only",
+    "fixed": "Plain crowd",
     "escalate": "Crowd, then experts",
     "adaptive": "Crowd in rounds",
     "screen": "Screened crowd",

@@ -28,7 +28,7 @@ from crowdcost.report.plan_charts import references, strategy_name
 from crowdcost.report.plan_facts import Evidence, Guess, PlanFacts
 from crowdcost.report.plan_rerun import has_every_strategy, rerun
 
-MOST_TASKS = 10**15
+_MOST_TASKS = 10**15
 _MOST_SCALES = 4  # Each takes as long to simulate as the plan did.
 _BEST_CASE_OVERLAPS = 60  # With three classes or more, the exact formula slows down as the overlap grows.
 
@@ -89,10 +89,10 @@ def _sizes_by_scale(scenario: Scenario) -> list[tuple[int, int]]:
     """The first and last job size of each scale. A scale that a growing job has left does not come back."""
 
     def first_beyond(scale: Scale, start: int) -> int:
-        return bisect_left(range(MOST_TASKS + 1), True, lo=start, key=lambda tasks: scenario.scale(tasks) != scale)
+        return bisect_left(range(_MOST_TASKS + 1), True, lo=start, key=lambda tasks: scenario.scale(tasks) != scale)
 
     sizes, first = [], 1
-    while first <= MOST_TASKS:
+    while first <= _MOST_TASKS:
         beyond = first_beyond(scenario.scale(first), first)
         sizes.append((first, beyond - 1))
         first = beyond

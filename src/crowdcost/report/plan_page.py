@@ -20,7 +20,7 @@ from crowdcost.report.plan_model import plan_model
 from crowdcost.report.plan_rerun import plain_number, rerun
 from crowdcost.report.view import Table
 
-SCRIPTS = (
+_SCRIPTS = (
     "phrases",
     "beta",
     "curve",
@@ -64,7 +64,7 @@ def plan_page(
         "model": plan_model(facts, progress),
         "pilot": _pilot(facts, facts.basis, warnings, by_class) if isinstance(facts.basis, Evidence) else None,
     }
-    return render("plan.html", scripts=SCRIPTS, **context)
+    return render("plan.html", scripts=_SCRIPTS, **context)
 
 
 def _pilot(facts: PlanFacts, evidence: Evidence, warnings: Sequence[str], by_class: Table | None) -> dict[str, Any]:

@@ -10,26 +10,26 @@ from crowdcost.planning.strategies import EXPERT_STRATEGIES, STRATEGIES
 from crowdcost.planning.terms import Terms
 from crowdcost.report.plan_facts import Evidence, PlanFacts
 
-ADJUSTABLE = ("tasks", "target_error", "budget", "price", "expert_price")
+_ADJUSTABLE = ("tasks", "target_error", "budget", "price", "expert_price")
 _DEFAULTS = {"fee": 0, "expert_error": 0, "level": 0.9, "currency": "$", "seed": 0}
 
 
 @dataclass(frozen=True)
 class Rerun:
-    """The `ADJUSTABLE` figures go between `start` and `end`."""
+    """The `_ADJUSTABLE` figures go between `start` and `end`."""
 
     python: bool
     start: str
     end: str
 
     def text(self, terms: Terms) -> str:
-        given = {name: value for name in ADJUSTABLE if (value := getattr(terms, name)) is not None}
+        given = {name: value for name in _ADJUSTABLE if (value := getattr(terms, name)) is not None}
         return f"{self.start}{_spelled(given, self.python)}{self.end}"
 
 
 def rerun(facts: PlanFacts) -> Rerun:
     terms, basis, pilot = facts.terms, facts.basis, facts.pilot_files
-    settings = {name: value for name, value in vars(terms).items() if name not in ADJUSTABLE}
+    settings = {name: value for name, value in vars(terms).items() if name not in _ADJUSTABLE}
     settings |= {"currency": facts.currency, "seed": facts.seed}
     settings |= _pool(basis) if isinstance(basis, Evidence) else vars(basis)
     settings["method"] = terms.method and method_name(terms.method)

@@ -29,8 +29,9 @@ function readTerms(fields, model) {
 function readTasks(field) {
   const text = field.value.trim();
   const tasks = /^(\d+|\d{1,3}([,.'\s]\d{3})+)$/.test(text) ? Number(text.replace(/\D/g, "")) : NaN;
-  if (tasks >= 1 && tasks <= LARGEST) return tasks;
-  throw new BadFigure(field, "The number of tasks must be a whole number from 1 to 10¹⁵, such as 50,000.");
+  if (tasks > LARGEST) throw new BadFigure(field, `The number of tasks must be at most ${grouped(LARGEST)}.`);
+  if (tasks >= 1) return tasks;
+  throw new BadFigure(field, "The number of tasks must be a whole number of 1 or more, such as 50,000.");
 }
 
 function readTarget(field) {
@@ -42,8 +43,9 @@ function readTarget(field) {
 
 function readAmount(field, name, example) {
   const amount = Number(decimal(field.value.replace(/^\s*\p{Sc}|\p{Sc}\s*$/u, "")));
-  if (amount <= LARGEST) return amount;
-  throw new BadFigure(field, `${name} must be a number from 0 to 10¹⁵, such as ${example}.`);
+  if (amount > LARGEST) throw new BadFigure(field, `${name} must be at most ${grouped(LARGEST)}.`);
+  if (amount >= 0) return amount;
+  throw new BadFigure(field, `${name} must be a number of 0 or more, such as ${example}.`);
 }
 
 /** The digits of a number that is not negative. A comma parts thousands where it can, and else is a decimal point. */

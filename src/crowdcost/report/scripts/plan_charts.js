@@ -3,7 +3,7 @@
 function costChart(advice, study, terms, model) {
   const point = (option) => [option.cost, terms.target_error === null ? option.error : option.high];
   const others = study
-    ? study.purchases.flatMap((purchase) => [alone(purchase, terms), ...withExperts(purchase, terms)])
+    ? study.purchases.flatMap((purchase) => offersOf(purchase, terms))
     : bestCaseOffers(model.best_case.errors, advice, terms);
   const hasExperts = advice.options.some(({ strategy }) => strategy === "expert");
   const dearest = Math.max(terms.budget ?? 0, ...advice.options.map(({ cost }) => cost));
@@ -60,6 +60,12 @@ function overlapChart(advice, study, terms, model) {
 
 function targetRule(target) {
   return { text: `Target ${share(target)}`, value: target };
+}
+
+function offersOf(purchase, terms) {
+  const crowd = alone(purchase, terms);
+  const cost = ({ expertShare }) => crowd.cost + expertTasks(expertShare, terms) * terms.expert_price;
+  return [crowd, ...withExperts(purchase, terms).map((offer) => ({ ...offer, cost: cost(offer) }))];
 }
 
 function bestCaseOffers(errors, advice, terms) {
