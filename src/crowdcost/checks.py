@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from decimal import Decimal
 from numbers import Real
 
 from crowdcost.errors import InputError
@@ -63,9 +64,9 @@ def _from_text(text: str) -> float | None:
 
 
 def _finite(value: object) -> float | None:
-    if isinstance(value, bool) or not isinstance(value, Real):
+    if isinstance(value, bool) or not isinstance(value, Real | Decimal):
         return None
     try:
         return float(value) if math.isfinite(value) else None
-    except OverflowError:
+    except (OverflowError, ValueError):
         return None

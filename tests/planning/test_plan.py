@@ -99,6 +99,7 @@ def test_a_misled_crowd_cannot_and_the_textbook_is_contradicted():
 def test_workers_at_chance_cannot(gold):
     plan = cc.plan(pilot(accuracies=[0.5] * 40, gold=gold), **JOB, target_error=0.1, max_overlap=9)
     assert (plan.best, plan.crowd_verdict) == (None, "cannot")
+    assert ("not clearly better than chance" if gold else "no gold") in plan.warnings[0]
 
 
 def test_a_closed_pool_limits_the_overlap_until_more_can_be_hired():
@@ -146,7 +147,7 @@ def test_the_printed_steps_run_and_meet_the_target(command, tmp_path, monkeypatc
     labels, truth = crowd(3200, 5, MIXED, fooling=0.02)
     in_pilot = pl.col("task") < 200
     labels.filter(in_pilot).write_csv("my pilot.csv")
-    truth.filter(in_pilot).write_csv("gold.csv")
+    truth.head(120).write_csv("gold.csv")
     flags = "--gold gold.csv --tasks 3000 --target-error 8% --price 0.05 --expert-price 0.3 --max-overlap 5 --json"
     best = json.loads(command("plan", "my pilot.csv", *flags.split(), "--strategies", "escalate").out)["best"]
     labels.filter(~in_pilot, pl.int_range(pl.len()).over("task") < best["overlap"]).write_csv("job.csv")
@@ -155,9 +156,9 @@ def test_the_printed_steps_run_and_meet_the_target(command, tmp_path, monkeypatc
             assert command(*shlex.split(step["command"])[1:]).status == 0
         if "--expert-share" in (step["command"] or ""):
             listed = pl.read_csv("for-experts.csv")
-            assert len(listed) == round(best["expert_share"] * 3000)
+            assert len(listed.filter(~in_pilot)) == len(listed) == round(best["expert_share"] * 3000)
             truth.join(listed, on="task", how="semi").write_csv("experts.csv")
-    wrong = truth.join(pl.read_csv("labels.csv"), on=["task", "label"], how="anti")
+    wrong = truth.filter(~in_pilot).join(pl.read_csv("labels.csv"), on=["task", "label"], how="anti")
     assert len(wrong) / 3000 <= 0.08
 
 
@@ -191,3 +192,29 @@ def test_on_dog_the_crowd_cannot_reach_6_percent_and_a_mix_beats_experts(shared)
     mix = advised(plan, target_error=0.12).best
     assert 0 < mix.expert_share < 1
     assert mix.cost < 30_000
+
+
+def test_a_small_panel_is_not_said_to_level_off_where_it_runs_out():
+    judges = pilot(300, 3, [0.8] * 3)
+    plan = cc.plan(judges, **JOB, **QUICK, target_error=0.02)
+    assert plan.floor.error < 0.06 < plan.options[0].error
+    assert "with up to 3 labels per task" in " ".join(repr(plan).split())
+    assert "give --expert-price" in " ".join(repr(plan).split())
+    assert cc.plan(judges, **JOB, **QUICK, budget=10**6, labels_per_worker=1000).best.overlap <= 3
+
+
+def test_a_test_that_nobody_passes_is_refused():
+    with pytest.raises(cc.InputError, match="Hardly any worker"):
+        cc.plan(pilot(100), **JOB, target_error=0.3, max_overlap=1, test_questions=100, pass_mark=1)
+
+
+def test_gold_without_crowd_labels_is_no_evidence():
+    labels, truth = crowd(200, 3, [0.8] * 20)
+    emptied = labels.with_columns(label=pl.when(pl.col("task") < 100).then("label"))
+    plan = cc.plan(cc.read(emptied, gold=truth.tail(100)), **JOB, **QUICK, target_error=0.3)
+    assert plan.by_class is None
+    assert "Based on 100 tasks, 300 labels, 20 workers, no gold." in repr(plan)
+
+
+def test_a_job_of_one_task_keeps_a_sensible_centre(plan):
+    assert advised(plan, tasks=1).crowd.error > 0.02

@@ -113,7 +113,8 @@ def test_experts_get_the_least_confident_share_and_no_more(crowd, method):
     hardest = final.sort("confidence", "task")["task"].head(60).to_list()
     assert ids(listed([])) == hardest
     assert ids(listed(hardest[::2])) == hardest[1::2]
-    assert ids(listed(hardest[:10], exclude=hardest[10:20], size=100)) == hardest[20:]
+    rest = final.filter(pl.col("task") >= 100).sort("confidence", "task")["task"]
+    assert ids(listed([], exclude=range(100))) == rest.head(40).to_list()
     assert (ids(listed(hardest)), listed(hardest).stop) == ([], "done")
 
 

@@ -113,7 +113,7 @@ def backtest(
         scenario = fit_scenario(
             trial.pilot, pool_size=pool_size, labels_per_worker=labels_per_worker, seed=seed + number
         )
-        possible = replace(terms, max_overlap=min(depth, scenario.pool.size or depth))
+        possible = replace(terms, max_overlap=min(depth, scenario.most_overlap or depth))
         forecast_checks, plan_checks = check_trial(trial, scenario, possible, targets, rng)
         forecasts += [{"trial": number + 1, **vars(check)} for check in forecast_checks]
         plans += [{"trial": number + 1, **vars(check)} for check in plan_checks]

@@ -151,20 +151,21 @@ def _standing(score: GoldScore, target: float) -> str:
 
 def for_experts(labels: Labels, allowed: Flags, request: Request) -> Choice:
     votes, choice, tests = labels._votes, Choice(), labels._origin.test_questions
-    quota, answered = round((request.expert_share or 0) * votes.tasks), int((votes.expert != UNKNOWN).sum()) - tests
+    quota = round((request.expert_share or 0) * int(allowed.sum()))
+    answered = max(0, int((votes.expert != UNKNOWN)[allowed].sum()) - tests)
     # Ranking without the experts' answers keeps the list the same while they work through it.
     before = votes if tests else replace(votes, expert=np.full_like(votes.expert, UNKNOWN))
     confidence = combine(before, request.method, seed=request.seed, calibrate=True).confidence
-    least_sure = np.lexsort((before.pinned != UNKNOWN, confidence))[:quota]
+    least_sure = np.lexsort((before.pinned != UNKNOWN, confidence, ~allowed))[:quota]
     due = least_sure[votes.pinned[least_sure] == UNKNOWN][: max(quota - answered, 0)]
-    choice.tasks = due[allowed[due]][: request.size]
+    choice.tasks = due[: request.size]
 
     whole = f"the least confident {share(request.expert_share or 0)}"
     if len(choice.tasks):
         of = "" if len(choice.tasks) == quota else f"they are among the {quota:,} that are "
         choice.headline.append(f"Send {counted(len(choice.tasks), 'task')} to experts: {of}{whole} of the job.")
         choice.notes.append("Pass their answers as --expert, not --gold: the hardest tasks are no sample of the job.")
-    elif not allowed[due].any():
+    elif not len(due):
         choice.stop = "done"
         choice.headline.append(f"Stop: nothing in {whole} of the job is left to send to experts.")
     else:

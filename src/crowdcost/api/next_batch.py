@@ -78,7 +78,8 @@ def next_batch(
         size: The most tasks to list. By default a quarter of the job, or all with under two labels if those are more.
         exclude: Tasks not to list: ids, or a file or frame with a `task` column.
         tasks_file: All the job's tasks, given like `exclude`. Adds those that have no label yet.
-        expert_share: List this share of the tasks for experts: the least confident, less those already answered.
+        expert_share: List this share of the tasks outside `exclude` for experts: the least confident, less those
+            already answered.
         target_error: Stop once held-out gold shows an error this low. Without gold that cannot be told.
         budget: Stop at this spend on crowd labels over the whole job, those already bought included.
         price: The price of one crowd label.

@@ -21,6 +21,7 @@ from crowdcost.planning.crossover import crossover
 from crowdcost.planning.measured import dependence
 from crowdcost.planning.options import Option
 from crowdcost.planning.scenario import Scenario, fit_scenario
+from crowdcost.planning.steps import PilotFiles
 from crowdcost.planning.terms import Terms
 from crowdcost.planning.textbook import guarantee, pilot_accuracy, textbook
 from crowdcost.report import assumptions, plan_text
@@ -111,7 +112,7 @@ def plan(
     votes = pilot_votes(require_labels(labels), classes)
     scenario = fit_scenario(votes, pool_size=pool_size, labels_per_worker=labels_per_worker, seed=seed)
     return _from_pilot(
-        labels, scenario, _within_pool(terms, scenario.pool.size), settings, progress or (lambda _: None)
+        labels, scenario, _within_pool(terms, scenario.most_overlap), settings, progress or (lambda _: None)
     )
 
 
@@ -152,6 +153,7 @@ def _from_pilot(
         _advice=advice,
         _terms=terms,
         _notes=tuple(notes),
+        _pilot_files=PilotFiles(stand_in=["pilot.csv", *(["--gold", "gold.csv"] if scenario.fitted_gold else [])]),
         _evidence=Evidence(labels, scenario, found),
         settings=as_settings(terms)
         | {

@@ -67,7 +67,7 @@ def simulate(
     if tasks * overlap > _MOST_LABELS:
         raise InputError(f"At most {_MOST_LABELS:,} labels can be simulated, not {tasks * overlap:,}.")
     if workers is not None:
-        workers = checks.count("workers", workers, least=overlap, most=_MOST_WORKERS)
+        workers = checks.count(f"For an overlap of {overlap}, workers", workers, least=overlap, most=_MOST_WORKERS)
     seed = checks.count("seed", seed, least=0)
     rng = np.random.default_rng([seed, 6])
     if labels is None:

@@ -1,5 +1,6 @@
 """`crowdcost next`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -48,9 +49,11 @@ def run(
         files: All the labels so far.
         output: Write the list to this .csv, .tsv, .xlsx, .parquet or .jsonl file, or to .json for Label Studio.
         size: The most tasks to list. By default a quarter of the job, or all with under two labels if those are more.
-        exclude: A file of tasks not to list, such as a batch that is still out, or one task's id. Repeat for several.
+        exclude: A file of tasks not to list, such as the pilot or a batch that is still out, or one task's id.
+            Repeat for several.
         tasks_file: All the job's tasks. Adds those with no label yet, and its other columns go into the output.
-        expert_share: List this share of the tasks for experts: the least confident, less those already answered.
+        expert_share: List this share of the tasks outside --exclude for experts: the least confident, less those
+            already answered.
         target_error: Stop once held-out gold shows an error this low. Needs --gold.
         budget: Stop at this spend on crowd labels over the whole job, those already bought included.
         price: The price of one crowd label.
@@ -78,7 +81,7 @@ def run(
     batch = next_batch(
         labels,
         size=size,
-        exclude=_excluded(exclude, labels._ids.tasks, reading),
+        exclude=_excluded(exclude, files, labels._ids.tasks, reading),
         expert_share=expert_share,
         target_error=target_error,
         budget=budget,
@@ -101,17 +104,23 @@ def run(
     show(batch, as_json=json)
 
 
-def _excluded(words: tuple[str, ...], tasks: "pl.Series", reading: Reading) -> list[object]:
+def _excluded(words: tuple[str, ...], files: tuple[str, ...], tasks: "pl.Series", reading: Reading) -> list[object]:
     """Each word is a task's id or else a file, so that a mistyped file name is an error."""
     import polars as pl
 
+    from crowdcost.api.read import read
     from crowdcost.formats.matching import find_ids
     from crowdcost.formats.task_lists import read_tasks
     from crowdcost.labels import UNKNOWN
 
     ids: list[object] = []
     for word, code in zip(words, find_ids(pl.Series(words, dtype=pl.String), tasks), strict=True):
-        ids += [word] if code != UNKNOWN else read_tasks(word, reading.options())["task"].cast(pl.String).to_list()
+        if code != UNKNOWN:
+            ids.append(word)
+        elif word in files:  # It holds labels, perhaps as a platform's export.
+            ids += read(word, **vars(replace(reading, gold=(), expert=())))._ids.tasks.cast(pl.String).to_list()
+        else:
+            ids += read_tasks(word, reading.options())["task"].cast(pl.String).to_list()
     return ids
 
 

@@ -11,6 +11,7 @@ from crowdcost.planning.options import Option, best_of, best_options, verdict_on
 from crowdcost.planning.terms import Terms
 from crowdcost.planning.textbook import affordable_overlap
 
+_NEGLIGIBLE = 0.0005  # No budget is spent on going below this error.
 _PILOT_OVERLAP = 5
 _FEWEST_TASKS, _MOST_TASKS, _TASKS_PER_CLASS = 200, 2_000, 20
 
@@ -27,7 +28,7 @@ class NextPilot:
 def best_case(accuracy: float, classes: int, terms: Terms) -> Advice | None:
     """None if no strategy that was asked for applies."""
     if terms.target_error is None:
-        target = theory.majority_error(accuracy, max(1, affordable_overlap(terms)), classes=classes)
+        target = max(_NEGLIGIBLE, theory.majority_error(accuracy, max(1, affordable_overlap(terms)), classes=classes))
     else:
         target = terms.target_error
     # Under a budget too, the fewest labels that do as well: an even one often adds nothing.

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdcost.labels import UNKNOWN, Floats, Offsets, Votes
+from crowdcost.labels import Floats, Offsets, Votes
 from crowdcost.planning.curve import Interval, beta_interval
+from crowdcost.planning.measured import gold_part
 from crowdcost.planning.options import Option
 from crowdcost.planning.terms import Terms
 
@@ -23,7 +24,8 @@ class ClassErrors:
 
 
 def class_errors(option: Option, pilot: Votes, terms: Terms) -> ClassErrors | None:
-    if option._purchase is None or not np.any(pilot.gold != UNKNOWN):
+    known = gold_part(pilot).gold
+    if option._purchase is None or not len(known):
         return None
     outcome = option._purchase.outcome
     truth = outcome.truth
@@ -32,10 +34,11 @@ def class_errors(option: Option, pilot: Votes, terms: Terms) -> ClassErrors | No
     tasks = np.bincount(truth.ravel(), minlength=pilot.classes)
     mistakes = np.bincount(truth.ravel(), wrong.ravel(), minlength=pilot.classes)
     # Few simulated jobs lie behind these counts, so they are scaled to agree with the forecast.
-    mean = np.clip((mistakes * option.error / max(wrong.mean(), 1e-9) + 0.5) / (tasks + 1), 1e-4, 1 - 1e-4)
-    gold = np.bincount(pilot.gold[pilot.gold != UNKNOWN], minlength=pilot.classes).astype(float)
+    mean = np.clip(option.error * (mistakes / max(wrong.mean(), 1e-9) + 2) / (tasks + 2), 1e-4, 1 - 1e-4)
+    gold = np.bincount(known, minlength=pilot.classes).astype(float)
     missed = beta_interval(mean, mean * (1 - mean) / (gold + 3), terms.level)
     share = tasks / tasks.sum()
     can_hide = share * _MOSTLY <= max(option.high, terms.target_error or 0)
-    at_risk = np.flatnonzero(can_hide & (missed.high > _MOSTLY) & (mean > option.error) & (share < 1 / pilot.classes))
+    is_rare = can_hide & (share < 0.5 / pilot.classes)
+    at_risk = np.flatnonzero(is_rare & (gold > 0) & (missed.high > _MOSTLY) & (mean > 1.5 * option.error))
     return ClassErrors(share, gold, missed, at_risk[np.argsort(-mean[at_risk], kind="stable")])

@@ -50,7 +50,14 @@ class Curve:
         )
         kept, spread = 1 - shares, mean * (1 - mean)
         pilot = 1 / (1 / pilot + kept * more_gold / spread)
-        crowd = beta_interval(mean, pilot + model + spread / np.maximum(kept * tasks, 1), level)
+        with_luck = pilot + model + spread / np.maximum(kept * tasks, 1)
+        # A tiny job's own median is 0 or 1, which says nothing; the centre is that of a large one.
+        centre = beta_quantile(mean, pilot + model, 0.5)
+        crowd = Interval(
+            centre,
+            np.minimum(beta_quantile(mean, with_luck, (1 - level) / 2), centre),
+            np.maximum(beta_quantile(mean, with_luck, (1 + level) / 2), centre),
+        )
         error = kept * crowd.error + shares * expert_error
         deviations = ndtri((1 + level) / 2)
         expert_swing = deviations * np.sqrt(shares * expert_error * (1 - expert_error) / tasks)
@@ -61,9 +68,13 @@ class Curve:
 
 def beta_interval(mean: Floats, variance: Floats, level: float) -> Interval:
     """The median and central interval of the Beta distribution with these moments."""
+    return Interval(*(beta_quantile(mean, variance, chance) for chance in (0.5, (1 - level) / 2, (1 + level) / 2)))
+
+
+def beta_quantile(mean: Floats, variance: Floats, chance: float) -> Floats:
     strength = np.maximum(mean * (1 - mean) / variance - 1, _LEAST_STRENGTH)
-    chances = (0.5, (1 - level) / 2, (1 + level) / 2)
-    return Interval(*(betaincinv(mean * strength, (1 - mean) * strength, chance) for chance in chances))
+    quantile: Floats = betaincinv(mean * strength, (1 - mean) * strength, chance)
+    return quantile
 
 
 def kept_rate(risk: Floats) -> Floats:

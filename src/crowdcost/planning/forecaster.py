@@ -52,8 +52,7 @@ class Forecaster:
         self, scenario: Scenario, tasks: int, overlaps: Iterable[int], tick: Callable[[], None] = lambda: None
     ) -> None:
         self.scenario, self.scale, self._tick = scenario, scenario.scale(tasks), tick
-        self.floor_overlap = min(_FLOOR_OVERLAP, scenario.pool.size or _FLOOR_OVERLAP)
-        wanted = {*overlaps, self.floor_overlap}
+        wanted = {*overlaps, _FLOOR_OVERLAP}
         known = sorted(wanted | {min(overlap, scenario.pilot_overlap) for overlap in wanted})
         self.baselines = baselines(scenario.crowd, scenario.pool, known, scenario.seed)
         self._tasks = cache(self._draw_tasks)
@@ -80,8 +79,8 @@ class Forecaster:
         return self.outcomes(method, lambda version: [self.job(version, overlap, pool).votes()], [overlap])[0]
 
     def floor(self, method: Method) -> Curve:
-        """Where the error levels off: with 41 labels per task, or with every worker of a smaller closed pool."""
-        return self.fixed(method, self.floor_overlap).curve
+        """Where the error levels off: with 41 labels per task, for which a small pool hires more of the same."""
+        return self.fixed(method, _FLOOR_OVERLAP).curve
 
     def outcomes(self, method: Method, buy: Callable[[int], list[Votes]], like: list[int]) -> list[Outcome]:
         """`buy(version)` gives the labels of several purchases; `like` has the fixed overlap closest to each."""

@@ -7,8 +7,9 @@ import numpy as np
 from crowdcost.planning.options import Option
 from crowdcost.planning.terms import Terms
 
-_ROUND_NUMBERS = (25, 50, 100, 150, 200, 300, 400, 600, 800, 1000)
+_ROUND_NUMBERS = (50, 100, 150, 200, 300, 400, 600, 800, 1000)
 _NEARLY = 0.25
+_NARROWER = 0.85  # An interval must shrink to this part of its width for the gold to be worth it.
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,11 @@ def gold_need(option: Option, terms: Terms) -> GoldNeed | None:
         # A narrower Beta has another median; what is previewed is the width around today's.
         shift = option.error - error[0]
         needs.append(GoldNeed(more, max(0.0, float(low[0] + shift)), min(1.0, float(high[0] + shift))))
+    now, least = option.high - option.low, needs[-1].high - needs[-1].low
     if option.verdict == "undecided" and terms.target_error is not None:
         for need in needs:
-            if not need.low <= terms.target_error < need.high:
+            if need.high - need.low <= _NARROWER * now and not need.low <= terms.target_error < need.high:
                 return need
-    now, least = option.high - option.low, needs[-1].high - needs[-1].low
-    if least > 0.85 * now:
+    if least > _NARROWER * now:
         return None
     return next(need for need in needs if need.high - need.low <= least + _NEARLY * (now - least))

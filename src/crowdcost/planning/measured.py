@@ -32,6 +32,14 @@ def label_accuracy(votes: Votes) -> float | None:
     return float(np.mean(np.bincount(gold.task, gold.label == gold.gold[gold.task]) / gold.overlap))
 
 
+def beats_chance(votes: Votes) -> bool:
+    """Are labels on gold tasks clearly more often true than the same labels dealt to those tasks at random?"""
+    gold = gold_part(votes)
+    said = np.bincount(gold.label, minlength=gold.classes) / len(gold.label)
+    lead = np.bincount(gold.task, gold.label == gold.gold[gold.task]) / gold.overlap - said[gold.gold]
+    return bool(np.ptp(gold.gold) == 0 or lead.mean() > _SIGNIFICANT * lead.std() / np.sqrt(gold.tasks))
+
+
 def majority_errors(votes: Votes, most_overlap: int, seed: int) -> list[tuple[int, float, int]]:
     """Rows of overlap, error and gold tasks: majority vote on random subsets of each gold task's labels."""
     gold, rng = gold_part(votes), np.random.default_rng([seed, 8])

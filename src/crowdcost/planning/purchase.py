@@ -19,7 +19,7 @@ class Step:
 class Purchase:
     """`summary` reads after "Buy". `steps` and `note` hold none of the user's text.
 
-    A step may name `{pilot}`, `{files}` and `{batch}`, which depend on the job and are filled in later.
+    A step may name `{pilot}`, `{files}`, `{job}` and `{batch}`, which are filled in later.
     """
 
     strategy: str

@@ -28,6 +28,7 @@ class Scenario:
     pilot: Votes
     crowd: Crowd
     pool: Pool
+    most_overlap: int | None  # As many as there are workers, unless more can be hired.
     pilot_overlap: int  # The median.
     fitted_tasks: int
     fitted_gold: int
@@ -56,14 +57,14 @@ def fit_scenario(pilot: Votes, *, pool_size: int | str | None, labels_per_worker
     """`pool_size` is a number, "open", or None to judge from the pilot."""
     crowd, part = fit_crowd(pilot, seed), fitted_part(pilot, seed)
     workers, closed = len(crowd.share), looks_closed(pilot)
-    if pool_size is None and closed and labels_per_worker is None:
-        pool_size = workers
-    size = pool_size if isinstance(pool_size, int) else None
+    most_overlap = pool_size if isinstance(pool_size, int) else workers if pool_size is None and closed else None
+    size = most_overlap if labels_per_worker is None else None
     share = np.full(workers, 1 / workers) if closed and size else crowd.share
     scenario = Scenario(
         pilot=pilot,
         crowd=crowd,
         pool=Pool(np.broadcast_to(share, (crowd.versions, workers)), crowd.volume, size),
+        most_overlap=most_overlap,
         pilot_overlap=int(np.median(part.overlap)),
         fitted_tasks=part.tasks,
         fitted_gold=int(np.count_nonzero(part.gold != UNKNOWN)),

@@ -13,27 +13,36 @@ from crowdcost.planning.terms import Terms
 
 @dataclass(frozen=True)
 class PilotFiles:
-    """How a command reads the pilot: its files, and the flags that go with them."""
+    """How a command reads the pilot: its files, and the flags that go with them.
+
+    Python knows no files, so `stand_in` names some: the labels, then their flags.
+    """
 
     files: Sequence[str] = ()
     flags: Sequence[str] = ()
+    stand_in: Sequence[str] = ()
+
+    def blanks(self) -> dict[str, str]:
+        """What steps call `{pilot}`, `{files}`, and `{job}`: the same files, with only the job's tasks on offer."""
+        files, flags = (self.files, self.flags) if self.files else (self.stand_in[:1], self.stand_in[1:])
+        both = [*files, "job.csv", *flags]
+        excluded = [word for file in files for word in ("--exclude", file)]
+        return {"pilot": shlex.join([*files, *flags]), "files": shlex.join(both), "job": shlex.join(both + excluded)}
 
 
 def with_steps(option: Option, terms: Terms, pilot: PilotFiles) -> Option:
     purchase, experts = option._purchase, expert_tasks(option.expert_share, terms.tasks)
     if option.strategy == "expert":
-        return replace(option, steps=(Step(f"Send all {terms.tasks:,} tasks to experts."),))
+        return replace(option, steps=(Step("Send every task to experts."),))
     steps = list(purchase.steps) if purchase else [buy_step(int(option.overlap))]
     method, action = f"--method {option.method}", "Combine the labels."
     if option.method not in METHODS:
         method, action = "--method METHOD", f"Combine the labels with your own method, {option.method}, in Python."
     if experts:
-        # The share would count the pilot's tasks too, so the size holds the list to what was priced.
         steps.append(
             Step(
                 f"Send the {experts:,} least certain tasks to experts, and save their answers as experts.csv.",
-                f"crowdcost next {{files}} {method} --expert-share {100 * option.expert_share:.6g}% "
-                f"--size {experts} -o for-experts.csv",
+                f"crowdcost next {{job}} {method} --expert-share {100 * option.expert_share:.6g}% -o for-experts.csv",
             )
         )
     answers = " --expert experts.csv" if experts else ""
@@ -45,11 +54,7 @@ def with_steps(option: Option, terms: Terms, pilot: PilotFiles) -> Option:
             f"crowdcost audit labels.csv {audit} -o sample.csv",
         )
     )
-    blanks = {
-        "pilot": shlex.join([*(pilot.files or ["pilot.csv"]), *pilot.flags]),
-        "files": shlex.join([*pilot.files, "job.csv", *pilot.flags]),
-        "batch": math.ceil(terms.tasks / 4),
-    }
+    blanks: dict[str, object] = {**pilot.blanks(), "batch": math.ceil(terms.tasks / 4)}
     filled = (Step(step.action, _fill(step.command, blanks)) for step in steps)
     return replace(option, steps=tuple(filled))
 

@@ -56,6 +56,8 @@ def guarantee(accuracy: float, classes: int, terms: Terms) -> Formula:
     error = theory.hoeffding_error(accuracy, overlap, classes=classes)
     if isinstance(error, theory.NoGuarantee):
         return Formula(reason=error.reason)
+    if error >= 1:
+        return Formula(reason="the budget buys too few labels for the bound to fall below 100%")
     return Formula(overlap, _cost(overlap, terms), error)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from crowdcost.labels import UNKNOWN
-from crowdcost.planning.measured import Dependence
+from crowdcost.planning.measured import Dependence, beats_chance, gold_part
 from crowdcost.planning.scenario import Scenario
 from crowdcost.planning.terms import Terms
 from crowdcost.report.phrases import counted, money, percent, share
@@ -13,9 +13,9 @@ _FEW_GOLD, _FEW_TASKS = 30, 50
 
 def basis(scenario: Scenario) -> str:
     pilot = scenario.pilot
-    gold = int(np.count_nonzero(pilot.gold != UNKNOWN))
+    gold = gold_part(pilot).tasks
     sentence = (
-        f"Based on {counted(pilot.tasks, 'task')}, {counted(len(pilot.label), 'label')}, "
+        f"Based on {counted(int(np.count_nonzero(pilot.overlap)), 'task')}, {counted(len(pilot.label), 'label')}, "
         f"{counted(pilot.workers, 'worker')}, {f'{gold:,}' if gold else 'no'} gold."
     )
     if scenario.fitted_tasks < np.count_nonzero(pilot.overlap):
@@ -31,6 +31,8 @@ def crowd_assumptions(scenario: Scenario, level: float) -> list[str]:
             f"The pool is open: new workers like the pilot's keep coming, and give "
             f"{counted(round(pool.labels_per_worker), 'label')} each on average, {volume} (--labels-per-worker)."
         )
+        if scenario.most_overlap:
+            workers += f" A task gets at most {scenario.most_overlap:,}, as in the pilot, unless --pool-size is open."
     else:
         workers = (
             f"The pool is closed: {counted(pool.size, 'worker')} like the pilot's will do the whole job, so a task "
@@ -64,6 +66,13 @@ def pilot_warnings(scenario: Scenario, test_questions: int, deepest: int) -> lis
         )
     elif gold < _FEW_GOLD:
         warnings.append(f"With only {counted(gold, 'gold task')}, the intervals rest largely on a prior.")
+    elif not beats_chance(pilot):
+        warnings.append(
+            "On the gold, the labels are not clearly better than chance, so more of them may gain nothing. "
+            "Check the instructions and the gold before you buy."
+        )
+    if unlabelled := int(np.count_nonzero((pilot.gold != UNKNOWN) & (pilot.overlap == 0))):
+        warnings.append(f"Gold counts only where there are crowd labels; it has none on {counted(unlabelled, 'task')}.")
     if test_questions:
         warnings.append(
             f"The platform's {counted(test_questions, 'test question')} did not count as gold: test questions are "

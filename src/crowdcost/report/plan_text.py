@@ -13,12 +13,17 @@ from crowdcost.report.phrases import counted, estimate, money, percent, share, s
 from crowdcost.report.view import Table
 
 _LEVELLED = 0.02
+_TINY_JOB = 100
 
 
 def headline(advice: Advice, terms: Terms, currency: str) -> list[str]:
     sentences = [_recommendation(advice, terms, currency)]
     if terms.target_error is not None and (crowd := _crowd_alone(advice, terms, currency)):
         sentences.append(crowd)
+    if terms.target_error is not None and not advice.best and terms.expert_error < terms.target_error:
+        lift = "give --expert-price" if terms.expert_price is None else "lift --max-expert-tasks or --strategies"
+        if all(option.strategy != "expert" for option in advice.options):
+            sentences.append(f"Experts may reach it: {lift}.")
     if advice.more_gold and (option := advice.more_gold_for):
         sentences.append(
             f"About {advice.more_gold.tasks:,} more gold tasks would narrow {span(option.low, option.high)} "
@@ -45,11 +50,12 @@ def best_case_headline(advice: Advice, pilot: NextPilot, terms: Terms, currency:
 
 def action(option: Option, terms: Terms) -> str:
     if option.strategy == "expert":
-        return f"Send all {counted(terms.tasks, 'task')} to experts"
+        return "Send every task to experts"
     bought = f"Buy {option._purchase.summary if option._purchase else labels_per_task(option.overlap)}"
-    if not expert_tasks(option.expert_share, terms.tasks):
+    if not (experts := expert_tasks(option.expert_share, terms.tasks)):
         return bought
-    return f"{bought}{',' if ',' in bought else ''} and send the least certain {_share(option.expert_share)} to experts"
+    part = _share(option.expert_share) if option.expert_share >= 0.01 else counted(experts, "task")
+    return f"{bought}{',' if ',' in bought else ''} and send the least certain {part} to experts"
 
 
 def options_table(advice: Advice, terms: Terms, currency: str) -> Table:
@@ -78,10 +84,12 @@ def options_table(advice: Advice, terms: Terms, currency: str) -> Table:
 
 def formulas(textbook: Formula, guarantee: Formula, terms: Terms, currency: str) -> str:
     def bought(formula: Formula, promise: str) -> str:
+        error = max(formula.error or 0, 0.001 if promise else 0)
         labels = f"{counted(formula.overlap or 0, 'label')} for {money(formula.cost or 0, currency)}"
-        return labels if terms.budget is None else f"{labels}, error {promise}{percent(formula.error or 0)}"
+        return labels if terms.budget is None else f"{labels}, error {promise}{percent(error)}"
 
-    first = f"The textbook formula would say {bought(textbook, '') if textbook.overlap else textbook.reason}."
+    answer = f"would say {bought(textbook, '')}" if textbook.overlap else f"has no answer: {textbook.reason}"
+    first = f"The textbook formula {answer}."
     if not guarantee.overlap:
         return f"{first} Hoeffding's bound gives no guarantee, because {guarantee.reason}."
     return f"{first} Hoeffding's guarantee takes {bought(guarantee, 'at most ')}."
@@ -91,8 +99,8 @@ def method_advice(found: Crossover, chosen: str | None) -> str:
     use = f"Use the method {chosen}. " if chosen else ""
     if found.labels_per_worker is None:
         return (
-            f"{use}At overlap {found.overlap}, {found.method} is not clearly ahead of majority vote on this crowd, "
-            f"even with {LABELS_PER_WORKER[-1]} labels per worker."
+            f"{use}The method matters little here: at overlap {found.overlap}, {found.method} is not clearly ahead of "
+            "majority vote, however well the workers are known."
         )
     return (
         f"{use}At overlap {found.overlap}, {found.method} beats majority vote on this crowd from about "
@@ -119,9 +127,10 @@ def _recommendation(advice: Advice, terms: Terms, currency: str) -> str:
     if terms.target_error is None:
         return f"Nothing fits a budget of {money(terms.budget or 0, currency)}. The cheapest is to {does}: {result}."
     if option.verdict == "undecided":
-        opening = f"Do not buy yet: the pilot is too small to tell whether {share(terms.target_error)} can be reached."
+        target = share(terms.target_error)
+        opening = f"Do not buy yet: the {_too_small(terms)} is too small to tell whether {target} can be reached."
     else:
-        opening = f"Do not buy: no purchase reaches {share(terms.target_error)}."
+        opening = f"Do not buy: none of the purchases considered reaches {share(terms.target_error)}."
     return f"{opening} The nearest is to {does}: {result}."
 
 
@@ -131,11 +140,12 @@ def _crowd_alone(advice: Advice, terms: Terms, currency: str) -> str | None:
     if crowd.verdict == "reaches":
         if advice.best and not advice.best.expert_share:
             return None
-        return f"The crowd alone also reaches {target}, for {money(crowd.cost, currency)}."
+        return f"Without experts, b{action(crowd, terms)[1:]}: {money(crowd.cost, currency)}, error {at_best}."
     if crowd.verdict == "undecided":
         if not advice.nearest.expert_share:
             return None
-        return f"The pilot is too small to tell whether the crowd alone can reach {target}: at best, {at_best}."
+        small = _too_small(terms)
+        return f"The {small} is too small to tell whether the crowd alone can reach {target}: at best, {at_best}."
     if floor is None or floor.error < crowd.error - _LEVELLED:
         further = f", and levels off near {estimate(floor.error, floor.low, floor.high)}" if floor else ""
         return (
@@ -146,5 +156,12 @@ def _crowd_alone(advice: Advice, terms: Terms, currency: str) -> str | None:
     return f"The crowd alone cannot reach {target}: its error levels off near {level}."
 
 
+def _too_small(terms: Terms) -> str:
+    """In a tiny job, luck leaves the interval wide whatever the pilot."""
+    return "job" if terms.tasks < _TINY_JOB else "pilot"
+
+
 def _share(rate: float) -> str:
+    if rate < 0.001:
+        return "<0.1%"
     return f"{100 * rate:.3g}%" if rate < 0.995 or rate == 1 else f"{100 * rate:.6g}%"

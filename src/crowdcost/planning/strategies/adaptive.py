@@ -72,6 +72,6 @@ def _steps(mean: float, depth: int) -> tuple[Step, ...]:
         Step(
             "Buy one more label for each task that this lists, and export job.csv again. "
             + ("One round is enough." if rounds == 1 else f"Do {rounds} such rounds."),
-            f"crowdcost next {{files}} --size {{batch}} --max-overlap {depth} -o round.csv",
+            f"crowdcost next {{job}} --size {{batch}} --max-overlap {depth} -o round.csv",
         ),
     )

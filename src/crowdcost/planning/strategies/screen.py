@@ -8,6 +8,7 @@ from scipy.special import bdtrc
 
 from crowdcost.aggregation.methods import method_name
 from crowdcost.crowd.pool import Pool
+from crowdcost.errors import InputError
 from crowdcost.labels import UNKNOWN, Floats
 from crowdcost.planning.forecaster import Forecaster, doubted
 from crowdcost.planning.purchase import Purchase, Step, buy_step, labels_per_task
@@ -17,7 +18,8 @@ from crowdcost.planning.workers import DROP, rate_workers
 
 _OVERLAPS = (1, 2, 3, 4, 5, 7, 9)
 _TEST_LENGTHS = (5, 10, 20)
-_LEAST_PASSING = 0.2
+_LEAST_PASSING, _LEAST_PASSING_IF_SET = 0.2, 0.02
+_LEAST_GAIN = 0.005  # In the share of true labels: less is not worth screening for.
 _LEAST_LEFT = 0.2
 # A weak worker is caught once the gap to the others is this many standard errors.
 _ERRORS_TO_CATCH = 3
@@ -42,6 +44,8 @@ def purchases(forecaster: Forecaster, terms: Terms) -> list[Purchase]:
         if screen is None:
             continue
         before, after = ((pool.share * accuracy).sum(axis=1).mean() for pool in (scenario.pool, screen.pool))
+        if after - before < _LEAST_GAIN and not wants_test:
+            continue
         for overlap in _OVERLAPS:
             if overlap > min(terms.max_overlap, screen.pool.size or overlap):
                 break
@@ -108,10 +112,13 @@ def _test(scenario: Scenario, accuracy: Floats, terms: Terms) -> _Screen | None:
         for mark in marks:
             screen, passing = _with_test(scenario, accuracy, terms, questions, mark)
             worth = _evidence((screen.pool.share * accuracy).sum(axis=1).mean(), scenario) / (1 + screen.overhead)
-            if terms.pass_mark is None and passing < _LEAST_PASSING:
+            least = _LEAST_PASSING if terms.pass_mark is None else _LEAST_PASSING_IF_SET
+            if passing < least or passing * (scenario.pool.size or np.inf) < 1:
                 break
             if best is None or worth > best_worth:
                 best, best_worth = screen, worth
+    if best is None and terms.pass_mark is not None:
+        raise InputError("Hardly any worker would pass that test. Lower --pass-mark, or ask fewer questions.")
     return best
 
 
