@@ -122,3 +122,11 @@ def test_true_labels_join_the_pilot_s_classes_and_gold():
     assert np.array_equal(joined.votes.overlap, joined.values[:, 0] < 40)
     with pytest.raises(cc.InputError, match="Spell the classes"):
         join(read_features(tasks[:, None], ids=tasks, truth=tasks % 3), pilot_of(range(40)))
+
+
+def test_a_repeated_header_is_no_instance(tmp_path):
+    path = tmp_path / "joined.csv"
+    path.write_text("id,size,label\na,1.5,x\nID,Size,Label\nb,2.5,y\n")
+    features = read_features(path)
+    assert (features.numbers.tolist(), features.ids.to_list()) == ([[1.5], [2.5]], ["a", "b"])
+    assert "1 row of the features repeating the header" in features.notices[0]

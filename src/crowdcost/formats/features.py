@@ -167,6 +167,9 @@ def _from_table(source: Source, truth: Any, ids: Any, *, numeric: bool, has_pilo
     filled = np.arange(len(frame)) if table.typed else _filled_rows(frame)
     if not len(filled):
         raise InputError(f"{table.name} has no rows of features.")
+    if len(headers := filled[_is_header(frame[filled])] if not table.typed else ()):
+        notices.append(f"Left out {number_of(len(headers), 'row')} of the features repeating the header.")
+        filled = np.setdiff1d(filled, headers)
     frame = frame[filled]
     columns = [column.name for column in frame if column.null_count() < len(frame)]
 
@@ -228,6 +231,16 @@ def _filled_rows(frame: pl.DataFrame) -> np.ndarray:
         if filled.all():
             break
     return np.flatnonzero(filled)
+
+
+def _is_header(frame: pl.DataFrame) -> np.ndarray:
+    """The rows at which files were joined end to end. Columns named 0, 1, 2 could be a row of values."""
+    same = np.full(len(frame), any(name[:1].isalpha() for name in frame.columns))
+    for column in frame:
+        if not same.any() or column.dtype != pl.String:
+            return np.zeros_like(same)
+        same &= (tidy(column).str.to_lowercase() == column.name.lower()).fill_null(True).to_numpy()
+    return same
 
 
 def _pandas_columns(source: Any, table: Table, columns: list[str]) -> Any:
