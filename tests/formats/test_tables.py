@@ -241,7 +241,7 @@ def test_a_wide_frame_keeps_its_types():
 
 def test_wide_columns_of_other_things_are_named_and_can_be_picked(save):
     path = save("task,source,r1,r2\n" + "".join(f"{task},web,a,a\n" for task in range(10)))
-    assert "Did not take 'source'" in cc.read(path, wide=True).notices[0]
+    assert "Took 'r1', 'r2' for the workers, and not 'source'" in cc.read(path, wide=True).notices[0]
     assert cc.read(path, wide=True, label="r*")._ids.workers.to_list() == ["r1", "r2"]
     assert cc.read(path, wide=True, label="source, r2")._ids.workers.to_list() == ["r2", "source"]
 

@@ -70,7 +70,12 @@ class Reading:
         from crowdcost.formats.options import Options
 
         return Options(
-            task=self.task, worker=self.worker, label=self.label, exact_labels=self.exact_labels, missing=self.missing
+            task=self.task,
+            worker=self.worker,
+            label=self.label,
+            encoding=self.encoding,
+            exact_labels=self.exact_labels,
+            missing=self.missing,
         )
 
 

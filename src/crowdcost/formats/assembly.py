@@ -20,6 +20,8 @@ from crowdcost.formats.times import readings
 from crowdcost.labels import UNKNOWN, Codes, Flags, Ids, Labels, Origin, Votes, left_out_notice, number_of
 
 _KINDS = {"gold": "gold", "expert": "expert", "test": "test-question", "final": "final"}
+# Fewer known answers than this may all be of a class that the crowd missed.
+_ENOUGH_ANSWERS = 5
 
 
 def assemble(
@@ -48,6 +50,8 @@ def assemble(
     for (answers, task, _), label in zip(matched, answer_labels, strict=True):
         with faults.collecting():
             pin(pins[answers.kind], task, label, answers, task_ids, classes)
+            if not options.exact_labels:
+                _check_classes(answers, task, label, labels, classes)
     faults.raise_any()
 
     task, worker, label = _joined(tasks), _joined(workers), _joined(labels)
@@ -116,6 +120,21 @@ def pin(pins: Codes, task: Codes, label: Codes, answers: Answers, task_ids: pl.S
         )
 
 
+def _check_classes(answers: Answers, task: Codes, label: Codes, labels: list[Codes], classes: pl.Series) -> None:
+    """Gold coded 0 and 1 against labels of yes and no would make every worker look always wrong."""
+    rows = np.flatnonzero(label != UNKNOWN)
+    if not len(rows):
+        return
+    given = np.flatnonzero(np.any([tally(own, len(classes) + 1)[:-1] for own in labels], axis=0))
+    if len(given) > 1 and not np.isin(label[rows], given).any() and len(np.unique(task[rows])) >= _ENOUGH_ANSWERS:
+        raise InputError(
+            f"{answers.place(rows[:1])}: the {_KINDS[answers.kind]} answers are "
+            f"{listed(classes.gather(np.unique(label[rows])), 3)}, and the workers' labels are "
+            f"{listed(classes.gather(given), 3)}. Spell the classes the same way in both, or rename the column if it "
+            "holds no answers. --exact-labels takes them as they are."
+        )
+
+
 def _usable(part: Rows, task: Codes, worker: Codes, label: Codes, left_out: Counter[str], faults: Faults) -> Flags:
     no_task, no_worker, no_label = task == UNKNOWN, worker == UNKNOWN, label == UNKNOWN
     blank = no_task & no_worker & no_label
@@ -153,9 +172,10 @@ def repeat_notices(rows: Sorted, task_ids: pl.Series, worker_ids: pl.Series) -> 
     }
     what = "; ".join(reasons[reason].format(number_of(count, "label")) for reason, count in rows.left_out.items())
     task, worker = rows.example
+    advice = " That is most rows: check --task and --worker." * (rows.left_out.total() > len(rows.label))
     return [
         f"A worker counts once on a task, and {shown(worker_ids[worker])} repeats on {shown(task_ids[task])}. "
-        f"Left out in all: {what}."
+        f"Left out in all: {what}.{advice}"
     ]
 
 

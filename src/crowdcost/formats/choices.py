@@ -1,5 +1,7 @@
 """One label from an answer, however a tool wrapped it."""
 
+import re
+
 import polars as pl
 
 from crowdcost.formats.coding import Coded
@@ -9,6 +11,9 @@ from crowdcost.formats.records import parsed, texts
 SEVERAL = "\0several"
 SEVERAL_TICKED = "\0several ticked"
 NOT_A_CHOICE = "\0not a choice"
+
+# How pandas saves a list of texts.
+_PYTHON_LIST = re.compile(r"\['[^'\\]*'(, '[^'\\]*')*\]")
 
 ONLY_SINGLE = "Only single-choice labels are supported, not multiple choices, spans or boxes."
 
@@ -42,6 +47,8 @@ def choices(cells: pl.Series) -> pl.Series:
 def _in_cell(cell: str | None) -> object:
     if cell is None or not cell.lstrip().startswith(("[", "{")):
         return cell
+    if _PYTHON_LIST.fullmatch(cell):
+        return choice(cell[2:-2].split("', '"))
     try:
         return choice(parsed(cell))
     except ValueError:

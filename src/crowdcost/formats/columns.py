@@ -35,7 +35,10 @@ _NAMES: dict[str, list[set[str]]] = {
         {"answer", "response", "class", "annotation", "rating", "judgment", "judgement", "vote", "choice", "verdict"},
         {"category", "labels"},
     ],
-    "gold": [{"gold", "truth", "goldlabel", "groundtruth", "truelabel", "goldanswer", "goldstandard"}],
+    "gold": [
+        {"gold", "truth", "goldlabel", "groundtruth", "truelabel", "goldanswer", "goldstandard"},
+        {word + noun for word in ("gold", "true", "correct", "groundtruth") for noun in ("label", "answer", "class")},
+    ],
     "expert": [{"expert", "expertlabel", "expertanswer"}],
     "time": [
         {"updatedat"},

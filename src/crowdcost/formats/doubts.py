@@ -13,6 +13,7 @@ from crowdcost.labels import Ids
 _MOST_IDS_CHECKED = 50_000
 # What a spreadsheet or a data frame leaves in place of an id that it lost, or rounded.
 _DAMAGED_ID = r"^(?:nan|NaN|n/a|N/A|null|NULL|None|<NA>|#N/A|#[A-Z/0]+[!?]|\d[.,]\d+E\+\d\d)$"
+_NO_TASK = r"(?i)^(?:(?:grand |sub)?totals?|sum|average|mean|count|:?[-=]{3,}:?):?$"
 
 
 def doubts(given: NDArray[np.int64], ids: Ids) -> Iterator[str]:
@@ -32,6 +33,8 @@ def doubts(given: NDArray[np.int64], ids: Ids) -> Iterator[str]:
 def _about_ids(role: str, ids: pl.Series) -> Iterator[str]:
     if (damaged := ids.str.contains(_DAMAGED_ID)).any():
         yield f"Took {listed(ids.filter(damaged), 3)} for a {role} id. If the real ids were lost, several are now one."
+    if role == "task" and (totals := ids.str.contains(_NO_TASK)).any():
+        yield f"Took {listed(ids.filter(totals), 3)} for a task. If it is a row of totals or a rule, delete it."
     alike = ids.str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".0")
     if alike.n_unique() < len(alike):
         twins = ids.filter(alike == alike.filter(alike.is_duplicated())[0])

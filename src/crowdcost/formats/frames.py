@@ -11,7 +11,8 @@ from crowdcost.formats.table import FrameTable
 
 
 def is_frame(source: object) -> bool:
-    return isinstance(source, pl.DataFrame | pl.LazyFrame) or hasattr(source, "__arrow_c_stream__")
+    # pandas has exported Arrow data only since version 2.2.
+    return isinstance(source, pl.LazyFrame) or hasattr(source, "__arrow_c_stream__") or hasattr(source, "iloc")
 
 
 def frame_table(source: Any, name: str) -> FrameTable:
@@ -19,7 +20,7 @@ def frame_table(source: Any, name: str) -> FrameTable:
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         data = source if isinstance(source, pl.DataFrame) else source.collect()
     elif hasattr(source, "iloc"):
-        data, index = _from_pandas(source), partial(_series, source.index.to_flat_index())
+        data, index = _from_pandas(source), partial(_index, source.index)
     else:
         data = pl.DataFrame(source)
     data = data.rename(literal)
@@ -36,6 +37,10 @@ def _from_pandas(source: Any) -> pl.DataFrame:
     columns += [column for _, column in source.items()]
     names = distinct_names([str(column.name) for column in columns])
     return pl.DataFrame([_series(column).alias(name) for name, column in zip(names, columns, strict=True)])
+
+
+def _index(index: Any) -> pl.Series:
+    return _series(index.to_flat_index()).alias("" if index.name is None else str(index.name))
 
 
 def _series(column: Any) -> pl.Series:

@@ -1,5 +1,6 @@
 """Where a table starts, when a title or notes may stand above it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -30,12 +31,15 @@ def find_heading(head: Sequence[Sequence[str]], name: str, options: Options) -> 
     width = max(map(len, head))
     if width > MOST_COLUMNS:
         raise InputError(f"{name} has {width:,} columns, and the limit is {MOST_COLUMNS:,}.")
-    scores = [known_names(row, options) for row in head]
+    # Two rows may well be headers, as in files that were joined.
+    scores = [known_names(row, options) for row in _rare_cells(head, most=2)]
     start, best = _first_full_row(head, filled), scores.index(max(scores))
     # Classes may be called `task` or `answer`, so a later row must be the fuller one, or have far more names.
     is_fuller = filled[best] > filled[start] and (scores[best] > 1 or candidates(head[best][:1], "task"))
     if scores[best] > scores[start] and (is_fuller or scores[best] > scores[start] + 1):
         start = best
+    if not scores[start]:
+        start = _below_title(head, filled, start)
     has_header = options.header is not False
     titles = [" ".join(row).strip() for row, count in zip(head[:start], filled, strict=False) if count]
     notices = (
@@ -43,6 +47,25 @@ def find_heading(head: Sequence[Sequence[str]], name: str, options: Options) -> 
     )
     cells = head[start] if has_header else [""] * width
     return Heading(distinct_names(cells), start + has_header, has_header, notices)
+
+
+def _rare_cells(head: Sequence[Sequence[str]], most: int) -> list[list[str]]:
+    """Each row's cells that at most so many different rows have. The others are values, not names."""
+    rows = [tuple(cell.strip().casefold() for cell in row if cell.strip()) for row in head]
+    uses = Counter(cell for row in set(rows) for cell in set(row))
+    return [[cell for cell in row if uses[cell] <= most] for row in rows]
+
+
+def _below_title(head: Sequence[Sequence[str]], filled: list[int], start: int) -> int:
+    """A title of a few cells, such as `Pilot, March`, stands on a full row of names, and that on rows of values."""
+    later = [index for index in range(start + 1, len(head)) if filled[index]]
+    if len(later) < 3 or not head[start][0].strip() or not filled[start] < filled[later[0]] == max(filled):
+        return start
+    unique = _rare_cells(head, most=1)
+    names = set(unique[later[0]])
+    are_names = len(names) == filled[later[0]] and all(name[0].isalpha() for name in names)
+    have_values = all(len(unique[index]) < filled[index] for index in later[1:3])
+    return later[0] if len(unique[start]) == filled[start] and are_names and have_values else start
 
 
 def _first_full_row(head: Sequence[Sequence[str]], filled: list[int]) -> int:

@@ -10,13 +10,14 @@ import polars as pl
 from crowdcost.errors import InputError
 from crowdcost.formats.choices import NOT_A_CHOICE, ONLY_SINGLE, SEVERAL, SEVERAL_TICKED, choices
 from crowdcost.formats.coding import Coded
-from crowdcost.formats.columns import candidates, find, named
+from crowdcost.formats.columns import candidates, find, named, plain
 from crowdcost.formats.faults import MOST_CLASSES, Faults, listed, shown
 from crowdcost.formats.options import Options
 from crowdcost.formats.rows import Answers, Kind, Place, Rows
-from crowdcost.formats.rules import as_text, class_key
+from crowdcost.formats.rules import as_text, class_key, tidy
 from crowdcost.formats.table import Table
 from crowdcost.formats.task_data import table_data
+from crowdcost.labels import Flags
 
 _ANSWER_KINDS: tuple[Kind, Kind] = ("gold", "expert")
 _PAIRS = [("true", "false"), ("yes", "no"), ("y", "n"), ("0", "1")]
@@ -33,7 +34,7 @@ def read_long(table: Table, options: Options) -> Rows:
     columns = table.coded([task, worker, label, *known.values()])
     if not len(columns[task].codes):
         raise InputError(f"{table.name} has no rows.")
-    headers = _blank_repeated_headers(columns, [task, worker, label])
+    headers = _blank_repeated_headers(columns, [task, worker, label], table.place)
     answers = []
     for kind, column in known.items():
         if getattr(options, kind) is None and is_flag(columns[column], columns[label]):
@@ -42,6 +43,11 @@ def read_long(table: Table, options: Options) -> Rows:
             answers.append(Answers(kind, columns[task], columns[column], table.place))
     hidden = {*roles.values(), *known.values(), *(c for kind in _ANSWER_KINDS for c in candidates(table.columns, kind))}
     others = [column for column in table.columns if column not in hidden]
+    if options.task is None and others and _numbers_rows(task, columns[task], columns[worker]):
+        notices.append(
+            f"Took {shown(task)} for the task, so no task has two labels. "
+            f"If it only numbers the rows, choose among {listed(others)} with --task."
+        )
     return Rows(
         table.kind,
         columns[task],
@@ -56,18 +62,29 @@ def read_long(table: Table, options: Options) -> Rows:
     )
 
 
+def _numbers_rows(name: str, task: Coded, worker: Coded) -> bool:
+    return plain(name) == "id" and len(worker.values) > 1 and not (task.counts()[_is_filled(task)] > 1).any()
+
+
+def _is_filled(column: Coded) -> Flags:
+    return tidy(column.values).is_not_null().to_numpy()
+
+
 def read_answers(table: Table, kind: Kind, options: Options, prefer: str | None = None) -> Answers:
     """A table with an answer per task."""
     task, label = answer_columns(table, kind, options, prefer)
     columns = table.coded([task, label])
-    _blank_repeated_headers(columns, [task, label])
+    _blank_repeated_headers(columns, [task, label], table.place)
     return Answers(kind, columns[task], single_choices(columns[label], table.place, options), table.place)
 
 
 def answer_columns(table: Table, kind: Kind, options: Options, prefer: str | None = None) -> tuple[str, str]:
     """The task and the label column of such a table. They may have the same names as the labels' own."""
     prefer = prefer or kind
-    task = _one(table, options.task and named(table.columns, options.task), candidates(table.columns, "task"))
+    # Beside a lone column of answers, the other holds the ids, whatever it is called.
+    rest = [name for name in table.columns if not any(candidates([name], role) for role in ("label", *_ANSWER_KINDS))]
+    likely = candidates(table.columns, "task") or (rest if len(table.columns) == 2 else [])
+    task = _one(table, options.task and named(table.columns, options.task), likely)
     free = [column for column in table.columns if column != task]
     usual = next(filter(None, (candidates(free, role) for role in (prefer, "label", *_ANSWER_KINDS))), free)
     is_marked = prefer != "label" and candidates(free, prefer)
@@ -107,11 +124,15 @@ def label_roles(table: Table, options: Options, needed: Sequence[str] = ("task",
             elif role in needed:
                 absent.append(role)
     if absent:
-        wide = " If it has a row per task and a column per worker, pass --wide."
+        if len(table.columns) == 1:
+            advice = " If that is several columns, name the character between them with --separator."
+        else:
+            advice = " If it has a row per task and a column per worker, pass --wide." * ("worker" in absent)
+            advice += " If it has no header, pass --no-header." * (len(absent) == len(table.columns) == 3)
         faults.add(
             f"{table.name} has no {' or '.join(absent)} column. It has {listed(table.columns, 20)}. "
             f"Name the right {'ones' if len(absent) > 1 else 'one'} with {', '.join(f'--{role}' for role in absent)}."
-            f"{wide if 'worker' in absent and len(table.columns) > 1 else ''}"
+            f"{advice}"
         )
     faults.raise_any()
     return roles
@@ -139,23 +160,33 @@ def answer_roles(columns: Sequence[str], source: str, options: Options, notices:
 def _one(table: Table, own: str | None, usual: Sequence[str]) -> str:
     if not own and len(usual) != 1:
         raise InputError(
-            f"{table.name} needs one column named task and one named label. It has {listed(table.columns, 20)}."
+            f"{table.name} needs a header with one column named task and one named label. "
+            f"It has {listed(table.columns, 20)}."
         )
     return own or usual[0]
 
 
-def _blank_repeated_headers(columns: dict[str, Coded], names: Sequence[str]) -> int:
+def _blank_repeated_headers(columns: dict[str, Coded], names: Sequence[str], place: Place) -> int:
     """Files that were joined end to end repeat their header. Empty those rows, and count them."""
-    rows = None
+    rows, spelled = None, [name.lower() for name in names]
     for name in reversed(names):  # The last has the fewest values, and nearly always settles it.
         column = columns[name]
         if column.values.dtype != pl.String:
             return 0
-        is_name = (column.values.str.strip_chars(" \ufeff") == name).fill_null(False).to_numpy()
+        is_name = _lowered(column.values).is_in(spelled).fill_null(False).to_numpy()
         if not is_name.any():
             return 0
         rows = np.flatnonzero(is_name[column.codes]) if rows is None else rows[is_name[column.codes[rows]]]
     if rows is None or not len(rows):
+        return 0
+    cells = pl.DataFrame({name: _lowered(columns[name].values.gather(columns[name].codes[rows])) for name in names})
+    if moved := [row for row, own in zip(rows, cells.rows(), strict=True) if _is_reordered(own, spelled)]:
+        raise InputError(
+            f"{place(np.array(moved))}: the header comes again with its columns in another order. "
+            "Name the files one by one instead of joining them."
+        )
+    rows = rows[[list(own) == spelled for own in cells.rows()]]
+    if not len(rows):
         return 0
     for name, column in columns.items():
         codes = column.codes.copy()
@@ -163,6 +194,14 @@ def _blank_repeated_headers(columns: dict[str, Coded], names: Sequence[str]) -> 
         values = pl.concat([column.values, column.values.clear(1)])
         columns[name] = Coded(codes, values.scatter(np.setdiff1d(column.codes[rows], codes), None))
     return len(rows)
+
+
+def _lowered(values: pl.Series) -> pl.Series:
+    return values.str.strip_chars(" \ufeff").str.to_lowercase()
+
+
+def _is_reordered(cells: Sequence[str], names: list[str]) -> bool:
+    return list(cells) != names and sorted(cells) == sorted(names)
 
 
 def is_flag(answers: Coded, labels: Coded) -> bool:

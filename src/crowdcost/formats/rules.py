@@ -17,8 +17,10 @@ from crowdcost.formats.faults import FREE_TEXT, LONGEST_ID, LONGEST_LABEL, MOST_
 from crowdcost.formats.options import Options
 
 _WHOLE_NUMBER = re.compile(r"([+-]?\d+)(?:\.0+|,00?)")
-_LIKE_MISSING = {"na", "n/a", "#n/a", "<na>", "nan", "none", "null", "\\n", "-", "?", "."}
+LIKE_MISSING = {"na", "n/a", "#n/a", "<na>", "nan", "none", "null", "\\n", "-", "?", "."}
 _INVISIBLE = "\0\u200b\ufeff"
+# In seconds since 1970. Below it are counters, times of day and spreadsheets' serial days, which are no dates.
+_EARLIEST_MOMENT = 1e8
 
 
 def as_text(values: pl.Series) -> pl.Series:
@@ -95,7 +97,7 @@ def merge_spellings(counts: Mapping[str, int], options: Options) -> Spellings:
     if merged := sorted((name, spelling) for spelling, name in shown_as.items() if name not in (None, spelling)):
         pairs = listed((f"{shown(spelling)} as {shown(name)}" for name, spelling in merged), 5, str)
         notices.append(f"Read {pairs}. --exact-labels keeps such spellings apart.")
-    if suspects := sorted(name for name in commonest.values() if name.strip().casefold() in _LIKE_MISSING):
+    if suspects := sorted(name for name in commonest.values() if name.strip().casefold() in LIKE_MISSING):
         notices.append(
             f"Kept {listed(suspects)} as a class. If it means no label, pass --missing {shown(suspects[0])}."
         )
@@ -119,8 +121,9 @@ def check_lengths(values: pl.Series, role: str) -> None:
 def settle_repeats(repeats: pl.DataFrame) -> pl.DataFrame:
     """From rows of `pair` (a task and a worker), `label` and `time`, each pair's one `label`, or null if none counts.
 
-    The latest label counts if every repeat has a time and those at the latest time agree.
+    The latest label counts if every repeat has a time, the times can be compared, and those at the latest time agree.
     """
     time, label = pl.col("time"), pl.col("label")
-    superseded = ((time < time.max().over("pair")) & time.is_not_null().all().over("pair")).fill_null(False)
+    comparable = time.is_not_null().all() & ((time < _EARLIEST_MOMENT).n_unique() == 1)
+    superseded = ((time < time.max().over("pair")) & comparable.over("pair")).fill_null(False)
     return repeats.filter(~superseded).group_by("pair").agg(label=pl.when(label.n_unique() == 1).then(label.first()))

@@ -1,5 +1,6 @@
 """Wide tables: a row per task and a column per worker, perhaps with no header and no ids."""
 
+import re
 from collections import Counter
 from functools import partial
 
@@ -13,12 +14,15 @@ from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.long import answer_roles, single_choices
 from crowdcost.formats.options import Options
 from crowdcost.formats.rows import Answers, RowNumbers, Rows
-from crowdcost.formats.rules import as_text, class_key, tidy
+from crowdcost.formats.rules import LIKE_MISSING, as_text, class_key, tidy
 from crowdcost.formats.table import Table
 from crowdcost.formats.task_data import steady_data
+from crowdcost.labels import Flags
 
 _DATA_NAMES = {"text", "sentence", "prompt", "url", "image", "file", "comments", "comment", "notes", "note", "remarks"}
-_SUMMARY_NAMES = {"majority", "majorityvote", "consensus", "final", "finallabel", "agreement", "mean", "average"}
+_SUMMARY = re.compile(
+    r"(label)?(majority|consensus|final|adjudicated|aggregated?|agreement|mean|average)(vote)?(label|answer|class)?"
+)
 # Fewer cells than this cannot show that a column holds something other than labels.
 _ENOUGH_CELLS = 8
 
@@ -29,10 +33,13 @@ def read_wide(table: Table, options: Options) -> Rows:
     columns = table.coded(table.columns)
     is_blank = np.logical_and.reduce([_is_empty(column) for column in columns.values()])
     rows = np.flatnonzero(~is_blank)
+    headers, has_names = 0, table.has_header
     if not table.has_header and len(rows):
         if _has_header(columns, rows, table.name, options):
             first = [column.values[int(column.codes[rows[0]])] or "" for column in columns.values()]
             columns, rows = dict(zip(distinct_names(first), columns.values(), strict=True)), rows[1:]
+            has_names, is_header = True, _repeats_header(list(columns.values()), first, rows)
+            rows, headers = rows[~is_header], int(is_header.sum())
         elif options.header is None:
             notices.append(f"{table.name} has no header, so workers are named by column. If it has one, pass --header.")
     if not len(rows):
@@ -44,7 +51,7 @@ def read_wide(table: Table, options: Options) -> Rows:
     known = answer_roles(list(columns), table.name, options, notices)
     answers = {kind: columns.pop(name) for kind, name in known.items()}
     columns = {name: c for name, c in columns.items() if not _is_empty(c).all() or candidates([name], "task")}
-    if (task_name := _task_column(columns, table.name, options)) is not None:
+    if (task_name := _task_column(columns, table, options)) is not None:
         task = columns.pop(task_name)
     elif table.index is not None:
         task = Coded.of(table.index().gather(rows))
@@ -59,8 +66,10 @@ def read_wide(table: Table, options: Options) -> Rows:
 
     workers = _worker_columns(columns, table.name, options)
     others = {name: columns[name].values.gather(columns[name].codes) for name in sorted(columns.keys() - workers)}
-    if others and not options.label:
-        notices.append(f"Did not take {listed(others)} for workers' labels. --label picks columns, as in 'rater*'.")
+    if not options.label and (others or has_names):
+        # A column of batch numbers can look just like a worker's ratings, so the user is shown the choice.
+        but = f", and not {listed(others)}" if others else ""
+        notices.append(f"Took {listed(workers, 12)} for the workers{but}. --label picks columns, as in 'rater*'.")
     filled = [np.flatnonzero(~_is_empty(columns[name])) for name in workers]
     owners = np.concatenate(filled)
     place = partial(_place, table, rows[owners])
@@ -73,7 +82,7 @@ def read_wide(table: Table, options: Options) -> Rows:
         ),
         place,
         answers=[Answers(kind, task, column, partial(_place, table, rows)) for kind, column in answers.items()],
-        left_out=Counter({"empty": int(is_blank.sum())}),
+        left_out=Counter({"empty": int(is_blank.sum()), "repeating the header": headers}),
         notices=notices,
         data=partial(steady_data, task.values.gather(task.codes), others) if others else None,
         other_tasks=task.values,
@@ -87,7 +96,9 @@ def _has_header(columns: dict[str, Coded], rows: RowNumbers, name: str, options:
     cells = [(column.values[int(column.codes[rows[0]])] or "").strip() for column in columns.values()]
     if candidates(cells[:1], "task") or any(named(cells, own) for own in (options.task, options.gold) if own):
         return True
-    body = [_only(column, rows[1:]) for column in columns.values()]
+    again = _repeats_header(list(columns.values()), cells, rows[1:])
+    rest = rows[1:][~again] if again.sum() < len(again) / 4 else rows[1:]
+    body = [_only(column, rest) for column in columns.values()]
     has_ids = len(body) > 1 and _holds_ids(body[0], body[1:])
     labels = set().union(*map(_classes, body[has_ids:]))
     keys = [class_key(cell) for cell in cells[has_ids:] if cell]
@@ -104,9 +115,22 @@ def _has_header(columns: dict[str, Coded], rows: RowNumbers, name: str, options:
     )
 
 
-def _task_column(columns: dict[str, Coded], name: str, options: Options) -> str | None:
-    if (found := find(list(columns), "task", options.task, name)) is not None:
+def _repeats_header(columns: list[Coded], header: list[str], rows: RowNumbers) -> Flags:
+    """Where files were joined end to end. Workers named 0 and 1 could also be the labels of a row, so names count."""
+    same = np.full(len(rows), any(cell.strip() and not cell.strip().isdigit() for cell in header))
+    for column, cell in zip(columns, header, strict=True):
+        texts = tidy(column.values).fill_null("").str.to_lowercase()
+        same &= (texts == cell.strip().lower()).to_numpy()[column.codes[rows]]
+        if not same.any():
+            break
+    return same
+
+
+def _task_column(columns: dict[str, Coded], table: Table, options: Options) -> str | None:
+    if (found := find(list(columns), "task", options.task, table.name)) is not None:
         return found
+    if table.index is not None and (level := table.index().name) in columns:
+        return level
     cells = list(columns.values())
     return next(iter(columns)) if len(cells) > 1 and _holds_ids(cells[0], cells[1:]) else None
 
@@ -125,19 +149,7 @@ def _holds_ids(column: Coded, others: list[Coded]) -> bool:
 
 
 def _worker_columns(columns: dict[str, Coded], name: str, options: Options) -> list[str]:
-    if options.label:
-        workers = matching(list(columns), options.label)
-    else:
-        classes = {column: _classes(cells) for column, cells in columns.items()}
-        users = Counter(key for own in classes.values() for key in own)
-
-        def holds_labels(column: str) -> bool:
-            cells = classes[column].total()
-            alone = sum(count for key, count in classes[column].items() if users[key] == 1)
-            is_odd = alone > cells / 2 and (cells >= _ENOUGH_CELLS or plain(column) in _DATA_NAMES)
-            return plain(column) not in _SUMMARY_NAMES and not (is_odd and len(columns) > 1)
-
-        workers = [column for column in columns if holds_labels(column)]
+    workers = matching(list(columns), options.label) if options.label else _likely_workers(columns, name, options)
     if not workers:
         raise InputError(
             f"{name}: cannot tell which of {listed(columns, 20) or 'no columns'} hold workers' labels. "
@@ -147,6 +159,48 @@ def _worker_columns(columns: dict[str, Coded], name: str, options: Options) -> l
         if REPEAT_MARK in column and (twice := column.partition(REPEAT_MARK)[0]) in columns:
             raise InputError(f"{name} has more than one column named {shown(twice)}. Give each worker one.")
     return workers
+
+
+def _likely_workers(columns: dict[str, Coded], name: str, options: Options) -> list[str]:
+    """Workers use the same classes. What stands for a gap, in any kind of column, shows nothing."""
+    gaps = LIKE_MISSING | {class_key(word) for word in options.missing}
+    classes = {
+        column: Counter({key: count for key, count in _classes(cells).items() if key not in gaps})
+        for column, cells in columns.items()
+    }
+    users = Counter(key for own in classes.values() for key in own)
+    # Alone, `label` is the final one; beside `label 2`, it is the first worker's.
+    is_lone_label = len(columns) > 2 and sum(plain(column).startswith("label") for column in columns) == 1
+
+    def holds_labels(column: str) -> bool:
+        cells = classes[column].total()
+        alone = sum(count for key, count in classes[column].items() if users[key] == 1)
+        is_odd = alone > cells / 2 and (cells >= _ENOUGH_CELLS or plain(column) in _DATA_NAMES)
+        is_summary = _SUMMARY.fullmatch(plain(column)) or (is_lone_label and plain(column) == "label")
+        return not is_summary and not (is_odd and len(columns) > 1)
+
+    workers = [column for column in columns if holds_labels(column)]
+    if len(groups := _groups({column: classes[column] for column in workers})) > 1:
+        raise InputError(
+            f"{name}: columns {listed(groups[0], 4)} have no value in common with {listed(groups[1], 4)}, so they may "
+            "not all be workers' labels. Pick the workers with --label, as in 'rater*' or 'ann,bob'."
+        )
+    return workers
+
+
+def _groups(classes: dict[str, Counter[str]]) -> list[list[str]]:
+    """The well-filled columns, joined wherever two have a value in common."""
+    groups: list[tuple[list[str], set[str]]] = []
+    for column, own in classes.items():
+        joined = [group for group in groups if not group[1].isdisjoint(own)] or [([], set())]
+        groups = [group for group in groups if group[1].isdisjoint(own)]
+        columns, values = joined[0]
+        for more_columns, more_values in [*joined[1:], ([column], set(own))]:
+            columns += more_columns
+            values |= more_values
+        if own:
+            groups.append((columns, values))
+    return [columns for columns, _ in groups if any(classes[column].total() >= _ENOUGH_CELLS for column in columns)]
 
 
 def _classes(column: Coded) -> Counter[str]:
