@@ -21,6 +21,8 @@ WIDE = table("tweet,ann,bob", "{t},{y},{y}")
 ROWS = sorted((task, worker, label) for task, label in TRUTH.items() for worker in ("ann", "bob"))
 
 WIDE_FILES = {
+    "semicolons, and commas in the text": table("id;text, as shown;ann;bob", "{t};Well, {t}, then;{y};{y}"),
+    "tabs, and commas in a name": table("id\tsource, year\tann\tbob", "{t}\tweb\t{y}\t{y}"),
     "a title of two cells": "Pilot,March 2024\n" + WIDE,
     "joined files": WIDE.replace("t6,", "Tweet,Ann,Bob\nt6,"),
     "final labels": table("id,label,ann,bob,Majority label", "{t},{y},{y},{y},{y}"),

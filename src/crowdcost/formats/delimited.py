@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -12,14 +11,15 @@ from pathlib import Path
 import polars as pl
 
 from crowdcost.errors import InputError
-from crowdcost.formats.columns import known_names
 from crowdcost.formats.faults import LONGEST_CELL, at
 from crowdcost.formats.headers import HEAD_ROWS, find_heading
 from crowdcost.formats.options import Options
 from crowdcost.formats.spreadsheets import restored
 from crowdcost.formats.table import Table
 
-_SEPARATORS = ",;\t|"
+_SEPARATORS = [",", ";", "\t", "|"]
+# Characters. The library's time grows with the square of a cell's length.
+_SNIFFED = 4_000
 _SLOW_BATCH_CELLS = 1_000_000
 
 
@@ -131,7 +131,9 @@ class DelimitedTable(Table):
 def delimited_table(source: Path | bytes, name: str, options: Options) -> DelimitedTable:
     """`source` holds UTF-8."""
     lines = list(islice(_Text(source, name).lines(), HEAD_ROWS))
-    separator, spaced = _separator(lines, options)
+    separator = options.separator or _separator(lines)
+    # As in `a, "b"`, where the space belongs to the separator.
+    spaced = sum(0 < line.count(separator) == line.count(f"{separator} ") for line in lines) > len(lines) / 2
     text = _Text(source, name, separator, spaced)
     head = list(islice(text.records(), HEAD_ROWS))
     heading = find_heading([cells for _, cells in head], name, options)
@@ -149,22 +151,9 @@ def delimited_table(source: Path | bytes, name: str, options: Options) -> Delimi
     )
 
 
-def _separator(lines: list[str], options: Options) -> tuple[str, bool]:
-    """The separator, and whether a space follows it. Only the likeliest header is sniffed: titles and text mislead."""
-    if options.separator:
-        return options.separator, False
-    bare = [re.sub(r'"[^"]*"', lambda quoted: re.sub(r"\W", "", quoted[0]), line[:10_000]) for line in lines]
-    splits = [re.split(f"[{_SEPARATORS}]", line) for line in bare]
-    scores = [known_names(cells, options) for cells in splits]
-    widths = sorted(len(cells) for cells in splits if len(cells) > 1)
-    if not widths:
-        return ",", False
-    if max(scores) >= 2:
-        header = bare[scores.index(max(scores))]
-    else:
-        header = next(line for line, cells in zip(bare, splits, strict=True) if len(cells) == widths[len(widths) // 2])
-    try:
-        dialect = csv.Sniffer().sniff(re.sub("[\"']", "", header), _SEPARATORS)
-    except csv.Error:
-        return ",", False
-    return dialect.delimiter, dialect.skipinitialspace
+def _separator(lines: list[str]) -> str:
+    from clevercsv import Detector
+
+    sample = "".join(lines)[:_SNIFFED].replace("\0", "")  # The library refuses a null character.
+    dialect = Detector().detect(sample, delimiters=_SEPARATORS)
+    return dialect.delimiter if dialect and dialect.delimiter else ","  # A single column has none.
