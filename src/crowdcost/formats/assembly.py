@@ -62,6 +62,8 @@ def assemble(
     rows = sort_rows(task, worker, label, sizes, partial(_times, parts, usable))
     notices += [left_out_notice(count, reason) for reason, count in sorted(left_out.items()) if count]
     notices += repeat_notices(rows, task_ids, worker_ids)
+    if rows.left_out.total() > len(rows.label):
+        notices.append("Most rows are repeats: check --task and --worker.")
     left_out = left_out + rows.left_out
     if not len(rows.label):
         raise InputError(" ".join(["There are no labels to read.", *notices]))
@@ -172,10 +174,9 @@ def repeat_notices(rows: Sorted, task_ids: pl.Series, worker_ids: pl.Series) -> 
     }
     what = "; ".join(reasons[reason].format(number_of(count, "label")) for reason, count in rows.left_out.items())
     task, worker = rows.example
-    advice = " That is most rows: check --task and --worker." * (rows.left_out.total() > len(rows.label))
     return [
         f"A worker counts once on a task, and {shown(worker_ids[worker])} repeats on {shown(task_ids[task])}. "
-        f"Left out in all: {what}.{advice}"
+        f"Left out in all: {what}."
     ]
 
 
