@@ -12,6 +12,7 @@ import pytest
 import crowdcost as cc
 from crowdcost.api import plan as plan_module
 from crowdcost.report import plan_model, plan_page
+from crowdcost.report.plan_rerun import rerun
 
 # Each part of the open page, and of another page's source, as a flat list of tags, attributes and texts.
 BOTH_PAGES = """source => [document, new DOMParser().parseFromString(source, "text/html")].map(page => {
@@ -129,6 +130,17 @@ def test_every_part_is_what_a_new_plan_would_write(case, example, browse, tmp_pa
         verdicts.add(plan.verdict)
     assert verdicts >= {"reaches", "cannot"}
     assert "undecided" in verdicts or goal == "budget" or labels is None
+
+
+@pytest.mark.parametrize(
+    "pool", [{}, {"pool_size": 8}, {"labels_per_worker": 20, "pool_size": "open"}, {"labels_per_worker": 20}]
+)
+def test_the_call_on_the_page_repeats_what_was_said_of_the_pool(pool):
+    labels, terms = pilot_of("judges", None), {"tasks": 500, "target_error": 0.2, "price": 1, "method": "majority"}
+    facts = cc.plan(labels, **terms, **pool, max_overlap=1)._facts()
+    call = rerun(facts).text(facts.terms)
+    given = eval(call.replace("crowdcost.plan(labels,", "dict("))
+    assert given == terms | pool | {"max_overlap": 1}
 
 
 def assert_command_agrees(tab, command):

@@ -205,10 +205,11 @@ def test_a_warning_about_the_recommended_option_is_not_carried_over(browse, tmp_
     truth = pl.DataFrame({"task": range(200), "label": ["rare"] * 10 + ["usual"] * 190})
     labels = truth.join(pl.DataFrame({"worker": range(3)}), how="cross").with_columns(label=pl.lit("usual"))
     plan = cc.plan(cc.read(labels, gold=truth), target_error=0.15, **QUICK)
-    [warning] = plan.warnings
+    [warning] = [warning for warning in plan.warnings if "'rare'" in warning]
     plan.report(tmp_path / "plan.html")
     tab = browse(tmp_path / "plan.html")
-    assert tab.text(".warnings") == warning
+    assert warning in tab.text(".warnings")
     tab.type(target_error="1")
     assert "came with a warning" in tab.text(".warnings")
     assert warning not in tab.text()
+    assert "not clearly better than chance" in tab.text(".warnings")

@@ -93,7 +93,7 @@ class Backtest(Result):
     def _plans_table(self) -> Table:
         currency, rows = self.settings["currency"], []
         for strategy, plans, replayed, met, error, real_error, cost, real_cost in self.table.rows():
-            figures = [""] * 5
+            figures = ["too few labels to replay", *[""] * 4]
             if replayed:
                 costs = [money(round(amount, 2), currency) for amount in (cost, real_cost)]
                 figures = [f"{met} of {replayed}", percent(error), percent(real_error), *costs]

@@ -93,7 +93,7 @@ def forecast(
     pool_size, labels_per_worker = check_pool(pool_size, labels_per_worker)
     votes = pilot_votes(require_labels(labels), classes)
     scenario = fit_scenario(votes, pool_size=pool_size, labels_per_worker=labels_per_worker, seed=seed)
-    most = scenario.pool.size or MOST_OVERLAP
+    most = scenario.most_overlap or MOST_OVERLAP
     wanted = wanted or sorted({min(overlap, most) for overlap in _USUAL_OVERLAPS})
     forecaster, found = Forecaster(scenario, size, wanted), []
     for overlap in wanted:

@@ -5,7 +5,6 @@ Simulations do not depend on prices, target or budget, so the page holds their c
 
 import base64
 import math
-import shlex
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import asdict, replace
@@ -34,7 +33,7 @@ _BEST_CASE_OVERLAPS = 60  # With three classes or more, the exact formula slows 
 
 
 def plan_model(facts: PlanFacts, progress: Callable[[float], None]) -> dict[str, Any]:
-    terms, basis, pilot, again = facts.terms, facts.basis, facts.pilot_files, rerun(facts)
+    terms, basis, again = facts.terms, facts.basis, rerun(facts)
     model = {
         "terms": {**vars(terms), "method": None},
         "normal_quantile": float(ndtri((1 + terms.level) / 2)),
@@ -42,10 +41,7 @@ def plan_model(facts: PlanFacts, progress: Callable[[float], None]) -> dict[str,
         "strategy_names": [(strategy, strategy_name(strategy)) for strategy in STRATEGIES],
         "every_strategy": has_every_strategy(terms),
         "methods": list(METHODS),
-        "blanks": {
-            "pilot": printable(shlex.join([*(pilot.files or ["pilot.csv"]), *pilot.flags])),
-            "files": printable(shlex.join([*pilot.files, "job.csv", *pilot.flags])),
-        },
+        "blanks": {name: printable(text) for name, text in facts.pilot_files.blanks().items()},
         "rerun": {"python": again.python, "start": printable(again.start), "end": printable(again.end)},
     }
     if isinstance(basis, Guess):

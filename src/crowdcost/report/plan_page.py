@@ -113,12 +113,9 @@ def _instead(nearest: Option, terms: Terms) -> str:
     """What to do when no purchase is recommended."""
     if terms.budget is not None:
         return "Buy nothing for now. Raise the budget, or label fewer tasks."
-    if nearest.verdict == "undecided":
-        action = "Extend the pilot with more random tasks and their true labels, and plan again."
-    else:
-        action = "Accept more error, or improve the instructions and run a new pilot."
-    experts = " A price for experts may also change the answer." if terms.expert_price is None else ""
-    return f"Buy nothing for now. {action}{experts}"
+    if nearest.verdict == "undecided" and plan_text._too_small(terms) == "pilot":
+        return "Buy nothing for now. Extend the pilot with more random tasks and their true labels, and plan again."
+    return "Buy nothing for now. Accept more error, or improve the instructions and run a new pilot."
 
 
 def _fields(terms: Terms) -> dict[str, str]:

@@ -58,9 +58,9 @@ def _pool(evidence: Evidence) -> dict[str, Any]:
     pool, crowd, classes = scenario.pool, scenario.crowd, scenario.pilot.classes
     said: dict[str, Any] = {} if classes == evidence.labels._votes.classes else {"classes": classes}
     if pool.volume is not crowd.volume:
-        return said | {"labels_per_worker": float(pool.volume[0])}
+        said["labels_per_worker"] = float(pool.volume[0])
     found = len(crowd.share) if looks_closed(scenario.pilot) else None
-    return said if pool.size == found else said | {"pool_size": pool.size or "open"}
+    return said if scenario.most_overlap == found else said | {"pool_size": scenario.most_overlap or "open"}
 
 
 def _spelled(settings: dict[str, Any], python: bool) -> str:

@@ -22,17 +22,18 @@ function decide(options, crowd, terms) {
 
 function goldNeed(option, terms) {
   if (!option.purchase) return null;
-  const needs = [25, 50, 100, 150, 200, 300, 400, 600, 800, 1000].map((tasks) => {
+  const needs = [50, 100, 150, 200, 300, 400, 600, 800, 1000].map((tasks) => {
     const { error, low, high } = option.purchase.curve.interval(option.expertShare, terms, tasks);
     const shift = option.error - error;
     return { tasks, low: Math.max(0, low + shift), high: Math.min(1, high + shift) };
   });
-  if (option.verdict === "undecided") {
-    const deciding = needs.find(({ low, high }) => !(low <= terms.target_error && terms.target_error < high));
-    if (deciding) return deciding;
-  }
   const width = ({ low, high }) => high - low;
   const [now, least] = [width(option), width(needs.at(-1))];
+  if (option.verdict === "undecided") {
+    const decides = ({ low, high }) => !(low <= terms.target_error && terms.target_error < high);
+    const deciding = needs.find((need) => width(need) <= 0.85 * now && decides(need));
+    if (deciding) return deciding;
+  }
   return least > 0.85 * now ? null : needs.find((need) => width(need) <= least + 0.25 * (now - least));
 }
 
@@ -42,7 +43,7 @@ function bestCase({ accuracy, classes, errors }, terms) {
     if (overlap <= errors.length) return errors[overlap - 1];
     throw new NoAnswer(`This page holds the figures for up to ${labelsPerTask(errors.length)}, and these need more.`);
   };
-  const target = terms.target_error ?? errorAt(Math.max(1, affordableOverlap(terms)));
+  const target = terms.target_error ?? Math.max(0.0005, errorAt(Math.max(1, affordableOverlap(terms))));
   const enough = 1 + errors.findIndex((error, index) => error <= target * (1 + 1e-12) && (target > 0 || !index));
   const overlap = enough || (accuracy > 1 / classes ? terms.max_overlap : 1);
   let error = errorAt(overlap);

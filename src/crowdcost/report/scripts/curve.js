@@ -36,10 +36,15 @@ class Curve {
   #crowd(expertShare, { tasks, level }, moreGold) {
     const [mean, pilot, model, upside] = this.rows.map((values) => interpolate(expertShare, values));
     const [kept, spread] = [1 - expertShare, mean * (1 - mean)];
-    const variance = 1 / (1 / pilot + (kept * moreGold) / spread) + model + spread / Math.max(kept * tasks, 1);
-    const strength = Math.max(spread / variance - 1, 0.5);
-    const quantile = (chance) => betaQuantile(mean * strength, (1 - mean) * strength, chance);
-    return { error: quantile(0.5), low: quantile((1 - level) / 2), high: quantile((1 + level) / 2), upside };
+    const doubt = 1 / (1 / pilot + (kept * moreGold) / spread) + model;
+    const withLuck = doubt + spread / Math.max(kept * tasks, 1);
+    const quantile = (variance, chance) => {
+      const strength = Math.max(spread / variance - 1, 0.5);
+      return betaQuantile(mean * strength, (1 - mean) * strength, chance);
+    };
+    const error = quantile(doubt, 0.5);
+    const [low, high] = [quantile(withLuck, (1 - level) / 2), quantile(withLuck, (1 + level) / 2)];
+    return { error, low: Math.min(low, error), high: Math.max(high, error), upside };
   }
 }
 

@@ -61,12 +61,10 @@ function bill(option, terms) {
 
 function instead(nearest, terms) {
   if (terms.budget !== null) return "Buy nothing for now. Raise the budget, or label fewer tasks.";
-  const experts = terms.expert_price === null ? " A price for experts may also change the answer." : "";
-  const remedy =
-    nearest.verdict === "undecided"
-      ? "Extend the pilot with more random tasks and their true labels, and plan again."
-      : "Accept more error, or improve the instructions and run a new pilot.";
-  return `Buy nothing for now. ${remedy}${experts}`;
+  if (nearest.verdict === "undecided" && tooSmall(terms) === "pilot") {
+    return "Buy nothing for now. Extend the pilot with more random tasks and their true labels, and plan again.";
+  }
+  return "Buy nothing for now. Accept more error, or improve the instructions and run a new pilot.";
 }
 
 function optionRows(advice, terms, model) {

@@ -5,6 +5,7 @@ function headline(advice, terms) {
   return [
     recommendation(advice, terms),
     terms.target_error !== null && crowdAlone(advice, terms),
+    terms.target_error !== null && expertsMay(advice, terms),
     moreGold &&
       `About ${grouped(moreGold.tasks)} more gold tasks would narrow ${span(inDoubt)} to about ${span(moreGold)}.`,
   ].filter(Boolean);
@@ -25,23 +26,30 @@ function bestCaseHeadline(advice, pilot, terms) {
 }
 
 function action(option, terms) {
-  if (option.strategy === "expert") return `Send all ${counted(terms.tasks, "task")} to experts`;
+  if (option.strategy === "expert") return "Send every task to experts";
   const bought = `Buy ${option.purchase?.summary ?? labelsPerTask(option.overlap)}`;
-  if (!expertTasks(option.expertShare, terms)) return bought;
-  const part = general(100 * option.expertShare, option.expertShare < 0.995 ? 3 : 6);
-  return `${bought}${bought.includes(",") ? "," : ""} and send the least certain ${part}% to experts`;
+  const experts = expertTasks(option.expertShare, terms);
+  if (!experts) return bought;
+  const digits = option.expertShare < 0.995 ? 3 : 6;
+  const part = option.expertShare >= 0.01 ? `${general(100 * option.expertShare, digits)}%` : counted(experts, "task");
+  return `${bought}${bought.includes(",") ? "," : ""} and send the least certain ${part} to experts`;
+}
+
+function offer(option, terms) {
+  return `${action(option, terms)}: ${money(option.cost, terms.currency)}, error ${estimate(option)}.`;
 }
 
 function recommendation({ nearest, best }, terms) {
-  const does = `${action(nearest, terms)}: ${money(nearest.cost, terms.currency)}, error ${estimate(nearest)}.`;
+  const does = offer(nearest, terms);
   if (best) return does;
   if (terms.target_error === null) {
     return `Nothing fits a budget of ${money(terms.budget, terms.currency)}. The cheapest is to ${lowerFirst(does)}`;
   }
+  const target = share(terms.target_error);
   const opening =
     nearest.verdict === "undecided"
-      ? `Do not buy yet: the pilot is too small to tell whether ${share(terms.target_error)} can be reached.`
-      : `Do not buy: no purchase reaches ${share(terms.target_error)}.`;
+      ? `Do not buy yet: the ${tooSmall(terms)} is too small to tell whether ${target} can be reached.`
+      : `Do not buy: none of the purchases considered reaches ${target}.`;
   return `${opening} The nearest is to ${lowerFirst(does)}`;
 }
 
@@ -49,11 +57,12 @@ function crowdAlone({ crowd, floor, best, nearest }, terms) {
   const target = share(terms.target_error);
   if (crowd.verdict === "reaches") {
     if (best && !best.expertShare) return null;
-    return `The crowd alone also reaches ${target}, for ${money(crowd.cost, terms.currency)}.`;
+    return `Without experts, ${lowerFirst(offer(crowd, terms))}`;
   }
   if (crowd.verdict === "undecided") {
     if (!nearest.expertShare) return null;
-    return `The pilot is too small to tell whether the crowd alone can reach ${target}: at best, ${estimate(crowd)}.`;
+    const doubt = `The ${tooSmall(terms)} is too small to tell whether the crowd alone can reach ${target}`;
+    return `${doubt}: at best, ${estimate(crowd)}.`;
   }
   if (floor.error < crowd.error - 0.02) {
     return (
@@ -63,6 +72,16 @@ function crowdAlone({ crowd, floor, best, nearest }, terms) {
   }
   const level = estimate(floor.error <= crowd.error ? floor : crowd);
   return `The crowd alone cannot reach ${target}: its error levels off near ${level}.`;
+}
+
+function expertsMay({ best, options }, terms) {
+  if (best || terms.expert_error >= terms.target_error) return null;
+  const lift = terms.expert_price === null ? "give --expert-price" : "lift --max-expert-tasks or --strategies";
+  return options.every(({ strategy }) => strategy !== "expert") && `Experts may reach it: ${lift}.`;
+}
+
+function tooSmall(terms) {
+  return terms.tasks < 100 ? "job" : "pilot";
 }
 
 function priceAssumptions(terms) {

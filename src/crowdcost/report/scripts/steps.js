@@ -1,14 +1,14 @@
 // The twin of planning/steps.py, and of `Rerun.text` in plan_rerun.py.
 
 function stepsOf(option, terms, model) {
-  if (option.strategy === "expert") return [{ action: `Send all ${grouped(terms.tasks)} tasks to experts.` }];
+  if (option.strategy === "expert") return [{ action: "Send every task to experts." }];
   const [experts, named] = [expertTasks(option.expertShare, terms), model.methods.includes(option.method)];
   const [method, answers] = [`--method ${option.method}`, experts ? " --expert experts.csv" : ""];
   const audit = terms.target_error ? `--target-error ${general(100 * terms.target_error)}%` : "--size 400";
-  const howMany = `--expert-share ${general(100 * option.expertShare)}% --size ${experts}`;
+  const howMany = `--expert-share ${general(100 * option.expertShare)}%`;
   const toExperts = {
     action: `Send the ${grouped(experts)} least certain tasks to experts, and save their answers as experts.csv.`,
-    command: named && `crowdcost next {files} ${method} ${howMany} -o for-experts.csv`,
+    command: named && `crowdcost next {job} ${method} ${howMany} -o for-experts.csv`,
   };
   const steps = [
     ...option.purchase.steps,
