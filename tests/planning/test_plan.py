@@ -10,7 +10,6 @@ from pilots import crowd, pilot
 
 import crowdcost as cc
 from crowdcost.planning.advice import advise
-from crowdcost.planning.curve import SHARES
 
 MIXED = np.r_[np.full(5, 0.5), np.linspace(0.75, 0.95, 15)]
 JOB = {"tasks": 50_000, "price": 0.05}
@@ -39,10 +38,10 @@ def test_every_strategy_is_priced_for_what_it_buys(plan):
 
 
 def test_best_is_the_cheapest_by_enumeration(plan):
-    costs = [30_000]
+    costs, shares = [30_000], np.arange(1000) / 1000
     for purchase in plan._evidence.study.purchases:
-        reaches = purchase.outcome.curve.interval(SHARES, 50_000, 0.9).high <= 0.08
-        costs += list(50_000 * (purchase.overlap * (1 + purchase.overhead) * 0.06 + SHARES[reaches] * 0.6))
+        reaches = purchase.outcome.curve.interval(shares, 50_000, 0.9).high <= 0.08
+        costs += list(50_000 * (purchase.overlap * (1 + purchase.overhead) * 0.06 + shares[reaches] * 0.6))
     assert plan.best.cost == pytest.approx(min(costs))
     assert plan.best in plan.options
 

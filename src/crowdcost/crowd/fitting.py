@@ -14,8 +14,8 @@ _MOST_LABELS = 20_000
 _LABEL_VISITS_PER_VERSION = 16_000
 
 # Before any gold, a clear task is taken to mislead with a chance of 1% (90% within 0.06% to 14%), the most
-# ambiguous with 35% (11% to 70%). Without gold, these are all that is known of it.
-_MISLED = np.array([0.01, 0.35])
+# ambiguous with 40% (13% to 75%). Without gold, these are all that is known of it.
+_MISLED = np.array([0.01, 0.4])
 _MISLED_SPREAD = np.array([1.7, 0.9])
 _LEANING_SPREAD = 0.6
 
@@ -89,7 +89,6 @@ def _priors(classes: int) -> Priors:
         rate=2.0,
         confusion=0.7,
         rival_is_true=np.array([2.0, 1.0]),
-        along=np.sqrt(AMBIGUITY / AMBIGUITY[-1]),
         logit_centre=np.r_[np.log(_MISLED / (1 - _MISLED)), np.zeros(classes)],
         logit_spread=np.r_[_MISLED_SPREAD, np.full(classes, _LEANING_SPREAD)],
     )

@@ -30,7 +30,6 @@ class Priors(NamedTuple):
     rate: float  # The rate of both.
     confusion: float  # Pseudo-count of each confused class.
     rival_is_true: Floats  # Pseudo-counts for yes and no.
-    along: Floats  # Where each level lies between the clearest and the most ambiguous, for the odds of misleading.
     logit_centre: Floats
     logit_spread: Floats
 
@@ -233,7 +232,7 @@ def _move_misled(gold_counts: Floats, state: State, priors: Priors, rng: Generat
     Elliptical slice sampling (Murray et al. 2010) needs no step size, and draws from the prior when there is no gold.
     """
     logits, misled = state.logits, state.misled
-    along, centre, spread = priors.along, priors.logit_centre, priors.logit_spread
+    ambiguity, centre, spread = priors.ambiguity, priors.logit_centre, priors.logit_spread
     classes, levels = misled.shape
     start, other = np.empty(len(logits)), np.empty(len(logits))
     for index in range(len(logits)):
@@ -246,7 +245,8 @@ def _move_misled(gold_counts: Floats, state: State, priors: Priors, rng: Generat
         fit = 0.0
         for lean in range(classes):
             for step in range(levels):
-                logit = logits[0] * (1 - along[step]) + logits[1] * along[step] + logits[2 + lean]
+                along = ambiguity[step] / ambiguity[levels - 1]
+                logit = logits[0] * (1 - along) + logits[1] * along + logits[2 + lean]
                 misled[lean, step] = 1 / (1 + math.exp(-logit))
                 wrong = gold_counts[lean, step, 1] + gold_counts[lean, step, 2]
                 if wrong + gold_counts[lean, step, 0] > 0:

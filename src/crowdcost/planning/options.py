@@ -50,7 +50,7 @@ def best_options(purchases: Sequence[Purchase], terms: Terms) -> dict[str, Optio
         if purchase.strategy in found:
             found[purchase.strategy].append(alone(purchase, terms))
         if with_experts in found and "escalate" in found and len(shares := expert_shares(purchase, terms)):
-            found[with_experts].append(_best_share(with_experts, purchase, shares, terms))
+            found[with_experts].append(_trimmed(_best_share(with_experts, purchase, shares, terms), terms))
     if "expert" in found and terms.most_expert_tasks == terms.tasks:
         found["expert"].append(_best_share("expert", None, np.ones(1), terms))
     return {strategy: best_of(options, terms) for strategy, options in found.items() if options}
@@ -97,6 +97,15 @@ def expert_shares(purchase: Purchase, terms: Terms) -> Floats:
     shares: Floats = np.unique(np.r_[grid, np.array(edges) / terms.tasks])
     counts = np.rint(shares * terms.tasks)
     return shares[(counts > 0) & (counts <= most) & (counts < terms.tasks)]
+
+
+def _trimmed(option: Option, terms: Terms) -> Option:
+    """Give back tenths of a percent of experts, while the target is still reached."""
+    if terms.target_error is None or option.verdict != "reaches":
+        return option
+    counts = np.unique(np.rint((option.expert_share - np.arange(1, 10) / 1000) * terms.tasks))
+    shares = np.r_[option.expert_share, counts[counts > 0] / terms.tasks]
+    return _best_share(option.strategy, option._purchase, shares, terms)
 
 
 def _best_share(strategy: str, purchase: Purchase | None, shares: Floats, terms: Terms) -> Option:

@@ -20,7 +20,7 @@ function bestOptions(purchases, terms) {
   for (const purchase of purchases) {
     found.get(purchase.strategy)?.push(alone(purchase, terms));
     const offers = withExperts(purchase, terms);
-    if (offers.length) found.get(offers[0].strategy).push(settled(bestOf(offers, terms)));
+    if (offers.length) found.get(offers[0].strategy).push(settled(trimmed(bestOf(offers, terms), terms)));
   }
   if (mostExpertTasks(terms) === terms.tasks) found.get("expert")?.push(settled(priced("expert", null, 1, terms)));
   return [...found.values()].filter((options) => options.length).map((options) => bestOf(options, terms));
@@ -75,6 +75,13 @@ function expertShares(purchase, terms) {
   return [...new Set([...grid, ...edges.map((count) => count / tasks)])]
     .sort((first, second) => first - second)
     .filter((expertShare) => allowed(expertTasks(expertShare, terms)));
+}
+
+function trimmed(option, terms) {
+  if (terms.target_error === null || option.verdict !== "reaches") return option;
+  const counts = [9, 8, 7, 6, 5, 4, 3, 2, 1].map((tenths) => expertTasks(option.expertShare - tenths / 1000, terms));
+  const offer = (count) => priced(option.strategy, option.purchase, count / terms.tasks, terms);
+  return bestOf([option, ...counts.filter((count) => count > 0).map(offer)], terms);
 }
 
 function priced(strategy, purchase, expertShare, terms) {
