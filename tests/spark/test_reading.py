@@ -119,6 +119,7 @@ def test_all_faults_are_reported_at_once_and_nothing_stays_cached(spark, on_spar
         (CLEAN.with_columns(pl.col("task").cast(pl.Binary)), {}, "'task' holds binary values"),
         (CLEAN.with_columns(label=pl.concat_list("label", "worker")), {}, "is not one choice"),
         (CLEAN, {"gold": table((1, "a"), columns=("task", "label"))}, "No gold answer matches a task.*'1'.*'t0'"),
+        (CLEAN.with_columns(truth=pl.lit("x")), {"partitions": 2}, "gold answers are 'x', and the workers' labels"),
         (CLEAN, {"gold": "truth"}, "neither a file nor a spare column"),
         (CLEAN, {"method": "best"}, "method must be one of"),
         (CLEAN, {"partitions": 0}, "partitions must be"),

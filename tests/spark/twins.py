@@ -17,6 +17,6 @@ def assert_same(on_spark, labels, *, method="auto", seed=0, partitions=2, **read
     result = on_spark.aggregate(labels, method=method, seed=seed, partitions=partitions, **reading)
     assert_frame_equal(local(result.tasks), expected.tasks, rel_tol=1e-7, abs_tol=1e-9)
     assert (result.calibrated, result.notes) == (expected.calibrated, expected.notes)
-    assert sorted(result.notices) == sorted(read.notices)
+    assert sorted(result.notices) == sorted(read.notices), (result.notices, read.notices)
     assert result._view().headline == expected._view().headline
     return result

@@ -81,7 +81,7 @@ def aggregate(
     cluster = Cluster.load(frames.stacked(), reader, partitions)
     with _released_on_failure(cluster):
         found = cluster.findings(len(reader.workers))
-        found.raise_faults()
+        found.raise_faults(classes.names, frames.options.exact_labels)
         report(0.5)
         cluster = cluster.renumbered(Renumbering(found.workers, found.classes))
         ids = Ids(reader.workers.clear(), reader.workers.filter(found.workers), classes.names.filter(found.classes))

@@ -8,10 +8,12 @@ import numpy as np
 import polars as pl
 
 from crowdcost.errors import InputError
-from crowdcost.formats.assembly import repeat_notices
+from crowdcost.formats.assembly import _ENOUGH_ANSWERS, _check_classes, repeat_notices
+from crowdcost.formats.coding import Coded
 from crowdcost.formats.doubts import doubts
 from crowdcost.formats.faults import Faults, listed, shown
 from crowdcost.formats.repeats import CONTRADICTED, REPEATED, REPLACED, Sorted
+from crowdcost.formats.rows import Answers, Kind
 from crowdcost.labels import Flags, Ids, Offsets, left_out_notice, number_of
 
 _FAULTS_SHOWN = 5
@@ -34,11 +36,10 @@ class Strays:
 
 @dataclass(eq=False)
 class Findings:
-    """`workers` flags those with a label that counts. By class, `given` counts labels and `answered` flags answers."""
+    """`workers` flags those with a label that counts. `given` counts labels by class."""
 
     workers: Flags
     given: Offsets
-    answered: Flags
     tasks: int = 0
     gold_labels: int = 0
     left_out: Counter[str] = field(default_factory=Counter)
@@ -46,6 +47,8 @@ class Findings:
     # Rows with no id, by frame and role.
     nameless: Counter[tuple[str, str]] = field(default_factory=Counter)
     strays: dict[str, Strays] = field(default_factory=dict)
+    # Tasks with a known class, by frame, kind and class.
+    answered: Counter[tuple[str, Kind, int]] = field(default_factory=Counter)
     # The next three hold the first few in sorted order, so that any partitioning shows the same examples.
     faults: list[str] = field(default_factory=list)
     first_task: list[Any] = field(default_factory=list)
@@ -54,20 +57,20 @@ class Findings:
 
     @classmethod
     def none(cls, workers: int, classes: int) -> "Findings":
-        return cls(np.zeros(workers, np.bool_), np.zeros(classes, np.int64), np.zeros(classes, np.bool_))
+        return cls(np.zeros(workers, np.bool_), np.zeros(classes, np.int64))
 
     def __add__(self, other: "Findings") -> "Findings":
         kinds = sorted({*self.strays, *other.strays})
         return Findings(
             self.workers | other.workers,
             self.given + other.given,
-            self.answered | other.answered,
             self.tasks + other.tasks,
             self.gold_labels + other.gold_labels,
             self.left_out + other.left_out,
             self.repeats + other.repeats,
             self.nameless + other.nameless,
             {kind: self.strays.get(kind, Strays()) + other.strays.get(kind, Strays()) for kind in kinds},
+            self.answered + other.answered,
             sorted({*self.faults, *other.faults})[:_FAULTS_SHOWN],
             sorted(self.first_task + other.first_task)[:1],
             sorted(self.repeated + other.repeated)[:1],
@@ -79,9 +82,11 @@ class Findings:
 
     @property
     def classes(self) -> Flags:
-        return (self.given > 0) | self.answered
+        used = self.given > 0
+        used[[code for *_, code in self.answered]] = True
+        return used
 
-    def raise_faults(self) -> None:
+    def raise_faults(self, classes: pl.Series, exact_labels: bool) -> None:
         faults = Faults()
         for (frame, role), rows in sorted(self.nameless.items()):
             faults.add(f"{frame} has {number_of(rows, 'row')} with no {role} id.")
@@ -93,6 +98,9 @@ class Findings:
                     f"No {kind} answer matches a task: the answers have ids such as {shown(strays.first[0])}, "
                     f"and the labels have ids such as {shown(self.first_task[0])}."
                 )
+        for frame, kind in sorted({key[:2] for key in self.answered if not exact_labels}):
+            with faults.collecting():
+                self._check_answers(frame, kind, classes)
         faults.raise_any()
         if not self.labels:
             raise InputError(" ".join(["There are no labels to read.", *self._left_out()]))
@@ -108,6 +116,14 @@ class Findings:
                 )
         return [*notices, *self._left_out(), *doubts(self.given[self.classes], ids)]
 
+    def _check_answers(self, frame: str, kind: Kind, classes: pl.Series) -> None:
+        """The check of `read`, on a few stand-in rows for each class."""
+        counts = [min(self.answered[frame, kind, code], _ENOUGH_ANSWERS) for code in range(len(classes))]
+        label = np.repeat(np.arange(len(classes), dtype=np.int32), counts)
+        answers = Answers(kind, Coded(label, classes), Coded(label, classes), lambda _: frame)
+        given = np.flatnonzero(self.given).astype(np.int32)
+        _check_classes(answers, np.arange(len(label), dtype=np.int32), label, [given], classes)
+
     def _left_out(self) -> list[str]:
         notices = [left_out_notice(count, reason) for reason, count in sorted(self.left_out.items())]
         for _, task, worker in self.repeated:
@@ -115,4 +131,6 @@ class Findings:
             none = np.empty(0, np.int32)
             example = Sorted(np.zeros(1, np.int64), none, none, counts, (0, 0))
             notices += repeat_notices(example, pl.Series([task]), pl.Series([worker]))
+        if self.repeats.total() > self.labels:
+            notices.append("Most rows are repeats: check --task and --worker.")
         return notices

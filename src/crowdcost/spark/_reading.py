@@ -73,7 +73,6 @@ class Reader:
         found.tasks, found.first_task = votes.tasks, task_ids.head(1).to_list()
         found.gold_labels = int(votes.overlap[votes.gold != UNKNOWN].sum())
         found.workers, found.given = tally(votes.worker, votes.workers) > 0, tally(votes.label, votes.classes)
-        found.answered = tally(np.concatenate(list(pins.values())), votes.classes + 1)[:-1] > 0
         return Block(votes, task_ids)
 
     def _pins(
@@ -99,6 +98,8 @@ class Reader:
                 found.strays[kind] = Strays(_count(task != UNKNOWN), len(strays), strays.head(Strays.SHOWN).to_list())
             answers = Answers(kind, wanted, wanted, lambda _, name=name: name)  # type: ignore[misc]
             pin(pins, task, np.where(task == UNKNOWN, np.int32(UNKNOWN), label), answers, task_ids, self.classes.names)
+            answered = tally(pins[np.unique(task[task != UNKNOWN])], len(self.classes.names))
+            found.answered += Counter({(name, kind, code): count for code, count in enumerate(answered.tolist())})
         return pins
 
     def _worker_codes(self, column: pl.Series) -> Codes:
