@@ -21,7 +21,8 @@ from crowdcost.labels import UNKNOWN, Codes, Flags, Ids, Labels, Origin, Votes, 
 
 _KINDS = {"gold": "gold", "expert": "expert", "test": "test-question", "final": "final"}
 # Fewer known answers than this may all be of a class that the crowd missed.
-_ENOUGH_ANSWERS = 5
+ENOUGH_ANSWERS = 5
+MOSTLY_REPEATS = "Most rows are repeats: check --task and --worker."
 
 
 def assemble(
@@ -51,7 +52,7 @@ def assemble(
         with faults.collecting():
             pin(pins[answers.kind], task, label, answers, task_ids, classes)
             if not options.exact_labels:
-                _check_classes(answers, task, label, labels, classes)
+                check_classes(answers, task, label, labels, classes)
     faults.raise_any()
 
     task, worker, label = _joined(tasks), _joined(workers), _joined(labels)
@@ -63,7 +64,7 @@ def assemble(
     notices += [left_out_notice(count, reason) for reason, count in sorted(left_out.items()) if count]
     notices += repeat_notices(rows, task_ids, worker_ids)
     if rows.left_out.total() > len(rows.label):
-        notices.append("Most rows are repeats: check --task and --worker.")
+        notices.append(MOSTLY_REPEATS)
     left_out = left_out + rows.left_out
     if not len(rows.label):
         raise InputError(" ".join(["There are no labels to read.", *notices]))
@@ -122,13 +123,13 @@ def pin(pins: Codes, task: Codes, label: Codes, answers: Answers, task_ids: pl.S
         )
 
 
-def _check_classes(answers: Answers, task: Codes, label: Codes, labels: list[Codes], classes: pl.Series) -> None:
+def check_classes(answers: Answers, task: Codes, label: Codes, labels: list[Codes], classes: pl.Series) -> None:
     """Gold coded 0 and 1 against labels of yes and no would make every worker look always wrong."""
     rows = np.flatnonzero(label != UNKNOWN)
     if not len(rows):
         return
     given = np.flatnonzero(np.any([tally(own, len(classes) + 1)[:-1] for own in labels], axis=0))
-    if len(given) > 1 and not np.isin(label[rows], given).any() and len(np.unique(task[rows])) >= _ENOUGH_ANSWERS:
+    if len(given) > 1 and not np.isin(label[rows], given).any() and len(np.unique(task[rows])) >= ENOUGH_ANSWERS:
         raise InputError(
             f"{answers.place(rows[:1])}: the {_KINDS[answers.kind]} answers are "
             f"{listed(classes.gather(np.unique(label[rows])), 3)}, and the workers' labels are "

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from crowdcost.errors import InputError
-from crowdcost.formats.assembly import _ENOUGH_ANSWERS, _check_classes, repeat_notices
+from crowdcost.formats.assembly import ENOUGH_ANSWERS, MOSTLY_REPEATS, check_classes, repeat_notices
 from crowdcost.formats.coding import Coded
 from crowdcost.formats.doubts import doubts
 from crowdcost.formats.faults import Faults, listed, shown
@@ -118,11 +118,11 @@ class Findings:
 
     def _check_answers(self, frame: str, kind: Kind, classes: pl.Series) -> None:
         """The check of `read`, on a few stand-in rows for each class."""
-        counts = [min(self.answered[frame, kind, code], _ENOUGH_ANSWERS) for code in range(len(classes))]
+        counts = [min(self.answered[frame, kind, code], ENOUGH_ANSWERS) for code in range(len(classes))]
         label = np.repeat(np.arange(len(classes), dtype=np.int32), counts)
         answers = Answers(kind, Coded(label, classes), Coded(label, classes), lambda _: frame)
         given = np.flatnonzero(self.given).astype(np.int32)
-        _check_classes(answers, np.arange(len(label), dtype=np.int32), label, [given], classes)
+        check_classes(answers, np.arange(len(label), dtype=np.int32), label, [given], classes)
 
     def _left_out(self) -> list[str]:
         notices = [left_out_notice(count, reason) for reason, count in sorted(self.left_out.items())]
@@ -132,5 +132,5 @@ class Findings:
             example = Sorted(np.zeros(1, np.int64), none, none, counts, (0, 0))
             notices += repeat_notices(example, pl.Series([task]), pl.Series([worker]))
         if self.repeats.total() > self.labels:
-            notices.append("Most rows are repeats: check --task and --worker.")
+            notices.append(MOSTLY_REPEATS)
         return notices
