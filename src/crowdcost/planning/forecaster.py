@@ -28,7 +28,9 @@ _DEEPEST_ANCHOR = 9
 # A change in error that the pilot cannot measure may be off by this part of itself (one standard deviation).
 _MODEL_DOUBT = 0.25
 # A method's gain over the baseline may be larger by this part of itself.
-_UPSIDE = 0.5
+_UPSIDE = 1.0
+# Where tasks without gold stand in for gold, the model's variance is too small by up to this part.
+_STAND_IN_DOUBT = 0.5
 # However sure the model is, a gold task counts for no more than this many, and the prior for no more than that.
 _MOST_PER_GOLD, _MOST_FROM_PRIOR = 4, 14
 _TINY = 1e-6
@@ -135,6 +137,7 @@ class Forecaster:
         mean = np.clip(baseline.mean * ratio, _TINY, 1 - _TINY)
         # The method's error is taken to be known as well as the baseline's: from as many tasks' worth of evidence.
         worth = baseline.mean * (1 - baseline.mean) / np.maximum(baseline.variance, _TINY**2)
+        worth /= 1 + _STAND_IN_DOUBT * (1 - self.scenario.fitted_gold / self.scenario.fitted_tasks)
         most = _MOST_PER_GOLD * self.scenario.fitted_gold * np.maximum(1 - SHARES, 0.1) + _MOST_FROM_PRIOR
         extrapolated, gain = (baseline.mean - measurable) * ratio, baseline.mean - mean
         return Curve(
