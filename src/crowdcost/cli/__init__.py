@@ -1,5 +1,7 @@
 """The `crowdcost` command: a table of subcommands, each loaded only when it runs."""
 
+import atexit
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -47,6 +49,10 @@ def _app(chosen: str | None) -> "App":
 
 def main(arguments: list[str] | None = None) -> None:
     """Exit 2 on bad input, 1 when the system fails us, 130 on Ctrl-C and 141 on a closed pipe."""
+    if arguments is None:
+        # numba makes many lasting objects, and searching them for cycles slows both the run and the exit.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         _run(sys.argv[1:] if arguments is None else arguments)
         sys.stdout.flush()

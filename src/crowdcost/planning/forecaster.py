@@ -27,8 +27,8 @@ _FLOOR_OVERLAP = 41
 _DEEPEST_ANCHOR = 9
 # A change in error that the pilot cannot measure may be off by this part of itself (one standard deviation).
 _MODEL_DOUBT = 0.25
-# A method's gain over the baseline may be larger by this part of itself.
-_UPSIDE = 1.0
+# A method's gain over the baseline may be as large again, up to this part of the error that is left.
+_MOST_UPSIDE = 0.25
 # Where tasks without gold stand in for gold, the model's variance is too small by up to this part.
 _STAND_IN_DOUBT = 0.5
 # However sure the model is, a gold task counts for no more than this many, and the prior for no more than that.
@@ -144,7 +144,7 @@ class Forecaster:
             mean=mean,
             pilot_variance=mean * (1 - mean) / np.clip(worth, 1, most),
             model_variance=(_MODEL_DOUBT * extrapolated) ** 2,
-            upside=_UPSIDE * np.maximum(gain, 0),
+            upside=np.clip(gain, 0, _MOST_UPSIDE * mean),
         )
 
 
