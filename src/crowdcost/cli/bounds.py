@@ -23,7 +23,9 @@ def run(
 
     The theorems assume independent labels and equally hard tasks. To spend money, use `crowdcost plan`.
 
-    Example: `crowdcost bounds --accuracy 65% --target-error 5% --tasks 50000 --price 0.05`
+    For example:
+
+        crowdcost bounds --accuracy 65% --target-error 5% --tasks 50000 --price 0.05
 
     Parameters
     ----------

@@ -21,7 +21,9 @@ def run(
     wang-4, fang-3 and fang-4 need public data (4 MB). Without --data it is downloaded once, checked and cached.
     The download and wang-4 need the extra `crowdcost[train]`.
 
-    Example: `crowdcost reproduce wang-1 wang-2 wang-3 fang-2 -o figures`
+    For example:
+
+        crowdcost reproduce wang-1 wang-2 wang-3 fang-2 -o figures
 
     Parameters
     ----------
