@@ -19,7 +19,7 @@ def width(row):
 
 
 def test_independent_workers_get_the_exact_formula():
-    for row in rows(pilot(1500, accuracies=[0.75] * 60), [1, 3, 5], level=0.999):
+    for row in rows(pilot(1500, accuracies=[0.75] * 60), [1, 3, 5]):
         exact = theory.majority_error(0.75, row["overlap"], classes=2)
         assert row["error"] == pytest.approx(exact, abs=0.02)
         assert row["low"] < exact < row["high"]

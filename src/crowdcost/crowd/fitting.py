@@ -10,6 +10,7 @@ from crowdcost.kernels import in_threads
 from crowdcost.labels import UNKNOWN, Floats, Votes
 
 _CHAINS, _VERSIONS_PER_CHAIN, _WARM_UP_VERSIONS = 4, 64, 24
+_LEAST_WARM_UP = 384  # Sweeps. A larger pilot needs no fewer to forget where its chains began.
 _MOST_LABELS = 20_000
 _LABEL_VISITS_PER_VERSION = 16_000
 
@@ -71,7 +72,7 @@ def _run_chain(votes: Votes, rng: np.random.Generator) -> tuple[list[State], Flo
     tallies = (state.leaning, state.level, state.ways, state.confused, state.hidden)
     counts = Counts(*(np.zeros_like(tally) for tally in tallies), np.zeros((*state.level.shape, 3)))  # type: ignore[call-arg]
     sweeps = int(np.clip(_LABEL_VISITS_PER_VERSION // len(votes.label), 3, 24))
-    advance(pilot, state, priors, counts, sweeps * _WARM_UP_VERSIONS, rng)
+    advance(pilot, state, priors, counts, max(_LEAST_WARM_UP, sweeps * _WARM_UP_VERSIONS), rng)
     kept, tables = [], np.zeros((2, *state.confused.shape))
     for _ in range(_VERSIONS_PER_CHAIN):
         advance(pilot, state, priors, counts, sweeps, rng)

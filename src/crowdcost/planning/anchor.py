@@ -19,6 +19,7 @@ _JUDGED_TASKS = 1_600
 # The model counts for as much as this many errors seen in the pilot.
 _MODEL_ERRORS = 60
 _LEAST_GOLD = 100
+_MOST_RUNS = 32
 
 
 class Anchor:
@@ -27,9 +28,10 @@ class Anchor:
         part = fitted_part(scenario.pilot, scenario.seed)
         self._pilot = part.keep_tasks(part.overlap >= scenario.pilot_overlap)
         self._has_gold = self._pilot.gold != UNKNOWN
-        self.runs = (
-            max(2, round(_JUDGED_TASKS / max(self._pilot.tasks, 100))) if self._has_gold.sum() >= _LEAST_GOLD else 0
-        )
+        tasks = self._pilot.tasks
+        # A large pilot's comparison weighs more, so its own noise must be smaller.
+        runs = max(round(_JUDGED_TASKS / max(tasks, 100)), min(_MOST_RUNS, tasks // 25))
+        self.runs = runs if self._has_gold.sum() >= _LEAST_GOLD else 0
 
     def compare(self, method: Method, overlap: int, run: int) -> Floats:
         """[real or copy, expert share]: the errors left on the gold tasks, from `overlap` labels of each pilot task."""
