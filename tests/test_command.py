@@ -18,9 +18,8 @@ def test_every_command_has_help_with_an_example(command, name):
 
 
 def test_help_loads_no_heavy_library():
-    script = (
-        "import sys; from crowdcost.cli import main; main(['--help']); main(['plan', '--help']); print(*sys.modules)"
-    )
+    calls = "main(['--help']); main(['plan', '--help']); main(['init', '--help'])"
+    script = f"import sys; from crowdcost.cli import main; {calls}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "cyclopts" in loaded
     assert not {"numpy", "numba", "polars", "scipy", "matplotlib"} & set(loaded)

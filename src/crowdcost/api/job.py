@@ -10,7 +10,8 @@ import polars as pl
 
 from crowdcost import checks
 from crowdcost.api.result import Result
-from crowdcost.buying.history import USUAL_ROUNDS, Quote
+from crowdcost.buying.defaults import USUAL_RISK, USUAL_ROUNDS
+from crowdcost.buying.history import Quote
 from crowdcost.connectors import AnyConnector
 from crowdcost.connectors.base import Setup
 from crowdcost.connectors.functions import FUNCTION, Function, Labeller
@@ -119,7 +120,7 @@ class Job:
         target_precision: Rates | None = None,
         tolerance: int | Mapping[str, int] | None = None,
         costs: Mapping[tuple[Any, Any], float] | Readable | None = None,
-        risk: float | str = 0.05,
+        risk: float | str = USUAL_RISK,
         budget: float | None = None,
         folder: PathLike | None = None,
         seed: int = 0,

@@ -15,8 +15,6 @@ from crowdcost.sources import Source, bill
 
 Stage: TypeAlias = Literal["pilot", "labels", "experts", "sample"]
 Yardstick: TypeAlias = Literal["labels", "expert"]
-USUAL_ROUNDS, USUAL_RISK = 12, 0.05
-FIRST_ROUNDS = 6  # What `init` writes: by hand, each round takes someone's time.
 SLACK = 1e-13  # Of a budget: what rounding may add to a sum of prices that fits it exactly.
 
 

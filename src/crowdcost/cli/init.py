@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from crowdcost import checks
+from crowdcost.buying.defaults import FIRST_ROUNDS, USUAL_RISK
 from crowdcost.cli.flags import (
     Costs,
     Currency,
@@ -40,8 +41,8 @@ def run(
     expert_price: float | None = None,
     max_overlap: int | None = None,
     budget: float | None = None,
-    risk: Rate = 0.05,
-    rounds: int = 6,
+    risk: Rate = USUAL_RISK,
+    rounds: int = FIRST_ROUNDS,
     pilot: Annotated[list[str] | None, Parameter(name="--from", consume_multiple=True)] = None,
     recorded: Path | None = None,
     recorded_expert: Path | None = None,

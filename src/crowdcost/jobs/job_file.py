@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from crowdcost import checks
-from crowdcost.buying.history import USUAL_ROUNDS
+from crowdcost.buying.defaults import USUAL_RISK, USUAL_ROUNDS
 from crowdcost.connectors import CONNECTORS, AnyConnector
 from crowdcost.connectors.base import Delivery, Setup
 from crowdcost.connectors.callers import Caller
@@ -82,7 +82,7 @@ def _parsed(folder: Path, content: bytes) -> JobFile:
     settings = Settings.checked(
         [source for source, *_ in sources],
         checked_aims(asked, keys | {"costs": costs.get(ONLY, costs or None)}),
-        keys.get("risk", 0.05),
+        keys.get("risk", USUAL_RISK),
         keys.get("budget"),
         keys.get("seed", 0),
         keys.get("currency", "$"),

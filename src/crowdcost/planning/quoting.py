@@ -9,9 +9,9 @@ from crowdcost.buying.certify.outlook import Outlook, one_thread
 from crowdcost.buying.certify.pilot import first_step
 from crowdcost.buying.certify.prospect import Prospect
 from crowdcost.buying.claims import Claims
-from crowdcost.buying.history import FIRST_ROUNDS, USUAL_RISK, JobState
+from crowdcost.buying.defaults import FIRST_ROUNDS, USUAL_RISK
+from crowdcost.buying.history import JobState
 from crowdcost.buying.orders import Answers, Order
-from crowdcost.buying.policies import usual_strategies
 from crowdcost.forecasting.measured import gold_part
 from crowdcost.labels import UNKNOWN, Votes
 from crowdcost.planning.terms import Terms
@@ -42,7 +42,7 @@ class JobQuote:
 def job_quote(pilot: Votes, terms: Terms, seed: int) -> JobQuote | None:
     """None where a job is not what was asked for, or the gold is too little to steer one."""
     has_experts = terms.most_expert_tasks == terms.tasks and not terms.expert_error and terms.expert_price
-    is_free_to_choose = terms.method is None and terms.strategies == usual_strategies(by_source=False, has_experts=True)
+    is_free_to_choose = terms.method is None and terms.has_every_strategy
     if not (has_experts and is_free_to_choose and terms.bar and gold_part(pilot).tasks >= _LEAST_GOLD):
         return None
     if pilot.classes > MOST_CLASSES:

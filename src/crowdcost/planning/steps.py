@@ -37,12 +37,17 @@ class PilotFiles:
     costs: str = "costs.csv"
 
     @property
+    def words(self) -> tuple[Sequence[str], Sequence[str]]:
+        """The files and their flags, or those that stand in for them."""
+        return (self.files, self.flags) if self.files else (self.stand_in[:1], self.stand_in[1:])
+
+    @property
     def price_flags(self) -> list[str]:
         return [] if self.prices is None else ["--prices", self.prices]
 
     def blanks(self, by_source: bool) -> dict[str, str]:
         """`{job}` is `{files}` with only the job's tasks on offer, and `{start}` the same before any has a label."""
-        files, flags = (self.files, self.flags) if self.files else (self.stand_in[:1], self.stand_in[1:])
+        files, flags = self.words
         taken = {PurePath(word).name for word in (*files, *flags)}
         export = next(name for name in chain(["job.csv"], map("job-{}.csv".format, count(2))) if name not in taken)
         both = [*files, export, *flags]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from crowdcost.aggregation.methods import Method
+from crowdcost.buying.policies import usual_strategies
 from crowdcost.sources import PriceList, Source
 from crowdcost.stakes import Goals
 
@@ -73,6 +74,11 @@ class Terms:
         """As the arguments of `plan`."""
         given = {name: value for name, value in vars(self).items() if name not in NO_OPTIONS}
         return given | (self.goals.aims.options() if self.goals else {})
+
+    @property
+    def has_every_strategy(self) -> bool:
+        usual = usual_strategies(by_source=self.prices is not None, has_experts=self.expert_price is not None)
+        return self.strategies == usual
 
     @property
     def label_price(self) -> float:

@@ -42,7 +42,7 @@ def with_gold_priced(advice: Advice, found: Study, terms: Terms, task_price: flo
 
 def init_command(terms: Terms, pilot: PilotFiles, currency: str, seed: int) -> str:
     """Starts the job that was quoted. It takes no expert answers, which are no random sample."""
-    files, flags = (pilot.files, pilot.flags) if pilot.files else (pilot.stand_in[:1], pilot.stand_in[1:])
+    files, flags = pilot.words
     kept = [word for word, before in zip(flags, ["", *flags], strict=False) if "--expert" not in (word, before)]
     prices = ["--price", plain_number(terms.label_price, 12), "--expert-price", plain_number(terms.expert_price or 0)]
     others = ["--currency", currency] * (currency != "$") + ["--seed", str(seed)] * bool(seed)

@@ -17,7 +17,6 @@ from crowdcost.planning.steps import purchase_step_blanks, share_step_blanks, st
 from crowdcost.planning.terms import Terms
 from crowdcost.planning.textbook import affordable_overlap
 from crowdcost.report.charts.plan import strategy_name
-from crowdcost.report.pages.plan_rerun import has_every_strategy
 from crowdcost.report.plan_facts import Guess, PlanFacts
 from crowdcost.report.text.plan_blanks import estimate_of, floor_blanks, pilot_blanks, purchase_blanks, share_blanks
 
@@ -29,7 +28,7 @@ def plan_model(facts: PlanFacts) -> dict[str, Any]:
     basis, terms = facts.basis, facts.terms
     # The reader may give a price for experts where the plan had none.
     every = usual_strategies(by_source=terms.prices is not None, has_experts=True)
-    strategies = every if has_every_strategy(terms) else terms.strategies
+    strategies = every if terms.has_every_strategy else terms.strategies
     terms = replace(terms, expert_price=0.0, strategies=strategies)
     purchases = [] if isinstance(basis, Guess) else basis.study.purchases
     options = list(all_options(purchases, terms))

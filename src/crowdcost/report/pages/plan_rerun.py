@@ -4,11 +4,10 @@ import shlex
 from typing import Any
 
 from crowdcost.aggregation.methods import method_name
-from crowdcost.buying.policies import usual_strategies
 from crowdcost.crowd.pool import looks_closed
 from crowdcost.phrases import plain_number
 from crowdcost.planning.steps import class_flags
-from crowdcost.planning.terms import NO_OPTIONS, Terms
+from crowdcost.planning.terms import NO_OPTIONS
 from crowdcost.report.plan_facts import Evidence, Guess, PlanFacts, SourceEvidence
 from crowdcost.report.text.phrasebook import Phrasebook
 from crowdcost.targets import Aims
@@ -26,7 +25,7 @@ def rerun(facts: PlanFacts) -> tuple[Phrasebook, dict[str, str]]:
     settings |= {"currency": facts.currency, "seed": facts.seed}
     settings |= vars(basis) if isinstance(basis, Guess) else _crowd(basis)
     settings["method"] = terms.method and method_name(terms.method)
-    settings["strategies"] = None if has_every_strategy(terms) else list(terms.strategies)
+    settings["strategies"] = None if terms.has_every_strategy else list(terms.strategies)
     defaults = _DEFAULTS | {"max_overlap": 300 if isinstance(basis, Guess) else 15}
     given = {name: value for name, value in settings.items() if value not in (None, defaults.get(name))}
     if python := not isinstance(basis, Guess) and not pilot.files:
@@ -46,11 +45,6 @@ def rerun(facts: PlanFacts) -> tuple[Phrasebook, dict[str, str]]:
     cases = [({"experts_priced": priced}, f"{line}{expert if priced else ''}{{rerun_end}}") for priced in (True, False)]
     figures = {f"given_{name}": plain_number(getattr(terms, name) or 0) for name in names}
     return {"rerun": cases}, {"rerun_start": start, "rerun_end": end, **figures}
-
-
-def has_every_strategy(terms: Terms) -> bool:
-    usual = usual_strategies(by_source=terms.prices is not None, has_experts=terms.expert_price is not None)
-    return terms.strategies == usual
 
 
 def _crowd(evidence: Evidence | SourceEvidence) -> dict[str, Any]:
