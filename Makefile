@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 EXAMPLE := build/example
 
-.PHONY: example test spark lint real
+.PHONY: example test spark firefox lint real
 
 # The job buys from the simulated crowd that the pilot came from, so it costs nothing.
 example: .venv/installed
@@ -20,10 +20,13 @@ example: .venv/installed
 # The processes fill the cores, so libraries get one thread. Ours get two, so that their threaded paths still run.
 test: .venv/installed-dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 CROWDCOST_THREADS=2 \
-		$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup -m 'not cluster or core'
+		$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup -m 'not (cluster or firefox) or core'
 
 spark: .venv/installed-dev
 	$(BIN)/pytest tests/spark
+
+firefox: .venv/installed-dev
+	$(BIN)/pytest tests/report -m firefox
 
 # Needs llama.cpp, and a chat model in GGUF: make real LLAMA_MODEL=model.gguf. Label Studio is installed if not named.
 LLAMA_SERVER ?= llama-server

@@ -11,6 +11,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 from jobs.world import RECORDED, World, edit, entries
+from report.browsers import flags_in
 from scipy.stats import binom, hypergeom
 
 import crowdcost as cc
@@ -35,6 +36,7 @@ def typing(monkeypatch):
 
 def page(command, folder):
     assert command("status", folder, "--report", folder / "page.html").status == 0
+    assert flags_in(folder / "page.html") == []
     return (folder / "page.html").read_text()
 
 

@@ -201,7 +201,7 @@ def test_a_small_panel_is_not_said_to_level_off_where_it_runs_out():
     plan = cc.plan(judges, **JOB, **QUICK, target_error=0.02)
     assert plan.floor.error < 0.06 < plan.options[0].error
     assert "with up to 3 labels per task" in " ".join(repr(plan).split())
-    assert "give --expert-price" in " ".join(repr(plan).split())
+    assert "give their price (--expert-price)" in " ".join(repr(plan).split())
     assert cc.plan(judges, **JOB, **QUICK, budget=10**6, labels_per_worker=1000).best.overlap <= 3
 
 

@@ -4,41 +4,14 @@ import shutil
 from pathlib import Path
 
 import pytest
+from report import browsers
 
+from crowdcost.api import plan as plan_module
+from crowdcost.api import plan_result
 from crowdcost.forecasting import forecaster, scenario
+from crowdcost.report.pages import plan as plan_page
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-
-
-class Tab:
-    """A report open in the browser, with everything that it logged or asked for."""
-
-    def __init__(self, context, path, width):
-        self.page, self.problems = context.new_page(), []
-        self.page.set_viewport_size({"width": width, "height": 800})
-        self.page.on("console", lambda message: self.problems.append(message.text))
-        self.page.on("pageerror", lambda error: self.problems.append(str(error)))
-        self.page.on("dialog", lambda dialog: (self.problems.append(dialog.message), dialog.dismiss()))
-        self.page.on("request", lambda request: request.url == path.as_uri() or self.problems.append(request.url))
-        self.page.goto(path.as_uri())
-
-    @property
-    def state(self):
-        return self.page.get_attribute("body", "data-state")
-
-    def type(self, **figures):
-        for name, text in figures.items():
-            self.page.fill(f"[name={name}]", text)
-
-    def text(self, selector="main"):
-        """What a reader sees, with its spaces evened out."""
-        return " ".join(self.page.inner_text(selector).split())
-
-    def headline(self):
-        return self.page.locator("#answer p:not(.bill):visible").all_inner_texts()
-
-    def overflows(self):
-        return self.page.evaluate("document.documentElement.scrollWidth > innerWidth")
 
 
 def remembered(function):
@@ -65,34 +38,60 @@ def reusing_fits(monkeypatch):
         monkeypatch.setattr(module, name, function)
 
 
-@pytest.fixture(scope="session")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
-
-
-@pytest.fixture(scope="session")
-def contexts(browser):
-    """With script and without; both are offline."""
-    return {script: browser.new_context(java_script_enabled=script, offline=True) for script in (True, False)}
-
-
 @pytest.fixture
-def browse(contexts):
-    """Open a file. The test fails if the page logs anything or makes a request."""
-    tabs = []
+def remembering(monkeypatch):
+    """Do once what no price, target or budget changes. The tests that run the command do without this."""
 
-    def open_file(path, *, width=1100, script=True):
-        tabs.append(Tab(contexts[script], path, width))
-        return tabs[-1]
+    def once(module, name, key=lambda *_, **__: None):
+        function, found = getattr(module, name), {}
 
-    yield open_file
-    for tab in tabs:
-        tab.page.close()
-    assert [problem for tab in tabs for problem in tab.problems] == []
+        def remembered(*arguments, **options):
+            if (which := key(*arguments, **options)) not in found:
+                found[which] = function(*arguments, **options)
+            return found[which]
+
+        monkeypatch.setattr(module, name, remembered)
+
+    once(plan_module, "fit_scenario")
+    once(plan_module, "study", lambda scenario, terms, *_: scenario.scale(terms.tasks))
+    once(plan_module, "crossover")
+    once(plan_module, "job_quote")
+    once(plan_result, "workers")
+    for name in ("class_findings", "plan_overlap_chart", "dependence"):
+        once(plan_page, name)
+
+
+def installed(*names):
+    return next(filter(None, map(shutil.which, names)), None) or pytest.skip(f"{names[0]} is not installed")
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    playwright, program = pytest.importorskip("playwright.sync_api"), installed("chromium")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program, args=["--disable-background-networking"])
+
+
+@pytest.fixture(scope="session")
+def chromium_tab(chromium):
+    return browsers.Chromium(chromium)
+
+
+@pytest.fixture(scope="session")
+def firefox_tab(tmp_path_factory):
+    connect, program = pytest.importorskip("websockets.sync.client").connect, installed("firefox", "firefox-esr")
+    with browsers.firefox(program, tmp_path_factory.mktemp("firefox"), connect) as tab:
+        yield tab
+
+
+@pytest.fixture(params=["chromium", pytest.param("firefox", marks=pytest.mark.firefox)])
+def browse(request):
+    """Open a file, in place of the last. The test fails if a page logs anything or makes a request."""
+    tab = request.getfixturevalue(f"{request.param}_tab")
+    tab.problems.clear()
+    yield lambda path, width=1100: tab.open(path, width)
+    tab.load("about:blank")
+    assert tab.problems == []
 
 
 @pytest.fixture(scope="session")

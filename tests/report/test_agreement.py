@@ -8,14 +8,15 @@ import polars as pl
 import pytest
 import tiebreak
 from judges import PRICES, judges
+from report.browsers import flags_in
 
 import crowdcost as cc
 from crowdcost.api import plan as plan_module
-from crowdcost.api import plan_result
 from crowdcost.buying.policies import STRATEGIES
 from crowdcost.forecasting.forecaster import Forecaster
 from crowdcost.report.charts.plan import cost_chart
 from crowdcost.report.pages import plan as plan_page
+from crowdcost.report.pages.hints import without_hints
 from crowdcost.report.pages.plan_rerun import rerun
 from crowdcost.report.text.phrasebook import phrase
 from crowdcost.report.text.plan import gold_advice
@@ -27,7 +28,7 @@ BOTH_PAGES = """source => [document, new DOMParser().parseFromString(source, "te
     ...[...node.attributes].map(({name, value}) => `@${name}=${value}`).sort(),
     ...[...node.childNodes].flatMap(flat),
   ];
-  return [...page.querySelectorAll("[data-says], .options tbody, #steps")].flatMap(flat).filter(Boolean);
+  return [...page.querySelectorAll("[data-says], #options, #steps")].flatMap(flat).filter(Boolean);
 })"""
 MARKS = """() => Object.fromEntries([...document.querySelectorAll(".when-drawn .mark:not(.off)")].map(mark => [
   mark.dataset.mark,
@@ -39,29 +40,6 @@ SET_FIGURES = """figures => {
   document.forms[0].dispatchEvent(new Event("input"));
 }"""
 ROUNDS = 5
-
-
-@pytest.fixture
-def remembering(monkeypatch):
-    """Do once what no price, target or budget changes. The tests of the command below do without this."""
-
-    def once(module, name, key=lambda *_, **__: None):
-        function, found = getattr(module, name), {}
-
-        def remembered(*arguments, **options):
-            if (which := key(*arguments, **options)) not in found:
-                found[which] = function(*arguments, **options)
-            return found[which]
-
-        monkeypatch.setattr(module, name, remembered)
-
-    once(plan_module, "fit_scenario")
-    once(plan_module, "study", lambda scenario, terms, *_: scenario.scale(terms.tasks))
-    once(plan_module, "crossover")
-    once(plan_module, "job_quote")
-    once(plan_result, "workers")
-    for name in ("class_findings", "plan_overlap_chart", "dependence"):
-        once(plan_page, name)
 
 
 def some_figures(rng, tasks, goal, needs_experts):
@@ -135,13 +113,13 @@ def test_every_part_is_what_a_new_plan_would_write(case, example, browse, tmp_pa
             quick.setattr(plan_page, "plan_model", lambda _: {})
             quick.setattr(plan_page, "cost_chart", lambda _, chart=chart: chart)
             for figures in drawn:
-                tab.page.evaluate(SET_FIGURES, {name: typed(value) for name, value in figures.items()})
+                tab.evaluate(SET_FIGURES, {name: typed(value) for name, value in figures.items()})
                 plan = cc.plan(labels, **figures, **settings)
                 unsaid = gold_advice(plan._advice, plan.settings["currency"]) if tab.state != "original" else None
-                assert tab.headline() == [text for text in plan._details().headline if text != unsaid], figures
+                assert tab.headline() == [without_hints(one) for one in plan._details().headline if one != unsaid]
                 plan.report(path)
-                live, expected = tab.page.evaluate(BOTH_PAGES, path.read_text(encoding="utf-8"))
-                assert len(live) > 50
+                live, expected = tab.evaluate(BOTH_PAGES, path.read_text(encoding="utf-8"))
+                assert len(live) > 50 and flags_in(path) == []
                 assert live == expected, figures
                 verdicts.add(plan.verdict)
     assert verdicts >= {"reaches", "cannot"}
@@ -173,7 +151,7 @@ def test_a_new_goal_moves_the_marks_to_the_new_options(goal, values, example, br
             else {"target": mark(None, rule.value, rule.text)}
         )
         dots = {series.name: mark(*series.dots[0], look=series.look) for series in chart.series}
-        assert tab.page.evaluate(MARKS) == line | dots | {"nearest": mark(ring.x, ring.y, ring.text, ring.look)}
+        assert tab.evaluate(MARKS) == line | dots | {"nearest": mark(ring.x, ring.y, ring.text, ring.look)}
 
 
 @pytest.mark.parametrize(
@@ -193,13 +171,14 @@ def assert_command_agrees(tab, command):
     printed = command(*shlex.split(tab.text("#rerun"))[1:], "--details")
     assert printed.status == 0, printed.err
     headline, table, *_ = printed.out.split("\n\n")
-    assert " ".join(tab.headline()) == " ".join(re.sub(r"(?s)\nAbout \S+ more gold.*", "", headline).split())
-    rows = tab.page.locator(".options tbody tr").all_inner_texts()
+    said = " ".join(re.sub(r"(?s)\nAbout \S+ more gold.*", "", headline).split())
+    assert " ".join(tab.headline()) == without_hints(said)
+    rows = tab.texts("#options tr")
     for row, line in zip(rows, table.splitlines()[1:], strict=True):
         error, cost = re.search(r"(\S+(?: \(\S+\))?) +(\$\S+)", line).groups()
         assert error in row
         assert row.endswith(cost)
-    for step in tab.page.locator("#steps li").all_inner_texts():
+    for step in tab.texts("#steps li"):
         assert " ".join(step.split()) in " ".join(printed.out.split())
     return headline
 
@@ -214,10 +193,10 @@ def test_moving_the_control_gives_the_commands_answer(example_files, command, br
     first = tab.headline()
     assert " ".join(printed.out.split()).startswith(" ".join(first))
 
-    tab.page.focus("[name=slider]")
+    tab.each("[name=slider]", "slider => slider.focus()")
     for _ in range(6):
-        tab.page.keyboard.press("ArrowRight")
-    assert tab.page.input_value("[name=target_error]") == "15"
+        tab.press("ArrowRight")
+    assert tab.each("[name=target_error]", "field => field.value") == ["15"]
     assert tab.headline() != first
     assert "--target-error 0.15" in tab.text("#rerun")
     assert_command_agrees(tab, command)
@@ -227,7 +206,7 @@ def test_moving_the_control_gives_the_commands_answer(example_files, command, br
     tab.type(target_error="3", expert_price="")
     assert assert_command_agrees(tab, command).startswith("Do not buy")
 
-    tab.page.click("[name=restore]")
+    tab.restore()
     assert (tab.state, tab.headline()) == ("original", first)
 
 
@@ -262,7 +241,7 @@ def test_the_controls_stay_hidden_if_the_script_disagrees_with_the_plan(browse, 
     )
     tab = browse(path)
     assert tab.headline()[0] == "Other words."
-    assert not tab.page.is_visible("form")
+    assert not tab.texts("form")
     assert "cannot try other figures" in tab.text()
 
 
@@ -273,7 +252,7 @@ def test_a_new_policy_needs_no_change_to_the_page(monkeypatch, example_files, co
     path = tmp_path / "plan.html"
     command("plan", *example_files, *terms.split(), "--strategies", "escalate,tiebreak", "--report", path)
     tab = browse(path)
-    assert all(tab.page.locator(mark[3]).count() for mark in tab.page.evaluate(MARKS).values() if mark[3])
+    assert all(tab.count(mark[3]) for mark in tab.evaluate(MARKS).values() if mark[3])
     tab.type(target_error="15", price="0.02")
     assert "a third where they differ" in assert_command_agrees(tab, command)
 
@@ -293,10 +272,10 @@ def test_a_cascade_is_what_a_new_plan_would_write(goal, values, browse, tmp_path
     monkeypatch.setattr(plan_module, "study_sources", lambda *_: first._evidence.study)
     first.report(path)
     tab = browse(path, width=390)
-    assert (tab.state, tab.overflows(), tab.page.locator("[name=price]").count()) == ("original", False, 0)
+    assert (tab.state, tab.overflows(), tab.count("[name=price]")) == ("original", False, 0)
     assert "<b>{mini}</b>" in tab.text()
     for value, expert_price in zip(values, [0.5, None, 0.03, 2.0], strict=True):
         tab.type(**{goal: str(value if goal == "budget" else round(100 * value))}, expert_price=typed(expert_price))
         cc.plan(labels, **{goal: value}, expert_price=expert_price, **settings).report(path)
-        live, expected = tab.page.evaluate(BOTH_PAGES, path.read_text(encoding="utf-8"))
+        live, expected = tab.evaluate(BOTH_PAGES, path.read_text(encoding="utf-8"))
         assert live == expected, value

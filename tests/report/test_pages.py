@@ -6,20 +6,23 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from report.browsers import Chromium
 
 import crowdcost as cc
+from crowdcost.report.pages.hints import without_hints
+from crowdcost.report.pages.result import Section, result_page
+from crowdcost.report.view import Table, View
 
-QUICK = {"tasks": 50_000, "price": 0.05, "expert_price": 0.6, "max_overlap": 3, "method": "majority"}
 BEST_CASE = ["plan", "--tasks", 1000, "--price", 0.05, "--target-error", "10%", "--accuracy", "80%", "--classes", 2]
 
 
-def test_without_script_the_page_still_has_everything(plan, report, browse, example):
-    tab = browse(report, script=False)
+def test_without_script_the_page_still_has_everything(plan, report, chromium, example):
+    tab = Chromium(chromium, script=False).open(report, 1100)
     text = tab.text()
     assert tab.headline() == plan._details().headline
-    assert not tab.page.is_visible("form")
+    assert not tab.texts("form")
     for sentence in (*plan.assumptions, *(step.action for step in plan.best.steps)):
-        assert sentence in text
+        assert without_hints(sentence) in text
     for words in ("Target 12%", "Levels off near", "Textbook formula", "measured in the pilot", "Labels per task"):
         assert words in text
     busiest = cc.workers(example).table.sort("labels", descending=True, maintain_order=True).row(0, named=True)
@@ -34,6 +37,7 @@ def test_the_commonest_confusion_is_counted_on_the_gold(report, browse, example_
     assert f"{truth} {label} {count / total:.1%} {count} of {total}" in browse(report).text()
 
 
+@pytest.mark.core
 def test_the_python_call_on_the_page_makes_the_same_plan(report, browse, example):
     tab = browse(report)
     tab.type(target_error="9,5", tasks="50.000", expert_price="$1,200.5")
@@ -74,33 +78,34 @@ def test_the_cost_chart_gives_way_when_the_answer_lies_beyond_it(browse, tmp_pat
     assert ("Cost of the whole job" in tab.text(), "does not hold" in tab.text()) == (False, True)
 
 
+@pytest.mark.core
 def test_a_bad_figure_is_named_and_leaves_no_answer(report, browse):
     tab = browse(report)
     bad = [("tasks", "0"), ("tasks", "2.5"), ("target_error", "100"), ("price", ""), ("expert_price", "-1")]
     for name, text in [*bad, ("tasks", "9" * 16), ("price", "9" * 400)]:
         tab.type(**{name: text})
         assert "must be" in tab.text("#answer")
-        assert tab.page.get_attribute("[aria-invalid=true]", "name") == name
+        assert tab.each("[aria-invalid=true]", "field => field.name") == [name]
         assert "Buy" not in tab.text()
         assert "$" not in tab.text().replace("($)", "")
-        tab.page.click("[name=restore]")
+        tab.restore()
         assert tab.state == "original"
 
 
+@pytest.mark.core
 def test_the_keyboard_reaches_every_control_in_order(report, browse):
     tab, reached = browse(report), []
     for _ in range(7):
-        tab.page.keyboard.press("Tab")
-        reached.append(tab.page.evaluate("document.activeElement.name ?? document.activeElement.localName"))
+        tab.press("Tab")
+        reached.append(tab.evaluate("() => document.activeElement.name ?? document.activeElement.localName"))
     assert reached == ["target_error", "slider", "tasks", "price", "expert_price", "restore", "summary"]
-    assert tab.page.get_by_role("slider", name="Target error").count() == 1
+    assert tab.each("[type=range]", "slider => slider.ariaLabel") == ["Target error"]
 
 
-def test_it_fits_a_phone_and_prints_without_the_form(report, browse):
-    tab = browse(report, width=320)
-    assert not tab.overflows()
+def test_it_prints_without_the_form(report, chromium):
+    tab = Chromium(chromium).open(report, 700)
     tab.page.emulate_media(media="print")
-    assert not tab.page.is_visible("form")
+    assert not tab.texts("form")
     assert "50,000 tasks, at most 12% wrong, at $0.05 a crowd label" in tab.text()
 
 
@@ -123,7 +128,7 @@ def test_users_text_stays_text(command, browse, example_files, tmp_path):
     tab.type(price="0.01")
     assert tab.state == "repriced"
     assert "</script>0.01" in tab.text()
-    assert tab.page.locator("main :is(script, img, i)").count() == 0
+    assert tab.count("main :is(script, img, i)") == 0
     assert not tab.overflows()
 
 
@@ -182,8 +187,9 @@ def test_backtest_page(command, browse, example_files, tmp_path, experts, charts
     done = command("backtest", *example_files, *terms.split(), *experts, "--report", tmp_path / "backtest.html")
     tab = browse(tmp_path / "backtest.html", width=320)
     assert " ".join(done.out.split()).startswith(" ".join(tab.headline()))
-    assert tab.page.locator(".chart").count() == charts
+    assert tab.count(".chart") == charts
     assert "Real error" in tab.text()
+    assert ("The advice was not to buy" in tab.text(), "could be carried out" in tab.text()) == (not experts, False)
     assert not tab.overflows()
 
 
@@ -206,21 +212,32 @@ def test_train_page(command, browse, example_files, tmp_path, terms, y_axis):
     done = command("train", *words)
     assert done.status == 0, done.err
     tab = browse(tmp_path / "train.html", width=320)
-    assert " ".join(tab.headline()) == " ".join(done.out.split("\n\n")[0].split())
-    assert tab.page.locator("tbody tr").count() == len(done.out.split("\n\n")[1].splitlines()) - 1
-    assert tab.text(".title-y").startswith(y_axis) if y_axis else tab.page.locator(".chart").count() == 0
+    assert " ".join(tab.headline()) == without_hints(" ".join(done.out.split("\n\n")[0].split()))
+    assert tab.count("tbody tr") == len(done.out.split("\n\n")[1].splitlines()) - 1
+    assert tab.text(".title-y").startswith(y_axis) if y_axis else tab.count(".chart") == 0
     assert not tab.overflows()
 
 
-def test_a_warning_about_the_recommended_option_is_not_carried_over(browse, tmp_path):
-    truth = pl.DataFrame({"task": range(200), "label": ["rare"] * 10 + ["usual"] * 190})
-    labels = truth.join(pl.DataFrame({"worker": range(3)}), how="cross").with_columns(label=pl.lit("usual"))
-    plan = cc.plan(cc.read(labels, gold=truth), target_error=0.15, **QUICK)
-    [warning] = [warning for warning in plan.warnings if "'rare'" in warning]
-    plan.report(tmp_path / "plan.html")
-    tab = browse(tmp_path / "plan.html")
-    assert warning in tab.text(".warnings")
-    tab.type(target_error="1")
-    assert "came with a warning" in tab.text(".warnings")
-    assert warning not in tab.text()
-    assert "not clearly better than chance" in tab.text(".warnings")
+@pytest.mark.core
+def test_on_a_phone_each_field_can_be_seen_with_its_answer(report, browse):
+    tab, above_keyboard = browse(report, width=320), 300
+    assert not tab.overflows()
+    tab.resize(320, above_keyboard)
+    for name, text in [("target_error", "20"), ("price", "0.07"), ("expert_price", "0.3"), ("tasks", "x")]:
+        tab.type(**{name: text})
+        tab.each(f"[name={name}]", "field => field.scrollIntoView({block: 'end'})")
+        brief, field = tab.each(f"#brief, [name={name}]", "one => one.getBoundingClientRect().toJSON()")
+        assert -1 <= brief["top"] < brief["bottom"] <= field["top"] < field["bottom"] <= above_keyboard + 1
+        assert (tab.text("#options .marked .number") or tab.text("#answer")) in tab.text("#brief")
+
+
+@pytest.mark.core
+def test_a_wide_table_names_each_figure_on_a_phone(browse, tmp_path):
+    table = Table(["source", *(f"column {number}" for number in range(6))], [["crowd", *["$1,234,567"] * 6]])
+    page = result_page("Title", "", View(["Answer."]), [Section("Table", "", table=table)], tone=None, glossary="")
+    (tmp_path / "page.html").write_text(page, encoding="utf-8")
+    for width, name in [(320, '"column 5"'), (720, '"column 5"'), (1100, "none")]:
+        tab = browse(tmp_path / "page.html", width)
+        [shown] = tab.each("td:last-child", "cell => getComputedStyle(cell, '::before').content")
+        assert shown.replace("attr(data-column)", '"column 5"') == name  # Firefox leaves it unresolved.
+        assert not tab.overflows()

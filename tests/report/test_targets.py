@@ -1,7 +1,7 @@
 """The pages of plans and backtests for a recall, costs or a tolerance."""
 
 import pytest
-from report.test_agreement import BOTH_PAGES, remembering  # noqa: F401
+from report.test_agreement import BOTH_PAGES
 from targets.worlds import rare
 
 import crowdcost as cc
@@ -27,7 +27,7 @@ def test_a_page_answers_other_figures_as_a_new_plan_would(example, browse, tmp_p
     assert tab.state == "original" and not tab.overflows()
     tab.type(**{name: str(value) for name, value in changed.items()})
     (second := cc.plan(example, **terms | changed)).report(path)
-    live, expected = tab.page.evaluate(BOTH_PAGES, path.read_text(encoding="utf-8"))
+    live, expected = tab.evaluate(BOTH_PAGES, path.read_text(encoding="utf-8"))
     assert live == expected and first.best.cost != second.best.cost
 
 

@@ -8,6 +8,7 @@ import subprocess
 import polars as pl
 import pytest
 from questions import QUESTIONS, TAGS, as_tags, simulated
+from report.browsers import flags_in
 
 import crowdcost as cc
 from crowdcost.planning.options import alone
@@ -35,6 +36,7 @@ def test_one_price_buys_all_and_experts_are_paid_once_for_a_task(pilot, tmp_path
     assert (plan.settings["level"], plan.questions["tone"].settings["level"]) == (0.9, pytest.approx(0.95))
     plan.report(tmp_path / "plan.html")
     assert "Every target is reached" in (tmp_path / "plan.html").read_text()
+    assert flags_in(tmp_path / "plan.html") == []
 
 
 def test_a_budget_buys_about_the_least_error_of_any_split(pilot):

@@ -25,7 +25,7 @@ from crowdcost.labels import Labels, Votes
 from crowdcost.phrases import share
 from crowdcost.planning.advice import Advice, advise, study, study_sources
 from crowdcost.planning.best_case import best_case, next_pilot
-from crowdcost.planning.class_errors import class_errors
+from crowdcost.planning.class_errors import ClassErrors
 from crowdcost.planning.options import Option
 from crowdcost.planning.quoting import job_quote
 from crowdcost.planning.steps import PilotFiles
@@ -259,16 +259,12 @@ def _from_sources(
 
 
 def _by_class(labels: Labels, pilot: Votes, option: Option, terms: Terms) -> tuple[pl.DataFrame | None, list[str]]:
-    found, names = class_errors(option, pilot, terms), labels._ids.classes
-    if found is None:
+    errors, names = ClassErrors.of(pilot, terms), labels._ids.classes
+    if (found := errors.missed(option)) is None:
         return None, []
-    columns = {"share": found.share, "gold": found.gold.astype(int), **found.missed._asdict()}
+    columns = {"share": found[0], "gold": errors.gold.astype(int), **found[1]._asdict()}
     table = pl.DataFrame(columns).head(len(names)).insert_column(0, names.alias("label"))
-    at_risk = table[found.at_risk[found.at_risk < len(names)]]
-    if at_risk.is_empty():
-        return table, []
-    worst = at_risk.select("share", "error", "low", "high").row(0)
-    return table, [plan_text.rare_class_warning([str(name) for name in at_risk["label"]], *worst)]
+    return table, plan_text.class_warnings(errors.risk(option), names)
 
 
 def _before_pilot(accuracy: float | str | None, classes: int | None, terms: Terms, settings: dict[str, Any]) -> Plan:

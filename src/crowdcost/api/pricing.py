@@ -35,7 +35,7 @@ def find_pricing(labels: Labels | None, price: float | None, prices: Readable | 
             raise InputError("Give what a label costs: one --price, or --prices with a price for each source.")
         return Pricing(price)
     if price is not None:
-        return Pricing(price, notes=("The labels' price column was not used, since --price is given.",))
+        return Pricing(price, notes=("The labels' price column was not used, since one price is given (--price).",))
     try:
         in_column = column_prices(labels)
     except InputError as error:

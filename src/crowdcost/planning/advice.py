@@ -37,7 +37,10 @@ class Study:
 
 @dataclass(frozen=True, eq=False)
 class Advice:
-    """`nearest` is the best option even if it fails, and `crowd` the same among purchases without experts."""
+    """`nearest` is the best option even if it fails, and `crowd` the same among purchases without experts.
+
+    `least` has the least error, `low` and `high` of any of those. It need not be `crowd`'s, which goes by its `high`.
+    """
 
     options: Sequence[Option]
     nearest: Option
@@ -45,6 +48,8 @@ class Advice:
     floor: Estimate | None = None
     more_gold: GoldNeed | None = None
     more_gold_for: Option | None = None
+    least: Estimate | None = None
+    lacks_gold: bool = False
 
     @property
     def best(self) -> Option | None:
@@ -138,10 +143,12 @@ def advise(found: Study, terms: Terms, gold: int) -> Advice | None:
     if not options:
         return None
     nearest = best_of(options.values(), terms)
-    crowd = best_of((alone(purchase, terms) for purchase in found.purchases), terms)
+    crowds = [alone(purchase, terms) for purchase in found.purchases]
+    crowd = best_of(crowds, terms)
+    least = Estimate(*(min(getattr(one, end) for one in crowds) for end in ("error", "low", "high")))
     undecided = next((option for option in (nearest, crowd) if option.verdict == "undecided"), None)
     if undecided is None and gold < _LITTLE_GOLD:
         undecided = nearest if nearest._purchase else crowd
     need = gold_need(undecided, terms) if undecided else None
     floor = crowd_estimate(found.floor, terms) if found.floor else None
-    return Advice(list(options.values()), nearest, crowd, floor, need, undecided if need else None)
+    return Advice(list(options.values()), nearest, crowd, floor, need, undecided if need else None, least, not gold)

@@ -7,7 +7,7 @@ from crowdcost.buying.audit import EXPECTED_SHARE, sample_size
 from crowdcost.phrases import plain_number
 from crowdcost.planning.advice import Advice, Study
 from crowdcost.planning.options import Option, best_of, best_options
-from crowdcost.planning.steps import PilotFiles, job_step_blanks
+from crowdcost.planning.steps import PilotFiles, exact_target, job_step_blanks
 from crowdcost.planning.terms import Terms
 
 
@@ -41,12 +41,27 @@ def with_gold_priced(advice: Advice, found: Study, terms: Terms, task_price: flo
 
 
 def init_command(terms: Terms, pilot: PilotFiles, currency: str, seed: int) -> str:
-    """Starts the job that was quoted. It takes no expert answers, which are no random sample."""
+    """Starts the job that was quoted."""
+    return init_template(terms).format_map(job_step_blanks(terms, pilot) | init_blanks(terms, pilot, currency, seed))
+
+
+def init_template(terms: Terms) -> str:
+    """A page fills in its reader's target and prices."""
+    aims = "{targets}" if terms.several else "--target-error {exact_target}"
+    return (
+        f"{{init_start}} {aims}{{job_flags}} --price {{paid_price}} --expert-price {{given_expert_price}} {{init_end}}"
+    )
+
+
+def init_blanks(terms: Terms, pilot: PilotFiles, currency: str, seed: int) -> dict[str, str]:
+    """The job takes no expert answers, which are no random sample."""
     files, flags = pilot.words
     kept = [word for word, before in zip(flags, ["", *flags], strict=False) if "--expert" not in (word, before)]
-    prices = ["--price", plain_number(terms.label_price, 12), "--expert-price", plain_number(terms.expert_price or 0)]
     others = ["--currency", currency] * (currency != "$") + ["--seed", str(seed)] * bool(seed)
-    start = shlex.join(["crowdcost", "init", "job", "--tasks-file", "tasks.csv", "--from", *files, *kept])
-    blanks = job_step_blanks(terms, pilot)
-    aims = blanks["targets"] + blanks["job_flags"]
-    return f"{start} {aims} {shlex.join([*prices, '--max-overlap', str(terms.max_overlap), *others])}"
+    return {
+        "init_start": shlex.join(["crowdcost", "init", "job", "--tasks-file", "tasks.csv", "--from", *files, *kept]),
+        "exact_target": exact_target(terms),
+        "paid_price": plain_number(terms.label_price, 12),
+        "given_expert_price": plain_number(terms.expert_price or 0),
+        "init_end": shlex.join(["--max-overlap", str(terms.max_overlap), *others]),
+    }

@@ -35,11 +35,23 @@ def table_html(table: Table) -> str:
     )
     body = ""
     for index, row in enumerate(table.rows):
-        cells = "".join(f"<td{style}>{words_html(cell)}</td>" for cell, style in zip(row, aligned, strict=True))
+        cells = "".join(
+            f'<td data-column="{_escape(name)}"{style}>{words_html(cell)}</td>'
+            for name, cell, style in zip(table.columns, row, aligned, strict=True)
+        )
         body += (
             f'<tr class="marked" style="font-weight:600">{cells}</tr>' if index == table.marked else f"<tr>{cells}</tr>"
         )
     return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+
+
+def least_width(table: Table) -> int:
+    """In characters, with the space between columns, if lines break between words but not in a cell of figures."""
+    width = 0
+    for name, *cells in zip(table.columns, *table.rows, strict=True):
+        unbroken = cells if name in table.numeric else " ".join(cells).split()
+        width += 2 + max(map(len, [*name.split(), *unbroken]), default=0)
+    return width
 
 
 def words_html(text: str) -> str:

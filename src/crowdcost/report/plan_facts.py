@@ -21,6 +21,10 @@ class Evidence:
     scenario: Scenario
     study: Study
 
+    @property
+    def pilot(self) -> Votes:
+        return self.scenario.pilot
+
 
 @dataclass(frozen=True, eq=False)
 class SourceEvidence:
@@ -29,6 +33,10 @@ class SourceEvidence:
     labels: Labels
     gold: Votes
     study: Study
+
+    @property
+    def pilot(self) -> Votes:
+        return self.gold
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,8 @@ from markupsafe import Markup
 from crowdcost import phrases
 from crowdcost.errors import InputError
 from crowdcost.formats.output.writing import PathLike, check_output, whole_file
-from crowdcost.report.markup import table_html, words_html
+from crowdcost.report.markup import least_width, table_html, words_html
+from crowdcost.report.pages.hints import without_hints
 
 _SUFFIXES = (".html", ".htm")
 
@@ -56,5 +57,10 @@ def _environment() -> Environment:
     environment.globals.update(
         {name: getattr(phrases, name) for name in ("counted", "estimate", "money", "percent", "share")}
     )
-    environment.globals.update(words=lambda text: Markup(words_html(text)), table=lambda rows: Markup(table_html(rows)))
+    environment.globals.update(
+        words=lambda text: Markup(words_html(without_hints(text))),
+        command=lambda text: Markup(words_html(text)),
+        table=lambda rows: Markup(table_html(rows)),
+        least_width=least_width,
+    )
     return environment

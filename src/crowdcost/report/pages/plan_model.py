@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from crowdcost.buying.policies import usual_strategies
-from crowdcost.forecasting.curve import Estimate
 from crowdcost.phrases import currency_signs, printable
 from crowdcost.planning.best_case import NEGLIGIBLE, majority_vote, pilot_of, pilot_sizes
 from crowdcost.planning.options import ROUNDING, VERDICTS, Option, all_options, alone, crowd_units, expert_tasks, judged
@@ -17,8 +16,9 @@ from crowdcost.planning.steps import purchase_step_blanks, share_step_blanks, st
 from crowdcost.planning.terms import Terms
 from crowdcost.planning.textbook import affordable_overlap
 from crowdcost.report.charts.plan import strategy_name
+from crowdcost.report.pages.plan_risks import RiskTable
 from crowdcost.report.plan_facts import Guess, PlanFacts
-from crowdcost.report.text.plan_blanks import estimate_of, floor_blanks, pilot_blanks, purchase_blanks, share_blanks
+from crowdcost.report.text.plan_blanks import estimate_of, pilot_blanks, purchase_blanks, share_blanks
 
 _BEST_CASE_OVERLAPS = 60  # With three classes or more, the exact formula slows down as the overlap grows.
 
@@ -35,6 +35,7 @@ def plan_model(facts: PlanFacts) -> dict[str, Any]:
     options = _contenders(options) if terms.several else _unbeaten(options, terms.tasks)
     crowd = [alone(purchase, terms) for purchase in purchases]
     shares = {expert_tasks(option.expert_share, terms.tasks): option for option in (*options, facts.advice.crowd)}
+    risks = None if isinstance(basis, Guess) else RiskTable(basis, terms)
     return {
         "by_budget": terms.budget is not None,
         "budget_slack": 1 + ROUNDING,
@@ -45,8 +46,9 @@ def plan_model(facts: PlanFacts) -> dict[str, Any]:
         "expert_error": terms.expert_error,
         "currency_signs": currency_signs(printable(facts.currency)),
         "strategies": terms.strategies,
-        "purchases": _by_purchase(options, terms),
-        "crowd": _by_purchase(crowd, terms, facts.advice.floor),
+        "purchases": _by_purchase(options, terms, risks),
+        "rare_classes": risks.classes() if risks else [],
+        "crowd": _by_purchase(crowd, terms),
         "shares": {
             experts: {**share_blanks(option, terms), **share_step_blanks(option, terms)}
             for experts, option in shares.items()
@@ -83,7 +85,7 @@ def _units(terms: Terms) -> tuple[float, ...]:
     return (1, *[10**terms.digits] * 3)
 
 
-def _by_purchase(options: Iterable[Option], terms: Terms, floor: Estimate | None = None) -> list[dict[str, Any]]:
+def _by_purchase(options: Iterable[Option], terms: Terms, risks: RiskTable | None = None) -> list[dict[str, Any]]:
     """Options in their order, which breaks ties. Those that differ only in their share of experts are rows of one.
 
     Among several targets each stands alone, with its figures in words.
@@ -95,7 +97,7 @@ def _by_purchase(options: Iterable[Option], terms: Terms, floor: Estimate | None
         first, *_ = rows = list(group)
         blanks = {"strategy_name": strategy_name(first.strategy), **purchase_step_blanks(first)}
         blanks |= {"estimate": estimate_of(first, terms)} if terms.several else {}
-        said = {**purchase_blanks(first, terms), **floor_blanks(first, floor, terms), **blanks}
+        said = {**purchase_blanks(first, terms), **blanks}
         purchases.append(
             {
                 "strategy": first.strategy,
@@ -103,6 +105,7 @@ def _by_purchase(options: Iterable[Option], terms: Terms, floor: Estimate | None
                 "blanks": {name: printable(text) if isinstance(text, str) else text for name, text in said.items()},
                 "steps": [astuple(step) for step in step_templates(first, terms)],
                 "rows": _rows(rows, terms),
+                "risks": risks.changes(rows) if risks else [],
             }
         )
     return purchases

@@ -17,7 +17,7 @@ _DEFAULTS = {"fee": 0, "expert_error": 0, "level": 0.9, "currency": "$", "seed":
 
 
 def rerun(facts: PlanFacts) -> tuple[Phrasebook, dict[str, str]]:
-    """The phrase `rerun` and its blanks, with one `given_` for each figure that a reader can change."""
+    """The phrases `rerun` and `after_pilot`. Their blanks have a `given_` for each figure that a reader can change."""
     terms, basis, pilot = facts.terms, facts.basis, facts.pilot_files
     settings = {name: value for name, value in vars(terms).items() if name not in (*_ADJUSTABLE, *NO_OPTIONS)}
     aims = terms.goals.aims if terms.goals else Aims()
@@ -41,15 +41,20 @@ def rerun(facts: PlanFacts) -> tuple[Phrasebook, dict[str, str]]:
     goal = [] if aims.by_class else ["target_error" if terms.budget is None else "budget"]
     names = ("tasks", *goal, *([] if terms.prices else ["price"]), "expert_price")
     *always, expert = (f", {name}={{given_{name}}}" if python else f" {_flag(name)} {{given_{name}}}" for name in names)
-    line = "{rerun_start}" + "".join(always)
-    cases = [({"experts_priced": priced}, f"{line}{expert if priced else ''}{{rerun_end}}") for priced in (True, False)]
+    book: Phrasebook = {
+        "figures": [({"experts_priced": True}, "".join([*always, expert])), ({}, "".join(always))],
+        "rerun": [({}, "{rerun_start}{figures}{rerun_end}")],
+        "after_pilot": [({}, "crowdcost plan pilot.csv --gold gold.csv{figures}{pilot_end}")],
+    }
+    # A best case's own settings would keep a plan from what the pilot shows.
+    lasting = {name: value for name, value in given.items() if name not in ("accuracy", "method", "strategies")}
     figures = {f"given_{name}": plain_number(getattr(terms, name) or 0) for name in names}
-    return {"rerun": cases}, {"rerun_start": start, "rerun_end": end, **figures}
+    return book, {"rerun_start": start, "rerun_end": end, "pilot_end": _spelled(lasting, False), **figures}
 
 
 def _crowd(evidence: Evidence | SourceEvidence) -> dict[str, Any]:
     """What was said of the crowd, beyond what the pilot shows."""
-    classes = (evidence.scenario.pilot if isinstance(evidence, Evidence) else evidence.gold).classes
+    classes = evidence.pilot.classes
     said: dict[str, Any] = {} if classes == evidence.labels._votes.classes else {"classes": classes}
     if isinstance(evidence, SourceEvidence):
         return said

@@ -40,11 +40,14 @@ def crowd_assumptions(scenario: Scenario, level: float) -> list[str]:
             f"{counted(round(pool.labels_per_worker), 'label')} each on average, {volume} (--labels-per-worker)."
         )
         if scenario.most_overlap:
-            workers += f" A task gets at most {scenario.most_overlap:,}, as in the pilot, unless --pool-size is open."
+            workers += (
+                f" A task gets at most {scenario.most_overlap:,}, as in the pilot, unless more workers can be hired "
+                "(--pool-size open)."
+            )
     else:
         workers = (
             f"The pool is closed: {counted(pool.size, 'worker')} like the pilot's will do the whole job, so a task "
-            f"can get at most {counted(pool.size, 'label')}. If more can be hired, say so with --pool-size."
+            f"can get at most {counted(pool.size, 'label')}. If more can be hired, say so (--pool-size)."
         )
     return [*forecast_assumptions(level), workers]
 
@@ -114,7 +117,7 @@ def _uneven(found: Unevenness | None) -> list[str]:
         return [
             f"Left out the {counted(found.tasks, 'task')} without gold: they got more labels where labels were split, "
             "so they are no random pilot. If the crowd has changed since the gold tasks, this cannot show it. To "
-            "finish tasks that are begun, start a job (crowdcost init --from): its proof holds whatever the crowd does."
+            "finish tasks that are begun, start a job (crowdcost init --from). Its proof holds whatever the crowd does."
         ]
     return [
         f"Do not rely on this forecast: two labels agree {found.with_gold:.0%} of the time on the gold tasks, but "

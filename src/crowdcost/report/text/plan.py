@@ -1,18 +1,18 @@
 """A plan in sentences and a table."""
 
-from collections.abc import Sequence
+import polars as pl
 
 from crowdcost.forecasting.crossover import LABELS_PER_WORKER, Crossover
-from crowdcost.phrases import counted, estimate, money, percent, span
+from crowdcost.phrases import counted, money, percent, span
 from crowdcost.planning.advice import Advice
 from crowdcost.planning.best_case import NextPilot
+from crowdcost.planning.class_errors import Risk
 from crowdcost.planning.options import Option, assessments
-from crowdcost.planning.steps import recall_example
 from crowdcost.planning.terms import Terms
 from crowdcost.planning.textbook import Formula
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.text.phrasebook import phrase, sentence
-from crowdcost.report.text.plan_blanks import advice_blanks, expert_part, option_blanks
+from crowdcost.report.text.plan_blanks import advice_blanks, expert_part, option_blanks, risk_blanks
 from crowdcost.report.text.plan_phrases import HEADLINE, PLAN_PHRASES
 from crowdcost.report.view import Table
 
@@ -95,11 +95,5 @@ def method_advice(found: Crossover, chosen: str | None) -> str:
     )
 
 
-def rare_class_warning(names: Sequence[str], class_share: float, error: float, low: float, high: float) -> str:
-    """About the first of `names`, which is the worst."""
-    others = f" So could {counted(len(names) - 1, 'other class', 'other classes')}." if len(names) > 1 else ""
-    cure = recall_example(names[0])
-    return (
-        f"The job can do as forecast while the class {names[0]!r} ({percent(class_share)} of tasks) is mostly missed: "
-        f"its own error is {estimate(error, low, high)}.{others} To prevent that, plan for a target such as {cure}."
-    )
+def class_warnings(risk: Risk | None, names: pl.Series) -> list[str]:
+    return [phrase("rare_class", PLAN_PHRASES, risk_blanks(risk, names))] if risk else []

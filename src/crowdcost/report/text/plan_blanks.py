@@ -4,13 +4,15 @@ A page holds those of the job, the purchases, the expert shares and the errors. 
 amounts of money and verdicts.
 """
 
+import polars as pl
+
 from crowdcost.buying.policies.cascade import Cascade
-from crowdcost.forecasting.curve import Estimate
-from crowdcost.phrases import counted, labels_per_task, money, percent, share
+from crowdcost.phrases import counted, estimate, labels_per_task, money, percent, share
 from crowdcost.planning.advice import Advice
 from crowdcost.planning.best_case import NextPilot
+from crowdcost.planning.class_errors import Risk
 from crowdcost.planning.options import Option, assessments, crowd_labels, crowd_units, expert_tasks
-from crowdcost.planning.steps import neediest
+from crowdcost.planning.steps import neediest, recall_example
 from crowdcost.planning.terms import Terms
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.text.phrasebook import Blanks
@@ -21,10 +23,11 @@ _TINY_JOB = 100  # Luck leaves its interval wide, whatever the pilot.
 
 def advice_blanks(advice: Advice, terms: Terms, currency: str, pilot: NextPilot | None) -> Blanks:
     """Those of the nearest option, and under `alone_` those of the best one without experts."""
-    alone = {**option_blanks(advice.crowd, terms, currency), **floor_blanks(advice.crowd, advice.floor, terms)}
+    alone = option_blanks(advice.crowd, terms, currency)
     untried = all(option.strategy != "expert" for option in advice.options)
     return {
         **option_blanks(advice.nearest, terms, currency),
+        **pilot_limit_blanks(advice, terms),
         **{f"alone_{name}": value for name, value in alone.items()},
         **({**pilot_blanks(pilot), "pilot_cost": money(pilot.cost, currency)} if pilot else {}),
         "untried_experts": untried and terms.expert_error < (terms.bar or 0),
@@ -72,7 +75,6 @@ def job_blanks(terms: Terms) -> Blanks:
         "neediest": neediest(terms),
         "priced": "by source" if terms.prices else "alike",
         "tasks": counted(terms.tasks, "task"),
-        "too_small": "job" if terms.tasks < _TINY_JOB else "pilot",
         "max_overlap": labels_per_task(terms.max_overlap),
         "fee": f", plus a fee of {share(terms.fee)}" if terms.fee else "",
         "expert_errs": f"is wrong on {share(terms.expert_error)} of tasks" if terms.expert_error else "is never wrong",
@@ -104,14 +106,37 @@ def share_blanks(option: Option, terms: Terms) -> Blanks:
     }
 
 
-def floor_blanks(option: Option, floor: Estimate | None, terms: Terms) -> Blanks:
-    """Whether more labels than the option's would gain little, and where the crowd's error levels off."""
-    level = floor if floor and floor.error <= option.error else option
-    little = _LEVELLED if terms.measure == "error" else _LEVELLED_COST * option.error
+def pilot_limit_blanks(advice: Advice, terms: Terms) -> Blanks:
+    """Why a verdict may be open, the crowd's least error, and whether that is about where it levels off."""
+    blanks = {"doubt": "tiny job" if terms.tasks < _TINY_JOB else "no gold" if advice.lacks_gold else "small pilot"}
+    if (least := advice.least) is None:
+        return blanks
+    level = advice.floor if advice.floor and advice.floor.error <= least.error else least
+    little = _LEVELLED if terms.measure == "error" else _LEVELLED_COST * least.error
     return {
-        "levelled": level.error >= option.error - little,
+        **blanks,
+        "least": targets_text.figures(terms.measure, least.error, least.low, least.high),
+        "levelled": level.error >= least.error - little,
         "floor": targets_text.figures(terms.measure, level.error, level.low, level.high),
     }
+
+
+def risk_blanks(risk: Risk, names: pl.Series) -> Blanks:
+    return {**rare_class_blanks(risk.code, risk.share, risk.others, names), "rare_error": rare_error(risk)}
+
+
+def rare_class_blanks(code: int, of_tasks: float, others: int, names: pl.Series) -> Blanks:
+    name = str(names[code])
+    return {
+        "at_risk": True,
+        "rare": f"{name!r} ({percent(of_tasks)} of tasks)",
+        "other_rare": f" So could {counted(others, 'other class', 'other classes')}." if others else "",
+        "rare_cure": f"plan for a recall of that class, such as 90% ({recall_example(name)}).",
+    }
+
+
+def rare_error(risk: Risk) -> str:
+    return estimate(risk.missed.error, risk.missed.low, risk.missed.high)
 
 
 def pilot_blanks(pilot: NextPilot) -> Blanks:

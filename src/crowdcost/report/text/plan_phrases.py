@@ -9,12 +9,13 @@ PLAN_PHRASES: Phrasebook = {
     "recommendation": [
         ({"verdict": "reaches"}, "{offer}"),
         ({"goal": "budget"}, "nothing fits a budget of {budget}. The cheapest is to {offer}"),
-        (
-            {"verdict": "undecided"},
-            "do not buy yet: the {too_small} is too small to tell whether {aim} can be reached. "
-            "The nearest is to {offer}",
-        ),
-        ({}, "do not buy: none of the purchases considered reaches {aim}. The nearest is to {offer}"),
+        ({"verdict": "undecided"}, "do not buy yet: {open} whether {aim} can be reached. {nearest}"),
+        ({}, "do not buy: none of the purchases considered reaches {aim}. {nearest}"),
+    ],
+    # Another option may have a lower error, and a wider range.
+    "nearest": [
+        ({"best_case": True}, "The nearest is to {offer}"),
+        ({}, "Going by the ranges, the nearest is to {offer}"),
     ],
     "aim": [
         ({"measure": "several"}, "the targets"),
@@ -34,7 +35,7 @@ PLAN_PHRASES: Phrasebook = {
     "crowd": [({"priced": "by source"}, "these sources"), ({}, "the crowd")],
     "crowd_alone": [
         ({"goal": "budget"}, ""),
-        ({"best_case": True, "alone_verdict": "cannot"}, "The crowd cannot reach {aim} {at_best}."),
+        ({"best_case": True, "alone_verdict": "cannot"}, "The crowd cannot reach {aim} {at_most} {alone_estimate}."),
         ({"best_case": True}, ""),
         ({"alone_verdict": "reaches", "verdict": "reaches", "uses_experts": False}, ""),
         (
@@ -42,16 +43,19 @@ PLAN_PHRASES: Phrasebook = {
             "Without experts, {buy} {alone_purchase}: {alone_cost}, {measured}{alone_estimate}.",
         ),
         ({"alone_verdict": "undecided", "uses_experts": False}, ""),
-        (
-            {"alone_verdict": "undecided"},
-            "The {too_small} is too small to tell whether {crowd} alone can reach {aim}: at best, {alone_estimate}.",
-        ),
-        ({"priced": "by source"}, "These sources alone cannot reach {aim}: at best, {alone_estimate}."),
-        ({"measure": "several"}, "The crowd alone cannot reach the targets: at best, {alone_estimate}."),
-        ({"alone_levelled": True}, "The crowd alone cannot reach {aim}: its {measured}levels off near {alone_floor}."),
-        ({}, "The crowd alone cannot reach {aim} {at_best}, and levels off near {alone_floor}."),
+        ({"alone_verdict": "undecided"}, "{open} whether {crowd} alone can reach {aim}: {how_near}."),
+        ({"priced": "by source"}, "These sources alone cannot reach {aim}: {how_near}."),
+        ({"measure": "several"}, "The crowd alone cannot reach the targets: {how_near}."),
+        ({"levelled": True}, "The crowd alone cannot reach {aim}: its {measured}levels off near {floor}."),
+        ({}, "The crowd alone cannot reach {aim} {at_most} {least}, and levels off near {floor}."),
     ],
-    "at_best": [({}, "with up to {max_overlap}: its {measured}is at best {alone_estimate}")],
+    "open": [
+        ({"doubt": "tiny job"}, "the job is too small to tell"),
+        ({"doubt": "no gold"}, "without gold, the pilot cannot tell"),
+        ({}, "the pilot is too small to tell"),
+    ],
+    "how_near": [({"measure": "several"}, "the nearest purchase gives {alone_estimate}"), ({}, "at best, {least}")],
+    "at_most": [({}, "with up to {max_overlap}: its {measured}is at best")],
     "next_move": [
         (
             {"best_case": True},
@@ -59,11 +63,24 @@ PLAN_PHRASES: Phrasebook = {
             "with {pilot_overlap} labels and gold for each ({pilot_cost}{pilot_gold}), and plan from that.",
         ),
         ({"verdict": "reaches"}, ""),
-        ({"untried_experts": True, "experts_priced": False}, "Experts may reach {it}: give --expert-price."),
-        ({"untried_experts": True}, "Experts may reach {it}: lift --max-expert-tasks or --strategies."),
+        (
+            {"untried_experts": True, "experts_priced": False},
+            "Experts may reach {it}: give their price (--expert-price).",
+        ),
+        (
+            {"untried_experts": True},
+            "Experts may reach {it}: lift the limit on them (--max-expert-tasks, --strategies).",
+        ),
     ],
     "it": [({"measure": "several"}, "them"), ({}, "it")],
     "pilot_gold": [({"experts_priced": False}, " plus the gold")],
+    "rare_class": [
+        (
+            {"at_risk": True},
+            "The job can do as forecast while the class {rare} is mostly missed: its own error is {rare_error}."
+            "{other_rare} To prevent that, {rare_cure}",
+        ),
+    ],
     "outcome": [
         ({"goal": "budget", "verdict": "reaches"}, "within budget"),
         ({"goal": "budget"}, "over budget"),
@@ -103,11 +120,33 @@ PLAN_PHRASES: Phrasebook = {
         ({}, "{crowd_labels} ({crowd_bill} with the fee{with_tests})"),
     ],
     "expert_item": [({}, "{expert_labels} ({expert_bill})")],
+    "no_proof": [
+        ({"best_case": True}, ""),
+        ({"verdict": "reaches", "uses_crowd": True}, "Buying once proves nothing. An audit would cost extra."),
+    ],
+    "in_brief": [
+        ({"verdict": "reaches", "best_case": True}, "Best case: {cost}, {measured}{estimate}."),
+        ({"verdict": "reaches", "uses_crowd": False}, "Experts alone: {cost}, {measured}{estimate}."),
+        ({"verdict": "reaches"}, "Without proof: {cost}, {measured}{estimate}."),
+        ({"goal": "budget"}, "Nothing fits. The cheapest costs {cost}."),
+        ({"verdict": "undecided"}, "Do not buy yet: {open}."),
+        ({}, "Do not buy: nothing reaches {aim}."),
+    ],
+    "rare_in_brief": [({"at_risk": True}, "A rare class could be mostly missed.")],
+    "before_job": [
+        ({"experts_priced": True, "has_target": True}, "{set_up}"),
+        ({}, "A job with proof needs a price for experts, and a target above zero."),
+    ],
+    "set_up": [({}, "List the new tasks in tasks.csv, and set the job up. That buys nothing yet.")],
     "before_steps": [({"verdict": "reaches"}, "{note}"), ({}, "Buy nothing for now. {instead}")],
     "instead": [
         ({"goal": "budget"}, "Raise the budget, or label fewer tasks."),
         (
-            {"verdict": "undecided", "too_small": "pilot"},
+            {"verdict": "undecided", "doubt": "no gold"},
+            "Get the true labels of a random sample of the pilot's tasks, and plan again.",
+        ),
+        (
+            {"verdict": "undecided", "doubt": "small pilot"},
             "Extend the pilot with more random tasks and their true labels, and plan again.",
         ),
         ({}, "Accept more error, or improve the instructions and run a new pilot."),
@@ -117,5 +156,10 @@ PLAN_PHRASES: Phrasebook = {
         ({"measure": "several"}, "Targets"),
         ({}, "Target {target}"),
     ],
-    "callout": [({"best_case": True}, "Best case"), ({"verdict": "reaches"}, "Recommended"), ({}, "Nearest")],
+    "callout": [
+        ({"best_case": True}, "Best case"),
+        ({"beside_quote": True}, "Cheapest"),
+        ({"verdict": "reaches"}, "Recommended"),
+        ({}, "Nearest"),
+    ],
 }

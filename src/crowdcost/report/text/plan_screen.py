@@ -27,14 +27,12 @@ def screen(
     """Steps give way first, then the tables of `basis`, and then the last warnings."""
     quote, tables = facts.quote, [block for block in basis if not isinstance(block, str)]
     headline = _headline(facts, quote)
-    remarks = " ".join([_on_proof(facts, audit), *(block for block in basis if isinstance(block, str))])
+    remarks = " ".join([on_audit(facts, audit), *(block for block in basis if isinstance(block, str))])
     steps = [(step.action, step.command or "") for step in best.steps] if best and not facts.next_pilot else []
     start = []
     if quote:
         command = init_command(facts.terms, facts.pilot_files, facts.currency, facts.seed)
-        start = [
-            Commands("Next", [("List the new tasks in tasks.csv, and set the job up. That buys nothing yet.", command)])
-        ]
+        start = [Commands("Next", [(phrase("set_up", PLAN_PHRASES, {}), command)])]
 
     def view(level: int, shown: int) -> View:
         left_out = [counted(len(warnings) - shown, "more warning")] * (shown < len(warnings))
@@ -52,10 +50,10 @@ def beside_once(facts: PlanFacts) -> list[str]:
     """For a text that leads with a single purchase."""
     if facts.quote is None:
         return []
-    return [f"Buying once proves nothing, and a job that buys in rounds does. {_quoted(facts, facts.quote)}"]
+    return [f"Buying once proves nothing, and a job that buys in rounds does. {quoted(facts, facts.quote)}"]
 
 
-def _quoted(facts: PlanFacts, quote: JobQuote) -> str:
+def quoted(facts: PlanFacts, quote: JobQuote) -> str:
     terms, currency = facts.terms, facts.currency
     cost, low, high = (money(round(amount, 2), currency) for amount in (quote.cost, quote.low, quote.high))
     amount = cost if low == high else f"about {cost} ({low}-{high})"
@@ -69,7 +67,7 @@ def _headline(facts: PlanFacts, quote: JobQuote | None) -> list[str]:
         return plan_text.headline(facts.advice, facts.terms, facts.currency, facts.next_pilot)
     # A purchase that the table prices needs no sentence.
     alone = "" if facts.advice.crowd.verdict == "reaches" else sentence("crowd_alone", PLAN_PHRASES, facts.blanks())
-    return list(filter(None, [_quoted(facts, quote), alone, plan_text.gold_advice(facts.advice, facts.currency)]))
+    return list(filter(None, [quoted(facts, quote), alone, plan_text.gold_advice(facts.advice, facts.currency)]))
 
 
 def _bounds(facts: PlanFacts) -> list[str]:
@@ -111,7 +109,7 @@ def _ways(facts: PlanFacts, quote: JobQuote | None) -> Table:
     return Table(columns, rows, ["labels per task", "to experts", "cost"], marked)
 
 
-def _on_proof(facts: PlanFacts, audit: AuditPrice | None) -> str:
+def on_audit(facts: PlanFacts, audit: AuditPrice | None) -> str:
     if audit is None:
         return ""
     cost = money(audit.cost, facts.currency)

@@ -40,7 +40,7 @@ def headline(
         verb = "cannot" if crowd.verdict == "cannot" else "may not"
         sentences.append(f"The crowd alone {verb} get there on {failing(crowd)}.")
     if best.verdict != "reaches" and next(iter(terms.values())).expert_price is None:
-        sentences.append("Give --expert-price to let experts take the hardest tasks.")
+        sentences.append("To let experts take the hardest tasks, give their price (--expert-price).")
     return sentences
 
 
@@ -91,7 +91,7 @@ def assumptions(best: JointOption, level: float | str, aimed: int) -> list[str]:
     if sum(one.expert_share > 0 for one in best.questions.values()) > 1 and best.strategy == "escalate":
         sentences.append(
             "The questions' hardest tasks are priced as if they coincided only by chance, and no forecast counts what "
-            "another question sends. A job (crowdcost init) ranks the tasks on all questions at once."
+            "another question sends. A job ranks the tasks on all questions at once (crowdcost init)."
         )
     if aimed > 1:
         sentences.append(

@@ -16,6 +16,7 @@ function figureBlanks(figures) {
   return {
     ...model.blanks,
     ...Object.fromEntries(given),
+    paid_price: significant((figures.price ?? 1) * model.with_fee, 12),
     budget: money(figures.budget ?? 0),
     price: money(figures.price ?? 0),
     expert_price: money(figures.expert_price ?? 0),
@@ -46,9 +47,17 @@ function adviceBlanks({ options, nearest, alone }, figures) {
   return {
     ...optionBlanks(nearest, figures),
     ...Object.fromEntries(ofAlone),
+    ...riskBlanks(nearest, figures),
     ...(pilot && { ...pilot.blanks, pilot_cost: money(costOf(pilot.labels, pilot.gold, figures)) }),
     untried_experts: untried && model.expert_error < figures.target_error,
   };
+}
+
+/** Looks the option up in the table of plan_risks.py. */
+function riskBlanks({ purchase, experts }, { target_error = 0 }) {
+  const [, risks = []] = purchase.risks.findLast(([fewest]) => fewest <= experts) ?? [];
+  const [, rare, rare_error] = risks.find(([least]) => least <= target_error) ?? [];
+  return { ...model.rare_classes[rare], rare_error };
 }
 
 function estimate(rate, low, high) {

@@ -1,6 +1,6 @@
 // Puts an answer into the page. Text goes into text nodes, never into markup, so a user's text stays text.
 
-const optionRows = document.querySelector(".options tbody");
+const optionRows = document.querySelector("#options");
 const optionRow = optionRows.rows[0].cloneNode(true);
 
 function showAdvice(advice, figures) {
@@ -8,7 +8,7 @@ function showAdvice(advice, figures) {
   const blanks = adviceBlanks(advice, figures);
   const recommended = nearest.verdict === "reaches";
   say(document, blanks);
-  if (!model.pilots) document.querySelector(".verdict").className = `verdict ${nearest.verdict}`;
+  if (!model.pilots) document.querySelector("#once .verdict").className = `verdict ${nearest.verdict}`;
   const rows = advice.options.map((option) => {
     const row = optionRow.cloneNode(true);
     row.className = option.verdict + (recommended && option === nearest ? " marked" : "");

@@ -40,16 +40,17 @@ function answer() {
 }
 
 function refuse(blanks) {
-  say(document.querySelector(".when-unanswered"), blanks);
+  for (const part of document.querySelectorAll(".when-unanswered")) say(part, blanks);
   return "unanswered";
 }
 
 function update() {
-  const top = form.getBoundingClientRect().top;
+  const top = () => form.elements.tasks.getBoundingClientRect().top;
+  const before = top();
   document.body.dataset.state = answer();
   slider?.setAttribute("aria-valuetext", goal.value + (model.in_percent && !model.by_budget ? "%" : ""));
   // On a phone the answer is above the form, and a longer one would push the slider from under the finger.
-  window.scrollBy(0, form.getBoundingClientRect().top - top);
+  window.scrollBy(0, top() - before);
 }
 
 /** Whether this script, in this browser, says of the plan's own figures what crowdcost wrote into the page. */
