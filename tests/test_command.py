@@ -37,7 +37,7 @@ def test_an_unknown_command_gets_a_message(command):
 
 
 def test_users_text_stays_text():
-    text = "<b>\x1b[31m\u202e"
+    text = '"<b>\x1b[31m\u202e'
     view = View([text], [text, Table([text], [[text]]), Bullets(text, [text]), Commands(text, [(text, text)])])
     assert to_text(view).count(r"<b>\x1b[31m\u202e") == 9
-    assert to_html(view).count("&lt;b&gt;") == 9
+    assert to_html(view).count("&quot;&lt;b&gt;") == 10  # A cell names its column too.
