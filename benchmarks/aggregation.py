@@ -161,12 +161,20 @@ def peers(options: argparse.Namespace) -> list[Row]:
     return by_method.agg(pl.all().mean(), least_same=pl.col("same").min()).to_dicts()
 
 
+def lopsided(truth: pl.DataFrame, seed: int) -> pl.DataFrame:
+    """Up to 400 tasks, 85% of them from the commonest class."""
+    is_common = truth["label"] == truth["label"].mode().min()
+    size = min(400, int(is_common.sum() / 0.85))
+    parts = ((is_common, int(0.85 * size)), (~is_common, int(0.15 * size)))
+    return pl.concat(truth.filter(part).sample(count, seed=seed) for part, count in parts)
+
+
 def small(options: argparse.Namespace) -> list[Row]:
     """`auto` against majority on ten random jobs of up to 400 tasks from each set, at each overlap."""
     results = []
     for name, labels, truth in real_crowds(options.data):
         for seed in range(10):
-            job = truth.sample(min(400, len(truth)), seed=seed)
+            job = lopsided(truth, seed) if options.lopsided else truth.sample(min(400, len(truth)), seed=seed)
             queue = labels.filter(pl.col("task").is_in(job["task"].to_list())).sample(
                 fraction=1, shuffle=True, seed=seed
             )
@@ -186,6 +194,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path)
     parser.add_argument("--labels", type=int, default=1_000_000, help="to simulate; for peers, the largest set to use")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
+    parser.add_argument("--lopsided", action="store_true", help="for small: give one class 85%% of each job")
     options = parser.parse_args()
     if options.part not in ("speed", "classes") and options.data is None:
         parser.error(f"{options.part} needs --data")

@@ -7,7 +7,7 @@ from aggregation.crowds import accuracy, drawn, final, mixed, one_coin
 
 import crowdcost as cc
 from crowdcost.aggregation import methods
-from crowdcost.aggregation.methods import METHODS, fitted, held_out
+from crowdcost.aggregation.methods import METHODS, combine, fitted, held_out
 
 
 def gain(labels, truth, method="auto"):
@@ -96,9 +96,26 @@ def test_majority_ranks_tasks_with_equal_votes():
 def test_gold_calibrates_an_overconfident_method(method, refit, monkeypatch):
     monkeypatch.setattr(methods, "MOST_LABELS_TO_REFIT", refit)
     labels, truth = mixed(4000, 6, difficulty=2.0)
-    plain, helped = (marked(final(labels, method, gold=gold), truth[600:]) for gold in (None, truth[:600]))
-    assert plain["confidence"].mean() > plain["right"].mean() + 0.07
+    helped, own = marked(final(labels, method, gold=truth[:600]), truth[600:]), combine(cc.read(labels)._votes, method)
+    assert own.confidence.mean() > (own.label == truth["label"].to_numpy()).mean() + 0.07
     assert helped["confidence"].mean() == pytest.approx(helped["right"].mean(), abs=0.04)
+
+
+def test_without_gold_auto_allows_for_shared_mistakes_and_keeps_its_labels_and_order():
+    labels, truth = mixed(2000, 6, difficulty=1.0)
+    read = cc.read(labels, expert=truth[:5])
+    result, own = cc.aggregate(read), combine(read._votes, "auto")
+    reported, right = result.tasks["confidence"].to_numpy(), accuracy(result.tasks, truth)
+    assert abs(reported.mean() - right) < own.confidence.mean() - right - 0.02
+    assert result.tasks["label"].to_list() == own.label.tolist()
+    assert (np.diff(reported[np.argsort(own.confidence)]) >= 0).all() and (reported[:5] == 1).all()
+    assert result.predict(read).tasks.equals(result.tasks)
+    assert not result.calibrated and "nothing checks its level" in " ".join(repr(result).split())
+
+
+def test_auto_does_not_take_a_common_classes_slips_for_a_rare_class():
+    crowds = [drawn(one_coin([0.75] * 20, 5), 300, 3, shares=[0.88] + [0.03] * 4, seed=seed) for seed in range(5)]
+    assert np.mean([gain(*crowd) for crowd in crowds]) > 0.06
 
 
 def test_held_out_gold_does_not_vouch_for_itself():

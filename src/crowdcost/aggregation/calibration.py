@@ -9,6 +9,8 @@ from crowdcost.labels import Flags, Floats
 LEAST_GOLD = 10
 # Beforehand the curve is near the diagonal, and rather below it, as methods tend to be too sure.
 _PRIOR_MEAN, _PRIOR_PRECISION = np.array([-0.5, 0.8]), np.diag([1 / 1.2**2, 1 / 0.3**2])
+# What `auto`'s confidence is worth on public crowds, whose workers share mistakes. From `benchmarks/unchecked.py`.
+_USUAL_LINE = (-0.75, 0.68)
 _LEAST_SLOPE = 0.1
 _EDGE = 2.0**-54
 
@@ -31,6 +33,11 @@ class Calibration:
         (intercept, slope), score = self.line, _damped_log_odds(confidence, self.chance)
         curve = self.chance + (1 - self.chance) * _logistic(intercept + slope * score)
         return np.where(confidence <= self.chance + 1e-12, confidence, curve)
+
+
+def discounted(confidence: Floats, chance: float, line: tuple[float, float] = _USUAL_LINE) -> Floats:
+    """Without gold, a mistake that the workers share cannot be seen. This allows for the usual amount of those."""
+    return Calibration(chance, line, 0, 0)(confidence)
 
 
 def fit_calibration(confidence: Floats, right: Flags, classes: int) -> Calibration | None:

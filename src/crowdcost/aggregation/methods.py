@@ -10,7 +10,7 @@ import numpy as np
 from crowdcost import checks
 from crowdcost.aggregation.auto.model import Auto
 from crowdcost.aggregation.balancing import balanced_on
-from crowdcost.aggregation.calibration import LEAST_GOLD, Calibration, fit_calibration
+from crowdcost.aggregation.calibration import LEAST_GOLD, Calibration, discounted, fit_calibration
 from crowdcost.aggregation.custom import Aggregator, decide_custom
 from crowdcost.aggregation.dawid_skene import DawidSkene
 from crowdcost.aggregation.decisions import Decisions, decide, keys_of, lottery
@@ -56,6 +56,20 @@ class MethodRun:
     model: Learnt | None
     calibration: Calibration | None
     stakes: Stakes | None = None
+
+    def reported(self, votes: Votes) -> Decisions:
+        """The decisions as the user sees them, in the same order of confidence."""
+        if not is_discounted(self.model, self.calibration, self.stakes):
+            return self.decisions
+        own = self.decisions.confidence
+        return replace(
+            self.decisions, confidence=np.where(votes.pinned == UNKNOWN, discounted(own, 1 / votes.classes), own)
+        )
+
+
+def is_discounted(model: Learnt | None, calibration: Calibration | None, stakes: Stakes | None) -> bool:
+    """Under stakes, confidence must stay the probability by which the label was chosen."""
+    return isinstance(model, Auto) and calibration is None and stakes is None
 
 
 def check_method(method: object) -> Method:
@@ -182,7 +196,7 @@ def combine(
 ) -> Decisions:
     """The labels and the order of confidence that `crowdcost.aggregate` gives, apart from which class wins a tie.
 
-    With `calibrate`, which takes up to six times as long when there is gold, the confidence itself is the same too.
+    With `calibrate`, which takes up to six times as long, gold makes the confidence itself the same too.
     Under `stakes` it always is.
     """
     if not isinstance(method, str):

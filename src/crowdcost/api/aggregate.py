@@ -12,7 +12,7 @@ from crowdcost import checks
 from crowdcost.aggregation.balancing import expected_sums
 from crowdcost.aggregation.batches import recoded
 from crowdcost.aggregation.calibration import LEAST_GOLD, Calibration
-from crowdcost.aggregation.methods import Method, MethodRun, apply, check_method, method_name, run
+from crowdcost.aggregation.methods import Method, MethodRun, apply, check_method, is_discounted, method_name, run
 from crowdcost.aggregation.notes import notes_on, on_unanimity
 from crowdcost.aggregation.probabilities import probability_rows
 from crowdcost.aggregation.weighing import LEAST_GOLD_TO_WEIGH
@@ -36,8 +36,8 @@ class Aggregation(Result):
 
     `tasks` has a row per task: `task`, `label`, `confidence`, `tied` and `overlap`. A task with no labels and no known
     class has a null label and confidence 0. If `calibrated`, confidence is the chance that the label is right, as
-    measured on held-out gold; if not, it only ranks the tasks. `notes` says what the method did, and
-    `warnings` why the labels should not be trusted.
+    measured on held-out gold; if not, it ranks the tasks, and its level is unchecked. `notes` says what the method did,
+    and `warnings` why the labels should not be trusted.
 
     With a tolerance or costs, `tasks` also has each label's `expected_cost`. With those or with recall and precision,
     and gold, `targets` has the `value`, `low` and `high` that each `measure` is expected to have over all the labels.
@@ -57,7 +57,7 @@ class Aggregation(Result):
     @cached_property
     def probabilities(self) -> pl.DataFrame:
         """`task`, `label` and `probability`. Rows under 0.000001 are left out, or under 0.001 past 20 classes."""
-        task, label, probability = probability_rows(self._run.model, self._votes, self._run.decisions)
+        task, label, probability = probability_rows(self._run.model, self._votes, self._run.reported(self._votes))
         columns = {"task": self._ids.tasks.gather(task), "label": self._ids.classes.gather(label)}
         return pl.DataFrame({**columns, "probability": probability})
 
@@ -72,6 +72,10 @@ class Aggregation(Result):
         note = f"Labelled with an earlier fit, to which {counted(strangers, 'worker is', 'workers are')} new."
         return _aggregation(method_run, votes, ids, self.settings, self._goals, self._gold, note)
 
+    @property
+    def _is_discounted(self) -> bool:
+        return is_discounted(self._run.model, self._run.calibration, self._run.stakes)
+
     def _view(self) -> View:
         votes, decisions = self._votes, self._run.decisions
         is_open = (votes.pinned == UNKNOWN) & (decisions.label != UNKNOWN)
@@ -83,7 +87,8 @@ class Aggregation(Result):
             riskiest = _table(self.tasks.filter(is_open), decisions.safety[is_open])
             blocks += ["Those with most at risk, to check first:", riskiest]
         elif is_open.any():
-            headline.append(quality(self._run.calibration, float(decisions.confidence[is_open].mean())))
+            mean = float(decisions.confidence[is_open].mean())
+            headline.append(quality(self._run.calibration, mean, self._is_discounted))
             blocks += [
                 "The least confident, to check first:",
                 _table(self.tasks.filter(is_open), decisions.safety[is_open]),
@@ -176,7 +181,7 @@ def _aggregation(
 
 
 def task_table(method_run: MethodRun, votes: Votes, ids: Ids, goals: Goals | None) -> pl.DataFrame:
-    decisions, stakes = method_run.decisions, method_run.stakes
+    decisions, stakes = method_run.reported(votes), method_run.stakes
     table = pl.DataFrame(
         {
             "task": ids.tasks,
@@ -233,11 +238,16 @@ def _meets(one: Assessment) -> bool:
     return one.wanted is None or (one.value <= one.wanted if one.label is None else one.value >= one.wanted)
 
 
-def quality(curve: Calibration | None, mean_confidence: float) -> str:
+def quality(curve: Calibration | None, mean_confidence: float, discounted: bool) -> str:
     """What can be said of the labels that the crowd decided."""
     if curve is None:
+        level = (
+            "It allows for the mistakes that real crowds usually share, and can still be far off either way."
+            if discounted
+            else "It is usually too high."
+        )
         return (
-            "Confidence is uncalibrated: it ranks the tasks, but is usually too high. "
+            f"Confidence is uncalibrated: it ranks the tasks, but without gold nothing checks its level. {level} "
             f"To calibrate it, give gold for 50 random tasks ({LEAST_GOLD} at the least)."
         )
     error = 1 - mean_confidence

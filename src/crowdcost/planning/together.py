@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from crowdcost.labels import Offsets
 from crowdcost.planning.options import (
     ROUNDING,
     VERDICTS,
@@ -95,10 +96,17 @@ def _for_budget(questions: Mapping[str, Question], money: float) -> dict[str, Op
         for name, own in questions.items()
     }
     sent = -_EXCHANGE_RATES[:, None] * np.log1p(-_SHARES)
-    shares = np.array([_SHARES[(curve + sent).argmin(axis=1)] for curve in curves.values()])
-    fits = np.rint((1 - np.prod(1 - shares, axis=0)) * terms.tasks) <= affordable
-    chosen = shares[:, fits.argmax()] * fits.any()
-    pairs = zip(questions.items(), chosen.tolist(), strict=True)
+    traded = np.array([(curve + sent).argmin(axis=1) for curve in curves.values()]).T
+
+    def affordable_of(splits: Offsets) -> Offsets:
+        return splits.compress(np.rint((1 - np.prod(1 - _SHARES[splits], axis=1)) * terms.tasks) <= affordable, axis=0)
+
+    # Where a curve is not convex the trade leaves money unspent, so each question's share is also varied alone.
+    start = np.vstack([affordable_of(traded), np.zeros(len(curves), np.int64)])[0]
+    steps = np.arange(len(_SHARES))[:, None]
+    splits = affordable_of(np.vstack([np.where(own, steps, start) for own in np.eye(len(curves), dtype=bool)]))
+    errors = np.sum([curve[own] for curve, own in zip(curves.values(), splits.T, strict=True)], axis=0)
+    pairs = zip(questions.items(), _SHARES[splits[errors.argmin()]].tolist(), strict=True)
     return {name: alone(own.purchases[0], own.terms, share) for (name, own), share in pairs}
 
 

@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
 from crowdcost.aggregation.calibration import Calibration
+from crowdcost.aggregation.methods import is_discounted
 from crowdcost.api.aggregate import expectation, expected_assessments, quality
 from crowdcost.api.result import Result
 from crowdcost.phrases import counted
@@ -41,6 +42,7 @@ class Aggregation(Result):
     notices: tuple[str, ...]
     _has_goals: bool
     _calibration: Calibration | None
+    _is_discounted: bool
     _summed_confidence: float
     _cluster: Cluster
 
@@ -59,7 +61,7 @@ class Aggregation(Result):
         if (decided := labelled - counts["known"]) and self._has_goals:
             headline += expectation(self._calibration, self.targets)
         elif decided:
-            headline.append(quality(self._calibration, self._summed_confidence / decided))
+            headline.append(quality(self._calibration, self._summed_confidence / decided, self._is_discounted))
         read = (
             f"Read {counted(counts['labels'], 'label')} from {counted(counts['workers'], 'worker')}. "
             f"Tasks with a known class: {counts['known']:,}; with a tie: {counts['tied']:,}; "
@@ -105,6 +107,7 @@ def aggregation(
         targets=targets,
         _has_goals=goals is not None,
         _calibration=calibration,
+        _is_discounted=is_discounted(labeller.model, calibration, labeller.stakes),
         _summed_confidence=total.confidence,
         _cluster=cluster,
         **fields,

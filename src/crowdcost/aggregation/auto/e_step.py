@@ -19,6 +19,8 @@ _LEAST_TO_SHOW_DEPENDENCE = 4
 # The share of belief that follows the weighted votes grows with dependence, up to a limit.
 _HEDGE_PER_DEPENDENCE, _MOST_HEDGE = 4.0, 0.25
 _LEAST_WEIGHT = 0.01
+# Fitted matrices can explain a common class's slips as a rare class, so some evidence is always at face value.
+_MOST_FROM_MATRICES = 0.85
 
 
 @kernel
@@ -102,9 +104,9 @@ def sweep(
         else:
             trust = 1 / (1 + (heard - 1) * dependence)
             # Dependent votes count as fewer. The fit leaves that out, or the commonest class would swallow the rest.
-            tempering = 1.0 if fitting else trust
+            tempering, part = 1.0 if fitting else trust, _MOST_FROM_MATRICES * trust
             for j in range(size):
-                belief[j] = tempering * (trust * evidence[j] + (1 - trust) * face_value[j]) + log_shares[candidate[j]]
+                belief[j] = tempering * (part * evidence[j] + (1 - part) * face_value[j]) + log_shares[candidate[j]]
             _softmax(belief, size)
             for j in range(size):
                 belief[j] += hedge * (support[j] / all_weight - belief[j]) if overlap else 0.0

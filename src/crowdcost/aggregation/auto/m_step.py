@@ -20,8 +20,8 @@ _WEAKEST, _STRONGEST = 2.0, 300.0
 # The pool stands for a typical worker, so nobody weighs in it as more than this many labels.
 _MOST_IN_POOL = 30.0
 # Imagined labels that pull the pool's recall on a class towards its accuracy, and its mistakes towards common classes.
-_POOL_RECALL_PRIOR, _POOL_MISTAKES_PRIOR = 20.0, 10.0
-_PRIOR_TASKS_PER_CLASS = 10.0
+_POOL_RECALL_PRIOR, _POOL_MISTAKES_PRIOR = 50.0, 10.0
+_PRIOR_TASKS_PER_CLASS = 3.0
 # The crowd's view of the class shares may be biased, so against gold it counts as only so many tasks per class.
 _MOST_CROWD_TASKS_PER_CLASS = 40.0
 

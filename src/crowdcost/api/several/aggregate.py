@@ -1,6 +1,6 @@
 """The final answer to each question of each task."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from crowdcost.aggregation.calibration import discounted
 from crowdcost.api.aggregate import Aggregation, aggregate
 from crowdcost.api.several.each import each, like, stacked
 from crowdcost.errors import InputError
 from crowdcost.formats.faults import listed
 from crowdcost.formats.reading_several import merged_notices
-from crowdcost.labels import UNKNOWN, Labels
+from crowdcost.labels import UNKNOWN, Floats, Labels
 from crowdcost.per_question import naming
 from crowdcost.phrases import counted, percent
 from crowdcost.report.view import Block, Bullets, Table, View
@@ -72,13 +73,23 @@ def as_planned(labels: Labels, options: Mapping[str, Any]) -> Aggregation:
     return aggregate(labels, target_error=error, **{key: options[key] for key in same})
 
 
+def _confidence_in_all(found: Sequence[Aggregation]) -> Floats:
+    """The task is discounted once. A discount for each of twenty tags would leave no confidence in any task."""
+    unchecked = [one for one in found if one._is_discounted]
+    own = np.prod([one._run.decisions.confidence for one in unchecked], axis=0)
+    is_open = np.any([one._votes.pinned == UNKNOWN for one in unchecked], axis=0)
+    chance = float(np.prod([1 / one._votes.classes for one in unchecked]))
+    others = np.prod([one.tasks["confidence"] for one in found if not one._is_discounted], axis=0)
+    return np.asarray(others * np.where(is_open, discounted(own, chance), own) if unchecked else others)
+
+
 def _joined(found: Mapping[str, Aggregation], labels: SeveralLabels) -> SeveralAggregation:
     answers = {name: one.tasks["label"] for name, one in found.items()}
     tasks = pl.DataFrame(
         {
             "task": labels._ids.tasks,
             **({"label": tag_list(answers)} if labels._are_tags else answers),
-            "confidence": np.prod([one.tasks["confidence"] for one in found.values()], axis=0),
+            "confidence": _confidence_in_all(list(found.values())),
             "tied": np.any([one.tasks["tied"] for one in found.values()], axis=0),
             "overlap": labels._votes.overlap,
         }
