@@ -2,12 +2,14 @@
 
 import re
 import shlex
+from dataclasses import replace
 
 import polars as pl
 import pytest
 from pilots import crowd
 
 import crowdcost as cc
+from crowdcost.planning.quoting import quote_needs
 
 pytestmark = pytest.mark.xdist_group("whole price")
 LABELS, TRUTH = crowd(2200, 3, [0.85] * 30)
@@ -46,10 +48,26 @@ def test_the_audit_is_priced_at_the_size_that_it_will_draw(plan):
     assert plan.audit.cost == pytest.approx(0.6 * plan.audit.tasks)
 
 
+@pytest.mark.parametrize(
+    ("changed", "need"),
+    [
+        ({"target_error": None, "budget": 9}, "a target in place of a budget"),
+        ({"target_error": 0}, "a target above zero"),
+        ({"expert_price": 0}, "a price for experts"),
+        ({"expert_error": 0.03}, "experts who are never wrong"),
+        ({"max_expert_tasks": 1999}, "no limit on experts"),
+        ({"method": "majority"}, "a free choice of strategy and method"),
+        ({"strategies": ("fixed",)}, "a free choice of strategy and method"),
+    ],
+)
+def test_what_keeps_a_plan_from_a_quote_is_named(plan, changed, need):
+    assert quote_needs(plan._evidence.pilot, replace(plan._terms, **changed)) == [need]
+
+
 def test_without_gold_there_is_no_quote_and_gold_is_priced(monkeypatch):
     monkeypatch.setenv("COLUMNS", "60")
     plan = cc.plan(cc.read(PILOT.head(90)), **TERMS | {"max_overlap": 2})
-    assert plan.quote is None
+    assert plan.quote is None and "A quote with proof needs 50 gold tasks." in repr(plan)
     assert plan.more_gold.cost == pytest.approx(plan.more_gold.tasks * (0.6 + 3 * 0.06))
     assert 0 < plan.more_gold.saving < plan.best.cost
     assert len(repr(plan).splitlines()) <= 25 and "the steps to buy once" in " ".join(repr(plan).split())

@@ -192,6 +192,7 @@ def test_moving_the_control_gives_the_commands_answer(example_files, command, br
     tab = browse(path)
     first = tab.headline()
     assert " ".join(printed.out.split()).startswith(" ".join(first))
+    assert "A quote with proof needs a free choice of strategy and method." in tab.text("#answer")
 
     tab.each("[name=slider]", "slider => slider.focus()")
     for _ in range(6):
@@ -274,6 +275,7 @@ def test_a_cascade_is_what_a_new_plan_would_write(goal, values, browse, tmp_path
     tab = browse(path, width=390)
     assert (tab.state, tab.overflows(), tab.count("[name=price]")) == ("original", False, 0)
     assert "<b>{mini}</b>" in tab.text()
+    assert all("for priced sources has no quote with proof" in text for text in (tab.text("#answer"), repr(first)))
     for value, expert_price in zip(values, [0.5, None, 0.03, 2.0], strict=True):
         tab.type(**{goal: str(value if goal == "budget" else round(100 * value))}, expert_price=typed(expert_price))
         cc.plan(labels, **{goal: value}, expert_price=expert_price, **settings).report(path)

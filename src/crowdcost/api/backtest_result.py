@@ -106,7 +106,7 @@ class Backtest(Result):
         elif self.plans["best"].any():
             first = f"No pilot gave a plan for {targets} that could be replayed."
         else:
-            first = f"No pilot gave a plan for {targets}."
+            first = f"Asked for {targets}, every pilot advised not to buy."
         if formula := rows.get("textbook"):
             first += f" The textbook formula's met it in {formula['met']} of {formula['replayed']}."
         if self.targets is not None:

@@ -39,13 +39,24 @@ class JobQuote:
     expert_share: float
 
 
+def quote_needs(pilot: Votes, terms: Terms) -> list[str]:
+    """What a quote needs and this plan lacks, in words."""
+    needs = {
+        "a target in place of a budget": terms.bar is None,
+        "a target above zero": terms.bar == 0,
+        "a price for experts": not terms.expert_price,
+        "experts who are never wrong": terms.expert_error,
+        "no limit on experts": terms.expert_price and terms.most_expert_tasks < terms.tasks,
+        "a free choice of strategy and method": terms.method is not None or not terms.has_every_strategy,
+        f"{_LEAST_GOLD} gold tasks": gold_part(pilot).tasks < _LEAST_GOLD,
+        f"at most {MOST_CLASSES} classes": pilot.classes > MOST_CLASSES,
+    }
+    return [need for need, is_lacking in needs.items() if is_lacking]
+
+
 def job_quote(pilot: Votes, terms: Terms, seed: int) -> JobQuote | None:
     """None where a job is not what was asked for, or the gold is too little to steer one."""
-    has_experts = terms.most_expert_tasks == terms.tasks and not terms.expert_error and terms.expert_price
-    is_free_to_choose = terms.method is None and terms.has_every_strategy
-    if not (has_experts and is_free_to_choose and terms.bar and gold_part(pilot).tasks >= _LEAST_GOLD):
-        return None
-    if pilot.classes > MOST_CLASSES:
+    if quote_needs(pilot, terms):
         return None
     size, (crowd, expert) = min(terms.tasks, _MOST_TASKS), terms.sources
     if crowd.price >= expert.price:

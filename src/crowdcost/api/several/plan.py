@@ -20,8 +20,7 @@ from crowdcost.planning.textbook import Formula
 from crowdcost.planning.together import JointOption, Question, joint_options
 from crowdcost.report.plan_facts import Evidence
 from crowdcost.report.text import several as text
-from crowdcost.report.text.plan_screen import MORE
-from crowdcost.report.view import Bullets, Commands, View
+from crowdcost.report.view import Bullets, Commands, Table, View
 from crowdcost.several import SeveralLabels
 
 _STRATEGIES = ("fixed", "escalate", "expert")
@@ -66,22 +65,23 @@ class SeveralPlan(Plan):
         raise InputError("A chart shows one question. Call plot on one of .questions.")
 
     def _view(self) -> View:
-        whole = self._details()
-        return View(whole.headline, [*whole.blocks[:-1], f"{MORE} the assumptions."])
+        return text.screen(*self._parts())
 
     def _details(self) -> View:
+        headline, questions, options, warnings, steps = self._parts()
+        assumed = Bullets("Assumptions", self.assumptions)
+        return View(headline, [questions, options, Bullets("Take care", warnings), steps, assumed])
+
+    def _parts(self) -> tuple[list[str], Table, Table, tuple[str, ...], Commands]:
         terms = {name: one._terms for name, one in self.questions.items()}
         currency, budget = self.settings["currency"], self.settings["budget"]
         steps = [(step.action, step.command or "") for step in self.best.steps] if self.best else []
-        return View(
+        return (
             text.headline(self._joint, self._crowd, terms, budget, currency),
-            [
-                text.questions_table(self._joint[0], terms),
-                text.options_table(self._joint, currency),
-                Bullets("Take care", self.warnings),
-                Commands("Steps", steps),
-                Bullets("Assumptions", self.assumptions),
-            ],
+            text.questions_table(self._joint[0], terms),
+            text.options_table(self._joint, currency),
+            self.warnings,
+            Commands("Steps", steps),
         )
 
 

@@ -26,7 +26,7 @@ from crowdcost.report.text.phrasebook import phrase, sentence
 from crowdcost.report.text.plan import gold_advice, listed_options
 from crowdcost.report.text.plan_blanks import option_blanks
 from crowdcost.report.text.plan_phrases import HEADLINE, PLAN_PHRASES
-from crowdcost.report.text.plan_screen import on_audit, quoted
+from crowdcost.report.text.plan_screen import on_audit, quoted, unquoted
 from crowdcost.report.view import Table
 
 _SCRIPTS = ("choice.js", "blanks.js", "display.js", "form.js")
@@ -60,6 +60,7 @@ def plan_page(
         meaning=targets_text.meaning(terms.goals) if terms.goals else [],
         headline=HEADLINE,
         quote=facts.quote and _quote(facts, facts.quote),
+        unquoted=unquoted(facts),
         on_audit=on_audit(facts, audit_price(advice.best, terms)),
         gold_advice=gold_advice(advice, facts.currency),
         options=[

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from crowdcost.phrases import counted, money, percent
+from crowdcost.phrases import counted, joined, money, percent
 from crowdcost.planning.options import Option
-from crowdcost.planning.quoting import JobQuote
+from crowdcost.planning.quoting import JobQuote, quote_needs
 from crowdcost.planning.whole_price import AuditPrice, init_command
-from crowdcost.report.plan_facts import PlanFacts
+from crowdcost.report.plan_facts import Guess, PlanFacts, SourceEvidence
 from crowdcost.report.terminal import to_text
 from crowdcost.report.text import plan as plan_text
 from crowdcost.report.text import targets as targets_text
@@ -42,14 +42,31 @@ def screen(
         return View(headline, [*blocks, Commands("Steps", steps * (level > 1)), *start])
 
     views = [view(level, len(warnings)) for level in ((1,) if quote else (2, 1))]
-    views += [view(0, shown) for shown in range(len(warnings), -1, -1)]
+    return first_to_fit([*views, *(view(0, shown) for shown in range(len(warnings), -1, -1))])
+
+
+def first_to_fit(views: Sequence[View]) -> View:
+    """Or else the last."""
     return next((one for one in views if to_text(one).count("\n") < MOST_LINES), views[-1])
+
+
+def unquoted(facts: PlanFacts) -> list[str]:
+    """Why a plan from a pilot has no quote."""
+    if facts.quote or isinstance(facts.basis, Guess):
+        return []
+    if isinstance(facts.basis, SourceEvidence):
+        return [quoted_by_job("for priced sources")]
+    return [f"A quote with proof needs {joined(quote_needs(facts.basis.scenario.fitted, facts.terms))}."]
+
+
+def quoted_by_job(case: str) -> str:
+    return f"A plan {case} has no quote with proof. A job gives one after its pilot (crowdcost init)."
 
 
 def beside_once(facts: PlanFacts) -> list[str]:
     """For a text that leads with a single purchase."""
     if facts.quote is None:
-        return []
+        return unquoted(facts)
     return [f"Buying once proves nothing, and a job that buys in rounds does. {quoted(facts, facts.quote)}"]
 
 
@@ -64,7 +81,7 @@ def quoted(facts: PlanFacts, quote: JobQuote) -> str:
 
 def _headline(facts: PlanFacts, quote: JobQuote | None) -> list[str]:
     if quote is None:
-        return plan_text.headline(facts.advice, facts.terms, facts.currency, facts.next_pilot)
+        return [*plan_text.headline(facts.advice, facts.terms, facts.currency, facts.next_pilot), *unquoted(facts)]
     # A purchase that the table prices needs no sentence.
     alone = "" if facts.advice.crowd.verdict == "reaches" else sentence("crowd_alone", PLAN_PHRASES, facts.blanks())
     return list(filter(None, [quoted(facts, quote), alone, plan_text.gold_advice(facts.advice, facts.currency)]))
@@ -94,11 +111,12 @@ def _ways(facts: PlanFacts, quote: JobQuote | None) -> Table:
     for way, option in ways.items():
         if option is not None:
             marked = len(rows) if marked is None and option is advice.best else marked
-            outcome = phrase("outcome", PLAN_PHRASES, option_blanks(option, terms, currency))
+            blanks = option_blanks(option, terms, currency)
+            outcome, tests = phrase("outcome", PLAN_PHRASES, blanks), " + tests" if blanks["with_tests"] else ""
             rows.append(
                 [
                     way,
-                    f"{option.overlap:g}" if option.overlap else "",
+                    f"{option.overlap:g}{tests}" if option.overlap else "",
                     expert_part(option.expert_share) if option.expert_share else "",
                     *plan_text.figures_of(option, terms),
                     money(option.cost, currency),

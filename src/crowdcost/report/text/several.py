@@ -1,15 +1,18 @@
 """A plan for several questions, in sentences and tables."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from crowdcost import checks
 from crowdcost.formats.faults import listed, shown
-from crowdcost.phrases import joined, labels_per_task, money, percent, share
+from crowdcost.phrases import counted, joined, labels_per_task, money, share
 from crowdcost.planning.options import Option
 from crowdcost.planning.terms import Terms
 from crowdcost.planning.together import JointOption
 from crowdcost.report.text import targets as targets_text
-from crowdcost.report.view import Table
+from crowdcost.report.text.plan_blanks import expert_part
+from crowdcost.report.text.plan_screen import MORE, MOST_LINES, first_to_fit, quoted_by_job
+from crowdcost.report.view import Block, Bullets, Commands, Table, View
 from crowdcost.targets import Assessment
 
 _MOST_NAMED = 5
@@ -41,7 +44,23 @@ def headline(
         sentences.append(f"The crowd alone {verb} get there on {failing(crowd)}.")
     if best.verdict != "reaches" and next(iter(terms.values())).expert_price is None:
         sentences.append("To let experts take the hardest tasks, give their price (--expert-price).")
-    return sentences
+    return [*sentences, quoted_by_job("for several questions")]
+
+
+def screen(headline: Sequence[str], questions: Table, options: Table, warnings: Sequence[str], steps: Commands) -> View:
+    """Steps give way first, then the last rows of `questions`, and then the last warnings."""
+
+    def view(has_steps: bool, rows: int, shown: int) -> View:
+        left_out = [counted(len(questions.rows) - rows, "more forecast")] * (rows < len(questions.rows))
+        left_out += [counted(len(warnings) - shown, "more warning")] * (shown < len(warnings))
+        left_out += ["the steps"] * (bool(steps.steps) and not has_steps)
+        blocks: list[Block] = [replace(questions, rows=questions.rows[:rows]), options]
+        blocks += [Bullets("Take care", warnings[:shown]), *[steps] * has_steps]
+        return View(headline, [*blocks, f"{MORE} {joined([*left_out, 'the assumptions'])}."])
+
+    views = [view(True, len(questions.rows), len(warnings))]
+    views += [view(False, rows, len(warnings)) for rows in range(min(len(questions.rows), MOST_LINES), 0, -1)]
+    return first_to_fit([*views, *(view(False, 1, shown) for shown in reversed(range(len(warnings))))])
 
 
 def assessed(option: Option, terms: Terms) -> tuple[Assessment, ...]:
@@ -63,7 +82,7 @@ def questions_table(option: JointOption, terms: Mapping[str, Terms]) -> Table:
     for name, part in option.questions.items():
         tolerance = goals.aims.tolerance if (goals := terms[name].goals) else 0
         table = targets_text.table(assessed(part, terms[name]), tolerance)
-        sent = percent(part.expert_share) if part.expert_share else ""
+        sent = expert_part(part.expert_share) if part.expert_share else ""
         rows += [
             [name * (not place), *cells, sent * (not place), _OUTCOMES.get(verdict, "")]
             for place, (*cells, verdict) in enumerate(table.rows)
@@ -76,7 +95,7 @@ def options_table(options: Sequence[JointOption], currency: str) -> Table:
         [
             one.strategy,
             f"{one.overlap:g}" if one.overlap else "",
-            percent(one.expert_share) if one.expert_share else "",
+            expert_part(one.expert_share) if one.expert_share else "",
             money(one.cost, currency),
             _OUTCOMES[one.verdict],
         ]
@@ -103,5 +122,5 @@ def assumptions(best: JointOption, level: float | str, aimed: int) -> list[str]:
 def _purchase(option: JointOption) -> str:
     if option.strategy == "expert":
         return "experts for every task"
-    experts = f", and experts for {percent(option.expert_share)} of the tasks" * bool(option.expert_share)
+    experts = f", and experts for {expert_part(option.expert_share)} of the tasks" * bool(option.expert_share)
     return f"{labels_per_task(option.overlap)}{experts}"
