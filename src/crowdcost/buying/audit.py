@@ -32,6 +32,17 @@ def passing_errors(size: int, tasks: int | None, target: float, level: float) ->
     return bisect_left(range(size + 1), True, key=lambda wrong: not _passes(wrong, size, tasks, target, level)) - 1
 
 
+def unspent(size: int, tasks: int | None, target: float, level: float) -> tuple[float, float]:
+    """Counts are whole, so a sample uses less than its risk. What is left of that of a false miss, and a false pass."""
+
+    def left(rate: float) -> float:
+        kept = bisect_left(range(size + 1), True, key=lambda n: not _rejected(_at_most(n, size, tasks, rate), level))
+        return max(0.0, (1 - level) / 2 - _at_most(kept - 1, size, tasks, rate))
+
+    least_miss = _least_miss(tasks, target)
+    return left(1 - least_miss + (1 / tasks if tasks else 0)), left(least_miss)
+
+
 def pass_chance(size: int, tasks: int | None, target: float, error: float, level: float) -> float:
     """How likely a sample is to show that the target is met, when the job's true error is `error`."""
     return _at_most(passing_errors(size, tasks, target, level), size, tasks, error)
@@ -42,18 +53,26 @@ def least_size(wrong: int, tasks: int | None, target: float, level: float, most:
     return bisect_left(range(most), True, lo=wrong, key=lambda size: _passes(wrong, size, tasks, target, level))
 
 
-def sample_size(tasks: int | None, target: float, error: float, level: float, most: int) -> int:
-    """The smallest sample, up to `most`, with a chance of `POWER` to pass when the true error is `error`."""
+def sample_size(tasks: int | None, target: float, error: float, level: float, most: int, *, spare: bool = False) -> int:
+    """The smallest sample, up to `most`, with a chance of `POWER` to pass when the true error is `error`.
+
+    With `spare` it is one task short of allowing another error, which leaves the most risk `unspent`.
+    """
+
+    def allowing(wrong: int) -> int:
+        if spare and (another := least_size(wrong + 1, tasks, target, level, most)) < most:
+            return another - 1
+        return least_size(wrong, tasks, target, level, most)
 
     def enough(wrong: int) -> bool:
-        size = least_size(wrong, tasks, target, level, most)
+        size = allowing(wrong)
         return size == most or _at_most(wrong, size, tasks, error) >= POWER
 
     # Power falls as a sample grows, until it may hold one more error. So search over the errors allowed.
     bound = 1
     while bound < most and not enough(bound):
         bound *= 2
-    return max(1, least_size(bisect_left(range(min(bound, most)), True, key=enough), tasks, target, level, most))
+    return max(1, allowing(bisect_left(range(min(bound, most)), True, key=enough)))
 
 
 def lean(confidence: Floats, sampled: Flags) -> float:
@@ -71,8 +90,11 @@ def surplus_chance(found: int, size: int, among: int, tasks: int) -> float:
 
 
 def _passes(wrong: int, size: int, tasks: int | None, target: float, level: float) -> bool:
-    least_miss = target if tasks is None else (math.floor(target * tasks + 1e-9) + 1) / tasks
-    return _rejected(_at_most(wrong, size, tasks, least_miss), level)
+    return _rejected(_at_most(wrong, size, tasks, _least_miss(tasks, target)), level)
+
+
+def _least_miss(tasks: int | None, target: float) -> float:
+    return target if tasks is None else (math.floor(target * tasks + 1e-9) + 1) / tasks
 
 
 def _rejected(chance: float, level: float) -> bool:

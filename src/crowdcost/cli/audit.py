@@ -24,7 +24,7 @@ def run(
     *files: str,
     reading: Reading = AS_FOUND,
     output: Output = None,
-    answers: str | None = None,
+    answers: list[str] | None = None,
     target_error: TargetError = None,
     target_recall: TargetRecall = None,
     target_precision: TargetPrecision = None,
@@ -33,6 +33,7 @@ def run(
     size: int | None = None,
     expected_error: str | None = None,
     tasks_file: str | None = None,
+    expert_error: Rate = 0.0,
     method: str = "auto",
     level: Rate = 0.9,
     seed: Seed = 0,
@@ -42,33 +43,34 @@ def run(
 
     First draw a random sample, and have experts label it. Then pass their answers, for the error and its interval,
     and each class's recall and precision. The targets set the sample and the verdict: give the same ones both times.
+    If the sample cannot tell, top it up: -o then writes more tasks, and none that was asked before.
 
     For example:
 
         crowdcost audit final.csv --target-error 12% -o sample.csv
-        crowdcost audit final.csv --answers sample.csv --target-error 12%
+        crowdcost audit final.csv --target-error 12% --answers sample.csv -o more.csv
+        crowdcost audit final.csv --target-error 12% --answers sample.csv --answers more.csv
         crowdcost audit final.csv --target-recall spam=90% -o sample.csv
 
     Args:
         files: The final labels that `aggregate -o` wrote, or raw labels such as a pilot.
-        output: Write the sample to this .csv, .tsv, .xlsx, .parquet or .jsonl file.
-        answers: The sample, with the experts' labels filled in.
+        output: Write the sample, or with --answers its top-up, to this .csv, .tsv, .xlsx, .parquet or .jsonl file.
+        answers: The sample, with the experts' labels filled in. Repeat it for each top-up, oldest first.
         size: Draw this many tasks instead.
         expected_error: The error that you expect, by default two thirds of the target. Nearer to it takes more tasks.
         tasks_file: A table of the tasks, whose other columns go into the sample for the experts to read.
+        expert_error: The share of random tasks that an expert gets wrong. Too high a figure flatters the job.
         method: How to combine raw labels. The answers play no part in that.
         level: The coverage of the interval.
     """
     from crowdcost.api.audit import AuditSample, audit, audit_job
-    from crowdcost.api.audited import rereadable
+    from crowdcost.api.auditing.audited import rereadable
     from crowdcost.formats.output.writing import check_output, write_table
     from crowdcost.formats.tables.opening import read_table
     from crowdcost.formats.task_lists import has_workers
 
-    inputs = [*reading.paths(files), *filter(None, [answers, tasks_file, costs])]
+    inputs = [*reading.paths(files), *(answers or ()), *filter(None, [tasks_file, costs])]
     if output is not None:
-        if answers is not None:
-            raise InputError("-o writes a sample. Leave it out with --answers; --json gives the report as data.")
         check_output(output, inputs=inputs, table=True)
     options = reading.options()
     own = replace(options, sheet=reading.sheet, separator=reading.separator, encoding=reading.encoding)
@@ -83,7 +85,10 @@ def run(
         job = source if own == options else read_table(source, own)
     choices = mirrored(audit, locals())
     result = audit_job(job, answers, tasks_file, options, method, seed, choices)
-    if output is not None and isinstance(result, AuditSample):
-        write_table(result.tasks, output, inputs=inputs)
-        notice(f"Wrote {counted(len(result.tasks), 'task')} to {output}.")
+    sheet = result.tasks if isinstance(result, AuditSample) else result.top_up
+    if output is not None and len(sheet):
+        write_table(sheet, output, inputs=inputs)
+        notice(f"Wrote {counted(len(sheet), 'task')} to {output}.")
+    elif output is not None:
+        notice(f"There is no top-up to write, so {output} was not written. --json gives the report as data.")
     show(result, as_json=json)

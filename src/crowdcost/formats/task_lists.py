@@ -137,8 +137,8 @@ class Answered:
     notices: tuple[str, ...]
 
 
-def read_answered(source: Readable, known: Readable | None = None, options: Options = DEFAULTS) -> Answered:
-    """A table of final labels and, if given, one of experts' answers for some of its tasks."""
+def read_answered(source: Readable, *known: Readable, options: Options = DEFAULTS) -> Answered:
+    """A table of final labels, and any tables of experts' answers for some of its tasks."""
     table = open_table(source, options)
     final = replace(read_answers(table, "expert", options, prefer="label"), kind="final")
     notices = list(table.notices)
@@ -146,8 +146,8 @@ def read_answered(source: Readable, known: Readable | None = None, options: Opti
     if not len(tasks):
         raise InputError(f"{table.name} has no tasks.")
     tables = [final]
-    if known is not None:
-        tables += known_answers(open_known(known, "expert", options), "expert", options, notices)
+    for sheet in known:
+        tables += known_answers(open_known(sheet, "expert", options), "expert", options, notices)
     matched = [match_answers(answers, tasks, notices) for answers in tables]
     columns = [label for _, label in matched]
     labels, classes, merges = code_classes(columns[:1], columns[1:], options)

@@ -24,7 +24,7 @@ def audit_price(best: Option | None, terms: Terms) -> AuditPrice | None:
     target, price = terms.target_error, terms.expert_price
     if not best or best.method is None or not target or price is None or terms.several or terms.measure != "error":
         return None
-    size = sample_size(terms.tasks, target, EXPECTED_SHARE * target, terms.level, terms.tasks)
+    size = sample_size(terms.tasks, target, EXPECTED_SHARE * target, terms.level, terms.tasks, spare=True)
     return AuditPrice(size, round(size * price, 8))
 
 

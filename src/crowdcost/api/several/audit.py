@@ -7,8 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from crowdcost.api.audit import Audit, AuditSample, audit_job
-from crowdcost.api.audit_targets import VERDICTS
+from crowdcost.api.audit import audit_job
+from crowdcost.api.auditing.audited import as_sheets
+from crowdcost.api.auditing.classes import VERDICTS
+from crowdcost.api.auditing.results import Audit, AuditSample
 from crowdcost.api.goals import stated_classes
 from crowdcost.api.several.aggregate import SeveralAggregation
 from crowdcost.api.several.each import has_target, like, options_by_question, stacked
@@ -68,7 +70,7 @@ class SeveralAudit(Audit):
             table = targets_text.table(one.targets or (whole,), one.settings.get("tolerance", 0))
             rows += [[name * (not place), f"{one.size:,}" * (not place), *row] for place, row in enumerate(table.rows)]
         return View(
-            [*self.warnings, first, *self._overlooked],
+            [*self.warnings, first, *self._overlooked, *self._next_step()],
             [Table(["question", "audited", *table.columns], rows, ["audited"]), Bullets("Notes", self.notes)],
         )
 
@@ -79,10 +81,13 @@ def together(
     """A sample that favours one question's rare class would be no random one for another, so it is a plain one."""
     are_tags = job._are_tags if isinstance(job, SeveralLabels | SeveralAggregation) else options.tags
     notes: list[str] = []
-    jobs, known = _by_tag(job, answers, options, notes) if are_tags else _by_question(job, answers, options)
+    sheets = as_sheets(answers)
+    jobs, known = _by_tag(job, sheets, options, notes) if are_tags else _by_question(job, sheets, options)
     split = dict(options_by_question(list(jobs), choices | {"evenly": True}, are_tags=are_tags))
+    listed_tasks = None if tasks_file is None else read_tasks(tasks_file, options)
 
-    unwanted = None if answers is None else tasks_file  # To be refused.
+    def sheet_for(tasks: pl.Series) -> pl.DataFrame:
+        return with_data(answer_sheet(tasks, ["label"] if are_tags else jobs), listed_tasks)
 
     def run(name: str, **changes: Any) -> Any:
         own, its = for_question(options, name), split[name] | changes
@@ -90,25 +95,27 @@ def together(
             its["order"] = stated_classes(job.questions[name]._ids)
         own = replace(own, tags=False, classes=(NO, YES), task=None) if are_tags else own
         with naming(name):
-            return audit_job(jobs[name], known.get(name), unwanted, own, its["method"], its["seed"], its)
+            return audit_job(jobs[name], known.get(name), None, own, its["method"], its["seed"], its)
 
     if answers is not None:
         if missing := [name for name in jobs if name not in known]:
             if aimed := [name for name in missing if has_target(split[name])]:
                 raise InputError(f"The answers have nothing for {listed(aimed)}. Give targets only to the others.")
             notes.append(f"The answers have nothing for {listed(missing)}.")
-        return _report({name: run(name) for name in jobs if name in known}, choices, notes)
+        reports = {name: run(name) for name in jobs if name in known}
+        report = _report(reports, choices, notes)
+        more = max((one.top_up["task"] for one in reports.values()), key=len)
+        return replace(report, top_up=sheet_for(more if report.verdict == "undecided" else more.clear()))
     aimed = [name for name in jobs if has_target(split[name])] or list(jobs)
     size = max(len(run(name).tasks) for name in aimed)
     found = {name: run(name, size=size) for name in jobs}
     first = next(iter(found.values()))
-    sheet = answer_sheet(first.tasks["task"], ["label"] if are_tags else jobs)
     outlooks = merged_notices({name: found[name]._headline[1:] for name in aimed})
     return like(
         SeveralSample,
         found,
         choices,
-        tasks=with_data(sheet, None if tasks_file is None else read_tasks(tasks_file, options)),
+        tasks=sheet_for(first.tasks["task"]),
         max_errors=None,
         notes=(*notes, *first.notes, *[HOW_TO_TAG] * are_tags),
         _headline=(f"Have experts answer all of {listed(jobs)} on {size:,} random tasks.", *outlooks),
@@ -139,34 +146,35 @@ def _parts(job: SeveralLabels | SeveralAggregation) -> dict[str, Any]:
     return {name: one.tasks for name, one in job.questions.items()}
 
 
-def _by_question(job: Any, answers: Readable | None, options: Options) -> tuple[dict[str, Any], dict[str, Any]]:
+def _by_question(job: Any, sheets: Sequence[Readable], options: Options) -> tuple[dict[str, Any], dict[str, Any]]:
     is_read = isinstance(job, SeveralLabels | SeveralAggregation)
     jobs = _parts(job) if is_read else by_question(open_table(job, options), options)
-    if answers is None:
-        return jobs, {}
     own = replace(options, questions=options.questions or as_questions(jobs), purpose="expert")
-    known = by_question(open_known_table(answers, "expert", options), own, list(jobs))
-    if not known:
-        raise InputError(_NO_ANSWERS)
+    known: dict[str, list[Any]] = {}
+    for sheet in sheets:
+        if not (tables := by_question(open_known_table(sheet, "expert", options), own, list(jobs))):
+            raise InputError(_NO_ANSWERS)
+        for name, table in tables.items():
+            known.setdefault(name, []).append(table)
     return jobs, known
 
 
 def _by_tag(
-    job: Any, answers: Readable | None, options: Options, notes: list[str]
+    job: Any, sheets: Sequence[Readable], options: Options, notes: list[str]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Tables of `task` and a `label` of yes or no."""
     is_read = isinstance(job, SeveralLabels | SeveralAggregation)
     options = replace(options, tags=True, classes=tuple(job.questions) if is_read else options.classes)
-    tables = {}
+    tables: dict[int | None, pl.DataFrame] = {}  # By sheet, with None for the final labels.
     if not is_read:
         table = open_table(job, options)
         scores = [table.column(name)] if (name := named(table.columns, "confidence")) else []
         final = replace(read_answers(table, "expert", options, prefer="label"), kind="final")
-        tables["final"] = _cells([final], options, notes).hstack(scores)
-    if answers is not None:
-        if not (given := known_answers(open_known(answers, "expert", options), "expert", options, [])):
+        tables[None] = _cells([final], options, notes).hstack(scores)
+    for place, sheet in enumerate(sheets):
+        if not (given := known_answers(open_known(sheet, "expert", options), "expert", options, [])):
             raise InputError(_NO_ANSWERS)
-        tables["answers"] = _cells(given, options, notes)
+        tables[place] = _cells(given, options, notes)
     texts = Counter(text for table in tables.values() for text in table["label"].drop_nulls())
     names, merges = merge_labels(texts, options)
     notes += merges
@@ -177,9 +185,11 @@ def _by_tag(
             text: None if flag is None else YES if flag else NO for text, flag in zip(names, has_tag, strict=True)
         }
         for key, frame in tables.items():
-            split[key][tag] = frame.with_columns(
-                frame["label"].replace_strict(answer, default=None, return_dtype=pl.String)
-            )
+            own = frame.with_columns(frame["label"].replace_strict(answer, default=None, return_dtype=pl.String))
+            if key is None:
+                split["final"][tag] = own
+            else:
+                split["answers"].setdefault(tag, []).append(own)
     return _parts(job) if is_read else split["final"], split["answers"]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from crowdcost.api.audited import Audited
+from crowdcost.api.auditing.audited import Audited
 from crowdcost.formats.faults import shown
 from crowdcost.labels import Offsets
 from crowdcost.phrases import estimate

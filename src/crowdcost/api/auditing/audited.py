@@ -1,5 +1,6 @@
 """A job's final labels beside experts' answers that had no part in making them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -29,7 +30,7 @@ class Audited:
     classes: pl.Series
     label: Codes
     known: Codes
-    blank: Flags  # On the sheet, but with no answer.
+    sheets: tuple[Flags, ...]  # The tasks of the first sample, then those of each top-up.
     confidence: Floats | None
     raw: bool
     notes: tuple[str, ...]
@@ -38,17 +39,30 @@ class Audited:
     def answered(self) -> Flags:
         return np.asarray(self.known != UNKNOWN)
 
+    @property
+    def asked(self) -> Flags:
+        return np.asarray(np.any(self.sheets, axis=0))
+
+    @property
+    def blank(self) -> Flags:
+        """On a sheet, but with no answer."""
+        return self.asked & ~self.answered
+
+    def up_to(self, sheets: int) -> "Audited":
+        earlier = replace(self, sheets=self.sheets[:sheets])
+        return replace(earlier, known=np.where(earlier.asked, self.known, np.int32(UNKNOWN)))
+
 
 def task_ids(job: Labels | Readable, options: Options) -> pl.Series:
-    return job._ids.tasks if isinstance(job, Labels) else read_answered(job, None, options).tasks
+    return job._ids.tasks if isinstance(job, Labels) else read_answered(job, options=options).tasks
 
 
 def unaudited(job: Labels | Readable, options: Options, method: Method, seed: int, aims: Aims) -> Audited:
     """Before any answer."""
     final = _final(job, method, seed, aims)
-    found = read_answered(final, None, options)
+    found = read_answered(final, options=options)
     confidence, raw = _confidence(final, found.tasks, options), isinstance(job, Labels)
-    return Audited(found.tasks, found.classes, found.label, found.known, found.known != UNKNOWN, confidence, raw, ())
+    return Audited(found.tasks, found.classes, found.label, found.known, (), confidence, raw, ())
 
 
 def as_job(source: Labels | Aggregation | Readable, options: Options) -> Labels | Readable:
@@ -65,15 +79,24 @@ def rereadable(source: Readable, options: Options) -> Readable:
     return read_table(source, options) if isinstance(source, str) and source == "-" else source
 
 
+def as_sheets(answers: Readable | None) -> list[Readable]:
+    if isinstance(answers, list | tuple) and not answers:
+        raise InputError("answers is an empty list. Give the sample's answers, and then those of each top-up.")
+    return [] if answers is None else list(answers) if isinstance(answers, list | tuple) else [answers]
+
+
 def compare(
-    job: Labels | Readable, answers: Readable, options: Options, method: Method, seed: int, aims: Aims
+    job: Labels | Readable, answers: Sequence[Readable], options: Options, method: Method, seed: int, aims: Aims
 ) -> Audited:
-    answers = rereadable(answers, options)
+    answers = [rereadable(sheet, options) for sheet in answers]
     final = _final(job, method, seed, aims)
-    found = read_answered(final, answers, options)
+    found = read_answered(final, *answers, options=options)
     answered, label, notes = found.known != UNKNOWN, found.label, list(found.notices)
     if not answered.any():
         raise InputError("The answers have no labels. Fill in their label column first.")
+    sheets = tuple(_rows(sheet, found.tasks, options) for sheet in answers)
+    if empty_sheets := [place for place, rows in enumerate(sheets, 1) if not answered[rows].any()]:
+        raise InputError(f"Sheet {empty_sheets[0]} of the answers has no labels. Fill it in, or leave it out.")
     if isinstance(job, Labels) and (blind := _without(job, answered)) is not job:
         final = _final(blind, method, seed, aims)
         label = np.where(final["label"].is_null(), UNKNOWN, find_ids(final["label"], found.classes))
@@ -91,10 +114,9 @@ def compare(
         )
     if len(empty := found.tasks.filter(found.label == UNKNOWN)):
         notes.append(f"Tasks with no final label are part of the job, and count as errors: {listed(empty, 3)}.")
-    blank = _blank_rows(answers, found.tasks, answered, options)
     confidence = _confidence(final, found.tasks, options)
     return Audited(
-        found.tasks, found.classes, label, found.known, blank, confidence, isinstance(job, Labels), tuple(notes)
+        found.tasks, found.classes, label, found.known, sheets, confidence, isinstance(job, Labels), tuple(notes)
     )
 
 
@@ -115,12 +137,12 @@ def _without(labels: Labels, answered: Flags) -> Labels:
     return replace(labels, _votes=replace(votes, gold=np.where(answered, np.int32(UNKNOWN), votes.gold)))
 
 
-def _blank_rows(answers: Readable, tasks: pl.Series, answered: Flags, options: Options) -> Flags:
+def _rows(answers: Readable, tasks: pl.Series, options: Options) -> Flags:
     asked = np.zeros(len(tasks), np.bool_)
     for part in known_answers(open_known(answers, "expert", options), "expert", options, []):
         codes = find_ids(part.task.values, tasks)[part.task.codes]
         asked[codes[codes != UNKNOWN]] = True
-    return asked & ~answered
+    return asked
 
 
 def _confidence(final: Readable, tasks: pl.Series, options: Options) -> Floats | None:

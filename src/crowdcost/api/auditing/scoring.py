@@ -1,0 +1,184 @@
+"""What the experts' answers show of a job, and which tasks to ask next if that is not enough."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from crowdcost.api.auditing.audited import Audited
+from crowdcost.api.auditing.classes import VERDICTS, audited_assessments, class_frame, overlooked
+from crowdcost.api.auditing.results import Audit
+from crowdcost.buying.audit import lean
+from crowdcost.errors import InputError
+from crowdcost.formats.faults import shown
+from crowdcost.formats.output.sheets import answer_sheet, with_data
+from crowdcost.labels import Offsets
+from crowdcost.phrases import counted, estimate, share, span
+from crowdcost.quality.gauge import Gauge
+from crowdcost.quality.strata import oversampled, strata_of
+from crowdcost.quality.top_ups import GROWTH, level_at, step_of, stratified_level, top_up
+from crowdcost.report.text import targets as targets_text
+from crowdcost.stakes import Goals
+from crowdcost.targets import Assessment
+
+_MOST_LEAN = 4.0  # A random sample leans further about once in 15,000 draws.
+_SURE = (0.99, 0.99)
+
+
+def score(
+    job: Audited, goals: Goals | None, listed: pl.DataFrame | None, settings: dict[str, Any], *, evenly: bool
+) -> Audit:
+    """With `evenly`, the sample is a plain one whatever the targets."""
+    drawn_by = strata_of(None if evenly else goals, job.label)
+    found = _report(job, goals, drawn_by, settings)
+    if found.verdict != "undecided" or found.warnings:
+        return found
+    # A top-up for another question must not unsettle this one.
+    for sheets in range(len(job.sheets) - 1, 0, -1):
+        earlier = _report(job.up_to(sheets), goals, drawn_by, settings)
+        if earlier.verdict != "undecided":
+            note = f"The first {counted(earlier.size, 'answer')} had settled it. The later ones do not overturn that."
+            return replace(earlier, notes=(note, *earlier.notes))
+    more = job.tasks.gather(top_up(job.sheets[0], job.asked, drawn_by, settings["seed"]))
+    return replace(found, top_up=with_data(answer_sheet(more), listed))
+
+
+def _report(job: Audited, goals: Goals | None, drawn_by: Offsets, settings: dict[str, Any]) -> Audit:
+    level, stratum, answered = settings["level"], strata_of(goals, job.label), job.answered
+    truth, label = job.known[answered], job.label[answered]
+    wrong = int(np.count_nonzero(goals.overall.outcomes(truth, label)[0] if goals else truth != label))
+    gauge, step = Gauge(len(job.tasks), level, settings["expert_error"]), step_of(job.sheets[0], job.asked, drawn_by)
+    warnings, notes = (*_warnings(job, stratum), *_refuted(job, wrong, gauge)), list(job.notes)
+    if goals and (goals.aims.costs or goals.aims.by_class):
+        level = stratified_level(level, step) if goals.aims.has_target else level
+        assessments = audited_assessments(job, goals, stratum, level, not warnings)
+        error, low, high = assessments[0].value, assessments[0].low, assessments[0].high
+        verdict = max((one.verdict for one in assessments if one.verdict), key=VERDICTS.index, default=None)
+        notes += _target_notes(job, goals.level_for_each(level), settings)
+    else:
+        assessments = tuple[Assessment, ...]()
+        error = gauge.error(wrong / len(truth), 1 / max(1, len(job.classes) - 1))
+        low, high, verdict, on_error = _exactly(job, wrong, gauge, step, not warnings, settings)
+        notes += on_error
+    by_class = class_frame(job, stratum, goals.level_for_each(level) if goals else level)
+    if goals and goals.aims.tolerance:
+        notes.insert(0, "Recall and precision count exact matches.")
+    return Audit(
+        settings=settings,
+        error=error,
+        low=min(low, error),
+        high=max(high, error),
+        verdict=verdict,
+        wrong=wrong,
+        size=len(truth),
+        tasks=len(job.tasks),
+        targets=assessments,
+        by_class=by_class,
+        top_up=answer_sheet(job.tasks.clear()),
+        warnings=warnings,
+        notes=(*(targets_text.meaning(goals) if goals else ()), *notes),
+        _overlooked=() if warnings or gauge.expert_error else tuple(overlooked(by_class, goals, high)),
+    )
+
+
+def _exactly(
+    job: Audited, wrong: int, gauge: Gauge, step: int, trusted: bool, settings: dict[str, Any]
+) -> tuple[float, float, str | None, list[str]]:
+    """The interval, verdict and notes for a plain random sample of right and wrong labels."""
+    target, size, blank = settings["target_error"], int(job.answered.sum()), int(job.blank.sum())
+
+    def levels(step: int) -> tuple[float, float] | None:
+        if target is None or not step:
+            return None
+        low, high = gauge.spare(int(job.sheets[0].sum()), target)
+        return level_at(step, low), level_at(step, high)
+
+    def verdict_of(low: float, high: float) -> str:
+        return "undecided" if not trusted or low <= target < high else "met" if high <= target else "missed"
+
+    (low, high), notes = gauge.interval(wrong, size, blank, levels(step)), _blank_note(blank)
+    verdict = None if target is None else verdict_of(low, high)
+    if (
+        verdict == "undecided"
+        and trusted
+        and (then := int(job.sheets[0].sum()) * GROWTH ** (step + 1)) < len(job.tasks)
+    ):
+        ahead = gauge.interval(round(wrong / size * (then - blank)), then - blank, blank, levels(step + 1))
+        outlook = "still not settle it" if verdict_of(*ahead) == "undecided" else "settle it"
+        notes.append(f"If the top-up's answers are like these, they will {outlook}: {span(*ahead)}.")
+    if job.raw:
+        beyond = span(*replace(gauge, tasks=None).interval(wrong, size, blank, levels(step)))
+        notes.append(
+            f"The labels were combined by {settings['method']}. If they are a pilot, a large job like it: {beyond}."
+        )
+    if gauge.expert_error:
+        differing = estimate(wrong / size, *replace(gauge, expert_error=0).interval(wrong, size, blank, levels(step)))
+        notes.append(f"The labels differ from the experts on {differing}. The table of classes takes them as right.")
+    return low, high, verdict, [*notes, _premise(gauge, is_topped_up=levels(step) is not None)]
+
+
+def _premise(gauge: Gauge, *, is_topped_up: bool) -> str:
+    premise = "the sample is random and the experts make no mistakes"
+    if gauge.expert_error:
+        premise = (
+            f"the sample is random and the experts are wrong on {share(gauge.expert_error)} of tasks, right labels "
+            "and wrong ones alike. If they err less, or mostly where the labels do, the error is higher than it shows"
+        )
+    if is_topped_up:
+        risk = share((1 - gauge.level) / 2)
+        promise = f"all looks together pass a bad job, or fail a good one, at most {risk} of the time"
+        return f"The interval is widened so that {promise}, if {premise}."
+    return f"The {share(gauge.level)} interval {'holds' if gauge.expert_error else 'is exact'} if {premise}."
+
+
+def _target_notes(job: Audited, each: float, settings: dict[str, Any]) -> list[str]:
+    notes, level = _blank_note(int(job.blank.sum())), settings["level"]
+    if job.raw:
+        notes.append(f"The labels were combined by {settings['method']}. The intervals are for these tasks alone.")
+    together = f", so that all targets and top-ups hold together at {share(level)}," if each != level else ","
+    premise = "if the sample is random and the experts make no mistakes"
+    return [*notes, f"Each interval is at {share(each)}{together} {premise}."]
+
+
+def _blank_note(blank: int) -> list[str]:
+    note = (
+        f"The interval allows for {counted(blank, 'unanswered row')} being all right or all wrong. If the "
+        "experts only ran out of time, working from the top, delete those rows."
+    )
+    return [note] if blank else []
+
+
+def _refuted(job: Audited, wrong: int, gauge: Gauge) -> Iterator[str]:
+    """Even perfect labels would differ from the experts as often as those err."""
+    if gauge.expert_error and gauge.interval(wrong, int(job.answered.sum()), int(job.blank.sum()), _SURE)[1] == 0:
+        yield (
+            f"Do not rely on this audit: experts who are wrong on {share(gauge.expert_error)} of tasks would differ "
+            "from any labels more often than these do. Lower --expert-error, or leave it out."
+        )
+
+
+def _warnings(job: Audited, stratum: Offsets) -> Iterator[str]:
+    """Refuse answers that made the labels, and warn of those that are no random sample of each stratum."""
+    answered, confidence, leaning = job.answered, job.confidence, 0.0
+    if confidence is not None:
+        certain, is_right = confidence == 1, (job.label == job.known)[answered].all()
+        if not job.raw and is_right and certain[answered].all() and certain.mean() ** answered.sum() < 1e-4:
+            raise InputError(
+                "Every audited task has confidence 1, so these answers seem to have made the labels that they should "
+                "judge. Run `crowdcost aggregate` without them, and audit its output."
+            )
+        leaning = max(
+            (lean(confidence[stratum == one], answered[stratum == one]) for one in np.unique(stratum)), key=abs
+        )
+    if abs(leaning) > _MOST_LEAN:
+        yield (
+            f"Do not rely on this audit: its tasks are far {'more' if leaning > 0 else 'less'} confident than a "
+            "random sample would be. Draw one with `crowdcost audit`, and keep its answers out of the labels."
+        )
+    if (code := oversampled(job.label, job.asked, stratum)) is not None:
+        yield (
+            f"Do not rely on this audit: far more of its tasks are labelled {shown(job.classes[code])} than chance "
+            "would give. If it was drawn for a recall or a precision, score it with the same targets."
+        )
