@@ -21,6 +21,7 @@ from crowdcost.forecasting.crossover import crossover
 from crowdcost.forecasting.measured import dependence
 from crowdcost.forecasting.scenario import Scenario, fit_scenario
 from crowdcost.formats.tables.opening import Readable
+from crowdcost.kernels import meanwhile
 from crowdcost.labels import Labels, Votes
 from crowdcost.phrases import share
 from crowdcost.planning.advice import Advice, advise, study, study_sources
@@ -165,7 +166,8 @@ def _from_pilot(
     progress: Callable[[float], None],
     on_prices: tuple[str, ...],
 ) -> Plan:
-    found = study(scenario, terms, progress)
+    with meanwhile(lambda: job_quote(scenario.fitted, terms, scenario.seed)) as quoted:
+        found, quote = study(scenario, terms, progress), quoted()
     advice = _applicable(advise(found, terms, scenario.fitted_gold), terms)
     advice = with_gold_priced(advice, found, terms, scenario.pilot_overlap * terms.label_price)
     accuracy, classes, currency = pilot_accuracy(scenario), scenario.pilot.classes, settings["currency"]
@@ -184,7 +186,7 @@ def _from_pilot(
     pool = scenario.pool
     return Plan(
         by_class=by_class,
-        quote=job_quote(scenario.fitted, terms, scenario.seed),
+        quote=quote,
         crossover=pays,
         textbook=formulas[0],
         guarantee=formulas[1],

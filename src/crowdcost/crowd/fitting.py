@@ -1,20 +1,24 @@
 """Fit a crowd to a pilot: draw versions of it from the posterior."""
 
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 
+from crowdcost.crowd.chain import ChainState, Priors, workspace
 from crowdcost.crowd.likelihood import Observed, Way
+from crowdcost.crowd.mixing import SETTLED, r_hat
 from crowdcost.crowd.model import AMBIGUITY, Crowd
-from crowdcost.crowd.sampler import ChainState, Counts, Priors, advance
+from crowdcost.crowd.sampler import advance
 from crowdcost.kernels import in_threads
-from crowdcost.labels import UNKNOWN, Floats, Votes
+from crowdcost.labels import UNKNOWN, Votes
 from crowdcost.streams import Stream
 
-_CHAINS, _VERSIONS_PER_CHAIN, _WARM_UP_VERSIONS = 4, 64, 24
-_LEAST_WARM_UP = 384  # Sweeps. A larger pilot needs no fewer to forget where its chains began.
+_CHAINS, _VERSIONS_PER_CHAIN = 4, 32
+_WARM_UP = 160  # Sweeps. A larger pilot needs no fewer to forget where its chains began.
+_MOST_DOUBLINGS = 4
 _MOST_LABELS = 20_000
-_LABEL_VISITS_PER_VERSION = 16_000
+_LABEL_VISITS_PER_VERSION, _MOST_LABEL_VISITS_PER_VERSION = 8_000, 256_000
 
 # Before any gold, a clear task is taken to mislead with a chance of 1% (90% within 0.06% to 14%), the most
 # ambiguous with 40% (13% to 75%). Without gold, these are all that is known of it.
@@ -41,47 +45,71 @@ def fitted_part(votes: Votes, seed: int) -> Votes:
 
 
 def fit_crowd(votes: Votes, seed: int) -> Crowd:
-    """Needs two classes. Expert answers are left out: they are no sample of the job."""
+    """Needs two classes. Expert answers are left out: they are no sample of the job.
+
+    Most pilots need only short chains. Those whose chains disagree get twice the sweeps, as often as time allows.
+    """
     part = fitted_part(votes, seed)
     code, worker = np.unique(part.worker, return_inverse=True)
     part = replace(part, worker=worker.astype(np.int32), workers=len(code))
-    chains = in_threads(lambda chain: _run_chain(part, Stream.CHAINS.rng(seed, chain)), range(_CHAINS))
-    # Interleaved, so that the first few versions already span the chains.
-    versions = [version for group in zip(*(kept for kept, _ in chains), strict=True) for version in group]
-    confused, hidden = np.mean([tables for _, tables in chains], axis=0)
+    chains = [_Chain(part, Stream.CHAINS.rng(seed, chain)) for chain in range(_CHAINS)]
     # Each task weighs the same, however many labels it got.
     share = np.bincount(part.worker, 1 / part.overlap[part.task]) / part.tasks
-    return Crowd(
-        leaning=np.array([version.leaning for version in versions]),
-        level=np.array([version.level for version in versions]),
-        misled=np.array([version.misled for version in versions]),
-        rival_is_true=np.array([version.rival_is_true[0] for version in versions]),
-        ways=np.array([version.ways for version in versions]),
-        favourite=np.array([version.favourite for version in versions]),
-        confused=confused,
-        hidden=hidden,
-        share=share,
-        volume=np.bincount(votes.worker)[code].astype(float),
-        code=code,
-    )
+    for doublings in count():
+        # Interleaved, so that the first few versions already span the chains.
+        versions = [version for group in zip(*in_threads(_Chain.lengthen, chains), strict=True) for version in group]
+        confused, hidden = sum(chain.tables for chain in chains) / sum(chain.draws for chain in chains)  # type: ignore[misc]
+        crowd = Crowd(
+            leaning=np.array([version.leaning for version in versions]),
+            level=np.array([version.level for version in versions]),
+            misled=np.array([version.misled for version in versions]),
+            rival_is_true=np.array([version.rival_is_true[0] for version in versions]),
+            ways=np.array([version.ways for version in versions]),
+            favourite=np.array([version.favourite for version in versions]),
+            confused=confused,
+            hidden=hidden,
+            share=share,
+            volume=np.bincount(votes.worker)[code].astype(float),
+            code=code,
+        )
+        crowd = replace(crowd, r_hat=r_hat(crowd, _CHAINS))
+        if crowd.r_hat <= SETTLED or doublings == _MOST_DOUBLINGS or not chains[0].has_time:
+            break
+    return crowd
 
 
-def _run_chain(votes: Votes, rng: np.random.Generator) -> tuple[list[ChainState], Floats]:
-    """The versions that one chain visits, and the mean of their `confused` and `hidden` tables."""
-    observed = Observed(votes.starts, votes.worker, votes.label, votes.gold)
-    priors = _priors(votes.classes)
-    state = _start(votes, priors, rng)
-    tallies = (state.leaning, state.level, state.ways, state.confused, state.hidden)
-    counts = Counts(*(np.zeros_like(tally) for tally in tallies), np.zeros((*state.level.shape, 3)))  # type: ignore[call-arg]
-    sweeps = int(np.clip(_LABEL_VISITS_PER_VERSION // len(votes.label), 3, 24))
-    advance(observed, state, priors, counts, max(_LEAST_WARM_UP, sweeps * _WARM_UP_VERSIONS), rng)
-    kept, tables = [], np.zeros((2, *state.confused.shape))
-    for _ in range(_VERSIONS_PER_CHAIN):
-        advance(observed, state, priors, counts, sweeps, rng)
-        tables[0] += state.confused
-        tables[1] += state.hidden
-        kept.append(ChainState(*(field.copy() for field in state._replace(confused=np.empty(0), hidden=np.empty(0)))))  # type: ignore[arg-type]
-    return kept, tables / _VERSIONS_PER_CHAIN
+class _Chain:
+    def __init__(self, votes: Votes, rng: np.random.Generator) -> None:
+        self._observed = Observed(votes.starts, votes.worker, votes.label, votes.gold)
+        self._priors, self._rng = _priors(votes.classes), rng
+        self._state = _start(votes, self._priors, rng)
+        self._space = workspace(self._state)
+        self._spacing = int(np.clip(_LABEL_VISITS_PER_VERSION // len(votes.label), 3, 12))
+        self._versions: list[ChainState] = []
+        self.tables, self.draws = np.zeros((2, votes.classes, votes.classes)), 0  # The sums of `confused` and `hidden`.
+
+    @property
+    def has_time(self) -> bool:
+        return 2 * self._spacing * len(self._observed.label) <= _MOST_LABEL_VISITS_PER_VERSION
+
+    def lengthen(self) -> list[ChainState]:
+        """Run for the first time, or as long again. Gives the versions, evenly spaced over the whole run."""
+        if self._versions:
+            self._versions, self._spacing = self._versions[1::2], 2 * self._spacing
+        else:
+            self._advance(_WARM_UP)
+        state = self._state
+        while len(self._versions) < _VERSIONS_PER_CHAIN:
+            self._advance(self._spacing)
+            self.tables[0] += state.confused
+            self.tables[1] += state.hidden
+            self.draws += 1
+            small = state._replace(confused=np.empty(0), hidden=np.empty(0))
+            self._versions.append(ChainState(*(field.copy() for field in small)))  # type: ignore[arg-type]
+        return self._versions
+
+    def _advance(self, sweeps: int) -> None:
+        advance(self._observed, self._state, self._priors, *self._space, sweeps, self._rng)
 
 
 def _priors(classes: int) -> Priors:
@@ -90,7 +118,8 @@ def _priors(classes: int) -> Priors:
         level_shape=_LEVEL_SHAPE,
         way_shape=np.array([_WAY_SHAPE[way] for way in Way]),
         rate=2.0,
-        confusion=0.7,
+        leaning=np.ones(classes),
+        confused=0.7 * (1 - np.eye(classes)),
         rival_is_true=np.array([2.0, 1.0]),
         logit_centre=np.r_[np.log(_MISLED / (1 - _MISLED)), np.zeros(classes)],
         logit_spread=np.r_[_MISLED_SPREAD, np.full(classes, _LEANING_SPREAD)],

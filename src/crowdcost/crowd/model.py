@@ -5,7 +5,7 @@ mixes five ways to answer: see `Way`. The truth is the leaning, except on the ta
 share depends on the level and the leaning. Labels alone show everything but that share, which only gold can show.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,6 +31,7 @@ class Crowd:
     share: Floats  # [worker], for all versions: each one's part of the work.
     volume: Floats  # [worker], for all versions: labels given in the pilot.
     code: Codes  # [worker], for all versions: the worker's code in the pilot.
+    r_hat: float = 1.0  # How far the chains that drew the versions disagree: see mixing.py.
 
     @property
     def versions(self) -> int:
@@ -39,6 +40,24 @@ class Crowd:
     @property
     def classes(self) -> int:
         return len(self.confused)
+
+    def pooled(self, copies: int) -> "Crowd":
+        """One version that stands for all: their tasks mixed, and `copies` of each worker, from different versions."""
+        kinds = self.leaning[:, :, None] * self.level
+        misled, worker = kinds * self.misled, np.tile(np.arange(len(self.share)), copies)
+        version = (worker + np.arange(len(worker)) // len(self.share)) % self.versions
+        return replace(
+            self,
+            leaning=self.leaning.mean(axis=0, keepdims=True),
+            level=(kinds.sum(axis=0) / self.leaning.sum(axis=0)[:, None])[None],
+            misled=(misled.sum(axis=0) / kinds.sum(axis=0))[None],
+            rival_is_true=np.average(self.rival_is_true, weights=misled.sum(axis=(1, 2)), keepdims=True),
+            ways=self.ways[version, worker][None],
+            favourite=self.favourite[version, worker][None],
+            share=self.share[worker] / copies,
+            volume=self.volume[worker],
+            code=self.code[worker],
+        )
 
     def accuracy(self) -> Floats:
         """[version, worker]: the chance that a label is true."""

@@ -8,14 +8,15 @@ from crowdcost.aggregation.methods import Method, combine, method_name
 from crowdcost.crowd.drawing import draw_tasks
 from crowdcost.crowd.stock import draw_stock
 from crowdcost.forecasting.baseline import vote
-from crowdcost.forecasting.forecaster import repeat
+from crowdcost.forecasting.forecaster import is_safe
 from crowdcost.forecasting.scenario import Scenario
 from crowdcost.forecasting.scoring import Scorer
+from crowdcost.kernels import in_threads
 from crowdcost.streams import Stream
 from crowdcost.targets import Target
 
 LABELS_PER_WORKER = (2, 5, 10, 20, 50, 100, 200)
-_JOBS, _TASKS = 12, 600
+_JOBS, _TASKS = 4, 1_800
 _LEAST_GAIN = 0.005
 
 
@@ -30,21 +31,22 @@ class Crossover:
 
 
 def crossover(scenario: Scenario, method: Method, overlap: int) -> Crossover:
-    pools = [scenario.with_labels_per_worker(labels).pool for labels in LABELS_PER_WORKER]
+    hiring = scenario.with_labels_per_worker(1).simulated
+    pools = [hiring.with_labels_per_worker(labels).pool for labels in LABELS_PER_WORKER]
     classes = scenario.crowd.classes
     scorer = Scorer(scenario.crowd, Target.error(classes))
 
-    def gains(version: int) -> list[float]:
-        rng = Stream.CROSSOVER.rng(scenario.seed, version)
-        tasks, found = draw_tasks(scenario.crowd, version, _TASKS, rng), []
+    def gains(job: int) -> list[float]:
+        rng = Stream.CROSSOVER.rng(scenario.seed, job)
+        tasks, found = draw_tasks(hiring.crowd, 0, _TASKS, rng), []
         for pool in pools:
             stock = draw_stock(tasks, pool, overlap, rng)
-            labels = vote(stock.label, classes, [overlap])[0][0], combine(stock.votes(), method, seed=version).label
+            labels = vote(stock.label, classes, [overlap])[0][0], combine(stock.votes(), method, seed=job).label
             plain, learned = (scorer.ranked(tasks, label, np.arange(_TASKS)).loss.mean() for label in labels)
             found.append(float(plain - learned))
         return found
 
-    gain = np.mean(repeat(method, gains, _JOBS), axis=0)
+    gain = np.mean(in_threads(gains, range(_JOBS), safe=is_safe(method)), axis=0)
     stays_ahead = np.minimum.accumulate(gain[::-1])[::-1] >= _LEAST_GAIN
     least = LABELS_PER_WORKER[int(stays_ahead.argmax())] if stays_ahead.any() else None
     return Crossover(method_name(method), overlap, least, float(gain[-1]))

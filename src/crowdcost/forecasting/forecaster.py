@@ -1,7 +1,7 @@
 """Forecast a policy by running it, and then the real method, on simulated jobs.
 
-They run on a few versions of the crowd, beside the baseline vote on the same tasks. The ratio of the two scales the
-baseline's own forecast, which rests on every version: a control variate, by which the luck of those few jobs cancels.
+They run on a few jobs, beside the baseline vote on the same tasks. The ratio of the two scales the baseline's own
+forecast, which rests on every version of the crowd: a control variate, by which the luck of those few jobs cancels.
 """
 
 import math
@@ -9,8 +9,8 @@ import statistics
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache, partial
-from itertools import accumulate
-from typing import NamedTuple, TypeVar
+from itertools import accumulate, islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,9 +46,10 @@ _JUDGED_TASKS = 12_000
 _FLOOR = Fixed(41)
 _DEEPEST_ANCHOR = 9
 _DEEPEST_CONTROL = 10
+_LEAST_CREWS = 4
+# Past this overlap the ratio changes slowly, so it is simulated at steps of this factor and interpolated between them.
+_ALL_SIMULATED, _STEP = 5, 1.6
 _JOBS_KEPT = 512  # Enough for a second method to find the first one's labels, at the usual overlaps.
-
-Output = TypeVar("Output")
 
 
 class _Run(NamedTuple):
@@ -60,8 +61,16 @@ class _Run(NamedTuple):
     test_answers: float
 
 
+class _Judged(NamedTuple):
+    """A policy's labels and the baseline's on the same jobs, by one target, and the `ratio` of their rates."""
+
+    final: Ranked
+    control: Ranked
+    ratio: Floats
+
+
 class Forecaster:
-    """Forecasts of the error, or of each of `goals`, for one scenario and job size. `tick` is called as work gets done.
+    """Forecasts of the error, or of each of `goals`, for one scenario and job size.
 
     The baseline is run at `overlaps`, which should hold or come near those of the policies.
     """
@@ -72,34 +81,36 @@ class Forecaster:
         tasks: int,
         overlaps: Iterable[int],
         goals: Goals | None = None,
-        tick: Callable[[], None] = lambda: None,
     ) -> None:
-        self.scenario, self.scale, self._tick = scenario, scenario.scale(tasks), tick
+        self.scenario, self.scale = scenario, scenario.scale(tasks)
         self._stakes = goals.stakes() if goals else None
         targets = goals.targets if goals else [Target.error(scenario.crowd.classes)]
         scorers = [Scorer(scenario.crowd, target) for target in targets]
         wanted = {*overlaps, _FLOOR.overlap}
         known = sorted(wanted | {min(overlap, scenario.pilot_overlap) for overlap in wanted})
-        self._overlaps = known
+        self._overlaps, self._knots = known, _knots(wanted - {_FLOOR.overlap})
         self._baselines = {one: baselines(scenario.crowd, scenario.pool, one, known, scenario.seed) for one in scorers}
         self._tasks = cache(self._draw_tasks)
         self._stock = lru_cache(_JOBS_KEPT)(self._draw_stock)
         self._bought = lru_cache(_JOBS_KEPT)(self._buy)
         self._control = cache(self._run_control)
+        self._judged = lru_cache(2)(self._judge)  # The knots on either side of some overlaps.
         self._anchor = Anchor(scenario)
         self._pairs: dict[tuple[object, int], list[Pair]] = {}
         self._corrections: dict[tuple[object, int, Scorer, Stakes | None], Floats] = {}
         self._runs: dict[tuple[object, CrowdPolicy], list[_Run]] = {}
         self._projections: dict[tuple[object, CrowdPolicy, Stakes | None], Projection] = {}
 
-    def project(self, policies: Sequence[CrowdPolicy], method: Method) -> list[Projection]:
-        self._simulate(policies, method)
-        return [self.projection(policy, method) for policy in policies]
+    def simulate(
+        self, policies: Sequence[CrowdPolicy], method: Method, progress: Callable[[float], None] = lambda done: None
+    ) -> None:
+        """Run these ahead of their projections: together, since one may continue another."""
+        self._simulate([one for policy in policies for one in self._stand_ins(policy)], method, progress)
 
     def projection(self, policy: CrowdPolicy, method: Method, stakes: Stakes | None = None) -> Projection:
         """Other `stakes` than the goals' own judge the same simulated labels again."""
         if (key := (_key(method), policy, stakes or self._stakes)) not in self._projections:
-            self._simulate([policy], method)
+            self.simulate([policy], method)
             self._projections[key] = self._summarise(policy, method, key[-1])
         return self._projections[key]
 
@@ -110,75 +121,95 @@ class Forecaster:
         """Where the error levels off: with 41 labels per task, for which a small pool hires more of the same."""
         return self.fixed(_FLOOR.overlap, method).curve
 
-    def market(self, version: int, depth: int, used: float = 1.0) -> SimulatedMarket:
-        """The same version always has the same tasks, and at the same depth the same labels."""
-        rng = Stream.SIMULATED_HIRES.rng(self.scenario.seed, version)
-        stock, accuracy = self._stock(version, depth, used), self.scenario.accuracy[version]
-        return SimulatedMarket(stock, self.scenario.pool, accuracy, used, rng)
+    def market(self, job: int, depth: int, used: float = 1.0) -> SimulatedMarket:
+        """The same job always has the same tasks, and at the same depth the same labels."""
+        stock, crowd = self._stock(job, depth, used), self.scenario.simulated
+        rng = Stream.SIMULATED_HIRES.rng(crowd.seed, job)
+        return SimulatedMarket(stock, crowd.pool, crowd.accuracy[stock.tasks.version], used, rng)
 
-    def _simulate(self, policies: Sequence[CrowdPolicy], method: Method) -> None:
+    def _stand_ins(self, policy: CrowdPolicy) -> dict[CrowdPolicy, float]:
+        """The policies that are simulated for this one, with their weights."""
+        below = [knot for knot in self._knots if knot <= policy.overlap]
+        if type(policy) is not Fixed or policy.overlap in below or not 0 < len(below) < len(self._knots):
+            return {policy: 1.0}
+        low, high = self._knots[len(below) - 1 : len(below) + 1]
+        along = math.log(policy.overlap / low, high / low)
+        return {Fixed(low): 1 - along, Fixed(high): along}
+
+    def _simulate(self, policies: Sequence[CrowdPolicy], method: Method, progress: Callable[[float], None]) -> None:
         chains: list[list[CrowdPolicy]] = []
-        for policy in policies:
+        for policy in dict.fromkeys(policies):
             if chains and policy.continues(chains[-1][-1]):
                 chains[-1].append(policy)
             elif (_key(method), policy) not in self._runs:
                 chains.append([policy])
+        work = [(tuple(chain), job) for chain in chains for job in range(self._jobs(chain[-1]))]
+        done = iter(in_threads(lambda one: self._run(*one, method), work, safe=is_safe(method), progress=progress))
         for chain in chains:
-            # Deep jobs cost more, and their tasks are judged with less noise.
-            judged = _JUDGED_TASKS * min(1, 7 / self._control_overlap(chain[-1]))
-            jobs = max(4, round(judged / (self.scale.tasks - self.scale.gold)))
-            runs = repeat(method, partial(self._run, tuple(chain), method), jobs)
-            truths = [self._tasks(version).truth for version in range(jobs)]
+            runs = list(islice(done, self._jobs(chain[-1])))
+            truths = [self._tasks(job).truth for job in range(len(runs))]
             for policy, own in zip(chain, zip(*runs, strict=True), strict=True):
                 readings = calibrated([run.reading for run in own], truths, self.scale.gold, self.scenario.fitted_gold)
                 self._runs[_key(method), policy] = [
                     run._replace(reading=reading) for run, reading in zip(own, readings, strict=True)
                 ]
-                self._tick()
 
-    def _buy(self, chain: tuple[CrowdPolicy, ...], version: int) -> list[tuple[State, float]]:
+    def _jobs(self, policy: CrowdPolicy) -> int:
+        """Deep jobs cost more, and their tasks are judged with less noise."""
+        judged = _JUDGED_TASKS * min(1, 7 / self._control_overlap(policy))
+        return max(_LEAST_CREWS if self.scenario.pool.size else 1, round(judged / (self.scale.tasks - self.scale.gold)))
+
+    def _buy(self, chain: tuple[CrowdPolicy, ...], job: int) -> list[tuple[State, float]]:
         """The state that each policy leaves, and its gain in the workers' accuracy."""
         depth = chain[-1].most_labels
-        market = self.market(version, depth, statistics.median(policy.overlap for policy in chain) / depth)
-        start = replace(market.start(version), stakes=self._stakes)
+        market = self.market(job, depth, statistics.median(policy.overlap for policy in chain) / depth)
+        start = replace(market.start(job), stakes=self._stakes)
         states = list(accumulate(chain, lambda state, policy: buy(policy, market, state), initial=start))
         return [(state, market.gain(state.votes.worker) if chain[-1].effect else 0.0) for state in states[1:]]
 
-    def _run(self, chain: tuple[CrowdPolicy, ...], method: Method, version: int) -> list[_Run]:
+    def _run(self, chain: tuple[CrowdPolicy, ...], job: int, method: Method) -> list[_Run]:
         gold, runs = self.scale.gold, []
         # Only a fixed overlap is judged by a second method. Its state is copied, so that no fit stays in the cache.
         is_fixed = type(chain[-1]) is Fixed
-        for state, gain in (self._bought if is_fixed else self._buy)(chain, version):
-            reading, votes = read(replace(state) if is_fixed else state, method, version), state.votes
+        for state, gain in (self._bought if is_fixed else self._buy)(chain, job):
+            reading, votes = read(replace(state) if is_fixed else state, method, job), state.votes
             tests = float(state.paid[0] - len(votes.label)) / (1 if self.scenario.pool.size else votes.tasks)
             runs.append(_Run(reading, float(votes.overlap[gold:].mean()), gain, tests))
         return runs
 
-    def _summarise(self, policy: CrowdPolicy, method: Method, stakes: Stakes | None) -> Projection:
-        runs, gold, overlap = self._runs[_key(method), policy], self.scale.gold, self._control_overlap(policy)
+    def _judge(self, key: object, policy: CrowdPolicy, stakes: Stakes | None) -> list[_Judged]:
+        runs, gold, found = self._runs[key, policy], self.scale.gold, []
         chosen = [run.reading.labels(stakes) for run in runs]
         # Only tasks without gold are judged.
         ordered = [(label, gold + surest_first(safety[gold:])) for label, safety in chosen]
-        labels = round(float(np.mean([run.overlap for run in runs])), 2)
+        for scorer in self._baselines:
+            final = stacked([scorer.ranked(self._tasks(job), *own) for job, own in enumerate(ordered)])
+            control, usual = self._control(scorer, len(runs), self._control_overlap(policy))
+            found.append(_Judged(final, control, (scorer.rate(final).mean(axis=0) + TINY) / (usual + TINY)))
+        return found
+
+    def _summarise(self, policy: CrowdPolicy, method: Method, stakes: Stakes | None) -> Projection:
+        weights, overlap = self._stand_ins(policy), self._control_overlap(policy)
+        runs = self._runs[_key(method), next(iter(weights))]
+        labels = policy.overlap if len(weights) > 1 else round(float(np.mean([run.overlap for run in runs])), 2)
+        judged = zip(*(self._judged(_key(method), one, stakes) for one in weights), strict=True)
         curves, by_class = list[Curve](), list[ClassCurves]()
-        for scorer, known in self._baselines.items():
-            final = stacked([scorer.ranked(self._tasks(version), *own) for version, own in enumerate(ordered)])
-            control, usual = self._control(scorer, len(runs), overlap)
+        for (scorer, known), parts in zip(self._baselines.items(), judged, strict=True):
+            (final, control, _), ratio = parts[0], np.dot(list(weights.values()), [part.ratio for part in parts])
             baseline, measured = known[overlap], known[min(overlap, self.scenario.pilot_overlap)]
-            ratio = (scorer.rate(final).mean(axis=0) + TINY) / (usual + TINY)
             anchor = self._correction(method, overlap, scorer, stakes)
             curves.append(calibrated_curve(baseline, measured, ratio * anchor, final, scorer.target, self.scenario))
             by_class = by_class or [class_curves(baseline.by_class, final, control, ratio, anchor)]
         if type(policy) is not Fixed:
             plain = self.fixed(self._nearest(math.ceil(labels)), method, stakes)
             curves = list(map(with_untried_gain, curves, plain.curves))
-        # A version in which hardly anyone passes would swamp a mean.
+        # A job in which hardly anyone passes would swamp a mean.
         tests = float(np.median([run.test_answers for run in runs]))
         per_task, once = (0.0, tests) if self.scenario.pool.size else (tests, 0.0)
         return Projection(
             curve=curves[0],
             others=tuple(curves[1:]),
-            usage=Usage(int(labels) if labels.is_integer() else labels, per_task, once),
+            usage=Usage(int(labels) if labels % 1 == 0 else labels, per_task, once),
             gain=float(np.mean([run.gain for run in runs])),
             by_class=by_class[0],
         )
@@ -197,26 +228,27 @@ class Forecaster:
         overlap = min(overlap, self.scenario.pilot_overlap, _DEEPEST_ANCHOR)
         if (run := (_key(method), overlap)) not in self._pairs:
             pair = partial(self._anchor.pair, method, overlap, self._stakes)
-            self._pairs[run] = repeat(method, pair, self._anchor.runs)
+            self._pairs[run] = in_threads(pair, range(self._anchor.runs), safe=is_safe(method))
         if (key := (*run, scorer, stakes)) not in self._corrections:
             self._corrections[key] = self._anchor.correction(self._pairs[run], scorer, stakes)
         return self._corrections[key]
 
-    def _draw_tasks(self, version: int) -> Tasks:
-        rng = Stream.SIMULATED_TASKS.rng(self.scenario.seed, version)
-        return draw_tasks(self.scenario.crowd, version, self.scale.tasks, rng)
+    def _draw_tasks(self, job: int) -> Tasks:
+        rng = Stream.SIMULATED_TASKS.rng(self.scenario.seed, job)
+        crowd = self.scenario.simulated.crowd
+        return draw_tasks(crowd, job % crowd.versions, self.scale.tasks, rng)
 
-    def _draw_stock(self, version: int, depth: int, used: float) -> Stock:
-        pool, rng = self.scenario.pool, Stream.SIMULATED_LABELS.rng(self.scenario.seed, version)
+    def _draw_stock(self, job: int, depth: int, used: float) -> Stock:
+        pool, rng = self.scenario.simulated.pool, Stream.SIMULATED_LABELS.rng(self.scenario.seed, job)
         if pool.size is not None:
             pool = replace(pool, size=max(depth, min(pool.size, self.scale.crew or pool.size)))
-        return draw_stock(self._tasks(version), pool, depth, rng, gold=self.scale.gold, used=used)
+        return draw_stock(self._tasks(job), pool, depth, rng, gold=self.scale.gold, used=used)
 
     def _run_control(self, scorer: Scorer, jobs: int, overlap: int) -> tuple[Ranked, Floats]:
         """The baseline on the first simulated jobs, and its mean rate."""
 
-        def run(version: int) -> Ranked:
-            stock, gold = self._stock(version, overlap, 1.0), self.scale.gold
+        def run(job: int) -> Ranked:
+            stock, gold = self._stock(job, overlap, 1.0), self.scale.gold
             (leader,), (lead,) = vote(stock.label, stock.tasks.crowd.classes, [overlap])
             return scorer.ranked(stock.tasks, leader, gold + surest_first(lead[gold:]))
 
@@ -224,9 +256,19 @@ class Forecaster:
         return control, scorer.rate(control).mean(axis=0)
 
 
-def repeat(method: Method, run: Callable[[int], Output], times: int) -> list[Output]:
-    """In threads, unless the method is a user's own, which may not be safe in them."""
-    return in_threads(run, range(times), safe=isinstance(method, str))
+def is_safe(method: Method) -> bool:
+    """In threads. A user's own method may not be."""
+    return isinstance(method, str)
+
+
+def _knots(overlaps: set[int]) -> list[int]:
+    """The overlaps to simulate. Deep ones are odd, since ties make the baseline a poor control at even ones."""
+    knots: list[int] = []
+    for overlap in sorted(overlaps):
+        is_far = not knots or (overlap % 2 == 1 and overlap >= _STEP * knots[-1])
+        if overlap <= _ALL_SIMULATED or is_far or overlap == max(overlaps):
+            knots.append(overlap)
+    return knots
 
 
 def _key(method: Method) -> object:

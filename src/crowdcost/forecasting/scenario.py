@@ -13,7 +13,8 @@ from crowdcost.crowd.pool import Pool, looks_closed
 from crowdcost.forecasting.uniformity import Unevenness, unevenness
 from crowdcost.labels import UNKNOWN, Floats, Votes
 
-_USUAL_SIZE, _LARGEST_SIZE = 500, 1_200
+_MOST_TASKS_IF_OPEN, _MOST_TASKS_IF_CLOSED = 2_000, 1_200
+_POOLED_WORKERS = 1_000
 _LEAST_USEFUL_GOLD = 25
 
 
@@ -48,15 +49,24 @@ class Scenario:
         """Job sizes are rounded to a power of 4, and most of those share one scale."""
         whole = 4 ** max(4, round(math.log(tasks, 4))) + self.pilot.tasks
         if self.pool.size is None:
-            busy = 2 * float(self.pool.share @ self.pool.volume)
-            size = min(whole, int(np.clip(busy, _USUAL_SIZE, _LARGEST_SIZE)))
+            size = min(whole, _MOST_TASKS_IF_OPEN)
             # Workers come and go, so in a large job hardly any of them meet the gold.
             gold, crew = self.fitted_gold * size // whole, None
             gold = gold if gold >= _LEAST_USEFUL_GOLD else 0
         else:
-            size, gold = min(whole, _LARGEST_SIZE), self.fitted_gold
+            size, gold = min(whole, _MOST_TASKS_IF_CLOSED), self.fitted_gold
             crew = min(self.pool.size, max(len(self.crowd.share), self.pool.size * size // whole))
         return Scale(size, min(gold, size // 2), crew)
+
+    @cached_property
+    def simulated(self) -> "Scenario":
+        """What methods are run on. An open pool hires from all versions at once, so that a few large jobs will do."""
+        if self.pool.size is not None:
+            return self
+        copies = -(-_POOLED_WORKERS // len(self.crowd.share))
+        crowd, pool = self.crowd.pooled(copies), self.pool
+        pool = Pool(np.tile(pool.share, copies) / copies, np.tile(pool.volume, copies))
+        return replace(self, crowd=crowd, accuracy=crowd.accuracy(), pool=pool)
 
     def with_labels_per_worker(self, labels: float) -> "Scenario":
         """The same crowd as an open pool in which everyone gives this many labels."""

@@ -64,14 +64,14 @@ class Scorer:
     """Takes each task's loss over the truths that it may have, which is steadier than its one drawn truth."""
 
     def __init__(self, crowd: Crowd, target: Target) -> None:
-        self.target, self._crowd = target, crowd
+        self.target = target
         tables = np.array([target.loss, target.counted], float)
         self._tables = np.array([tables, crowd.hidden @ tables])
 
     def ranked(self, tasks: Tasks, label: Codes, order: Offsets) -> Ranked:
         """`order` holds task numbers, surest first. `label` is [task], or [row, task] with `order` [row, ...]."""
-        misled = self._crowd.misled[tasks.version, tasks.leaning, tasks.level]
-        by_rival, label = misled * self._crowd.rival_is_true[tasks.version], np.atleast_2d(label)
+        misled = tasks.crowd.misled[tasks.version, tasks.leaning, tasks.level]
+        by_rival, label = misled * tasks.crowd.rival_is_true[tasks.version], np.atleast_2d(label)
         unseen = tasks.truth, tasks.leaning, tasks.rival, misled, by_rival
         columns = _score(order.reshape(len(label), -1), label, unseen, self._tables)
         return Ranked(*(column.reshape(order.shape) for column in columns))  # type: ignore[arg-type]

@@ -1,11 +1,10 @@
 """From a pilot to a recommendation: simulate the purchases, then decide among them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
 
-from crowdcost.aggregation.methods import Method, method_name
+from crowdcost.aggregation.methods import method_name
 from crowdcost.buying.policies import STRATEGIES
 from crowdcost.buying.policies.base import Brief, CrowdPolicy
 from crowdcost.buying.policies.fixed import Fixed, overlaps_up_to
@@ -74,31 +73,28 @@ def study(scenario: Scenario, terms: Terms, progress: Callable[[float], None] = 
     work = [(name, policies, method) for name, policies in proposed]
     if terms.method is None and terms.goals is None:
         work.insert(1, ("fixed", proposed[0][1], "majority"))
-    expected, done = sum(len(policies) for _, policies, _ in work) + 1, count(1)
-    forecaster = Forecaster(
-        scenario, terms.tasks, overlaps, terms.goals, lambda: progress(min(1.0, next(done) / expected))
-    )
-
-    def projections(policies: Sequence[CrowdPolicy], method: Method) -> Iterator[tuple[CrowdPolicy, Projection]]:
-        forecaster.project(policies, method)  # Together, since one may continue another.
-        for policy in policies:
-            yield from ((policy, one) for one in balances(partial(forecaster.projection, policy, method), terms))
-
-    purchases = [
-        Purchase(
-            strategy=name,
-            method=method_name(its_method),
-            policy=policy,
-            projection=projection,
-            note=_note(policy, projection, scenario),
-        )
-        for name, policies, its_method in work
-        for policy, projection in projections(policies, its_method)
-    ]
+    forecaster, purchases = Forecaster(scenario, terms.tasks, overlaps, terms.goals), []
+    for part, (name, policies, its_method) in enumerate(work):
+        forecaster.simulate(policies, its_method, partial(_part_done, progress, part, len(work)))
+        purchases += [
+            Purchase(
+                strategy=name,
+                method=method_name(its_method),
+                policy=policy,
+                projection=projection,
+                note=_note(policy, projection, scenario),
+            )
+            for policy in policies
+            for projection in balances(partial(forecaster.projection, policy, its_method), terms)
+        ]
     if terms.several:
         return Study(purchases, None)
     deepest = [purchase.curve for purchase in purchases if purchase.policy == Fixed(terms.max_overlap)]
     return Study(purchases, min(forecaster.floor(method), *deepest, key=lambda curve: curve.mean[0]))
+
+
+def _part_done(progress: Callable[[float], None], part: int, parts: int, done: float) -> None:
+    progress((part + done) / parts)
 
 
 def study_sources(gold: Votes, terms: Terms, seed: int, progress: Callable[[float], None] = lambda done: None) -> Study:

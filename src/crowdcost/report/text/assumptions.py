@@ -3,6 +3,7 @@
 import numpy as np
 
 from crowdcost.aggregation.notes import on_unanimity
+from crowdcost.crowd.mixing import UNSETTLED
 from crowdcost.forecasting.measured import Dependence, beats_chance, gold_part
 from crowdcost.forecasting.scenario import Scenario
 from crowdcost.forecasting.uniformity import Unevenness
@@ -104,6 +105,11 @@ def pilot_warnings(scenario: Scenario, test_questions: int, deepest: int) -> lis
         warnings.append(
             "Most pilot tasks have one label, so task difficulty is unknown: beyond overlap 1 the forecast rests on a "
             "prior. A pilot with 3 to 5 labels per task would measure it."
+        )
+    if scenario.crowd.r_hat > UNSETTLED:
+        warnings.append(
+            f"Repeated fits of this pilot did not come to agree (R-hat {scenario.crowd.r_hat:.2f}), so the forecast is "
+            "less sure than its interval says. Try another --seed to see how far it moves."
         )
     if scenario.fitted.tasks < _FEW_TASKS:
         warnings.append(f"A pilot of {counted(scenario.fitted.tasks, 'task')} is very small; 200 is a usual size.")
