@@ -5,13 +5,18 @@ import numpy as np
 import pytest
 from pilots import pilot
 
-from crowdcost.crowd import sampler
+import crowdcost as cc
+from crowdcost.crowd import fitting, mixing
+from crowdcost.crowd.chain import workspace
 from crowdcost.crowd.drawing import draw_labels, draw_tasks
 from crowdcost.crowd.fitting import _priors, _start, fit_crowd, fitted_part
+from crowdcost.crowd.likelihood import Observed
 from crowdcost.crowd.model import AMBIGUITY, Crowd
 from crowdcost.crowd.pool import Pool, looks_closed, spread
 from crowdcost.crowd.stock import draw_stock
+from crowdcost.crowd.task_moves import move_levels, move_pairs
 from crowdcost.forecasting.scoring import Scorer
+from crowdcost.kernels import kernel
 from crowdcost.labels import Votes
 from crowdcost.targets import Target
 
@@ -48,17 +53,24 @@ def test_accuracy_and_risk_agree_with_drawn_labels():
     assert 1 - risk.mean(axis=1) == pytest.approx(right, abs=0.004)
 
 
-@pytest.mark.parametrize("gold", [-1, 2])
-def test_task_moves_sample_the_enumerated_posterior(gold):
+@kernel
+def move_tasks(observed, state, counts, scratch, rng):
+    move_pairs(observed, state, AMBIGUITY, scratch, rng)
+    for _ in range(2):
+        move_levels(observed.gold, state, scratch, counts, rng)
+
+
+@pytest.mark.parametrize(("gold", "said"), [(-1, [0, 1, 0, 2]), (2, [0, 1, 0, 2]), (-1, [0, 1, 2] * 6)])
+def test_task_moves_sample_the_enumerated_posterior(gold, said):
     rng = np.random.default_rng(1)
-    crowd, said, copies = random_crowd(rng), [0, 1, 0, 2], 20_000
+    crowd, copies = random_crowd(rng, workers=len(said)), 20_000
     votes = Votes(
-        np.arange(copies + 1) * 4,
-        np.tile(np.arange(4, dtype=np.int32), copies),
+        np.arange(copies + 1) * len(said),
+        np.tile(np.arange(len(said), dtype=np.int32), copies),
         np.tile(np.array(said, np.int32), copies),
         np.full(copies, gold, np.int32),
         np.full(copies, -1, np.int32),
-        6,
+        len(said),
         3,
     )
     fixed = {name: getattr(crowd, name)[0] for name in ("leaning", "level", "misled", "ways", "favourite")}
@@ -66,9 +78,7 @@ def test_task_moves_sample_the_enumerated_posterior(gold):
         **fixed, rival_is_true=np.array([0.6, 0.4]), confused=crowd.confused, hidden=crowd.hidden
     )
     for _ in range(40):
-        sampler._move_tasks(
-            sampler.Observed(votes.starts, votes.worker, votes.label, votes.gold), state, AMBIGUITY, rng
-        )
+        move_tasks(Observed(votes.starts, votes.worker, votes.label, votes.gold), state, *workspace(state), rng)
 
     exact, one_hot = np.zeros((3, 3, 5)), np.eye(3)
     for lean, rival, level in itertools.product(range(3), range(3), range(5)):
@@ -83,6 +93,37 @@ def test_task_moves_sample_the_enumerated_posterior(gold):
     sampled = np.zeros_like(exact)
     np.add.at(sampled, tuple(state.tasks.T), 1 / copies)
     assert sampled == pytest.approx(exact / exact.sum(), abs=0.008)
+
+
+def test_r_hat_is_1_for_chains_that_agree_and_tells_those_that_differ_or_drift():
+    draws = np.random.default_rng(0).normal(size=(4, 4000))
+    assert mixing.split_r_hat(draws) == pytest.approx(1, abs=0.002)
+    # Eight half chains, of which four lie 1 higher: their means have a variance of 2/7.
+    assert mixing.split_r_hat(draws + np.array([[0], [0], [1], [1]])) == pytest.approx((9 / 7) ** 0.5, abs=0.02)
+    assert mixing.split_r_hat(draws + np.repeat([0, 1], 2000)) == pytest.approx((9 / 7) ** 0.5, abs=0.02)
+    assert mixing.split_r_hat(draws + np.repeat([0, 1], 2000), negligible=10) < 1.002
+
+
+def test_chains_run_on_until_they_agree_and_a_forecast_says_if_they_never_do(monkeypatch):
+    labels, verdicts = pilot(40, 3), iter([1.5, 1.5, 1.0])
+    monkeypatch.setattr(fitting, "r_hat", lambda crowd, chains: next(verdicts, 1.4))
+    settled = fit_crowd(labels._votes, 0)
+    assert (settled.r_hat, settled.versions) == (1.0, 128)
+    assert any("did not come to agree (R-hat 1.40)" in line for line in cc.forecast(labels, overlaps=[1]).warnings)
+
+
+def test_chains_agree_on_a_real_crowd_of_weak_workers(shared):
+    web = cc.read(shared / "data/crowds/web/labels.csv", gold=shared / "data/crowds/web/truth.csv")._votes
+    votes = web.take_tasks(np.flatnonzero((web.overlap >= 5) & (web.gold >= 0))[:200])
+    assert fit_crowd(votes.keep_rows(votes.turn < 3), 0).r_hat < mixing.UNSETTLED
+
+
+def test_a_pooled_crowd_is_as_accurate_as_its_versions():
+    crowd = fit_crowd(pilot(100, 3, np.linspace(0.5, 0.9, 10), classes=3, fooling=0.2)._votes, 0)
+    pooled = crowd.pooled(crowd.versions)
+    by_worker = pooled.accuracy().reshape(-1, 10).mean(axis=0)
+    assert by_worker == pytest.approx(crowd.accuracy().mean(axis=0), abs=0.01)
+    assert pooled.share.sum() == pytest.approx(1)
 
 
 def test_fit_recovers_each_workers_accuracy():
