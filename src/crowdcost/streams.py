@@ -20,7 +20,6 @@ class Stream(IntEnum):
     LABEL_SUBSETS = 8
     BACKTEST_TRIALS = 9
     BACKTEST_TASKS = 10
-    ANCHOR = 11
     TIES = 12
     THINNED_GOLD = 13
     SIMULATED_HIRES = 14

@@ -117,7 +117,7 @@ def test_a_curves_interval_matches_simulated_jobs():
     wrong = rng.binomial(kept, rng.beta(mean * strength, (1 - mean) * strength, 200_000)) + rng.binomial(
         sent, 0.05, 200_000
     )
-    curve = Curve(*(np.full_like(SHARES, value) for value in (mean, variance, 0, 0)))
+    curve = Curve(*(np.full_like(SHARES, value) for value in (mean, variance)))
     interval = curve.interval(np.array([0.3]), 1000, 0.9, expert_error=0.05)
     assert np.ravel(interval) == pytest.approx(np.quantile(wrong / 1000, [0.5, 0.05, 0.95]), abs=0.0015)
 

@@ -133,7 +133,10 @@ def test_a_simulated_market_fills_every_order_with_workers_new_to_the_task(scena
     [{}, {"costs": {(1, 0): 5}}, {"target_recall": {1: 0.95}, "target_precision": {1: 0.8}}],
     ids=["error", "costs", "recall and precision"],
 )
-def test_a_curve_gives_what_escalating_delivers_on_any_target(scenarios, aims):
+def test_a_curve_gives_what_escalating_delivers_on_any_target(scenarios, aims, monkeypatch):
+    # The jobs below have no gold to correct their beliefs with, and a rare miss takes many tasks to count.
+    monkeypatch.setattr("crowdcost.forecasting.readings.LEAST_GOLD_TO_WEIGH", np.inf)
+    monkeypatch.setattr("crowdcost.forecasting.forecaster._JUDGED_TASKS", 80_000)
     goals = Goals.of(Aims.checked(**aims), [0, 1])
     stakes = goals.stakes() if aims else None
     # At the pilot's volume a simulated job has five workers, and who they are would decide both sides.

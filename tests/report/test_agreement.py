@@ -259,7 +259,7 @@ def test_a_new_policy_needs_no_change_to_the_page(monkeypatch, example_files, co
 
 
 def test_a_page_runs_no_simulation(plan, monkeypatch, tmp_path):
-    monkeypatch.delattr(Forecaster, "project")
+    monkeypatch.delattr(Forecaster, "simulate")
     plan.report(tmp_path / "plan.html")
 
 

@@ -114,7 +114,7 @@ def forecast(
         level: The chance that the job's error lies between `low` and `high`.
         labels_per_worker: How many labels each worker of an open pool will give. Default: as in the pilot.
         pool_size: The number of workers who will do the whole job, or "open". Default: the pilot's workers if
-            nearly all of them saw nearly every task, else open.
+            nearly all of them saw a third of its tasks, else open.
         classes: The number of classes, if the pilot lacks some.
         seed: The same input and seed give the same result.
         progress: Called with the share of the work that is done.

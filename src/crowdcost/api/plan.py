@@ -104,7 +104,7 @@ def plan(
         pass_mark: The share of those questions that a worker must get right. Default: the most useful.
         labels_per_worker: How many labels each worker of an open pool will give. Default: as in the pilot.
         pool_size: The number of workers who will do the whole job, or "open". Default: the pilot's workers if
-            nearly all of them saw nearly every task, else open.
+            nearly all of them saw a third of its tasks, else open.
         accuracy: Before a pilot: the share of crowd labels that you expect to be true.
         classes: The number of classes: needed before a pilot, or if the pilot lacks some.
         level: The chance that the job's error lies between an option's `low` and `high`.

@@ -87,7 +87,7 @@ def run(
         pass_mark: The share of those questions that a worker must get right. Default: the most useful.
         labels_per_worker: How many labels each worker will give. Default: as in the pilot.
         pool_size: How many workers will do the whole job, or open. Default: the pilot's workers if nearly all of
-            them saw nearly every task, else open.
+            them saw a third of its tasks, else open.
         accuracy: Before a pilot: the share of crowd labels that you expect to be true.
         level: The chance that the job's error lies inside an interval.
         details: Show every option, the steps, the papers' formulas and the assumptions.

@@ -9,7 +9,7 @@ from scipy.special import bdtrc
 from crowdcost.kernels import kernel
 from crowdcost.labels import Codes, Floats, Votes
 
-_NEARLY_ALL = 0.8
+_NEARLY_ALL, _LARGE_PART = 0.8, 1 / 3
 _GOLDEN_STEP = (5**0.5 - 1) / 2
 _TASKS_PER_SHUFFLE = 16
 
@@ -45,9 +45,9 @@ def pass_chances(accuracy: Floats, questions: int, mark: int) -> Floats:
 
 
 def looks_closed(votes: Votes) -> bool:
-    """Did nearly every worker see nearly every task?"""
+    """Did nearly every worker see a large part of the tasks, as a panel does and passers-by do not?"""
     seen = np.bincount(votes.worker)
-    return bool(np.mean(seen[seen > 0] >= _NEARLY_ALL * np.count_nonzero(votes.overlap)) >= _NEARLY_ALL)
+    return bool(np.mean(seen[seen > 0] >= _LARGE_PART * np.count_nonzero(votes.overlap)) >= _NEARLY_ALL)
 
 
 def seat_crew(share: Floats, size: int, tasks: int, overlap: int, rng: Generator) -> tuple[Codes, Codes]:

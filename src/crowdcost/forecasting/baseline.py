@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdcost.crowd.drawing import draw_labels, draw_tasks
-from crowdcost.crowd.model import Crowd
 from crowdcost.crowd.pool import Pool, seat_crew, spread
+from crowdcost.forecasting.scenario import Scenario
 from crowdcost.forecasting.scoring import Scorer, count_by_class, surest_first
 from crowdcost.kernels import in_threads, kernel
 from crowdcost.labels import Codes, Flags, Floats, Offsets
 from crowdcost.streams import Stream
 
-_TASKS_PER_HALF = 400
+_LEAST_PER_HALF = 400
 _SEATINGS = 8_000
 
 
@@ -27,16 +27,18 @@ class Baseline(NamedTuple):
     by_class: Offsets  # From `count_by_class`.
 
 
-def baselines(crowd: Crowd, pool: Pool, scorer: Scorer, overlaps: Sequence[int], seed: int) -> dict[int, Baseline]:
+def baselines(scenario: Scenario, scorer: Scorer, overlaps: Sequence[int]) -> dict[int, Baseline]:
     """A closed pool that is too small for an overlap hires more of the same for it."""
-    found: dict[int, Baseline] = {}
+    pool, found = scenario.pool, dict[int, Baseline]()
     for size, group in groupby(sorted(overlaps), lambda overlap: pool.size and max(pool.size, overlap)):
-        found |= _baselines(crowd, replace(pool, size=size), scorer, list(group), seed)
+        found |= _baselines(scenario, replace(pool, size=size), scorer, list(group))
     return found
 
 
-def _baselines(crowd: Crowd, pool: Pool, scorer: Scorer, overlaps: Sequence[int], seed: int) -> dict[int, Baseline]:
-    size, depth = 2 * _TASKS_PER_HALF, max(overlaps)
+def _baselines(scenario: Scenario, pool: Pool, scorer: Scorer, overlaps: Sequence[int]) -> dict[int, Baseline]:
+    # More gold brings the versions closer together, and it takes larger jobs to tell them apart.
+    half = max(_LEAST_PER_HALF, scenario.fitted_gold)
+    crowd, seed, size, depth = scenario.crowd, scenario.seed, 2 * half, max(overlaps)
     seatings = spread(pool.share, _SEATINGS, depth, Stream.BASELINE_SEATS.rng(seed))
 
     def halves(version: int) -> tuple[Floats, Codes, Flags]:
@@ -47,7 +49,7 @@ def _baselines(crowd: Crowd, pool: Pool, scorer: Scorer, overlaps: Sequence[int]
         else:
             models, _ = seat_crew(pool.share, min(pool.size, _SEATINGS), size, depth, rng)
         leader, lead = vote(draw_labels(tasks, models, label_rng), crowd.classes, overlaps)
-        order = surest_first(lead.reshape(len(overlaps), 2, -1)) + np.array([[0], [_TASKS_PER_HALF]])
+        order = surest_first(lead.reshape(len(overlaps), 2, -1)) + np.array([[0], [half]])
         ranked = scorer.ranked(tasks, leader, order)
         return scorer.rate(ranked), ranked.truth, ranked.wrong
 

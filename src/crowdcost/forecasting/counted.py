@@ -39,8 +39,6 @@ def counted_curve(doubt: Floats, wrong: Floats, order: Offsets | None = None) ->
     return Curve(
         mean=(kept_mean(chance) * kept + _IMAGINED) / (kept + 2 * _IMAGINED),
         pilot_variance=(by_error**2 @ spread + len(odds) * by_place.var(axis=1) + _IMAGINED) / kept**2,
-        model_variance=np.zeros_like(SHARES),
-        upside=np.zeros_like(SHARES),
     )
 
 

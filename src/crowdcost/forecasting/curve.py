@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaincinv, ndtri
 
+from crowdcost.forecasting.misfit import Misfit
 from crowdcost.labels import Floats
 
 SHARES = np.arange(101) / 100
@@ -38,8 +39,7 @@ class Curve:
 
     mean: Floats
     pilot_variance: Floats  # From the smallness of the pilot and its gold.
-    model_variance: Floats  # For what the model adds beyond what the pilot measures.
-    upside: Floats  # A standard deviation that only lowers `low`: workers may become better known than assumed.
+    fitted_gold: int | None = None  # Behind a simulated crowd. A curve counted on real labels has no `Misfit`.
     # [crowd or experts, share]: what their tasks add to the target's denominator, per task of the job.
     counted: Floats = field(default_factory=lambda: np.array([1 - SHARES, SHARES]))
     # What experts who were always wrong would add to the job's rate, if not simply their part of the denominator.
@@ -53,26 +53,26 @@ class Curve:
         self, shares: Floats, tasks: float, level: float, *, expert_error: float = 0.0, more_gold: int = 0
     ) -> Interval:
         """The median and the central interval of a whole job's error. `more_gold` previews a larger pilot."""
-        mean, pilot, model, upside, by_crowd, by_experts = (
-            np.interp(shares, SHARES, values)
-            for values in (self.mean, self.pilot_variance, self.model_variance, self.upside, *self.counted)
+        mean, pilot, by_crowd, by_experts = (
+            np.interp(shares, SHARES, values) for values in (self.mean, self.pilot_variance, *self.counted)
         )
         counted, spread = np.maximum(by_crowd + by_experts, 1e-12), mean * (1 - mean)
         kept, sent = by_crowd / counted, by_experts / counted
         sent = sent if self.exposure is None else np.interp(shares, SHARES, self.exposure)
         pilot = 1 / (1 / pilot + by_crowd * more_gold / spread)
-        with_sampling = pilot + model + spread / np.maximum(by_crowd * tasks, 1)
+        with_sampling = pilot + spread / np.maximum(by_crowd * tasks, 1)
         # A tiny job's own median is 0 or 1, which says nothing; the centre is that of a large one.
-        centre = beta_quantile(mean, pilot + model, 0.5)
+        centre = beta_quantile(mean, pilot, 0.5)
+        below, above = (0, 0) if self.fitted_gold is None else Misfit().added(self.fitted_gold + more_gold)
         crowd = Interval(
             centre,
-            np.minimum(beta_quantile(mean, with_sampling, (1 - level) / 2), centre),
-            np.maximum(beta_quantile(mean, with_sampling, (1 + level) / 2), centre),
+            np.minimum(beta_quantile(mean, with_sampling + below * spread, (1 - level) / 2), centre),
+            np.maximum(beta_quantile(mean, with_sampling + above * spread, (1 + level) / 2), centre),
         )
         error = kept * crowd.error + sent * expert_error
         deviations = ndtri((1 + level) / 2)
         expert_swing = deviations * np.sqrt(sent * expert_error * (1 - expert_error) / (counted * tasks))
-        low = error - np.hypot(kept * np.hypot(crowd.error - crowd.low, deviations * upside), expert_swing)
+        low = error - np.hypot(kept * (crowd.error - crowd.low), expert_swing)
         high = error + np.hypot(kept * (crowd.high - crowd.error), expert_swing)
         return Interval(np.minimum(error, 1), np.clip(low, 0, 1), np.minimum(high, 1))
 

@@ -8,7 +8,7 @@ import math
 import statistics
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from itertools import accumulate, islice
 from typing import NamedTuple
 
@@ -22,15 +22,14 @@ from crowdcost.buying.policies.base import CrowdPolicy
 from crowdcost.buying.policies.fixed import Fixed
 from crowdcost.crowd.drawing import Tasks, draw_tasks
 from crowdcost.crowd.stock import Stock, draw_stock
-from crowdcost.forecasting.anchor import Anchor, Pair
 from crowdcost.forecasting.baseline import baselines, vote
 from crowdcost.forecasting.curve import Curve
 from crowdcost.forecasting.projection import (
     ClassCurves,
     Projection,
     Usage,
-    calibrated_curve,
     class_curves,
+    scaled_curve,
     with_untried_gain,
 )
 from crowdcost.forecasting.readings import Reading, calibrated, read
@@ -44,7 +43,6 @@ from crowdcost.targets import Target
 
 _JUDGED_TASKS = 12_000
 _FLOOR = Fixed(41)
-_DEEPEST_ANCHOR = 9
 _DEEPEST_CONTROL = 10
 _LEAST_CREWS = 4
 # Past this overlap the ratio changes slowly, so it is simulated at steps of this factor and interpolated between them.
@@ -86,18 +84,14 @@ class Forecaster:
         self._stakes = goals.stakes() if goals else None
         targets = goals.targets if goals else [Target.error(scenario.crowd.classes)]
         scorers = [Scorer(scenario.crowd, target) for target in targets]
-        wanted = {*overlaps, _FLOOR.overlap}
-        known = sorted(wanted | {min(overlap, scenario.pilot_overlap) for overlap in wanted})
-        self._overlaps, self._knots = known, _knots(wanted - {_FLOOR.overlap})
-        self._baselines = {one: baselines(scenario.crowd, scenario.pool, one, known, scenario.seed) for one in scorers}
+        known = sorted({*overlaps, _FLOOR.overlap})
+        self._overlaps, self._knots = known, _knots({*known} - {_FLOOR.overlap})
+        self._baselines = {one: baselines(scenario, one, known) for one in scorers}
         self._tasks = cache(self._draw_tasks)
         self._stock = lru_cache(_JOBS_KEPT)(self._draw_stock)
         self._bought = lru_cache(_JOBS_KEPT)(self._buy)
         self._control = cache(self._run_control)
         self._judged = lru_cache(2)(self._judge)  # The knots on either side of some overlaps.
-        self._anchor = Anchor(scenario)
-        self._pairs: dict[tuple[object, int], list[Pair]] = {}
-        self._corrections: dict[tuple[object, int, Scorer, Stakes | None], Floats] = {}
         self._runs: dict[tuple[object, CrowdPolicy], list[_Run]] = {}
         self._projections: dict[tuple[object, CrowdPolicy, Stakes | None], Projection] = {}
 
@@ -196,10 +190,8 @@ class Forecaster:
         curves, by_class = list[Curve](), list[ClassCurves]()
         for (scorer, known), parts in zip(self._baselines.items(), judged, strict=True):
             (final, control, _), ratio = parts[0], np.dot(list(weights.values()), [part.ratio for part in parts])
-            baseline, measured = known[overlap], known[min(overlap, self.scenario.pilot_overlap)]
-            anchor = self._correction(method, overlap, scorer, stakes)
-            curves.append(calibrated_curve(baseline, measured, ratio * anchor, final, scorer.target, self.scenario))
-            by_class = by_class or [class_curves(baseline.by_class, final, control, ratio, anchor)]
+            curves.append(scaled_curve(known[overlap], ratio, final, scorer.target, self.scenario.fitted_gold))
+            by_class = by_class or [class_curves(known[overlap].by_class, final, control, ratio)]
         if type(policy) is not Fixed:
             plain = self.fixed(self._nearest(math.ceil(labels)), method, stakes)
             curves = list(map(with_untried_gain, curves, plain.curves))
@@ -222,16 +214,6 @@ class Forecaster:
 
     def _nearest(self, overlap: int) -> int:
         return min(self._overlaps, key=lambda known: abs(known - overlap))
-
-    def _correction(self, method: Method, overlap: int, scorer: Scorer, stakes: Stakes | None) -> Floats:
-        """Overlaps beyond the pilot's take the correction at the pilot's."""
-        overlap = min(overlap, self.scenario.pilot_overlap, _DEEPEST_ANCHOR)
-        if (run := (_key(method), overlap)) not in self._pairs:
-            pair = partial(self._anchor.pair, method, overlap, self._stakes)
-            self._pairs[run] = in_threads(pair, range(self._anchor.runs), safe=is_safe(method))
-        if (key := (*run, scorer, stakes)) not in self._corrections:
-            self._corrections[key] = self._anchor.correction(self._pairs[run], scorer, stakes)
-        return self._corrections[key]
 
     def _draw_tasks(self, job: int) -> Tasks:
         rng = Stream.SIMULATED_TASKS.rng(self.scenario.seed, job)

@@ -6,20 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdcost.forecasting.baseline import Baseline
-from crowdcost.forecasting.curve import KEPT, SHARES, Curve
-from crowdcost.forecasting.scenario import Scenario
+from crowdcost.forecasting.curve import SHARES, Curve
 from crowdcost.forecasting.scoring import TINY, JobSums, Ranked, count_by_class
 from crowdcost.labels import Floats, Offsets
 from crowdcost.targets import Target
 
-# A change in error that the pilot cannot measure may be off by this part of itself (one standard deviation).
-_MODEL_ERROR = 0.25
-# A method's gain over the baseline may be as large again, up to this part of the error that is left.
-_MOST_UPSIDE = 0.25
-# Where tasks without gold stand in for gold, the model's variance is too small by up to this part.
-_STAND_IN_INFLATION = 0.5
-# However sure the model is, a gold task counts for no more than this many, and the prior for no more than that.
-_MOST_PER_GOLD, _MOST_FROM_PRIOR = 4, 14
+_UNTRIED = 0.25  # A gain that the pilot did not try may be off by this part of itself (one standard deviation).
 _PRIOR_ERRORS = 2  # A class starts from this many imagined errors, on which the method gains as it does overall.
 
 
@@ -63,10 +55,8 @@ class Projection:
         return self.curve, *self.others
 
 
-def calibrated_curve(
-    baseline: Baseline, measured: Baseline, ratio: Floats, final: Ranked, target: Target, scenario: Scenario
-) -> Curve:
-    """The baseline's curve times `ratio`. `measured` is the baseline at the deepest overlap that the pilot shows."""
+def scaled_curve(baseline: Baseline, ratio: Floats, final: Ranked, target: Target, gold: int) -> Curve:
+    """The baseline's curve times `ratio`, for a crowd that was fitted to so many `gold` tasks."""
     mean = np.clip(baseline.mean * ratio, TINY, 1 - TINY)
     size, counted = final.counted.shape[-1], final.counted.mean(axis=0)
     by_crowd, by_experts = (
@@ -75,34 +65,25 @@ def calibrated_curve(
     )
     # The method's error is taken to be known as well as the baseline's: from the same effective sample size.
     sample = baseline.mean * (1 - baseline.mean) / np.maximum(baseline.variance, TINY**2)
-    sample /= 1 + _STAND_IN_INFLATION * (1 - scenario.fitted_gold / scenario.fitted.tasks)
-    parts, seen, exposure = np.array([by_crowd, by_experts[0] - by_experts]), KEPT * counted.mean(), None
+    parts, exposure = np.array([by_crowd, by_experts[0] - by_experts]), None
     if target.label is not None or (target.slip != 1).any():
         sums = JobSums.of(final, target).pooled()
         exposure = sums.exposed / sums.counted
         if target.label is not None:
-            parts, seen = np.array([sums.counted, np.zeros_like(SHARES)]), sums.counted
-    most = _MOST_PER_GOLD * scenario.fitted_gold * seen + _MOST_FROM_PRIOR
-    return Curve(
-        mean=mean,
-        pilot_variance=mean * (1 - mean) / np.clip(sample, 1, most),
-        model_variance=(_MODEL_ERROR * (baseline.mean - measured.mean) * ratio) ** 2,
-        upside=np.clip(baseline.mean - mean, 0, _MOST_UPSIDE * mean),
-        counted=parts,
-        exposure=exposure,
-    )
+            parts = np.array([sums.counted, np.zeros_like(SHARES)])
+    return Curve(mean, mean * (1 - mean) / np.maximum(sample, 1), gold, parts, exposure)
 
 
 def with_untried_gain(curve: Curve, plain: Curve) -> Curve:
     """Widen a policy's interval for its gain over a `plain` purchase, since the pilot did not try it."""
-    variance = (_MODEL_ERROR * np.maximum(plain.mean - curve.mean, 0)) ** 2
-    return replace(curve, model_variance=np.maximum(curve.model_variance, variance))
+    variance = (_UNTRIED * np.maximum(plain.mean - curve.mean, 0)) ** 2
+    return replace(curve, pilot_variance=curve.pilot_variance + variance)
 
 
-def class_curves(baseline: Offsets, final: Ranked, control: Ranked, ratio: Floats, anchor: Floats) -> ClassCurves:
+def class_curves(baseline: Offsets, final: Ranked, control: Ranked, ratio: Floats) -> ClassCurves:
     """The same control variate as for the whole job, class by class."""
     tasks = baseline[0, :, :1]
     (kept, wrong), (_, plain) = (count_by_class(run.truth, run.wrong, len(tasks)) for run in (final, control))
     gain = (wrong + _PRIOR_ERRORS * ratio) / (plain + _PRIOR_ERRORS)
     sent = 1 - (kept + 1 - SHARES) / (kept[:, :1] + 1)
-    return ClassCurves(tasks[:, 0] / tasks.sum(), baseline[1] / np.maximum(tasks, 1) * gain * anchor, sent)
+    return ClassCurves(tasks[:, 0] / tasks.sum(), baseline[1] / np.maximum(tasks, 1) * gain, sent)

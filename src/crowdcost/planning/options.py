@@ -22,7 +22,7 @@ Verdict: TypeAlias = Literal["reaches", "cannot", "undecided"]
 _EXPERT_SHARES = np.r_[1:400, 400:800:2, 800:1000:4] / 1000
 VERDICTS: tuple[Verdict, ...] = ("reaches", "undecided", "cannot")
 ROUNDING = 1e-9  # A cost that equals the budget but for rounding is within it.
-_NO_CROWD = Curve(np.full_like(SHARES, 0.5), np.ones_like(SHARES), np.ones_like(SHARES), np.zeros_like(SHARES))
+_NO_CROWD = Curve(np.full_like(SHARES, 0.5), np.ones_like(SHARES))
 
 
 @dataclass(frozen=True, kw_only=True)

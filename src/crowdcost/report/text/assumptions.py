@@ -109,7 +109,7 @@ def pilot_warnings(scenario: Scenario, test_questions: int, deepest: int) -> lis
     if scenario.crowd.r_hat > UNSETTLED:
         warnings.append(
             f"Repeated fits of this pilot did not come to agree (R-hat {scenario.crowd.r_hat:.2f}), so the forecast is "
-            "less sure than its interval says. Try another --seed to see how far it moves."
+            "less sure than its interval says. Another seed shows how far it moves (--seed)."
         )
     if scenario.fitted.tasks < _FEW_TASKS:
         warnings.append(f"A pilot of {counted(scenario.fitted.tasks, 'task')} is very small; 200 is a usual size.")
