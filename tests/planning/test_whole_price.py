@@ -44,7 +44,8 @@ def test_the_screen_leads_with_the_quote_and_keeps_the_formulas_for_the_details(
 
 
 def test_the_audit_is_priced_at_the_size_that_it_will_draw(plan):
-    assert plan.audit.tasks == len(cc.audit(TRUTH.head(2000), target_error=0.04).tasks)
+    sent = TRUTH.head(round(2000 * plan.best.expert_share))
+    assert plan.audit.tasks == len(cc.audit(TRUTH.head(2000), target_error=0.04, expert=sent).tasks)
     assert plan.audit.cost == pytest.approx(0.6 * plan.audit.tasks)
 
 

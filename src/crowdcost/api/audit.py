@@ -8,6 +8,7 @@ from crowdcost.aggregation.methods import Method, check_method, method_name
 from crowdcost.api.aggregate import Aggregation
 from crowdcost.api.auditing.audited import Audited, as_job, as_sheets, compare, task_ids, unaudited
 from crowdcost.api.auditing.drawing import plain_sample, stratified_sample
+from crowdcost.api.auditing.known import Known, known_ids
 from crowdcost.api.auditing.results import Audit, AuditSample
 from crowdcost.api.auditing.scoring import score
 from crowdcost.api.goals import Costs, aims_in, in_order, stated_classes
@@ -38,6 +39,7 @@ def audit(
     size: int | None = ...,
     expected_error: float | None = ...,
     tasks_file: Readable | None = ...,
+    expert: Readable | None = ...,
     expert_error: float | str = ...,
     method: Method = ...,
     level: float = ...,
@@ -59,6 +61,7 @@ def audit(
     questions: str | Sequence[str] | None = ...,
     tags: bool = ...,
     tasks_file: Readable | None = ...,
+    expert: Readable | None = ...,
     expert_error: float | str = ...,
     method: Method = ...,
     level: float = ...,
@@ -81,6 +84,7 @@ def audit(
     size: int | None = None,
     expected_error: float | None = None,
     tasks_file: Readable | None = None,
+    expert: Readable | None = None,
     expert_error: float | str = 0.0,
     method: Method = "auto",
     level: float = 0.9,
@@ -100,19 +104,23 @@ def audit(
         size: Draw this many tasks instead.
         expected_error: The error that you expect, by default two thirds of the target. Nearer to it takes more tasks.
         tasks_file: A table of the tasks, whose other columns go into the sample for the experts to read.
+        expert: For final labels in a file or frame, the gold and expert answers that went into them. Those tasks are
+            not asked again. Give the same to draw and to score. `Labels` and an `Aggregation` know their own.
         expert_error: The share of random tasks that an expert gets wrong. Too high a figure flatters the job.
         method: How to combine raw labels. The answers play no part in that.
         level: The coverage of the interval.
         seed: Picks the sample. With the same seed, a larger sample begins with the smaller one.
     """
     choices, options = dict(locals()), with_questions(DEFAULTS, questions, tags, classes)
+    if answers is not None and not as_sheets(answers):
+        raise InputError("answers is an empty list. Give the sample's answers, and then those of each top-up.")
     if isinstance(labels, Labels | Aggregation):
         choices["order"] = stated_classes(labels._ids)
     return audit_job(as_job(labels, options), answers, tasks_file, options, method, seed, choices)
 
 
 def audit_job(
-    job: Labels | Readable,
+    job: Labels | Aggregation | Readable,
     answers: Readable | None,
     tasks_file: Readable | None,
     options: Options,
@@ -125,6 +133,8 @@ def audit_job(
         from crowdcost.api.several.audit import together
 
         return together(job, answers, tasks_file, options, choices | {"method": method, "seed": seed})
+    known = choices["known"] if "known" in choices else known_ids(job, as_sheets(choices["expert"]), options)
+    job = job.tasks if isinstance(job, Aggregation) else job
     method, seed = check_method(method), checks.count("seed", seed, least=0)
     aims, size, expected = aims_in(choices), choices["size"], choices["expected_error"]
     aims = in_order(aims, options.classes or choices.get("order", ()))
@@ -148,18 +158,19 @@ def audit_job(
         return None if aims.is_plain else Goals.of(aims, found.classes, to_buy=False)
 
     listed, evenly = None if tasks_file is None else read_tasks(tasks_file, options), "evenly" in choices
-    if sheets := as_sheets(answers):
+    if answers is not None:
         if not (size is None and expected is None):
             raise InputError("--size and --expected-error draw a first sample. Leave them out with --answers.")
-        found = compare(job, sheets, options, method, seed, aims)
+        found = compare(job, as_sheets(answers), known, options, method, seed, aims)
         return score(found, goals_of(found), listed, settings, evenly=evenly or found.raw)
     if (not aims.has_target and size is None) or (aims.error is None and expected is not None):
         raise InputError("To draw a sample, give --target-error, or --size alone. To score one, give --answers.")
     if not aims.is_plain:
-        goals = goals_of(found := unaudited(job, options, method, seed, aims))
+        goals = goals_of(found := unaudited(job, known, options, method, seed, aims))
         if goals and aims.has_target and (aims.costs or aims.by_class):
             return stratified_sample(found, goals, listed, settings, evenly=evenly)
-    return plain_sample(task_ids(job, options), listed, settings, raw=isinstance(job, Labels))
+    tasks = task_ids(job, options)
+    return plain_sample(tasks, Known.of(known, tasks, job), listed, settings, raw=isinstance(job, Labels))
 
 
 def _expert_error(value: object, aims: Aims) -> float:

@@ -16,7 +16,6 @@ from crowdcost.cli.flags import (
 )
 from crowdcost.cli.inputs import AS_FOUND, Reading, load
 from crowdcost.cli.output import notice, show
-from crowdcost.errors import InputError
 from crowdcost.phrases import counted
 
 
@@ -44,6 +43,7 @@ def run(
     First draw a random sample, and have experts label it. Then pass their answers, for the error and its interval,
     and each class's recall and precision. The targets set the sample and the verdict: give the same ones both times.
     If the sample cannot tell, top it up: -o then writes more tasks, and none that was asked before.
+    If experts made some of the final labels, give their answers as --expert each time, and they are not asked again.
 
     For example:
 
@@ -75,18 +75,17 @@ def run(
     options = reading.options()
     own = replace(options, sheet=reading.sheet, separator=reading.separator, encoding=reading.encoding)
     job: object
+    expert: list[str] = []
     if len(files) != 1 or reading.wide or reading.format:
         job = load(files, reading)
     elif has_workers(source := rereadable(files[0], own), own):
         job = load([source], reading)
-    elif reading.gold or reading.expert:
-        raise InputError("These labels are final, so --gold and --expert cannot change them. Did you mean --answers?")
     else:
-        job = source if own == options else read_table(source, own)
-    choices = mirrored(audit, locals())
+        job, expert = source if own == options else read_table(source, own), [*reading.gold, *reading.expert]
+    choices = mirrored(audit, locals(), expert=expert)
     result = audit_job(job, answers, tasks_file, options, method, seed, choices)
     sheet = result.tasks if isinstance(result, AuditSample) else result.top_up
-    if output is not None and len(sheet):
+    if output is not None and (len(sheet) or isinstance(result, AuditSample)):
         write_table(sheet, output, inputs=inputs)
         notice(f"Wrote {counted(len(sheet), 'task')} to {output}.")
     elif output is not None:

@@ -53,10 +53,8 @@ def _steps(option: JointOption, terms: Mapping[str, Terms], pilot: PilotFiles, t
     layout = ["--tags", f"--classes={as_csv(list(terms))}"] if tags else [*questions, *orders]
     measures = [*tolerance, *["--costs", pilot.costs] * any(own.costs for own in aims.values())]
     targets = [*_flag("--target-error", errors), *rates] or ["--size", "400"]
-    return [
-        *steps,
-        Step(AUDIT, shlex.join(["crowdcost", "audit", "labels.csv", *layout, *targets, *measures, "-o", "sample.csv"])),
-    ]
+    flags = shlex.join([*layout, *targets, *measures])
+    return [*steps, Step(AUDIT, f"crowdcost audit labels.csv{answers} {flags} -o sample.csv")]
 
 
 def _flag(flag: str, values: Mapping[str, str]) -> list[str]:

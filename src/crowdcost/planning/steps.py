@@ -84,7 +84,7 @@ def step_templates(option: Option, terms: Terms) -> list[Step]:
     )
     if not isinstance(terms.method, str | None):
         combine = Step("Combine the labels with your own method, {method}, in Python.")
-    audit = Step(AUDIT, "crowdcost audit labels.csv {audit} -o sample.csv")
+    audit = Step(AUDIT, f"crowdcost audit labels.csv{answers} {{audit}} -o sample.csv")
     return [*crowd.steps, *sending, combine, audit]
 
 

@@ -3,10 +3,11 @@
 import shlex
 from dataclasses import dataclass, replace
 
-from crowdcost.buying.audit import EXPECTED_SHARE, sample_size
+from crowdcost.buying.audit import EXPECTED_SHARE
+from crowdcost.buying.gauge import Gauge
 from crowdcost.phrases import plain_number
 from crowdcost.planning.advice import Advice, Study
-from crowdcost.planning.options import Option, best_of, best_options
+from crowdcost.planning.options import Option, best_of, best_options, expert_tasks
 from crowdcost.planning.steps import PilotFiles, exact_target, job_step_blanks
 from crowdcost.planning.terms import Terms
 
@@ -24,7 +25,10 @@ def audit_price(best: Option | None, terms: Terms) -> AuditPrice | None:
     target, price = terms.target_error, terms.expert_price
     if not best or best.method is None or not target or price is None or terms.several or terms.measure != "error":
         return None
-    size = sample_size(terms.tasks, target, EXPECTED_SHARE * target, terms.level, terms.tasks, spare=True)
+    gauge = Gauge(terms.tasks, terms.level, settled=expert_tasks(best.expert_share, terms.tasks))
+    if target >= gauge.ceiling:
+        return None
+    size = gauge.size(target, EXPECTED_SHARE * target, terms.tasks - gauge.settled)
     return AuditPrice(size, round(size * price, 8))
 
 

@@ -77,13 +77,16 @@ def measured(
 
 
 def by_class(
-    label: Codes, known: Codes, blank: Flags, stratum: Offsets, classes: int, level: float
+    label: Codes, known: Codes, blank: Flags, settled: Flags, stratum: Offsets, classes: int, level: float
 ) -> Iterator[tuple[float | None, ...]]:
-    """For each class: tasks labelled, those audited, and the precision and recall with their ends, where shown."""
+    """For each class: tasks labelled, those audited, and the precision and recall with their ends, where shown.
+
+    The `settled` tasks are a stratum of their own, all `known`.
+    """
     answered = known != UNKNOWN
-    labelled, audited, unanswered, right = (
+    labelled, audited, unanswered, right, sure = (
         np.bincount(label[flags & (label != UNKNOWN)], minlength=classes).tolist()
-        for flags in (np.ones_like(blank), answered, blank, label == known)
+        for flags in (np.ones_like(blank), answered & ~settled, blank, (label == known) & ~settled, settled)
     )
     sizes, blanks = np.bincount(stratum), np.bincount(stratum, blank).astype(int)
     truth, given, place = known[answered], label[answered], stratum[answered]
@@ -93,11 +96,11 @@ def by_class(
         precision: tuple[float | None, ...] = (None,) * 3
         recall = precision
         if audited[code]:
-            drawn = audited[code] + unanswered[code]
-            low = error_interval(right[code], drawn, labelled[code], level)[0]
-            high = error_interval(right[code] + unanswered[code], drawn, labelled[code], level)[1]
-            value = right[code] / audited[code]
-            precision = value, min(low, value), max(high, value)
+            drawn, rest = audited[code] + unanswered[code], labelled[code] - sure[code]
+            low = error_interval(right[code], drawn, rest, level)[0]
+            high = error_interval(right[code] + unanswered[code], drawn, rest, level)[1]
+            value, share = right[code] / audited[code], sure[code] / labelled[code]
+            precision = tuple(one + share * (1 - one) for one in (value, min(low, value), max(high, value)))
         if (is_true := truth == code).any():
             seen, strata = np.column_stack([is_true & (given != code), is_true]).astype(float), []
             for one in np.flatnonzero(sizes):

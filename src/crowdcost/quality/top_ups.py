@@ -4,6 +4,8 @@ The sizes are fixed by the first sample, and each has its own part of the risk w
 decide only whether to go on, and the risks add up to no more than was stated, however many top-ups there are.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from crowdcost.buying.audit import draw
@@ -11,14 +13,6 @@ from crowdcost.labels import Flags, Offsets
 
 GROWTH = 3
 _KEPT_BACK = 0.2
-
-
-def step_of(first: Flags, asked: Flags, stratum: Offsets) -> int:
-    """How many top-ups it takes to get from the `first` sample to all that were `asked`. Part of one counts as one."""
-    start, now, step = _counts(first, stratum), _counts(asked, stratum), 0
-    while (np.maximum(start, step > 0) * GROWTH**step < now).any():
-        step += 1
-    return step
 
 
 def level_at(step: int, spare: float) -> float:
@@ -31,17 +25,24 @@ def stratified_level(level: float, step: int) -> float:
     return level_at(step, _KEPT_BACK * (1 - level) / 2) if step else 1 - (1 - _KEPT_BACK) * (1 - level)
 
 
-def top_up(first: Flags, asked: Flags, stratum: Offsets, seed: int) -> Offsets:
-    """The further tasks of the next step, in random order."""
-    wanted = np.maximum(_counts(first, stratum), 1) * GROWTH ** (step_of(first, asked, stratum) + 1)
-    queue = draw(len(asked), len(asked), seed)
-    queue = queue[~asked[queue]]
-    taken, turn = np.zeros(len(queue), bool), np.zeros(len(queue))
-    for number, more in enumerate(wanted - _counts(asked, stratum)):
-        own = np.flatnonzero(stratum[queue] == number)[:more]
-        taken[own], turn[own] = True, np.linspace(0, 1, len(own))
-    return queue[taken][np.argsort(turn[taken], kind="stable")]
+def top_ups(sheets: Sequence[Flags], pool: Flags, stratum: Offsets, seed: int) -> tuple[list[Flags], Offsets]:
+    """The sample after each top-up that is whole, and the tasks that the next one lacks. All are from the `pool`.
 
-
-def _counts(flags: Flags, stratum: Offsets) -> Offsets:
-    return np.bincount(stratum[flags], minlength=stratum.max() + 1)
+    Only the first sheet sets a size. To score whatever has come in since would be a further look each time.
+    """
+    sheet = np.select(sheets, range(len(sheets)), len(sheets))
+    asked, queue = sheet < len(sheets), draw(len(pool), len(pool), seed)
+    queue = queue[np.argsort(sheet[queue], kind="stable")]
+    queue = queue[pool[queue]]
+    turn = np.zeros(len(queue))  # In units of the stratum's part of the first sample.
+    for number in np.unique(stratum[queue]):
+        own = stratum[queue] == number
+        turn[own] = np.arange(1, own.sum() + 1) / max(1, sheets[0][queue[own]].sum())
+    order = np.argsort(turn, kind="stable")
+    queue, turn, samples, taken = queue[order], turn[order], list[Flags](), sheets[0]
+    while not taken[queue].all():
+        wanted = queue[turn <= GROWTH ** (len(samples) + 1)]
+        if not asked[wanted].all():
+            return samples, wanted[~asked[wanted]]
+        samples.append(taken := np.isin(np.arange(len(pool)), wanted))
+    return samples, queue[:0]

@@ -8,6 +8,7 @@ import polars as pl
 
 from crowdcost.aggregation.methods import Method
 from crowdcost.api.aggregate import Aggregation, aggregate
+from crowdcost.api.auditing.known import Known
 from crowdcost.api.read import read
 from crowdcost.errors import InputError
 from crowdcost.formats.cleaning.matching import find_ids
@@ -31,6 +32,7 @@ class Audited:
     label: Codes
     known: Codes
     sheets: tuple[Flags, ...]  # The tasks of the first sample, then those of each top-up.
+    before: Known
     confidence: Floats | None
     raw: bool
     notes: tuple[str, ...]
@@ -48,27 +50,37 @@ class Audited:
         """On a sheet, but with no answer."""
         return self.asked & ~self.answered
 
-    def up_to(self, sheets: int) -> "Audited":
-        earlier = replace(self, sheets=self.sheets[:sheets])
-        return replace(earlier, known=np.where(earlier.asked, self.known, np.int32(UNKNOWN)))
+    @property
+    def truth(self) -> Codes:
+        """With the labels that experts made."""
+        return np.where(self.before.settled, self.label, self.known)
+
+    def look(self, sample: Flags) -> "Audited":
+        """As if only this had been asked. If it holds settled tasks, it was drawn from the whole job."""
+        settled = self.before.settled & ~(sample & self.before.settled).any()
+        known = np.where(sample, self.known, np.int32(UNKNOWN))
+        return replace(self, known=known, sheets=(sample,), before=self.before._replace(settled=settled))
 
 
 def task_ids(job: Labels | Readable, options: Options) -> pl.Series:
     return job._ids.tasks if isinstance(job, Labels) else read_answered(job, options=options).tasks
 
 
-def unaudited(job: Labels | Readable, options: Options, method: Method, seed: int, aims: Aims) -> Audited:
+def unaudited(
+    job: Labels | Readable, known: pl.Series, options: Options, method: Method, seed: int, aims: Aims
+) -> Audited:
     """Before any answer."""
     final = _final(job, method, seed, aims)
     found = read_answered(final, options=options)
     confidence, raw = _confidence(final, found.tasks, options), isinstance(job, Labels)
-    return Audited(found.tasks, found.classes, found.label, found.known, (), confidence, raw, ())
+    before = Known.of(known, found.tasks, job)
+    return Audited(found.tasks, found.classes, found.label, found.known, (), before, confidence, raw, ())
 
 
-def as_job(source: Labels | Aggregation | Readable, options: Options) -> Labels | Readable:
+def as_job(source: Labels | Aggregation | Readable, options: Options) -> Labels | Aggregation | Readable:
     """Raw labels as `Labels`, and final ones as a source that can be read more than once."""
     if isinstance(source, Labels | Aggregation):
-        return source if isinstance(source, Labels) or hasattr(source, "questions") else source.tasks
+        return source
     source = rereadable(source, options)
     is_raw = isinstance(source, list | tuple) or has_workers(source, options)
     classes = dict(options.question_classes) or options.classes or None
@@ -80,13 +92,17 @@ def rereadable(source: Readable, options: Options) -> Readable:
 
 
 def as_sheets(answers: Readable | None) -> list[Readable]:
-    if isinstance(answers, list | tuple) and not answers:
-        raise InputError("answers is an empty list. Give the sample's answers, and then those of each top-up.")
     return [] if answers is None else list(answers) if isinstance(answers, list | tuple) else [answers]
 
 
 def compare(
-    job: Labels | Readable, answers: Sequence[Readable], options: Options, method: Method, seed: int, aims: Aims
+    job: Labels | Readable,
+    answers: Sequence[Readable],
+    known: pl.Series,
+    options: Options,
+    method: Method,
+    seed: int,
+    aims: Aims,
 ) -> Audited:
     answers = [rereadable(sheet, options) for sheet in answers]
     final = _final(job, method, seed, aims)
@@ -98,7 +114,7 @@ def compare(
     if empty_sheets := [place for place, rows in enumerate(sheets, 1) if not answered[rows].any()]:
         raise InputError(f"Sheet {empty_sheets[0]} of the answers has no labels. Fill it in, or leave it out.")
     if isinstance(job, Labels) and (blind := _without(job, answered)) is not job:
-        final = _final(blind, method, seed, aims)
+        job, final = blind, _final(blind, method, seed, aims)
         label = np.where(final["label"].is_null(), UNKNOWN, find_ids(final["label"], found.classes))
         notes.append("The known answers to the audited tasks were hidden while the labels were combined.")
 
@@ -114,10 +130,12 @@ def compare(
         )
     if len(empty := found.tasks.filter(found.label == UNKNOWN)):
         notes.append(f"Tasks with no final label are part of the job, and count as errors: {listed(empty, 3)}.")
-    confidence = _confidence(final, found.tasks, options)
-    return Audited(
-        found.tasks, found.classes, label, found.known, sheets, confidence, isinstance(job, Labels), tuple(notes)
-    )
+    before = Known.of(known, found.tasks, job)
+    if (before.settled & answered & (found.known != label)).any():
+        notes.append("Some answers contradict labels that experts made, so those are audited like the rest.")
+        before = Known(before.spared & ~before.settled, np.zeros_like(answered))
+    confidence, raw = _confidence(final, found.tasks, options), isinstance(job, Labels)
+    return Audited(found.tasks, found.classes, label, found.known, sheets, before, confidence, raw, tuple(notes))
 
 
 def _final(job: Labels | Readable, method: Method, seed: int, aims: Aims) -> Readable:

@@ -30,7 +30,7 @@ def audited_assessments(
     return tuple(
         Assessment.of(
             one,
-            measured(one, job.label, job.known, job.blank, stratum, level),
+            measured(one, job.label, job.truth, job.blank, stratum, level),
             words if index >= goals.held.start else None,
         )
         for index, one in enumerate(goals.targets)
@@ -38,7 +38,7 @@ def audited_assessments(
 
 
 def class_frame(job: Audited, stratum: Offsets, level: float) -> pl.DataFrame:
-    rows = list(by_class(job.label, job.known, job.blank, stratum, len(job.classes), level))
+    rows = list(by_class(job.label, job.truth, job.blank, job.before.settled, stratum, len(job.classes), level))
     schema = {"tasks": int, "audited": int} | dict.fromkeys(_RATES, float)
     return pl.DataFrame(rows, schema, orient="row").insert_column(0, job.classes.alias("label"))
 

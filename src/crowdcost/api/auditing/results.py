@@ -30,6 +30,8 @@ class AuditSample(Result):
     _headline: tuple[str, ...]
 
     def _view(self) -> View:
+        if not len(self.tasks):
+            return View(self._headline, [])
         blocks: list[Block] = [Table(["task"], [[str(task)] for task in self.tasks["task"].head(_ROWS_SHOWN)])]
         if (hidden := len(self.tasks) - _ROWS_SHOWN) > 0:
             blocks.append(f"And {counted(hidden, 'more task')}. The whole sheet is in .tasks, or in the -o file.")

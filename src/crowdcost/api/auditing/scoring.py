@@ -11,14 +11,14 @@ from crowdcost.api.auditing.audited import Audited
 from crowdcost.api.auditing.classes import VERDICTS, audited_assessments, class_frame, overlooked
 from crowdcost.api.auditing.results import Audit
 from crowdcost.buying.audit import lean
+from crowdcost.buying.gauge import Gauge
 from crowdcost.errors import InputError
 from crowdcost.formats.faults import shown
 from crowdcost.formats.output.sheets import answer_sheet, with_data
 from crowdcost.labels import Offsets
 from crowdcost.phrases import counted, estimate, share, span
-from crowdcost.quality.gauge import Gauge
 from crowdcost.quality.strata import oversampled, strata_of
-from crowdcost.quality.top_ups import GROWTH, level_at, step_of, stratified_level, top_up
+from crowdcost.quality.top_ups import GROWTH, level_at, stratified_level, top_ups
 from crowdcost.report.text import targets as targets_text
 from crowdcost.stakes import Goals
 from crowdcost.targets import Assessment
@@ -31,25 +31,36 @@ def score(
     job: Audited, goals: Goals | None, listed: pl.DataFrame | None, settings: dict[str, Any], *, evenly: bool
 ) -> Audit:
     """With `evenly`, the sample is a plain one whatever the targets."""
-    drawn_by = strata_of(None if evenly else goals, job.label)
-    found = _report(job, goals, drawn_by, settings)
-    if found.verdict != "undecided" or found.warnings:
-        return found
+    _refuse_own_answers(job)
+    if not (goals.aims.has_target if goals else settings["target_error"] is not None):
+        return _report([job.look(job.asked)], goals, 0, settings)
+    pool = (job.asked | ~job.before.spared) & ~job.before.settled
+    samples, lacking = top_ups(job.sheets, pool, strata_of(None if evenly else goals, job.label), settings["seed"])
+    looks = [job.look(sample) for sample in (job.sheets[0], *samples)]
+    found = _report(looks, goals, int(pool.sum()), settings)
     # A top-up for another question must not unsettle this one.
-    for sheets in range(len(job.sheets) - 1, 0, -1):
-        earlier = _report(job.up_to(sheets), goals, drawn_by, settings)
-        if earlier.verdict != "undecided":
-            note = f"The first {counted(earlier.size, 'answer')} had settled it. The later ones do not overturn that."
-            return replace(earlier, notes=(note, *earlier.notes))
-    more = job.tasks.gather(top_up(job.sheets[0], job.asked, drawn_by, settings["seed"]))
-    return replace(found, top_up=with_data(answer_sheet(more), listed))
+    if found.verdict == "undecided" and not found.warnings:
+        earlier = (_report(looks[:taken], goals, 0, settings) for taken in range(len(looks) - 1, 0, -1))
+        found = next((one for one in earlier if one.verdict != "undecided"), found)
+    if found.verdict == "undecided" and not found.warnings:
+        found = replace(found, top_up=with_data(answer_sheet(job.tasks.gather(lacking)), listed))
+    if (unused := int((job.answered & (pool | job.sheets[0])).sum()) - found.size) <= 0:
+        return found
+    why = "A top-up counts once it is whole" if found.verdict == "undecided" else "The others had settled it"
+    return replace(found, notes=(f"This leaves out {counted(unused, 'later answer')}. {why}.", *found.notes))
 
 
-def _report(job: Audited, goals: Goals | None, drawn_by: Offsets, settings: dict[str, Any]) -> Audit:
-    level, stratum, answered = settings["level"], strata_of(goals, job.label), job.answered
+def _gauge(job: Audited, settings: dict[str, Any]) -> Gauge:
+    return Gauge(len(job.tasks), settings["level"], settings["expert_error"], int(job.before.settled.sum()))
+
+
+def _report(looks: list[Audited], goals: Goals | None, most: int, settings: dict[str, Any]) -> Audit:
+    """Of the last look. Top-ups can take the sample to `most` tasks."""
+    job, step, level = looks[-1], len(looks) - 1, settings["level"]
+    stratum, answered, gauge = strata_of(goals, job.label), job.answered, _gauge(job, settings)
+    stratum[job.before.settled] = stratum.max() + 1
     truth, label = job.known[answered], job.label[answered]
     wrong = int(np.count_nonzero(goals.overall.outcomes(truth, label)[0] if goals else truth != label))
-    gauge, step = Gauge(len(job.tasks), level, settings["expert_error"]), step_of(job.sheets[0], job.asked, drawn_by)
     warnings, notes = (*_warnings(job, stratum), *_refuted(job, wrong, gauge)), list(job.notes)
     if goals and (goals.aims.costs or goals.aims.by_class):
         level = stratified_level(level, step) if goals.aims.has_target else level
@@ -59,9 +70,14 @@ def _report(job: Audited, goals: Goals | None, drawn_by: Offsets, settings: dict
         notes += _target_notes(job, goals.level_for_each(level), settings)
     else:
         assessments = tuple[Assessment, ...]()
-        error = gauge.error(wrong / len(truth), 1 / max(1, len(job.classes) - 1))
-        low, high, verdict, on_error = _exactly(job, wrong, gauge, step, not warnings, settings)
+        error = gauge.error(wrong / max(1, len(truth)), 1 / max(1, len(job.classes) - 1))
+        low, high, verdict, on_error = _exactly(looks, wrong, most, not warnings, settings)
         notes += on_error
+    if gauge.settled:
+        taken = f"wrong on {share(gauge.expert_error)}" if gauge.expert_error else "right"
+        notes.insert(
+            0, f"The {counted(gauge.settled, 'label')} that experts made were not sampled, and count as {taken}."
+        )
     by_class = class_frame(job, stratum, goals.level_for_each(level) if goals else level)
     if goals and goals.aims.tolerance:
         notes.insert(0, "Recall and precision count exact matches.")
@@ -84,15 +100,16 @@ def _report(job: Audited, goals: Goals | None, drawn_by: Offsets, settings: dict
 
 
 def _exactly(
-    job: Audited, wrong: int, gauge: Gauge, step: int, trusted: bool, settings: dict[str, Any]
+    looks: list[Audited], wrong: int, most: int, trusted: bool, settings: dict[str, Any]
 ) -> tuple[float, float, str | None, list[str]]:
     """The interval, verdict and notes for a plain random sample of right and wrong labels."""
+    job, step, gauge = looks[-1], len(looks) - 1, _gauge(looks[-1], settings)
     target, size, blank = settings["target_error"], int(job.answered.sum()), int(job.blank.sum())
 
     def levels(step: int) -> tuple[float, float] | None:
         if target is None or not step:
             return None
-        low, high = gauge.spare(int(job.sheets[0].sum()), target)
+        low, high = _gauge(looks[0], settings).spare(int(looks[0].asked.sum()), target)
         return level_at(step, low), level_at(step, high)
 
     def verdict_of(low: float, high: float) -> str:
@@ -100,21 +117,18 @@ def _exactly(
 
     (low, high), notes = gauge.interval(wrong, size, blank, levels(step)), _blank_note(blank)
     verdict = None if target is None else verdict_of(low, high)
-    if (
-        verdict == "undecided"
-        and trusted
-        and (then := int(job.sheets[0].sum()) * GROWTH ** (step + 1)) < len(job.tasks)
-    ):
+    if verdict == "undecided" and trusted and size and (then := GROWTH * (size + blank)) < most:
         ahead = gauge.interval(round(wrong / size * (then - blank)), then - blank, blank, levels(step + 1))
         outlook = "still not settle it" if verdict_of(*ahead) == "undecided" else "settle it"
         notes.append(f"If the top-up's answers are like these, they will {outlook}: {span(*ahead)}.")
     if job.raw:
-        beyond = span(*replace(gauge, tasks=None).interval(wrong, size, blank, levels(step)))
+        beyond = span(*replace(gauge, endless=True).interval(wrong, size, blank, levels(step)))
         notes.append(
             f"The labels were combined by {settings['method']}. If they are a pilot, a large job like it: {beyond}."
         )
     if gauge.expert_error:
-        differing = estimate(wrong / size, *replace(gauge, expert_error=0).interval(wrong, size, blank, levels(step)))
+        plain = replace(gauge, expert_error=0)
+        differing = estimate(plain.error(wrong / max(1, size), 0), *plain.interval(wrong, size, blank, levels(step)))
         notes.append(f"The labels differ from the experts on {differing}. The table of classes takes them as right.")
     return low, high, verdict, [*notes, _premise(gauge, is_topped_up=levels(step) is not None)]
 
@@ -152,23 +166,29 @@ def _blank_note(blank: int) -> list[str]:
 
 def _refuted(job: Audited, wrong: int, gauge: Gauge) -> Iterator[str]:
     """Even perfect labels would differ from the experts as often as those err."""
-    if gauge.expert_error and gauge.interval(wrong, int(job.answered.sum()), int(job.blank.sum()), _SURE)[1] == 0:
+    if gauge.expert_error and gauge.interval(wrong, int(job.answered.sum()), int(job.blank.sum()), _SURE)[
+        1
+    ] == gauge.error(0, 0):
         yield (
             f"Do not rely on this audit: experts who are wrong on {share(gauge.expert_error)} of tasks would differ "
             "from any labels more often than these do. Lower --expert-error, or leave it out."
         )
 
 
-def _warnings(job: Audited, stratum: Offsets) -> Iterator[str]:
-    """Refuse answers that made the labels, and warn of those that are no random sample of each stratum."""
-    answered, confidence, leaning = job.answered, job.confidence, 0.0
-    if confidence is not None:
-        certain, is_right = confidence == 1, (job.label == job.known)[answered].all()
-        if not job.raw and is_right and certain[answered].all() and certain.mean() ** answered.sum() < 1e-4:
+def _refuse_own_answers(job: Audited) -> None:
+    certain = job.before.settled | (job.confidence is not None and job.confidence == 1)
+    for answered in (sheet & job.answered for sheet in job.sheets if not job.raw):
+        if (certain & (job.label == job.known))[answered].all() and certain.mean() ** answered.sum() < 1e-4:
             raise InputError(
-                "Every audited task has confidence 1, so these answers seem to have made the labels that they should "
+                "Every task of a sheet has confidence 1, so its answers seem to have made the labels that they should "
                 "judge. Run `crowdcost aggregate` without them, and audit its output."
             )
+
+
+def _warnings(job: Audited, stratum: Offsets) -> Iterator[str]:
+    """Of answers that are no random sample of each stratum."""
+    answered, confidence, leaning = job.answered, job.confidence, 0.0
+    if confidence is not None:
         leaning = max(
             (lean(confidence[stratum == one], answered[stratum == one]) for one in np.unique(stratum)), key=abs
         )
@@ -176,6 +196,8 @@ def _warnings(job: Audited, stratum: Offsets) -> Iterator[str]:
         yield (
             f"Do not rely on this audit: its tasks are far {'more' if leaning > 0 else 'less'} confident than a "
             "random sample would be. Draw one with `crowdcost audit`, and keep its answers out of the labels."
+            + " If it was drawn with --gold or --expert, give those again."
+            * (leaning < 0 and not job.before.settled.any())
         )
     if (code := oversampled(job.label, job.asked, stratum)) is not None:
         yield (

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import polars as pl
@@ -10,6 +11,7 @@ import polars as pl
 from crowdcost.api.audit import audit_job
 from crowdcost.api.auditing.audited import as_sheets
 from crowdcost.api.auditing.classes import VERDICTS
+from crowdcost.api.auditing.known import known_ids
 from crowdcost.api.auditing.results import Audit, AuditSample
 from crowdcost.api.goals import stated_classes
 from crowdcost.api.several.aggregate import SeveralAggregation
@@ -84,18 +86,28 @@ def together(
     sheets = as_sheets(answers)
     jobs, known = _by_tag(job, sheets, options, notes) if are_tags else _by_question(job, sheets, options)
     split = dict(options_by_question(list(jobs), choices | {"evenly": True}, are_tags=are_tags))
+    earlier, made = as_sheets(choices["expert"]), dict[str, Any]()
+    if earlier:
+        made = (_by_tag(job, earlier, options, []) if are_tags else _by_question(job, earlier, options))[1]
     listed_tasks = None if tasks_file is None else read_tasks(tasks_file, options)
 
     def sheet_for(tasks: pl.Series) -> pl.DataFrame:
         return with_data(answer_sheet(tasks, ["label"] if are_tags else jobs), listed_tasks)
 
+    def options_of(name: str) -> Options:
+        own = for_question(options, name)
+        return replace(own, tags=False, classes=(NO, YES), task=None) if are_tags else own
+
+    # A task that lacks any answer may be drawn, since all the questions share one sample.
+    each = [known_ids(part, made.get(name, []), options_of(name)) for name, part in jobs.items()]
+    whole = reduce(lambda ids, other: ids.filter(ids.cast(str).is_in(other.cast(str).implode())), each)
+
     def run(name: str, **changes: Any) -> Any:
-        own, its = for_question(options, name), split[name] | changes
+        its: dict[str, Any] = split[name] | changes | {"known": whole}
         if isinstance(job, SeveralLabels | SeveralAggregation):
             its["order"] = stated_classes(job.questions[name]._ids)
-        own = replace(own, tags=False, classes=(NO, YES), task=None) if are_tags else own
         with naming(name):
-            return audit_job(jobs[name], known.get(name), None, own, its["method"], its["seed"], its)
+            return audit_job(jobs[name], known.get(name), None, options_of(name), its["method"], its["seed"], its)
 
     if answers is not None:
         if missing := [name for name in jobs if name not in known]:
@@ -108,7 +120,7 @@ def together(
         return replace(report, top_up=sheet_for(more if report.verdict == "undecided" else more.clear()))
     aimed = [name for name in jobs if has_target(split[name])] or list(jobs)
     size = max(len(run(name).tasks) for name in aimed)
-    found = {name: run(name, size=size) for name in jobs}
+    found = {name: run(name, size=max(1, size)) for name in jobs}
     first = next(iter(found.values()))
     outlooks = merged_notices({name: found[name]._headline[1:] for name in aimed})
     return like(
@@ -118,7 +130,7 @@ def together(
         tasks=sheet_for(first.tasks["task"]),
         max_errors=None,
         notes=(*notes, *first.notes, *[HOW_TO_TAG] * are_tags),
-        _headline=(f"Have experts answer all of {listed(jobs)} on {size:,} random tasks.", *outlooks),
+        _headline=(f"Have experts answer all of {listed(jobs)} on {len(first.tasks):,} random tasks.", *outlooks),
     )
 
 
@@ -140,15 +152,9 @@ def _report(found: Mapping[str, Audit], choices: Mapping[str, Any], notes: Seque
     return replace(audit, notes=(*notes, *audit.notes))
 
 
-def _parts(job: SeveralLabels | SeveralAggregation) -> dict[str, Any]:
-    if isinstance(job, SeveralLabels):
-        return dict(job.questions)
-    return {name: one.tasks for name, one in job.questions.items()}
-
-
 def _by_question(job: Any, sheets: Sequence[Readable], options: Options) -> tuple[dict[str, Any], dict[str, Any]]:
     is_read = isinstance(job, SeveralLabels | SeveralAggregation)
-    jobs = _parts(job) if is_read else by_question(open_table(job, options), options)
+    jobs: dict[str, Any] = dict(job.questions) if is_read else by_question(open_table(job, options), options)
     own = replace(options, questions=options.questions or as_questions(jobs), purpose="expert")
     known: dict[str, list[Any]] = {}
     for sheet in sheets:
@@ -190,7 +196,7 @@ def _by_tag(
                 split["final"][tag] = own
             else:
                 split["answers"].setdefault(tag, []).append(own)
-    return _parts(job) if is_read else split["final"], split["answers"]
+    return dict(job.questions) if is_read else split["final"], split["answers"]
 
 
 def _cells(known: Sequence[KnownAnswers], options: Options, notes: list[str]) -> pl.DataFrame:

@@ -9,14 +9,28 @@ from dataclasses import dataclass
 
 from crowdcost.buying.audit import error_interval, pass_chance, passing_errors, sample_size, unspent
 
+_DIGITS = 14  # So that a job with just as many errors as its target allows meets it.
+
 
 @dataclass(frozen=True)
 class Gauge:
-    """`tasks` is the size of the job, or None for an endless one."""
+    """The sample is from the `tasks` that experts have not `settled`. An `endless` job goes on as these tasks began."""
 
-    tasks: int | None
+    tasks: int
     level: float
     expert_error: float = 0.0
+    settled: int = 0
+    endless: bool = False
+
+    @property
+    def floor(self) -> float:
+        """The job's error if only the experts' own labels are wrong."""
+        return self.expert_error * self.settled / self.tasks
+
+    @property
+    def ceiling(self) -> float:
+        """If all the other labels are wrong too. No sample is needed for a target that allows this."""
+        return self.error(1, 0)
 
     def size(self, target: float, expected: float, most: int) -> int:
         """Of a first sample."""
@@ -31,12 +45,15 @@ class Gauge:
 
     def spare(self, size: int, target: float) -> tuple[float, float]:
         """The risk that a first sample leaves to top-ups, at the low end and at the high end."""
+        if not self.floor <= target < self.ceiling:
+            return ((1 - self.level) / 2,) * 2
         low, high = (unspent(size, self._population, self._differing(target, c), self.level)[c] for c in (0, 1))
         return low, high
 
     def error(self, differing: float, same_mistake: float) -> float:
         e = self.expert_error
-        return min(1.0, max(0.0, (differing - e) / (1 - e - e * same_mistake)))
+        own = min(1.0, max(0.0, (differing - e) / (1 - e - e * same_mistake)))
+        return round(self.floor + own * self._open / self.tasks, _DIGITS) if self.settled else own
 
     def interval(
         self, wrong: int, size: int, blank: int = 0, levels: tuple[float, float] | None = None
@@ -49,9 +66,14 @@ class Gauge:
         return low, high
 
     @property
+    def _open(self) -> int:
+        return self.tasks - self.settled
+
+    @property
     def _population(self) -> int | None:
-        return None if self.expert_error else self.tasks
+        return None if self.endless or self.expert_error else self._open
 
     def _differing(self, error: float, same_mistake: float) -> float:
         e = self.expert_error
-        return e + error * (1 - e - e * same_mistake)
+        own = min(1.0, max(0.0, error - self.floor) * (self.tasks / self._open))
+        return e + own * (1 - e - e * same_mistake)
