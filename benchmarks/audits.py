@@ -1,6 +1,6 @@
 """How often an audit confirms a simulated job, at its first look and after every top-up that it offers.
 
-python benchmarks/audits.py [--trials 500]
+python benchmarks/audits.py [--trials 300]
 """
 
 import argparse
@@ -8,9 +8,13 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy import stats
 
 import crowdcost as cc
+from crowdcost.buying.audit import passing_errors
+from crowdcost.buying.gauge import Gauge
 from crowdcost.quality import strata
+from crowdcost.quality.top_ups import GROWTH, level_at
 
 TASKS, TARGET = 10_000, 0.08
 BAD, GOOD, NEAR = TARGET + 1 / TASKS, TARGET * 2 / 3, TARGET * 5 / 6
@@ -41,6 +45,20 @@ def audited(
     return verdicts[0] == "met", verdicts[-1] == "met", verdicts[-1] == "missed", len(sheets[0]), sum(map(len, sheets))
 
 
+def exact_risks() -> list[float]:
+    """The chance that the bad job has been confirmed by each look, even if `missed` never stops the audit."""
+    gauge, bad = Gauge(TASKS, 0.9), round(BAD * TASKS)
+    first, seen, risks = gauge.size(TARGET, GOOD, TASKS), 0, list[float]()
+    going, counts = np.eye(1, bad + 1)[0], np.arange(bad + 1)  # By the errors found so far.
+    while (size := first * GROWTH ** len(risks)) < TASKS:
+        found = np.flatnonzero(going > 1e-14)[:, None]
+        going = going[found[:, 0]] @ stats.hypergeom.pmf(counts - found, TASKS - seen, bad - found, size - seen)
+        level = level_at(len(risks), gauge.spare(first, TARGET)[1]) if risks else gauge.level
+        going[: passing_errors(size, TASKS, TARGET, level) + 1], seen = 0, size
+        risks.append(1 - going.sum())
+    return risks
+
+
 CASES: dict[str, dict[str, Any]] = {
     "bad": {"error": BAD},
     "near": {"error": NEAR},
@@ -60,9 +78,10 @@ CASES: dict[str, dict[str, Any]] = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--trials", type=int, default=500)
+    parser.add_argument("--trials", type=int, default=300)
     vars(strata)["DRAWS"] = 0  # The table of classes takes most of the time, and has no part in a verdict.
     trials = parser.parse_args().trials
+    print("exact risk by look:", *(f"{risk:.1%}" for risk in exact_risks()))
     print("job | met at first | met in the end | missed | first sample | answers in all")
     for name, case in CASES.items():
         *shares, first, answers = np.mean([audited(seed=seed, **case) for seed in range(trials)], axis=0)
