@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -120,6 +122,32 @@ def test_a_curves_interval_matches_simulated_jobs():
     curve = Curve(*(np.full_like(SHARES, value) for value in (mean, variance)))
     interval = curve.interval(np.array([0.3]), 1000, 0.9, expert_error=0.05)
     assert np.ravel(interval) == pytest.approx(np.quantile(wrong / 1000, [0.5, 0.05, 0.95]), abs=0.0015)
+
+
+def test_the_correction_widens_each_end_and_gold_narrows_the_top():
+    plain, shares = Curve(np.full_like(SHARES, 0.2), np.full_like(SHARES, 0.02**2)), np.zeros(1)
+    counted, none, some = (replace(plain, fitted_gold=gold).alone(1e6, 0.9) for gold in (None, 0, 200))
+    assert counted.error == none.error == some.error
+    assert none.low == some.low < counted.low < counted.high < some.high < none.high
+    assert replace(plain, fitted_gold=0).interval(shares, 1e6, 0.9, more_gold=200).high[0] < some.high
+
+
+def lone_judge(wrong_by_label):
+    label = np.arange(200) % 2
+    truth = label ^ (np.arange(200) // 2 < np.array(wrong_by_label)[label])
+    frame = pl.DataFrame({"task": range(200), "worker": "judge", "label": label})
+    return cc.read(frame, gold=pl.DataFrame({"task": range(200), "label": truth}))
+
+
+@pytest.mark.parametrize("price", [{"price": 0.01}, {"prices": {"judge": 0.01}}], ids=["simulated", "counted"])
+def test_experts_gain_on_a_lone_judge_only_what_the_gold_shows(price):
+    def kept_over_all(labels):
+        plan = cc.plan(labels, tasks=5000, target_error=0.1, expert_price=0.6, **price)
+        assert "levels off" not in repr(plan)
+        return plan.best.error / (1 - plan.best.expert_share) / plan.floor.error
+
+    assert kept_over_all(lone_judge([19, 21])) > 0.97
+    assert kept_over_all(lone_judge([3, 37])) < 0.7
 
 
 def test_running_leaders_match_counting():

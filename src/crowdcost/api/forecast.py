@@ -37,7 +37,8 @@ _LARGE_JOB = 10**9
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Forecast(Result):
-    """`table` has `overlap`, `error`, `low` and `high`. `floor` is the level at which the error flattens out.
+    """`table` has `overlap`, `error`, `low` and `high`. `floor` is the level at which the error flattens out. A pilot
+    with one label per task cannot show that, and it is then the last row.
 
     With costs, the error is the mean cost per task. With a recall or a precision, `targets` has a row per overlap and
     target: `measure`, `label`, `wanted`, `value`, `low`, `high` and `verdict`.
@@ -64,7 +65,8 @@ class Forecast(Result):
         rows = [[str(overlap), targets_text.figures(measure, *interval)] for overlap, *interval in self.table.rows()]
         last, columns = self.table["overlap"][-1], ["overlap", name]
         floor = targets_text.figures(measure, self.floor.error, self.floor.low, self.floor.high)
-        expected = f"{'a' if measure == 'cost' else 'an'} {name} of {rows[-1][1]}. It levels off near {floor}"
+        expected = f"{'a' if measure == 'cost' else 'an'} {name} of {rows[-1][1]}"
+        expected += f". It levels off near {floor}" * self._scenario.shows_floor
         if self.targets is not None:
             parts = self.targets.partition_by("overlap", include_key=False)
             for row, part in zip(rows, parts, strict=True):
@@ -142,13 +144,14 @@ def forecast(
                 )
         if progress:
             progress(len(found) / len(wanted))
+    floor = forecaster.floor(method)
     warnings = pilot_warnings(scenario, labels._origin.test_questions, wanted[-1])
     if wanted[-1] > most:
         warnings.append(f"Overlaps above {most:,} assume that more workers like the pool's can be hired.")
     return Forecast(
         table=pl.DataFrame([{"overlap": overlap, **vars(row)} for overlap, row in zip(wanted, found, strict=True)]),
         targets=assessments_frame(assessments) if assessments else None,
-        floor=min(forecaster.floor(method).alone(size, each, unit), found[-1], key=lambda row: row.error),
+        floor=min(floor.alone(size, each, unit), found[-1], key=lambda row: row.error) if floor else found[-1],
         warnings=(*warnings, *goal_warnings(goals, scenario.fitted)),
         assumptions=(*goal_assumptions(goals, level), *crowd_assumptions(scenario, level)),
         _goals=goals,

@@ -47,7 +47,8 @@ class Plan(Result):
         options: The best option of each strategy that applies, whether or not it reaches the target.
         verdict: "reaches", "cannot" or "undecided".
         crowd_verdict: The same of the crowd alone.
-        floor: The level at which the crowd's error flattens out; None with a recall or a precision.
+        floor: The level at which the crowd's error flattens out; None with a recall or a precision. If the
+            pilot has one label per task, it is only the error at `max_overlap`.
         more_gold: How many more gold `tasks` would narrow the interval in doubt, to what `low` and `high`.
         by_class: With gold, the recommended option's `error`, `low` and `high` on each true `label`, with the
             class's `share` of the job and its `gold` tasks.

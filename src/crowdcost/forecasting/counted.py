@@ -18,7 +18,9 @@ from crowdcost.stakes import expected
 from crowdcost.targets import Target
 
 _SUREST = 1e-3
-_PRIOR = np.diag([1.0, 4.0])  # The precision of a shift in the doubt's log odds, and of a change in their slope.
+# The precision of a shift in the doubt's mean log odds, and of their slope. The slope starts from 0, so that a ranking
+# is credited only with what the gold shows.
+_PRIOR = np.diag([0.25, 1.0])
 _IMAGINED = 0.3  # Errors, and as many right labels, so that a pilot with none still has an interval.
 _STEPS = 30
 
@@ -30,8 +32,8 @@ def counted_curve(doubt: Floats, wrong: Floats, order: Offsets | None = None) ->
     """
     order = np.argsort(doubt, kind="stable") if order is None else order
     odds = logit(np.clip(doubt[order], _SUREST, 1 - _SUREST))
-    design = np.column_stack((np.ones_like(odds), odds))
-    chance, covariance = _calibrated(odds, design, wrong[order])
+    design = np.column_stack((np.ones_like(odds), odds - odds.mean()))
+    chance, covariance = _calibrated(odds.mean(), design, wrong[order])
     kept, spread = np.maximum(np.rint(len(odds) * KEPT).astype(int), 1), chance * (1 - chance)
     is_kept = np.arange(len(odds)) < kept[:, None]
     by_error = (is_kept * spread) @ design @ covariance @ design.T
@@ -60,7 +62,7 @@ def target_curve(target: Target, belief: Floats, guesses: Guesses, truth: Codes)
     )
 
 
-def _calibrated(odds: Floats, design: Floats, wrong: Floats) -> tuple[Floats, Floats]:
+def _calibrated(odds: float, design: Floats, wrong: Floats) -> tuple[Floats, Floats]:
     """Each task's chance of error, and the covariance of the two weights, by damped Newton steps."""
     weights = np.zeros(2)
     for _ in range(_STEPS):

@@ -24,6 +24,7 @@ from crowdcost.crowd.drawing import Tasks, draw_tasks
 from crowdcost.crowd.stock import Stock, draw_stock
 from crowdcost.forecasting.baseline import baselines, vote
 from crowdcost.forecasting.curve import Curve
+from crowdcost.forecasting.measured import shown_by_labels
 from crowdcost.forecasting.projection import (
     ClassCurves,
     Projection,
@@ -111,9 +112,9 @@ class Forecaster:
     def fixed(self, overlap: int, method: Method, stakes: Stakes | None = None) -> Projection:
         return self.projection(Fixed(overlap), method, stakes)
 
-    def floor(self, method: Method) -> Curve:
+    def floor(self, method: Method) -> Curve | None:
         """Where the error levels off: with 41 labels per task, for which a small pool hires more of the same."""
-        return self.fixed(_FLOOR.overlap, method).curve
+        return self.fixed(_FLOOR.overlap, method).curve if self.scenario.shows_floor else None
 
     def market(self, job: int, depth: int, used: float = 1.0) -> SimulatedMarket:
         """The same job always has the same tasks, and at the same depth the same labels."""
@@ -190,6 +191,8 @@ class Forecaster:
         curves, by_class = list[Curve](), list[ClassCurves]()
         for (scorer, known), parts in zip(self._baselines.items(), judged, strict=True):
             (final, control, _), ratio = parts[0], np.dot(list(weights.values()), [part.ratio for part in parts])
+            if len(self.scenario.crowd.share) == 1:  # A lone judge's tasks are ranked by nothing but their labels.
+                ratio = ratio[0] + shown_by_labels(self.scenario.fitted, scorer.target) * (ratio - ratio[0])
             curves.append(scaled_curve(known[overlap], ratio, final, scorer.target, self.scenario.fitted_gold))
             by_class = by_class or [class_curves(known[overlap].by_class, final, control, ratio)]
         if type(policy) is not Fixed:

@@ -6,6 +6,7 @@ import numpy as np
 
 from crowdcost.labels import UNKNOWN, Votes
 from crowdcost.streams import Stream
+from crowdcost.targets import Target
 
 _SUBSETS = 20
 _MOST_TASKS = 2_000
@@ -39,6 +40,16 @@ def beats_chance(votes: Votes) -> bool:
     frequency = np.bincount(gold.label, minlength=gold.classes) / len(gold.label)
     lead = np.bincount(gold.task, gold.label == gold.gold[gold.task]) / gold.overlap - frequency[gold.gold]
     return bool(np.ptp(gold.gold) == 0 or lead.mean() > _SIGNIFICANT * lead.std() / np.sqrt(gold.tasks))
+
+
+def shown_by_labels(votes: Votes, target: Target) -> float:
+    """The part of the differences in loss between given labels that is more than luck: 1 - 1/F, as James and Stein."""
+    gold = gold_part(votes)
+    loss, (_, group, count) = target.loss[gold.gold[gold.task], gold.label], np.unique(gold.label, False, True, True)
+    if len(count) < 2 or not np.ptp(loss):
+        return 0.0
+    between = count @ (np.bincount(group, loss) / count - loss.mean()) ** 2
+    return float(1 - 1 / max(1, between / (len(count) - 1) / loss.var()))
 
 
 def majority_errors(votes: Votes, most_overlap: int, seed: int) -> list[tuple[int, float, int]]:

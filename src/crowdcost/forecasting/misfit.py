@@ -11,9 +11,9 @@ class Misfit(NamedTuple):
     benchmarks/intervals.py fits the three numbers, and judges them on crowds that they were not fitted to.
     """
 
-    below: float = 220
-    above: float = 1500
-    unchecked: float = 18.5  # Above too, for errors that the whole crowd shares. Gold soon rules those out.
+    below: float = 200
+    above: float = 2800
+    unchecked: float = 16.6  # Above too, for errors that the whole crowd shares. Gold soon rules those out.
 
     def added(self, gold: float | Floats) -> tuple[float, float | Floats]:
         """To the low end's variance and to the high end's, in units of one task's variance."""

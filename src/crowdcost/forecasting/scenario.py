@@ -41,6 +41,11 @@ class Scenario:
     def pilot_overlap(self) -> int:
         return int(np.median(self.fitted.overlap))
 
+    @property
+    def shows_floor(self) -> bool:
+        """Only tasks with several labels show how often workers err together."""
+        return self.pilot_overlap > 1
+
     @cached_property
     def fitted_gold(self) -> int:
         return int(np.count_nonzero(self.fitted.gold != UNKNOWN))

@@ -32,6 +32,7 @@ class Study:
 
     purchases: Sequence[Purchase]
     floor: Curve | None
+    shows_floor: bool = False  # If not, `floor` is only the least error of the purchases.
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,7 @@ class Advice:
     more_gold_for: Option | None = None
     least: Estimate | None = None
     lacks_gold: bool = False
+    shows_floor: bool = False
 
     @property
     def best(self) -> Option | None:
@@ -90,7 +92,8 @@ def study(scenario: Scenario, terms: Terms, progress: Callable[[float], None] = 
     if terms.several:
         return Study(purchases, None)
     deepest = [purchase.curve for purchase in purchases if purchase.policy == Fixed(terms.max_overlap)]
-    return Study(purchases, min(forecaster.floor(method), *deepest, key=lambda curve: curve.mean[0]))
+    curves = filter(None, [forecaster.floor(method), *deepest])
+    return Study(purchases, min(curves, key=lambda curve: curve.mean[0]), scenario.shows_floor)
 
 
 def _part_done(progress: Callable[[float], None], part: int, parts: int, done: float) -> None:
@@ -147,4 +150,5 @@ def advise(found: Study, terms: Terms, gold: int) -> Advice | None:
         undecided = nearest if nearest._purchase else crowd
     need = gold_need(undecided, terms) if undecided else None
     floor = crowd_estimate(found.floor, terms) if found.floor else None
-    return Advice(list(options.values()), nearest, crowd, floor, need, undecided if need else None, least, not gold)
+    need_for = undecided if need else None
+    return Advice(list(options.values()), nearest, crowd, floor, need, need_for, least, not gold, found.shows_floor)

@@ -119,7 +119,8 @@ def overlap_chart(
     measure = goals.overall.measure if goals else "error"
     series += [] if goals else _references(scenario, sorted({1, *overlaps}))
     errors = [point[-1] for one in series for point in (*one.line, *one.dots, *one.band, *one.whiskers)]
-    rules = [Rule(f"Levels off near {targets_text.figure(measure, floor.error)}", floor.error, faint=True)]
+    level = Rule(f"Levels off near {targets_text.figure(measure, floor.error)}", floor.error, faint=True)
+    rules = [level] if scenario.shows_floor else []
     rules += [] if target is None else [target_rule(target, measure)]
     return Chart(
         f"{_measure_name(measure)} against labels per task",

@@ -116,6 +116,7 @@ def pilot_limit_blanks(advice: Advice, terms: Terms) -> Blanks:
     return {
         **blanks,
         "least": targets_text.figures(terms.measure, least.error, least.low, least.high),
+        "shows_floor": advice.shows_floor,
         "levelled": level.error >= least.error - little,
         "floor": targets_text.figures(terms.measure, level.error, level.low, level.high),
     }

@@ -46,6 +46,7 @@ PLAN_PHRASES: Phrasebook = {
         ({"alone_verdict": "undecided"}, "{open} whether {crowd} alone can reach {aim}: {how_near}."),
         ({"priced": "by source"}, "These sources alone cannot reach {aim}: {how_near}."),
         ({"measure": "several"}, "The crowd alone cannot reach the targets: {how_near}."),
+        ({"shows_floor": False}, "The crowd alone cannot reach {aim} {at_most} {least}."),
         ({"levelled": True}, "The crowd alone cannot reach {aim}: its {measured}levels off near {floor}."),
         ({}, "The crowd alone cannot reach {aim} {at_most} {least}, and levels off near {floor}."),
     ],
