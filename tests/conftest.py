@@ -13,10 +13,12 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """In a parallel run, tests that share a fixture share a process: one file's, and all that need Spark."""
+    """In a parallel run, tests that share a fixture share a process: one file's, the pages', and Spark's."""
     for item in items:
         folder = item.path.parent.name
-        item.add_marker(pytest.mark.xdist_group(folder if folder == "spark" else f"{folder}.{item.path.stem}"))
+        item.add_marker(
+            pytest.mark.xdist_group(folder if folder in ("spark", "report") else f"{folder}.{item.path.stem}")
+        )
         if "spark" in item.fixturenames:
             item.add_marker(pytest.mark.cluster)
 

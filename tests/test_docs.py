@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from reuse import reusing
 
 import crowdcost as cc
 from crowdcost.cli import _COMMANDS
@@ -23,6 +24,7 @@ def anchors(page):
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if BLOCK.search(p.read_text(encoding="utf-8"))], ids=lambda p: p.name
 )
+@reusing()
 def test_examples_run(page, command, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)

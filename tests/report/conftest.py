@@ -1,41 +1,23 @@
-import hashlib
-import pickle
 import shutil
 from pathlib import Path
 
 import pytest
 from report import browsers
+from reuse import reusing
 
 from crowdcost.api import plan as plan_module
 from crowdcost.api import plan_result
-from crowdcost.forecasting import forecaster, scenario
 from crowdcost.report.pages import plan as plan_page
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
-def remembered(function):
-    found = {}
-
-    def recall(*arguments):
-        if (key := hashlib.sha256(pickle.dumps(arguments)).digest()) not in found:
-            found[key] = function(*arguments)
-        return found[key]
-
-    return recall
-
-
-SLOW_STEPS = [
-    (scenario, "fit_crowd", remembered(scenario.fit_crowd)),
-    (forecaster, "baselines", remembered(forecaster.baselines)),
-]
-
-
 @pytest.fixture(autouse=True)
-def reusing_fits(monkeypatch):
-    """These tests plan from a few pilots many times. A result is reused only for the very same arguments."""
-    for module, name, function in SLOW_STEPS:
-        monkeypatch.setattr(module, name, function)
+def reusing_plans(monkeypatch):
+    """A test's own patches lie over these, so they are undone first."""
+    with reusing():
+        yield
+        monkeypatch.undo()
 
 
 @pytest.fixture
@@ -52,7 +34,6 @@ def remembering(monkeypatch):
 
         monkeypatch.setattr(module, name, remembered)
 
-    once(plan_module, "fit_scenario")
     once(plan_module, "study", lambda scenario, terms, *_: scenario.scale(terms.tasks))
     once(plan_module, "crossover")
     once(plan_module, "job_quote")
@@ -110,9 +91,10 @@ def example():
 def plan(example):
     import crowdcost as cc
 
-    return cc.plan(
-        example, tasks=50_000, target_error=0.12, price=0.05, expert_price=0.6, max_overlap=3, method="majority"
-    )
+    with reusing():
+        return cc.plan(
+            example, tasks=50_000, target_error=0.12, price=0.05, expert_price=0.6, max_overlap=3, method="majority"
+        )
 
 
 @pytest.fixture(scope="session")

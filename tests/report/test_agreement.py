@@ -159,11 +159,12 @@ def test_a_new_goal_moves_the_marks_to_the_new_options(goal, values, example, br
 )
 def test_the_call_on_the_page_repeats_what_was_said_of_the_pool(pool):
     labels, terms = pilot_of("judges", None), {"tasks": 500, "target_error": 0.2, "price": 1, "method": "majority"}
-    facts = cc.plan(labels, **terms, **pool, max_overlap=1)._facts()
+    terms |= {"max_overlap": 1, "strategies": ["fixed"]}
+    facts = cc.plan(labels, **terms, **pool)._facts()
     book, blanks = rerun(facts)
     call = phrase("rerun", book, {**facts.blanks(), **blanks})
     given = eval(call.replace("crowdcost.plan(labels,", "dict("))
-    assert given == terms | pool | {"max_overlap": 1}
+    assert given == terms | pool
 
 
 def assert_command_agrees(tab, command):
@@ -258,7 +259,10 @@ def test_a_new_policy_needs_no_change_to_the_page(monkeypatch, example_files, co
     assert "a third where they differ" in assert_command_agrees(tab, command)
 
 
-def test_a_page_runs_no_simulation(plan, monkeypatch, tmp_path):
+def test_a_page_runs_no_simulation(example, monkeypatch, tmp_path):
+    """No other test has these terms, so no page has yet been written from this study."""
+    terms = {"price": 0.05, "expert_price": 0.6, "max_overlap": 3, "method": "majority"}
+    plan = cc.plan(example, tasks=49_999, target_error=0.12, **terms)
     monkeypatch.delattr(Forecaster, "simulate")
     plan.report(tmp_path / "plan.html")
 

@@ -1,0 +1,46 @@
+"""For tests that make the same plan many times. A result is reused only for the very same arguments."""
+
+import hashlib
+import inspect
+import pickle
+from contextlib import contextmanager
+
+import pytest
+
+from crowdcost.api import plan
+from crowdcost.forecasting import forecaster, scenario
+from crowdcost.labels import Votes
+
+
+def contents(argument):
+    """Without what the argument has cached so far. A progress bar changes no result."""
+    if isinstance(argument, scenario.Scenario):
+        return id(argument)
+    if isinstance(argument, Votes):
+        return [pickle.dumps(getattr(argument, name)) for name in argument.__dataclass_fields__]
+    return None if inspect.isroutine(argument) else argument
+
+
+def remembered(function):
+    found = {}
+
+    def recall(*arguments, **options):
+        key = hashlib.sha256(pickle.dumps(([*map(contents, arguments)], options))).digest()
+        if key not in found:
+            found[key] = function(*arguments, **options), arguments  # Held, so that no other takes their ids.
+        return found[key][0]
+
+    return recall
+
+
+SLOW_STEPS = [(scenario, "fit_crowd"), (forecaster, "baselines")]
+SLOW_STEPS += [(plan, name) for name in ("fit_scenario", "study", "crossover", "job_quote")]
+REMEMBERED = [(module, name, remembered(getattr(module, name))) for module, name in SLOW_STEPS]
+
+
+@contextmanager
+def reusing():
+    with pytest.MonkeyPatch.context() as patch:
+        for step in REMEMBERED:
+            patch.setattr(*step)
+        yield
