@@ -190,6 +190,7 @@ def test_backtest_page(command, browse, example_files, tmp_path, experts, charts
     assert tab.count(".chart") == charts
     assert "Real error" in tab.text()
     assert ("The advice was not to buy" in tab.text(), "could be carried out" in tab.text()) == (not experts, False)
+    assert "formula's met" not in tab.text()
     assert not tab.overflows()
 
 

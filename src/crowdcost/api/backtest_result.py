@@ -108,7 +108,8 @@ class Backtest(Result):
         else:
             first = f"Asked for {targets}, every pilot advised not to buy."
         if formula := rows.get("textbook"):
-            first += f" The textbook formula's met it in {formula['met']} of {formula['replayed']}."
+            replays = counted(formula["replayed"], "replay")
+            first += f" The textbook formula's plan met the target in {formula['met']} of {replays}."
         if self.targets is not None:
             return [first]
         miss, inside, formula_miss = self.forecasts.select(
