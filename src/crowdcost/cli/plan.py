@@ -93,6 +93,7 @@ def run(
         details: Show every option, the steps, the papers' formulas and the assumptions.
     """
     from crowdcost.api.plan import plan
+    from crowdcost.cli.first_run import compiling_ahead
     from crowdcost.planning.steps import PilotFiles
     from crowdcost.report.pages.page import check_page
 
@@ -102,7 +103,7 @@ def run(
     if report is not None:
         check_page(report, inputs=reading.paths(files, prices, costs))
     labels = load(files, reading) if files else None
-    with progress_bar("Planning") as progress:
+    with compiling_ahead(), progress_bar("Planning") as progress:
         result = plan(labels, **mirrored(plan, locals(), strategies=split_commas(strategies)))
     named = ["pilot.csv" if file == "-" else file for file in files]
     result = result._reading_pilot_from(PilotFiles(named, reading.words(), prices=prices, costs=costs or ""))
