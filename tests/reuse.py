@@ -25,7 +25,8 @@ def remembered(function):
     found = {}
 
     def recall(*arguments, **options):
-        key = hashlib.sha256(pickle.dumps(([*map(contents, arguments)], options))).digest()
+        named = {name: contents(option) for name, option in options.items()}
+        key = hashlib.sha256(pickle.dumps(([*map(contents, arguments)], named))).digest()
         if key not in found:
             found[key] = function(*arguments, **options), arguments  # Held, so that no other takes their ids.
         return found[key][0]

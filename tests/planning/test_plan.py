@@ -11,6 +11,7 @@ from pilots import crowd, pilot
 import crowdcost as cc
 from crowdcost.planning.advice import advise
 from crowdcost.planning.options import all_options
+from crowdcost.report.text.plan import borderline_warnings
 
 MIXED = np.r_[np.full(5, 0.5), np.linspace(0.75, 0.95, 15)]
 JOB = {"tasks": 50_000, "price": 0.05}
@@ -47,6 +48,14 @@ def test_best_is_the_cheapest_by_enumeration(plan):
     table = all_options(plan._evidence.study.purchases, plan._terms)
     assert plan.best.cost == min(option.cost for option in table if option.high <= 0.08)
     assert plan.best in plan.options
+
+
+def test_a_cost_is_borderline_where_the_error_is_flat(plan):
+    deep = min(purchase.curve.alone(50_000, 0.9).high for purchase in plan._evidence.study.purchases)
+    advice = advised(plan, target_error=deep + 1e-4, strategies=("fixed", "adaptive", "screen"))
+    assert [(one.least <= advice.best.cost, one.most) for one in advice.borderline] == [(True, None)]
+    assert borderline_warnings(advice, "$")[0].endswith("or miss the target.")
+    assert not advised(plan, target_error=0.45).borderline
 
 
 def test_more_budget_never_buys_more_error(plan):

@@ -51,7 +51,9 @@ def test_each_target_gets_the_commands_warning_about_rare_classes(browse, tmp_pa
     for target in (0, 3, 5, 7, 10, 14, 30):
         tab.type(target_error=str(target))
         warnings = cc.plan(pilot, target_error=f"{target}%", **terms).warnings
-        assert tab.texts(".warnings li") == list(map(without_hints, warnings)), target
+        # Only the command can price a purchase again with other intervals.
+        expected = [without_hints(warning) for warning in warnings if not warning.startswith("Borderline")]
+        assert tab.texts(".warnings li") == expected, target
         assert ("rare class" in tab.text("#brief")) == ("mostly missed" in "".join(warnings))
         counts.add(sum("".join(warnings).count(words) for words in ("mostly missed", "So could")))
     assert counts >= {0, 2}

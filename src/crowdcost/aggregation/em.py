@@ -9,6 +9,7 @@ import numpy as np
 
 from crowdcost.kernels import in_threads
 from crowdcost.labels import UNKNOWN, Codes, Floats, Votes
+from crowdcost.progress import Progress
 
 # Below this many labels, a thread costs more than it saves.
 _LABELS_PER_BLOCK = 50_000
@@ -67,7 +68,7 @@ class Model(ABC):
 Total: TypeAlias = Callable[[Model], Floats]
 
 
-def fit(model: Model, total: Total, progress: Callable[[float], None] | None = None) -> Model:
+def fit(model: Model, total: Total, progress: Progress | None = None) -> Model:
     """Run to the end. `total` sums a model's statistics over all tasks, wherever they are kept."""
     while not model.converged and model.passes < model.most_passes:
         model = model.updated(total(model))

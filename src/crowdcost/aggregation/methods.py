@@ -24,11 +24,12 @@ from crowdcost.aggregation.scales import Scales, sampled_share
 from crowdcost.aggregation.weighing import Lesson, Weighed, Whole, can_weigh, known_tasks, panel_of
 from crowdcost.errors import InputError
 from crowdcost.labels import UNKNOWN, Flags, Floats, Ids, Votes
+from crowdcost.progress import Progress
 from crowdcost.stakes import Goals, Stakes
 
 Method: TypeAlias = str | Aggregator
 Learnt: TypeAlias = Model | Weighed
-Progress: TypeAlias = Callable[[float], None] | None
+
 
 _MODELS: dict[str, type[Model]] = {
     "auto": Auto,
@@ -104,7 +105,7 @@ def start(method: str, votes: Votes) -> Model:
     return model.start(_opening_accuracy(votes), classes)
 
 
-def fitted(votes: Votes, method: str, progress: Progress = None, stakes: Stakes | None = None) -> Model:
+def fitted(votes: Votes, method: str, progress: Progress | None = None, stakes: Stakes | None = None) -> Model:
     return graded(fit(start(method, votes), total_in_memory(votes), progress), stakes)
 
 
@@ -166,7 +167,7 @@ def run(
     *,
     seed: int,
     ids: Ids | None = None,
-    progress: Progress = None,
+    progress: Progress | None = None,
     goals: Goals | None = None,
 ) -> MethodRun:
     """Fit, calibrate and decide. Ties are broken by `ids`, or else by the codes. `goals` need a built-in method."""

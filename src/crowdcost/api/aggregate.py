@@ -1,6 +1,6 @@
 """The final label of each task."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -22,6 +22,7 @@ from crowdcost.api.several.each import takes_several
 from crowdcost.errors import InputError
 from crowdcost.labels import UNKNOWN, Floats, Ids, Labels, Votes
 from crowdcost.phrases import counted, estimate, joined, percent
+from crowdcost.progress import Progress
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.view import Block, Bullets, Table, View
 from crowdcost.stakes import Goals, Stakes
@@ -118,7 +119,7 @@ def aggregate(
     target_precision: Rates | None = None,
     target_error: float | str | None = None,
     seed: int = 0,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
 ) -> Aggregation:
     """Combine each task's labels into one final label, with a confidence.
 

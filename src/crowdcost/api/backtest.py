@@ -1,6 +1,6 @@
 """Would the advice have held on my finished job?"""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ from crowdcost.formats.tables.opening import Readable
 from crowdcost.labels import UNKNOWN, Labels, Votes
 from crowdcost.planning.backtest import check_priced_trial, check_trial
 from crowdcost.planning.trials import cut
+from crowdcost.progress import Progress
 from crowdcost.streams import Stream
 from crowdcost.targets import Aims, Rates
 
@@ -82,7 +83,7 @@ def backtest(
     level: float | str = 0.9,
     currency: str = "$",
     seed: int = 0,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
 ) -> Backtest:
     """Cut pilots from a finished job, plan from each, and replay the plans on the job's other tasks.
 

@@ -1,6 +1,6 @@
 """What error will the finished job have at each overlap?"""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -21,6 +21,7 @@ from crowdcost.labels import Labels
 from crowdcost.phrases import counted
 from crowdcost.planning.balance import alone
 from crowdcost.planning.options import VERDICTS
+from crowdcost.progress import Progress
 from crowdcost.report.charts.plan import overlap_chart
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.text.assumptions import basis, crowd_assumptions, goal_assumptions, goal_warnings, pilot_warnings
@@ -101,7 +102,7 @@ def forecast(
     pool_size: int | str | None = None,
     classes: int | None = None,
     seed: int = 0,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
 ) -> Forecast:
     """Forecast a job's error at each overlap, from a pilot.
 

@@ -1,6 +1,6 @@
 """What should I buy, and what will it cost?"""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -33,6 +33,7 @@ from crowdcost.planning.steps import PilotFiles
 from crowdcost.planning.terms import Terms
 from crowdcost.planning.textbook import Formula, guarantee, pilot_accuracy, textbook
 from crowdcost.planning.whole_price import with_gold_priced
+from crowdcost.progress import Progress, between
 from crowdcost.report.plan_facts import Evidence, SourceEvidence
 from crowdcost.report.text import assumptions
 from crowdcost.report.text import plan as plan_text
@@ -42,6 +43,7 @@ from crowdcost.targets import Rates
 __all__ = ["Option", "Plan", "plan"]
 
 _USUAL_MAX_OVERLAP = 15
+_FITTING = 0.3  # About this share of the time.
 _EXACT_ONLY = Formula(reason="it counts every wrong label alike")
 
 
@@ -74,7 +76,7 @@ def plan(
     level: float | str = 0.9,
     currency: str = "$",
     seed: int = 0,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
 ) -> Plan:
     """Find the cheapest purchase that meets the targets, or the least error that `budget` buys.
 
@@ -150,8 +152,11 @@ def plan(
             stand_in=["pilot.csv", "--gold", "gold.csv"], prices=None if prices is None else "prices.csv"
         )
         return _from_sources(labels, votes, terms, settings, progress, pricing.notes)._reading_pilot_from(files)
-    scenario = fit_scenario(votes, pool_size=pool_size, labels_per_worker=labels_per_worker, seed=seed)
-    return _from_pilot(labels, scenario, _within_pool(terms, scenario.most_overlap), settings, progress, pricing.notes)
+    fitting, studying = between(progress, 0, _FITTING), between(progress, _FITTING, 1)
+    scenario = fit_scenario(
+        votes, pool_size=pool_size, labels_per_worker=labels_per_worker, seed=seed, progress=fitting
+    )
+    return _from_pilot(labels, scenario, _within_pool(terms, scenario.most_overlap), settings, studying, pricing.notes)
 
 
 def _within_pool(terms: Terms, size: int | str | None) -> Terms:
@@ -163,7 +168,7 @@ def _from_pilot(
     scenario: Scenario,
     terms: Terms,
     settings: dict[str, Any],
-    progress: Callable[[float], None],
+    progress: Progress,
     on_prices: tuple[str, ...],
 ) -> Plan:
     with meanwhile(lambda: job_quote(scenario.fitted, terms, scenario.seed)) as quoted:
@@ -194,6 +199,7 @@ def _from_pilot(
             *assumptions.pilot_warnings(scenario, labels._origin.test_questions, terms.max_overlap),
             *assumptions.goal_warnings(terms.goals, scenario.fitted),
             *class_warnings,
+            *plan_text.borderline_warnings(advice, currency),
         ),
         assumptions=(
             *assumptions.goal_assumptions(terms.goals, terms.level),
@@ -223,7 +229,7 @@ def _from_sources(
     votes: Votes,
     terms: Terms,
     settings: dict[str, Any],
-    progress: Callable[[float], None],
+    progress: Progress,
     on_prices: tuple[str, ...],
 ) -> Plan:
     assert terms.prices
@@ -242,6 +248,7 @@ def _from_sources(
             *sources_text.warnings(evidence, terms.prices),
             *assumptions.goal_warnings(terms.goals, gold),
             *class_warnings,
+            *plan_text.borderline_warnings(advice, currency),
         ),
         assumptions=(
             *assumptions.goal_assumptions(terms.goals, terms.level),

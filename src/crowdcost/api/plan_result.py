@@ -1,6 +1,5 @@
 """The result of `plan`."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +20,7 @@ from crowdcost.planning.steps import PilotFiles, with_steps
 from crowdcost.planning.terms import Terms
 from crowdcost.planning.textbook import Formula
 from crowdcost.planning.whole_price import AuditPrice, audit_price
+from crowdcost.progress import Progress
 from crowdcost.report.charts.plan import cost_chart
 from crowdcost.report.plan_facts import Evidence, Guess, PlanFacts, SourceEvidence
 from crowdcost.report.terminal import to_text
@@ -95,7 +95,7 @@ class Plan(Result):
         }
         vars(self).update(derived)
 
-    def report(self, path: PathLike, *, progress: Callable[[float], None] | None = None) -> None:
+    def report(self, path: PathLike, *, progress: Progress | None = None) -> None:
         """Write the plan as one web page that works offline, in which a reader can try other targets and prices.
 
         Args:

@@ -14,8 +14,9 @@ from crowdcost.formats.features.libsvm import require_train_extra
 from crowdcost.formats.output.writing import check_output, whole_file, write_table
 from crowdcost.papers import curves, splitting, trees
 from crowdcost.papers.data import load_crowd, load_examples
-from crowdcost.papers.figure import Progress, Reproduced
+from crowdcost.papers.figure import Reproduced
 from crowdcost.phrases import counted
+from crowdcost.progress import Progress, between
 from crowdcost.report.view import Bullets, View
 
 FIGURES = ("wang-1", "wang-2", "wang-3", "wang-4", "fang-2", "fang-3", "fang-4")
@@ -66,7 +67,7 @@ def reproduce(
 
     rows: list[dict[str, str]] = []
     for name, experiment, (picture, table) in zip(names, experiments, paths, strict=True):
-        figure = experiment(lambda done: progress((len(rows) + done) / len(names)) if progress else None)
+        figure = experiment(between(progress or (lambda _: None), len(rows) / len(names), (len(rows) + 1) / len(names)))
         write_table(figure.table, table)
         with whole_file(picture) as temporary:
             figure.picture.savefig(temporary)

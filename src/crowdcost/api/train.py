@@ -1,7 +1,7 @@
 """For training a model: label again, or label more?"""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -21,6 +21,7 @@ from crowdcost.formats.features.libsvm import require_train_extra
 from crowdcost.formats.features.reading import Features, read_features
 from crowdcost.formats.output.writing import PathLike
 from crowdcost.labels import UNKNOWN, Labels
+from crowdcost.progress import Progress
 from crowdcost.report.text import train as train_text
 from crowdcost.report.view import View
 from crowdcost.streams import Stream
@@ -110,7 +111,7 @@ def plan_training(
     level: float | str = 0.9,
     currency: str = "$",
     seed: int = 0,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
 ) -> TrainingPlan:
     """Find the best model that `budget` buys, or the least budget that reaches `target_accuracy`.
 
@@ -245,7 +246,7 @@ def _from_data(
     estimator: Any,
     method: Method,
     settings: dict[str, Any],
-    progress: Callable[[float], None],
+    progress: Progress,
 ) -> TrainingPlan:
     instances, prices, budget, seed = join(features, pilot), _prices(settings), settings["budget"], settings["seed"]
     classes, overlaps = instances.votes.classes, [*settings["overlaps"], *([] if prices.expert is None else [EXPERT])]

@@ -12,6 +12,7 @@ from crowdcost.crowd.model import AMBIGUITY, Crowd
 from crowdcost.crowd.sampler import advance
 from crowdcost.kernels import in_threads
 from crowdcost.labels import UNKNOWN, Votes
+from crowdcost.progress import Progress, between
 from crowdcost.streams import Stream
 
 _CHAINS, _VERSIONS_PER_CHAIN = 4, 32
@@ -44,7 +45,7 @@ def fitted_part(votes: Votes, seed: int) -> Votes:
     return votes.keep_tasks(keep & (votes.overlap > 0))
 
 
-def fit_crowd(votes: Votes, seed: int) -> Crowd:
+def fit_crowd(votes: Votes, seed: int, progress: Progress = lambda done: None) -> Crowd:
     """Needs two classes. Expert answers are left out: they are no sample of the job.
 
     Most pilots need only short chains. Those whose chains disagree get twice the sweeps, as often as time allows.
@@ -56,8 +57,10 @@ def fit_crowd(votes: Votes, seed: int) -> Crowd:
     # Each task weighs the same, however many labels it got.
     share = np.bincount(part.worker, 1 / part.overlap[part.task]) / part.tasks
     for doublings in count():
+        this_run = between(progress, doublings / (_MOST_DOUBLINGS + 1), (doublings + 1) / (_MOST_DOUBLINGS + 1))
+        runs = in_threads(_Chain.lengthen, chains, progress=this_run)
         # Interleaved, so that the first few versions already span the chains.
-        versions = [version for group in zip(*in_threads(_Chain.lengthen, chains), strict=True) for version in group]
+        versions = [version for group in zip(*runs, strict=True) for version in group]
         confused, hidden = sum(chain.tables for chain in chains) / sum(chain.draws for chain in chains)  # type: ignore[misc]
         crowd = Crowd(
             leaning=np.array([version.leaning for version in versions]),

@@ -21,6 +21,7 @@ from crowdcost.forecasting.counted import counted_classes, counted_curve, target
 from crowdcost.forecasting.curve import Curve
 from crowdcost.forecasting.projection import Projection, Usage
 from crowdcost.labels import Floats, Votes
+from crowdcost.progress import Progress
 from crowdcost.sources import PriceList
 from crowdcost.stakes import Goals, Stakes
 
@@ -30,7 +31,7 @@ _USUAL_GOLD, _CHOICE_ERROR = 300, 0.15
 
 
 def project_cascades(
-    gold: Votes, prices: PriceList, max_overlap: int, seed: int, progress: Callable[[float], None], goals: Goals | None
+    gold: Votes, prices: PriceList, max_overlap: int, seed: int, progress: Progress, goals: Goals | None
 ) -> dict[Cascade, Callable[[Stakes | None], Projection]]:
     """A cascade was chosen for doing well on this gold, which flatters it.
 

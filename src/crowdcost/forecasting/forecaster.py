@@ -6,7 +6,7 @@ forecast, which rests on every version of the crowd: a control variate, by which
 
 import math
 import statistics
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 from itertools import accumulate, islice
@@ -38,6 +38,7 @@ from crowdcost.forecasting.scenario import Scenario
 from crowdcost.forecasting.scoring import TINY, Ranked, Scorer, stacked, surest_first
 from crowdcost.kernels import in_threads
 from crowdcost.labels import Floats
+from crowdcost.progress import Progress
 from crowdcost.stakes import Goals, Stakes
 from crowdcost.streams import Stream
 from crowdcost.targets import Target
@@ -96,9 +97,7 @@ class Forecaster:
         self._runs: dict[tuple[object, CrowdPolicy], list[_Run]] = {}
         self._projections: dict[tuple[object, CrowdPolicy, Stakes | None], Projection] = {}
 
-    def simulate(
-        self, policies: Sequence[CrowdPolicy], method: Method, progress: Callable[[float], None] = lambda done: None
-    ) -> None:
+    def simulate(self, policies: Sequence[CrowdPolicy], method: Method, progress: Progress = lambda done: None) -> None:
         """Run these ahead of their projections: together, since one may continue another."""
         self._simulate([one for policy in policies for one in self._stand_ins(policy)], method, progress)
 
@@ -131,7 +130,7 @@ class Forecaster:
         along = math.log(policy.overlap / low, high / low)
         return {Fixed(low): 1 - along, Fixed(high): along}
 
-    def _simulate(self, policies: Sequence[CrowdPolicy], method: Method, progress: Callable[[float], None]) -> None:
+    def _simulate(self, policies: Sequence[CrowdPolicy], method: Method, progress: Progress) -> None:
         chains: list[list[CrowdPolicy]] = []
         for policy in dict.fromkeys(policies):
             if chains and policy.continues(chains[-1][-1]):

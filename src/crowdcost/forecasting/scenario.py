@@ -12,6 +12,7 @@ from crowdcost.crowd.model import Crowd
 from crowdcost.crowd.pool import Pool, looks_closed
 from crowdcost.forecasting.uniformity import Unevenness, unevenness
 from crowdcost.labels import UNKNOWN, Floats, Votes
+from crowdcost.progress import Progress
 
 _MOST_TASKS_IF_OPEN, _MOST_TASKS_IF_CLOSED = 2_000, 1_200
 _POOLED_WORKERS = 1_000
@@ -78,11 +79,18 @@ class Scenario:
         return replace(self, pool=Pool(self.pool.share, np.full_like(self.pool.volume, labels)))
 
 
-def fit_scenario(pilot: Votes, *, pool_size: int | str | None, labels_per_worker: float | None, seed: int) -> Scenario:
+def fit_scenario(
+    pilot: Votes,
+    *,
+    pool_size: int | str | None,
+    labels_per_worker: float | None,
+    seed: int,
+    progress: Progress = lambda done: None,
+) -> Scenario:
     """`pool_size` is a number, "open", or None to judge from the pilot."""
     if (uneven := unevenness(pilot)) and uneven.is_steered:
         pilot = pilot.keep_tasks(pilot.gold != UNKNOWN)
-    crowd = fit_crowd(pilot, seed)
+    crowd = fit_crowd(pilot, seed, progress)
     workers, closed = len(crowd.share), looks_closed(pilot)
     most_overlap = pool_size if isinstance(pool_size, int) else workers if pool_size is None and closed else None
     size = most_overlap if labels_per_worker is None else None

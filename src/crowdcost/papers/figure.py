@@ -1,13 +1,9 @@
 """What each experiment hands back."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import polars as pl
 from matplotlib.figure import Figure
-
-Progress: TypeAlias = Callable[[float], None]
 
 
 @dataclass(frozen=True, eq=False)

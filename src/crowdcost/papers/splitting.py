@@ -9,8 +9,9 @@ import polars as pl
 from crowdcost.aggregation.holding_out import without_answers
 from crowdcost.aggregation.methods import combine
 from crowdcost.labels import UNKNOWN, Codes, Floats, Votes
-from crowdcost.papers.figure import Progress, Reproduced, mean_and_error
+from crowdcost.papers.figure import Reproduced, mean_and_error
 from crowdcost.phrases import percent
+from crowdcost.progress import Progress
 from crowdcost.report.charts import style
 
 _CAPS = 30

@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from crowdcost.kernels import in_threads
-from crowdcost.papers.figure import Progress, Reproduced, mean_and_error
+from crowdcost.papers.figure import Reproduced, mean_and_error
+from crowdcost.progress import Progress
 from crowdcost.report.charts import style
 
 # Features by row, and whether each row is of the second class.

@@ -1,6 +1,6 @@
 """From a pilot to a recommendation: simulate the purchases, then decide among them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,10 +15,12 @@ from crowdcost.forecasting.projection import Projection
 from crowdcost.forecasting.scenario import Scenario
 from crowdcost.labels import Votes
 from crowdcost.planning.balance import balances
+from crowdcost.planning.borderline import Borderline, borderlines
 from crowdcost.planning.gold_need import GoldNeed, gold_need
 from crowdcost.planning.options import Option, alone, best_of, best_options, crowd_estimate
 from crowdcost.planning.purchase import Purchase
 from crowdcost.planning.terms import Terms
+from crowdcost.progress import Progress, between
 
 _LITTLE_GOLD = 100
 
@@ -51,13 +53,14 @@ class Advice:
     least: Estimate | None = None
     lacks_gold: bool = False
     shows_floor: bool = False
+    borderline: Sequence[Borderline] = ()
 
     @property
     def best(self) -> Option | None:
         return self.nearest if self.nearest.verdict == "reaches" else None
 
 
-def study(scenario: Scenario, terms: Terms, progress: Callable[[float], None] = lambda done: None) -> Study:
+def study(scenario: Scenario, terms: Terms, progress: Progress = lambda done: None) -> Study:
     brief = Brief(
         pilot=scenario.pilot,
         crowd=scenario.crowd,
@@ -77,7 +80,7 @@ def study(scenario: Scenario, terms: Terms, progress: Callable[[float], None] = 
         work.insert(1, ("fixed", proposed[0][1], "majority"))
     forecaster, purchases = Forecaster(scenario, terms.tasks, overlaps, terms.goals), []
     for part, (name, policies, its_method) in enumerate(work):
-        forecaster.simulate(policies, its_method, partial(_part_done, progress, part, len(work)))
+        forecaster.simulate(policies, its_method, between(progress, part / len(work), (part + 1) / len(work)))
         purchases += [
             Purchase(
                 strategy=name,
@@ -96,11 +99,7 @@ def study(scenario: Scenario, terms: Terms, progress: Callable[[float], None] = 
     return Study(purchases, min(curves, key=lambda curve: curve.mean[0]), scenario.shows_floor)
 
 
-def _part_done(progress: Callable[[float], None], part: int, parts: int, done: float) -> None:
-    progress((part + done) / parts)
-
-
-def study_sources(gold: Votes, terms: Terms, seed: int, progress: Callable[[float], None] = lambda done: None) -> Study:
+def study_sources(gold: Votes, terms: Terms, seed: int, progress: Progress = lambda done: None) -> Study:
     """With a price for each source. `gold` is from `gold_sample`, and nothing is simulated."""
     assert terms.prices
     price = terms.prices.by_name()
@@ -150,5 +149,15 @@ def advise(found: Study, terms: Terms, gold: int) -> Advice | None:
         undecided = nearest if nearest._purchase else crowd
     need = gold_need(undecided, terms) if undecided else None
     floor = crowd_estimate(found.floor, terms) if found.floor else None
-    need_for = undecided if need else None
-    return Advice(list(options.values()), nearest, crowd, floor, need, need_for, least, not gold, found.shows_floor)
+    return Advice(
+        list(options.values()),
+        nearest,
+        crowd,
+        floor,
+        more_gold=need,
+        more_gold_for=undecided if need else None,
+        least=least,
+        lacks_gold=not gold,
+        shows_floor=found.shows_floor,
+        borderline=borderlines(nearest, crowd, found.purchases, terms),
+    )

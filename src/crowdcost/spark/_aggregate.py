@@ -26,6 +26,7 @@ from crowdcost.formats.cleaning.matching import stated_order
 from crowdcost.formats.options import Options, checked_classes, missing_words
 from crowdcost.formats.tables.opening import Readable
 from crowdcost.labels import UNKNOWN, Ids
+from crowdcost.progress import Progress
 from crowdcost.spark._blocks import Block, Renumbering, no_tasks
 from crowdcost.spark._cluster import OTHER_VERSION, Cluster, cores
 from crowdcost.spark._findings import Findings
@@ -66,7 +67,7 @@ def aggregate(
     exact_labels: bool = False,
     missing: str | Iterable[object] = (),
     partitions: int | None = None,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
 ) -> Aggregation:
     """What `crowdcost.aggregate(crowdcost.read(...))` gives, for a Spark frame, whose labels stay on the executors.
 
@@ -140,7 +141,7 @@ def aggregate(
     return result
 
 
-def _fit(cluster: Cluster, found: Findings, method: str, progress: Callable[[float], None]) -> Model:
+def _fit(cluster: Cluster, found: Findings, method: str, progress: Progress) -> Model:
     # Even with gold, this is done here first, so that a model too large to fit is refused on the driver.
     model = methods.start(method, no_tasks(int(found.workers.sum()), int(found.classes.sum())))
     if found.gold_labels:

@@ -1,12 +1,13 @@
 """The best split of a budget, and the cheapest split that reaches a target."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from crowdcost.errors import InputError
+from crowdcost.progress import Progress
 from crowdcost.training.estimates import SPAN, Accuracy, extrapolate
 from crowdcost.training.learners import TrainingError
 from crowdcost.training.splits import EXPERT, Prices, Split
@@ -25,7 +26,7 @@ class Search:
     """Both searches return a split for each overlap, and the best of them."""
 
     def __init__(
-        self, trials: Trials, prices: Prices, overlaps: Sequence[int], level: float, progress: Callable[[float], None]
+        self, trials: Trials, prices: Prices, overlaps: Sequence[int], level: float, progress: Progress
     ) -> None:
         self._trials, self._prices, self._overlaps, self._level = trials, prices, overlaps, level
         self._progress, self._done = progress, 0.0

@@ -1,7 +1,7 @@
 """Train the user's model on simulated purchases, and test it on instances that it has not seen."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from threading import Lock
@@ -16,6 +16,7 @@ from crowdcost.crowd.drawing import Tasks
 from crowdcost.crowd.model import Crowd
 from crowdcost.kernels import in_threads
 from crowdcost.labels import UNKNOWN, Codes, Votes
+from crowdcost.progress import Progress
 from crowdcost.streams import Stream
 from crowdcost.training.estimates import Accuracy
 from crowdcost.training.instances import Instances
@@ -78,9 +79,7 @@ class Trials:
         self._trial = cache(self._draw_trial)
         self._found: dict[Point, Accuracy | TrainingError] = {}
 
-    def measure(
-        self, points: Sequence[Point], progress: Callable[[float], None]
-    ) -> dict[Point, Accuracy | TrainingError]:
+    def measure(self, points: Sequence[Point], progress: Progress) -> dict[Point, Accuracy | TrainingError]:
         new = [point for point in dict.fromkeys(points) if point not in self._found]
         predicted = {point: np.empty((len(self._folds), len(self._tested)), np.int32) for point in new}
         failures: dict[Point, dict[int, TrainingError]] = {point: {} for point in new}

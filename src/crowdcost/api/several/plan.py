@@ -1,6 +1,6 @@
 """What to buy for several questions, at one price for all of a task's answers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -18,6 +18,7 @@ from crowdcost.planning.joint_steps import with_joint_steps
 from crowdcost.planning.steps import PilotFiles, as_csv
 from crowdcost.planning.textbook import Formula
 from crowdcost.planning.together import JointOption, Question, joint_options
+from crowdcost.progress import Progress
 from crowdcost.report.plan_facts import Evidence
 from crowdcost.report.text import several as text
 from crowdcost.report.view import Bullets, Commands, Table, View
@@ -53,7 +54,7 @@ class SeveralPlan(Plan):
             more_gold=None,
         )
 
-    def report(self, path: PathLike, *, progress: Callable[[float], None] | None = None) -> None:
+    def report(self, path: PathLike, *, progress: Progress | None = None) -> None:
         """Write the plan as one web page that works offline."""
         from crowdcost.report.pages.page import check_page, write_page
         from crowdcost.report.pages.several import several_plan_page

@@ -23,7 +23,7 @@ from crowdcost.report.plan_facts import Evidence, Guess, PlanFacts, SourceEviden
 from crowdcost.report.text import assumptions, sources
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.text.phrasebook import phrase, sentence
-from crowdcost.report.text.plan import gold_advice, listed_options
+from crowdcost.report.text.plan import borderline_warnings, gold_advice, listed_options
 from crowdcost.report.text.plan_blanks import option_blanks
 from crowdcost.report.text.plan_phrases import HEADLINE, PLAN_PHRASES
 from crowdcost.report.text.plan_screen import on_audit, quoted, unquoted
@@ -48,6 +48,7 @@ def plan_page(
     assert chart.callout
     # The script words these afresh for each answer.
     changing = [*assumptions.price_assumptions(terms, currency), phrase("rare_class", PLAN_PHRASES, own_blanks(facts))]
+    borderline = borderline_warnings(advice, currency)
     return render(
         "plan.html",
         script="\n".join((Path(__file__).with_name("scripts") / name).read_text(encoding="utf-8") for name in _SCRIPTS),
@@ -69,7 +70,8 @@ def plan_page(
         ],
         cost_chart=replace(chart, callout=replace(chart.callout, text=phrase("callout", book, blanks))),
         assumed=[assumption for assumption in assumed if assumption not in changing],
-        warnings=[warning for warning in warnings if warning not in changing],
+        warnings=[warning for warning in warnings if warning not in (*changing, *borderline)],
+        borderline=borderline,
         fields=fields,
         slider=None if terms.several else slider(facts),
         by_class=by_class,

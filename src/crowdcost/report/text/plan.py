@@ -36,6 +36,15 @@ def gold_advice(advice: Advice, currency: str) -> str:
     return f"About {need.tasks:,} more gold tasks{cost} would narrow {effect}{saving}."
 
 
+def borderline_warnings(advice: Advice, currency: str) -> list[str]:
+    parts = [
+        f"{'the crowd alone' if one.is_crowd_alone else 'buying once'} may cost {money(one.least, currency)}"
+        + (" or miss the target" if one.most is None else f"-{money(one.most, currency)}")
+        for one in advice.borderline
+    ]
+    return [f"Borderline: on another seed, {', and '.join(parts)}."] * bool(parts)
+
+
 def listed_options(advice: Advice) -> list[Option]:
     return sorted(advice.options, key=lambda one: (one is not advice.nearest, one.verdict != "reaches", one.cost))
 
