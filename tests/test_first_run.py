@@ -8,14 +8,16 @@ import pytest
 from crowdcost.cli import first_run
 
 
-@pytest.mark.parametrize(("threads", "processes"), [(1, 0), (2, 1)])
-def test_compiling_is_announced_once_and_leaves_no_process(monkeypatch, capsys, threads, processes):
-    start, kernel = Mock(), numba.njit(lambda number: number + 1)
+@pytest.mark.parametrize(("threads", "cache", "processes"), [(1, True, 0), (2, True, 1), (2, False, 0)])
+def test_compiling_is_announced_once_and_leaves_no_process(monkeypatch, capsys, tmp_path, threads, cache, processes):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    start, kernel = Mock(), numba.njit(lambda number: number + 1, cache=cache)
     monkeypatch.setattr(first_run.subprocess, "Popen", start)
     monkeypatch.setattr(first_run, "thread_count", lambda: threads)
     with first_run.compiling_ahead():
         kernel(1), kernel(1.5)
-    assert capsys.readouterr().err.count("Compiling") == 1
+    said = capsys.readouterr().err
+    assert (said.count("Compiling"), "happens once" in said) == (1, cache)
     assert start.call_count == start.return_value.kill.call_count == processes
 
     with first_run.compiling_ahead():

@@ -159,7 +159,7 @@ def test_jobs_have_distinct_workers_of_the_assumed_volume(size, workers):
     assert job.votes().workers == workers
 
 
-def test_a_pool_is_closed_when_nearly_all_saw_nearly_all():
+def test_a_pool_is_closed_when_nearly_all_saw_a_third():
     assert looks_closed(pilot(50, 6, [0.8] * 6)._votes)
     assert looks_closed(pilot(50, 3, [0.8] * 6)._votes)
     assert not looks_closed(pilot(50, 3, [0.8] * 12)._votes)

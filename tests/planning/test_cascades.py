@@ -43,6 +43,10 @@ def test_the_cheap_judge_is_asked_first_and_the_useless_ones_never(plan):
     assert plan._view().headline[0].startswith(f"Ask mini about everything, and large about the {second.share:.0%} ")
 
 
+def test_the_seed_does_not_move_the_cost(pilot, plan):
+    assert cc.plan(pilot, prices=PRICES, **JOB, seed=3).best.cost == pytest.approx(plan.best.cost, rel=0.05)
+
+
 def test_experts_get_what_is_left_in_doubt(pilot):
     plan = cc.plan(pilot, prices=PRICES, **JOB | {"target_error": 0.02})
     words = r"Ask mini .*about everything, (large about the \d+% where mini is unsure, )?and experts about [\d.]+%: \$"

@@ -171,6 +171,7 @@ def test_the_printed_steps_run_and_meet_the_target(command, tmp_path, monkeypatc
             truth.join(listed, on="task", how="semi").write_csv("experts.csv")
     wrong = truth.filter(~in_pilot).join(pl.read_csv("labels.csv"), on=["task", "label"], how="anti")
     assert len(wrong) / 3000 <= 0.08
+    assert pl.read_csv("sample.csv")["task"].min() >= 120
 
 
 @pytest.mark.parametrize(

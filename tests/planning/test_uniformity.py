@@ -48,11 +48,13 @@ def test_an_overlap_that_is_left_to_chance_is_no_fault(seed):
 
 
 def test_copied_labels_are_warned_of():
-    labels, _ = crowd(60, 3, [0.7] * 10)
+    labels, truth = crowd(60, 3, [0.7] * 10)
     copied = cc.read(labels.with_columns(pl.col("label").first().over("task")))
     assert "All 60 tasks with several labels are unanimous" in repr(cc.aggregate(copied))
     assert any("unanimous" in warning for warning in cc.forecast(copied, overlaps=[1], method="majority").warnings)
     assert cc.aggregate(cc.read(labels)).warnings == ()
+    same = labels.with_columns(pl.col("label").first().over("task"))
+    assert [len(cc.aggregate(cc.read(same, gold=truth.head(gold))).warnings) for gold in (1, 10)] == [1, 0]
 
 
 def test_steps_never_write_over_a_file_of_the_pilot(command, tmp_path, monkeypatch):
@@ -63,3 +65,6 @@ def test_steps_never_write_over_a_file_of_the_pilot(command, tmp_path, monkeypat
     out = command("plan", "job.csv", "--gold", "job-2.csv", *flags.split()).out
     assert "export them as job-3.csv" in out and "aggregate job.csv job-3.csv" in out and '"tasks": 50000' in out
     assert "whole number" in command("plan", "job.csv", "--tasks", "50,00").err
+    (tmp_path / "job.csv").rename("labels.csv")
+    out = command("plan", "labels.csv", *flags.replace("50,000", "5e4").split()).out
+    assert "-o labels-2.csv" in out and "audit labels-2.csv" in out and '"tasks": 50000' in out

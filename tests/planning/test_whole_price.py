@@ -72,3 +72,12 @@ def test_without_gold_there_is_no_quote_and_gold_is_priced(monkeypatch):
     assert plan.more_gold.cost == pytest.approx(plan.more_gold.tasks * (0.6 + 3 * 0.06))
     assert 0 < plan.more_gold.saving < plan.best.cost
     assert len(repr(plan).splitlines()) <= 25 and "the steps to buy once" in " ".join(repr(plan).split())
+
+
+def test_an_audit_takes_no_word_of_experts_who_err():
+    terms = TERMS | {"max_overlap": 2, "method": "majority", "strategies": ["escalate"]}
+    sure, erring = (cc.plan(cc.read(PILOT, gold=GOLD), **terms, expert_error=rate) for rate in (0, 0.02))
+    assert "--expert experts.csv" in sure.best.steps[-1].command
+    assert "--expert" not in erring.best.steps[-1].command
+    final = pl.DataFrame({"task": range(TERMS["tasks"]), "label": 0})
+    assert erring.audit.tasks == len(cc.audit(final, target_error=TERMS["target_error"]).tasks) > sure.audit.tasks

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from crowdcost.aggregation.auto.model import Auto
+from crowdcost.aggregation.calibration import LEAST_GOLD
 from crowdcost.aggregation.em import Model
 from crowdcost.aggregation.weighing import LEAST_GOLD_TO_WEIGH, Weighed, panel_of
 from crowdcost.formats.faults import listed
@@ -16,10 +17,10 @@ _MANY_TASKS = 50
 
 
 def on_unanimity(votes: Votes) -> list[str]:
-    """Real workers differ somewhere. With gold, the error is measured anyway."""
+    """Real workers differ somewhere. With enough gold, the error is measured anyway."""
     tasks, differs = int(np.count_nonzero(votes.overlap > 1)), np.r_[False, votes.label[1:] != votes.label[:-1], False]
     differs[votes.starts] = False
-    if tasks < _MANY_TASKS or differs.any() or (votes.gold != UNKNOWN).any():
+    if tasks < _MANY_TASKS or differs.any() or np.count_nonzero(votes.gold != UNKNOWN) >= LEAST_GOLD:
         return []
     return [
         f"All {tasks:,} tasks with several labels are unanimous, as if one label had been copied to each worker. If "

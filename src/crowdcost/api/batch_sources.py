@@ -42,8 +42,8 @@ def bill(prices: PriceList, source: Offsets, request: Request) -> float:
 def for_sources(
     votes: Votes, allowed: Flags, prices: PriceList, ask: Ask | None, request: Request, stakes: Stakes | None
 ) -> Choice:
-    gold, choice = gold_sample(votes, request.seed), Choice()
-    trust = Trust.learnt(gold, prices, request.seed) if gold.tasks >= LEAST_GOLD else None
+    gold, choice = gold_sample(votes), Choice()
+    trust = Trust.learnt(gold, prices) if gold.tasks >= LEAST_GOLD else None
     if trust is None:
         choice.notes.append(
             f"With under {LEAST_GOLD} gold tasks, nothing shows which sources are worth their price, and confidence "

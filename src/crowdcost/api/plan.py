@@ -233,7 +233,7 @@ def _from_sources(
     on_prices: tuple[str, ...],
 ) -> Plan:
     assert terms.prices
-    gold, currency = require_gold(gold_sample(votes, settings["seed"])), settings["currency"]
+    gold, currency = require_gold(gold_sample(votes)), settings["currency"]
     found = study_sources(gold, terms, settings["seed"], progress)
     advice = _applicable(advise(found, terms, gold.tasks), terms)
     by_class, class_warnings = _by_class(labels, gold, advice.nearest, terms)

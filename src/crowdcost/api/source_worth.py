@@ -15,9 +15,9 @@ ASK, LEAVE_OUT = "ask", "leave out"
 
 def worth_frame(votes: Votes, prices: PriceList) -> tuple[pl.DataFrame | None, list[str]]:
     """The table `sources`, and its notes."""
-    if (gold := gold_sample(votes, seed=0)).tasks < LEAST_GOLD:
+    if (gold := gold_sample(votes)).tasks < LEAST_GOLD:
         return None, [f"Showing what each source adds for its price takes gold for {LEAST_GOLD} labelled tasks."]
-    worth = worth_of_sources(gold, prices, seed=0)
+    worth = worth_of_sources(gold, prices)
     frame = pl.DataFrame(
         {
             "source": prices.names,

@@ -20,6 +20,7 @@ from crowdcost.streams import Stream
 DEEPEST = 9  # The most labels of one pool that count on a task.
 LEAST_GOLD = 30
 _FOLDS, _MOST_GOLD = 10, 2_000
+_SEED = 0  # Not the user's: a plan and each later round must learn the same model.
 
 
 class Guesses(NamedTuple):
@@ -49,9 +50,9 @@ def records_on(gold: Votes, prices: PriceList) -> Records:
     return Records(tasks / gold.tasks, right / np.where(labels > 0, labels, np.nan))
 
 
-def gold_sample(votes: Votes, seed: int) -> Votes:
+def gold_sample(votes: Votes) -> Votes:
     """The labelled gold tasks, in a random order, as are each one's labels. No other task changes the result."""
-    rng = Stream.TRUSTED_GOLD.rng(seed)
+    rng = Stream.TRUSTED_GOLD.rng(_SEED)
     gold = votes.take_tasks(rng.permutation(np.flatnonzero((votes.gold != UNKNOWN) & (votes.overlap > 0)))[:_MOST_GOLD])
     return gold.take_rows(np.argsort(gold.task + rng.random(len(gold.label))), gold.starts)
 
@@ -98,11 +99,11 @@ class Trust:
     beliefs: Beliefs
 
     @classmethod
-    def learnt(cls, gold: Votes, prices: PriceList, seed: int) -> "Trust":
+    def learnt(cls, gold: Votes, prices: PriceList) -> "Trust":
         """`gold` is from `gold_sample`."""
         seats = Seats.of(gold, prices)
         known = replace(seats.taken_by(gold), gold=gold.gold, expert=gold.gold)
-        return cls(seats, fit_beliefs(known, seats.source, Stream.TRUSTED_PARTS.rng(seed)))
+        return cls(seats, fit_beliefs(known, seats.source, Stream.TRUSTED_PARTS.rng(_SEED)))
 
     def belief(self, votes: Votes) -> Floats:
         """[task, class], all zero for a task with no label that counts."""
@@ -128,7 +129,7 @@ class Fold:
     trust: Trust
 
 
-def folds_of(gold: Votes, prices: PriceList, seed: int) -> list[Fold]:
+def folds_of(gold: Votes, prices: PriceList) -> list[Fold]:
     fold = np.arange(gold.tasks) % _FOLDS
     parts = [(np.flatnonzero(fold == number), gold.keep_tasks(fold != number)) for number in range(_FOLDS)]
-    return [Fold(task, rest, Trust.learnt(rest, prices, seed)) for task, rest in parts]
+    return [Fold(task, rest, Trust.learnt(rest, prices)) for task, rest in parts]

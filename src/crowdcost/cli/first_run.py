@@ -3,7 +3,7 @@
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 from numba.core.event import Event, Listener, install_listener
@@ -19,10 +19,13 @@ class _FirstCompilation(Listener):
     def on_start(self, event: Event) -> None:
         if not self.has_begun:
             self.has_begun = True
-            notice("Compiling for this machine. That happens once, and takes up to half a minute.")
-            if thread_count() > 1:
+            is_kept = event.data["dispatcher"].stats.cache_path is not None
+            when = "That happens once" if is_kept else "That happens each time, unless NUMBA_CACHE_DIR is writable"
+            notice(f"Compiling for this machine. {when}, and takes up to half a minute.")
+            if is_kept and thread_count() > 1:
                 quiet = subprocess.DEVNULL
-                self.second = subprocess.Popen([sys.executable, "-Pm", __name__], stdout=quiet, stderr=quiet)
+                with suppress(OSError):
+                    self.second = subprocess.Popen([sys.executable, "-Pm", __name__], stdout=quiet, stderr=quiet)
 
     def on_end(self, event: Event) -> None:
         pass

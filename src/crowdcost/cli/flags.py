@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from inspect import signature
 from typing import Annotated, Any
 
-from cyclopts import Parameter, Token
+from cyclopts import CoercionError, Parameter, Token, convert
 
 from crowdcost import checks
 from crowdcost.errors import InputError
@@ -16,10 +16,14 @@ def _rate(_hint: object, tokens: Sequence[Token]) -> float:
 
 
 def _count(_hint: object, tokens: Sequence[Token]) -> int:
+    """Any spelling that other whole numbers may have, and with commas between thousands."""
     text = tokens[0].value
-    if not re.fullmatch(r"[+-]?(\d+(_\d+)*|\d{1,3}(,\d{3})+)", text.strip()):
-        raise InputError(f"{tokens[0].keyword} must be a whole number, such as 50000 or 50,000, not {text!r}.")
-    return int(text.replace(",", ""))
+    try:
+        return int(convert(int, [text.replace(",", "") if re.fullmatch(r"\d{1,3}(,\d{3})+", text.strip()) else text]))
+    except CoercionError:
+        raise InputError(
+            f"{tokens[0].keyword} must be a whole number, such as 50000 or 50,000, not {text!r}."
+        ) from None
 
 
 def class_rates(words: list[str] | None, flag: str) -> dict[str, float] | None:

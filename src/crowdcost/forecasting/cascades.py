@@ -38,7 +38,7 @@ def project_cascades(
     So each part is also run by the cascade that the other parts would choose at the same worth, and the worse counts.
     Stakes do not change a cascade, only its final labels and which tasks go to experts.
     """
-    chosen, parts = search(Trust.learnt(gold, prices, seed), gold, max_overlap), folds_of(gold, prices, seed)
+    chosen, parts = search(Trust.learnt(gold, prices), gold, max_overlap), folds_of(gold, prices)
     outcomes = np.empty((len(chosen), 2, gold.tasks, gold.classes if goals else 2))  # [worth, chosen or stand-in, ...]
     for done, part in enumerate(parts, 1):
         stand_ins = search(part.trust, part.rest, max_overlap)

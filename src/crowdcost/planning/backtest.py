@@ -64,8 +64,8 @@ def check_trial(
 def check_priced_trial(trial: Trial, terms: Terms, targets: Sequence[float | None], seed: int) -> Tables:
     """With a price for each source. The forecasts are of the dearest cascade of each length, without experts."""
     assert terms.prices
-    gold = gold_sample(trial.pilot, seed)
-    purchases, trust = study_sources(gold, terms, seed).purchases, Trust.learnt(gold, terms.prices, seed)
+    gold = gold_sample(trial.pilot)
+    purchases, trust = study_sources(gold, terms, seed).purchases, Trust.learnt(gold, terms.prices)
     by_length = {purchase.policy.most_labels: purchase for purchase in _distinct(purchases)}
     forecasts = [
         _forecast(purchase, terms, trial.replay_by_source(purchase.policy, None, trust, terms.sources))

@@ -10,7 +10,15 @@ from crowdcost.buying.policies.fixed import Fixed
 from crowdcost.formats.question_names import as_questions
 from crowdcost.phrases import share
 from crowdcost.planning.options import assessments, expert_tasks
-from crowdcost.planning.steps import AUDIT, PilotFiles, as_csv, class_flags, costs_command, exact_target
+from crowdcost.planning.steps import (
+    AUDIT,
+    PilotFiles,
+    as_csv,
+    audited_answers,
+    class_flags,
+    costs_command,
+    exact_target,
+)
 from crowdcost.planning.terms import Terms
 from crowdcost.planning.together import JointOption
 from crowdcost.targets import Aims
@@ -46,7 +54,7 @@ def _steps(option: JointOption, terms: Mapping[str, Terms], pilot: PilotFiles, t
         action = f"Send about {experts:,} tasks to experts, and save their answers as experts.csv."
         steps.append(Step(action, f"{command} -o for-experts.csv" if is_named else None))
     answers = " --expert experts.csv" * bool(option.expert_share)
-    command = f"crowdcost aggregate {blanks['files']}{answers} {stakes} -o labels.csv"
+    command = f"crowdcost aggregate {blanks['files']}{answers} {stakes} -o {blanks['final']}"
     steps.append(Step("Combine the labels.", command if is_named else None))
 
     questions = _with_value("--questions", as_questions(terms))
@@ -54,7 +62,8 @@ def _steps(option: JointOption, terms: Mapping[str, Terms], pilot: PilotFiles, t
     measures = [*tolerance, *["--costs", pilot.costs] * any(own.costs for own in aims.values())]
     targets = [*_flag("--target-error", errors), *rates] or ["--size", "400"]
     flags = shlex.join([*layout, *targets, *measures])
-    return [*steps, Step(AUDIT, f"crowdcost audit labels.csv{answers} {flags} -o sample.csv")]
+    audited = blanks["audited"] + audited_answers(next(iter(terms.values())), answers)
+    return [*steps, Step(AUDIT, f"crowdcost audit {audited} {flags} -o sample.csv")]
 
 
 def _flag(flag: str, values: Mapping[str, str]) -> list[str]:

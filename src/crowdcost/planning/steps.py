@@ -7,7 +7,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, count
+from itertools import chain, count, pairwise
 from pathlib import PurePath
 
 from crowdcost.buying.policies.adaptive import ROUND
@@ -19,6 +19,7 @@ from crowdcost.planning.terms import Terms
 from crowdcost.targets import Aims
 
 AUDIT = "To measure the delivered error, have experts answer a random sample. The cost above leaves this out."
+_FIT_FINAL_LABELS = "--gold", "--expert", "--classes", "--questions", "--tags"
 _EXACT = 6  # The digits of a share in a command.
 
 
@@ -49,13 +50,32 @@ class PilotFiles:
         """`{job}` is `{files}` with only the job's tasks on offer, and `{start}` the same before any has a label."""
         files, flags = self.words
         taken = {PurePath(word).name for word in (*files, *flags)}
-        export = next(name for name in chain(["job.csv"], map("job-{}.csv".format, count(2))) if name not in taken)
+        export, final = _unused("job", taken), _unused("labels", taken)
         both = [*files, export, *flags]
         excluded = [word for file in files for word in ("--exclude", file)]
         offer = excluded + ["--tasks-file", "tasks.csv"] * by_source
         words = {"pilot": [*files, *flags], "files": both, "job": both + offer, "start": [*files, *flags, *offer]}
         prices = "".join(f" {shlex.quote(word)}" for word in self.price_flags)
-        return {name: shlex.join(own) for name, own in words.items()} | {"price_flags": prices, "export": export}
+        words["audited"] = [final, *_gold_flags(flags)]
+        names = {"price_flags": prices, "export": export, "final": final}
+        return {name: shlex.join(own) for name, own in words.items()} | names
+
+
+def _unused(stem: str, taken: set[str]) -> str:
+    names = chain([f"{stem}.csv"], (f"{stem}-{number}.csv" for number in count(2)))
+    return next(name for name in names if name not in taken)
+
+
+def _gold_flags(flags: Sequence[str]) -> list[str]:
+    """So that an audit does not ask for the gold again. Not if it takes flags that would misread the final labels."""
+    if any(word.startswith("--") and word.partition("=")[0] not in _FIT_FINAL_LABELS for word in flags):
+        return []
+    return [word for flag, file in pairwise(flags) if flag == "--gold" for word in (flag, file)]
+
+
+def audited_answers(terms: Terms, answers: str) -> str:
+    """Experts who err on the hard tasks need a second opinion there, so the audit must not take their word."""
+    return "" if terms.expert_error else answers
 
 
 def with_steps(option: Option, terms: Terms, pilot: PilotFiles) -> Option:
@@ -80,11 +100,11 @@ def step_templates(option: Option, terms: Terms) -> list[Step]:
         return sending
     answers = " --expert experts.csv" if experts else ""
     combine = Step(
-        "Combine the labels.", f"crowdcost aggregate {{files}}{answers} --method {{method}}{{stakes}} -o labels.csv"
+        "Combine the labels.", f"crowdcost aggregate {{files}}{answers} --method {{method}}{{stakes}} -o {{final}}"
     )
     if not isinstance(terms.method, str | None):
         combine = Step("Combine the labels with your own method, {method}, in Python.")
-    audit = Step(AUDIT, f"crowdcost audit labels.csv{answers} {{audit}} -o sample.csv")
+    audit = Step(AUDIT, f"crowdcost audit {{audited}}{audited_answers(terms, answers)} {{audit}} -o sample.csv")
     return [*crowd.steps, *sending, combine, audit]
 
 

@@ -25,7 +25,8 @@ def audit_price(best: Option | None, terms: Terms) -> AuditPrice | None:
     target, price = terms.target_error, terms.expert_price
     if not best or best.method is None or not target or price is None or terms.several or terms.measure != "error":
         return None
-    gauge = Gauge(terms.tasks, terms.level, settled=expert_tasks(best.expert_share, terms.tasks))
+    settled = 0 if terms.expert_error else expert_tasks(best.expert_share, terms.tasks)
+    gauge = Gauge(terms.tasks, terms.level, settled=settled)
     if target >= gauge.ceiling:
         return None
     size = gauge.size(target, EXPECTED_SHARE * target, terms.tasks - gauge.settled)

@@ -26,10 +26,10 @@ class Worth:
     adds: Floats
 
 
-def worth_of_sources(gold: Votes, prices: PriceList, seed: int) -> Worth:
-    panel = clear_panel(Trust.learnt(gold, prices, seed), gold)
+def worth_of_sources(gold: Votes, prices: PriceList) -> Worth:
+    panel = clear_panel(Trust.learnt(gold, prices), gold)
     useful = np.isin(prices.names, [ask.source for ask in panel])
-    parts, is_first = folds_of(gold, prices, seed), gold.turn_in(prices.source) == 0
+    parts, is_first = folds_of(gold, prices), gold.turn_in(prices.source) == 0
 
     def wrong_with(asked: Flags) -> Floats:
         shown, wrong = gold.keep_rows(is_first & asked[prices.source[gold.worker]]), np.empty(gold.tasks)

@@ -62,7 +62,8 @@ def stratified_sample(
     if settings["size"] is None and size > 2 * _FIRST_LOOK:
         notes.append(
             f"Labels that fall far short show it sooner. Have the first {_FIRST_LOOK} rows answered, score those "
-            "alone, and go on only if no target is missed."
+            "alone, and stop if a target is missed. If none is, skip the top-up that this offers: have the other rows "
+            "answered, and score the whole sheet as one."
         )
     return AuditSample(
         settings=settings,
@@ -135,7 +136,7 @@ def plain_sample(
             ]
     else:
         size = min(size, len(queue))
-        wrong = round(size / 10)
+        wrong = round(size * (gauge.expert_error + 0.1))
         if size < len(queue) or raw:
             found = span(*gauge.interval(wrong, size))
             outlook = [f"Finding {counted(wrong, outcome)}, say, would put the error at {found}."]

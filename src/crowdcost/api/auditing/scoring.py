@@ -158,8 +158,8 @@ def _target_notes(job: Audited, each: float, settings: dict[str, Any]) -> list[s
 
 def _blank_note(blank: int) -> list[str]:
     note = (
-        f"The interval allows for {counted(blank, 'unanswered row')} being all right or all wrong. If the "
-        "experts only ran out of time, working from the top, delete those rows."
+        f"The interval allows for {counted(blank, 'unanswered row')} being all right or all wrong. Fill them "
+        "in before any top-up. If the experts only ran out of time, working from the top, delete those rows."
     )
     return [note] if blank else []
 

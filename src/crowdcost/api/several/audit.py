@@ -33,7 +33,7 @@ from crowdcost.formats.rows import KnownAnswers
 from crowdcost.formats.tables.opening import Readable, open_table
 from crowdcost.formats.task_lists import read_tasks
 from crowdcost.per_question import naming
-from crowdcost.phrases import joined
+from crowdcost.phrases import counted, joined
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.view import Bullets, Table, View
 from crowdcost.several import HOW_TO_TAG, NO, YES, SeveralLabels
@@ -120,9 +120,10 @@ def together(
         return replace(report, top_up=sheet_for(more if report.verdict == "undecided" else more.clear()))
     aimed = [name for name in jobs if has_target(split[name])] or list(jobs)
     size = max(len(run(name).tasks) for name in aimed)
-    found = {name: run(name, size=max(1, size)) for name in jobs}
+    found = {name: run(name, size=size or None) for name in (jobs if size else aimed)}
     first = next(iter(found.values()))
-    outlooks = merged_notices({name: found[name]._headline[1:] for name in aimed})
+    outlooks = merged_notices({name: found[name]._headline[bool(size) :] for name in aimed})
+    asked = f"Have experts answer all of {listed(jobs)} on {counted(len(first.tasks), 'random task')}."
     return like(
         SeveralSample,
         found,
@@ -130,7 +131,7 @@ def together(
         tasks=sheet_for(first.tasks["task"]),
         max_errors=None,
         notes=(*notes, *first.notes, *[HOW_TO_TAG] * are_tags),
-        _headline=(f"Have experts answer all of {listed(jobs)} on {len(first.tasks):,} random tasks.", *outlooks),
+        _headline=(*[asked] * bool(size), *outlooks),
     )
 
 
