@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Sequence
 from decimal import Context, Decimal
 
+GIVEN_DIGITS = 12
 _UNPRINTABLE = {"Cc", "Cs", "Zl", "Zp"}
 _DIRECTION_CONTROLS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 
@@ -12,12 +13,17 @@ def percent(rate: float) -> str:
     """A measured or forecast rate: `9.8%`. A tiny one is not rounded to zero."""
     if 0 < rate < 0.0005:
         return "<0.1%"
-    return "0%" if rate == 0 else f"{100 * rate:.1f}%"
+    return share(rate) if rate in (0, 1) else f"{100 * rate:.1f}%"
 
 
 def share(rate: float, digits: int = 4) -> str:
-    """A rate that someone chose, without trailing zeros: `12%`, `0.5%`."""
+    """A rate without trailing zeros: `12%`, `0.5%`."""
     return f"{plain_number(rate, digits, shift=2)}%"
+
+
+def as_given(rate: float) -> str:
+    """A rate that the user set, such as a target. Rounded, it would read as another one."""
+    return share(rate, GIVEN_DIGITS)
 
 
 def plain_number(number: float, digits: int = 17, *, shift: int = 0) -> str:

@@ -15,7 +15,7 @@ from crowdcost.formats.cleaning.rules import as_text, class_key
 from crowdcost.formats.costs import as_rows, class_name, read_costs
 from crowdcost.formats.faults import listed, shown
 from crowdcost.labels import UNKNOWN, Codes, Floats
-from crowdcost.phrases import plain_number, share
+from crowdcost.phrases import as_given, plain_number
 
 Measure: TypeAlias = Literal["error", "cost", "recall", "precision"]
 Classes: TypeAlias = pl.Series | Sequence[object]
@@ -354,7 +354,7 @@ def _refuse_empty_wins(targets: list[Target], names: list[str]) -> None:
             continue
         first = targets[0]
         partner = "precision" if first.measure == "recall" else "recall"
-        met = f"a {first.measure} of {share(first.wanted)} for {shown(first.label)}"
+        met = f"a {first.measure} of {as_given(first.wanted)} for {shown(first.label)}"
         raise InputError(
             f"Labelling every task {shown(name)} would meet {met}"
             f"{'' if first.measure == 'recall' else ', by never giving that class'}. Add a {partner} for "

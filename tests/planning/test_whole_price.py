@@ -9,7 +9,11 @@ import pytest
 from pilots import crowd
 
 import crowdcost as cc
+from crowdcost.phrases import percent
 from crowdcost.planning.quoting import quote_needs
+from crowdcost.planning.steps import exact_target
+from crowdcost.report.charts.plan import target_rule
+from crowdcost.report.text.plan_blanks import expert_part, terms_blanks
 
 pytestmark = pytest.mark.xdist_group("whole price")
 LABELS, TRUTH = crowd(2200, 3, [0.85] * 30)
@@ -41,6 +45,13 @@ def test_the_screen_leads_with_the_quote_and_keeps_the_formulas_for_the_details(
     assert re.match(r"At most 4% wrong will cost about \$\d+ \(\$\d+-\$[\d,]+\), proof included", text)
     assert len(text.splitlines()) <= 25
     assert not re.search("Hoeffding|textbook|Beta", text) and "Hoeffding" in plan.details()
+
+
+def test_a_target_of_many_digits_is_printed_one_way(plan):
+    terms = replace(plan._terms, target_error=0.12345678)
+    blanks = terms_blanks(terms, "$")["target"], exact_target(terms), target_rule(terms.target_error, "error").text
+    assert blanks == ("12.345678%", "12.345678%", "Target 12.345678%")
+    assert percent(1) == expert_part(1) == "100%"
 
 
 def test_the_audit_is_priced_at_the_size_that_it_will_draw(plan):

@@ -34,7 +34,7 @@ def test_a_readers_figures_are_written_as_in_python(tab, currency):
     model = {"currency_signs": phrases.currency_signs(currency), "in_percent": True, "with_fee": 1}
     found = tab.evaluate(f"([model, numbers]) => {{ {SCRIPT}; return {each}; }}", [model, NUMBERS])
     assert [[blanks[name] for name in ("price", "target", "exact_target", "given_price")] for blanks in found] == [
-        [phrases.money(number, currency), phrases.share(number), phrases.share(number, 6), phrases.plain_number(number)]
+        [phrases.money(number, currency), *[phrases.as_given(number)] * 2, phrases.plain_number(number)]
         for number in NUMBERS
     ]
 

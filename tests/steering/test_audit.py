@@ -28,6 +28,12 @@ def test_the_sheet_is_blind_and_a_larger_one_extends_it(job):
     assert cc.audit(job[2].tasks.reverse(), size=50).tasks.equals(small)
 
 
+def test_a_target_is_printed_as_it_was_given(job):
+    sample = cc.audit(job[2], target_error=0.12345)
+    report = cc.audit(job[2], answers=filled(sample, job[1]), target_error=0.12345)
+    assert "12.345%" in repr(sample) and "12.345%" in repr(report)
+
+
 def test_the_sheet_shows_the_tasks_but_no_answer(job):
     tasks = job[2].tasks.with_columns(text=pl.format("text {}", "task"), Truth=1).drop("overlap")
     sheet = cc.audit(job[2], size=5, tasks_file=tasks).tasks

@@ -11,7 +11,7 @@ from crowdcost.buying.orders import State
 from crowdcost.buying.policies.adaptive import OPENING, ROUND, Round
 from crowdcost.buying.policies.experts import Escalate
 from crowdcost.labels import UNKNOWN, Flags, Labels, Offsets, Votes
-from crowdcost.phrases import counted, estimate, money, percent, share
+from crowdcost.phrases import as_given, counted, estimate, money, percent, share
 from crowdcost.quality.stopping import GoldScore, assessments_on_gold, lasting_error, score_on_gold, without_gold
 from crowdcost.report.text import targets as targets_text
 from crowdcost.sources import UNPRICED
@@ -128,12 +128,12 @@ def _stop_on_target(votes: Votes, request: Request, target: float, choice: Choic
     found = f"error is {estimate(score.error, score.low, score.high)} on {counted(score.gold, 'held-out gold task')}"
     if score.high <= target and not unlabelled:
         choice.stop = "target"
-        choice.headline.append(f"Stop: the {found}, within the target of {share(target)}.")
+        choice.headline.append(f"Stop: the {found}, within the target of {as_given(target)}.")
         choice.notes.append(_LUCKY_STOP)
     elif score.low > target and (lasting := lasting_error(votes, request.level)) > target:
         choice.stop = "cannot"
         choice.headline += [
-            f"Stop: more labels from this crowd are unlikely to reach {share(target)}. The {found}.",
+            f"Stop: more labels from this crowd are unlikely to reach {as_given(target)}. The {found}.",
             f"On at least {percent(lasting)} of tasks, workers make the same mistake together.",
         ]
         choice.notes.append("`crowdcost plan` prices experts instead. To buy regardless, leave out --target-error.")
@@ -187,12 +187,12 @@ def _measure(votes: Votes, request: Request, target: float, choice: Choice) -> G
     level, gold = request.level, int((votes.gold != UNKNOWN).sum())
     least = least_size(0, None, target, level, 10**15)
     if not gold:
-        _lacking_gold(choice, f"the error is within {share(target)}")
+        _lacking_gold(choice, f"the error is within {as_given(target)}")
         return None
     score = score_on_gold(votes, request.method, expert_share=request.expert_share or 0, level=level, seed=request.seed)
     if gold < least:
         choice.notes.append(
-            f"Showing {share(target)} takes at least {counted(least, 'gold task')}, even if none is wrong."
+            f"Showing {as_given(target)} takes at least {counted(least, 'gold task')}, even if none is wrong."
         )
     elif score.error < target < score.high:
         choice.notes.append("More gold would narrow the interval, and may cost less than more labels.")
@@ -202,8 +202,10 @@ def _measure(votes: Votes, request: Request, target: float, choice: Choice) -> G
 
 def _standing(score: GoldScore, target: float) -> str:
     if score.high <= target:
-        return f"within the target of {share(target)}"
-    return f"above the target of {share(target)}" if score.low > target else f"so {share(target)} is not yet shown"
+        return f"within the target of {as_given(target)}"
+    return (
+        f"above the target of {as_given(target)}" if score.low > target else f"so {as_given(target)} is not yet shown"
+    )
 
 
 def for_experts(labels: Labels, allowed: Flags, request: Request, stakes: Stakes | None) -> Choice:

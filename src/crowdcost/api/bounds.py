@@ -11,7 +11,7 @@ from crowdcost.api.result import Result, require_labels
 from crowdcost.errors import InputError
 from crowdcost.forecasting.measured import Dependence, dependence
 from crowdcost.labels import Labels
-from crowdcost.phrases import counted, money, percent, share
+from crowdcost.phrases import as_given, counted, money, percent, share
 from crowdcost.planning.bounds import WEIGHT_GRID, Pool, Problem, needs
 from crowdcost.quality.pilot_pool import fit_pool
 from crowdcost.report.view import Bullets, Table, View
@@ -52,7 +52,7 @@ class Bounds(Result):
         return bool(row["error"] <= self.settings["target_error"])
 
     def _headline(self, best: dict[str, Any] | None) -> Iterator[str]:
-        target, tasks = share(self.settings["target_error"]), counted(self.settings["tasks"], "task")
+        target, tasks = as_given(self.settings["target_error"]), counted(self.settings["tasks"], "task")
         if self.dependence and self.dependence.significant:
             yield (
                 f"Do not buy on these figures: the pilot contradicts their premise of independent labels. "

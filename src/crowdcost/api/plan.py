@@ -23,7 +23,7 @@ from crowdcost.forecasting.scenario import Scenario, fit_scenario
 from crowdcost.formats.tables.opening import Readable
 from crowdcost.kernels import meanwhile
 from crowdcost.labels import Labels, Votes
-from crowdcost.phrases import share
+from crowdcost.phrases import as_given
 from crowdcost.planning.advice import Advice, advise, study, study_sources
 from crowdcost.planning.best_case import best_case, next_pilot
 from crowdcost.planning.class_errors import ClassErrors
@@ -285,8 +285,8 @@ def _before_pilot(accuracy: float | str | None, classes: int | None, terms: Term
     advice = _applicable(best_case(accuracy, classes, terms), terms)
     formulas = textbook(accuracy, classes, terms), guarantee(accuracy, classes, terms)
     premise = (
-        f"Every label is true with a chance of {share(accuracy)}, whatever the task and the other labels, and mistakes "
-        f"spread evenly over the other classes. Errors are those of an exact formula for majority vote."
+        f"Every label is true with a chance of {as_given(accuracy)}, whatever the task and the other labels, and "
+        f"mistakes spread evenly over the other classes. Errors are those of an exact formula for majority vote."
     )
     return Plan(
         textbook=formulas[0],

@@ -14,7 +14,7 @@ from crowdcost.formats.faults import listed, shown
 from crowdcost.jobs.ledger import Entry
 from crowdcost.jobs.records import UPGRADE
 from crowdcost.per_question import naming, split_options
-from crowdcost.phrases import share
+from crowdcost.phrases import as_given, share
 from crowdcost.questionnaire import ONLY, Questionnaire
 from crowdcost.sources import Source
 from crowdcost.targets import Aims
@@ -238,9 +238,9 @@ def _undo(key: str, settings: dict[str, Any]) -> str:
     if key == "costs":
         value = ", ".join("{cost:g} for {true} given as {given}".format(**cost) for cost in value)
     elif isinstance(value, dict):
-        value = ", ".join(f"{label} = {share(rate)}" for label, rate in value.items())
+        value = ", ".join(f"{label} = {as_given(rate)}" for label, rate in value.items())
     elif key == "risk" or (key == "target_error" and "costs" not in settings):
-        value = share(value)
+        value = as_given(value)
     return f"Set it back to {value}."
 
 

@@ -13,14 +13,14 @@ from pathlib import PurePath
 from crowdcost.buying.policies.adaptive import ROUND
 from crowdcost.buying.policies.base import Step
 from crowdcost.formats.costs import Cost
-from crowdcost.phrases import plain_number, share
+from crowdcost.phrases import GIVEN_DIGITS, as_given, plain_number, share
 from crowdcost.planning.options import Option, assessments, expert_tasks, policies_of
 from crowdcost.planning.terms import Terms
 from crowdcost.targets import Aims
 
 AUDIT = "To measure the delivered error, have experts answer a random sample. The cost above leaves this out."
 _FIT_FINAL_LABELS = "--gold", "--expert", "--classes", "--questions", "--tags"
-_EXACT = 6  # The digits of a share in a command.
+_EXACT = 6  # The digits of an expert share in a command.
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ def neediest(terms: Terms) -> str:
 
 def exact_target(terms: Terms) -> str:
     target = terms.target_error or 0
-    return plain_number(target, _EXACT) if terms.measure == "cost" else share(target, _EXACT)
+    return plain_number(target, GIVEN_DIGITS) if terms.measure == "cost" else as_given(target)
 
 
 def job_step_blanks(terms: Terms, pilot: PilotFiles) -> dict[str, str]:

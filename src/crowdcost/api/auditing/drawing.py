@@ -13,7 +13,7 @@ from crowdcost.buying.gauge import Gauge
 from crowdcost.errors import InputError
 from crowdcost.formats.faults import shown
 from crowdcost.formats.output.sheets import answer_sheet, with_data
-from crowdcost.phrases import counted, joined, percent, share, span
+from crowdcost.phrases import as_given, counted, joined, percent, span
 from crowdcost.quality.strata import draw_at, sampling_rates, strata_of
 from crowdcost.quality.top_ups import stratified_level
 from crowdcost.report.text import targets as targets_text
@@ -113,25 +113,25 @@ def plain_sample(
         expected = settings["expected_error"] = EXPECTED_SHARE * target if expected is None else expected
         if expected >= target:
             raise InputError(
-                f"expected_error must be below the target of {share(target)}, or no sample can show it met."
+                f"expected_error must be below the target of {as_given(target)}, or no sample can show it met."
             )
         if target <= gauge.floor:
             raise InputError(
                 f"The experts' own labels put the error at {percent(gauge.floor)} or more, so no sample can show a "
-                f"target of {share(target)} met."
+                f"target of {as_given(target)} met."
             )
         if (is_sure := target >= gauge.ceiling) and size is None:
-            why = f"No sample is needed: at most {percent(gauge.ceiling)} is wrong, which is within {share(target)}."
+            why = f"No sample is needed: at most {percent(gauge.ceiling)} is wrong, which is within {as_given(target)}."
             return _no_sample(tasks, why, settings)
         size = min(size or gauge.size(target, expected, len(queue)), len(queue))
         if is_sure:
             max_errors = size
         elif (passing := gauge.pass_mark(size, target)) < 0:
-            outlook = [f"That is too few to show an error within {share(target)}, even if none is wrong."]
+            outlook = [f"That is too few to show an error within {as_given(target)}, even if none is wrong."]
         else:
             max_errors, chance = passing, gauge.power(size, target, expected)
             outlook = [
-                f"With at most {counted(passing, outcome)} they show that the target of {share(target)} is met. "
+                f"With at most {counted(passing, outcome)} they show that the target of {as_given(target)} is met. "
                 f"If the true error is {percent(expected)}, the chance of that is {chance:.0%}."
             ]
     else:

@@ -6,7 +6,7 @@ import polars as pl
 
 from crowdcost.api.auditing.classes import class_table
 from crowdcost.api.result import Result
-from crowdcost.phrases import counted, estimate, share
+from crowdcost.phrases import as_given, counted, estimate
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.view import Block, Bullets, Table, View
 from crowdcost.targets import Assessment
@@ -70,7 +70,7 @@ class Audit(Result):
     _overlooked: tuple[str, ...]
 
     def _view(self) -> View:
-        found, target = estimate(self.error, self.low, self.high), share(self.settings["target_error"] or 0)
+        found, target = estimate(self.error, self.low, self.high), as_given(self.settings["target_error"] or 0)
         verdicts = {
             None: f"The job's error is {found}.",
             "met": f"The job met its target of {target}: its error is {found}.",

@@ -16,7 +16,7 @@ from crowdcost.errors import InputError
 from crowdcost.formats.faults import shown
 from crowdcost.formats.output.sheets import answer_sheet, with_data
 from crowdcost.labels import Offsets
-from crowdcost.phrases import counted, estimate, share, span
+from crowdcost.phrases import as_given, counted, estimate, share, span
 from crowdcost.quality.strata import oversampled, strata_of
 from crowdcost.quality.top_ups import GROWTH, level_at, stratified_level, top_ups
 from crowdcost.report.text import targets as targets_text
@@ -74,7 +74,7 @@ def _report(looks: list[Audited], goals: Goals | None, most: int, settings: dict
         low, high, verdict, on_error = _exactly(looks, wrong, most, not warnings, settings)
         notes += on_error
     if gauge.settled:
-        taken = f"wrong on {share(gauge.expert_error)}" if gauge.expert_error else "right"
+        taken = f"wrong on {as_given(gauge.expert_error)}" if gauge.expert_error else "right"
         notes.insert(
             0, f"The {counted(gauge.settled, 'label')} that experts made were not sampled, and count as {taken}."
         )
@@ -137,7 +137,7 @@ def _premise(gauge: Gauge, *, is_topped_up: bool) -> str:
     premise = "the sample is random and the experts make no mistakes"
     if gauge.expert_error:
         premise = (
-            f"the sample is random and the experts are wrong on {share(gauge.expert_error)} of tasks, right labels "
+            f"the sample is random and the experts are wrong on {as_given(gauge.expert_error)} of tasks, right labels "
             "and wrong ones alike. If they err less, or mostly where the labels do, the error is higher than it shows"
         )
     if is_topped_up:
@@ -170,7 +170,7 @@ def _refuted(job: Audited, wrong: int, gauge: Gauge) -> Iterator[str]:
         1
     ] == gauge.error(0, 0):
         yield (
-            f"Do not rely on this audit: experts who are wrong on {share(gauge.expert_error)} of tasks would differ "
+            f"Do not rely on this audit: experts who are wrong on {as_given(gauge.expert_error)} of tasks would differ "
             "from any labels more often than these do. Lower --expert-error, or leave it out."
         )
 

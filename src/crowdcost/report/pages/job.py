@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from crowdcost.formats.faults import shown
 from crowdcost.jobs.progress import Progress
 from crowdcost.jobs.proof import Certificate, Count
-from crowdcost.phrases import counted, money, share
+from crowdcost.phrases import as_given, counted, money, share
 from crowdcost.questionnaire import Questionnaire
 from crowdcost.report.pages.result import Section, result_page
 from crowdcost.report.text.job import decline_sentence, headline, rehearsal, sources_table
@@ -55,7 +55,7 @@ def _targets(job: Progress, proof: Certificate, settings: Mapping[str, Any]) -> 
     return Section(
         "Target" if len(rows) == 1 else "Targets",
         f"The reference is the source {proof.reference}. {subject} with a chance of at most "
-        f"{share(proof.risk, 12)}, whatever the other sources did.",
+        f"{as_given(proof.risk)}, whatever the other sources did.",
         table=Table(["measure", "target", "proven", "met"], rows),
     )
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from crowdcost.phrases import money, share
+from crowdcost.phrases import as_given, money, share
 from crowdcost.planning.options import Verdict
 from crowdcost.report.charts.chart import Axis, Callout, Chart, Series, amount_axis, cost_title, named_axis, rate_axis
 from crowdcost.report.pages.result import Section, result_page, tables_of
@@ -17,14 +17,14 @@ def train_page(
 ) -> str:
     currency, budget = settings["currency"], settings["budget"]
     if facts.basis == "guarantee":
-        aim = f"at most {share(settings['epsilon'] or 0)} error"
+        aim = f"at most {as_given(settings['epsilon'] or 0)} error"
         choice = "Each plan rests on a different bound from learning theory."
         caveat = "A guarantee is a theorem, and holds only if its assumptions do."
         x = named_axis("Plan", [split.strategy for split in splits])
         chart = _chart(x, splits, best, None, settings)
     else:
         measure = "agreement with the crowd" if facts.basis == "crowd" else "accuracy"
-        aim = f"{share(settings['target_accuracy'] or 0)} {measure}"
+        aim = f"{as_given(settings['target_accuracy'] or 0)} {measure}"
         choice = "Money can go to more instances, or to more labels for each."
         caveat = f"The {measure} is a forecast, with a {share(settings['level'])} chance to fall within its range."
         names = ["expert" if split.overlap == EXPERT else str(split.overlap) for split in splits]

@@ -10,7 +10,7 @@ from crowdcost.jobs.progress import Decline, Progress
 from crowdcost.jobs.settings import REHEARSAL
 from crowdcost.phrases import counted, money
 from crowdcost.report.text.proof import claim, goal, proven_so_far
-from crowdcost.report.text.targets import exactly
+from crowdcost.report.text.targets import chosen
 from crowdcost.report.view import Bullets, Commands, Table, View
 
 
@@ -44,7 +44,7 @@ def headline(job: Progress, settings: Mapping[str, Any]) -> list[str]:
         return [f"Done: {spent}. {claim(job, settings)}", *bare, *_comparison(job, currency, "would have cost")]
     if job.state == "stopped":
         first, *others = job.targets
-        targets = "all targets" if others else f"the target of {exactly(first.measure, first.wanted)}"
+        targets = "all targets" if others else f"the target of {chosen(first.measure, first.wanted)}"
         short = f"{'without proving' if job.certificate else 'short of'} {targets}"
         return [f"Stopped at {spent}, {short}. {claim(job, settings)}", *bare, _remedy(job, settings)]
     if job.state != "waiting":

@@ -7,7 +7,7 @@ amounts of money and verdicts.
 import polars as pl
 
 from crowdcost.buying.policies.cascade import Cascade
-from crowdcost.phrases import counted, estimate, labels_per_task, money, percent, share
+from crowdcost.phrases import as_given, counted, estimate, labels_per_task, money, percent
 from crowdcost.planning.advice import Advice
 from crowdcost.planning.best_case import NextPilot
 from crowdcost.planning.class_errors import Risk
@@ -76,8 +76,10 @@ def job_blanks(terms: Terms) -> Blanks:
         "priced": "by source" if terms.prices else "alike",
         "tasks": counted(terms.tasks, "task"),
         "max_overlap": labels_per_task(terms.max_overlap),
-        "fee": f", plus a fee of {share(terms.fee)}" if terms.fee else "",
-        "expert_errs": f"is wrong on {share(terms.expert_error)} of tasks" if terms.expert_error else "is never wrong",
+        "fee": f", plus a fee of {as_given(terms.fee)}" if terms.fee else "",
+        "expert_errs": f"is wrong on {as_given(terms.expert_error)} of tasks"
+        if terms.expert_error
+        else "is never wrong",
         "expert_limit": "" if most is None else f" Experts take at most {counted(most, 'task')}.",
     }
 
@@ -146,4 +148,4 @@ def pilot_blanks(pilot: NextPilot) -> Blanks:
 
 def expert_part(rate: float) -> str:
     """Only all of the tasks are 100%."""
-    return "100%" if rate == 1 else percent(min(rate, 0.999))
+    return percent(rate if rate == 1 else min(rate, 0.999))

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from crowdcost.formats.faults import shown
 from crowdcost.jobs.progress import Progress
 from crowdcost.jobs.proof import Bound, Certificate, Count
-from crowdcost.phrases import counted, joined, plain_number, share
+from crowdcost.phrases import as_given, counted, joined, plain_number
 from crowdcost.report.text.targets import bound, clause, heading, wrong
 from crowdcost.several import YES
 
@@ -110,4 +110,4 @@ def _tolerance(question: str | None, settings: Mapping[str, Any]) -> int:
 
 def _confidence(proof: Certificate) -> str:
     """In full: rounding would make 100% of 99.999%."""
-    return f"{share(1 - proof.risk, 12)} confidence"
+    return f"{as_given(1 - proof.risk)} confidence"

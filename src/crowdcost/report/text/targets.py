@@ -5,12 +5,12 @@ from typing import Protocol
 
 from crowdcost.formats.costs import Cost
 from crowdcost.formats.faults import shown
-from crowdcost.phrases import counted, estimate, joined, percent, plain_number, share, span
+from crowdcost.phrases import GIVEN_DIGITS, as_given, counted, estimate, joined, percent, plain_number, span
 from crowdcost.report.view import Table
 from crowdcost.stakes import Goals
 from crowdcost.targets import Assessment
 
-_COST_DIGITS, _EXACT_DIGITS = 3, 12
+_COST_DIGITS = 3
 _COSTS_SHOWN = 4
 
 
@@ -40,12 +40,8 @@ def ends(measure: str, low: float, high: float) -> str:
 
 
 def chosen(measure: str, value: float) -> str:
-    """A value that the user set, as short as a plan's page writes it."""
-    return plain_number(value, 6) if measure == "cost" else share(value)
-
-
-def exactly(measure: str, value: float) -> str:
-    return plain_number(value, _EXACT_DIGITS) if measure == "cost" else share(value, _EXACT_DIGITS)
+    """A value that the user set."""
+    return plain_number(value, GIVEN_DIGITS) if measure == "cost" else as_given(value)
 
 
 def wrong(tolerance: int) -> str:
@@ -61,7 +57,7 @@ def heading(one: Measured, tolerance: int) -> str:
 
 def bound(one: Measured, value: float) -> str:
     """`at most 5%`, `at least 90%`."""
-    return f"at {'most' if one.label is None else 'least'} {exactly(one.measure, value)}"
+    return f"at {'most' if one.label is None else 'least'} {chosen(one.measure, value)}"
 
 
 def clause(one: Measured, value: float, tolerance: int) -> str:

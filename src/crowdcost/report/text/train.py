@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from crowdcost.phrases import counted, estimate, money, percent, share, span
+from crowdcost.phrases import as_given, counted, estimate, money, percent, share, span
 from crowdcost.report.view import Block, Bullets, Table, View
 from crowdcost.training.scoring import LEAST_GOLD
 from crowdcost.training.search import REACH, TOO_FAR
@@ -152,13 +152,13 @@ class _ForecastText(_TrainingText):
         best, target = self.best, self.settings["target_accuracy"]
         scored = [split for split in self.splits if split.accuracy is not None]
         if best is not None:
-            goal = f"To reach {share(target)}, buy" if target else "Buy"
+            goal = f"To reach {as_given(target)}, buy" if target else "Buy"
             yield f"{goal} {self.purchase(best)}: {self.money(best.cost)}, {self._figure(best)}."
             yield from self._ties(best)
         elif scored:
             closest = max(scored, key=lambda split: split.low or 0)
             yield (
-                f"No split is sure to reach {share(target)}. The closest is {self.purchase(closest)}: "
+                f"No split is sure to reach {as_given(target)}. The closest is {self.purchase(closest)}: "
                 f"{self.money(closest.cost)}, {self._figure(closest)}."
             )
         else:

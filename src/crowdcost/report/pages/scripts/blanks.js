@@ -11,7 +11,7 @@ function fill(template, blanks) {
 }
 
 function figureBlanks(figures) {
-  const target = figures.target_error ?? 0;
+  const target = significant(figures.target_error ?? 0, 12, model.in_percent ? "percent" : "decimal");
   const given = Object.entries(figures).map(([name, value]) => [`given_${name}`, significant(value ?? 0, 17)]);
   return {
     ...model.blanks,
@@ -20,9 +20,9 @@ function figureBlanks(figures) {
     budget: money(figures.budget ?? 0),
     price: money(figures.price ?? 0),
     expert_price: money(figures.expert_price ?? 0),
-    target: model.in_percent ? significant(target, 4, "percent") : significant(target, 6),
-    exact_target: significant(target, 6, model.in_percent ? "percent" : "decimal"),
-    has_target: target > 0,
+    target,
+    exact_target: target,
+    has_target: figures.target_error > 0,
     experts_priced: figures.expert_price !== null,
   };
 }
@@ -64,7 +64,7 @@ function estimate(rate, low, high) {
   if (!model.in_percent) {
     return significant(rate, 3) + (low === high ? "" : ` (${significant(low, 3)}-${significant(high, 3)})`);
   }
-  const centre = rate === 0 ? "0%" : rate < 0.0005 ? "<0.1%" : `${points(rate)}%`;
+  const centre = rate === 0 || rate === 1 ? `${100 * rate}%` : rate < 0.0005 ? "<0.1%" : `${points(rate)}%`;
   return low === high ? centre : `${centre} (${points(low)}-${points(high)}%)`;
 }
 
