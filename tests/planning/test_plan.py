@@ -54,7 +54,7 @@ def test_a_cost_is_borderline_where_the_error_is_flat(plan):
     deep = min(purchase.curve.alone(50_000, 0.9).high for purchase in plan._evidence.study.purchases)
     advice = advised(plan, target_error=deep + 1e-4, strategies=("fixed", "adaptive", "screen"))
     assert [(one.least <= advice.best.cost, one.most) for one in advice.borderline] == [(True, None)]
-    assert borderline_warnings(advice, "$")[0].endswith("or miss the target.")
+    assert borderline_warnings(advice.borderline, "$")[0].endswith("or miss the target (--seed).")
     assert not advised(plan, target_error=0.45).borderline
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import shlex
 import subprocess
 
@@ -32,6 +33,9 @@ def test_one_price_buys_all_and_experts_are_paid_once_for_a_task(pilot, tmp_path
     assert best.cost == pytest.approx(10_000 * (0.05 * best.overlap + 0.6 * best.expert_share), abs=0.6)
     costs = [one.best.cost for one in plan.questions.values()]
     assert max(costs) <= best.cost < sum(costs)
+    (borderline,) = [warning for warning in plan.warnings if "Borderline" in warning]
+    least, most = (int(cost.replace(",", "")) for cost in re.findall(r"\$([\d,]+)", borderline))
+    assert borderline.startswith("Borderline") and least < best.cost < most
     assert plan.to_dict()["best"]["questions"]["tone"]["high"] == tone.high
     assert (plan.settings["level"], plan.questions["tone"].settings["level"]) == (0.9, pytest.approx(0.95))
     plan.report(tmp_path / "plan.html")

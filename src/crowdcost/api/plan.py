@@ -199,7 +199,7 @@ def _from_pilot(
             *assumptions.pilot_warnings(scenario, labels._origin.test_questions, terms.max_overlap),
             *assumptions.goal_warnings(terms.goals, scenario.fitted),
             *class_warnings,
-            *plan_text.borderline_warnings(advice, currency),
+            *plan_text.borderline_warnings(advice.borderline, currency),
         ),
         assumptions=(
             *assumptions.goal_assumptions(terms.goals, terms.level),
@@ -248,7 +248,7 @@ def _from_sources(
             *sources_text.warnings(evidence, terms.prices),
             *assumptions.goal_warnings(terms.goals, gold),
             *class_warnings,
-            *plan_text.borderline_warnings(advice, currency),
+            *plan_text.borderline_warnings(advice.borderline, currency),
         ),
         assumptions=(
             *assumptions.goal_assumptions(terms.goals, terms.level),

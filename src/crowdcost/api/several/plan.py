@@ -14,6 +14,7 @@ from crowdcost.formats.output.writing import PathLike
 from crowdcost.formats.question_names import as_questions
 from crowdcost.formats.reading_several import merged_notices
 from crowdcost.labels import Labels
+from crowdcost.planning.borderline import joint_borderlines
 from crowdcost.planning.joint_steps import with_joint_steps
 from crowdcost.planning.steps import PilotFiles, as_csv
 from crowdcost.planning.textbook import Formula
@@ -21,6 +22,7 @@ from crowdcost.planning.together import JointOption, Question, joint_options
 from crowdcost.progress import Progress
 from crowdcost.report.plan_facts import Evidence
 from crowdcost.report.text import several as text
+from crowdcost.report.text.plan import borderline_warnings
 from crowdcost.report.view import Bullets, Commands, Table, View
 from crowdcost.several import SeveralLabels
 
@@ -106,11 +108,13 @@ def together(labels: SeveralLabels, options: dict[str, Any]) -> SeveralPlan:
         return plan(own, **{**its, **free, "strategies": _STRATEGIES, "method": its["method"] or "auto"})
 
     found = each(labels, options, alone)
-    joint = joint_options({name: _question(one) for name, one in found.items()}, budget)
+    questions = {name: _question(one) for name, one in found.items()}
+    joint = joint_options(questions, budget)
     if not (listed := tuple(option for option in joint if option.strategy in wanted)):
         raise InputError(
             f"None of the strategies asked for applies ({', '.join(wanted)}). Experts need --expert-price."
         )
+    borderline = joint_borderlines(listed[0], questions, wanted) if budget is None else []
     names = list(labels.questions)
     layout = ["--tags", f"--classes={as_csv(names)}"] if labels._are_tags else [f"--questions={as_questions(names)}"]
     return like(
@@ -122,7 +126,10 @@ def together(labels: SeveralLabels, options: dict[str, Any]) -> SeveralPlan:
         crossover=None,
         textbook=_NO_FORMULA,
         guarantee=_NO_FORMULA,
-        warnings=merged_notices({name: one.warnings for name, one in found.items()}),
+        warnings=(
+            *merged_notices({name: _shared_warnings(one) for name, one in found.items()}),
+            *borderline_warnings(borderline, next(iter(found.values())).settings["currency"]),
+        ),
         assumptions=(
             *text.assumptions(listed[0], options["level"], sum(one._terms.bar is not None for one in found.values())),
             *merged_notices({name: one.assumptions for name, one in found.items()}),
@@ -134,6 +141,12 @@ def together(labels: SeveralLabels, options: dict[str, Any]) -> SeveralPlan:
             stand_in=["pilot.csv", *["--gold", "gold.csv"] * bool(labels.to_dict()["gold"]), *layout]
         ),
     )
+
+
+def _shared_warnings(alone: Plan) -> list[str]:
+    """What a question would cost alone says nothing of the joint purchase."""
+    on_cost = borderline_warnings(alone._advice.borderline, alone.settings["currency"])
+    return [warning for warning in alone.warnings if warning not in on_cost]
 
 
 def _question(alone: Plan) -> Question:

@@ -48,7 +48,7 @@ def plan_page(
     assert chart.callout
     # The script words these afresh for each answer.
     changing = [*assumptions.price_assumptions(terms, currency), phrase("rare_class", PLAN_PHRASES, own_blanks(facts))]
-    borderline = borderline_warnings(advice, currency)
+    borderline = borderline_warnings(advice.borderline, currency)
     return render(
         "plan.html",
         script="\n".join((Path(__file__).with_name("scripts") / name).read_text(encoding="utf-8") for name in _SCRIPTS),

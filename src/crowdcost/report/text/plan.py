@@ -1,11 +1,14 @@
 """A plan in sentences and a table."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from crowdcost.forecasting.crossover import LABELS_PER_WORKER, Crossover
 from crowdcost.phrases import counted, money, percent, span
 from crowdcost.planning.advice import Advice
 from crowdcost.planning.best_case import NextPilot
+from crowdcost.planning.borderline import Borderline
 from crowdcost.planning.class_errors import Risk
 from crowdcost.planning.options import Option, assessments
 from crowdcost.planning.terms import Terms
@@ -36,13 +39,17 @@ def gold_advice(advice: Advice, currency: str) -> str:
     return f"About {need.tasks:,} more gold tasks{cost} would narrow {effect}{saving}."
 
 
-def borderline_warnings(advice: Advice, currency: str) -> list[str]:
+def borderline_warnings(borderlines: Sequence[Borderline], currency: str) -> list[str]:
+    def outcome(one: Borderline) -> str:
+        least = money(one.least, currency)
+        return (
+            f"as little as {least} or miss the target" if one.most is None else f"{least}-{money(one.most, currency)}"
+        )
+
     parts = [
-        f"{'the crowd alone' if one.is_crowd_alone else 'buying once'} may cost {money(one.least, currency)}"
-        + (" or miss the target" if one.most is None else f"-{money(one.most, currency)}")
-        for one in advice.borderline
+        f"{'the crowd alone' if one.is_crowd_alone else 'buying once'} may cost {outcome(one)}" for one in borderlines
     ]
-    return [f"Borderline: on another seed, {', and '.join(parts)}."] * bool(parts)
+    return [f"Borderline: with other luck in the simulation, {', and '.join(parts)} (--seed)."] * bool(parts)
 
 
 def listed_options(advice: Advice) -> list[Option]:
