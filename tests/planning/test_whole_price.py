@@ -13,6 +13,7 @@ from crowdcost.phrases import percent
 from crowdcost.planning.quoting import quote_needs
 from crowdcost.planning.steps import exact_target
 from crowdcost.report.charts.plan import target_rule
+from crowdcost.report.text.plan import gold_advice
 from crowdcost.report.text.plan_blanks import expert_part, terms_blanks
 
 pytestmark = pytest.mark.xdist_group("whole price")
@@ -32,7 +33,8 @@ def test_the_last_line_starts_the_job_that_was_quoted(plan, command, tmp_path, m
     for name, frame in files.items():
         frame.write_csv(f"{name}.csv")
     words = shlex.split(repr(plan).splitlines()[-1])
-    assert command(*words[1:], "--recorded", "crowd.csv", "--recorded-expert", "truth.csv").status == 0
+    done = command(*words[1:], "--recorded", "crowd.csv", "--recorded-expert", "truth.csv")
+    assert done.status == 0 and "the job includes 0 of the pilot's 200 tasks" in done.out
     job = cc.Job.open("job")
     before, result = job.status().spent, job.run()
     assert result.certified and result.settings["sources"][0]["price"] == 0.06
@@ -67,7 +69,7 @@ def test_the_audit_is_priced_at_the_size_that_it_will_draw(plan):
         ({"target_error": 0}, "a target above zero"),
         ({"expert_price": 0}, "a price for experts"),
         ({"expert_error": 0.03}, "experts who are never wrong"),
-        ({"max_expert_tasks": 1999}, "no limit on experts"),
+        ({"max_expert_tasks": 1999}, "unlimited use of experts"),
         ({"method": "majority"}, "a free choice of strategy and method"),
         ({"strategies": ("fixed",)}, "a free choice of strategy and method"),
     ],
@@ -82,6 +84,8 @@ def test_without_gold_there_is_no_quote_and_gold_is_priced(monkeypatch):
     assert plan.quote is None and "A quote with proof needs 50 gold tasks." in repr(plan)
     assert plan.more_gold.cost == pytest.approx(plan.more_gold.tasks * (0.6 + 3 * 0.06))
     assert 0 < plan.more_gold.saving < plan.best.cost
+    in_vain = replace(plan._advice, more_gold=replace(plan.more_gold, saving=0.001))
+    assert gold_advice(in_vain, "$").endswith(", but may save nothing.")
     assert len(repr(plan).splitlines()) <= 25 and "the steps to buy once" in " ".join(repr(plan).split())
 
 

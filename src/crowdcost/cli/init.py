@@ -143,7 +143,9 @@ def run(
         lines.append(f"None of the columns {columns} is named like an id, so {folder / 'tasks.csv'} numbers the rows.")
     if labels:
         inside = int((find_ids(labels._ids.tasks, tasks) >= 0).sum())
-        lines.append(f"{inside:,} of the pilot's {counted(len(labels._ids.tasks), 'task')} have the id of one of them.")
+        lines.append(
+            f"By their ids, the job includes {inside:,} of the pilot's {counted(len(labels._ids.tasks), 'task')}."
+        )
     if partial:
         lines.append(f"Left out {counted(partial, 'label')} of the pilot or its gold that skip a question.")
     needed = {

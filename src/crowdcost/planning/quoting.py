@@ -46,7 +46,7 @@ def quote_needs(pilot: Votes, terms: Terms) -> list[str]:
         "a target above zero": terms.bar == 0,
         "a price for experts": not terms.expert_price,
         "experts who are never wrong": terms.expert_error,
-        "no limit on experts": terms.expert_price and terms.most_expert_tasks < terms.tasks,
+        "unlimited use of experts": terms.expert_price and terms.most_expert_tasks < terms.tasks,
         "a free choice of strategy and method": terms.method is not None or not terms.has_every_strategy,
         f"{_LEAST_GOLD} gold tasks": gold_part(pilot).tasks < _LEAST_GOLD,
         f"at most {MOST_CLASSES} classes": pilot.classes > MOST_CLASSES,

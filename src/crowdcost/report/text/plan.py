@@ -35,7 +35,10 @@ def gold_advice(advice: Advice, currency: str) -> str:
         before, after = (targets_text.ends(now.measure, one.low, one.high) for one in (now, need))
         effect = f"the {now.name} from {before} to about {after}"
     cost = "" if need.cost is None else f", for {money(need.cost, currency)},"
-    saving = "" if need.saving is None else f", and may save {money(round(need.saving, 2), currency)} on buying once"
+    saving = ""
+    if need.saving is not None:
+        amount = round(need.saving, 2)
+        saving = f", and may save {money(amount, currency)} on buying once" if amount else ", but may save nothing"
     return f"About {need.tasks:,} more gold tasks{cost} would narrow {effect}{saving}."
 
 
