@@ -49,6 +49,15 @@ def test_the_screen_leads_with_the_quote_and_keeps_the_formulas_for_the_details(
     assert not re.search("Hoeffding|textbook|Beta", text) and "Hoeffding" in plan.details()
 
 
+def test_remarks_give_way_before_a_warning(plan, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    texts = [repr(replace(plan, warnings=("Mind it.",) * count)) for count in range(1, 20)]
+    assert max(len(text.splitlines()) for text in texts) == 25
+    fullest = [text for count, text in enumerate(texts, 1) if text.count("Mind it.") == count][-1]
+    assert "Based on" in texts[0] and "Based on" not in fullest
+    assert "an audit of" in " ".join(plan.details().split())
+
+
 def test_a_target_of_many_digits_is_printed_one_way(plan):
     terms = replace(plan._terms, target_error=0.12345678)
     blanks = terms_blanks(terms, "$")["target"], exact_target(terms), target_rule(terms.target_error, "error").text

@@ -25,7 +25,7 @@ from crowdcost.report.charts.plan import cost_chart
 from crowdcost.report.plan_facts import Evidence, Guess, PlanFacts, SourceEvidence
 from crowdcost.report.terminal import to_text
 from crowdcost.report.text import plan as plan_text
-from crowdcost.report.text.plan_screen import beside_once, screen
+from crowdcost.report.text.plan_screen import beside_once, on_audit, screen
 from crowdcost.report.view import Block, Bullets, Commands, Table, View
 
 if TYPE_CHECKING:
@@ -149,6 +149,7 @@ class Plan(Result):
         headline = plan_text.headline(advice, terms, currency, self.next_pilot)
         blocks: list[Block] = [
             plan_text.options_table(advice, terms, currency),
+            *filter(None, [on_audit(self._facts(), self.audit)]),
             *beside_once(self._facts()),
             *self._notes,
         ]

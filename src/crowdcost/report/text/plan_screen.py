@@ -24,9 +24,11 @@ MORE = "--details, or .details() in Python, shows"
 def screen(
     facts: PlanFacts, best: Option | None, audit: AuditPrice | None, basis: Sequence[Block], warnings: Sequence[str]
 ) -> View:
-    """Steps give way first, then the tables of `basis`, and then the last warnings."""
+    """Steps give way first, then the tables of `basis`, then the remarks, and only then the last warnings."""
     quote, tables = facts.quote, [block for block in basis if not isinstance(block, str)]
     headline = _headline(facts, quote)
+    # Where nothing is recommended, more gold is the advice itself.
+    on_gold = plan_text.gold_advice(facts.advice, facts.currency) if best else ""
     remarks = " ".join([on_audit(facts, audit), *(block for block in basis if isinstance(block, str))])
     steps = [(step.action, step.command or "") for step in best.steps] if best and not facts.next_pilot else []
     start = []
@@ -37,12 +39,14 @@ def screen(
     def view(level: int, shown: int) -> View:
         left_out = [counted(len(warnings) - shown, "more warning")] * (shown < len(warnings))
         left_out += ["the steps to buy once"] * (bool(steps) and level < 2)
-        more = f"{remarks} {MORE} {', '.join([*left_out, 'every option'])} and the assumptions.".strip()
+        left_out += ["advice on gold"] * (bool(on_gold) and level < 0)
+        more = f"{remarks * (level >= 0)} {MORE} {', '.join([*left_out, 'every option'])} and the assumptions.".strip()
+        said = [line for line in headline if level >= 0 or line != on_gold]
         blocks: list[Block] = [_ways(facts, quote), *tables * (level > 0), more, Bullets("Take care", warnings[:shown])]
-        return View(headline, [*blocks, Commands("Steps", steps * (level > 1)), *start])
+        return View(said, [*blocks, Commands("Steps", steps * (level > 1)), *start])
 
     views = [view(level, len(warnings)) for level in ((1,) if quote else (2, 1))]
-    return first_to_fit([*views, *(view(0, shown) for shown in range(len(warnings), -1, -1))])
+    return first_to_fit([*views, *(view(level, shown) for shown in range(len(warnings), -1, -1) for level in (0, -1))])
 
 
 def first_to_fit(views: Sequence[View]) -> View:
