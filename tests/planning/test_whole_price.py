@@ -95,6 +95,8 @@ def test_without_gold_there_is_no_quote_and_gold_is_priced(monkeypatch):
     assert 0 < plan.more_gold.saving < plan.best.cost
     in_vain = replace(plan._advice, more_gold=replace(plan.more_gold, saving=0.001))
     assert gold_advice(in_vain, "$").endswith(", but may save nothing.")
+    dear = replace(in_vain, more_gold=replace(in_vain.more_gold, cost=9, saving=5))
+    assert gold_advice(dear, "$").endswith(", but may save only $5 on buying once.")
     assert len(repr(plan).splitlines()) <= 25 and "the steps to buy once" in " ".join(repr(plan).split())
 
 

@@ -38,7 +38,8 @@ def gold_advice(advice: Advice, currency: str) -> str:
     saving = ""
     if need.saving is not None:
         amount = round(need.saving, 2)
-        saving = f", and may save {money(amount, currency)} on buying once" if amount else ", but may save nothing"
+        verb = "and may save" if amount > (need.cost or 0) else "but may save only"
+        saving = f", {verb} {money(amount, currency)} on buying once" if amount else ", but may save nothing"
     return f"About {need.tasks:,} more gold tasks{cost} would narrow {effect}{saving}."
 
 

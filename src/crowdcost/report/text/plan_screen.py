@@ -105,7 +105,7 @@ def _ways(facts: PlanFacts, quote: JobQuote | None) -> Table:
     is_offered = advice.crowd.strategy in terms.strategies
     ways = {
         "buy once, without proof": once,
-        "buy once, with no experts": advice.crowd if once and once.expert_share and is_offered else None,
+        "buy once, no experts": advice.crowd if once and once.expert_share and is_offered else None,
         "experts alone": next((one for one in listed if one.method is None), None),
     }
     rows, marked = [], 0 if quote else None
@@ -127,8 +127,8 @@ def _ways(facts: PlanFacts, quote: JobQuote | None) -> Table:
                     outcome * (option.verdict != "reaches"),
                 ]
             )
-    columns = ["way", "labels per task", "to experts", *plan_text.measures_of(advice, terms), "cost", ""]
-    return Table(columns, rows, ["labels per task", "to experts", "cost"], marked)
+    columns = ["way", "labels", "to experts", *plan_text.measures_of(advice, terms), "cost", ""]
+    return Table(columns, rows, ["labels", "to experts", "cost"], marked)
 
 
 def on_audit(facts: PlanFacts, audit: AuditPrice | None) -> str:
