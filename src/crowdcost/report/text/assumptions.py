@@ -106,7 +106,8 @@ def pilot_warnings(scenario: Scenario, test_questions: int, deepest: int) -> lis
             "Most pilot tasks have one label, so task difficulty is unknown: beyond overlap 1 the forecast rests on a "
             "prior. A pilot with 3 to 5 labels per task would measure it."
         )
-    if scenario.crowd.r_hat > UNSETTLED and deepest > 1:
+    # Single labels leave open how workers err together, and a forecast of single labels does not need it.
+    if scenario.crowd.r_hat > UNSETTLED and max(deepest, scenario.pilot_overlap) > 1:
         warnings.append(
             f"Repeated fits of this pilot did not come to agree (R-hat {scenario.crowd.r_hat:.2f}), so the forecast is "
             "less sure than its interval says. Another seed shows how far it moves (--seed)."
