@@ -65,6 +65,7 @@ def test_steps_never_write_over_a_file_of_the_pilot(command, tmp_path, monkeypat
     out = command("plan", "job.csv", "--gold", "job-2.csv", *flags.split()).out
     assert "export them as job-3.csv" in out and "aggregate job.csv job-3.csv" in out and '"tasks": 50000' in out
     assert "whole number" in command("plan", "job.csv", "--tasks", "50,00").err
+    assert "whole number" in command("plan", "job.csv", "--tasks", "50.000").err
     (tmp_path / "job.csv").rename("labels.csv")
     out = command("plan", "labels.csv", *flags.replace("50,000", "5e4").split()).out
     assert "-o labels-2.csv" in out and "audit labels-2.csv" in out and '"tasks": 50000' in out

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from inspect import signature
 from typing import Annotated, Any
 
@@ -17,13 +18,12 @@ def _rate(_hint: object, tokens: Sequence[Token]) -> float:
 
 def _count(_hint: object, tokens: Sequence[Token]) -> int:
     """Any spelling that other whole numbers may have, and with commas between thousands."""
-    text = tokens[0].value
-    try:
-        return int(convert(int, [text.replace(",", "") if re.fullmatch(r"\d{1,3}(,\d{3})+", text.strip()) else text]))
-    except CoercionError:
-        raise InputError(
-            f"{tokens[0].keyword} must be a whole number, such as 50000 or 50,000, not {text!r}."
-        ) from None
+    text = tokens[0].value.strip()
+    digits = text.replace(",", "") if re.fullmatch(r"[+-]?\d{1,3}(,\d{3})+", text) else text
+    if not re.fullmatch(r"[+-]?\d{1,3}\.\d{3}", text):  # 50.000 is fifty to some, and fifty thousand to others.
+        with suppress(CoercionError):
+            return int(convert(int, [digits]))
+    raise InputError(f"{tokens[0].keyword} must be a whole number, such as 50000 or 50,000, not {text!r}.")
 
 
 def class_rates(words: list[str] | None, flag: str) -> dict[str, float] | None:
