@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Sequence
 from decimal import Context, Decimal
 
-GIVEN_DIGITS = 12
+_GIVEN_DIGITS = 12
 _UNPRINTABLE = {"Cc", "Cs", "Zl", "Zp"}
 _DIRECTION_CONTROLS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 
@@ -23,7 +23,12 @@ def share(rate: float, digits: int = 4) -> str:
 
 def as_given(rate: float) -> str:
     """A rate that the user set, such as a target. Rounded, it would read as another one."""
-    return share(rate, GIVEN_DIGITS)
+    return share(rate, _GIVEN_DIGITS)
+
+
+def chosen(measure: str, value: float) -> str:
+    """A target that the user set: a mean cost, or else a rate."""
+    return plain_number(value, _GIVEN_DIGITS) if measure == "cost" else as_given(value)
 
 
 def plain_number(number: float, digits: int = 17, *, shift: int = 0) -> str:

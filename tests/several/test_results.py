@@ -127,6 +127,12 @@ def test_one_sample_audits_every_question():
         cc.audit(result, answers=answers.drop("tone"), target_error=targets)
 
 
+def test_no_sample_is_drawn_where_experts_made_nearly_every_label():
+    final = pl.DataFrame({"task": range(100), "a": [0, 1] * 50, "b": [1, 0] * 50})
+    sample = cc.audit(final, questions="a,b", expert=final.head(98), target_error=0.05)
+    assert sample.tasks.is_empty() and repr(sample).startswith("No sample is needed")
+
+
 def test_a_sample_for_one_tags_recall_favours_no_tag():
     final = cc.aggregate(cc.read(TAG_CROWD, tags=True)).tasks
     aims = {"tags": True, "target_precision": {"adult": 0.5}, "target_error": {"spam": 0.3}}

@@ -7,7 +7,7 @@ import polars as pl
 from crowdcost.api.result import Result
 from crowdcost.buying.policies import STRATEGIES
 from crowdcost.formats.output.writing import PathLike
-from crowdcost.phrases import counted, money, percent, share
+from crowdcost.phrases import chosen, counted, money, percent, share
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.view import Bullets, Table, View
 from crowdcost.stakes import Goals
@@ -97,7 +97,7 @@ class Backtest(Result):
     def _headline(self) -> list[str]:
         rows = {row["strategy"]: row for row in self.table.iter_rows(named=True) if row["replayed"]}
         measure, plural = self._measure.measure, "s" * (self.targets is not None)
-        targets = " and ".join(targets_text.chosen(measure, target) for target in self.settings["target_error"])
+        targets = " and ".join(chosen(measure, target) for target in self.settings["target_error"])
         if self._goals and self.targets is not None:
             targets = targets_text.asked(self._goals)
         if best := rows.get("best"):
@@ -194,7 +194,7 @@ def _targets_table(targets: pl.DataFrame) -> Table:
     rows = [
         [
             measure_name(measure, label),
-            targets_text.chosen(measure, target),
+            chosen(measure, target),
             targets_text.figures(measure, value, low, high),
             targets_text.figure(measure, real),
             f"{met} of {count}",

@@ -13,7 +13,7 @@ from pathlib import PurePath
 from crowdcost.buying.policies.adaptive import ROUND
 from crowdcost.buying.policies.base import Step
 from crowdcost.formats.costs import Cost
-from crowdcost.phrases import GIVEN_DIGITS, as_given, plain_number, share
+from crowdcost.phrases import chosen, plain_number, share
 from crowdcost.planning.options import Option, assessments, expert_tasks, policies_of
 from crowdcost.planning.terms import Terms
 from crowdcost.targets import Aims
@@ -120,8 +120,7 @@ def neediest(terms: Terms) -> str:
 
 
 def exact_target(terms: Terms) -> str:
-    target = terms.target_error or 0
-    return plain_number(target, GIVEN_DIGITS) if terms.measure == "cost" else as_given(target)
+    return chosen(terms.measure, terms.target_error or 0)
 
 
 def job_step_blanks(terms: Terms, pilot: PilotFiles) -> dict[str, str]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from crowdcost.errors import InputError
-from crowdcost.progress import Progress
+from crowdcost.progress import Progress, between
 from crowdcost.training.estimates import SPAN, Accuracy, extrapolate
 from crowdcost.training.learners import TrainingError
 from crowdcost.training.splits import EXPERT, Prices, Split
@@ -96,7 +96,7 @@ class Search:
         start, stretch = self._done, (1 - self._done) * share
         needs = {point: self._needs(point) for point in points}
         wanted = [need for point in points for need in needs[point]]
-        measured = self._trials.measure(wanted, lambda done: self._progress(start + stretch * done))
+        measured = self._trials.measure(wanted, between(self._progress, start, start + stretch))
         self._done += stretch
         found: dict[Point, Accuracy | str] = {}
         for point in points:

@@ -119,8 +119,9 @@ def together(
         more = max((one.top_up["task"] for one in reports.values()), key=len)
         return replace(report, top_up=sheet_for(more if report.verdict == "undecided" else more.clear()))
     aimed = [name for name in jobs if has_target(split[name])] or list(jobs)
-    size = max(len(run(name).tasks) for name in aimed)
-    found = {name: run(name, size=size or None) for name in (jobs if size else aimed)}
+    found = {name: run(name) for name in aimed}
+    if size := max(len(one.tasks) for one in found.values()):
+        found = {name: run(name, size=size) for name in jobs}
     first = next(iter(found.values()))
     outlooks = merged_notices({name: found[name]._headline[bool(size) :] for name in aimed})
     asked = f"Have experts answer all of {listed(jobs)} on {counted(len(first.tasks), 'random task')}."

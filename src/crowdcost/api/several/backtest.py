@@ -18,7 +18,7 @@ from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.faults import listed
 from crowdcost.formats.output.writing import PathLike
 from crowdcost.labels import UNKNOWN, Labels, Votes
-from crowdcost.phrases import counted
+from crowdcost.phrases import chosen, counted
 from crowdcost.planning.joint_trials import replay_together
 from crowdcost.planning.together import JointOption
 from crowdcost.planning.trials import Trial, cut
@@ -64,7 +64,7 @@ class SeveralBacktest(Backtest):
             [
                 question,
                 measure_name(measure, label),
-                targets_text.chosen(measure, wanted),
+                chosen(measure, wanted),
                 targets_text.figures(measure, value, low, high),
                 targets_text.figure(measure, real),
                 f"{met} of {count}",

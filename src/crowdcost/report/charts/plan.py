@@ -7,6 +7,7 @@ from crowdcost.buying.policies import STRATEGIES
 from crowdcost.forecasting.curve import Estimate
 from crowdcost.forecasting.measured import majority_errors
 from crowdcost.forecasting.scenario import Scenario
+from crowdcost.phrases import chosen
 from crowdcost.planning.best_case import majority_vote
 from crowdcost.planning.options import Option, all_options, crowd_estimate, judged
 from crowdcost.planning.terms import Terms
@@ -141,7 +142,7 @@ def _references(scenario: Scenario, overlaps: Sequence[int]) -> list[Series]:
 
 
 def target_rule(target: float, measure: str = "error") -> Rule:
-    return Rule(phrase("goal_line", PLAN_PHRASES, {"target": targets_text.chosen(measure, target)}), target)
+    return Rule(phrase("goal_line", PLAN_PHRASES, {"target": chosen(measure, target)}), target)
 
 
 def _look(option: Option) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from crowdcost.phrases import counted
+from crowdcost.phrases import chosen, counted
 from crowdcost.report.charts.chart import Axis, Chart, Series, amount_axis, round_values
 from crowdcost.report.charts.plan import measure_axis, method_words, strategy_name, target_rule
 from crowdcost.report.pages.result import Section, result_page, tables_of
@@ -79,7 +79,7 @@ def _replay_chart(rows: pl.DataFrame, trials: int) -> Chart:
     name = measure_name(measure, label)
     ticks = [(trial, f"{trial:g}") for trial in round_values(0.5, trials + 0.5, 10, whole=True)]
     return Chart(
-        f"Recommended plans for a {measure if label else 'target'} of {targets_text.chosen(measure, target)}",
+        f"Recommended plans for a {measure if label else 'target'} of {chosen(measure, target)}",
         Axis("Trial", 0.5, trials + 0.5, ticks),
         measure_axis(
             name[0].upper() + name[1:], [target if label else 1.15 * target, *rows["high"], *rows["real"]], measure

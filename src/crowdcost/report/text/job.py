@@ -8,9 +8,8 @@ from crowdcost.buying.history import Quote
 from crowdcost.formats.faults import listed
 from crowdcost.jobs.progress import Decline, Progress
 from crowdcost.jobs.settings import REHEARSAL
-from crowdcost.phrases import counted, money
+from crowdcost.phrases import chosen, counted, money
 from crowdcost.report.text.proof import claim, goal, proven_so_far
-from crowdcost.report.text.targets import chosen
 from crowdcost.report.view import Bullets, Commands, Table, View
 
 

@@ -7,7 +7,7 @@ amounts of money and verdicts.
 import polars as pl
 
 from crowdcost.buying.policies.cascade import Cascade
-from crowdcost.phrases import as_given, counted, estimate, labels_per_task, money, percent
+from crowdcost.phrases import as_given, chosen, counted, estimate, labels_per_task, money, percent
 from crowdcost.planning.advice import Advice
 from crowdcost.planning.best_case import NextPilot
 from crowdcost.planning.class_errors import Risk
@@ -59,7 +59,7 @@ def terms_blanks(terms: Terms, currency: str) -> Blanks:
     return {
         **job_blanks(terms),
         **{name: money(amount or 0, currency) for name, amount in amounts.items()},
-        "target": targets_text.chosen(terms.measure, terms.target_error or 0),
+        "target": chosen(terms.measure, terms.target_error or 0),
         "experts_priced": terms.expert_price is not None,
     }
 

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from crowdcost.formats.costs import Cost
 from crowdcost.formats.faults import shown
-from crowdcost.phrases import GIVEN_DIGITS, as_given, counted, estimate, joined, percent, plain_number, span
+from crowdcost.phrases import chosen, counted, estimate, joined, percent, plain_number, span
 from crowdcost.report.view import Table
 from crowdcost.stakes import Goals
 from crowdcost.targets import Assessment
@@ -37,11 +37,6 @@ def figures(measure: str, value: float, low: float, high: float) -> str:
 
 def ends(measure: str, low: float, high: float) -> str:
     return f"{figure(measure, low)}-{figure(measure, high)}" if measure == "cost" else span(low, high)
-
-
-def chosen(measure: str, value: float) -> str:
-    """A value that the user set."""
-    return plain_number(value, GIVEN_DIGITS) if measure == "cost" else as_given(value)
 
 
 def wrong(tolerance: int) -> str:
