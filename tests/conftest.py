@@ -1,3 +1,4 @@
+import random
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -36,6 +37,12 @@ def shared():
 def real_studio(tmp_path_factory):
     with servers.label_studio(tmp_path_factory.mktemp("studio")) as studio:
         yield studio
+
+
+@pytest.fixture(autouse=True)
+def _repeatable_secrets(monkeypatch):
+    """Jobs with no seed draw their coins in secret. Here each test gets the same draws every time."""
+    monkeypatch.setattr("secrets.randbits", random.Random(0).getrandbits)
 
 
 @pytest.fixture

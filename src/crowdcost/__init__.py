@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from crowdcost.api.read import read
     from crowdcost.api.simulate import Simulation, simulate
     from crowdcost.api.train import TrainingPlan, plan_training
+    from crowdcost.api.verify import Verification, verify
     from crowdcost.api.workers import Workers, workers
     from crowdcost.errors import InputError
     from crowdcost.labels import Labels
@@ -38,6 +39,7 @@ __all__ = [
     "Simulation",
     "Source",
     "TrainingPlan",
+    "Verification",
     "Workers",
     "aggregate",
     "audit",
@@ -48,6 +50,7 @@ __all__ = [
     "plan_training",
     "read",
     "simulate",
+    "verify",
     "workers",
 ]
 
@@ -63,6 +66,7 @@ _NAMES_BY_MODULE = {
     "api.read": ["read"],
     "api.simulate": ["Simulation", "simulate"],
     "api.train": ["TrainingPlan", "plan_training"],
+    "api.verify": ["Verification", "verify"],
     "api.workers": ["Workers", "workers"],
     "errors": ["InputError"],
     "labels": ["Labels"],

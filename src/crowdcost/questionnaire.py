@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Self
 
@@ -23,6 +24,7 @@ from crowdcost.several import BETWEEN_TAGS, NO, NO_TAGS, YES, tag_list
 
 MOST_CLASSES = 100
 ONLY = ""  # The name of a job's only question.
+_DECLINES = ("skip", "cannot label")  # What people write for a task that has no label, unless it is a class.
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +96,66 @@ class Questionnaire:
         if self.has_columns:
             return "the questions " + "; ".join(f"{shown(name)} ({listed(own)})" for name, own in self.fields.items())
         return f"the tags {listed(self.names, 30)}" if self.are_tags else f"the classes {listed(self.spellings[ONLY])}"
+
+    def choices(self) -> set[str]:
+        """Every class, after its question's name if it has one, or every tag."""
+        if self.are_tags:
+            return set(self.names)
+        return {f"{name}={one}" if name else one for name, own in self.spellings.items() for one in own}
+
+    @cached_property
+    def decline_words(self) -> list[str]:
+        taken = {class_key(name) for own in self.fields.values() for name in own}
+        return [word for word in _DECLINES if word not in taken] or ["(no label)"]
+
+    def is_decline(self, text: str) -> bool:
+        """Whether an answer's text says that the task has no label. With several questions, all that it gives must."""
+        fields = object_in(text) if self.has_columns else None
+        given = [str(part) for part in fields.values() if part is not None] if fields else [text]
+        return bool(given) and all(class_key(part) in self.decline_words for part in given)
+
+    def fault_in(self, text: str) -> str | None:
+        """What to tell someone whose answer is neither a label nor a decline."""
+        if self.code(text) is not None or self.is_decline(text):
+            return None
+        if self.are_tags:
+            known = set(map(class_key, self.names))
+            stray = next((tag for tag in text.split(BETWEEN_TAGS) if class_key(tag) not in known), text)
+            return self._not_among(stray, self.names, "no tag")
+        given = self._by_question(text)
+        name = next(name for name, own in self._codes.items() if class_key(str(given.get(name))) not in own)
+        if given.get(name) is None:
+            return f"{shown(name)} has no answer. Each label must answer every question."
+        return self._not_among(
+            str(given[name]), self.spellings[name], f"no class of {shown(name)}" if name else "no class"
+        )
+
+    def _not_among(self, text: str, choices: list[str], fault: str) -> str:
+        by_key = {class_key(choice): choice for choice in choices}
+        if nearest := get_close_matches(class_key(text), by_key, 1):
+            return f"{shown(text)} is {fault}. Did you mean {shown(by_key[nearest[0]])}?"
+        return f"{shown(text)} is {fault}. Write one of {listed(choices)}, or {self.decline_words[0]} if none fits."
+
+    def extends(self, earlier: "Questionnaire") -> bool:
+        """Whether it asks the same, with all of the earlier classes or tags."""
+        is_alike = self.are_tags == earlier.are_tags and (self.are_tags or set(self.names) == set(earlier.names))
+        return is_alike and earlier.choices() <= self.choices()
+
+    def texts_of(self, label: pl.Series) -> pl.Series:
+        """Each code's text, or null."""
+        codes = label.drop_nulls().unique()
+        texts = self.texts(self.frame(codes.to_numpy()))
+        return label.replace_strict(codes, texts, default=None, return_dtype=pl.String)
+
+    def codes_of(self, texts: pl.Series) -> pl.Series:
+        """Each text's code, or null."""
+        known = {text: self.code(text) for text in texts.drop_nulls().unique()}
+        return texts.replace_strict(known, default=None, return_dtype=pl.Int32)
+
+    def recoded(self, label: pl.Series, earlier: "Questionnaire") -> pl.Series:
+        """Our codes for those of a questionnaire that this one `extends`."""
+        is_same = earlier.names == self.names and earlier.spellings == self.spellings
+        return label if is_same else self.codes_of(earlier.texts_of(label))
 
     def code(self, answer: object) -> int | None:
         """Of a text, a mapping by question or a list of tags. None unless it answers everything with known classes."""

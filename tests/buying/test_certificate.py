@@ -22,10 +22,11 @@ from crowdcost.buying.certificate import (
     next_sample_risk,
     risk_left,
     sample,
-    standing,
 )
 from crowdcost.buying.claims import Claims
 from crowdcost.buying.history import JobOrder, standing_of
+from crowdcost.buying.reference import Reference
+from crowdcost.buying.standing import standing
 from crowdcost.labels import UNKNOWN
 from crowdcost.targets import Target
 
@@ -49,10 +50,10 @@ def rule_for(allowed, stop_at, risk):
     return StopRule(allowed, float(least_rates(allowed, np.array([stop_at]), risk)[0]), stop_at, risk)
 
 
-def stand(acceptances, answered, declined=None, last_sample=None):
+def stand(acceptances, answered, given_up=None, last_sample=None):
     expert = np.where(answered, RIGHT, UNKNOWN)
-    declined = np.zeros_like(answered) if declined is None else declined
-    return standing(acceptances, last_sample, ERROR, expert, declined, np.ones_like(answered))
+    given_up = np.zeros_like(answered) if given_up is None else given_up
+    return standing(acceptances, last_sample, ERROR, Reference.unrevised(expert, given_up), np.ones_like(answered))
 
 
 def claims_too_much(proof, answered):
@@ -89,7 +90,7 @@ def test_errors_allowed_are_the_target_rounded_down():
 
 
 def chance_of_a_false_claim(labels, rule, fates):
-    """Over every way that the coins can fall. `fates` says if the experts answer, decline or ignore each check."""
+    """Over every way that the coins can fall. `fates` says if the experts answer, drop or delay each check."""
     task, label, total = np.arange(len(labels)), np.where(flags(labels, "x"), WRONG, RIGHT), 0.0
     for coins in product([False, True], repeat=len(task)):
         checked = np.array(coins)
@@ -110,7 +111,7 @@ def test_by_enumeration_labels_that_are_all_wrong_use_up_exactly_the_risk(allowe
 
 def test_by_enumeration_no_labels_and_no_experts_pass_the_risk():
     rule = rule_for(1, 2, 0.1)
-    # Wrong labels in any places, whose checks are answered, declined or left open; right ones, answered or declined.
+    # Wrong labels in any places, whose checks are answered, given up or left open; right ones, answered or given up.
     cases = product(["xa", "xd", "xo", ".a", ".d"], repeat=4)
     chances = [chance_of_a_false_claim([a for a, _ in case], rule, [b for _, b in case]) for case in cases]
     assert 0.0999 < max(chances) <= 0.1
@@ -143,7 +144,7 @@ def answer_all(checked, is_wrong):
     return [(checked, np.zeros_like(checked))]
 
 
-def decline_the_wrong(checked, is_wrong):
+def leave_the_wrong(checked, is_wrong):
     return [(checked & ~is_wrong, checked & is_wrong), *answer_all(checked, is_wrong)]
 
 
@@ -151,7 +152,7 @@ def answer_the_wrong_late(checked, is_wrong):
     return [(checked & ~is_wrong, np.zeros_like(checked)), *answer_all(checked, is_wrong)]
 
 
-def decline_all_at_first(checked, is_wrong):
+def leave_all_at_first(checked, is_wrong):
     return [(np.zeros_like(checked), checked), (checked & ~is_wrong, checked & is_wrong)]
 
 
@@ -181,7 +182,7 @@ FEWEST, MOST = binom.interval(0.999, TRIALS, RULE.risk)
     ("source", "experts"),
     [
         *product([confident_and_wrong, drifting, wrong_where_sure, adapting], [answer_all]),
-        *product([drifting], [decline_the_wrong, answer_the_wrong_late, decline_all_at_first]),
+        *product([drifting], [leave_the_wrong, answer_the_wrong_late, leave_all_at_first]),
     ],
 )
 def test_the_worst_sources_come_to_the_risk_and_no_further(source, experts):
@@ -201,7 +202,7 @@ def stop_one_error_late(task, label, rule, seed):
     return toss_once(task, label, replace(rule, stop_at=rule.stop_at + 1), seed)
 
 
-def pass_unanswered_checks(past, answered, declined):
+def pass_unanswered_checks(past, answered, given_up):
     return stand([tossed(part.task, part.label, part.checked & answered[part.task], RULE) for part in past], answered)
 
 
@@ -211,7 +212,7 @@ def pass_unanswered_checks(past, answered, declined):
         (confident_and_wrong, {"toss": toss_twice}),
         (confident_and_wrong, {"toss": stop_one_error_late}),
         (adapting, {"toss": toss_the_same_coins}),
-        (drifting, {"experts": decline_the_wrong, "judge": pass_unanswered_checks}),
+        (drifting, {"experts": leave_the_wrong, "judge": pass_unanswered_checks}),
         (drifting, {"experts": answer_the_wrong_late, "judge": pass_unanswered_checks}),
     ],
 )
@@ -236,7 +237,7 @@ def eight_accepted():
     [
         ("..a.a.a.", "yyyyyyyy", 1, 1, 0),
         ("....a.a.", "yy......", 0, 1, 4),  # An open check holds back all that follows it.
-        ("..d.a.a.", "yy.yy...", 2, 1, 3),  # A declined one is an error found, and unproven.
+        ("..d.a.a.", "yy.yy...", 2, 1, 3),  # One that is given up is an error found, and unproven.
         (".aa.a.a.", "yyyyyyyy", 1, 0, 0),  # A correction makes up for an error that was allowed.
     ],
 )
@@ -251,14 +252,14 @@ def test_more_corrections_than_allowed_leave_nothing_proven():
     assert most_errors(stand([acceptance], flags("aa......", "a"))) == 6
 
 
-@pytest.mark.parametrize("declines_the_wrong", [False, True])
-def test_by_enumeration_a_sample_keeps_to_its_risk(declines_the_wrong):
+@pytest.mark.parametrize("leaves_the_wrong", [False, True])
+def test_by_enumeration_a_sample_keeps_to_its_risk(leaves_the_wrong):
     task, chances = np.arange(10), []
     draws = [np.isin(task, drawn) for drawn in combinations(task, 4)]
     for errors in range(11):
         label, false = np.where(task < errors, WRONG, RIGHT), 0
         for checked in draws:
-            answered = checked & ~((label == WRONG) & declines_the_wrong)
+            answered = checked & ~((label == WRONG) & leaves_the_wrong)
             false += claims_too_much(
                 stand([], answered, checked & ~answered, Sample(task, label, checked, 0.2)), answered
             )
@@ -290,7 +291,7 @@ def test_a_later_order_frees_a_samples_labels_and_ends_its_claim():
     task, nobody = np.arange(100), np.empty(0, np.int64)
     drawn = sample(task, np.full(100, RIGHT), 50, 0.05, 0)
     orders = [JobOrder(nobody, nobody, stage="sample", frozen=drawn), JobOrder(nobody, nobody, stage="labels")]
-    facts = ERROR, np.where(drawn.checked, RIGHT, UNKNOWN), np.zeros(100, bool), np.ones(100, bool)
+    facts = ERROR, Reference.unrevised(np.where(drawn.checked, RIGHT, UNKNOWN), np.zeros(100, bool)), np.ones(100, bool)
     assert most_errors(standing_of(orders[:1], *facts)) == 4
     later = standing_of(orders, *facts)
     assert most_errors(later) == 50 and (later.label == UNKNOWN).all()
@@ -323,16 +324,17 @@ def test_a_budget_raised_again_and_again_keeps_to_one_risk(tmp_path):
 
 @cache
 def drifting_job():
-    """Each result of a job whose judge goes bad after the pilot, and whose experts decline a few tasks at first."""
+    """Each result of a job whose judge goes bad after the pilot, and whose experts leave a few tasks."""
     rng = np.random.default_rng(0)
-    truth, is_hard, is_declined = rng.integers(2, size=600), rng.random(600) < 0.15, rng.random(600) < 0.02
+    truth, is_hard, is_left = rng.integers(2, size=600), rng.random(600) < 0.15, rng.random(600) < 0.02
     sources = [cc.Source("judge", price=0.01), cc.Source("expert", price=1, expert=True)]
     # Ids of one length sort as text in the order of their codes.
-    job, results = cc.Job(range(1_000, 1_600), classes=[0, 1], sources=sources, target_error=0.1), []
+    job, results = cc.Job(range(1_000, 1_600), classes=[0, 1], sources=sources, target_error=0.1, seed=0), []
     while (order := job.ask()) is not None:
         task, by_judge = order["task"].to_numpy() - 1_000, (order["source"] == "judge").to_numpy()
         label = pl.Series(truth[task] ^ (by_judge & is_hard[task] & bool(results)))
-        job.tell(order.with_columns(label=pl.when(pl.Series(by_judge | ~is_declined[task])).then(label)))
+        job.tell(order.with_columns(label=label).filter(by_judge | ~is_left[task]))
+        job.give_up("expert")
         results.append((job.result(), job._office.book.standing))
     return job._office.book.orders, results, truth
 

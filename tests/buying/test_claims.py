@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from crowdcost.buying.certificate import Acceptance, StopRule, accept, least_rates, sample, standing
+from crowdcost.buying.certificate import Acceptance, StopRule, accept, least_rates, sample
 from crowdcost.buying.claims import Claims
+from crowdcost.buying.reference import Reference
+from crowdcost.buying.standing import standing
 from crowdcost.labels import UNKNOWN
 from crowdcost.targets import Aims
 
@@ -28,6 +30,11 @@ def rule_for(allowed, stop_at, risk):
     return StopRule(allowed, float(least_rates(allowed, np.array([stop_at]), risk)[0]), stop_at, risk)
 
 
+def stand(acceptances, drawn, claims, expert):
+    nobody = np.zeros(len(expert), bool)
+    return standing(acceptances, drawn, claims, Reference.unrevised(expert, nobody), ~nobody)
+
+
 def counts(claims, truth, label):
     return np.array([kind.errors[truth, label].sum() for kind in claims.kinds])
 
@@ -42,10 +49,12 @@ def test_exact_counts_give_exact_rates_and_looser_ones_give_higher(aims):
     for _ in range(200):
         truth, label = rng.integers(3, size=(2, 12))
         rates = true_rates(claims, truth, label)
-        assert claims.rates(counts(claims, truth, label), np.bincount(label, minlength=3), 0) == pytest.approx(rates)
+        assert claims.rates(counts(claims, truth, label), np.bincount(label, minlength=3), 0, 12) == pytest.approx(
+            rates
+        )
         known = rng.integers(13)
         most = counts(claims, truth[:known], label[:known]) + rng.integers(3, size=len(claims.kinds))
-        assert (claims.rates(most, np.bincount(label[:known], minlength=3), 12 - known) >= rates - 1e-12).all()
+        assert (claims.rates(most, np.bincount(label[:known], minlength=3), 12 - known, 12) >= rates - 1e-12).all()
 
 
 def test_two_classes_need_only_two_kinds():
@@ -71,7 +80,7 @@ def test_by_enumeration_each_kind_keeps_to_its_own_risk():
         coin, checked = np.array([0, round(low * 1e6), round(high * 1e6)])[faces], faces < 2
         expert = np.where(checked, 0, UNKNOWN)
         part = Acceptance(task, label, checked, coin, rules)
-        proof = standing([part], None, claims, expert, np.zeros(6, bool), np.ones(6, bool))
+        proof = stand([part], None, claims, expert)
         false += ((proof.accepted & ~checked).sum() > proof.most) * np.array([low, high - low, 1 - high])[faces].prod()
     assert (false > 0).any() and (false <= 0.1).all()
 
@@ -80,7 +89,7 @@ def test_a_stopped_rule_bars_only_the_labels_that_it_covers():
     claims, label = claims_of(**RARE), np.array([1, 1, 0, 1, 2, 0])
     checked = np.array([False, True, False, False, False, False])
     part = Acceptance(np.arange(6), label, checked, np.where(checked, 0, 999_999), (StopRule(1, 0.5, 1, 0.1),) * 2)
-    proof = standing([part], None, claims, np.where(checked, 0, UNKNOWN), np.zeros(6, bool), np.ones(6, bool))
+    proof = stand([part], None, claims, np.where(checked, 0, UNKNOWN))
     assert proof.accepted.tolist() == [True, True, True, False, True, True]
     assert proof.barred.tolist() == [False, True, False]
     assert (proof.settled.tolist(), proof.unproven) == ([3, 1, 1], 1)
@@ -95,10 +104,10 @@ def test_labels_far_too_wrong_get_a_false_bound_no_more_often_than_the_risk(aims
         rng = np.random.default_rng(seed)
         truth, label = rng.integers(3, size=(2, 300))
         part = sample(task, label, 90, 0.2, seed) if is_sample else accept(task, label, rules, claims, seed)
-        parts, facts = ([], part) if is_sample else ([part], None), (np.zeros(300, bool), np.ones(300, bool))
-        first = standing(*parts, claims, np.where(part.checked, truth, UNKNOWN), *facts)
+        parts = ([], part) if is_sample else ([part], None)
+        first = stand(*parts, claims, np.where(part.checked, truth, UNKNOWN))
         by_expert = part.checked | (first.label == UNKNOWN)
-        proof = standing(*parts, claims, np.where(by_expert, truth, UNKNOWN), *facts)
+        proof = stand(*parts, claims, np.where(by_expert, truth, UNKNOWN))
         final = np.where(by_expert, truth, proof.label)
         is_false = (counts(claims, truth, final) > proof.most).any()
         assert is_false or (true_rates(claims, truth, final) <= proof.rates + 1e-12).all()

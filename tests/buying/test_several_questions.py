@@ -6,13 +6,15 @@ from itertools import product
 import numpy as np
 import pytest
 
-from crowdcost.buying.certificate import StopRule, accept, least_rates, standing
+from crowdcost.buying.certificate import StopRule, accept, least_rates
 from crowdcost.buying.certify.policy import Certify
 from crowdcost.buying.certify.rationing import Rationing
 from crowdcost.buying.claims import Claims
 from crowdcost.buying.history import JobState
 from crowdcost.buying.loop import buy
 from crowdcost.buying.orders import Answers
+from crowdcost.buying.reference import Reference
+from crowdcost.buying.standing import standing
 from crowdcost.joint import Joint
 from crowdcost.labels import UNKNOWN
 from crowdcost.sources import Source
@@ -104,7 +106,7 @@ def test_a_budget_stops_the_job_with_a_true_bound_for_each_question():
 @pytest.mark.parametrize("questions", [2, 3, 5])
 def test_a_label_is_planned_for_with_every_error_that_it_could_be(questions):
     claims = Claims.of(*[Aims.checked(**BY_CLASS).targets(range(2))] * questions)
-    rationing, label = Rationing.of(claims), np.arange(2**questions, dtype=np.int32)
+    rationing, label = Rationing.of(claims, 0), np.arange(2**questions, dtype=np.int32)
     planned = rationing.exposed[:, rationing.group(label)]
     real = np.array([claims.exposes(kind, label) for kind in claims.kinds])
     assert np.array_equal(planned, real) if questions <= 3 else (planned >= real).all()
@@ -120,7 +122,7 @@ def test_the_bounds_hold_together_where_the_questions_errors_never_meet():
     for seed in range(1500):
         frozen = accept(task, given, (rule, replace(rule)), claims, seed)
         expert = np.where(frozen.checked, truth, UNKNOWN)
-        found = standing([frozen], None, claims, expert, nobody, ~nobody)
+        found = standing([frozen], None, claims, Reference.unrevised(expert, nobody), ~nobody)
         left = [np.count_nonzero(part[found.accepted & ~frozen.checked]) for part in claims.joint.parts(given)]
         failures += (left > found.most).any()
     assert 0 < failures / 1500 <= risk

@@ -12,17 +12,9 @@ import polars as pl
 import pytest
 from loopback import CUT, Loopback
 
-import crowdcost as cc
-
 KEY, MODEL = "sk-test-0123456789abcdef", "small-1"
 INPUT_PRICE, OUTPUT_PRICE = 10, 40
 SIZE = 40
-
-
-def run(folder, **options):
-    """The job's status, and what the run said."""
-    said = []
-    return cc.Job.open(folder).run(notify=said.append, **options), "\n".join(said)
 
 
 def is_whole(status, provider, size=SIZE):

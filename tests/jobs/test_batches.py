@@ -2,8 +2,8 @@
 
 import polars as pl
 import pytest
-from jobs.provider import CUT, SIZE, completion, error, is_whole, run
-from jobs.world import edit
+from jobs.provider import CUT, SIZE, completion, error, is_whole
+from jobs.world import edit, run
 
 import crowdcost as cc
 from crowdcost.jobs.ledger import Ledger

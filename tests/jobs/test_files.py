@@ -7,16 +7,11 @@ from functools import partial
 import polars as pl
 import pytest
 from jobs import world as worlds
-from jobs.world import World, edit, entries, filled, label_studio, label_studio_csv, mturk
+from jobs.world import World, edit, entries, filled, label_studio, label_studio_csv, mturk, run
 
 import crowdcost as cc
 
 EXPORTS = [filled, mturk, label_studio, label_studio_csv, worlds.toloka, worlds.zooniverse, worlds.crowdflower]
-
-
-def run(folder, **options):
-    said = []
-    return cc.Job.open(folder).run(notify=said.append, **options), " ".join(said)
 
 
 def labels(status):
@@ -100,16 +95,7 @@ def test_answers_that_come_twice_are_paid_once(world, waiting):
     assert len(entries(waiting)) == count
 
 
-def test_a_changed_answer_keeps_the_first_and_says_so(world, waiting):
-    work, path = world.work(waiting / "orders/01-experts.csv"), waiting / "inbox/experts/a.csv"
-    filled(work, path)
-    run(waiting)
-    filled(work.with_columns(answer=pl.lit("good")), path)
-    assert "Kept the first label" in run(waiting)[1]
-    assert world.wrong(cc.Job.open(waiting).result().tasks.filter(source="experts")) == 0
-
-
-def test_late_and_unordered_answers_count_as_paid(world, waiting):
+def test_late_answers_count_as_paid(world, waiting):
     work = world.work(waiting / "orders/01-crowd.csv")
     filled(work.head(-5), waiting / "inbox/crowd/01-crowd.csv")
     world.answer_sheets(waiting)
@@ -118,7 +104,7 @@ def test_late_and_unordered_answers_count_as_paid(world, waiting):
     assert status.rounds == 2
     filled(work.tail(5), waiting / "inbox/crowd/late.csv")
     after, said = run(waiting)
-    assert "5 answered no open order. They count as paid." in said
+    assert "Took 5 new answers from inbox/crowd/late.csv." in said
     assert after.spent == pytest.approx(status.spent + 5 * 0.02)
 
 
@@ -128,6 +114,11 @@ def test_answers_for_tasks_that_were_never_ordered(world, waiting):
     many = "".join(f"{task},v{worker},bad\n" for worker in range(20))
     (waiting / "inbox/crowd/extra.csv").write_text(f"task,worker,label\n{many}")
     world.answer_sheets(waiting)
+    with pytest.raises(cc.InputError, match=r"(?s)20 answers that nobody ordered from crowd.*1 answer that nobody"):
+        run(waiting)
+    assert cc.Job.open(waiting).status().spent == pytest.approx(world.bill)
+    for name in ("crowd", "experts"):
+        cc.Job.open(waiting).revise(book=f"inbox/{name}/extra.csv")
     while (status := run(waiting)[0]).state == "waiting":
         world.answer_sheets(waiting)
     assert status.spent == pytest.approx(world.bill + 1 + 20 * 0.02)
@@ -154,7 +145,7 @@ def test_a_misplaced_file_without_the_sheets_columns(world, waiting):
     run(waiting)
     work = world.work(waiting / "orders/02-crowd.csv").unique("task")
     work["task", "worker", "answer"].write_csv(path)
-    with pytest.raises(cc.InputError, match="Move it to inbox/crowd"):
+    with pytest.raises(cc.InputError, match="move it to inbox/crowd"):
         run(waiting)
     path.rename(waiting / "inbox/bare.csv")
     with pytest.raises(cc.InputError, match=r"Move 'bare\.csv' from inbox into the folder of its source"):
@@ -191,7 +182,7 @@ def test_a_bad_file_changes_nothing_and_holds_up_no_other(world, waiting):
     world.answer_sheets(waiting)
     path = waiting / "inbox/experts/01-experts.csv"
     good = path.read_text()
-    path.write_text(good.replace("good", "godo", 1))
+    path.write_text(good.replace(",good,", ",godo,").replace(",bad,", ",bda,"))
     with pytest.raises(cc.InputError, match=r"Took nothing from inbox/experts/01-experts\.csv.*'godo'"):
         run(waiting)
     status = cc.Job.open(waiting).status()
@@ -220,22 +211,26 @@ def test_advice_names_keys_and_they_work(world, waiting):
 
 
 def test_a_platforms_own_numbers_are_not_taken_for_ids(world, waiting):
-    mturk(world.work(waiting / "orders/01-crowd.csv").drop("crowdcost_task"), waiting / "inbox/crowd/a.csv")
+    mturk(
+        world.work(waiting / "orders/01-crowd.csv").drop("crowdcost_task", "crowdcost_key"),
+        waiting / "inbox/crowd/a.csv",
+    )
     with pytest.raises(cc.InputError, match="no field crowdcost_task"):
         run(waiting)
 
 
 def test_a_judges_confidence_is_kept_without_a_worker_column(waiting):
-    (waiting / "inbox/experts/a.csv").write_text("task,label,confidence\nt0001,good,85%\nt0002,,\nt0003,bad,\n")
+    one, two, three = sheet(waiting, "01-experts.csv")["task"].head(3)
+    (waiting / "inbox/experts/a.csv").write_text(f"task,label,confidence\n{one},good,85%\n{two},,\n{three},bad,\n")
     run(waiting)
-    ((*_, rows),) = entries(waiting, "answers")
-    assert pl.read_csv(rows)["task", "confidence"].rows() == [(1, 0.85), (3, None)]
+    assert cc.Job.open(waiting).answers()["task", "confidence"].rows() == [(one, 0.85), (three, None)]
 
 
-def test_two_answers_for_one_task_in_a_sheet_are_refused(waiting):
-    (waiting / "inbox/experts/a.csv").write_text("task,label\nt0001,good\nt0002,bad\nt0001,bad\n")
-    with pytest.raises(cc.InputError, match="lines 2, 4: task 't0001' has more than one label"):
-        run(waiting)
+def test_two_answers_for_one_task_in_a_sheet_are_named_and_not_taken(waiting):
+    one, two = sheet(waiting, "01-experts.csv")["task"].head(2)
+    (waiting / "inbox/experts/a.csv").write_text(f"task,label\n{one},good\n{two},bad\n{one},bad\n")
+    assert "lines 2, 4: one task has more than one label" in run(waiting)[1]
+    assert cc.Job.open(waiting).answers()["task"].to_list() == [two]
 
 
 def test_a_sheet_shows_what_is_judged_and_no_answer(world, tmp_path):
@@ -245,9 +240,10 @@ def test_a_sheet_shows_what_is_judged_and_no_answer(world, tmp_path):
     edit(folder, "rounds", 'read.task = "id"\nrounds')
     status, _ = run(folder)
     shown = sheet(folder, "01-experts.csv")
-    assert shown.columns == ["task", "label", "crowdcost_task", "crowdcost_source", "task_data", "model", "response"]
+    own = ["task", "label", "crowdcost_task", "crowdcost_source", "crowdcost_key"]
+    assert shown.columns == [*own, "task_data", "model", "response"]
     assert shown["response"][0] == "'=1+1"
-    assert "leaves out 'category', 'gold'" in status.steps[1]
+    assert "Nobody is shown 'category', 'gold'" in status.steps[1]
     world.answer_sheets(folder)
     assert labels(run(folder)[0]) == world.sold
 

@@ -1,6 +1,7 @@
 """Python functions as sources."""
 
 import time
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -33,7 +34,7 @@ def test_functions_buy_what_ask_and_tell_would(world, budget):
     result = world.job(budget=budget).run(functions=functions_of(world))
     assert result.spent == pytest.approx(world.bill) and result.certified == (budget is None)
     by_hand = world.finish(world.job(budget=budget))
-    assert (result.spent, result.certificate) == (by_hand.spent, by_hand.certificate)
+    assert (result.spent, replace(result.certificate, job=by_hand.job)) == (by_hand.spent, by_hand.certificate)
     assert result.tasks["label"].equals(by_hand.tasks["label"])
 
 

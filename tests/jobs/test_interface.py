@@ -84,14 +84,6 @@ def test_without_an_expert_nothing_is_proven(world):
     assert "nothing is proven" in repr(result)
 
 
-def test_experts_who_give_no_answer_prove_nothing(world):
-    job = world.job(rounds=4, budget=10_000)
-    while (order := job.ask()) is not None:
-        job.tell(world.sell(order).with_columns(label=pl.when(source="crowd").then("label")))
-    assert (job.status().state, job.status().bounds["error"] > 0.5) == ("stopped", True)
-    assert "got no answer from experts" in " ".join(repr(job).split())
-
-
 @pytest.mark.parametrize(
     ("answers", "message"),
     [

@@ -49,7 +49,7 @@ def test_two_tasks_with_one_id_are_refused(world, tmp_path):
     [
         ('"8%"', '"9%"', "target_error cannot change now.*back to 8%"),
         ("rounds", "risk = 0.01\nrounds", "risk cannot change now"),
-        ("rounds", "seed = 1\nrounds", "seed cannot change now"),
+        ("seed = 0", "seed = 1", "seed cannot change now"),
         ('"good"]', '"good", "fine"]', "classes have changed, by 'fine'"),
         ("expert = true", "", "cannot cease to be the expert"),
         ("sources.experts", "sources.team", "'experts' is gone"),

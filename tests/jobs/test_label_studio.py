@@ -5,9 +5,8 @@ from datetime import timedelta
 
 import polars as pl
 import pytest
-from jobs.provider import run
 from jobs.studio import folder_with, project_of, table, tasks_of
-from jobs.world import edit, entries
+from jobs.world import edit, entries, run
 from servers import result
 
 import crowdcost as cc
@@ -120,8 +119,7 @@ def test_two_annotations_by_one_person_are_one_label_and_leave_room_for_others(s
     ann.answer(task["id"], "bad")
     assert counts(run(folder)[0]) == (1, 11)
     assert sum(task["id"] in [one["id"] for one in person.work(project, good)] for person in others) == 2
-    heard = cc.Job.open(folder)._office.book.answers
-    assert heard.select("worker", "label").rows() == [(str(ann.id), 0)]
+    assert cc.Job.open(folder).answers()["worker", "label"].rows() == [(str(ann.id), "bad")]
 
 
 def test_a_skip_is_free_and_uses_up_one_of_a_pools_turns(studio, pool):
@@ -135,48 +133,68 @@ def test_a_skip_is_free_and_uses_up_one_of_a_pools_turns(studio, pool):
     assert counts(status) == (8, 0) and status.spent == 8 and not dan.work(project, good)
 
 
-def test_an_experts_skip_stays_open_until_it_is_answered_or_given_up(studio, experts):
+def test_an_experts_skip_declines_the_task_until_someone_labels_it(studio, experts):
     folder, project = experts(4)
     ann, bob, *_ = studio.people
     skipped = ann.work(project, lambda _: None, most=3)
     ann.work(project, good)
-    status, said = run(folder)
-    assert counts(status) == (1, 3) and "team skipped 3 tasks" in said and f"?task={skipped[0]['id']}" in said
-    ann.answer(skipped[0]["id"], "bad")
-    bob.work(project, good, most=1)
-    status, _ = run(folder, give_up="team")
-    assert (counts(status), status.certificate.unproven) == ((3, 0), 1) and not bob.work(project, good)
+    status, _ = run(folder)
+    assert (status.certified, status.certificate.declined, status.spent) == (True, 3, 1)
+    assert not bob.work(project, good)
+    bob.answer(skipped[0]["id"], "bad")
+    status, _ = run(folder)
+    assert (status.certificate.declined, status.spent) == (2, 2)
+    assert status.tasks.filter(label="bad")["task"].to_list() == ids(skipped[:1])
 
 
-def test_an_edit_counts_until_the_answer_is_taken_and_is_listed_afterwards(studio, experts):
+def test_an_edit_is_a_correction_and_can_be_undone(studio, experts):
     folder, project = experts(3)
     ann = studio.people[0]
     early, late, deleted = (ann.answer(task["id"], "good")["id"] for task in tasks_of(studio, project))
     first, second, _ = ids(tasks_of(studio, project))
     ann.call(f"annotations/{early}/", {"result": result("bad")}, "PATCH")
-    assert run(folder)[0].state == "done"
+    assert run(folder)[0].revisions == ()
     ann.call(f"annotations/{late}/", {"result": result("bad")}, "PATCH")
     ann.call(f"annotations/{deleted}/", method="DELETE")
     final, said = run(folder)
-    assert final.tasks.filter(label="bad")["task"].to_list() == [first] and final.spent == 3
-    assert "changed 1 answer" in said and not studio.people[1].work(project, good)
-    assert pl.read_csv(folder / "edits-team.csv").rows() == [(second, ann.id, "good", "bad")]
+    assert set(pl.read_csv(folder / "labels.csv").filter(label="bad")["task"]) == {first, second}
+    assert "and 1 correction from team" in said and final.spent == 3 and not studio.people[1].work(project, good)
+    assert "correction" not in run(folder)[1]
     ann.call(f"annotations/{late}/", {"result": result("good")}, "PATCH")
-    assert "changed" not in run(folder)[1] and not (folder / "edits-team.csv").exists()
+    final, _ = run(folder)
+    assert final.tasks.filter(label="bad")["task"].to_list() == [first] and len(final.revisions) == 2
 
 
-@pytest.mark.parametrize("gives_up", [False, True])
-def test_a_fresh_answer_can_still_be_mended_and_is_not_asked_for_again(studio, experts, monkeypatch, gives_up):
-    monkeypatch.setattr("crowdcost.connectors.label_studio.GRACE", timedelta(days=1))
-    folder, project = experts(3)
+def test_a_correction_by_hand_is_not_undone_by_the_annotation_that_it_corrects(studio, experts):
+    folder, project = experts(2)
+    first, _ = ids(studio.people[0].work(project, good))
+    run(folder)
+    cc.Job.open(folder).revise(correct=pl.DataFrame({"task": [first], "label": ["bad"]}))
+    assert run(folder)[0].tasks.filter(label="bad")["task"].to_list() == [first]
+
+
+def test_a_second_expert_who_differs_is_shown_and_not_paid_unasked(studio, experts):
+    folder, project = experts(2)
     ann, bob, *_ = studio.people
-    slip = ann.answer(tasks_of(studio, project)[0]["id"], "bad")["id"]
-    status, said = run(folder)
-    assert counts(status) == (0, 3) and "so that slips can be mended" in said
-    ann.call(f"annotations/{slip}/", {"result": result("good")}, "PATCH")
-    assert len(bob.work(project, good, most=2 - gives_up)) == 2 - gives_up
-    final, said = run(folder, give_up=["team"] * gives_up)
-    assert final.tasks["label"].drop_nulls().to_list() == ["good"] * (3 - gives_up) and "no open order" not in said
+    task, _ = ann.work(project, good)
+    bob.answer(task["id"], "bad")
+    status, _ = run(folder)
+    assert (status.disputed, status.spent, set(status.tasks["label"])) == (1, 2, {"good"})
+    cc.Job.open(folder).revise(book="team")
+    assert run(folder)[0].spent == 3
+
+
+def test_the_same_person_is_asked_again_about_a_text_that_has_changed(studio, experts):
+    folder, project = experts(3)
+    ann = studio.people[0]
+    ann.work(project, good)
+    run(folder)
+    (folder / "tasks.csv").write_text((folder / "tasks.csv").read_text().replace("Review t0001", "Awful"))
+    cc.Job.open(folder, as_last_run=True).revise(changed_tasks=True)
+    assert counts(run(folder)[0]) == (3, 1)
+    assert [task["data"]["text"] for task in ann.work(project, lambda _: "bad")] == ["Awful"]
+    final, _ = run(folder)
+    assert (final.tasks["label"].to_list(), final.spent, final.certified) == (["good", "bad", "good"], 4, True)
 
 
 def test_people_see_no_answers_and_no_order(studio, experts):
@@ -185,11 +203,10 @@ def test_people_see_no_answers_and_no_order(studio, experts):
     there = tasks_of(studio, project)
     assert {key for task in there for key in task["data"]} == {"text", "by", "crowdcost_task"}
     assert ids(there) != sorted(ids(there)) and not any(task.get("predictions") for task in there)
-    assert "not shown 'label', 'guess', 'confidence'" in cc.Job.open(folder).status().steps[0]
+    assert "Nobody is shown 'label', 'guess', 'confidence'" in cc.Job.open(folder).status().steps[0]
 
 
-def test_a_column_that_few_tasks_have_is_shown(simulated, tmp_path, monkeypatch):
-    monkeypatch.setattr("crowdcost.connectors.label_studio.keys._SAMPLE", 2)
+def test_a_column_that_few_tasks_have_is_shown(simulated, tmp_path):
     run(folder_with(tmp_path / "job", table(simulated, expert=True), 3, {"note": [None, "Rare", None]}))
     assert sorted(task["data"]["note"] for task in simulated.tasks.values()) == ["", "", "Rare"]
 
@@ -232,9 +249,9 @@ def test_a_project_of_ones_own_is_used_as_it_is(studio, experts):
     seen = ann.work(project, lambda data: {"Not ours": "Bad", "Review t0001": "Unsure"}.get(data["text"], "Good"))
     status, said = run(folder)
     assert project == number and len(seen) == 4 and all("other" not in task["data"] for task in seen)
-    assert counts(status) == (2, 1) and "1 open task besides the job's" in said and "gave no class" in said
-    assert sorted(task["data"]["text"] for task in bob.work(project, lambda _: "Good")) == ["Not ours", "Review t0001"]
-    assert run(folder)[0].tasks["label"].to_list() == ["good"] * 3
+    assert counts(status) == (2, 0) and "1 open task besides the job's" in said
+    assert [task["data"]["text"] for task in bob.work(project, lambda _: "Good")] == ["Not ours"]
+    assert status.tasks["label"].to_list() == ["good", None, "good"]
 
 
 @pytest.mark.parametrize(
@@ -242,7 +259,7 @@ def test_a_project_of_ones_own_is_used_as_it_is(studio, experts):
     [
         ({"label_config": CONFIG.replace("Bad", "Poor")}, "no Choices with all of the classes"),
         ({"label_config": CONFIG.replace("$text", "$body")}, "shows 'body', but the tasks' columns are"),
-        ({"label_config": CONFIG.replace("$text", "$guess")}, "would give an answer away"),
+        ({"label_config": CONFIG.replace("$text", "$guess")}, "which nobody is to see"),
         ({"evaluate_predictions_automatically": True}, "would see a model's label"),
         ({"skip_queue": "IGNORE_SKIPPED"}, "REQUEUE_FOR_OTHERS"),
         ({"maximum_annotations": 2, "overlap_cohort_percentage": 50}, "overlap_cohort_percentage"),

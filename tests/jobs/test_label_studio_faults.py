@@ -6,9 +6,8 @@ import threading
 from datetime import timedelta
 
 import pytest
-from jobs.provider import run
 from jobs.studio import Studio, folder_with, project_of, refusal, table, tasks_of
-from jobs.world import edit
+from jobs.world import edit, run
 from loopback import CUT
 
 import crowdcost as cc

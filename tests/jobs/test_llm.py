@@ -12,9 +12,9 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from jobs.provider import INPUT_PRICE, KEY, MODEL, SIZE, Provider, completion, error, is_whole, run
+from jobs.provider import INPUT_PRICE, KEY, MODEL, SIZE, Provider, completion, error, is_whole
 from jobs.studio import project_of
-from jobs.world import edit, entries
+from jobs.world import edit, entries, run
 from loopback import CUT
 
 import crowdcost as cc
@@ -38,7 +38,7 @@ def test_the_manuals_job_goes_from_texts_to_a_certificate(
         job, provider.key = re.sub(r"(?s)\[sources.small.*?\n\n", local.replace('"local"', f'"{MODEL}"'), job), None
     folder = provider.folder(tmp_path / "job")
     job = re.sub(r'base_url = ".*/v1"', f'base_url = "{provider.url}"', job)
-    (folder / "job.toml").write_text(job.replace("http://localhost:8080", simulated.url))
+    (folder / "job.toml").write_text("seed = 0\n" + job.replace("http://localhost:8080", simulated.url))
     monkeypatch.setattr("crowdcost.connectors.label_studio.queue.PAGE", 500)
     expert, answered = simulated.people[0], []
 
@@ -150,7 +150,9 @@ def test_a_model_that_never_gives_a_label_is_stopped_and_can_be_changed(provider
     assert len(provider.requests) == 5
     provider.mishap = lambda *_: None
     edit(folder, "Good or bad?", "Be brief.")
-    assert run(folder)[0].sources["labels"].to_list() == [SIZE - 5]
+    assert (run(folder)[0].state, len(provider.requests)) == ("stopped", 5)  # Five of them wrong would miss the target.
+    cc.Job.open(folder).revise(unanswered=True)
+    assert run(folder)[0].sources["labels"].to_list() == [SIZE]
 
 
 @pytest.mark.parametrize(

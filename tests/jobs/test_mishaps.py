@@ -49,7 +49,12 @@ class Death(BaseException):
 
 
 def assert_same_job(folder, finished):
-    assert entries(folder, *FACTS) == entries(finished, *FACTS)
+    """A sheet carries its job's id, so only the digests of files may differ."""
+    own, other = (
+        [(kind, facts | {"digest": None}, rows) for kind, facts, rows in entries(one, *FACTS)]
+        for one in (folder, finished)
+    )
+    assert own == other
     assert (folder / "labels.csv").read_bytes() == (finished / "labels.csv").read_bytes()
 
 
@@ -83,7 +88,7 @@ def test_a_death_before_and_after_every_write(tmp_path, monkeypatch):
             if deaths[-1][1] != "sent" or len(deaths) % 3:
                 continue
         world.answer_sheets(folder)
-    assert {"tasks", "quote", "approval", "order", "accepted", "sent", "answers", "end"} <= {kind for _, kind in deaths}
+    assert {"job", "quote", "approval", "order", "accepted", "sent", "answers", "end"} <= {kind for _, kind in deaths}
     assert world.sold == steady.sold
     assert_same_job(folder, expected)
 

@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 import pytest
-from jobs.world import CLASSES, RECORDED, SOURCES, World, edit, entries
+from jobs.provider import INPUT_PRICE
+from jobs.world import CLASSES, RECORDED, SOURCES, World, edit, entries, finish_by_sheets, run
 
 import crowdcost as cc
 
@@ -120,3 +121,28 @@ def test_drift_is_announced_once_with_its_workers_and_a_new_quote(tmp_path, comm
     assert f"Most at fault: '{drift.workers[0]}'" in " ".join(command("status", folder).out.split())
     blocked = pl.read_csv(folder / "orders/blocked-crowd.csv")["worker"]
     assert set() < set(blocked) <= set(cc.Job.open(folder).blocked["worker"])
+
+
+def test_an_order_keeps_its_price(world, tmp_path):
+    folder = world.folder(tmp_path / "job", top="budget = 100")
+    ordered = cc.Job.open(folder).run()
+    edit(folder, "price = 1.0", "price = 5.0")
+    world.answer_sheets(folder)
+    status = cc.Job.open(folder).run(confirm=lambda status: False)
+    assert status.spent == pytest.approx(world.bill) == pytest.approx(ordered.sources["open"].dot(pl.Series([0.02, 1])))
+    assert finish_by_sheets(world, folder).spent <= 100
+    assert set(cc.Job.open(folder).answers().filter(pl.col("round") > 1, source="experts")["cost"]) == {5.0}
+
+
+def test_so_does_one_that_the_users_code_placed(world, tmp_path):
+    order = world.job(folder=tmp_path).ask()
+    job = world.job(folder=tmp_path, sources=[SOURCES[0], cc.Source("experts", price=9, expert=True)])
+    job.tell(world.sell(order))
+    assert job.status().spent == pytest.approx(world.bill)
+
+
+def test_a_batch_keeps_its_price(provider, alone):
+    run(folder := alone(batch=True))
+    edit(folder, f"input_price = {INPUT_PRICE}", f"input_price = {10 * INPUT_PRICE}")
+    provider.finish()
+    assert run(folder)[0].spent == pytest.approx(provider.bill)

@@ -1,19 +1,10 @@
 """A source that will never answer again."""
 
 import pytest
-from jobs.provider import error, run
-from jobs.world import edit, entries
+from jobs.provider import error
+from jobs.world import edit, entries, finish_by_sheets, run
 
 import crowdcost as cc
-
-
-def finish(world, folder):
-    for _ in range(12):
-        status, _ = run(folder)
-        if status.state != "waiting":
-            return status
-        world.answer_sheets(folder)
-    raise AssertionError("The job does not end.")
 
 
 @pytest.mark.parametrize("successor", [False, True])
@@ -29,7 +20,7 @@ def test_a_job_goes_on_without_a_model_that_is_gone(provider, world, tmp_path, m
     edit(folder, 'api_key_env = "LLM_KEY"', 'api_key_env = "NO_SUCH_KEY"\nretired = true')
     with (folder / "job.toml").open("a") as file:
         file.write(provider.source("second") * successor)
-    status = finish(world, folder)
+    status = finish_by_sheets(world, folder)
     labels = dict(status.sources["source", "labels"].rows())
     assert status.certified and labels["small"] == bought
     assert not any(b"small" in rows for *_, rows in entries(folder, "order")[rounds:])

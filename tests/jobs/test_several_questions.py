@@ -6,9 +6,9 @@ from xml.etree import ElementTree
 import numpy as np
 import polars as pl
 import pytest
-from jobs.provider import completion, run
+from jobs.provider import completion
 from jobs.studio import folder_with, project_of, table
-from jobs.world import SOURCES, edit
+from jobs.world import SOURCES, edit, run
 
 import crowdcost as cc
 from crowdcost.connectors.llm.completions import read_completion
@@ -168,11 +168,10 @@ def test_a_sheet_has_a_column_for_each_question_and_hides_the_tasks_own(tmp_path
     edit(folder, 'classes = ["bad", "good"]', IN_TOML)
     assert "answers all of 'tone', 'stars'" in run(folder)[0].steps[0]
     sheet = pl.read_csv(path := next((folder / "orders").iterdir()))
-    assert sheet.columns == ["task", "tone", "stars", "crowdcost_task", "crowdcost_source", "text"]
+    assert sheet.columns == ["task", "tone", "stars", "crowdcost_task", "crowdcost_source", "crowdcost_key", "text"]
     inbox = folder / "inbox/experts" / path.name
     sheet.with_columns(tone=pl.Series(["Rude", "kind", None]), stars=pl.Series([3, None, None])).write_csv(inbox)
-    with pytest.raises(cc.InputError, match="those for 't0001'"):
-        run(folder)
+    assert "line 3: 'stars' has no answer" in run(folder)[1]
     sheet.with_columns(tone=pl.Series(["Rude", "kind", None]), stars=pl.Series([3, 1, None])).write_csv(inbox)
     assert run(folder)[0].state == "waiting"
     assert cc.Job.open(folder).result().tasks["tone", "stars"].rows() == [("rude", 3), ("kind", 1), (None, None)]
@@ -223,8 +222,8 @@ def test_people_answer_them_on_one_page_of_label_studio(studio, tmp_path, classe
     assert {one.get("name"): one.get("choice") for one in config.iter("Choices")} == controls
     studio.people[0].work(project_of(folder), lambda data: answers[int(data["crowdcost_task"][1:])])
     result, _ = run(folder)
-    assert result.tasks.drop("task", "confidence", "source").rows() == rows
-    assert "changed" not in run(folder)[1]
+    assert result.tasks.drop("task", "confidence", "source", "text").rows() == rows
+    assert "correction" not in run(folder)[1]
 
 
 def test_a_model_answers_them_in_one_call(provider, alone):

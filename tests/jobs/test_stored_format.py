@@ -71,7 +71,7 @@ def test_the_half_done_sample_can_be_finished_with_its_coins(samples):
     before, ((_, rule, rows),) = entries(folder), entries(folder, "accepted")
     job = cc.Job.open(folder)
     job.run(confirm=lambda status: False)
-    assert not (folder / "orders").exists()  # Its open order was placed already.
+    assert len(entries(folder, "sent")) == sum(kind == "sent" for kind, *_ in before)  # Its order was placed already.
     result = finish(job)
     assert result.certified
     assert entries(folder)[: len(before)] == before
@@ -129,7 +129,7 @@ def test_what_only_a_newer_release_understands_is_refused(samples):
     append(samples / "finished", Entry("settings", settings))
     append(samples / "half-done", Entry("refund"))
     with closing(sqlite3.connect(samples / "stopped/ledger.sqlite")) as base:
-        base.execute("PRAGMA user_version = 2")
+        base.execute("PRAGMA user_version = 3")
     for name in ("finished", "half-done", "stopped"):
         with pytest.raises(cc.InputError, match="Upgrade"):
             cc.Job.open(samples / name)

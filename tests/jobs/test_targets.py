@@ -34,18 +34,21 @@ class Spam:
         self.label, self.confidence = (score > 0).astype(int), np.abs(score)
 
     def finish(self, sources=SOURCES, declined=(), **settings):
-        job, names = cc.Job(range(len(self.truth)), classes=self.classes, sources=sources, **settings), self.classes
+        job, names = (
+            cc.Job(range(len(self.truth)), classes=self.classes, sources=sources, seed=0, **settings),
+            self.classes,
+        )
         while (order := job.ask()) is not None:
             task, by_judge = order["task"].to_numpy(), (order["source"] == "judge").to_numpy()
             label = pl.Series(names).gather(np.where(by_judge, self.label[task], self.truth[task]))
             is_given = pl.Series(by_judge | ~np.isin(task, declined))
             job.tell(order.with_columns(label=pl.when(is_given).then(label), confidence=self.confidence[task]))
         result = job.result()
-        return result, np.array([names.index(label) for label in result.tasks["label"]])
+        return result, np.array([-1 if label is None else names.index(label) for label in result.tasks["label"]])
 
     def rates(self, final):
-        found = (final & self.truth).sum()
-        return found / self.truth.sum(), found / final.sum()
+        found = ((final == 1) & self.truth).sum()
+        return found / self.truth.sum(), found / (final == 1).sum()
 
 
 class Ratings(Spam):
@@ -80,7 +83,9 @@ def test_recall_and_precision_are_proven_together(spam, tmp_path):
 def test_recall_with_an_error_target_and_declined_tasks(spam):
     result, final = spam.finish(target_recall={"spam": 0.8}, target_error=0.04, declined=range(0, 3000, 300))
     assert result.certified
-    assert spam.rates(final)[0] >= 0.8 and (final != spam.truth).mean() <= 0.04
+    reference = np.where(np.arange(3000) % 300, spam.truth, -1)
+    assert (final[reference == 1] == 1).mean() >= 0.8 and (final != reference).mean() <= 0.04
+    assert result.certificate.declined == (final == -1).sum() > 0
 
 
 def test_costly_misses_are_bounded_in_their_cost(spam):

@@ -1,8 +1,8 @@
 """`run --wait`. The world acts in the place of each sleep, so no test takes any time."""
 
 import pytest
-from jobs.provider import error, is_whole, run
-from jobs.world import edit
+from jobs.provider import error, is_whole
+from jobs.world import edit, run
 from loopback import CUT
 
 import crowdcost as cc

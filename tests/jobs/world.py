@@ -1,6 +1,8 @@
 """A simulated job: its truth, a crowd and experts who answer orders, and a folder to run it in."""
 
+import html
 import json
+import re
 import sqlite3
 from contextlib import closing
 
@@ -36,7 +38,7 @@ class World:
         return sum(PRICES[name] * labels for name, labels in self.sold.items())
 
     def job(self, **settings):
-        return cc.Job(self.ids, **{"classes": CLASSES, "sources": SOURCES, "target_error": 0.08, **settings})
+        return cc.Job(self.ids, **{"classes": CLASSES, "sources": SOURCES, "target_error": 0.08, "seed": 0, **settings})
 
     def sell(self, order):
         rows = []
@@ -61,7 +63,7 @@ class World:
         path.mkdir()
         pl.DataFrame({"task": self.ids, "text": [f"Review {task}" for task in self.ids]}).write_csv(path / "tasks.csv")
         (path / "job.toml").write_text(
-            f'tasks = "tasks.csv"\nclasses = ["bad", "good"]\ntarget_error = "8%"\nrounds = 5\n{top}\n'
+            f'seed = 0\ntasks = "tasks.csv"\nclasses = ["bad", "good"]\ntarget_error = "8%"\nrounds = 5\n{top}\n'
             f"[sources.crowd]\n{kinds['crowd']}\nprice = 0.02\nmax_overlap = 7\n"
             f"[sources.experts]\n{kinds['experts']}\nprice = 1.0\nexpert = true\n"
         )
@@ -140,6 +142,26 @@ def crowdflower(work, path):
     work.rename({"worker": "_worker_id", "answer": "sentiment"}).with_columns(_unit_id="9" + pl.col("task")).write_csv(
         path
     )
+
+
+def run(folder, **options):
+    """The status, and all that was said."""
+    said = []
+    return cc.Job.open(folder).run(notify=said.append, **options), "\n".join(said)
+
+
+def finish_by_sheets(world, folder):
+    for _ in range(30):
+        if (status := run(folder)[0]).state != "waiting":
+            return status
+        world.answer_sheets(folder)
+    raise AssertionError("The job does not end.")
+
+
+def prose(text):
+    """A page or a screen as one line of plain words."""
+    text = re.sub(r"(?s)<(script|style)\b.*?</\1>", " ", text)
+    return " ".join(html.unescape(re.sub(r"</?span[^>]*>|(<[^>]*>)", lambda tag: " " * bool(tag[1]), text)).split())
 
 
 def edit(folder, old, new):

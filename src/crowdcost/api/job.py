@@ -1,7 +1,7 @@
 """Buy a whole job's labels, and prove their error."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -10,34 +10,41 @@ import polars as pl
 
 from crowdcost import checks
 from crowdcost.api.result import Result
+from crowdcost.api.revision import Revising
 from crowdcost.buying.defaults import USUAL_RISK, USUAL_ROUNDS
 from crowdcost.buying.history import Quote
 from crowdcost.connectors import AnyConnector
 from crowdcost.connectors.base import Setup
+from crowdcost.connectors.display import Display
 from crowdcost.connectors.functions import FUNCTION, Function, Labeller
 from crowdcost.errors import InputError
 from crowdcost.formats.faults import listed
 from crowdcost.formats.options import DEFAULTS
-from crowdcost.formats.output.writing import PathLike, check_output, write_table
+from crowdcost.formats.output.writing import PathLike, check_output
 from crowdcost.formats.tables.opening import Readable
 from crowdcost.formats.task_lists import read_tasks
+from crowdcost.jobs import events
+from crowdcost.jobs.answer_tables import answer_history, bought_answers, dispute_sheet
+from crowdcost.jobs.answers import answer_frame
 from crowdcost.jobs.book import Book
-from crowdcost.jobs.job_file import JOB_FILE, JobFile, read_job_file
+from crowdcost.jobs.content import Content
+from crowdcost.jobs.final_labels import FinalLabels, deliver, final_labels
+from crowdcost.jobs.inbox import take_at_hand
+from crowdcost.jobs.job_file import JOB_FILE, JobFile, check_content, read_job_file
+from crowdcost.jobs.labels_file import LABELS
 from crowdcost.jobs.ledger import LEDGER
 from crowdcost.jobs.office import Office
-from crowdcost.jobs.progress import Progress, progress, quote_of
-from crowdcost.jobs.records import stored_drifts
-from crowdcost.jobs.requests import take
+from crowdcost.jobs.progress import Progress, progress, quote_of, state_of
 from crowdcost.jobs.running import Rest, Run
 from crowdcost.jobs.settings import Scope, Settings, checked_aims
 from crowdcost.jobs.waiting import POLL, Watch
 from crowdcost.questionnaire import Questionnaire
-from crowdcost.report.text.job import decline_sentence, job_view, round_sentence
+from crowdcost.report.text.job import job_view, round_sentence, warnings
 from crowdcost.report.view import View
 from crowdcost.sources import Source
 from crowdcost.targets import Rates
 
-LABELS = "labels.csv"
+_OVER = ("done", "stopped")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -45,9 +52,10 @@ class JobStatus(Progress, Result):
     """Where a job stands.
 
     Attributes:
+        job: Its id, which its sheets and its certificate carry.
         state: `new`; `waiting` for answers; `ready` to order more; `done`; or `stopped` short of its target.
         size: The number of tasks.
-        unlabelled: The number of tasks that no source has labelled.
+        unlabelled: The number of tasks with no label: no source has given one, or the experts declined them.
         rounds: The number of orders so far.
         spent: What all answers so far have cost.
         unconfirmed: The most that calls whose replies never came may have cost besides. The budget counts it.
@@ -57,7 +65,11 @@ class JobStatus(Progress, Result):
         approved: The total up to which `run` may spend without asking again.
         sources: A row per `source`, with its `labels`, money `spent`, `open` labels and `blocked` workers.
         steps: What you must do for the open orders.
+        notices: What else needs you: faulty rows, answers that nobody ordered, experts who differ.
         drift: Each `source` whose labels have become worse, since which `round`, and the `workers` at fault.
+        mismatches: Each `source` that `agreed` with the experts in a pilot hardly more than `by_chance`.
+        disputed: The number of tasks on which the experts differ.
+        revisions: Each one's `kind`, its `size` in answers or tasks, its `sources`, and the time that it was made `at`.
         certified: Whether every target is proven.
         targets: Each one's `measure` and class `label`, the value `wanted`, the one `proven`, and whether it is `met`.
         bounds: What is proven so far: the `error` or mean `cost`, and by class the `recall` and `precision`. It is
@@ -80,7 +92,10 @@ class JobStatus(Progress, Result):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class JobResult(JobStatus):
-    """A job's status, and its `tasks`: each `task`, its `label` so far, a forecast `confidence`, and the `source`."""
+    """A job's status, and its `tasks`.
+
+    Those have each `task`, its `label` so far, a forecast `confidence`, the `source`, and the task's own columns.
+    """
 
     tasks: pl.DataFrame
 
@@ -103,7 +118,9 @@ class Job:
         budget: A hard cap on the money spent.
         folder: Where the job keeps its ledger. One that holds this job already is carried on, perhaps with another
             budget or other prices. Without a folder, the job lives in memory.
-        seed: The same answers and seed give the same orders.
+        show: The columns that people are shown. By default, all that hold no answers.
+        seed: The same answers and seed give the same orders. Whoever knows it can foresee the spot checks, so without
+            one they are drawn in secret.
         currency: The sign or code that amounts are shown with.
         rounds: Aim to need at most so many orders. Fewer take less of your time, and cost a little more.
     """
@@ -123,55 +140,153 @@ class Job:
         risk: float | str = USUAL_RISK,
         budget: float | None = None,
         folder: PathLike | None = None,
-        seed: int = 0,
+        show: Sequence[str] | None = None,
+        seed: int | None = None,
         currency: str = "$",
         rounds: int = USUAL_ROUNDS,
     ) -> None:
         asked = Questionnaire.checked(classes, tags)
         settings = Settings.checked(sources, checked_aims(asked, locals()), risk, budget, seed, currency, rounds)
-        self._tasks: pl.DataFrame | None = read_tasks(tasks)
-        scope = Scope.checked(self._tasks["task"], asked)
+        display = Display.of(read_tasks(tasks), asked, show)
+        scope = Scope.checked(display.tasks["task"], asked)
         if folder is not None:
             if (folder := _path(folder)).is_file():
                 raise InputError(f"{folder} is a file. A job needs a folder.")
             folder.mkdir(parents=True, exist_ok=True)
-        self._office = Office(folder)
-        self._file: JobFile | None = None
-        self._office.set_up(scope, settings)
+        self._attach(Office(folder), display)
+        # Bare ids say nothing of the content, and so cannot contradict the ledger.
+        self._office.set_up(scope, settings, Content.of(display) if display.cells else None)
 
     @classmethod
-    def open(cls, folder: PathLike) -> Self:
-        """The job in a folder, with the settings and connectors of its `job.toml`, if it has one."""
-        folder = _job_folder(folder)
+    def open(cls, folder: PathLike, *, as_last_run: bool = False) -> Self:
+        """The job in a folder, with the settings and connectors of its `job.toml`, if it has one.
+
+        With `as_last_run`, only the ledger is read. That is quicker, and lets you `revise` a job whose tasks or classes
+        have changed. Open it again to run it.
+        """
+        folder, job = job_folder(folder), cls.__new__(cls)
+        if as_last_run and (folder / LEDGER).exists() and (office := Office(folder)).has_job():
+            job._attach(office, None)
+            return job
         file = read_job_file(folder) if (folder / JOB_FILE).exists() else None
-        return cls._of(Office(folder), file)
-
-    @classmethod
-    def _of(cls, office: Office, file: JobFile | None) -> Self:
-        job = cls.__new__(cls)
-        job._office, job._file, job._tasks = office, None, None
-        if file:
+        job._attach(Office(folder, keeps=not as_last_run), None)
+        if file and job._office.can_wait_to_migrate(file.scope, file.settings, file.content):
+            job._file, job._display = file, file.content.display
+        elif file:
             job._follow(file)
         return job
 
+    def _attach(self, office: Office, display: Display | None) -> None:
+        self._office, self._display = office, display
+        self._file: JobFile | None = None
+        self._is_followed = False  # Whether the ledger has taken that file in.
+        self._final: FinalLabels | None = None
+
     def _follow(self, file: JobFile) -> None:
-        self._office.set_up(file.scope, file.settings)
+        self._office.set_up(file.scope, file.settings, file.content)
         for name, delivery in file.at_hand.items():
-            take(self._office, name, delivery)
-        self._file, self._tasks = file, file.tasks
+            take_at_hand(self._office, name, delivery)
+        self._file, self._display, self._is_followed = file, file.content.display, True
+
+    def _follow_changes(self) -> None:
+        """Perhaps for a smaller budget, or to refuse tasks that have changed."""
+        if self._file and self._office.folder and self._file.has_changed():
+            self._follow(read_job_file(self._office.folder))
+        elif self._file and not self._is_followed:
+            self._follow(self._file)
 
     def ask(self) -> pl.DataFrame | None:
         """A row of `task` and `source` for each label that is still wanted, or None when the job is over."""
-        return wanted if len(wanted := wanted_labels(self._office.advance())) else None
+        self._follow_changes()
+        if len(wanted := wanted_labels(book := self._office.advance())):
+            return wanted
+        if book.delivered is None:
+            deliver(self._office, self._final_labels(), None, None)
+        return None
 
     def tell(self, answers: Readable) -> tuple[str, ...]:
         """Record answers: a frame of `task`, `source`, `worker` and `label`, and perhaps `confidence` and `cost`.
 
         With several questions, a column for each stands for `label`. Tags are a list, or text such as `spam|violence`.
-        A null label says that the source has no further answer for the task. Answers that the job has already are
-        passed over, and the notices that are returned say if any of those had another label.
+        A null label says that the source looked at the task, and has no label for it. From the experts, that is their
+        answer: the task is delivered with none. Answers that the job has already are passed over, and the notices that
+        are returned say if any of those had another label.
         """
-        return tuple(self._office.tell(answers).notices)
+        return self._office.tell(answer_frame(answers)).notices
+
+    def give_up(self, source: str) -> None:
+        """Stop waiting for what `ask` wants of a source. A task that the experts leave so counts as wrong."""
+        self._check_sources([source])
+        self._office.close(source)
+
+    def revise(
+        self,
+        *,
+        correct: Readable | None = None,
+        withdraw: Readable | None = None,
+        book: PathLike | None = None,
+        cancel: str | None = None,
+        unanswered: bool = False,
+        changed_tasks: Readable | bool = False,
+        add_class: object = None,
+        guideline: str | None = None,
+        ask_again: Readable | None = None,
+        ask_class: object = None,
+        source: str | Sequence[str] | None = None,
+        confirm: Callable[[Sequence[str]], bool] | None = None,
+    ) -> tuple[str, ...]:
+        """Mend a mistake, or take a change in. It orders nothing, and returns sentences on what it did.
+
+        Args:
+            correct: A table of `task` and the right `label`, and `worker` for a pool. `skip` declines a task, and a
+                blank changes nothing. This also settles the tasks in `disputes`.
+            withdraw: A file that was never its source's answer, or a frame of such answers: `task`, `source` and
+                perhaps `worker`. They come off the bill, and their orders are open again.
+            book: A file in the inbox, or a source, whose answers nobody ordered. They are used, and count as paid.
+            cancel: A source whose open order is no longer wanted.
+            unanswered: Order again what the job gave up waiting for.
+            changed_tasks: Ask again the tasks whose content has changed: True for those of `job.toml`, or the tasks.
+            add_class: A class to add, or a list of them. With several questions, a dict by question.
+            guideline: A note on how the guideline has changed.
+            ask_again: The tasks that a new class or guideline touches. Without this or `ask_class`, it may touch any.
+            ask_class: A class, or a list of them: it touches the tasks that were answered so.
+            source: Whose answers are corrected; by default the experts'. In asking again, further sources to ask.
+            confirm: Gets the sentences first. Nothing changes if it returns False.
+        """
+        sources = [] if source is None else [source] if isinstance(source, str) else list(source)
+        self._check_sources([*sources, *([cancel] if cancel else [])])
+        revising = Revising(self._office, self._file, self._display, sources, lambda: self._final_labels().label)
+        done = revising.make(
+            correct=correct,
+            withdraw=withdraw,
+            book=book,
+            cancel=cancel,
+            unanswered=unanswered,
+            changed_tasks=changed_tasks,
+            add_class=add_class,
+            guideline=guideline,
+            ask_again=ask_again,
+            ask_class=ask_class,
+            confirm=confirm,
+        )
+        self._display = revising.display
+        return done
+
+    def answers(self, *, history: bool = False) -> pl.DataFrame:
+        """Every answer that was bought, as last corrected. Their costs add up to what the job has spent.
+
+        The columns are `task`, `source`, `worker`, `label`, `confidence`, `cost`, `round`, `file` and `status`: that is
+        `current`, `declined`, `unanswered` for a call that was billed and gave nothing, `superseded` by a new guideline
+        or class, or `outdated` by new content.
+
+        With `history`, it is all that the job has heard, in order: also each correction, and what was withdrawn or
+        never booked. `outcome`, `role` and `validity` then take the place of `status`.
+        """
+        return (answer_history if checks.flag("history", history) else bought_answers)(self._office.book)
+
+    def disputes(self) -> pl.DataFrame:
+        """The tasks on which the experts differ, with what they `said`. Fill in `label`, and pass it to `revise`."""
+        return dispute_sheet(self._office.book, self._display)
 
     @property
     def blocked(self) -> pl.DataFrame:
@@ -184,9 +299,9 @@ class Job:
         """The `cost`, `low` and `high` of the whole job, money spent included. None until the pilot is in."""
         office = self._office
         book = office.advance(lambda _: False)
-        if (proposal := office.proposal()) and proposal[-1].kind == "order":
-            return quote_of(proposal[-1].facts, book)
-        return progress(book).quote
+        if (proposal := office.proposal()) and isinstance(order := proposal[-1], events.Ordered):
+            return quote_of(order, book)
+        return self.status().quote
 
     def status(self) -> JobStatus:
         """Money, open orders and what is proven. Unlike `result`, it fits no model, so it is quick."""
@@ -194,9 +309,20 @@ class Job:
 
     def result(self) -> JobResult:
         """The labels and the certificate as they stand, at the end or before."""
-        from crowdcost.jobs.final_labels import final_labels
+        if self._file and self._file.has_changed():
+            check_content(self._office)
+        return self._result()
 
-        return JobResult(**vars(self.status()), tasks=final_labels(self._office))
+    def _result(self) -> JobResult:
+        tasks = self._display.tasks if self._display else None
+        return JobResult(**vars(self.status()), tasks=self._final_labels().table(tasks))
+
+    def _final_labels(self) -> FinalLabels:
+        """They take a fit of the models, so they are kept until the job changes."""
+        office = self._office
+        if self._final is None or self._final.version != office.version:
+            self._final = final_labels(office)
+        return self._final
 
     def run(
         self,
@@ -236,21 +362,21 @@ class Job:
 
         def once() -> Rest | None:
             nonlocal names
-            if self._file and office.folder and (office.folder / JOB_FILE).read_bytes() != self._file.content:
-                self._follow(read_job_file(office.folder))  # Perhaps for a smaller budget.
-            if unknown := [name for name in (*names, *given) if name not in office.book.names]:
-                raise InputError(f"The job has no source {listed(unknown)}. It has {listed(office.book.names, 20)}.")
-            run = Run(office, self._connectors(given), voice.is_approved, voice.notify, voice.placed, called=called)
+            self._follow_changes()
+            self._check_sources([*names, *given])
+            display = self._display or Display.of_ids(office.book.scope.tasks["task"], office.book.scope.asked)
+            connectors = self._connectors(given, display)
+            run = Run(office, connectors, display, voice.is_approved, voice.notify, voice.placed, called=called)
             inputs = self._file.inputs if self._file else ()
-            output = office.folder and check_output(office.folder / LABELS, inputs=inputs)
+            if output := office.folder and office.folder / LABELS:
+                check_output(output, inputs=inputs)
             with office.only_run():
                 giving_up, names = names, ()  # Only what is open now, and no later order.
                 run.go_on(giving_up)
-                if (state := self.status().state) not in ("done", "stopped"):
+                if (state := state_of(office.book)) not in _OVER:
                     return run.rest if state == "waiting" and not voice.has_refused else None
-                results.append(self.result())
-                if output:
-                    write_table(results[0].tasks, output)
+                deliver(office, self._final_labels(), display.tasks, output)
+                results.append(self._result())
             return None
 
         if wait:
@@ -259,7 +385,12 @@ class Job:
             once()
         return results[0] if results else self.status()
 
-    def _connectors(self, functions: Mapping[str, Labeller]) -> dict[str, AnyConnector]:
+    def _check_sources(self, names: Sequence[str]) -> None:
+        known = self._office.book.names
+        if unknown := [name for name in names if name not in known]:
+            raise InputError(f"The job has no source {listed(unknown)}. It has {listed(known, 20)}.")
+
+    def _connectors(self, functions: Mapping[str, Labeller], display: Display) -> dict[str, AnyConnector]:
         book, connectors = self._office.book, dict(self._file.connectors) if self._file else {}
         settings, asked = book.settings, book.scope.asked
         for source in settings.sources:
@@ -267,9 +398,7 @@ class Job:
                 if source.name in functions:
                     raise InputError(f'{source.name!r} is of the kind {kind}. A function needs kind = "{FUNCTION}".')
                 continue
-            # A ledger keeps only the tasks' ids.
-            tasks = book.scope.tasks.select("task", data=pl.lit("{}")) if self._tasks is None else self._tasks
-            setup = Setup(self._office.folder or Path(), source, tasks, asked, {}, DEFAULTS, settings.seed)
+            setup = Setup(self._office.folder or Path(), source, display, asked, {}, DEFAULTS, settings.seed or 0)
             connectors[source.name] = Function(setup, functions.get(source.name))
         return connectors
 
@@ -280,43 +409,35 @@ class Job:
         return self.status()._repr_html_()
 
 
-def as_last_run(folder: PathLike) -> Job:
-    """From the ledger alone, if there is one: a long list of tasks need not be read."""
-    folder = _job_folder(folder)
-    if (folder / LEDGER).exists() and (office := Office(folder)).has_job():
-        return Job._of(office, None)
-    return Job._of(Office(folder, keeps=False), read_job_file(folder))
-
-
 def wanted_labels(book: Book) -> pl.DataFrame:
-    task, source = book.wanted()
+    source, task = book.wanted()
     return pl.DataFrame({"task": book.scope.tasks["task"].gather(task), "source": pl.Series(book.names).gather(source)})
 
 
 class _Voice:
-    """What a run asks and says. It warns of each drift once, as soon as it is seen."""
+    """What a run asks and says. It gives each warning once, as soon as there is cause."""
 
     def __init__(
         self, office: Office, confirm: Callable[[JobStatus], bool] | None, notify: Callable[[str], None]
     ) -> None:
         self._office, self._confirm, self.notify = office, confirm, notify
         self.has_refused = False
-        self._drifted = {source for source, *_ in stored_drifts(office.book.outlook)}
+        self._warned = set(warnings(_status(office)))
 
     def is_approved(self) -> bool:
         if self._confirm is None:
             return True
         status = _status(self._office)
-        self._drifted |= {decline.source for decline in status.drift}
+        self._warned |= set(warnings(status))
         self.has_refused = not self._confirm(status)
         return not self.has_refused
 
     def placed(self, ordered: dict[str, int]) -> None:
         status = _status(self._office)
-        for decline in status.drift:
-            if decline.source not in self._drifted:
-                self._drifted.add(decline.source)
-                self.notify(decline_sentence(decline))
+        for topic, warning in warnings(status).items():
+            if topic not in self._warned:
+                self._warned.add(topic)
+                self.notify(warning)
         self.notify(round_sentence(status, status.settings, ordered))
 
 
@@ -328,7 +449,7 @@ def _status(office: Office) -> JobStatus:
         "tags": book.scope.asked.are_tags,
         "folder": office.folder and str(office.folder),
     }
-    return JobStatus(**vars(progress(book)), settings=settings)
+    return JobStatus(**vars(progress(office)), settings=settings)
 
 
 def _path(folder: object) -> Path:
@@ -337,7 +458,7 @@ def _path(folder: object) -> Path:
     return Path(folder).expanduser()
 
 
-def _job_folder(folder: PathLike) -> Path:
+def job_folder(folder: PathLike) -> Path:
     path = _path(folder)
     if not (path / JOB_FILE).is_file() and not (path / LEDGER).is_file():
         raise InputError(f"{folder} is not a job's folder: it has no {JOB_FILE}. Make one with crowdcost init.")

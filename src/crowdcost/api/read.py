@@ -11,6 +11,7 @@ from crowdcost.formats.reading import FORMATS
 from crowdcost.formats.reading_several import read_any
 from crowdcost.formats.rows import Kind
 from crowdcost.formats.tables.opening import Readable
+from crowdcost.jobs.ledger import LEDGER
 from crowdcost.labels import Labels
 
 
@@ -40,6 +41,7 @@ def read(
     Args:
         source: A path (`"-"` is standard input), a polars or pandas frame, or a list of these. A file is CSV, TSV,
             Excel, Parquet, JSON or JSON Lines: a table, or a platform's export. A long table may have a `confidence`.
+            A job's folder gives the labels that it bought, with the experts' answers as gold and expert answers.
         gold: True labels of a random sample of the tasks: a table of task and label, given like `source`, or the name
             of a column of `source`. May be empty.
         expert: Answers for tasks that were chosen, for instance for being hard. Given like `gold`.
@@ -65,6 +67,25 @@ def read(
     """
     if not (sources := _several(source)):
         raise InputError("Name at least one file of labels, or - for standard input.")
+    if len(sources) == 1 and _is_job(sources[0]):
+        layout = (
+            task,
+            worker,
+            label,
+            time,
+            wide,
+            format,
+            questions,
+            tags,
+            classes,
+            missing,
+            sheet,
+            separator,
+            encoding,
+        )
+        if any(option not in (None, False, ()) for option in layout):
+            raise InputError("A job's folder says itself how it is read. Only gold and expert answers can be added.")
+        return _read_job(Path(sources[0]).expanduser(), _several(gold), _several(expert))
     texts = {"task": task, "worker": worker, "label": label, "time": time, "sheet": sheet, "separator": separator}
     for name, text in {**texts, "encoding": encoding}.items():
         if text is not None and not (isinstance(text, str) and text):
@@ -101,6 +122,28 @@ def read(
         missing=missing_words(missing),
     )
     return read_any(sources, known, with_questions(options, questions, tags, classes))
+
+
+def _is_job(source: Readable) -> bool:
+    return isinstance(source, str | os.PathLike) and os.path.isfile(os.path.join(os.path.expanduser(source), LEDGER))  # noqa: PTH111, PTH113, PTH118
+
+
+def _read_job(folder: Path, gold: list[Readable], expert: list[Readable]) -> Labels:
+    from crowdcost.jobs.answer_tables import as_labels
+    from crowdcost.jobs.office import Office
+
+    book = Office(folder).book
+    asked, (labels, random, chosen) = book.scope.asked, as_labels(book)
+    # With a tolerance, the classes are grades in their order.
+    classes = {name: book.settings.aims[name].order or own for name, own in asked.spellings.items()}
+    return read(
+        labels,
+        gold=[*gold, random] if len(random) else gold,
+        expert=[*expert, chosen] if len(chosen) else expert,
+        questions=asked.names if asked.has_columns else None,
+        tags=asked.are_tags,
+        classes=asked.names if asked.are_tags else classes if asked.has_columns else classes[asked.names[0]],
+    )
 
 
 def _several(sources: Readable) -> list[Readable]:

@@ -7,6 +7,7 @@ from typing import Literal, Self
 
 import numpy as np
 
+from crowdcost.buying.reference import DECLINED
 from crowdcost.joint import Joint
 from crowdcost.labels import Codes, Flags, Floats, Offsets
 from crowdcost.targets import Target
@@ -20,6 +21,7 @@ class Kind:
 
     measure: Literal["error", "cost", "missed", "false"]
     errors: Flags  # [true class, given class]
+    if_declined: Flags  # [given class]: it is such an error on a task that the experts decline.
     label: str | None = None
     cost: float | None = None
     question: int = 0  # Whose classes those are.
@@ -28,6 +30,10 @@ class Kind:
     def exposed(self) -> Flags:
         """[class]: a task with this label could be such an error."""
         return np.asarray(self.errors.any(axis=0))
+
+    def chances(self, decline_rate: float) -> Floats:
+        """[true class, given class]: of such an error, if the experts decline this share of all tasks."""
+        return (1 - decline_rate) * self.errors + decline_rate * self.if_declined
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,12 +46,12 @@ class Claim:
     question: int
     span: slice  # Of its question's classes.
 
-    def ratio(self, most: Floats | Offsets, settled: Floats | Offsets, unproven: int) -> tuple[float, float]:
+    def ratio(self, most: Offsets, settled: Floats | Offsets, unproven: int, tasks: int) -> tuple[float, float]:
         """The loss and what it is divided by, at worst. `settled` counts by class the labels that `most` covers."""
-        lost, settled = float(self.charge @ most) + unproven, settled[self.span]
+        lost = float(self.charge @ most) + unproven
         if self.false is None:
-            return lost, float(settled.sum()) + unproven
-        right = max(float(settled[self.target.code] - most[self.false]), 0)
+            return lost, tasks
+        right = max(float(settled[self.span][self.target.code] - most[self.false]), 0)
         return lost, right + lost
 
 
@@ -66,6 +72,7 @@ class Claims:
             """With two classes, to miss one is to give the other falsely."""
             for code, other in enumerate(kinds):
                 if other.question == question and np.array_equal(other.errors, kind.errors):
+                    kinds[code] = replace(other, if_declined=other.if_declined | kind.if_declined)
                     return code
             kinds.append(replace(kind, question=question))
             return len(kinds) - 1
@@ -75,9 +82,10 @@ class Claims:
             if target.label is None:
                 parts.append(({place(kind, question): charge for kind, charge in _by_cost(target)}, None))
                 continue
-            own = Kind("missed" if target.measure == "recall" else "false", target.loss > 0, target.label)
-            classes = np.arange(len(target.loss))
-            false = Kind("false", np.outer(classes != target.code, classes == target.code), target.label)
+            is_class = np.arange(len(target.loss)) == target.code
+            false = Kind("false", np.outer(~is_class, is_class), is_class, target.label)
+            missed = Kind("missed", np.outer(is_class, ~is_class), np.zeros_like(is_class), target.label)
+            own = missed if target.measure == "recall" else false
             parts.append(({place(own, question): 1.0}, place(false, question)))
         codes = range(len(kinds))
         claims = (
@@ -98,24 +106,29 @@ class Claims:
         """Whether each label could be an error of this kind."""
         return kind.exposed[self.joint.part(label, kind.question)]
 
+    def is_error(self, kind: Kind, answer: Codes, label: Codes) -> Flags:
+        """Whether each label is an error of this kind, by the experts' `answer`."""
+        true, given = (self.joint.part(one, kind.question) for one in (np.maximum(answer, 0), label))
+        return np.where(answer == DECLINED, kind.if_declined[given], kind.errors[true, given])
+
     def covers_a_question(self, classes: Flags) -> bool:
         """Whether every label has one of these classes."""
         return any(classes[span].all() for span in self.joint.spans)
 
-    def loss(self, weight: Floats) -> tuple[Floats, ...]:
+    def loss(self, weight: Floats, decline_rate: float = 0.0) -> tuple[Floats, ...]:
         """[question][true, given], with a weight for each kind."""
         tables = tuple(np.zeros((size, size)) for size in self.joint.sizes)
         for kind, own in zip(self.kinds, weight, strict=True):
-            tables[kind.question][:] += own * kind.errors
+            tables[kind.question][:] += own * kind.chances(decline_rate)
         return tables
 
     @property
     def by_class(self) -> bool:
         return any(claim.false is not None for claim in self.claims)
 
-    def rates(self, most: Offsets, settled: Offsets, unproven: int) -> Floats:
+    def rates(self, most: Offsets, settled: Floats | Offsets, unproven: int, tasks: int) -> Floats:
         """[target]: the worst that each can be. Every unproven task counts against all of them."""
-        ratios = (claim.ratio(most, settled, unproven) for claim in self.claims)
+        ratios = (claim.ratio(most, settled, unproven, tasks) for claim in self.claims)
         return np.array([min(lost / (counted or 1), 1) for lost, counted in ratios])
 
     def are_met(self, rates: Floats) -> Flags:
@@ -123,14 +136,17 @@ class Claims:
 
 
 def _by_cost(target: Target) -> list[tuple[Kind, float]]:
-    """A kind for each cost, dearest first. Of too many, the one nearest in ratio to the next is rounded up to it."""
+    """A kind for each cost, dearest first. Of too many, the one nearest in ratio to the next is rounded up to it.
+
+    On a task that the experts decline, a label is the dearest mistake that it can be.
+    """
     if target.measure == "error":
-        return [(Kind("error", target.loss > 0), 1.0)]
+        return [(Kind("error", target.loss > 0, target.loss.max(axis=0) > 0), 1.0)]
     levels = np.unique(target.loss[target.loss > 0])
     while len(levels) > _MOST_COSTS:
         levels = np.delete(levels, np.argmin(levels[1:] / levels[:-1]))
     rounded = np.where(target.loss > 0, levels[np.searchsorted(levels, target.loss)], 0)
     return [
-        (Kind("cost", rounded == level, cost=float(f"{level * target.unit:.12g}")), level)
+        (Kind("cost", rounded == level, rounded.max(axis=0) == level, cost=float(f"{level * target.unit:.12g}")), level)
         for level in levels[::-1].tolist()
     ]

@@ -7,10 +7,12 @@ from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
-from crowdcost.buying.certificate import Acceptance, Sample, Standing, standing
+from crowdcost.buying.certificate import Acceptance, Sample
 from crowdcost.buying.claims import Claims
 from crowdcost.buying.orders import Answers, Order, State
-from crowdcost.labels import UNKNOWN, Codes, Flags, Floats, Offsets, Votes
+from crowdcost.buying.reference import DECLINED, Reference
+from crowdcost.buying.standing import Standing, standing
+from crowdcost.labels import UNKNOWN, Flags, Floats, Offsets, Votes
 from crowdcost.sources import Source, bill
 
 Stage: TypeAlias = Literal["pilot", "labels", "experts", "sample"]
@@ -75,6 +77,9 @@ class JobState(State):
     delivered: Offsets  # [source, task]
     surcharge: float = 0.0  # What the answers really cost, beyond their sources' prices.
     retired: frozenset[int] = frozenset()  # Sources that sell nothing more.
+    revised: Reference | None = None  # Where the experts' first labels do not tell all: they declined, or corrected.
+    coin_seed: int | None = None  # With none, the coins are secret.
+    earlier_orders: int = 0  # Those from before the reference last changed, which began a new proof.
 
     @classmethod
     def empty(cls, offered: Flags, claims: Claims, sources: tuple[Source, ...], seed: int) -> Self:
@@ -83,7 +88,7 @@ class JobState(State):
         votes = Votes(np.zeros(len(offered) + 1, np.int64), nothing, nothing, unknown, unknown, 0, classes)
         state = State.of(votes, sources, offered, seed)
         parts = {part.name: getattr(state, part.name) for part in fields(state) if part.init}
-        return cls(**parts, claims=claims, delivered=state.asked)
+        return cls(**parts, claims=claims, delivered=state.asked, coin_seed=seed)
 
     def after(self, order: Order, answers: Answers) -> Self:
         state = super().after(order, answers)
@@ -98,9 +103,13 @@ class JobState(State):
 
     @property
     def rounds_used(self) -> int:
-        """A job that its budget stopped gets all its rounds again, but for the pilot's."""
+        """A job that its budget stopped, or that began a new proof, gets all its rounds again but for the pilot's.
+
+        A round whose whole order was cancelled is none.
+        """
         stops = [number for number, order in enumerate(self.orders) if order.stage == "sample"]
-        return len(self.orders) - max(stops, default=0)
+        recent = self.orders[max(*stops, self.earlier_orders - 1, 0) :]
+        return sum(bool(len(order.task) or order.frozen) for order in recent)
 
     @property
     def spent(self) -> float:
@@ -133,20 +142,37 @@ class JobState(State):
         dearest = np.inf if self.expert is None else self.sources[-1].price
         return {code: one for code, one in enumerate(self.sources) if one.price < dearest and code not in self.retired}
 
+    @cached_property
+    def reference(self) -> Reference:
+        is_left = (self.asked[-1] > self.delivered[-1]) & (self.expert is not None)
+        return self.revised or Reference.unrevised(self.votes.expert, is_left)
+
     @property
-    def exhausted(self) -> Flags:
-        """[source, task]: the source has said that it has no further answer."""
-        return self.asked > self.delivered
+    def is_unasked(self) -> Flags:
+        """[task]: the experts have neither answered it, nor been asked."""
+        is_unasked: Flags = (self.asked[-1] == 0) & (self.reference.answer == UNKNOWN)
+        return is_unasked
+
+    @property
+    def decline_rate(self) -> float:
+        """The share that the experts declined of the tasks that chance sent them: the pilot's, and the spot checks."""
+        answer = self.reference.answer[tasks_by_chance(self.orders, len(self.sources) - 1)]
+        return int((answer == DECLINED).sum()) / max(int((answer != UNKNOWN).sum()), 1)
 
     @cached_property
     def standing(self) -> Standing:
-        declined = np.zeros_like(self.offered) if self.expert is None else self.exhausted[self.expert]
-        return standing_of(self.orders, self.claims, self.votes.expert, declined, self.offered)
+        return standing_of(self.orders, self.claims, self.reference, self.offered)
 
 
-def standing_of(orders: list[JobOrder], claims: Claims, expert: Codes, declined: Flags, counted: Flags) -> Standing:
+def tasks_by_chance(orders: list[JobOrder], expert: int) -> Offsets:
+    pilots = [order.task[order.source == expert] for order in orders if order.stage == "pilot"]
+    checks = [order.frozen.task[order.frozen.checked] for order in orders if order.frozen]
+    return np.concatenate([np.empty(0, np.int64), *pilots, *checks])
+
+
+def standing_of(orders: list[JobOrder], claims: Claims, reference: Reference, counted: Flags) -> Standing:
     """A sample counts until the job starts again, which frees its labels."""
     acceptances = [order.frozen for order in orders if isinstance(order.frozen, Acceptance)]
     ending = takewhile(lambda order: order.stage == "sample", reversed(orders))
     last = next((order.frozen for order in ending if isinstance(order.frozen, Sample)), None)
-    return standing(acceptances, last, claims, expert, declined, counted)
+    return standing(acceptances, last, claims, reference, counted)

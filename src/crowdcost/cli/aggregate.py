@@ -37,7 +37,7 @@ def run(
         crowdcost aggregate labels.csv --gold gold.csv --costs costs.csv -o final.csv
 
     Args:
-        files: The labels: one file or several. Given gold, auto also uses a confidence column, on any scale.
+        files: The labels: files, or a job's folder. Given gold, auto also uses a confidence column, on any scale.
         method: auto, majority, weighted, one-coin, dawid-skene, mace or glad.
         output: Write task, label, confidence, tied and overlap here (.csv, .tsv, .xlsx, .parquet or .jsonl).
         probabilities: Write each class's probability for each task here.

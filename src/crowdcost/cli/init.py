@@ -12,12 +12,12 @@ from crowdcost.cli.flags import (
     Costs,
     Currency,
     Rate,
-    Seed,
     TargetError,
     TargetPrecision,
     TargetRecall,
     Tolerance,
     mirrored,
+    split_commas,
 )
 from crowdcost.cli.inputs import AS_FOUND, Reading, load
 from crowdcost.errors import InputError
@@ -48,7 +48,8 @@ def run(
     recorded_expert: Path | None = None,
     label_studio: str | None = None,
     currency: Currency = "$",
-    seed: Seed = 0,
+    show: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    seed: int | None = None,
     reading: Reading = AS_FOUND,
 ) -> None:
     """Set up a job that buys the labels for me.
@@ -73,7 +74,10 @@ def run(
         recorded: Rehearse: buy the crowd's labels from this file.
         recorded_expert: Rehearse: buy the expert's answers from this file.
         label_studio: The address of a Label Studio, where the experts answer. With --price, so does the crowd.
+        show: The columns that people are shown, such as title,text. Default: all that hold no answers.
+        seed: Make the job repeatable. Whoever knows it can foresee the spot checks. Default: they are drawn in secret.
     """
+    from crowdcost.connectors.display import Display
     from crowdcost.connectors.label_studio.client import KEY_VARIABLE
     from crowdcost.connectors.label_studio.keys import server_address
     from crowdcost.connectors.reading_keys import reading_options
@@ -109,8 +113,9 @@ def run(
     read = {key: value for key in (("task",) if pilot else TASK_READ_KEYS) if (value := getattr(reading, key))}
     # Labels from elsewhere name their tasks, so those need ids of their own.
     numbered = None if pilot or recorded or recorded_expert else numbered_tasks(tasks_file, reading_options(read))
-    tasks = (read_tasks(tasks_file, reading_options(read), whole=True) if numbered is None else numbered)["task"]
-    asked = _asked(reading, labels)
+    listing = read_tasks(tasks_file, reading_options(read), whole=True) if numbered is None else read_tasks(numbered)
+    tasks, asked = listing["task"], _asked(reading, labels)
+    display = Display.of(listing, asked or Questionnaire.checked(["a", "b"]), show := split_commas(show))
     Scope.checked(tasks, asked or Questionnaire.checked(["a", "b"]))
     aims = checked_aims(asked, stated) if asked else {ONLY: Aims.checked(**stated)}
     for name, own in (labels.questions or {ONLY: labels}).items() if labels else ():
@@ -131,6 +136,7 @@ def run(
         max_overlap=max_overlap,
         currency=currency,
         seed=seed,
+        show=show,
         recorded=recorded,
         recorded_expert=recorded_expert,
         label_studio=studio,
@@ -141,6 +147,8 @@ def run(
     if numbered is not None:
         columns = listed(numbered.columns[1:], 5)
         lines.append(f"None of the columns {columns} is named like an id, so {folder / 'tasks.csv'} numbers the rows.")
+    if asked and display.hidden and not recorded_expert:
+        lines.append(display.hidden_notice())
     if labels:
         inside = int((find_ids(labels._ids.tasks, tasks) >= 0).sum())
         lines.append(

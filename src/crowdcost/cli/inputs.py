@@ -1,8 +1,10 @@
 """The flags that say how to read labels, shared by every command that reads them."""
 
 import csv
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
@@ -57,7 +59,8 @@ class Reading:
 
     def paths(self, files: Sequence[str], *others: str | None) -> list[str]:
         """Everything that a command reads, and so must not write over."""
-        return [*files, *self.gold, *self.expert, *filter(None, others)]
+        inside = [str(path) for name in files if os.path.isdir(name) for path in Path(name).iterdir()]  # noqa: PTH112
+        return [*files, *inside, *self.gold, *self.expert, *filter(None, others)]
 
     def words(self) -> list[str]:
         """The flags that were given, unquoted, for `shlex.join`."""

@@ -33,6 +33,14 @@ def notice(message: str) -> None:
     print("\n".join(map(printable, message.split("\n"))), file=sys.stderr)
 
 
+def agrees() -> bool:
+    """Ask in the terminal. Only a yes is one."""
+    print("Go on? [y/N] ", end="", file=sys.stderr, flush=True)
+    if not (reply := sys.stdin.readline()).endswith("\n"):  # Ctrl-D.
+        print(file=sys.stderr)
+    return reply.strip().lower() in ("y", "yes")
+
+
 @contextmanager
 def working(title: str) -> Iterator[Callable[[], AbstractContextManager[None]]]:
     """Show a spinner on a terminal, for work of unknown length. Yields a way to hide it for a question."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from crowdcost.cli.flags import Json
-from crowdcost.cli.output import notice, show, working
+from crowdcost.cli.output import agrees, notice, show, working
 
 if TYPE_CHECKING:
     from crowdcost.api.job import JobStatus
@@ -38,9 +38,10 @@ def run(
         wait: Keep looking for answers from people, files and batches, until the job is over.
         poll: With --wait, the seconds between looks.
     """
-    from crowdcost.api.job import LABELS, Job, JobStatus
+    from crowdcost.api.job import Job, JobStatus
+    from crowdcost.jobs.labels_file import LABELS
     from crowdcost.report.terminal import to_text
-    from crowdcost.report.text.job import decline_sentence, offer, rehearsal
+    from crowdcost.report.text.job import mend_advice, offer, rehearsal, warnings
     from crowdcost.report.view import View
 
     refusals = []
@@ -49,24 +50,12 @@ def run(
         if not yes and not sys.stdin.isatty():
             refusals.append("Stopped before spending, as there is no terminal to ask in. Pass --yes to agree.")
             return False
+        settings = status.settings
+        doubts = [*warnings(status).values(), *mend_advice(status, settings)]
         with paused():
-            notice(
-                to_text(
-                    View(
-                        [
-                            *map(decline_sentence, status.drift),
-                            *offer(status, status.settings),
-                            *rehearsal(status.settings),
-                        ]
-                    )
-                )
-            )
-            if not yes:
-                print("Go on? [y/N] ", end="", file=sys.stderr, flush=True)
-                if not (reply := sys.stdin.readline()).endswith("\n"):  # Ctrl-D.
-                    print(file=sys.stderr)
-                if reply.strip().lower() not in ("y", "yes"):
-                    refusals.append("Stopped. Nothing more was ordered, and you can change job.toml.")
+            notice(to_text(View([*doubts, *offer(status, settings), *rehearsal(settings)])))
+            if not yes and not agrees():
+                refusals.append("Stopped. Nothing more was ordered, and you can change job.toml.")
         return not refusals
 
     with working("Working") as paused:

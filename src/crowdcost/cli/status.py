@@ -21,10 +21,13 @@ def run(folder: str, *, report: str | None = None, output: Output = None, json: 
         report: Write a page to hand a client, with the certificate and its arithmetic, to this .html file.
         output: Write the labels that are still open to this table. They are ordered already: do not buy them again.
     """
-    from crowdcost.api.job import as_last_run, wanted_labels
+    from crowdcost.api.job import Job, wanted_labels
     from crowdcost.formats.output.writing import write_table
+    from crowdcost.jobs.job_file import check_content
 
-    job = as_last_run(folder)
+    job = Job.open(folder, as_last_run=True)
+    if job._office.book.content:
+        check_content(job._office)
     if output is not None:
         write_table(wanted := wanted_labels(job._office.book), output, inputs=Path(folder).rglob("*"))
         notice(f"Wrote {counted(len(wanted), 'open label')} to {output}.")

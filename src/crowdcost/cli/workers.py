@@ -25,7 +25,7 @@ def run(
         crowdcost workers pilot.csv --gold gold.csv -o workers.csv
 
     Args:
-        files: The labels.
+        files: The labels, or a job's folder.
         output: Write every worker's row to this .csv, .tsv, .xlsx, .parquet or .jsonl file.
         confusion: Write every worker's confusion matrix to this file, and show their commonest mistake.
         level: The coverage of the intervals.

@@ -1,7 +1,6 @@
 """What a job needs of a connector."""
 
-import json
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,39 +8,41 @@ from typing import Any, Protocol
 
 import polars as pl
 
+from crowdcost.connectors.display import ORDER_COLUMNS, Display, holds_classes
 from crowdcost.errors import InputError
-from crowdcost.formats.cleaning.rules import as_text, class_key, tidy
-from crowdcost.formats.columns import candidates, named, plain
 from crowdcost.formats.options import Options
-from crowdcost.formats.output.sheets import SOURCE_KEY, is_answer
-from crowdcost.formats.platforms.label_studio import TASK_KEY
+from crowdcost.formats.rows import Place
 from crowdcost.labels import Offsets
 from crowdcost.questionnaire import Questionnaire
 from crowdcost.sources import Source
 
-# Columns of an order that are not the tasks' data. Platforms hand the first two back, and have none of those names.
-ORDER_COLUMNS = (TASK_KEY, SOURCE_KEY, "task", "wanted", "not_by")
 QUIET = 30  # Seconds between reports of progress.
-_ENOUGH_ROWS = 1_000  # To tell what a column holds.
+# Further columns of a delivery: which asking of its task an answer follows, and whether a row with no label stands for
+# no reply at all, rather than for the source's word that the task has no label.
+EDITION, IS_UNANSWERED = "crowdcost_edition", "crowdcost_unanswered"
 
 
 @dataclass(frozen=True, eq=False)
 class Setup:
-    """`tasks` is the job's list from `read_tasks`, and `keys` the source's own keys in `job.toml`."""
+    """`keys` are the source's own in `job.toml`."""
 
     folder: Path
     source: Source
-    tasks: pl.DataFrame
+    display: Display
     asked: Questionnaire
     keys: Mapping[str, Any]
     reading: Options
     seed: int
 
+    @property
+    def tasks(self) -> pl.DataFrame:
+        """The job's list, from `read_tasks`."""
+        return self.display.tasks
+
     @cached_property
     def sheet_columns(self) -> set[str]:
         """What an order brings to a platform, and so is neither an answer nor a worker when it comes back."""
-        names = {name for data in self.tasks["data"].head(_ENOUGH_ROWS) for name in json.loads(data or "{}")}
-        return {*names, *ORDER_COLUMNS} - {"label", "worker", *self.asked.fields}
+        return {*self.display.cells, *ORDER_COLUMNS} - {"label", "worker", *self.asked.fields}
 
     @property
     def classes(self) -> list[str]:
@@ -49,37 +50,38 @@ class Setup:
         return [name for own in self.asked.fields.values() for name in own]
 
     def holds_classes(self, cells: pl.Series) -> bool:
-        """Whether most of a column's values are among the job's classes."""
-        keys, values = set(map(class_key, self.classes)), as_text(tidy(cells)).drop_nulls().head(_ENOUGH_ROWS)
-        is_list = self.asked.spelled if self.asked.are_tags else lambda _: None
-        return 2 * sum(bool(class_key(value) in keys or is_list(value)) for value in values) > len(values)
-
-    def gives_away(self, column: pl.Series) -> bool:
-        """A column named response or category may be an answer, or the very thing that is to be judged."""
-        if named(list(self.asked.fields), column.name):
-            return True
-        is_in_doubt = plain(column.name) != "label" and bool(candidates([column.name], "label"))
-        return self.holds_classes(column) if is_in_doubt else is_answer(column.name)
+        return holds_classes(cells, self.asked)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Request:
-    """`tasks` has each `task` and the number of `labels` wanted. `heard` loads their earlier workers.
+    """`tasks` has each `task` and the number of `labels` wanted, and `codes` their numbers in the ledger.
 
-    `codes` are the tasks' numbers in the ledger.
+    `heard` loads their earlier workers, and `keys` what ties an answer in a file to each.
     """
 
     tasks: pl.DataFrame
     codes: Offsets
     heard: Callable[[], pl.DataFrame]
+    keys: Callable[[], pl.Series]
     blocked: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Delivery:
-    """`answers` has task, worker and label, and perhaps confidence and cost. A file gives its name and `digest`.
+class Echo:
+    """A file's rows as they stand there: the key or id of each, its other cells as text, and how to name its lines."""
 
-    One that `is_marked` says itself that it comes from this source.
+    keys: pl.Series
+    columns: Mapping[str, pl.Series]
+    place: Place
+
+
+@dataclass(frozen=True, eq=False)
+class Delivery:
+    """`answers` has task, worker and label, and perhaps confidence and cost.
+
+    A file gives its name and `digest`, its `echo`, and the `faults` of any rows that were left out. One that
+    `is_marked` says itself that it comes from this source.
     """
 
     answers: pl.DataFrame
@@ -87,11 +89,15 @@ class Delivery:
     digest: str | None = None
     is_marked: bool = False
     notices: tuple[str, ...] = ()
+    faults: tuple[str, ...] = ()
+    echo: Callable[[], Echo | None] = lambda: None
 
 
 class Connector(Protocol):
+    named_columns: Sequence[str]  # Of the tasks: those that its own keys show to the source.
+
     def send(self, request: Request, key: str) -> str:
         """Place an order, and say what the user must do. After a crash it is sent again under the same `key`."""
 
-    def collect(self, waiting: Request, known: Collection[str]) -> Iterator[Delivery | InputError]:
-        """What has arrived, apart from files with a `known` digest. One fault must not hold up the other answers."""
+    def collect(self, waiting: Request, is_known: Callable[[str, str], bool]) -> Iterator[Delivery | InputError]:
+        """What has arrived, but for files whose name and digest `is_known`. One fault must not hold up the others."""

@@ -53,13 +53,17 @@ class Purse:
 
 
 class Reply(NamedTuple):
-    """`task` is the request's `code` for it, and `label` is spelled as in the job's classes."""
+    """`task` is the request's `code` for it, and `label` is spelled as in the job's classes.
+
+    With no label, the source either `declines` the task, or gave no usable reply.
+    """
 
     task: int
     label: str | None
     cost: float
     confidence: float | None = None
     worker: str | None = None
+    declines: bool = False
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,7 @@ class Step:
 
 class Caller(ABC):
     terms: Terms | None = None
+    named_columns: Sequence[str] = ()  # Of the tasks: those that its own keys show to the source.
 
     @abstractmethod
     def call(self, request: Request, purse: Purse) -> Generator[Step, None, None]:

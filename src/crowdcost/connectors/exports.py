@@ -2,13 +2,13 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 
-from crowdcost.connectors.base import Delivery, Setup
+from crowdcost.connectors.base import Delivery, Echo, Setup
 from crowdcost.connectors.reading_keys import advising_keys, in_keys
 from crowdcost.errors import InputError
 from crowdcost.formats.cleaning.assembly import assemble
@@ -20,7 +20,7 @@ from crowdcost.formats.faults import Faults, listed, shown
 from crowdcost.formats.layouts.confidence import confidence_column, read_confidence
 from crowdcost.formats.layouts.long import read_answers
 from crowdcost.formats.options import Options
-from crowdcost.formats.output.sheets import SOURCE_KEY
+from crowdcost.formats.output.sheets import ROW_KEY, SOURCE_KEY, data_columns
 from crowdcost.formats.platforms import PLATFORMS
 from crowdcost.formats.platforms.export import Export, Sheet
 from crowdcost.formats.platforms.label_studio import TASK_KEY
@@ -29,12 +29,12 @@ from crowdcost.formats.question_names import as_questions
 from crowdcost.formats.question_tables import by_question
 from crowdcost.formats.reading import platform_of, read_labels
 from crowdcost.formats.reading_several import for_question, merged_notices
+from crowdcost.formats.rows import Place
 from crowdcost.formats.tables.opening import open_table
 from crowdcost.formats.tables.table import RawTable
 from crowdcost.labels import Labels
 
 _MOST_EXPERT_OVERLAP = 1.5
-_Found: TypeAlias = tuple[pl.DataFrame, tuple[str, ...], bool]  # Answers, notices, and whether the file is marked.
 _NOTHING = pl.DataFrame(schema=dict.fromkeys(("task", "worker", "label"), pl.String))
 
 
@@ -46,16 +46,20 @@ def read_export(path: Path, setup: Setup) -> Delivery:
         if not table.columns:
             raise InputError(f"{table.name} is empty. If it is still being copied, wait; if not, delete it.")
         _check_ending(path, table, setup)
-        answers, notices, is_marked = (_several if setup.asked.has_columns else _one)(path, table, setup)
-    if source.expert and not is_marked and len(answers) > _MOST_EXPERT_OVERLAP * answers["task"].n_unique():
+        found = (_several if setup.asked.has_columns else _one)(path, table, setup)
+    if source.expert and not found.is_marked and _overlap(found.answers) > _MOST_EXPERT_OVERLAP:
         raise InputError(
             f"{path.name} has several labels for most tasks, as a crowd's file would, but {source.name!r} is the "
-            "expert, with one answer for each. If it is theirs, combine it first: crowdcost aggregate FILE -o one.csv"
+            f"expert, with one answer for each. If it is theirs, say so in a column named {SOURCE_KEY}."
         )
-    return Delivery(answers, path.name, is_marked=is_marked, notices=tuple(in_keys(text, place) for text in notices))
+    return replace(found, name=path.name, notices=tuple(in_keys(text, place) for text in found.notices))
 
 
-def _one(source: Path | RawTable, table: RawTable, setup: Setup) -> _Found:
+def _overlap(answers: pl.DataFrame) -> float:
+    return len(answers) / max(answers["task"].n_unique(), 1)
+
+
+def _one(source: Path | RawTable, table: RawTable, setup: Setup) -> Delivery:
     """`source` is what to open again, if the table has another layout than it was opened for."""
     asked, name = setup.asked, setup.source.name
     classes = tuple(asked.names if asked.are_tags else setup.classes)
@@ -63,13 +67,16 @@ def _one(source: Path | RawTable, table: RawTable, setup: Setup) -> _Found:
     if (platform := setup.reading.format or platform_of(table)) in PLATFORMS:
         export, options = _export(platform, Sheet(table), setup)
         is_marked = _is_marked(export.fields.get(SOURCE_KEY, export.sheet.get(SOURCE_KEY)), name)
-        return *_from_export(export, _with_blanks_open(options) if setup.source.expert else options), is_marked
+        found = _from_export(export, _with_blanks_open(options) if setup.source.expert else options)
+        return replace(found, is_marked=is_marked, echo=partial(_echo_of_export, export))
     column = named(table.columns, SOURCE_KEY)
     is_marked = column is not None and _is_marked(table.column(column), name)
-    return *_from_table(source, table, setup), is_marked
+    key = named(table.columns, ROW_KEY) or setup.reading.task or named(table.columns, TASK_KEY)
+    found = _from_table(source, table, replace(setup, reading=replace(setup.reading, task=key)))
+    return replace(found, is_marked=is_marked, echo=partial(_echo_of_table, table, key))
 
 
-def _several(_: Path, table: RawTable, setup: Setup) -> _Found:
+def _several(_: Path, table: RawTable, setup: Setup) -> Delivery:
     """A worker's answers to a task become one label, with the least of their confidences."""
     asked, options = setup.asked, setup.reading
     tables = by_question(table, replace(options, questions=options.questions or as_questions(asked.names)), asked.names)
@@ -80,12 +87,47 @@ def _several(_: Path, table: RawTable, setup: Setup) -> _Found:
         for name, own in tables.items()
         if name in asked.names
     }
-    keys, parts = ["task", "worker"], [own.with_columns(question=pl.lit(name)) for name, (own, *_) in found.items()]
-    long = pl.concat(parts, how="diagonal_relaxed")
-    each = (pl.col("label").filter(pl.col("question") == name).first().alias(name) for name in asked.names)
-    wide = long.group_by(keys, maintain_order=True).agg(*each, pl.col("^confidence$").min())
-    notices = merged_notices({name: own for name, (_, own, _) in found.items()})
-    return wide.drop(asked.names).with_columns(asked.texts(wide)), notices, any(one[2] for one in found.values())
+    parts = [own.answers.with_columns(question=pl.lit(name)) for name, own in found.items()]
+    given = {name: pl.col("label").filter(pl.col("question") == name) for name in asked.names}
+    # Two rows that differ on a question give it no one answer.
+    each = (pl.when(own.n_unique() == 1).then(own.first()).alias(name) for name, own in given.items())
+    wide = pl.concat(parts, how="diagonal_relaxed").group_by("task", "worker", maintain_order=True)
+    answers = wide.agg(*each, pl.col("^confidence$").min())
+    return Delivery(
+        answers.drop(asked.names).with_columns(asked.texts(answers).fill_null("{}")),
+        table.name,
+        is_marked=any(own.is_marked for own in found.values()),
+        notices=merged_notices({name: own.notices for name, own in found.items()}),
+        faults=tuple(dict.fromkeys(fault for own in found.values() for fault in own.faults)),
+        echo=found[asked.names[0]].echo,
+    )
+
+
+def _echo_of_table(table: RawTable, key: str | None) -> Echo | None:
+    """None if the tasks' ids are in no one column."""
+    columns = (
+        [column] if key and (column := named(table.columns, key)) else [] if key else candidates(table.columns, "task")
+    )
+    if len(columns) != 1:
+        return None
+    cells = table.texts().to_dict()
+    return Echo(tidy(cells[columns[0]]), cells, _briefly(table))
+
+
+def _echo_of_export(export: Export) -> Echo:
+    """A platform's own columns may have any names, so only those that it showed to its workers are repeated."""
+    rows = pl.DataFrame({"task": np.arange(len(export.task))})
+    seen = [] if export.data is None else data_columns(rows["task"], rows.with_columns(data=export.data))
+    cells = {column.name: column for column in seen} | {
+        f"answer to {name}": own for name, own in export.questions.items()
+    }
+    lines, place = export.sheet.rows if export.rows is None else export.rows, _briefly(export.sheet.table)
+    return Echo(as_text(tidy(export.task)), cells, lambda chosen: place(lines[chosen]))
+
+
+def _briefly(table: RawTable) -> Place:
+    """With the file's name, and not its whole path."""
+    return lambda rows: table.place(rows).replace(table.name, Path(table.name).name, 1)
 
 
 def _export(platform: str, sheet: Sheet, setup: Setup) -> tuple[Export, Options]:
@@ -95,7 +137,7 @@ def _export(platform: str, sheet: Sheet, setup: Setup) -> tuple[Export, Options]
     if options.label is None and (question := _question(export, setup)):
         options = replace(options, label=question)
         export = PLATFORMS[platform].read(sheet, options)
-    for key in (TASK_KEY, SOURCE_KEY):
+    for key in (TASK_KEY, SOURCE_KEY, ROW_KEY):
         is_elsewhere = key in export.fields or key in sheet
         if (
             not is_elsewhere
@@ -103,7 +145,13 @@ def _export(platform: str, sheet: Sheet, setup: Setup) -> tuple[Export, Options]
             and (cells := export.data.str.json_path_match(f"$.{key}")).count()
         ):
             export.fields[key] = cells
-    if len(export.task) and not setup.reading.task and not named(list(export.fields | sheet.columns), TASK_KEY):
+    fields = list(export.fields if export.rows is not None else export.fields | sheet.columns)
+    if named(fields, ROW_KEY):
+        # Tasks that were uploaded without their keys go by their ids.
+        ids = export.field_named(options.task, "task") if options.task and named(fields, options.task) else None
+        keys = tidy(export.field_named(ROW_KEY, "task"))
+        export.fields[ROW_KEY], options = keys if ids is None else keys.fill_null(ids), replace(options, task=ROW_KEY)
+    elif len(export.task) and not setup.reading.task and not named(list(export.fields | sheet.columns), TASK_KEY):
         raise InputError(
             f"{sheet.table.name} has no field {TASK_KEY}, by which answers find their tasks. Upload every column of "
             "the order sheet, or name the field that holds the job's ids with --task."
@@ -123,14 +171,14 @@ def _question(export: Export, setup: Setup) -> str | None:
     return next(iter(own)) if len(own) == 1 else None
 
 
-def _from_export(export: Export, options: Options) -> tuple[pl.DataFrame, tuple[str, ...]]:
+def _from_export(export: Export, options: Options) -> Delivery:
     if not len(export.task) or (export.is_idle is not None and export.is_idle.all()):
-        return _NOTHING, ()
+        return Delivery(_NOTHING, "")
     return _answers(assemble(export_rows(export, options), [], [], options, Faults()))
 
 
-def _from_table(source: Path | RawTable, table: RawTable, setup: Setup) -> tuple[pl.DataFrame, tuple[str, ...]]:
-    options = replace(setup.reading, task=setup.reading.task or named(table.columns, TASK_KEY))
+def _from_table(source: Path | RawTable, table: RawTable, setup: Setup) -> Delivery:
+    options = setup.reading
     added = [column for column in table.columns if column not in setup.sheet_columns]
     if options.worker or options.format or options.header is False or candidates(added, "worker"):
         own = source if options.format or options.header is False else table
@@ -149,7 +197,7 @@ def _with_blanks_open(options: Options) -> Options:
     return replace(options, missing=(*options.missing, "")) if options.tags else options
 
 
-def _one_each(table: RawTable, options: Options, added: list[str]) -> tuple[pl.DataFrame, tuple[str, ...]]:
+def _one_each(table: RawTable, options: Options, added: list[str]) -> Delivery:
     """A table with one answer per task and no workers, such as a filled sheet."""
     found = read_answers(table, "expert", options, prefer="label")
     answers = pl.DataFrame(
@@ -163,20 +211,19 @@ def _one_each(table: RawTable, options: Options, added: list[str]) -> tuple[pl.D
     names, merges = merge_labels(dict(answers["label"].drop_nulls().value_counts().rows()), options)
     answers = answers.with_columns(answers["label"].replace_strict(names, default=None, return_dtype=pl.String))
     given = answers.with_columns(row=pl.int_range(pl.len())).drop_nulls("label")
-    if len(rows := given.filter(pl.col("task").is_null())["row"]):
-        raise InputError(f"{table.place(rows.to_numpy())}: no task id.")
-    if len(torn := given.filter(pl.col("label").n_unique().over("task") > 1)):
-        rows = torn.filter(task=torn["task"][0])["row"]
-        raise InputError(f"{table.place(rows.to_numpy())}: task {shown(torn['task'][0])} has more than one label.")
-    return given.drop("row"), (*notices, *merges)
+    nameless = given.filter(pl.col("task").is_null())["row"].to_numpy()
+    faults = (
+        (f"{_briefly(table)(nameless)}: the column {shown(options.task or 'task')} is empty.",) if len(nameless) else ()
+    )
+    return Delivery(given.drop("row").drop_nulls("task"), "", notices=(*notices, *merges), faults=faults)
 
 
 def answer_table(labels: Labels) -> pl.DataFrame:
     return labels.table if labels.confidence is None else labels.table.with_columns(labels.confidence)
 
 
-def _answers(labels: Labels) -> tuple[pl.DataFrame, tuple[str, ...]]:
-    return answer_table(labels), labels.notices
+def _answers(labels: Labels) -> Delivery:
+    return Delivery(answer_table(labels), "", notices=labels.notices)
 
 
 def _is_marked(sources: pl.Series, name: str) -> bool:

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
@@ -10,13 +10,15 @@ from typing import ClassVar
 import polars as pl
 
 from crowdcost import checks
-from crowdcost.connectors.base import ORDER_COLUMNS, Delivery, Request, Setup
+from crowdcost.connectors.base import Delivery, Request, Setup
+from crowdcost.connectors.display import ORDER_COLUMNS, name_beside
 from crowdcost.connectors.exports import read_export
 from crowdcost.errors import InputError
+from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.cleaning.rules import as_text
-from crowdcost.formats.columns import plain
 from crowdcost.formats.faults import listed
-from crowdcost.formats.output.sheets import SOURCE_KEY, answer_sheet, data_columns
+from crowdcost.formats.output.sheets import ROW_KEY, SOURCE_KEY, answer_sheet
+from crowdcost.formats.output.spreadsheets import Menu
 from crowdcost.formats.output.writing import write_table
 from crowdcost.formats.platforms.label_studio import TASK_KEY
 from crowdcost.formats.task_lists import read_tasks
@@ -33,6 +35,27 @@ def is_litter(name: str) -> bool:
     return name.startswith((".", "~$", "__MACOSX", "Thumbs.db", "desktop.ini")) or name.endswith(_UNFINISHED)
 
 
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def inbox_files(folder: Path, source: str) -> list[str]:
+    """By their paths from the job's folder."""
+    found = (path.relative_to(folder) for path in sorted((folder / INBOX / source).rglob("*")) if path.is_file())
+    return [path.as_posix() for path in found if not any(map(is_litter, path.parts))]
+
+
+def read_answer_file(name: str, setup: Setup) -> Delivery:
+    """`name` is its path from the job's folder."""
+    digest = file_digest(path := setup.folder / name)
+    try:
+        found = read_export(path, setup)
+    except InputError as error:
+        raise InputError(str(error).replace(str(path), path.name)) from None
+    return replace(found, name=name, digest=digest)
+
+
 def sheets_after(folder: Path, last_round: int) -> list[str]:
     """The order sheets of later rounds."""
     found = (re.match(r"(\d{2,3})[.-].*", path.name) for path in sorted((folder / ORDERS).glob("*")))
@@ -41,6 +64,7 @@ def sheets_after(folder: Path, last_round: int) -> list[str]:
 
 class Files:
     keys: ClassVar = ("sheets",)
+    named_columns: Sequence[str] = ()
 
     def __init__(self, setup: Setup) -> None:
         self._setup, self._name = setup, setup.source.name
@@ -48,12 +72,10 @@ class Files:
         self._inbox = Path(INBOX, self._name)
 
     def send(self, request: Request, key: str) -> str:
-        folder, path = self._setup.folder, Path(ORDERS, f"{key}.{self._format}")
-        for needed in (self._inbox, path.parent):
-            (folder / needed).mkdir(parents=True, exist_ok=True)
-        sheet, hidden = self._sheet(request)
+        folder, path = self._setup.folder, self._path(key)
+        sheet = self._sheet(request)
         if not (folder / path).exists():
-            write_table(sheet, folder / path)
+            self._write(sheet, path)
         # A run was cut off just after writing it, and it may be in use.
         elif not sheet[TASK_KEY].is_in(read_tasks(folder / path)["task"].implode()).all():
             raise InputError(
@@ -70,44 +92,62 @@ class Files:
             note += f" {HOW_TO_TAG}"
         elif self._setup.asked.has_columns:
             note += f" Each label answers all of {listed(self._setup.asked.names, 30)}."
+        if not self._setup.source.is_pool:
+            note += f" Where a task cannot be labelled, they write {self._setup.asked.decline_words[0]}."
         if request.blocked:
             listing = Path(ORDERS, f"blocked-{self._name}.{self._format}")
             write_table(pl.DataFrame({"worker": request.blocked}), folder / listing)
             note += f" Keep out the {counted(len(request.blocked), 'worker')} in {listing}."
-        left_out = f" The sheet leaves out {listed(hidden)}, which would give an answer away." * bool(hidden)
-        return f"{note} Put {result} in {self._inbox}.{left_out}"
+        return f"{note} Put {result} in {self._inbox}. {self._setup.display.hidden_notice()}".rstrip()
 
-    def collect(self, waiting: Request, known: Collection[str]) -> Iterator[Delivery | InputError]:
+    def restore(self, request: Request, key: str) -> str | None:
+        """Write the sheet of an order again if it is gone, with what is still open. Returns what to tell the user."""
+        folder, path = self._setup.folder, self._path(key)
+        if any((folder / path.with_name(f"{key}.{kind}")).exists() for kind in _SHEET_FORMATS):
+            return None
+        self._write(self._sheet(request), path)
+        return (
+            f"{path} was gone, so it has been written again, with the {counted(len(request.tasks), 'task')} still "
+            "open. This is no new order: if someone has the first copy, do not buy them twice."
+        )
+
+    def collect(self, waiting: Request, is_known: Callable[[str, str], bool]) -> Iterator[Delivery | InputError]:
         """Files stay where they are, so an export can be replaced by a later one of the same name."""
         folder = self._setup.folder
-        for path in sorted((folder / self._inbox).rglob("*")):
-            name = path.relative_to(folder)
-            if not path.is_file() or any(map(is_litter, name.parts)):
+        for name in inbox_files(folder, self._name):
+            if is_known(name, file_digest(folder / name)):
                 continue
-            with path.open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()
-            if digest not in known:
-                try:
-                    found = read_export(path, self._setup)
-                except InputError as error:
-                    yield InputError(f"Took nothing from {name}. {str(error).replace(str(path), path.name)}")
-                else:
-                    yield replace(found, name=str(name), digest=digest)
+            try:
+                found: Delivery | InputError = read_answer_file(name, self._setup)
+            except InputError as error:
+                found = InputError(f"Took nothing from {name}. {error}")
+            yield found
 
-    def _sheet(self, request: Request) -> tuple[pl.DataFrame, list[str]]:
-        """It shows no other source's label, and does not tell spot checks from hard tasks. Names what it hides."""
-        task = request.tasks["task"]
-        sheet = answer_sheet(task, self._setup.asked.fields)
+    def _path(self, key: str) -> Path:
+        return Path(ORDERS, f"{key}.{self._format}")
+
+    def _write(self, sheet: pl.DataFrame, path: Path) -> None:
+        folder, asked = self._setup.folder, self._setup.asked
+        for needed in (self._inbox, path.parent):
+            (folder / needed).mkdir(parents=True, exist_ok=True)
+        menus = {
+            field: Menu([*classes, asked.decline_words[0]], takes_others=asked.are_tags)
+            for field, classes in asked.fields.items()
+            if not self._setup.source.is_pool
+        }
+        write_table(sheet, folder / path, menus=menus)
+
+    def _sheet(self, request: Request) -> pl.DataFrame:
+        """It shows no other source's label, and does not tell spot checks from hard tasks."""
+        task, display, fields = request.tasks["task"], self._setup.display, self._setup.asked.fields
+        sheet = answer_sheet(task, fields)
         if self._setup.source.is_pool:
             heard = request.heard().group_by("task").agg(not_by=pl.col("worker").sort().str.join(" "))
             sheet = request.tasks.rename({"labels": "wanted"}).join(heard, on="task", how="left", maintain_order="left")
-        data = [column for column in data_columns(task, self._setup.tasks) if column.name != SOURCE_KEY]
-        hidden = [column.name for column in data if self._setup.gives_away(column)]
-        taken = {plain(name) for name in ORDER_COLUMNS}
+        place = find_ids(task, display.tasks["task"])
+        own = (*ORDER_COLUMNS, *fields)
         shown = [
-            column.alias(f"{column.name}_data") if plain(column.name) in taken else column
-            for column in data
-            if column.name not in hidden
+            display.cells[name].gather(place).alias(name_beside(name, own, display.shown)) for name in display.shown
         ]
-        keys = as_text(task).alias(TASK_KEY), pl.lit(self._name).alias(SOURCE_KEY)
-        return sheet.with_columns(keys).hstack(shown), hidden
+        keys = as_text(task).alias(TASK_KEY), pl.lit(self._name).alias(SOURCE_KEY), request.keys().alias(ROW_KEY)
+        return sheet.with_columns(keys).hstack(shown)

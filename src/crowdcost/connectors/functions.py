@@ -19,6 +19,20 @@ _FIELDS = ("label", "confidence", "cost", "worker")
 _GATHERING = 0.05  # Seconds. Answers that come faster than the ledger can be written share a write.
 
 
+class _Blind(dict[str, Any]):
+    """A task for the experts. Like a prompt, it shows a hidden column only to code that asks for it by name."""
+
+    def __init__(self, record: dict[str, Any], shown: set[str]) -> None:
+        super().__init__({name: value for name, value in record.items() if name in shown})
+        self._record = record
+
+    def __missing__(self, name: str) -> Any:
+        return self._record[name]
+
+    def get(self, name: str, default: Any = None, /) -> Any:
+        return super().get(name, self._record.get(name, default))
+
+
 class Function(Caller):
     keys: ClassVar = ()
 
@@ -59,7 +73,7 @@ class Function(Caller):
             task = record["task"]
             for _ in range(labels):
                 not_by = (*heard[task], *request.blocked) if self._source.is_pool else None
-                answer = function({**record} if not_by is None else {**record, "not_by": not_by})
+                answer = function(self._shown(record) if not_by is None else {**record, "not_by": not_by})
                 try:
                     reply = self._checked(code, answer, not_by)
                 except InputError as error:
@@ -70,6 +84,9 @@ class Function(Caller):
                 if reply.label is None:
                     break
                 heard[task] += [reply.worker] if reply.worker else []
+
+    def _shown(self, record: dict[str, Any]) -> dict[str, Any]:
+        return _Blind(record, {"task", *self._setup.display.shown}) if self._source.expert else {**record}
 
     def _checked(self, code: int, answer: object, not_by: tuple[str, ...] | None) -> Reply:
         fields, asked = answer if isinstance(answer, Mapping) else {"label": answer}, self._setup.asked
@@ -89,4 +106,4 @@ class Function(Caller):
         if label is not None and not_by is not None and (worker is None or worker in not_by):
             raise InputError("A pool's label needs a worker, who is not among the task's not_by.")
         cost = self._source.price * (label is not None) if cost is None else checks.price("A cost", cost)
-        return Reply(code, label, cost, None if confidence is None else float(confidence), worker)
+        return Reply(code, label, cost, None if confidence is None else float(confidence), worker, label is None)

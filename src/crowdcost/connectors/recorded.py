@@ -1,13 +1,13 @@
 """`recorded`: sell labels from a file, to rehearse a job for nothing."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import ClassVar
 
 import polars as pl
 
-from crowdcost.connectors.base import Delivery, Request, Setup
+from crowdcost.connectors.base import IS_UNANSWERED, Delivery, Request, Setup
 from crowdcost.connectors.exports import read_export
 from crowdcost.errors import InputError
 from crowdcost.formats.cleaning.rules import as_text
@@ -16,6 +16,7 @@ from crowdcost.streams import Stream
 
 class Recorded:
     keys: ClassVar = ("labels", "worker")
+    named_columns: Sequence[str] = ()
 
     def __init__(self, setup: Setup) -> None:
         if not isinstance(name := setup.keys.get("labels"), str):
@@ -25,8 +26,8 @@ class Recorded:
     def send(self, request: Request, key: str) -> str:
         return ""
 
-    def collect(self, waiting: Request, known: Collection[str]) -> Iterator[Delivery]:
-        """Each task's labels come in a random order. When they run out, the answer is that there is none."""
+    def collect(self, waiting: Request, is_known: Callable[[str, str], bool]) -> Iterator[Delivery]:
+        """Each task's labels come in a random order. When they run out, the rest stay unanswered."""
         if waiting.tasks.is_empty():
             return
         wanted, heard = (frame.with_columns(as_text(frame["task"])) for frame in (waiting.tasks, waiting.heard()))
@@ -38,6 +39,7 @@ class Recorded:
         )
         counts = wanted.join(sold.group_by("task").len(), on="task", how="left")
         short = counts.filter(pl.col("len").fill_null(0) < pl.col("labels")).select("task")
+        short = short.with_columns(pl.lit(True).alias(IS_UNANSWERED))
         yield Delivery(pl.concat([sold.drop("labels"), short], how="diagonal"), self._path.name)
 
     @cached_property

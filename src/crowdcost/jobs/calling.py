@@ -10,9 +10,12 @@ import numpy as np
 import polars as pl
 
 from crowdcost.connectors.base import QUIET
-from crowdcost.connectors.callers import Purse, Step
+from crowdcost.connectors.callers import Purse, Reply, Step
 from crowdcost.jobs import records
+from crowdcost.jobs.answers import CODED
 from crowdcost.jobs.book import Book
+from crowdcost.jobs.events import NO_CALLS, Calls
+from crowdcost.jobs.intake import Origin
 from crowdcost.jobs.office import Office
 
 _ROUNDING = 1e-10  # Of a total: what it may add to a long sum of prices that fits it exactly.
@@ -20,13 +23,12 @@ _ROUNDING = 1e-10  # Of a total: what it may add to a long sum of prices that fi
 
 def purse_for(book: Book, name: str) -> Purse:
     """Labels that are out at other sources will have to be paid for too."""
-    own = book.names.index(name)
-    out = float(book.prices @ (book.open - book.unsent).sum(axis=1))
-    _, source = book.wanted()
-    others = float(book.prices[source[source != own]].sum())
+    own, (source, task) = book.names.index(name), book.wanted()
+    others = float(book.expected_costs(source, task)[source != own].sum())
+    approved = book.approved.up_to if book.approved else 0.0
     return Purse(
-        budget=(book.budget or np.inf) * (1 + _ROUNDING) - book.total_spent - out,
-        approved=book.approved["up_to"] * (1 + _ROUNDING) - book.total_spent - others,
+        budget=(book.budget or np.inf) * (1 + _ROUNDING) - book.total_spent - book.cost_of(book.ordered.out),
+        approved=approved * (1 + _ROUNDING) - book.total_spent - others,
         price=float(book.prices[own]),
         has_answered=book.has_called(name),
     )
@@ -35,27 +37,22 @@ def purse_for(book: Book, name: str) -> Purse:
 def record(office: Office, name: str, steps: Generator[Step, None, None], notify: Callable[[str], None]) -> int:
     """Returns the number of answers."""
     book, answers = office.book, 0
-    code_of = cache(book.scope.asked.code)
-    write, last = office.recorder(are_open=not book.receipt(name)), book.calls.get(name, {})
-    before = last.get("unconfirmed", 0.0)
+    code_of, edition = cache(book.scope.asked.code), book.ordered.edition[book.names.index(name)]
+    write, last = office.recorder(are_open=not book.receipt(name)), book.calls.get(name)
+    before = (last or NO_CALLS).unconfirmed
     wanted, reported = int(book.open[book.names.index(name)].sum()), time.monotonic()
+
+    def row(reply: Reply) -> tuple[object, ...]:
+        label = None if reply.label is None else code_of(reply.label)
+        outcome = records.LABELLED if label is not None else records.DECLINED if reply.declines else records.UNANSWERED
+        return reply.task, name, reply.worker, label, reply.confidence, reply.cost, outcome, int(edition[reply.task])
+
     with closing(steps):
         for step in steps:
-            rows = [
-                (task, name, worker, None if label is None else code_of(label), confidence, cost)
-                for task, label, cost, confidence, worker in step.replies
-            ]
-            calls = {
-                "unconfirmed": max(round(before + step.unconfirmed, 12), 0),
-                "out_of_money": step.is_out_of_money,
-                "estimated": last.get("estimated", 0) + step.estimated,
-                "billed": last.get("billed", 0) + math.fsum(reply.cost for reply in step.replies if step.estimated),
-                "labels": last.get("labels", 0) + sum(reply.label is not None for reply in step.replies),
-                "receipt": step.receipt,
-            }
-            if rows or calls != last:
-                write(pl.DataFrame(rows, records.ANSWERS, orient="row"), {"source": name, "calls": calls})
-            answers, last = answers + len(rows), calls
+            calls = _after(last or NO_CALLS, step, before)
+            if step.replies or calls != last:
+                write(pl.DataFrame(list(map(row, step.replies)), CODED, orient="row"), Origin(source=name, calls=calls))
+            answers, last = answers + len(step.replies), calls
             for notice in step.notices:
                 notify(notice)
             if 0 < answers < wanted and time.monotonic() - reported >= QUIET:
@@ -64,7 +61,18 @@ def record(office: Office, name: str, steps: Generator[Step, None, None], notify
     return answers
 
 
+def _after(last: Calls, step: Step, unconfirmed_before: float) -> Calls:
+    return Calls(
+        unconfirmed=max(round(unconfirmed_before + step.unconfirmed, 12), 0),
+        out_of_money=step.is_out_of_money,
+        estimated=last.estimated + step.estimated,
+        billed=last.billed + math.fsum(reply.cost for reply in step.replies if step.estimated),
+        labels=last.labels + sum(reply.label is not None for reply in step.replies),
+        receipt=None if step.receipt is None else dict(step.receipt),
+    )
+
+
 def drop_receipt(office: Office, name: str) -> None:
     """What it stood for may still be billed, so that stays unconfirmed."""
-    calls = {**office.book.calls[name], "receipt": None}
-    office.recorder(are_open=False)(pl.DataFrame(schema=records.ANSWERS), {"source": name, "calls": calls})
+    calls = office.book.calls[name].model_copy(update={"receipt": None})
+    office.keep(pl.DataFrame(schema=CODED), Origin(source=name, calls=calls))

@@ -15,19 +15,36 @@ from crowdcost.buying.defaults import USUAL_RISK, USUAL_ROUNDS
 from crowdcost.connectors import CONNECTORS, AnyConnector
 from crowdcost.connectors.base import Delivery, Setup
 from crowdcost.connectors.callers import Caller
-from crowdcost.connectors.exports import read_export
+from crowdcost.connectors.display import Display
+from crowdcost.connectors.files import read_answer_file
 from crowdcost.connectors.reading_keys import READ_KEYS, advising_keys, reading_options
 from crowdcost.errors import InputError
 from crowdcost.formats.cleaning.rules import as_text
-from crowdcost.formats.faults import Faults, listed
+from crowdcost.formats.faults import Faults, listed, shown
 from crowdcost.formats.options import DEFAULTS, Options
+from crowdcost.formats.output.writing import whole_file
 from crowdcost.formats.task_lists import read_tasks
+from crowdcost.jobs.content import Content
+from crowdcost.jobs.office import Office
 from crowdcost.jobs.settings import AIM_KEYS, Scope, Settings, checked_aims
 from crowdcost.questionnaire import ONLY, Questionnaire
 from crowdcost.sources import Source
 
 JOB_FILE = "job.toml"
-_KEYS = ("tasks", "read", "classes", "tags", *AIM_KEYS, "risk", "budget", "rounds", "seed", "currency", "sources")
+_KEYS = (
+    "tasks",
+    "read",
+    "show",
+    "classes",
+    "tags",
+    *AIM_KEYS,
+    "risk",
+    "budget",
+    "rounds",
+    "seed",
+    "currency",
+    "sources",
+)
 _SOURCE_KEYS = ("kind", "price", "max_overlap", "expert", "can_block", "retired", "at_hand", "read")
 TASK_READ_KEYS = ("task", "sheet", "separator", "encoding")
 _FILE_NAME = re.compile(r"\w[\w .-]{0,99}(?<![ .])")
@@ -36,13 +53,27 @@ _LONGEST = 1_000_000  # Bytes.
 
 @dataclass(frozen=True, eq=False)
 class JobFile:
-    tasks: pl.DataFrame  # With their data.
+    content: Content
     scope: Scope
     settings: Settings
+    asked: Questionnaire  # With the classes in the file's order.
     connectors: dict[str, AnyConnector]
+    setups: dict[str, Setup]
     at_hand: dict[str, Delivery]  # By source: labels that the user had before the job.
     inputs: list[Path]  # The files that it names, which no output may replace.
-    content: bytes
+    stamps: dict[Path, object]  # Of itself and of the tasks, from before they were read.
+
+    def has_changed(self) -> bool:
+        return any(_stamp(path) != stamp for path, stamp in self.stamps.items())
+
+
+def _stamp(path: Path) -> object:
+    """A file that was written again has another. A small one may be written twice within a tick of the clock."""
+    try:
+        found = path.stat()
+        return path.read_bytes() if found.st_size <= _LONGEST else (found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+    except OSError:
+        return None
 
 
 def read_job_file(folder: Path) -> JobFile:
@@ -61,8 +92,26 @@ def read_job_file(folder: Path) -> JobFile:
         raise InputError("\n".join(f"{path}: {line}" for line in str(error).split("\n"))) from None
 
 
-def _parsed(folder: Path, content: bytes) -> JobFile:
-    keys = tomllib.loads(content.decode("utf-8-sig"))
+def check_content(office: Office) -> Display | None:
+    """Refuse to speak for tasks that have changed, and else return them.
+
+    None if there is no `job.toml`, or if it has another fault, which is left for `run` to explain.
+    """
+    folder, book = office.folder, office.book
+    if folder is None or not (folder / JOB_FILE).exists():
+        return None
+    try:
+        file = read_job_file(folder)
+    except InputError:
+        return None
+    if book.scope.changed_tasks(file.scope):
+        return None
+    file.content.check(book, office.command("revise"))
+    return file.content.display
+
+
+def _parsed(folder: Path, text: bytes) -> JobFile:
+    keys = tomllib.loads(text.decode("utf-8-sig"))
     faults, sources, tables = Faults(), [], keys.get("sources", {})
     with faults.collecting():
         _check_keys(keys, _KEYS)
@@ -84,7 +133,7 @@ def _parsed(folder: Path, content: bytes) -> JobFile:
         checked_aims(asked, keys | {"costs": costs.get(ONLY, costs or None)}),
         keys.get("risk", USUAL_RISK),
         keys.get("budget"),
-        keys.get("seed", 0),
+        keys.get("seed"),
         keys.get("currency", "$"),
         keys.get("rounds", USUAL_ROUNDS),
     )
@@ -92,17 +141,18 @@ def _parsed(folder: Path, content: bytes) -> JobFile:
     settings = replace(settings, retired=tuple(one.name for one in settings.sources if tables[one.name].get("retired")))
     if len(settings.retired) == len(sources):
         raise InputError("Every source is retired. Add another.")
+    task_file = folder / checks.text("tasks", keys["tasks"])
+    stamps = {folder / JOB_FILE: text, task_file: _stamp(task_file)}
     with advising_keys("above the sources"):
-        tasks = read_tasks(folder / checks.text("tasks", keys["tasks"]), _reading(keys, TASK_READ_KEYS), whole=True)
-    connectors, at_hand = {}, {}
+        tasks = read_tasks(task_file, _reading(keys, TASK_READ_KEYS), whole=True)
+    display = Display.of(tasks, asked, keys.get("show"))
+    setups, connectors, at_hand = {}, {}, {}
     for source, table, reading in sources:
         with faults.collecting(f"[sources.{source.name}] "):
-            setup = Setup(folder, source, tasks, asked.sorted(), table, reading, settings.seed)
-            connectors[source.name] = CONNECTORS[table["kind"]](setup)
+            setup = Setup(folder, source, display, asked.sorted(), table, reading, settings.seed or 0)
+            setups[source.name], connectors[source.name] = setup, CONNECTORS[table["kind"]](setup)
             if "at_hand" in table:
-                at_hand[source.name] = read_export(
-                    folder / checks.text("at_hand", table["at_hand"]), replace(setup, reading=DEFAULTS)
-                )
+                at_hand[source.name] = _at_hand(checks.text("at_hand", table["at_hand"]), setup)
     faults.raise_any()
     settings = _with_terms(settings, connectors)
     named = [
@@ -112,7 +162,36 @@ def _parsed(folder: Path, content: bytes) -> JobFile:
     ]
     inputs = [folder / name for name in named if name]
     others = pl.concat([as_text(found.answers["task"]) for found in at_hand.values()]) if at_hand else None
-    return JobFile(tasks, Scope.checked(tasks["task"], asked, others), settings, connectors, at_hand, inputs, content)
+    content = Content.of(display, connectors[settings.expert.name].named_columns if settings.expert else ())
+    scope = Scope.checked(tasks["task"], asked, others)
+    return JobFile(content, scope, settings, asked, connectors, setups, at_hand, inputs, stamps)
+
+
+def _at_hand(name: str, setup: Setup) -> Delivery:
+    if not (setup.folder / name).is_file():
+        raise InputError(f"Cannot read {setup.folder / name}: there is no such file.")
+    found = read_answer_file(name, replace(setup, reading=DEFAULTS))
+    if found.faults:
+        raise InputError(" ".join(found.faults))
+    if len(torn := found.answers.filter(pl.col("label").n_unique().over("task", "worker") > 1)):
+        raise InputError(f"{name}: the task {shown(torn['task'][0])} has more than one label.")
+    return found
+
+
+def add_classes(folder: Path, asked: Questionnaire) -> None:
+    """Write these classes into `job.toml`, and leave the rest of it as the user has it."""
+    import tomlkit
+
+    path = folder / JOB_FILE
+    document = tomlkit.parse(path.read_text(encoding="utf-8-sig"))
+    stated, written = asked.stated(), document["classes"]
+    if isinstance(stated, dict):
+        for question in list(written):
+            written[question] = stated[question.strip()]
+    else:
+        document["classes"] = stated
+    with whole_file(path) as temporary:
+        temporary.write_text(tomlkit.dumps(document), encoding="utf-8")
 
 
 def _with_terms(settings: Settings, connectors: Mapping[str, AnyConnector]) -> Settings:

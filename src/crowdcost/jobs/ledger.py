@@ -15,7 +15,7 @@ from typing import Any
 
 from crowdcost.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 LEDGER, _LOCK = "ledger.sqlite", "run.lock"
 _APPLICATION = int.from_bytes(b"crwd")
 _PATIENCE = 60  # Seconds to wait for another process's write.
@@ -41,6 +41,7 @@ class Entry:
     facts: dict[str, Any] = field(default_factory=dict)
     rows: bytes = b""
     at: str = ""
+    number: int = 0
 
 
 class Ledger:
@@ -55,6 +56,7 @@ class Ledger:
             weakref.finalize(self, self._base.close)
             # With a rollback journal, only this setting makes a commit outlast a power cut.
             self._base.execute("PRAGMA synchronous = EXTRA")
+            self._base.execute("PRAGMA fullfsync = ON")  # On macOS, a plain sync leaves the data in the drive's cache.
             if self._is_blank():
                 with self._writing():
                     for statement in _SCHEMA if self._is_blank() else ():
@@ -64,6 +66,12 @@ class Ledger:
             if (found := self._value("PRAGMA user_version")) > FORMAT:
                 raise InputError(f"{self.path} has format {found}, from a newer crowdcost. Upgrade to open it.")
 
+    @property
+    def is_older(self) -> bool:
+        """Whether it is of an earlier format, which its next entry will change."""
+        with self._explained():
+            return bool(self._value("PRAGMA user_version") < FORMAT)
+
     def since(self, count: int) -> list[Entry]:
         """The entries after the first `count`."""
         query, entries = "SELECT kind, facts, rows, at, checksum FROM entry WHERE id > ? ORDER BY id", []
@@ -72,7 +80,7 @@ class Ledger:
             for number, (kind, facts, rows, at, checksum) in enumerate(found, count + 1):
                 if not isinstance(rows, bytes) or checksum != _checksum(number, kind, facts, rows):
                     raise sqlite3.DatabaseError(f"entry {number} is missing or has been changed")
-                entries.append(Entry(kind, json.loads(facts), rows, at))
+                entries.append(Entry(kind, json.loads(facts), rows, at, number))
         return entries
 
     def append(self, entries: Sequence[Entry], after: int) -> bool:
@@ -81,6 +89,8 @@ class Ledger:
         with self._explained(), self._writing():
             if self._value("SELECT coalesce(max(id), 0) FROM entry") != after:
                 return False
+            if self.is_older:  # An older release would misread what follows.
+                self._base.execute(f"PRAGMA user_version = {FORMAT}")
             for number, entry in enumerate(entries, after + 1):
                 facts = json.dumps(entry.facts, allow_nan=False)
                 checksum = _checksum(number, entry.kind, facts, entry.rows)
@@ -107,7 +117,7 @@ class Ledger:
             yield
 
     def _is_blank(self) -> bool:
-        return not self._value("SELECT count(*) FROM sqlite_schema")
+        return not self._value("SELECT count(*) FROM sqlite_master")
 
     def _value(self, query: str) -> Any:
         return self._base.execute(query).fetchone()[0]

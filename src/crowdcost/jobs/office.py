@@ -1,38 +1,63 @@
 """Everything that changes a job. Each change is worked out from the ledger, and counts only once it is in it."""
 
+import secrets
+import shlex
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING
 
 import polars as pl
 
-from crowdcost.buying.certificate import Acceptance
 from crowdcost.buying.history import JobState
+from crowdcost.connectors.base import IS_UNANSWERED
 from crowdcost.errors import InputError
-from crowdcost.jobs import records
-from crowdcost.jobs.answers import Heard, coded_answers
+from crowdcost.formats.faults import listed
+from crowdcost.jobs import events, labels_file, records
+from crowdcost.jobs.answer_log import IS_ANSWER, IS_BOUGHT, IS_CHANGE, IS_LABEL
+from crowdcost.jobs.answers import coded_answers
 from crowdcost.jobs.book import SETUP, Book
-from crowdcost.jobs.ledger import LEDGER, Entry, Ledger
+from crowdcost.jobs.changes import settings_events
+from crowdcost.jobs.content import Content
+from crowdcost.jobs.events import Event
+from crowdcost.jobs.format_1 import JOB_ID_DIGITS
+from crowdcost.jobs.intake import Origin, sorted_out
+from crowdcost.jobs.ledger import Ledger
 from crowdcost.jobs.replay import Replay
 from crowdcost.jobs.settings import Scope, Settings
+from crowdcost.phrases import counted
 
 if TYPE_CHECKING:
     from crowdcost.buying.certify.policy import Certify
 
+BY_CODE = Origin()
+_SEED_BITS = 63  # The most that every JSON and TOML reader takes as a whole number.
 
-class Told(NamedTuple):
+
+@dataclass(frozen=True, kw_only=True)
+class Told:
+    """How many answers were new, and how many changed an earlier one."""
+
     new: int
-    unordered: int  # Among the new.
-    notices: list[str]
+    declines: int  # Among the new.
+    corrections: int
+    notices: tuple[str, ...]
+
+    def summary(self, origin: str) -> str:
+        corrections = f" and {counted(self.corrections, 'correction')}" if self.corrections else ""
+        declines = f" Of the new ones, {self.declines:,} declined the task." if self.declines else ""
+        return f"Took {counted(self.new, 'new answer')}{corrections} from {origin}.{declines}"
 
 
 class Office:
     def __init__(self, folder: Path | None, *, keeps: bool = True) -> None:
         """Unless it `keeps` its ledger in the folder, it leaves no trace there."""
         self.folder, self._ledger = folder, Ledger(folder if keeps else None)
+        self._entries = 0  # Of the ledger, that the book holds.
+        self._version = 0
         self._book: Book | None = None
-        self._proposal: list[Entry] | None = None
+        self._proposal: list[Event] | None = None
 
     @property
     def book(self) -> Book:
@@ -42,114 +67,182 @@ class Office:
         assert self._book is not None
         return self._book
 
+    @property
+    def version(self) -> int:
+        """It grows with every change to the job. A note of what was delivered is none."""
+        self.has_job()
+        return self._version
+
     def has_job(self) -> bool:
-        entries = self._ledger.since(self._book.count if self._book else 0)
-        if any(entry.kind in SETUP for entry in entries):
-            self._book = Book(self._ledger.since(0) if self._book else entries)
-            self._replay, self._heard, self._proposal = Replay(self._book), Heard(self._book), None
-        elif self._book and entries:
-            self._book.add(entries)
-            if any(entry.kind in ("order", "answers", "end") for entry in entries):
+        entries = self._ledger.since(self._entries)
+        found = records.events_of(entries)
+        if any(isinstance(event, SETUP) for event in found):
+            if self._book:
+                found = records.events_of(entries := self._ledger.since(0))
+            self._book = Book(found)
+            self._replay, self._proposal = Replay(self._book), None
+        elif self._book and found:
+            self._book.add(found)
+            if any(event.changes_labels or isinstance(event, events.Ended) for event in found):
                 self._proposal = None
+        self._version += not all(isinstance(event, events.Delivered) for event in found)
+        self._entries = entries[-1].number if entries else self._entries
         return self._book is not None
+
+    def command(self, name: str) -> str:
+        """How the user starts a command on this job."""
+        return f"crowdcost {name} {shlex.quote(str(self.folder or 'FOLDER'))}"
 
     def only_run(self) -> AbstractContextManager[None]:
         return self._ledger.only_run()
 
-    def set_up(self, scope: Scope, settings: Settings) -> None:
-        """Begin the job, or carry it on under these settings if its certificate allows."""
-        entry = settings.entry()
-        if not self.has_job() and self._ledger.append([*scope.entries(), entry], 0):
-            return
+    def can_wait_to_migrate(self, scope: Scope, settings: Settings, content: Content) -> bool:
+        """Whether its ledger is of an earlier format, and has these settings. To look at it must not change it."""
+        if not self.has_job() or not self._ledger.is_older:
+            return False
+        book = self.book
+        as_then = replace(settings, seed=settings.seed or 0)  # What no seed meant in format 1.
+        found = settings_events(book, scope, as_then, content, self.command("revise"))
+        return all(isinstance(event, events.ContentSeen) for event in found)
 
-        def change(book: Book) -> list[Entry]:
-            ordered = {book.names[code] for order in book.orders for code in set(order.source.tolist())}
-            used = sorted(ordered | set(book.answers["source"].unique()))
-            if (difference := book.scope.difference(scope)) and used:
-                remedy = "Put them back" if ordered else f"Nothing has been ordered, so you can delete {LEDGER}"
-                raise InputError(
-                    f"{difference}. The job's answers and its certificate are about those that it began with. "
-                    f"{remedy}, or start a new job."
-                )
-            book.settings.check_change(settings, used, ordered)
-            if frozen := [order.frozen for order in book.orders if order.frozen]:
-                book.settings.check_after_coins(settings, has_rules=any(isinstance(one, Acceptance) for one in frozen))
-            labelled = {name for name, labels in zip(book.names, book.labels, strict=True) if labels}
-            book.settings.check_kinds(settings, sorted(labelled & ordered))
-            settings.check_identities({name: one for name, one in book.identities.items() if book.has_called(name)})
-            is_new = not used and (difference or not book.scope.tasks.equals(scope.tasks))
-            return [*scope.entries(), entry] if is_new else [entry] * (settings != book.settings)
+    def set_up(self, scope: Scope, settings: Settings, content: Content | None) -> None:
+        """Begin the job, or carry it on under these settings if its certificate allows."""
+        if not self.has_job():
+            started = events.Started(id=secrets.token_hex(JOB_ID_DIGITS // 2), seed=secrets.randbits(_SEED_BITS))
+            shown = content.events(scope.tasks["task"]) if content else []
+            if self._append([started, *scope.events(), settings.event(), *shown], 0):
+                return
+
+        def change(book: Book) -> list[Event]:
+            return settings_events(book, scope, settings, content, self.command("revise"))
 
         if change(self.book):
             with self.only_run():  # A run under way has asked about, and connected to, the settings that it began with.
                 self.write(change)
 
-    def write(self, change: Callable[[Book], Sequence[Entry]]) -> None:
+    def write(self, change: Callable[[Book], Sequence[Event]]) -> None:
         """`change` is worked out again if another process writes first."""
         while True:
-            count = (book := self.book).count
-            if not (entries := change(book)) or self._ledger.append(entries, count):
+            book, after = self.book, self._entries
+            if not (found := change(book)) or self._append(found, after):
                 return
 
-    def tell(self, answers: object, facts: dict[str, Any] | None = None) -> Told:
-        """`facts` say which file the answers came from."""
-        return self._keep(lambda book: coded_answers(answers, book), facts)
+    def write_after(self, version: int, found: Sequence[Event]) -> bool:
+        """False, and nothing is written, if the job has changed since that `version`."""
+        return self.version == version and (not found or self._append(found, self._entries))
 
-    def recorder(self, *, are_open: bool) -> Callable[[pl.DataFrame, dict[str, Any]], None]:
-        """A quick `tell` for many small answers, in the ledger's columns.
+    def _append(self, found: Sequence[Event], after: int) -> bool:
+        """The final labels go first, so that no kill can leave them beside a job that has moved on."""
+        book = self._book
+        if self.folder and book and book.has_ever_ended and any(event.changes_labels for event in found):
+            labels_file.clear(self.folder, book.written)
+        return self._ledger.append(list(map(records.entry_of, found)), after)
 
-        Those to labels that `are_open` hold no repeats until someone else writes, so the book need not follow along.
-        """
-        count = self.book.count if are_open else None
+    def tell(self, answers: pl.DataFrame, origin: Origin = BY_CODE) -> Told:
+        """`answers` have the user's ids and classes."""
+        return self._keep(lambda book: coded_answers(answers, book), origin)
 
-        def record(answers: pl.DataFrame, facts: dict[str, Any]) -> None:
-            nonlocal count
-            entry = Entry("answers", facts, records.packed(answers, records.ANSWERS))
-            if count is not None and self._ledger.append([entry], count):
-                count += 1
-            else:
-                count = None
-                self._keep(lambda _: answers, facts)
+    def keep(self, coded: pl.DataFrame, origin: Origin) -> Told:
+        return self._keep(lambda _: coded, origin)
 
-        return record
-
-    def _keep(self, coded: Callable[[Book], pl.DataFrame], facts: dict[str, Any] | None) -> Told:
+    def _keep(self, coded: Callable[[Book], pl.DataFrame], origin: Origin) -> Told:
         told: list[Told] = []
 
-        def change(book: Book) -> list[Entry]:
-            new, notices = self._heard.news(coded(book))
-            told.append(Told(len(new), book.unordered(new), notices))
-            return [Entry("answers", facts or {}, records.packed(new, records.ANSWERS))] * bool(len(new) or facts)
+        def change(book: Book) -> list[Event]:
+            rows = sorted_out(coded(book), book, origin)
+            told.append(_told(rows, book))
+            return [origin.event(rows)] if len(rows) or origin.digest or origin.calls else []
 
         self.write(change)
         return told[-1]
 
-    def state(self) -> tuple[JobState, pl.DataFrame]:
-        self.has_job()
-        return self._replay.state()
+    def close(self, source: str) -> int:
+        """Stop waiting for a source. Returns the number of tasks that were open there."""
+        book = self.book
+        task = book.scope.tasks["task"].filter(book.open[book.names.index(source)] > 0)
+        self.tell(task.to_frame().with_columns(pl.lit(True).alias(IS_UNANSWERED), source=pl.lit(source), label=None))
+        return len(task)
 
-    def proposal(self) -> list[Entry]:
-        """The entries of the next order, or of the end, not yet written. There are none while an order is open."""
+    def recorder(self, *, are_open: bool) -> Callable[[pl.DataFrame, Origin], None]:
+        """A quick `keep` for many small answers, which have their costs and editions.
+
+        Those to labels that `are_open` hold no repeats until someone else writes, so the book need not follow along.
+        """
+        self.has_job()
+        after = self._entries if are_open else None
+
+        def record(answers: pl.DataFrame, origin: Origin) -> None:
+            nonlocal after
+            if after is not None and self._append(
+                [origin.event(answers.with_columns(role=pl.lit(records.BOUGHT)))], after
+            ):
+                after += 1
+            else:
+                after = None
+                self.keep(answers, origin)
+
+        return record
+
+    def snapshot(self) -> tuple[Book, int, JobState]:
+        """The book, its version, and the state that the policy sees."""
+        return self.book, self._version, self._replay.state()[0]
+
+    def proposal(self) -> list[Event]:
+        """The events of the next order, or of the end, not yet written. There are none while an order is open."""
         return self._proposed(self.book)
 
-    def advance(self, approve: Callable[[list[Entry]], bool] = lambda proposal: True) -> Book:
-        """Write orders until one wants a label, or the job ends, or `approve` refuses one. Returns the book of then."""
+    def advance(self, approve: Callable[[list[Event]], bool] | None = None) -> Book:
+        """Write orders until one wants a label, or the job ends, or `approve` refuses one. Returns the book of then.
+
+        Without `approve`, the orders are for the user's own code to place.
+        """
         while proposal := self._proposed(book := self.book):
-            if proposal[-1].kind == "order" and not approve(proposal):
-                break
+            *frozen, last = proposal
+            if isinstance(last, events.Ordered):
+                if approve and not approve(proposal):
+                    break
+                last = last.model_copy(update={"by_ask": approve is None})
             # If an order or answers have come meanwhile, the proposal is gone, and nobody has seen its coins.
-            self.write(lambda _: proposal if self._proposal is proposal else [])
+            self._write_if_current(proposal, [*frozen, last])
         return book
 
-    def _proposed(self, book: Book) -> list[Entry]:
+    def _write_if_current(self, proposal: list[Event], found: list[Event]) -> None:
+        self.write(lambda _: found if self._proposal is proposal else [])
+
+    def _proposed(self, book: Book) -> list[Event]:
         """It must not read the ledger again: another process may have ordered since."""
         if book.open.any() or book.has_ended:
             return []
         if self._proposal is None:
             state, workers = self._replay.state()
-            order = _policy(book).order(state)
-            self._proposal = records.order_entries(order, book.claims, book.names, workers) if order else [Entry("end")]
+            order, names = _policy(book).order(state), [source.name for source in state.sources]
+            self._proposal = records.order_events(order, book.claims, names, workers) if order else [events.Ended()]
         return self._proposal
+
+
+def _told(rows: pl.DataFrame, book: Book) -> Told:
+    def tasks(among: str) -> str:
+        ids = book.scope.tasks["task"].gather(rows.filter(among)["task"].unique(maintain_order=True))
+        return f"{counted(len(ids), 'task')}: {listed(ids.head(3), total=len(ids))}"
+
+    notices = []
+    if rows["differs"].any():
+        notices.append(
+            f"Kept the first label where another came for the same task ({tasks('differs')}). If the later ones are "
+            "right, give them to revise as corrections."
+        )
+    if rows["is_stale"].any():
+        notices.append(
+            f"Some answers are from before their tasks were asked again ({tasks('is_stale')}). They count as paid, "
+            "but do not answer the new order."
+        )
+    new = rows.filter(IS_BOUGHT, IS_ANSWER)
+    return Told(
+        new=len(new),
+        declines=len(new.filter(~IS_LABEL)),
+        corrections=len(rows.filter(IS_CHANGE)),
+        notices=tuple(notices),
+    )
 
 
 def _policy(book: Book) -> "Certify":

@@ -6,22 +6,25 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdcost.buying.history import SLACK, running_total
 from crowdcost.connectors.platforms import Link, Platform
-from crowdcost.jobs import records
+from crowdcost.jobs.answer_log import IS_LABEL
 from crowdcost.jobs.book import Book
-from crowdcost.jobs.ledger import Entry
+from crowdcost.jobs.events import Linked
+from crowdcost.jobs.intake import Origin
 from crowdcost.jobs.office import Office
-from crowdcost.jobs.requests import heard_from, request_for, take, took
+from crowdcost.jobs.records import CORRECTED
+from crowdcost.jobs.requests import request_for, take
 from crowdcost.labels import Offsets
 
 
 def link_of(office: Office, name: str) -> Link:
     def keep(facts: Mapping[str, Any]) -> None:
-        nothing = records.packed(pl.DataFrame(schema=records.ANSWERS), records.ANSWERS)
-        office.write(lambda _: [Entry("answers", {"source": name, "link": facts}, nothing)])
+        office.write(lambda _: [Linked(source=name, link=dict(facts))])
 
-    return Link(office.book.links.get(name, {}), keep, lambda: heard_from(office.book, name))
+    book = office.book
+    edition = book.ordered.edition[book.names.index(name)]
+    editions = pl.DataFrame({"task": book.scope.tasks["task"], "edition": edition}).filter(edition > 0)
+    return Link(book.links.get(name, {}), keep, lambda: _heard(office.book, name), editions)
 
 
 def synchronise(office: Office, name: str, platform: Platform, notify: Callable[[str], None]) -> None:
@@ -37,7 +40,7 @@ def synchronise(office: Office, name: str, platform: Platform, notify: Callable[
 def withdraw(office: Office, name: str, platform: Platform, notify: Callable[[str], None]) -> None:
     """Close every task that is out, and take every answer, also those given while the tasks were being closed."""
     book = office.book
-    if (book.open - book.unsent)[book.names.index(name)].any():
+    if book.ordered.out[book.names.index(name)].any():
         _collect(office, name, platform, notify, is_last=True)
         for notice in platform.offer(request_for(book, name, np.empty(0, np.int64))):
             notify(notice)
@@ -50,16 +53,22 @@ def _collect(
     """Returns the platform's own remarks."""
     waiting = request_for(office.book, name, _posted(office.book, name))
     delivery = platform.collect(waiting, link_of(office, name), is_last=is_last)
-    if (told := take(office, name, delivery)).new:
+    told = take(office, name, delivery, Origin(source=name, books_unordered=False, can_edit=True))
+    if told.new or told.corrections:
         left = office.book.open[office.book.names.index(name)].sum()
-        notify(took(told, name) + f" {left:,} to go." * bool(left and not is_last))
-    return delivery.notices
+        notify(told.summary(name) + f" {left:,} to go." * bool(left and not is_last))
+    return (*told.notices, *delivery.notices)
+
+
+def _heard(book: Book, name: str) -> pl.DataFrame:
+    """Each worker's last label for each task, as they gave it."""
+    rows = book.log.current(name).filter(IS_LABEL, pl.col("role") != CORRECTED)
+    rows = rows.unique(["task", "worker"], keep="last", maintain_order=True)
+    task, label = book.scope.tasks["task"].gather(rows["task"]), book.scope.asked.texts_of(rows["label"])
+    return pl.DataFrame({"task": task, "worker": rows["worker"].fill_null(name), "label": label})
 
 
 def _posted(book: Book, name: str) -> Offsets:
     """The task of each label that is out there. If the budget no longer covers all that is out, some are withdrawn."""
-    out = book.open - book.unsent
-    source, task = np.nonzero(out)
-    task, source = (np.repeat(column, out[source, task]) for column in (task, source))
-    fits = book.total_spent + running_total(book.prices, source) <= (book.budget or np.inf) * (1 + SLACK)
-    return np.compress(fits & (source == book.names.index(name)), task)
+    source, task = book.affordable(book.ordered.out)
+    return np.compress(source == book.names.index(name), task)

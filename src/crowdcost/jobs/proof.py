@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from crowdcost.buying.certificate import Standing
-from crowdcost.jobs.book import Book, rounded
+from crowdcost.buying.reference import DECLINED
+from crowdcost.buying.standing import Standing
+from crowdcost.jobs.accounts import rounded
+from crowdcost.jobs.book import Book
+from crowdcost.jobs.content import recorded_columns
 from crowdcost.labels import UNKNOWN
 
 
@@ -14,7 +17,9 @@ from crowdcost.labels import UNKNOWN
 class Bound:
     """A target: an `error` or mean `cost` of at most, or a class's `recall` or `precision` of at least, `wanted`.
 
-    `proven` is None with no expert source, and `question` (or tag) if the job has only one.
+    `proven` is None with no expert source, and `question` (or tag) if the job has only one. The target's own
+    errors are those of the certificate's `counts` at the places in `kinds`. For a class, `false_kind` is the place of
+    the labels that are wrongly that class, and `settled` the number of settled labels that are.
     """
 
     question: str | None
@@ -23,6 +28,9 @@ class Bound:
     wanted: float
     proven: float | None
     met: bool
+    kinds: tuple[int, ...]
+    false_kind: int | None
+    settled: int | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +41,10 @@ class Count:
     The spot checks' rule is `check_rate` and `stop_at`: it misses more than `allowed` with a chance of `rule_risk` at
     most. Its fields are None until it is fixed. The `sample_tasks` that could be such errors held more than
     `sample_most`, before corrections, with a chance of `sample_risk` at most.
+
+    `missed` is `allowed` less the errors that the experts have `corrected` since, and no more than the labels that are
+    still `unseen`. If the bound is `refuted`, it is all of those. The `unanswered` checks are among the `errors_found`.
+    The same goes for the sample.
     """
 
     question: str | None
@@ -41,6 +53,10 @@ class Count:
     cost: float | None
     spot_checks: int
     errors_found: int
+    unanswered: int
+    corrected: int
+    unseen: int
+    refuted: bool
     missed: int
     allowed: int | None
     check_rate: float | None
@@ -51,6 +67,10 @@ class Count:
     sample_errors: int
     sample_risk: float
     sample_most: int
+    sample_unanswered: int
+    sample_corrected: int
+    sample_unseen: int
+    sample_refuted: bool
     sample_missed: int
 
 
@@ -61,9 +81,23 @@ class Certificate:
     Each of the `tasks` is labelled `by_expert`, or `accepted` (some are both), or only `sampled`, or `unproven`, which
     counts against every target. `settled` has the number of the others that have each class of a target, which with
     several questions is written `question:class`.
+
+    Attributes:
+        job: The job's id.
+        model: The model that is the reference, if one is.
+        declined: Tasks that the reference looked at and gave no label. They are among those `by_expert`.
+        by_hand: Tasks whose label the user gave in its name, though it was never asked. So are these.
+        unanswered: Tasks that it left with no answer. They are among the `unproven`.
+        revised_checks: Spot checks that got different answers.
+        proof: 1, or more if the proof has started afresh since the reference changed.
+        seeded: Whether any of its coins follow from a seed that the user gave.
+        labels_digest: The SHA-256 digest of the labels that were delivered. None until they are.
+        content_digest: That of what their tasks hold in the columns that were `shown`, if any were.
     """
 
+    job: str
     reference: str
+    model: str | None
     risk: float
     tasks: int
     by_expert: int
@@ -73,6 +107,24 @@ class Certificate:
     unproven: int
     settled: dict[str, int]
     counts: tuple[Count, ...]
+    declined: int
+    by_hand: int
+    unanswered: int
+    revised_checks: int
+    proof: int
+    seeded: bool
+    labels_digest: str | None
+    content_digest: str | None
+    shown: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Proof:
+    """The part of a job's status that a client is handed."""
+
+    certified: bool
+    targets: tuple[Bound, ...]
+    certificate: Certificate | None
 
 
 def targets_of(book: Book, standing: Standing | None) -> tuple[Bound, ...]:
@@ -86,6 +138,9 @@ def targets_of(book: Book, standing: Standing | None) -> tuple[Bound, ...]:
             wanted=target.wanted,
             proven=rounded(target.value(rate)) if standing else None,
             met=bool(standing and is_met),
+            kinds=tuple(np.flatnonzero(claim.charge).tolist()),
+            false_kind=claim.false,
+            settled=int(standing.settled[claim.span][target.code]) if standing and claim.false is not None else None,
         )
         for claim, rate, is_met in zip(claims.claims, rates.tolist(), claims.are_met(rates), strict=True)
     )
@@ -116,6 +171,10 @@ def certificate_of(book: Book, standing: Standing) -> Certificate:
             cost=kind.cost,
             spot_checks=checked.checks,
             errors_found=checked.found,
+            unanswered=checked.unanswered,
+            corrected=checked.corrected,
+            unseen=checked.unseen,
+            refuted=checked.is_refuted,
             missed=checked.left,
             allowed=rule.allowed if rule else None,
             check_rate=rule.rate if rule else None,
@@ -126,21 +185,38 @@ def certificate_of(book: Book, standing: Standing) -> Certificate:
             sample_errors=drawn.found,
             sample_risk=standing.sample_risk / len(kinds),
             sample_most=drawn.most,
+            sample_unanswered=drawn.unanswered,
+            sample_corrected=drawn.corrected,
+            sample_unseen=drawn.unseen,
+            sample_refuted=drawn.is_refuted,
             sample_missed=drawn.left,
         )
         for kind, rule, checked, drawn in zip(
             kinds, standing.rules or [None] * len(kinds), standing.by_rule, standing.by_sample, strict=True
         )
     )
+    reference, delivered = book.reference, book.delivered
+    by_expert = book.offered & (reference.answer != UNKNOWN)
     return Certificate(
+        job=book.started.id,
         reference=book.names[-1],
+        model=book.settings.identities.get(book.names[-1], {}).get("model"),
         risk=book.settings.risk,
         tasks=int(book.offered.sum()),
-        by_expert=int(np.count_nonzero(book.offered & (book.expert != UNKNOWN))),
+        by_expert=int(by_expert.sum()),
         accepted=int(standing.accepted.sum()),
         spot_checks=standing.spot_checks,
         sampled=standing.sample_unchecked,
         unproven=standing.unproven,
         settled=settled,
         counts=tuple(counts),
+        declined=int((by_expert & (reference.answer == DECLINED)).sum()),
+        by_hand=int((by_expert & ~reference.is_blind).sum()),
+        unanswered=standing.given_up,
+        revised_checks=int(book.is_spot_check[np.unique(reference.other_task)].sum()),
+        proof=book.proof,
+        seeded=any(past.is_seeded for past in book.rounds if past.frozen),
+        labels_digest=delivered.labels if delivered else None,
+        content_digest=delivered.content if delivered else None,
+        shown=recorded_columns(book),
     )

@@ -1,30 +1,41 @@
-"""Orders and answers as ledger entries. Tasks and classes are stored by their codes, sources and workers by name.
+"""Events as ledger entries, and the policy's orders as events.
 
-Every stored key is spelled out here or in `settings.py`, so that renaming a field in the code cannot change the format.
+Tasks and classes are stored by their codes, sources and workers by name.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
-from operator import itemgetter
-from typing import Any
 
 import numpy as np
 import polars as pl
+from pydantic import ValidationError
 
 from crowdcost.buying.certificate import Acceptance, Sample, StopRule
-from crowdcost.buying.claims import Claims, Kind
+from crowdcost.buying.claims import Claims
 from crowdcost.buying.history import Drift, JobOrder, Quote
 from crowdcost.errors import InputError
+from crowdcost.jobs import events
+from crowdcost.jobs.events import Event
+from crowdcost.jobs.format_1 import migrated
 from crowdcost.jobs.ledger import Entry
 from crowdcost.labels import Offsets
+
+UPGRADE = "The job has targets that need a newer crowdcost. Upgrade to open it."
+
+# How an order ended: with a label; with the source's word that it has none; or with no usable reply.
+LABELLED, DECLINED, UNANSWERED = OUTCOMES = ("labelled", "declined", "unanswered")
+# An answer was bought; or is held unused and unpaid, as nobody ordered it; or changes one that was bought, by an edit
+# where that was given or by the user's correction.
+BOUGHT, HELD, EDITED, CORRECTED = ROLES = ("bought", "held", "edited", "corrected")
 
 ORDER = pl.Schema({"task": pl.Int32(), "source": pl.String()})
 FROZEN = pl.Schema({"task": pl.Int32(), "label": pl.Int32(), "checked": pl.Int8()})
 ACCEPTED = pl.Schema({**FROZEN, "coin": pl.Int32()})
 SENT = pl.Schema({"task": pl.Int32()})
-_KIND_KEYS, _RULE_KEYS = ("question", "measure", "label", "cost"), ("allowed", "rate", "stop_at", "risk")
-UPGRADE = "The job has targets that need a newer crowdcost. Upgrade to open it."
+CONTENT = pl.Schema({"task": pl.Int32(), "digest": pl.String()})
+WITHDRAWN = pl.Schema({"answer": pl.UInt32()})
+ASKED_AGAIN = pl.Schema({**ORDER, "ordered": pl.Int8()})
 ANSWERS = pl.Schema(
     {
         **ORDER,
@@ -32,20 +43,49 @@ ANSWERS = pl.Schema(
         "label": pl.Int32(),
         "confidence": pl.Float64(),
         "cost": pl.Float64(),
+        "outcome": pl.Enum(OUTCOMES),
+        "role": pl.Enum(ROLES),
+        "edition": pl.Int16(),  # How often the task had been asked again of this source.
     }
 )
+# Format 1 did not tell a decline from an order that was given up. Neither proved anything, and so it stays.
+_IF_ABSENT = {
+    "outcome": pl.when(pl.col("label").is_null()).then(pl.lit(UNANSWERED)).otherwise(pl.lit(LABELLED)),
+    "role": pl.lit(BOUGHT),
+    "edition": pl.lit(0),
+}
+
+
+def entry_of(event: Event) -> Entry:
+    return Entry(event.kind, event.model_dump(mode="json", exclude_defaults=True), event.rows)
+
+
+def events_of(entries: Sequence[Entry]) -> list[Event]:
+    return [_event(current) for entry in entries for current in migrated(entry)]
+
+
+def _event(entry: Entry) -> Event:
+    if entry.kind not in events.KINDS:
+        raise InputError(f"The ledger has an entry of the unknown kind {entry.kind!r}. Upgrade crowdcost.")
+    try:
+        return events.KINDS[entry.kind].model_validate({**entry.facts, "rows": entry.rows, "at": entry.at})
+    except ValidationError:
+        raise InputError(f"Entry {entry.number} of the ledger is of a newer form. Upgrade crowdcost.") from None
 
 
 def packed(frame: pl.DataFrame, schema: pl.Schema) -> bytes:
     return frame.select(schema.names()).cast(schema).write_csv().encode()
 
 
-def unpacked(entries: Sequence[Entry], schema: pl.Schema) -> pl.DataFrame:
-    """Many small entries are read as one. Columns that a later release added are passed over."""
-    parts = []
-    for header, group in groupby((entry.rows.partition(b"\n") for entry in entries), lambda part: part[0]):
-        table = b"".join([header, b"\n", *(rows for *_, rows in group)])
-        parts.append(pl.read_csv(table, infer_schema=False, schema_overrides=dict(schema)).select(schema.names()))
+def unpacked(found: Sequence[Event], schema: pl.Schema) -> pl.DataFrame:
+    """Many small tables are read as one. Columns that a later release added are passed over."""
+    parts = [pl.DataFrame(schema=schema)]
+    tables = (event.rows.partition(b"\n") for event in found if event.rows)
+    for header, group in groupby(tables, lambda table: table[0]):
+        content = b"".join([header, b"\n", *(rows for *_, rows in group)])
+        frame = pl.read_csv(content, infer_schema=False, schema_overrides=dict(schema))
+        absent = {name: _IF_ABSENT[name].cast(kind) for name, kind in schema.items() if name not in frame.columns}
+        parts.append(frame.with_columns(**absent).select(schema.names()))
     return pl.concat(parts, rechunk=True)
 
 
@@ -53,93 +93,96 @@ def source_codes(column: pl.Series, names: Sequence[str]) -> Offsets:
     return column.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int64)
 
 
-def outlook_facts(order: JobOrder, names: Sequence[str], workers: pl.DataFrame) -> dict[str, Any]:
-    """What the policy thought when it made an order. `workers` has the `source` and `worker` of each code."""
-    return {
-        "stage": order.stage,
-        "quote": order.quote and {"cost": order.quote.cost, "low": order.quote.low, "high": order.quote.high},
-        "drifts": [
-            {
-                "source": names[drift.source],
-                "round": drift.round,
-                "against": drift.against,
-                "before": drift.before,
-                "after": drift.after,
-                "workers": workers["worker"].gather(list(drift.workers)).to_list(),
-            }
-            for drift in order.drifts
-        ],
-    }
+def cells(rows: pl.DataFrame, names: Sequence[str]) -> tuple[Offsets, Offsets]:
+    """Where each row stands in a table by [source, task]."""
+    return source_codes(rows["source"], names), rows["task"].to_numpy().astype(np.int64)
 
 
-def stored_quote(facts: dict[str, Any], least: float = 0.0) -> Quote | None:
+def quote_in(offer: events.Offer, least: float = 0.0) -> Quote | None:
     """No part of it is below `least`."""
-    quote = facts.get("quote")
-    return Quote(*(max(quote[key], least) for key in ("cost", "low", "high"))) if quote else None
+    quote = offer.quote
+    return Quote(max(quote.cost, least), max(quote.low, least), max(quote.high, least)) if quote else None
 
 
-def stored_drifts(facts: dict[str, Any]) -> list[tuple[str, int, Any, float, float, list[str]]]:
-    keys = ("source", "round", "against", "before", "after", "workers")
-    return [itemgetter(*keys)(drift) for drift in facts.get("drifts", ())]
+def stored_quote(quote: Quote | None) -> events.StoredQuote | None:
+    return events.StoredQuote(cost=quote.cost, low=quote.low, high=quote.high) if quote else None
 
 
-def order_entries(order: JobOrder, claims: Claims, names: Sequence[str], workers: pl.DataFrame) -> list[Entry]:
-    """The frozen labels and their coins, if any, and then the order. They are written together."""
-    rows = pl.DataFrame({"task": order.task, "source": pl.Series(names).gather(order.source)})
-    facts = {**outlook_facts(order, names, workers), "budget": order.budget, "blocked": workers[order.blocked].rows()}
-    entries = [Entry("order", facts, packed(rows, ORDER))]
-    if (frozen := order.frozen) is not None:
-        table = pl.DataFrame({"task": frozen.task, "label": frozen.label, "checked": frozen.checked})
-        if isinstance(frozen, Acceptance):
-            rules = [
-                {**_kind_facts(kind), **{key: getattr(rule, key) for key in _RULE_KEYS}}
-                for kind, rule in zip(claims.kinds, frozen.rules, strict=True)
-            ]
-            entries.insert(
-                0, Entry("accepted", {"rules": rules}, packed(table.with_columns(coin=frozen.coin), ACCEPTED))
-            )
-        else:
-            entries.insert(0, Entry("sample", {"risk": frozen.risk}, packed(table, FROZEN)))
-    return entries
+def order_events(order: JobOrder, claims: Claims, names: Sequence[str], workers: pl.DataFrame) -> list[Event]:
+    """The frozen labels and their coins, if any, and then the order. They are written together.
 
-
-def frozen_of(entry: Entry, claims: Claims) -> Acceptance | Sample:
-    is_sample = entry.kind == "sample"
-    task, label, checked, *coin = (part.to_numpy() for part in unpacked([entry], FROZEN if is_sample else ACCEPTED))
-    rows = task.astype(np.int64), label, checked.astype(bool)
-    if is_sample:
-        return Sample(*rows, risk=entry.facts["risk"])
-    rules, kinds = entry.facts["rules"], list(map(_kind_facts, claims.kinds))
-    # To read a rule as that of another kind of error would void the certificate.
-    if [{key: rule[key] for key in _KIND_KEYS if key in rule} for rule in rules] != kinds:
-        raise InputError(UPGRADE)
-    return Acceptance(*rows, coin[0], tuple(StopRule(**{key: rule[key] for key in _RULE_KEYS}) for rule in rules))
-
-
-def _kind_facts(kind: Kind) -> dict[str, Any]:
-    question = {"question": kind.question} if kind.question else {}
-    return {**question, "measure": kind.measure, "label": kind.label, "cost": kind.cost}
-
-
-def order_of(entry: Entry, frozen: Acceptance | Sample | None, names: Sequence[str]) -> JobOrder:
-    """Without the parts that name workers, which `with_workers` adds."""
-    rows, facts = unpacked([entry], ORDER), entry.facts
-    return JobOrder(
-        rows["task"].to_numpy().astype(np.int64),
-        source_codes(rows["source"], names),
-        stage=facts["stage"],
-        frozen=frozen,
-        quote=stored_quote(facts),
-        budget=facts["budget"],
+    `workers` has the `source` and `worker` of each code.
+    """
+    drifts = tuple(
+        events.StoredDrift(
+            source=names[drift.source],
+            round=drift.round,
+            against=drift.against,
+            before=drift.before,
+            after=drift.after,
+            workers=tuple(workers["worker"].gather(list(drift.workers))),
+        )
+        for drift in order.drifts
     )
+    ordered = events.Ordered(
+        stage=order.stage,
+        quote=stored_quote(order.quote),
+        drifts=drifts,
+        budget=order.budget,
+        blocked=tuple(workers[order.blocked].rows()),
+        rows=packed(pl.DataFrame({"task": order.task, "source": pl.Series(names).gather(order.source)}), ORDER),
+    )
+    return [ordered] if order.frozen is None else [_frozen_event(order.frozen, claims), ordered]
 
 
-def with_workers(order: JobOrder, facts: dict[str, Any], names: Sequence[str], workers: pl.DataFrame) -> JobOrder:
-    if not facts["blocked"] and not facts["drifts"]:
+def _frozen_event(frozen: Acceptance | Sample, claims: Claims) -> Event:
+    table = pl.DataFrame({"task": frozen.task, "label": frozen.label, "checked": frozen.checked})
+    if isinstance(frozen, Sample):
+        return events.Sampled(risk=frozen.risk, rows=packed(table, FROZEN))
+    rules = tuple(
+        events.StoredRule(
+            question=kind.question,
+            measure=kind.measure,
+            label=kind.label,
+            cost=kind.cost,
+            allowed=rule.allowed,
+            rate=rule.rate,
+            stop_at=rule.stop_at,
+            risk=rule.risk,
+        )
+        for kind, rule in zip(claims.kinds, frozen.rules, strict=True)
+    )
+    return events.Accepted(rules=rules, rows=packed(table.with_columns(coin=frozen.coin), ACCEPTED))
+
+
+def frozen_of(event: events.Accepted | events.Sampled, claims: Claims) -> Acceptance | Sample:
+    rows = unpacked([event], FROZEN if isinstance(event, events.Sampled) else ACCEPTED)
+    task, label = rows["task"].to_numpy().astype(np.int64), rows["label"].to_numpy()
+    checked = rows["checked"].to_numpy().astype(bool)
+    if isinstance(event, events.Sampled):
+        return Sample(task, label, checked, event.risk)
+    # To read a rule as that of another kind of error would void the certificate.
+    stored = [(rule.question, rule.measure, rule.label, rule.cost) for rule in event.rules]
+    if stored != [(kind.question, kind.measure, kind.label, kind.cost) for kind in claims.kinds]:
+        raise InputError(UPGRADE)
+    rules = tuple(StopRule(rule.allowed, rule.rate, rule.stop_at, rule.risk) for rule in event.rules)
+    return Acceptance(task, label, checked, rows["coin"].to_numpy(), rules)
+
+
+def with_workers(order: JobOrder, event: events.Ordered, names: Sequence[str], workers: pl.DataFrame) -> JobOrder:
+    """With the parts of its event that name workers."""
+    if not event.blocked and not event.drifts:
         return order
     code = {pair: number for number, pair in enumerate(workers.rows())}
     drifts = tuple(
-        Drift(names.index(source), start, against, before, after, tuple(code[source, name] for name in named))
-        for source, start, against, before, after, named in stored_drifts(facts)
+        Drift(
+            names.index(drift.source),
+            drift.round,
+            drift.against,
+            drift.before,
+            drift.after,
+            tuple(code[drift.source, worker] for worker in drift.workers),
+        )
+        for drift in event.drifts
     )
-    return replace(order, drifts=drifts, blocked=np.array([code[tuple(pair)] for pair in facts["blocked"]], np.int32))
+    return replace(order, drifts=drifts, blocked=np.array([code[pair] for pair in event.blocked], np.int32))

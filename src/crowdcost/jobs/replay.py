@@ -8,49 +8,97 @@ import polars as pl
 from crowdcost.buying.history import JobState
 from crowdcost.buying.orders import Answers, Order
 from crowdcost.jobs import records
-from crowdcost.jobs.book import Book, Round, joined
+from crowdcost.jobs.answer_log import IS_LABEL, deciding
+from crowdcost.jobs.book import Book
 from crowdcost.labels import UNKNOWN
-from crowdcost.sources import bill
+from crowdcost.sources import Source, bill
 from crowdcost.streams import Stream
 
 _PAIR = ["source", "worker"]
+_COLUMNS = ["round", "task", *_PAIR, "label", "confidence"]
+_SEEDS_PER_PROOF = 2**64  # Keeps the coins of a later proof apart from those of any seed that a user would type.
 
 
 class Replay:
-    """Keeps the rounds that are over, so that each is gone through once."""
+    """Keeps the rounds that are over, so that each is gone through once.
+
+    What the experts answered under an earlier guideline is still evidence. The policy sees it as the labels of one
+    more source, which sells nothing, and learns how far to trust them.
+    """
 
     def __init__(self, book: Book) -> None:
-        self._book, settings = book, book.settings
-        self._state = JobState.empty(book.offered, book.claims, settings.sources, settings.seed)
+        self._book = book
+        self._start()
+
+    def _start(self) -> None:
+        book, settings = self._book, self._book.settings
+        self._past_changes, self._earlier = book.past_changes, self._earlier_answers()
+        sources, retired = list(settings.sources), set(settings.retired)
+        if len(self._earlier):
+            sources.insert(-1, Source(self._earlier["source"][0], price=sources[-1].price))
+            retired.add(sources[-2].name)
+        self._names = [source.name for source in sources]
+        seed = book.started.seed if settings.seed is None else settings.seed
+        self._state = replace(
+            JobState.empty(book.offered, book.claims, tuple(sources), seed),
+            retired=frozenset(map(self._names.index, retired)),
+            coin_seed=None if settings.seed is None else seed + (book.proof - 1) * _SEEDS_PER_PROOF,
+            earlier_orders=book.earlier_rounds,
+        )
         self._workers = pl.DataFrame(schema=dict.fromkeys(_PAIR, pl.String))
 
     def state(self) -> tuple[JobState, pl.DataFrame]:
         """The state, and the `source` and `worker` of each worker's code."""
         book = self._book
-        for past in book.rounds[len(self._state.rounds) : -1]:
-            self._state, self._workers = self._after(past)
-        state, workers = self._after(book.rounds[-1])
-        sources = tuple(replace(one, price=price) for one, price in zip(state.sources, book.prices, strict=True))
-        state = replace(state, retired=frozenset(map(book.names.index, book.settings.retired)))
-        return replace(state, sources=sources, surcharge=book.total_spent - bill(sources, state.paid)), workers
+        if book.past_changes != self._past_changes:
+            self._start()
+        labels = self._labels(first_round=len(self._state.rounds))
+        for number in range(len(self._state.rounds), len(book.rounds)):
+            self._state, self._workers = self._after(number, labels)
+        state, workers = self._after(len(book.rounds), labels)
+        prices = dict(zip(book.names, book.prices.tolist(), strict=True))
+        sources = tuple(replace(one, price=prices.get(one.name, book.prices[-1])) for one in state.sources)
+        surcharge = book.total_spent - bill(sources, state.paid)
+        return replace(state, sources=sources, surcharge=surcharge, revised=book.reference), workers
 
-    def _after(self, past: Round) -> tuple[JobState, pl.DataFrame]:
-        """Neither the order in which answers came nor their workers' names may sway which label is a task's first."""
+    def _labels(self, first_round: int) -> pl.DataFrame:
+        """Those that count. Of the experts' answers to a task, that is one."""
+        book = self._book
+        answers = deciding(book.log.current(book.expert)).filter(IS_LABEL)
+        parts = [book.log.labels(but=book.expert), self._earlier, answers]
+        recent = (part.filter(pl.col("round") >= first_round).select(_COLUMNS) for part in parts)
+        return pl.concat(part.cast({"source": pl.String}) for part in recent)
+
+    def _earlier_answers(self) -> pl.DataFrame:
+        """The experts' superseded labels, under the name of their earlier self."""
+        book, name = self._book, f"{self._book.expert} (earlier)"
+        while name in book.names:
+            name += "'"
+        return book.log.superseded(book.expert).with_columns(source=pl.lit(name), worker=pl.lit(name))
+
+    def _after(self, number: int, labels: pl.DataFrame) -> tuple[JobState, pl.DataFrame]:
+        """Round 0 has the answers from before the first order.
+
+        Neither the order in which answers came nor their workers' names may sway which label is a task's first.
+        """
         book, state = self._book, self._state
-        frame = joined(past.answers).filter("counts").with_columns(pl.col("worker").fill_null(pl.col("source")))
-        expert = book.settings.expert
-        crowd = frame.filter(pl.col("source") != expert.name) if expert else frame
+        frame = labels.filter(round=number).with_columns(pl.col("worker").fill_null(pl.col("source")))
+        crowd = frame.filter(pl.col("source").ne_missing(book.expert))
         new = crowd.select(_PAIR).unique().join(self._workers, on=_PAIR, how="anti").sort(_PAIR)
         workers = pl.concat([self._workers, new])
         frame = frame.join(workers.with_row_index("code"), on=_PAIR, how="left").sort("task", "code")
-        frame = frame[Stream.JOB_ARRIVALS.rng(state.seed, len(state.rounds)).permutation(len(frame))]
+        frame = frame[Stream.JOB_ARRIVALS.rng(state.seed, number).permutation(len(frame))]
         answers = Answers(
             task=frame["task"].to_numpy().astype(np.int64),
-            source=records.source_codes(frame["source"], book.names),
+            source=records.source_codes(frame["source"], self._names),
             worker=frame["code"].cast(pl.Int32).fill_null(UNKNOWN).to_numpy(),
             label=frame["label"].to_numpy(),
             confidence=frame["confidence"].to_numpy() if crowd["confidence"].count() else None,
         )
-        if past.order is None:
+        if number == 0:
             return state.after(Order(answers.task, answers.source), answers), workers
-        return state.after(records.with_workers(past.order, past.facts, book.names, workers), answers), workers
+        order = book.orders[number - 1]
+        order = replace(order, source=np.array([self._names.index(name) for name in book.names])[order.source])
+        if number > book.doubted_rounds:
+            order = records.with_workers(order, book.rounds[number - 1].event, self._names, workers)
+        return state.after(order, answers), workers

@@ -3,32 +3,31 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from crowdcost.connectors import AnyConnector
-from crowdcost.connectors.base import Connector, Delivery
+from crowdcost.connectors.base import Connector
 from crowdcost.connectors.callers import Caller, Gone, Paused
-from crowdcost.connectors.files import INBOX, is_litter, sheets_after
+from crowdcost.connectors.display import Display
+from crowdcost.connectors.files import INBOX, Files, is_litter, sheets_after
 from crowdcost.connectors.platforms import Platform
 from crowdcost.errors import InputError
-from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.faults import Faults, listed
-from crowdcost.formats.output.sheets import SOURCE_KEY
-from crowdcost.jobs import records
-from crowdcost.jobs.book import count_in
+from crowdcost.jobs import events, records
+from crowdcost.jobs.answers import as_arriving
+from crowdcost.jobs.approvals import MARGIN, approves_open, approves_order
 from crowdcost.jobs.calling import drop_receipt, purse_for, record
-from crowdcost.jobs.ledger import LEDGER, Entry
-from crowdcost.jobs.office import Office
+from crowdcost.jobs.inbox import take_file
+from crowdcost.jobs.intake import Origin
+from crowdcost.jobs.ledger import LEDGER
+from crowdcost.jobs.office import BY_CODE, Office
+from crowdcost.jobs.open_orders import count_in
 from crowdcost.jobs.posting import link_of, synchronise, withdraw
-from crowdcost.jobs.requests import request_for, take, took
+from crowdcost.jobs.requests import request_for, take
 from crowdcost.labels import Offsets
 from crowdcost.phrases import counted, money
-
-_MOST_FOR_ANOTHER = 0.5  # Of a file's tasks: more that only another source was asked about, and it is misplaced.
-_MARGIN = 0.2  # On a pilot's calls that are paid by the token, so that their scatter does not bring another question.
 
 
 class Unread(InputError):
@@ -52,6 +51,7 @@ class Run:
 
     office: Office
     connectors: Mapping[str, AnyConnector]
+    display: Display
     confirm: Callable[[], bool]
     notify: Callable[[str], None]
     placed: Callable[[dict[str, int]], None]
@@ -66,16 +66,19 @@ class Run:
         for name in give_up:
             self._give_up(name)
         while True:
-            book = self.office.advance(self._approves)
+            book = self.office.advance(lambda proposal: approves_order(self.office, proposal, self.confirm))
             # A batch is paid for, so it is waited for.
             retired = [name for name in book.settings.retired if not book.receipt(name)]
             if unanswered := [name for name in retired if book.open[book.names.index(name)].any()]:
                 for name in unanswered:
                     self._give_up(name)
+            elif self._use_held_answers():
+                continue
             elif self._send():
                 self._collect()
             else:
-                return
+                break
+        self._restore_orders()
 
     def _give_up(self, name: str) -> None:
         if isinstance(platform := self.connectors[name], Platform):
@@ -83,15 +86,32 @@ class Run:
         if self.office.book.receipt(name):
             drop_receipt(self.office, name)
             self.notify(f"The batch at {name} will not be collected. Cancel it there, or it may still be billed.")
-        task = np.flatnonzero(self.office.book.open[self.office.book.names.index(name)])
-        self.office.tell(
-            request_for(self.office.book, name, task).tasks.select("task", source=pl.lit(name), label=None)
-        )
+        tasks = self.office.close(name)
         self.notify(
-            f"Gave up waiting for {name} on {counted(len(task), 'task')}."
-            if len(task)
-            else f"Nothing is open at {name}."
+            f"Gave up waiting for {name} on {counted(tasks, 'task')}." if tasks else f"Nothing is open at {name}."
         )
+
+    def _use_held_answers(self) -> bool:
+        """An answer that came unasked is not bought again once the job does want it. Returns whether there was any."""
+        book = self.office.book
+        held = book.log.unbooked()
+        held, used = held.filter(book.open[records.cells(held, book.names)] > 0), 0
+        for (source, file), rows in held.group_by("source", "file", maintain_order=True):
+            origin = Origin(source=source, file=file, books_unordered=False)
+            used += self.office.keep(as_arriving(rows), origin).new
+        if used:
+            self.notify(f"Used {counted(used, 'answer')} that came before they were ordered.")
+        return bool(used)
+
+    def _restore_orders(self) -> None:
+        book = self.office.book
+        for dispatch, left in book.ordered.outstanding():
+            name = book.names[dispatch.source]
+            connector = self.connectors.get(name)
+            if not isinstance(connector, Files) or not dispatch.note:
+                continue
+            if notice := connector.restore(request_for(book, name, left), dispatch.key):
+                self.notify(notice)
 
     def _withdraw(self, name: str, platform: Platform) -> None:
         """Before the ledger closes the labels: or else answers there would be bought again, and people work on."""
@@ -106,7 +126,7 @@ class Run:
     def _check_ledger(self) -> None:
         """A job that had forgotten its orders would place them again, and toss its coins again."""
         folder = self.office.folder
-        if folder and (later := sheets_after(folder, len(self.office.book.orders))):
+        if folder and (later := sheets_after(folder, len(self.office.book.rounds))):
             raise InputError(
                 f"{LEDGER} knows nothing of {listed(later, 3)}, so it was deleted, or is an older copy. Put the latest "
                 "one back. If those orders were never placed, move them away."
@@ -135,15 +155,16 @@ class Run:
 
     def _collect_files(self, name: str, connector: Connector, faults: Faults) -> None:
         book = self.office.book
-        waiting = (book.open - book.unsent)[book.names.index(name)]
-        known = {digest for source, digest in book.files if source == name}
-        for delivery in connector.collect(request_for(book, name, np.repeat(np.arange(len(waiting)), waiting)), known):
+        waiting = book.ordered.out[book.names.index(name)]
+        request = request_for(book, name, np.repeat(np.arange(len(waiting)), waiting))
+        for delivery in connector.collect(request, lambda *file: self.office.book.files.is_known(name, *file)):
             with faults.collecting():
                 if isinstance(delivery, InputError):
                     raise delivery
-                self._check_place(name, delivery)
-                told = take(self.office, name, delivery)
-                for notice in (took(told, delivery.name), *delivery.notices, *told.notices) if delivery.digest else ():
+                if delivery.digest is None:
+                    take(self.office, name, delivery, BY_CODE)
+                    continue
+                for notice in take_file(self.office, name, delivery, self.display):
                     self.notify(notice)
 
     def _synchronise(self, name: str, platform: Platform) -> None:
@@ -170,26 +191,12 @@ class Run:
             self.rest.seconds = max(self.rest.seconds, pause.wait)
             self.notify(str(pause))
 
-    def _check_place(self, name: str, delivery: Delivery) -> None:
-        """A crowd's file in the experts' inbox would become the reference, and nothing could undo that."""
-        book = self.office.book
-        if not delivery.digest or delivery.is_marked or delivery.answers.is_empty():
-            return
-        task, own = find_ids(delivery.answers["task"], book.scope.tasks["task"]), book.names.index(name)
-        elsewhere = ((book.open[:, task] > 0) & ~book.asked[own, task] & (task >= 0)).mean(axis=1)
-        if elsewhere.max() > _MOST_FOR_ANOTHER:
-            other = book.names[int(elsewhere.argmax())]
-            raise InputError(
-                f"Took nothing from {delivery.name}: most of its tasks were ordered from {other}, and not from {name}. "
-                f"Move it to {INBOX}/{other}. If it does come from {name}, say so in a column named {SOURCE_KEY}."
-            )
-
     def _send(self) -> bool:
         """Orders go out first, so that people can work while the calls are made."""
         due = self._due()
-        if not due or not self._is_approved(self.office.book.outlook, self.office.book.wanted()[1]):
+        if not due or not approves_open(self.office, self.confirm):
             return False
-        now, before, ordered = len(self.office.book.orders), len(self.office.book.sent), {}
+        now, before, ordered = len(self.office.book.rounds), len(self.office.book.ordered.dispatches), {}
         for name, rows in due.items():
             with self._pausing(name):
                 if not isinstance(connector := self.connectors[name], Caller):
@@ -199,7 +206,7 @@ class Run:
         if ordered:
             self.placed(ordered)
         if any(isinstance(self.connectors[name], Caller) for name in due):  # Calls can take hours.
-            for sent in self.office.book.sent[before:]:
+            for sent in self.office.book.ordered.dispatches[before:]:
                 if sent.note:
                     self.notify(sent.note)
         for name in due:
@@ -211,10 +218,10 @@ class Run:
     def _due(self) -> dict[str, Offsets]:
         """By source, the task of each label that the budget covers and that nobody has been asked for."""
         book = self.office.book
-        task, source = book.wanted()
+        source, task = book.wanted()
         covered = np.zeros_like(book.open)
         count_in(covered, source, task, 1)
-        due = np.maximum(covered - (book.open - book.unsent), 0)
+        due = np.maximum(covered - book.ordered.out, 0)
         return {
             name: np.repeat(np.arange(len(labels)), labels)
             for name, labels in zip(book.names, due, strict=True)
@@ -223,67 +230,33 @@ class Run:
 
     def _place(self, name: str, connector: Connector | Platform, rows: Offsets) -> None:
         book = self.office.book
-        # A larger budget can release a further part of the same round.
-        part = 1 + sum(sent.round == len(book.orders) and sent.source == name for sent in book.sent)
-        key = f"{len(book.orders):02}{f'.{part}' * (part > 1)}-{name}"
+        # A larger budget, or asking again, can release a further part of the same round.
+        now, source = len(book.rounds), book.names.index(name)
+        part = 1 + sum(sent.round == now and sent.source == source for sent in book.ordered.dispatches)
+        key = f"{now:02}{f'.{part}' * (part > 1)}-{name}"
         request = request_for(book, name, rows)
         if isinstance(connector, Platform):
             note = connector.prepare(request, link_of(self.office, name))
         else:
             note = connector.send(request, key)
-        facts = {"source": name, "key": key, "note": note}
-        entry = Entry("sent", facts, records.packed(pl.DataFrame({"task": rows}), records.SENT))
-        self.office.write(lambda _: [entry])
+        tasks = records.packed(pl.DataFrame({"task": rows}), records.SENT)
+        self.office.write(lambda _: [events.Sent(source=name, key=key, note=note, rows=tasks)])
         if isinstance(connector, Platform):
             self._synchronise(name, connector)
 
     def _call(self, name: str, caller: Caller) -> None:
         book, purse = self.office.book, purse_for(self.office.book, name)
-        if purse.approved < purse.price and not self._is_approved(book.outlook, book.wanted()[1]):
+        if purse.approved < purse.price and not approves_open(self.office, self.confirm):
             self.rest.sources.update(self.connectors)  # An earlier source has cost more than was expected.
         if (rows := self._due().get(name)) is None:
             return
         own, steps = book.names.index(name), caller.call(request_for(book, name, rows), purse_for(book, name))
         with self._pausing(name):
             answers, book = record(self.office, name, steps, self.notify), self.office.book
-            if not (answers or book.receipt(name)) or book.calls[name]["out_of_money"]:
+            if not (answers or book.receipt(name)) or book.calls[name].out_of_money:
                 self.rest.sources.add(name)
         book = self.office.book
-        if name not in self.rest.sources and book.unsent[own].any() and book.prices[own] > purse.price * (1 + _MARGIN):
+        has_more = name not in self.rest.sources and book.ordered.unsent[own].any()
+        if has_more and book.prices[own] > purse.price * (1 + MARGIN):
             real, expected = (money(price, book.settings.currency) for price in (book.prices[own], purse.price))
             self.notify(f"A call to {name} costs about {real}, where {expected} was expected.")
-
-    def _approves(self, proposal: list[Entry]) -> bool:
-        order = proposal[-1]
-        if proposal[0].kind == "accepted":
-            # Its price depends on coins that a refusal would toss again. `_send` asks for it once they are written.
-            return self._is_approved(order.facts, np.empty(0, np.int64))
-        book = self.office.book
-        source = records.source_codes(records.unpacked([order], records.ORDER)["source"], book.names)
-        return not book.prices[source].any() or self._is_approved(order.facts, source)
-
-    def _is_approved(self, outlook: Mapping[str, Any], source: Offsets) -> bool:
-        """An approval covers one step of the pilot, or the job up to the top of the quote that was shown.
-
-        `source` is that of each label that is about to be bought.
-        """
-        book = self.office.book
-        price = float(book.prices[source].sum())
-        quote, budget, least = outlook["quote"] or {}, book.settings.budget or np.inf, book.total_spent + price
-        is_pilot = outlook["stage"] == "pilot" and not (quote and book.approved.get("stage") == "job")
-        stage, priced = ("pilot", {}) if is_pilot else ("job", quote)
-        expected = max(least, min(priced.get("cost", 0), budget))
-        if book.approved.get("stage") in (stage, "job") and expected <= book.approved["up_to"] * (1 + 1e-9):
-            return True
-        # The quote was made before this order's coins were tossed, and the user must see all that they agree to.
-        lifted = {key: max(quote[key], least) for key in ("cost", "low", "high")} if quote else None
-        shown = {"stage": outlook["stage"], "quote": lifted, "drifts": outlook["drifts"]}
-        if is_pilot:
-            margin = _MARGIN * float((book.prices * np.isin(book.names, book.settings.metered))[source].sum())
-            shown["price"], least = price + margin, least + margin
-        self.office.write(lambda book: [Entry("quote", shown)] * (book.outlook != shown))
-        if not self.confirm():
-            return False
-        up_to = max(least, min(priced.get("high", 0), budget))
-        self.office.write(lambda _: [Entry("approval", {"stage": stage, "up_to": up_to})])
-        return True

@@ -11,7 +11,7 @@ from crowdcost import checks
 from crowdcost.errors import InputError
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import listed, shown
-from crowdcost.jobs.ledger import Entry
+from crowdcost.jobs.events import ClassesListed, Event, SettingsSet, StoredSource, TasksListed
 from crowdcost.jobs.records import UPGRADE
 from crowdcost.per_question import naming, split_options
 from crowdcost.phrases import as_given, share
@@ -23,8 +23,6 @@ MOST_TASKS, MOST_SOURCES = 2_000_000, 20
 _FEWEST_ROUNDS, _MOST_ROUNDS = 4, 100  # A pilot, labels, spot checks and experts take one each.
 _LEAST_RISK, _MOST_RISK = 1e-6, 0.5
 AIM_KEYS = ("target_error", "target_recall", "target_precision", "tolerance", "costs")
-_PLAIN_KEYS = ("risk", "budget", "seed", "currency", "rounds")
-_SOURCE_KEYS = ("price", "max_overlap", "expert", "can_block")
 REHEARSAL = "recorded"
 
 
@@ -49,34 +47,30 @@ class Scope:
         return cls(frame.sort("text").drop("text"), asked.sorted())
 
     @classmethod
-    def of(cls, tasks: Entry, classes: Entry) -> "Scope":
-        frame, names = pl.read_parquet(classes.rows), classes.facts.get("questions")
-        own = {ONLY: frame["label"]} if names is None else dict(zip(names, (cell[0] for cell in frame), strict=True))
-        return cls(pl.read_parquet(tasks.rows), Questionnaire(own, classes.facts.get("tags", False)))
+    def of(cls, tasks: TasksListed, classes: ClassesListed) -> "Scope":
+        return cls(pl.read_parquet(tasks.rows), asked_in(classes))
 
-    def entries(self) -> list[Entry]:
-        asked = self.asked
-        if asked.is_one:
-            classes = Entry("classes", rows=_parquet(asked.classes[ONLY].to_frame()))
-        else:
-            lists = pl.DataFrame({str(place): own.implode() for place, own in enumerate(asked.classes.values())})
-            classes = Entry("classes", {"questions": asked.names, "tags": asked.are_tags}, _parquet(lists))
-        return [Entry("tasks", rows=_parquet(self.tasks)), classes]
+    def events(self) -> list[Event]:
+        return [TasksListed(rows=_parquet(self.tasks)), classes_event(self.asked)]
 
-    def difference(self, other: "Scope") -> str | None:
-        """What differs, if anything does but the order."""
+    def changed_tasks(self, other: "Scope") -> list[str]:
+        """The ids that only one of them has."""
         own, its = (as_text(scope.tasks.drop_nulls("place")["task"]) for scope in (self, other))
-        if not own.equals(its):
-            return f"The list of tasks has changed, by {listed(sorted(set(own) ^ set(its)), 3)}"
-        if changed := _choices(self.asked) ^ _choices(other.asked):
-            return f"The classes have changed, by {listed(sorted(changed), 3)}"
-        return None
+        return [] if own.equals(its) else sorted(set(own) ^ set(its))
 
 
-def _choices(asked: Questionnaire) -> set[str]:
-    if asked.are_tags:
-        return {f"tag {name}" for name in asked.names}
-    return {f"{name}: {one}" if name else one for name, own in asked.spellings.items() for one in own}
+def asked_in(event: ClassesListed) -> Questionnaire:
+    frame = pl.read_parquet(event.rows)
+    if event.questions is None:
+        return Questionnaire({ONLY: frame["label"]})
+    return Questionnaire(dict(zip(event.questions, (cell[0] for cell in frame), strict=True)), event.tags)
+
+
+def classes_event(asked: Questionnaire) -> ClassesListed:
+    if asked.is_one:
+        return ClassesListed(rows=_parquet(asked.classes[ONLY].to_frame()))
+    lists = pl.DataFrame({str(place): own.implode() for place, own in enumerate(asked.classes.values())})
+    return ClassesListed(questions=tuple(asked.names), tags=asked.are_tags, rows=_parquet(lists))
 
 
 @dataclass(frozen=True)
@@ -85,7 +79,7 @@ class Settings:
     aims: dict[str, Aims]  # By question.
     risk: float
     budget: float | None
-    seed: int
+    seed: int | None  # With none, the pilot and the coins are secret.
     currency: str
     rounds: int
     connectors: dict[str, str] = field(default_factory=dict)  # By source: its `kind` in `job.toml`.
@@ -118,41 +112,59 @@ class Settings:
             aims,
             chance,
             None if budget is None else checks.price("budget", budget, zero=False),
-            checks.count("seed", seed, least=0),
+            None if seed is None else checks.count("seed", seed, least=0),
             currency,
             checks.count("rounds", rounds, least=_FEWEST_ROUNDS, most=_MOST_ROUNDS),
         )
 
     @classmethod
-    def of(cls, entry: Entry) -> "Settings":
-        facts = entry.facts
-        stated = facts["targets"].get("questions", {ONLY: facts["targets"]})
+    def of(cls, event: SettingsSet) -> "Settings":
+        stated = event.targets.get("questions", {ONLY: event.targets})
         if any(own.keys() - {*AIM_KEYS, "order"} for own in stated.values()):
             raise InputError(UPGRADE)
         return cls(
-            sources=tuple(Source(one["name"], **{key: one[key] for key in _SOURCE_KEYS}) for one in facts["sources"]),
+            sources=tuple(
+                Source(
+                    one.name, price=one.price, max_overlap=one.max_overlap, expert=one.expert, can_block=one.can_block
+                )
+                for one in event.sources
+            ),
             aims={name: Aims.checked(**own) for name, own in stated.items()},
-            connectors={one["name"]: one["connector"] for one in facts["sources"] if one["connector"]},
-            identities={one["name"]: one["identity"] for one in facts["sources"] if "identity" in one},
-            metered=tuple(one["name"] for one in facts["sources"] if one.get("metered")),
-            retired=tuple(one["name"] for one in facts["sources"] if one.get("retired")),
-            **{key: facts[key] for key in _PLAIN_KEYS},
+            risk=event.risk,
+            budget=event.budget,
+            seed=event.seed,
+            currency=event.currency,
+            rounds=event.rounds,
+            connectors={one.name: one.connector for one in event.sources if one.connector},
+            identities={one.name: one.identity for one in event.sources if one.identity is not None},
+            metered=tuple(one.name for one in event.sources if one.metered),
+            retired=tuple(one.name for one in event.sources if one.retired),
         )
 
-    def entry(self) -> Entry:
-        sources = [
-            {
-                "name": one.name,
-                **{key: getattr(one, key) for key in _SOURCE_KEYS},
-                "connector": self.connectors.get(one.name),
-                **({"identity": self.identities[one.name]} if one.name in self.identities else {}),
-                **({"metered": True} if one.name in self.metered else {}),
-                **({"retired": True} if one.name in self.retired else {}),
-            }
+    def event(self) -> SettingsSet:
+        sources = tuple(
+            StoredSource(
+                name=one.name,
+                price=one.price,
+                max_overlap=one.max_overlap,
+                expert=one.expert,
+                can_block=one.can_block,
+                connector=self.connectors.get(one.name),
+                identity=self.identities.get(one.name),
+                metered=one.name in self.metered,
+                retired=one.name in self.retired,
+            )
             for one in self.sources
-        ]
-        plain = {key: getattr(self, key) for key in _PLAIN_KEYS}
-        return Entry("settings", {"targets": self._targets(), **plain, "sources": sources})
+        )
+        return SettingsSet(
+            targets=self._targets(),
+            risk=self.risk,
+            budget=self.budget,
+            seed=self.seed,
+            currency=self.currency,
+            rounds=self.rounds,
+            sources=sources,
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if key != "aims"} | self._targets()
@@ -175,20 +187,20 @@ class Settings:
                     "the one whose labels the job has. Put it back."
                 )
 
-    def check_identities(self, earlier: Mapping[str, Mapping[str, Any]]) -> None:
+    def check_identities(self, earlier: Mapping[str, Mapping[str, Any]], revise: str) -> None:
         """What the job has learnt of a source, and what it has proven against one, holds for one model and prompt."""
         for name, was in earlier.items():
             now = self.identities.get(name, was)
             for key in (key for key in {**was, **now} if was.get(key) != now.get(key)):
                 is_expert = self.expert and self.expert.name == name
                 remedy = (
-                    "start a new job"
+                    f"Put it back, or say that the guideline has changed, with {revise} --guideline NOTE"
                     if is_expert
-                    else "add the new one under another name. retired = true ends orders from the old one"
+                    else "Put it back, and add the new one under another name. retired = true ends orders from the old"
                 )
                 raise InputError(
                     f"The {key} of {shown(name)} has changed, which makes it another source than the one whose labels "
-                    f"the job has. Put it back, and {remedy}. It was {repr(was[key]) if key in was else 'not set'}."
+                    f"the job has. {remedy}. It was {repr(was[key]) if key in was else 'not set'}."
                 )
 
     def check_change(self, new: "Settings", used: Iterable[str], ordered: Collection[str]) -> None:
@@ -217,7 +229,8 @@ class Settings:
         for name, aims in self.aims.items():
             with naming(name):
                 _check_unchanged(aims.to_dict(), new.aims[name].to_dict(), (*AIM_KEYS, "order"), has_rules)
-        _check_unchanged(vars(self), vars(new), ("risk", "seed"), has_rules)
+        # Secret coins can take over at any time. Another seed would let someone try several.
+        _check_unchanged(vars(self), vars(new), ("risk",) if new.seed is None else ("risk", "seed"), has_rules)
 
 
 def _check_unchanged(was: dict[str, Any], now: dict[str, Any], keys: Iterable[str], has_rules: bool) -> None:

@@ -54,7 +54,8 @@ class Draft:
     expert_price: float | None
     max_overlap: int
     currency: str
-    seed: int
+    seed: int | None
+    show: list[str] | None
     recorded: Path | None
     recorded_expert: Path | None
     label_studio: str | None
@@ -123,7 +124,6 @@ def _text(folder: Path, draft: Draft, tasks: str, at_hand: list[str]) -> str:
                     _line("base_url", draft.label_studio),
                     _line("api_key_env", KEY_VARIABLE, "The variable that holds your personal access token."),
                     _line("question", None, "Stands above the classes.", '"Good or bad?"'),
-                    _line("show", None, "By default, all columns that hold no answer.", '["text"]'),
                 ]
             )
         if recorded is None:
@@ -154,13 +154,14 @@ def _text(folder: Path, draft: Draft, tasks: str, at_hand: list[str]) -> str:
             "# Run this job with: crowdcost run FOLDER\n\n",
             _line("tasks", tasks, "A row per task: its id, and what workers are shown."),
             *(_line(f"read.{key}", value) for key, value in draft.read.items()),
+            _line("show", draft.show, "What people see. By default, all columns that hold no answers.", '["text"]'),
             *_classes(draft.asked),
             *(line for name in draft.aims for line in _aims(name, draft)),
             _line("risk", _rate(draft.risk), "The chance that the certificate is wrong."),
             _line("budget", draft.budget, "A hard cap. You can raise it at any time.", "1000"),
             _line("rounds", draft.rounds, "Aim to order at most so often. More rounds cost a little less."),
             _line("currency", draft.currency),
-            _line("seed", draft.seed),
+            _line("seed", draft.seed, "Makes the job repeatable, and its spot checks foreseeable.", "1"),
             *crowd * draft.has_crowd,
             _MODEL,
             "\n# The reference. Without it the job runs on its forecast, and proves nothing.\n[sources.experts]\n",

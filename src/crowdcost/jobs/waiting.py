@@ -5,8 +5,8 @@ from time import sleep
 
 from crowdcost.connectors.callers import RUN_AGAIN
 from crowdcost.jobs.ledger import Busy
+from crowdcost.jobs.notices import next_steps
 from crowdcost.jobs.office import Office
-from crowdcost.jobs.progress import progress
 from crowdcost.jobs.running import Rest, Unread
 
 POLL, _LONGEST = 30.0, 3_600  # Seconds.
@@ -46,8 +46,10 @@ class Watch:
 
     def _tell_steps(self) -> None:
         book = self._office.book
-        if (orders := (len(book.orders), len(book.sent), [*map(book.receipt, book.names)])) != self._orders:
+        if (
+            orders := (len(book.rounds), len(book.ordered.dispatches), [*map(book.receipt, book.names)])
+        ) != self._orders:
             self._orders = orders
-            for step in progress(book).steps:
+            for step in next_steps(book):
                 self.notify(step)
             self._notify(f"Waiting, with a look every {self._poll:g} s. Ctrl-C loses nothing.")

@@ -62,7 +62,7 @@ def init_blanks(terms: Terms, pilot: PilotFiles, currency: str, seed: int) -> di
     """The job takes no expert answers, which are no random sample."""
     files, flags = pilot.words
     kept = [word for word, before in zip(flags, ["", *flags], strict=False) if "--expert" not in (word, before)]
-    others = ["--currency", currency] * (currency != "$") + ["--seed", str(seed)] * bool(seed)
+    others = ["--currency", currency] * (currency != "$")
     return {
         "init_start": shlex.join(["crowdcost", "init", "job", "--tasks-file", "tasks.csv", "--from", *files, *kept]),
         "exact_target": exact_target(terms),

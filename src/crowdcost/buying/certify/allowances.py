@@ -15,6 +15,7 @@ from crowdcost.buying.certify.frontier import Frontier, at
 from crowdcost.buying.certify.outlook import Outlook
 from crowdcost.buying.certify.rationing import Rationing
 from crowdcost.buying.claims import Claim
+from crowdcost.buying.reference import DECLINED
 from crowdcost.labels import UNKNOWN, Floats, Offsets
 
 USUAL_USE = 0.75  # Of the errors allowed: those that a rule lets through, on average.
@@ -35,13 +36,14 @@ class Census:
     def of(cls, outlook: Outlook, question: int, caution: float) -> "Census":
         state, votes = outlook.state, outlook.beliefs.joint.split(outlook.evidence.votes)[question]
         is_known, is_labelled = state.offered & (votes.expert != UNKNOWN), state.offered & (votes.overlap > 0)
+        is_declined = state.offered & (state.reference.answer == DECLINED)
         mass, variance, false = np.zeros((3, votes.classes))
         for task, _, belief in outlook.beliefs.questions[question].in_blocks(votes):
-            belief = belief[(is_labelled & ~is_known)[task]]
+            belief = belief[(is_labelled & ~is_known & ~is_declined)[task]]
             mass, variance = mass + belief.sum(axis=0), variance + (belief * (1 - belief)).sum(axis=0)
             false += np.bincount(belief.argmax(axis=1), 1 - belief.max(axis=1), votes.classes)
         size = mass + np.bincount(votes.expert[is_known], minlength=votes.classes)
-        seen, tasks = int((is_known | is_labelled).sum()), int(state.offered.sum())
+        seen, tasks = int((is_known | is_labelled | is_declined).sum()), int(state.offered.sum())
         # Tasks that nobody has seen are like the others and an earlier pilot's, which may lack a rare class by chance.
         sample = size + np.bincount(votes.expert[~state.offered & (votes.expert != UNKNOWN)], minlength=votes.classes)
         unseen = (tasks - seen) * (sample + 0.5) / (sample + 0.5).sum()
@@ -49,32 +51,41 @@ class Census:
         return cls(np.maximum(size - caution * doubt, 0) + unseen, false * tasks / max(seen, 1))
 
 
+def likely_in_reach(outlook: Outlook) -> bool:
+    """False if the experts have left more tasks with no answer than a hopeful count of the classes would allow."""
+    standing, claims = outlook.state.standing, outlook.state.claims
+    if not standing.given_up or not claims.by_class:
+        return True
+    sizes = [Census.of(outlook, question, -_CAUTION).size for question in range(len(claims.joint.sizes))]
+    return standing.is_in_reach(np.concatenate(sizes))
+
+
 def allowances(outlook: Outlook, ahead: Frontier | None, *, is_proven: bool = True) -> Offsets:
     """[kind]. Mistakes of several costs share their target as the errors `ahead` do.
 
-    Tasks that the experts have declined stay unproven, and so use up some of the errors allowed.
+    Tasks that the experts have left with no answer stay unproven, and so use up some of the errors allowed.
     """
     state = outlook.state
     claims, tasks = state.claims, int(state.offered.sum())
-    declined = int((state.exhausted[-1] & state.offered).sum()) * is_proven
+    given_up = state.standing.given_up * is_proven
     allowed = np.full(len(claims.kinds), float(tasks))
     for claim in claims.claims:
         if claim.false is None:
             own, limit = claim.charge > 0, claim.target.limit
             if own.sum() == 1 or ahead is None:
-                allowed[own] = allowed_errors(limit, tasks) - declined
+                allowed[own] = allowed_errors(limit, tasks) - given_up
                 continue
             place = np.interp(USUAL_USE * limit * tasks, claim.charge @ ahead.errors, np.arange(len(ahead.doubt)))
             errors = np.array([at(float(place), curve) for curve in ahead.errors[own]])
             wanted = errors + 2 * np.sqrt(errors) + 3  # A rule needs a wider margin on few errors.
-            allowed[own] = wanted * (limit * tasks * (1 - 1e-12) - declined) / (claim.charge[own] @ wanted)
+            allowed[own] = wanted * (limit * tasks * (1 - 1e-12) - given_up) / (claim.charge[own] @ wanted)
     by_class, use = [claim for claim in claims.claims if claim.false is not None], USUAL_USE if is_proven else 1
     for question in sorted({claim.question for claim in by_class}):
         census = Census.of(outlook, question, _CAUTION * is_proven)
         for code in sorted({claim.target.code for claim in by_class if claim.question == question}):
             own_claims = [claim for claim in by_class if (claim.question, claim.target.code) == (question, code)]
             for kind, most in _for_class(own_claims, census.size[code], census.false[code], use).items():
-                allowed[kind] = min(allowed[kind], most - declined)
+                allowed[kind] = min(allowed[kind], most - given_up)
     return np.array(np.maximum(allowed, 0), np.int64)
 
 

@@ -110,7 +110,12 @@ def frontier(paths: Paths, rationing: Rationing, expert_price: float) -> Frontie
     joint, kinds = rationing.claims.joint, rationing.claims.kinds
     questions = zip(paths.belief, rationing.choice, joint.spans, strict=True)
     label = [least_loss(belief, choice, rationing.barred[span]) for belief, choice, span in questions]
-    chance = np.array([expected(one.errors, paths.belief[one.question], label[one.question]) for one in kinds])
+    chance = np.array(
+        [
+            expected(one.chances(rationing.decline_rate), paths.belief[one.question], label[one.question])
+            for one in kinds
+        ]
+    )
     situations = Situations.of(
         rationing, joint.whole(label), np.where(paths.has_labels, np.tensordot(rationing.weight, chance, 1), np.inf)
     )

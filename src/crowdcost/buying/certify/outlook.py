@@ -44,7 +44,7 @@ class Outlook:
         """`rounds` is the aim for the whole job. With experts, the last two are kept for them."""
         whole, orders = Evidence.of(state), state.orders
         drifts = orders[-1].drifts if orders else ()
-        rationing = Rationing.of(state.claims)
+        rationing = Rationing.of(state.claims, state.decline_rate)
 
         def learn() -> tuple[Evidence, JointBeliefs, Verdicts]:
             evidence = whole.split(drifts) if drifts else whole
@@ -71,7 +71,7 @@ class Outlook:
     def with_ladder(self, ladder: Ladder) -> "Outlook":
         state, votes = self.state, self.evidence.votes
         beliefs = self.beliefs.for_order(votes, ladder.places(len(state.sources)), _chance(state, 0))
-        rationing = Rationing.of(state.claims)
+        rationing = Rationing.of(state.claims, state.decline_rate)
         verdicts = _verdicts(state, self.evidence, beliefs, rationing)
         spread = _spread(state, self.evidence, verdicts, rationing)
         return replace(self, ladder=ladder, beliefs=beliefs, rationing=rationing, verdicts=verdicts, spread=spread)

@@ -72,7 +72,7 @@ def second_step(prospect: Prospect, rest: float, money: float) -> JobOrder | Non
     depth[:-1] *= (is_tried | could_pay)[:-1]
     task = np.flatnonzero((evidence.votes.gold != UNKNOWN) | evidence.is_probe)
     size = min(_full_size(state), _TASKS_PER_ROOT_OF_COST * math.sqrt(rest / (prices @ depth)))
-    more, others = int(size - is_known.sum()), state.offered & (state.asked[-1] == 0)
+    more, others = int(size - is_known.sum()), state.offered & state.is_unasked
     if [order.stage for order in state.orders] not in ([], ["pilot"]) or more <= _LEAST_SECOND_STEP * size:
         depth *= ~is_tried
     elif (seen := others & (state.votes.overlap > 0)).sum() > more:
@@ -112,6 +112,8 @@ def _depths(state: JobState) -> Offsets:
 def _missing(state: JobState, task: Offsets, depth: Offsets) -> Offsets:
     """[source, task]"""
     missing: Offsets = np.maximum(depth[:, None] - state.asked[:, task], 0) * state.offered[task]
+    if state.expert is not None:
+        missing[state.expert] *= state.is_unasked[task]
     return missing
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crowdcost.buying.certificate import next_sample_risk, risk_left
+from crowdcost.buying.certify.allowances import likely_in_reach
 from crowdcost.buying.certify.outlook import Outlook, one_thread
 from crowdcost.buying.certify.pilot import first_step, second_step
 from crowdcost.buying.certify.prospect import Prospect
@@ -33,9 +34,11 @@ class Certify:
     rounds: int = USUAL_ROUNDS
 
     def order(self, state: JobState) -> JobOrder | None:
+        if not state.standing.is_in_reach():
+            return None
         last = state.orders[-1] if state.orders else None
         money = math.inf if self.budget is None else max(self.budget * (1 + SLACK / 2) - state.spent, 0)
-        is_open = state.offered & ~state.standing.accepted & (state.asked[-1] == 0)
+        is_open = state.offered & ~state.standing.accepted & state.is_unasked
         is_raised = last is not None and (self.budget or math.inf) > (last.budget or math.inf)
         if last and last.stage == "sample" and not _starts_again(state, is_open, money, is_raised):
             order = corrections(state, is_open, money) if is_raised else None
@@ -53,6 +56,8 @@ class Certify:
                 order = by_forecast(outlook, money)
             elif not is_open.any():
                 order = repair(outlook, money)
+            elif not likely_in_reach(outlook):
+                order = None
             elif is_settled:
                 order = state.last_for_experts(np.flatnonzero(is_open))
             else:

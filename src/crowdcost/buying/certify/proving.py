@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from crowdcost.buying.certificate import Standing, accept
+from crowdcost.buying.certificate import accept
 from crowdcost.buying.certify.outlook import Outlook
 from crowdcost.buying.certify.prospect import Prospect
 from crowdcost.buying.certify.steering import Steering
 from crowdcost.buying.history import JobOrder
+from crowdcost.buying.standing import Standing
 from crowdcost.labels import Flags, Floats, Offsets
 
 _SURE = 1.5  # What holds over so many standard deviations of the errors allowed is done at once.
@@ -68,26 +69,26 @@ def next_round(prospect: Prospect, quote: float, money: float) -> JobOrder | Non
     if not len(done):
         return order
     label = outlook.verdicts.label[task[done]]
-    frozen = accept(task[done], label, rules, state.claims, state.seed, state.affordable(spare))
+    frozen = accept(task[done], label, rules, state.claims, state.coin_seed, state.affordable(spare))
     return replace(order.with_experts(frozen.task[frozen.checked], state), frozen=frozen)
 
 
 def needs_repair(standing: Standing) -> bool:
-    """Corrections among the accepted can make up for declined tasks, or for a class that is rarer than was forecast."""
-    claims = standing.claims
-    at_best = claims.rates(0 * standing.most, standing.settled, standing.unproven)
-    return not standing.is_certified and bool(claims.are_met(at_best).all())
+    """Corrections among the accepted can make up for unanswered tasks, or for a class that is rarer than forecast."""
+    return not standing.is_certified and standing.is_in_reach()
 
 
 def repair(outlook: Outlook, money: float) -> JobOrder | None:
     state, standing = outlook.state, outlook.state.standing
-    ratios = [claim.ratio(standing.most, standing.settled, standing.unproven) for claim in state.claims.claims]
+    ratios = [
+        claim.ratio(standing.most, standing.settled, standing.unproven, standing.tasks) for claim in state.claims.claims
+    ]
     excess = [
         lost - claim.target.limit * counted for claim, (lost, counted) in zip(state.claims.claims, ratios, strict=True)
     ]
     claim = state.claims.claims[int(np.argmax(excess))]
-    loss = state.claims.loss(claim.charge)
-    is_left = standing.accepted & (state.asked[-1] == 0)
+    loss = state.claims.loss(claim.charge, state.decline_rate)
+    is_left = standing.accepted & state.is_unasked
     could_err = (
         is_left & (loss[claim.question].sum(axis=0) > 0)[state.claims.joint.part(standing.label, claim.question)]
     )

@@ -21,12 +21,14 @@ class Rationing:
     allowance: Floats  # [kind]: the errors that may still be accepted, with those that checks will find.
     check_rate: Floats  # [kind]
     barred: Flags  # [class]: no task can be accepted with it.
+    decline_rate: float  # The share of tasks that the experts would decline. Any label is wrong on those.
 
     @classmethod
-    def of(cls, claims: Claims) -> Self:
+    def of(cls, claims: Claims, decline_rate: float) -> Self:
         """Every error counts alike."""
         kinds, classes = claims.exposed.shape
-        rationing = cls(claims, np.ones(kinds), np.full(kinds, np.inf), np.zeros(kinds), np.zeros(classes, bool))
+        barred = np.zeros(classes, bool)
+        rationing = cls(claims, np.ones(kinds), np.full(kinds, np.inf), np.zeros(kinds), barred, decline_rate)
         return rationing.weighed(rationing.weight)
 
     def weighed(self, weight: Floats) -> Self:
@@ -37,7 +39,7 @@ class Rationing:
     @cached_property
     def loss(self) -> tuple[Floats, ...]:
         """[question][true, given]. The expectation of their sum is a label's doubt."""
-        return self.claims.loss(self.weight)
+        return self.claims.loss(self.weight, self.decline_rate)
 
     @cached_property
     def choice(self) -> tuple[Floats, ...]:

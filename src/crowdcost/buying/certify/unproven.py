@@ -44,7 +44,7 @@ def wind_down(outlook: Outlook, task: Offsets, costs: Costs, risk: float, money:
     least_sure = task[np.lexsort((steering.lot, -steering.doubt))]
     experts, rest = least_sure[: answers - size], least_sure[answers - size :]
     rest = np.sort(rest[outlook.verdicts.label[rest] != UNKNOWN])
-    frozen = sample(rest, outlook.verdicts.label[rest], size, risk, state.seed)
+    frozen = sample(rest, outlook.verdicts.label[rest], size, risk, state.coin_seed)
     order = state.last_for_experts(np.concatenate((experts, rest[frozen.checked])))
     return replace(order, stage="sample", frozen=frozen)
 

@@ -12,10 +12,10 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from crowdcost.connectors.base import QUIET, Delivery, Request, Setup
+from crowdcost.connectors.base import EDITION, IS_UNANSWERED, QUIET, Delivery, Request, Setup
 from crowdcost.connectors.callers import cell_text, task_records
 from crowdcost.connectors.images import image_url
-from crowdcost.connectors.label_studio.answers import Findings, findings
+from crowdcost.connectors.label_studio.answers import Row, findings, latest_labels
 from crowdcost.connectors.label_studio.form import Form, field_of
 from crowdcost.connectors.label_studio.keys import KEYS, Keys
 from crowdcost.connectors.label_studio.projects import Project, linked_project
@@ -26,14 +26,13 @@ from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.layouts.choices import options_of
 from crowdcost.formats.output.sheets import SOURCE_KEY
-from crowdcost.formats.output.writing import write_table
 from crowdcost.formats.platforms.label_studio import TASK_KEY
 from crowdcost.phrases import counted, printable
 
 STUDIO = "label-studio"
 _MARK = "crowdcost_mark"
-GRACE = timedelta(minutes=2)  # For a person to mend a slip, since the job cannot take an answer back.
-_ANSWERS = pl.Schema(dict.fromkeys(("task", "worker", "label"), pl.String()))
+GRACE = timedelta(minutes=2)  # For a person to mend a slip: in a spot check, even a corrected one counts as an error.
+_ANSWERS = pl.Schema({"task": pl.String(), "worker": pl.String(), "label": pl.String(), EDITION: pl.Int16()})
 
 
 class LabelStudio(Platform):
@@ -42,11 +41,14 @@ class LabelStudio(Platform):
     def __init__(self, setup: Setup) -> None:
         self._setup, self._keys, self._name = setup, Keys.of(setup), setup.source.name
         self._names = {printable(name): name for name in setup.classes}  # As the project spells them.
+        self.named_columns = self._keys.show
         self._queue: Queue | None = None
         self._facts: Mapping[str, Any] = {}
         self._questions: dict[str, str] = {}  # By the job's field.
         self._columns: dict[str, str] = {}  # By the field that shows it.
         self._copies: dict[str, list[Task]] = {}  # By the job's id.
+        self._editions: dict[str, int] = {}  # By the job's id, for tasks that were asked again.
+        self._stale: list[Task] = []  # The copies from before that. Nobody is offered a task that they have answered.
         self._held: dict[str, int] = {}  # Labels that are in, but may still be mended.
 
     def prepare(self, request: Request, link: Link) -> str:
@@ -55,21 +57,20 @@ class LabelStudio(Platform):
         note = f"Have {self._name} press Label All Tasks at {self._facts['page']}, for {tasks}."
         if self._setup.source.is_pool:
             note += f" They want {counted(int(labels.sum()), 'label')}, each from a person new to the task."
-        if hidden := self._keys.hidden:
-            note += f" People are not shown {listed(hidden)}, which would give an answer away."
-        return note
+        return f"{note} {self._setup.display.hidden_notice(beside=self._keys.show)}".rstrip()
 
     def collect(self, waiting: Request, link: Link, *, is_last: bool) -> Delivery:
         queue, heard = self._open(link), defaultdict[str, dict[str, str]](dict)
         for task, worker, label in link.heard().select(pl.all().map_batches(as_text)).rows():
-            heard[task].setdefault(worker, label)
-        read = partial(findings, self._copies, _wanted(waiting), heard, self._label, self._setup.source)
+            heard[task][worker] = label
+        read = partial(findings, self._copies, _wanted(waiting), heard, self._editions, self._label, self._setup.source)
         found = everything = read()
         if not is_last and any(found.left.values()) and (now := self._keys.client.now):
             found = read(now - GRACE)
         self._held = {task: left - everything.left[task] for task, left in found.left.items()}
-        notices = (*self._edits(everything), *self._remarks(queue, everything))
-        return Delivery(pl.DataFrame(found.new, _ANSWERS, orient="row"), self._facts["page"], notices=notices)
+        answers = pl.DataFrame([*found.rows, *self._stale_answers()], _ANSWERS, orient="row")
+        answers = answers.with_columns(pl.col("worker").is_null().alias(IS_UNANSWERED))
+        return Delivery(answers, self._facts["page"], notices=tuple(self._remarks(queue)))
 
     def offer(self, waiting: Request) -> Iterator[str]:
         """A second copy of a task, from an import that ended after we had given up on it, is closed."""
@@ -79,6 +80,7 @@ class LabelStudio(Platform):
         faults, changed = list[str](), 0
 
         def changes() -> Iterator[bool]:
+            yield from (queue.offer(task, 0) for task in self._stale)
             for task, (first, *others) in self._copies.items():
                 yield queue.offer(first, wanted.get(task, 0))
                 yield from (queue.offer(other, 0) for other in others)
@@ -103,11 +105,16 @@ class LabelStudio(Platform):
         project, facts = linked_project(self._keys, link, self._setup.asked)
         is_known = self._facts.get("created_at") == facts["created_at"]
         self._queue = queue = self._queue if self._queue and is_known else Queue(self._keys.client, project["id"])
-        self._facts, self._copies = facts, {}
+        self._facts, self._copies, self._stale = facts, {}, []
+        self._editions = dict(zip(as_text(link.editions["task"]), link.editions["edition"], strict=True))
         queue.read(project)
         for _, task in sorted(queue.tasks.items()):
-            if task.meta.get(_MARK) == facts["mark"] and task.meta.get(TASK_KEY) in self._ids:
-                self._copies.setdefault(task.meta[TASK_KEY], []).append(task)
+            if task.meta.get(_MARK) != facts["mark"] or (own := task.meta.get(TASK_KEY)) not in self._ids:
+                continue
+            if task.meta.get(EDITION, 0) == self._editions.get(own, 0):
+                self._copies.setdefault(own, []).append(task)
+            else:
+                self._stale.append(task)
         try:
             self._check(project, queue)
         except InputError as error:
@@ -130,7 +137,7 @@ class LabelStudio(Platform):
             raise InputError(f"it shows {listed(unknown)}, but the tasks' columns are {listed(keys.columns, 20)}")
         self._columns = {name: columns[name] for name in form.fields}
         if hidden := [column for column in self._columns.values() if column in keys.hidden]:
-            raise InputError(f"it shows {listed(hidden)}, which would give an answer away. If not, name it in show")
+            raise InputError(f"it shows {listed(hidden)}, which nobody is to see. If they are, name it in show")
 
     @cached_property
     def _ids(self) -> set[str]:
@@ -162,33 +169,25 @@ class LabelStudio(Platform):
                 faults.append(f"{shown(ids[place])}, {error}")
                 continue
             meta = {TASK_KEY: ids[place], SOURCE_KEY: self._name, _MARK: mark}
+            meta |= {EDITION: self._editions[ids[place]]} if ids[place] in self._editions else {}
             yield {"data": {**data, TASK_KEY: ids[place]}, "meta": meta}
 
     def _cell(self, column: str, value: object) -> str:
         text = cell_text(value).replace("\0", "\N{REPLACEMENT CHARACTER}")  # PostgreSQL cannot store it.
         return image_url(text.strip(), self._setup.folder) if column == self._keys.image else text
 
-    def _edits(self, found: Findings) -> Iterator[str]:
-        path = self._setup.folder / f"edits-{self._name}.csv"
-        if not found.edits:
-            path.unlink(missing_ok=True)
-            return
-        write_table(pl.DataFrame(sorted(found.edits), ["task", "worker", "was", "label"], orient="row"), path)
-        kept = "its certificate is about the first ones" if self._setup.source.expert else "it keeps the first ones"
-        answers = counted(len(found.edits), "answer")
-        yield f"{self._name} changed {answers} after the job had taken them, and {kept}. {path.name} lists both."
+    def _stale_answers(self) -> Iterator[Row]:
+        """They no longer count, but people are paid for them."""
+        for task in self._stale:
+            for worker, label in latest_labels([task], self._label, lambda _: True).items():
+                if label:
+                    yield Row(task.meta[TASK_KEY], worker, label, task.meta.get(EDITION, 0))
 
-    def _remarks(self, queue: Queue, found: Findings) -> Iterator[str]:
+    def _remarks(self, queue: Queue) -> Iterator[str]:
         name, page = self._name, self._facts["page"]
-        if found.passed and self._setup.source.expert:
-            yield (
-                f"{name} skipped {counted(len(found.passed), 'task')}, or gave no class: "
-                f"{listed(found.passed, 10, str)}. Other people are offered them, or open one at "
-                f"{page}?task={found.passed[0]}. With --give-up {shlex.quote(name)}, they count as wrong."
-            )
         if any(self._held.values()):
             yield f"The latest answers from {name} are taken when two minutes old, so that slips can be mended."
-        own = {task.id for copies in self._copies.values() for task in copies}
+        own = {task.id for copies in self._copies.values() for task in copies} | {task.id for task in self._stale}
         if others := sum(not task.is_labeled and task.id not in own for task in queue.tasks.values()):
             yield f"{page} has {counted(others, 'open task')} besides the job's. People are offered those too."
 

@@ -3,53 +3,68 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
+from typing import NamedTuple
 
 from crowdcost.connectors.label_studio.queue import Annotation, Task
 from crowdcost.sources import Source
 
 
+class Row(NamedTuple):
+    """With no label, its worker declined the task; or, with no worker either, nobody is left to answer it."""
+
+    task: str
+    worker: str | None
+    label: str | None
+    edition: int
+
+
 @dataclass
 class Findings:
-    """`new` rows have a task, a worker and a label, or neither of those to say that no more will come.
+    """`rows` are the answers that are new or changed, and `left` is how many labels each task still wants."""
 
-    `edits` have a task, a worker, the label that the job has, and the one that stands there now. `left` is how many
-    labels each task still wants, and `passed` are the project's numbers of those among them that someone passed over.
-    """
-
-    new: list[tuple[str, str | None, str | None]] = field(default_factory=list)
-    edits: list[tuple[str, str, str, str]] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
     left: dict[str, int] = field(default_factory=dict)
-    passed: list[int] = field(default_factory=list)
+
+
+def latest_labels(
+    copies: Sequence[Task], label_of: Callable[[Annotation], str | None], counts: Callable[[Annotation], bool]
+) -> dict[str, str | None]:
+    """By worker, or None for one who only skipped. A later skip takes no label back."""
+    labels: dict[str, str | None] = {}
+    for one in sorted((one for copy in copies for one in copy.annotations), key=lambda one: one.changed):
+        if counts(one):
+            labels[one.worker] = label_of(one) or labels.get(one.worker)
+    return labels
 
 
 def findings(
     copies: Mapping[str, Sequence[Task]],
     wanted: Mapping[str, int],
     heard: Mapping[str, Mapping[str, str]],
+    editions: Mapping[str, int],
     label_of: Callable[[Annotation], str | None],
     source: Source,
     before: datetime | None = None,
 ) -> Findings:
-    """All three maps are by the job's task, and `heard` then by worker. Only what was last changed `before` counts."""
+    """All maps are by the job's task, and `heard` then by worker. A new answer counts if it was given `before`."""
     found = Findings(left=dict(wanted))
     for task, own in copies.items():
-        known, labels = heard.get(task, {}), dict[str, str | None]()
-        for one in sorted((one for copy in own for one in copy.annotations), key=lambda one: one.changed):
-            if before is None or one.changed < before or one.worker in known:
-                labels[one.worker] = label_of(one) or labels.get(one.worker)
+        known, edition = heard.get(task, {}), editions.get(task, 0)
+        labels = latest_labels(own, label_of, partial(_has_settled, before, known))
         given = {worker: label for worker, label in labels.items() if label}
-        found.new += (new := [(task, worker, label) for worker, label in given.items() if worker not in known])
-        found.edits += [
-            (task, who, known[who], label) for who, label in given.items() if known.get(who, label) != label
-        ]
-        left = wanted.get(task, 0) - len(new)
-        if left > 0 and len(given) < len(labels):
-            # A pool may have nobody beyond its max_overlap. A task that the experts leave counts as wrong, which is
-            # too much to hang on one click.
-            if not source.expert and len({*labels, *known}) >= source.max_overlap:
-                found.new.append((task, None, None))
+        found.rows += [Row(task, who, label, edition) for who, label in given.items() if known.get(who) != label]
+        left = wanted.get(task, 0) - len(given.keys() - known)
+        if left > 0 and (skippers := [worker for worker in labels if worker not in given]):
+            if not source.is_pool:
+                found.rows.append(Row(task, skippers[0], None, edition))
                 left = 0
-            else:
-                found.passed.append(own[0].id)
+            elif len({*labels, *known}) >= source.max_overlap:  # A pool may have nobody beyond that.
+                found.rows.append(Row(task, None, None, edition))
+                left = 0
         found.left[task] = max(left, 0)
     return found
+
+
+def _has_settled(before: datetime | None, known: Mapping[str, str], annotation: Annotation) -> bool:
+    return before is None or annotation.changed < before or annotation.worker in known

@@ -88,7 +88,10 @@ class Form:
         ]
         if not fitting:
             which = "no Choices" if named is None else f"no Choices named {named!r}"
-            raise InputError(f"its labelling configuration has {which} with all of the classes {listed(classes)}")
+            raise InputError(
+                f"its labelling configuration has {which} with all of the classes {listed(classes)}. Add what is "
+                "missing under Settings, Labeling Interface"
+            )
         if len(fitting) > 1:
             raise InputError(f"it asks several questions with the job's classes: {listed(fitting)}. Set read.label")
         return fitting[0]

@@ -18,6 +18,7 @@ class Llm(Caller):
     def __init__(self, setup: Setup) -> None:
         self._setup, self._keys = setup, Keys.of(setup)
         self._prompts = Prompts(setup, self._keys)
+        self.named_columns = self._prompts.columns
         self._server = Server(self._keys, self._prompts)
         self._batches, estimate = Batches(self._server, self._keys), self._prompts.estimate()
         self.terms = Terms(self._keys.identity, estimate and estimate * (SHARE if self._keys.batch else 1))

@@ -4,11 +4,12 @@ import json
 import shlex
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from typing import Any, Final
 
 from crowdcost.connectors.callers import Gone, Paused, Purse, Reply, Step
 from crowdcost.connectors.llm.completions import part, read_completion
-from crowdcost.connectors.llm.keys import Keys
+from crowdcost.connectors.llm.keys import Keys, Tariff
 from crowdcost.connectors.llm.prompts import Question
 from crowdcost.connectors.llm.server import Failure, Server
 from crowdcost.errors import InputError
@@ -42,6 +43,7 @@ class Batches:
             "size": len(chosen),
             "last": max(question.code for question in chosen),
             "ceiling": held,
+            "tariff": asdict(self._keys.tariff),  # An order keeps its price.
             "estimate": SHARE * sum(question.estimate for question in chosen) / len(chosen),
         }
         yield Step(unconfirmed=held, receipt=receipt)
@@ -104,14 +106,15 @@ class Batches:
     def _read(self, content: bytes, receipt: Mapping[str, Any]) -> tuple[Step, int, list[str]]:
         """Also returns the number of calls that were answered, and why others were not. Their tasks stay open."""
         replies, faults, answered, guessed = dict[int, Reply](), list[str](), 0, 0
+        tariff = Tariff(**receipt["tariff"]) if "tariff" in receipt else self._keys.tariff
         for code, row in _rows(content, receipt["last"]):
             status, body = part(row, "response", "status_code"), part(row, "response", "body")
             if code in replies:
                 continue
             if status == 200 and not part(body, "error"):
-                found = read_completion(body, self._server.asked, self._keys.tariff)
+                found = read_completion(body, self._server.asked, tariff)
                 cost = receipt["estimate"] if found.cost is None else SHARE * found.cost
-                replies[code] = Reply(code, found.label, cost, found.confidence)
+                replies[code] = Reply(code, found.label, cost, found.confidence, declines=found.is_refusal)
                 answered, guessed = answered + 1, guessed + (found.cost is None)
             elif (
                 failure := self._server.failure(status if isinstance(status, int) else 500, body or row)

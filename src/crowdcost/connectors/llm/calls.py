@@ -156,7 +156,9 @@ class Calls:
         if completion.cost is None:
             self._guessed += 1
             self._lost += call.held - cost
-        self._replies.append(Reply(question.code, completion.label, cost, completion.confidence))
+        self._replies.append(
+            Reply(question.code, completion.label, cost, completion.confidence, declines=completion.is_refusal)
+        )
         self._spent += cost
         self._estimated += question.estimate
         self._answered += 1

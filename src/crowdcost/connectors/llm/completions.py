@@ -27,13 +27,14 @@ class Completion:
     confidence: float | None
     cost: float | None
     instead: str = ""
+    is_refusal: bool = False
 
 
 def read_completion(body: object, asked: Questionnaire, tariff: Tariff) -> Completion:
     choice, cost = part(body, "choices", 0), _cost(part(body, "usage"), tariff)
     text, reason = _text(part(choice, "message", "content")), part(choice, "finish_reason")
     if (refusal := part(choice, "message", "refusal")) or reason == "content_filter":
-        return Completion(None, None, cost, f"a refusal: {shown(refusal or reason)}")
+        return Completion(None, None, cost, f"a refusal: {shown(refusal or reason)}", is_refusal=True)
     # An answer that breaks off may be the start of another class, as 1 is of 10. JSON shows that it is whole.
     whole = (in_object(text) or "") if reason == "length" else text
     fields = (

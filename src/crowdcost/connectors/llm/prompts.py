@@ -36,6 +36,8 @@ class Question:
 class Prompts:
     def __init__(self, setup: Setup, keys: Keys) -> None:
         self._setup, self._keys, self.asked = setup, keys, setup.asked
+        self.columns = [name.strip() for _, name in _FIELD.findall(keys.prompt) if name]
+        self.columns += [keys.image] if keys.image else []
         self._check_columns()
         # A yes or a no for each tag, unlike a list, makes the model weigh every one.
         self._fields = self.asked.fields if self.asked.is_one else self.asked.spellings
@@ -87,13 +89,7 @@ class Prompts:
         return f"{self._keys.system}\n\nChoose one of these labels: {labels}. Reply with {form} alone.".lstrip()
 
     def _check_columns(self) -> None:
-        wanted = [name.strip() for _, name in _FIELD.findall(self._keys.prompt) if name]
-        wanted += [self._keys.image] * bool(self._keys.image)
-        columns = {"task": None}
-        for number, data in enumerate(self._setup.tasks["data"]):
-            columns |= dict.fromkeys(json.loads(data or "{}"))
-            if columns.keys() >= set(wanted) and (wanted or number >= _SAMPLE):
-                break
+        wanted, columns = self.columns, dict.fromkeys(["task", *self._setup.display.cells])
         if not wanted:
             raise InputError(
                 f"The prompt shows nothing of the task. Name a column in braces, such as {{{[*columns][-1]}}}."

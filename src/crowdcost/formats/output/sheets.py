@@ -6,10 +6,12 @@ from collections.abc import Iterable
 import polars as pl
 
 from crowdcost.formats.cleaning.matching import find_ids
+from crowdcost.formats.coding import Coded
 from crowdcost.formats.columns import candidates, plain
 from crowdcost.labels import UNKNOWN
 
 SOURCE_KEY = "crowdcost_source"  # The column that says whom to ask.
+ROW_KEY = "crowdcost_key"  # The column that ties a row of a job's order to that job and its task.
 _VERDICTS = {"confidence", "tied", "probability", "prediction"}
 
 
@@ -31,14 +33,18 @@ def with_data(sheet: pl.DataFrame, listed: pl.DataFrame | None) -> pl.DataFrame:
     )
 
 
-def data_columns(tasks: pl.Series, listed: pl.DataFrame) -> list[pl.Series]:
-    """What a list from `read_tasks` holds for these tasks, as text."""
+def data_columns(tasks: pl.Series, listed: pl.DataFrame, *, typed: bool = False) -> list[pl.Series]:
+    """What a list from `read_tasks` holds for these tasks, as text. If `typed`, numbers and flags stay so."""
     places = pl.Series(find_ids(tasks, listed["task"])).replace(UNKNOWN, None)
-    records = [json.loads(data or "{}") for data in listed["data"].gather(places)]
-    return [
-        pl.Series(name, [_cell(record.get(name)) for record in records], pl.String)
-        for name in dict.fromkeys(name for record in records for name in record if record[name] is not None)
-    ]
+    data = Coded.of(listed["data"].gather(places).fill_null("{}"))
+    records, columns = [json.loads(text) for text in data.values], []
+    for name in dict.fromkeys(name for record in records for name in record if record[name] is not None):
+        values = [record.get(name) for record in records]
+        if typed and {type(value) for value in values} - {type(None)} in ({bool}, {int}, {float}, {int, float}):
+            columns.append(pl.Series(name, values, strict=False))
+        else:
+            columns.append(pl.Series(name, list(map(_cell, values)), pl.String))
+    return [column.gather(data.codes) for column in columns]
 
 
 def is_answer(name: str) -> bool:
@@ -47,4 +53,8 @@ def is_answer(name: str) -> bool:
 
 
 def _cell(value: object) -> str | None:
-    return value if value is None or isinstance(value, str) else json.dumps(value)
+    """JSON can spell half a character, which no table can hold."""
+    if value is None:
+        return None
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text if text.isascii() else text.encode(errors="replace").decode()

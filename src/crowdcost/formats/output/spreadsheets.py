@@ -1,7 +1,9 @@
 """Keeping users' text as text when a spreadsheet opens our output."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from io import BytesIO
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import polars as pl
 
@@ -16,6 +18,17 @@ _LARGEST_EXACT = 10**15 - 1
 # `@name` or a video's id, can call nothing, and programs need such ids unchanged.
 _FORMULA = r"'*\s*(?:=|[@+-][\w -]*[^\w -])"
 _NUMBER = r"^'*\s*[+-][\d.]+(?:[eE][+-]?\d+)?$"
+
+
+MENU_SHEET = "crowdcost_choices"  # A hidden one, which readers pass over.
+
+
+@dataclass(frozen=True)
+class Menu:
+    """What a workbook offers to pick in each cell of a column."""
+
+    choices: Sequence[str]
+    takes_others: bool = False
 
 
 def defused(frame: pl.DataFrame) -> pl.DataFrame:
@@ -33,7 +46,7 @@ def restored(text: pl.Series) -> pl.Series:
     return text.str.strip_prefix("'").zip_with(_is_formula(text), text)
 
 
-def write_workbook(frame: pl.DataFrame, file: BinaryIO) -> None:
+def write_workbook(frame: pl.DataFrame, file: BinaryIO, menus: Mapping[str, Menu] | None = None) -> None:
     from xlsxwriter import Workbook
 
     if len(frame) > _MOST_ROWS:
@@ -58,7 +71,24 @@ def write_workbook(frame: pl.DataFrame, file: BinaryIO) -> None:
             for row, value in enumerate(column, 1):
                 if value is not None:
                     write(row, position, value)
+        if menus:
+            _add_menus(book, sheet, frame, menus)
     file.write(content.getbuffer())
+
+
+def _add_menus(book: Any, sheet: Any, frame: pl.DataFrame, menus: Mapping[str, Menu]) -> None:
+    """The choices stand in cells, since a list in the rule itself can have neither commas nor over 255 characters."""
+    from xlsxwriter.utility import xl_range_abs
+
+    lists, text = book.add_worksheet(MENU_SHEET), book.add_format({"num_format": "@"})
+    lists.hide()
+    for number, (name, menu) in enumerate(menus.items()):
+        for row, choice in enumerate(menu.choices):
+            lists.write_string(row, number, choice)
+        position, choices = frame.columns.index(name), xl_range_abs(0, number, len(menu.choices) - 1, number)
+        sheet.set_column(position, position, max(12, len(name) + 2, *map(len, menu.choices)), text)
+        rule = {"validate": "list", "source": f"={MENU_SHEET}!{choices}", "show_error": not menu.takes_others}
+        sheet.data_validation(1, position, len(frame), position, rule)
 
 
 def _for_excel(column: pl.Series) -> pl.Series:

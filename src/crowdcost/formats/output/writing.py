@@ -11,7 +11,7 @@ from typing import BinaryIO, TypeAlias
 import polars as pl
 
 from crowdcost.errors import InputError
-from crowdcost.formats.output.spreadsheets import defused, write_workbook
+from crowdcost.formats.output.spreadsheets import Menu, defused, write_workbook
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -77,11 +77,14 @@ def whole_file(path: PathLike, *, inputs: Iterable[PathLike] = ()) -> Iterator[P
         temporary.unlink(missing_ok=True)
 
 
-def write_table(frame: pl.DataFrame, path: PathLike, *, inputs: Iterable[PathLike] = ()) -> None:
-    """Write CSV, TSV, Excel, Parquet or JSON Lines, by the extension."""
+def write_table(
+    frame: pl.DataFrame, path: PathLike, *, inputs: Iterable[PathLike] = (), menus: Mapping[str, Menu] | None = None
+) -> None:
+    """Write CSV, TSV, Excel, Parquet or JSON Lines, by the extension. Only Excel can offer `menus` for columns."""
     check_output(path, table=True)
+    writers = _WRITERS | {".xlsx": lambda frame, file: write_workbook(frame, file, menus)}
     with whole_file(path, inputs=inputs) as temporary, temporary.open("wb") as file:
         try:
-            _WRITERS[Path(path).suffix.lower()](frame, file)
+            writers[Path(path).suffix.lower()](frame, file)
         except pl.exceptions.ComputeError as error:  # How the Parquet writer reports a full disk.
             raise OSError(str(error)) from error

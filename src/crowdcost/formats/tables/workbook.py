@@ -12,6 +12,7 @@ from crowdcost.errors import InputError
 from crowdcost.formats.columns import candidates, named, plain
 from crowdcost.formats.faults import MOST_SHEET_CELLS, listed, shown
 from crowdcost.formats.options import Options
+from crowdcost.formats.output.spreadsheets import MENU_SHEET
 from crowdcost.formats.tables.headers import HEAD_ROWS, find_heading
 from crowdcost.formats.tables.table import FrameTable
 
@@ -49,7 +50,7 @@ def _sheets(content: bytes, name: str, wanted: str | None) -> dict[str, pl.DataF
     _check_size(content, name)
     try:
         book = fastexcel.read_excel(content)
-        names = book.sheet_names
+        names = [sheet for sheet in book.sheet_names if sheet != MENU_SHEET]
         if wanted is not None:
             if (sheet := named(names, wanted)) is None:
                 raise InputError(f"{name} has no sheet {shown(wanted)} (--sheet). It has {listed(names, 20)}.")

@@ -1,164 +1,157 @@
-"""A job as a page to hand a client: the claim, its proof and its cost."""
+"""A job as a page to hand a client: the claim, its proof and its cost. It must be true in every state."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
 
-from crowdcost.formats.faults import shown
+from crowdcost.formats.faults import listed, shown
+from crowdcost.jobs.book import Revision
 from crowdcost.jobs.progress import Progress
-from crowdcost.jobs.proof import Certificate, Count
-from crowdcost.phrases import as_given, counted, money, share
+from crowdcost.jobs.proof import Certificate
+from crowdcost.phrases import as_given, counted, joined, money
 from crowdcost.questionnaire import Questionnaire
+from crowdcost.report.pages.job_figures import figures_of
+from crowdcost.report.pages.job_proof import proof_sections
 from crowdcost.report.pages.result import Section, result_page
-from crowdcost.report.text.job import decline_sentence, headline, rehearsal, sources_table
-from crowdcost.report.text.proof import claim, errors, measure, proven
+from crowdcost.report.text import job as words
+from crowdcost.report.text.proof import claim, measure, proven, proven_so_far, reference
 from crowdcost.report.text.targets import bound
 from crowdcost.report.view import Bullets, Table, View
 
-_MOST_ABREAST = 4  # Kinds of error. More get a row each, and share one explanation.
+_MOST_REVISIONS = 30  # That are listed one by one.
 
 
 def job_page(job: Progress, settings: Mapping[str, Any]) -> str:
-    proof, currency = job.certificate, settings["currency"]
-    alone = "" if job.experts_alone is None else f" Experts alone: {money(job.experts_alone, currency)}."
-    cost = f"{money(job.spent, currency)} in {counted(job.rounds, 'round')}, pilot and spot checks included.{alone}"
-    sections = [Section("Cost", cost, table=sources_table(job, currency))]
-    lists = [Bullets("During the job", [decline_sentence(decline) for decline in job.drift])]
-    if proof:
-        names = [errors(count, settings) for count in proof.counts]
-        sections[:0] = [_targets(job, proof, settings), _make_up(proof, names), *_checks(proof, names)]
+    proof, is_over = job.certificate, job.state in ("done", "stopped")
+    sections = [_cost(job, settings["currency"])]
+    lists = [Bullets("During the job", [*words.warnings(job).values()]), Bullets("Revisions", [*_revisions(job)])]
+    if proof and is_over:
+        sections[:0] = [_targets(job, proof, settings), _subject(proof), *proof_sections(job, proof, settings)]
         lists.append(Bullets("What this does not say", _limits(proof)))
+    elif not is_over:
+        sections[:0] = _under_way(job, settings)
+    is_certificate = job.state == "done" and job.certified
+    title = (
+        "Certificate of label quality" if is_certificate else "Labelling job" if is_over else "Labelling job under way"
+    )
+    name = f"{shown(Path(settings['folder']).resolve().name)} ({job.job})" if settings["folder"] else job.job
     asked = Questionnaire.checked(settings["classes"], settings["tags"])
-    is_done = job.state == "done"
     return result_page(
-        "Certificate of label quality" if job.certified else "Labelling job",
-        f"{counted(job.size, 'task')}, with {asked.described()}. As of {job.updated[:10]}.",
-        View([*([claim(job, settings)] if is_done else headline(job, settings)), *rehearsal(settings)], lists),
+        title,
+        f"Job {name}: {counted(job.size, 'task')}, with {asked.described()}. As of {job.updated[:10]}.",
+        View([*_headline(job, settings), *words.rehearsal(settings)], lists),
         sections,
-        tone="reaches" if job.certified else "cannot" if job.state == "stopped" else "undecided",
+        tone="reaches" if is_certificate else "cannot" if job.state == "stopped" else "undecided",
         glossary="A label is wrong if the reference would not give it. A spot check is a task that chance sent to the "
         "reference after its label was fixed.",
+        figures=figures_of(job, settings),
     )
 
 
+def _headline(job: Progress, settings: Mapping[str, Any]) -> list[str]:
+    if job.state == "done":
+        return [claim(job, settings), *words.unlabelled(job)]
+    sentences = words.headline(job, {**settings, "folder": None})  # A client has no use for the folder's path.
+    return (
+        sentences
+        if job.state == "stopped"
+        else ["This job is not finished, so this page certifies nothing yet.", *sentences]
+    )
+
+
+def _under_way(job: Progress, settings: Mapping[str, Any]) -> list[Section]:
+    rows = [[measure(one, settings), bound(one, one.wanted), "yes" if one.met else "not yet"] for one in job.targets]
+    step = "Run the job again once those answers are in." if job.state == "waiting" else "Run the job to carry on."
+    return [
+        Section("Next", " ".join([*job.steps, step])),
+        Section("So far", proven_so_far(job, settings), table=Table(["measure", "target", "proven"], rows)),
+    ]
+
+
+def _cost(job: Progress, currency: str) -> Section:
+    spent = f"{money(job.spent, currency)} in {counted(job.rounds, 'round')}, pilot and spot checks included."
+    text = " ".join([spent, *words.unconfirmed(job, currency), *words.comparison(job, currency, "would cost")])
+    return Section("Cost", text, table=words.sources_table(job, currency))
+
+
 def _targets(job: Progress, proof: Certificate, settings: Mapping[str, Any]) -> Section:
-    unmet = "no" if job.state == "stopped" else "not yet"
     rows = [
-        [
-            measure(one, settings),
-            bound(one, one.wanted),
-            bound(one, proven(one)),
-            "yes" if one.met else unmet,
-        ]
+        [measure(one, settings), bound(one, one.wanted), bound(one, proven(one)), "yes" if one.met else "no"]
         for one in job.targets
     ]
     subject = "The bound is wrong" if len(rows) == 1 else "Any of the bounds is wrong"
+    provided = "as long as no source knew the job's seed" if proof.seeded else "whatever the other sources did"
     return Section(
         "Target" if len(rows) == 1 else "Targets",
-        f"The reference is the source {proof.reference}. {subject} with a chance of at most "
-        f"{as_given(proof.risk)}, whatever the other sources did.",
+        f"{subject} with a chance of at most {as_given(proof.risk)}, {provided}.",
         table=Table(["measure", "target", "proven", "met"], rows),
     )
 
 
-def _make_up(proof: Certificate, names: list[str]) -> Section:
-    unchecked, counts = proof.tasks - proof.by_expert - proof.unproven - proof.sampled, proof.counts
-    parts = [
-        (f"Given by {proof.reference}, spot checks included", [proof.by_expert, *(0 for _ in counts)]),
-        ("Accepted, and not drawn for a spot check", [unchecked, *(count.missed for count in counts)]),
-        ("Covered by a random sample", [proof.sampled, *(count.sample_missed for count in counts)]),
-        ("Not checked in any way, and so counted as wrong", [proof.unproven] * (1 + len(counts))),
-    ]
-    total = [sum(column) for column in zip(*(figures for _, figures in parts), strict=True)]
-    rows = [[name, *(f"{figure:,}" for figure in figures)] for name, figures in [*parts, ("All", total)] if figures[0]]
-    columns = ["tasks", *(f"{name}, at most" for name in names)]
-    text = "Errors that a check found were corrected."
-    for label, tasks in proof.settled.items():
-        text += f" {shown(label)} is the settled label of {counted(tasks, 'task')}."
-    if proof.settled:
-        text += (
-            " Less the wrong ones, those are the tasks of the class that were found. Its precision is their share of "
-            "those so labelled, and its recall their share of themselves and the misses."
+def _subject(proof: Certificate) -> Section:
+    source = f"the source {proof.reference}"
+    rows = [["Job", proof.job], ["Reference", f"{reference(proof)}, as {source}" if proof.model else source]]
+    if proof.shown:
+        rows.append(["Columns shown", listed(proof.shown, 30, str)])
+    rows.append(["Tasks that the reference declined, which have no label", f"{proof.declined:,}"])
+    if proof.spot_checks or proof.accepted or proof.sampled:
+        rows.append(["Spot checks", "drawn from a seed that the user gave" if proof.seeded else "drawn in secret"])
+    digests = {"Digest of the labels": proof.labels_digest, "Digest of the tasks' content": proof.content_digest}
+    # In groups, so that a line can break.
+    rows += [[name, " ".join(_groups(digest))] for name, digest in digests.items() if digest]
+    table = Table(["what", "is"], rows)
+    if proof.labels_digest is None:
+        text = "The labels have not been delivered yet, so this page has no digest of them. Run the job once more."
+        return Section("What this is about", text, table=table)
+    text = "Anyone who has this page and the file of labels can check that they belong together:"
+    return Section("What this is about", text, table=table, shell_line="crowdcost verify certificate.html labels.csv")
+
+
+def _groups(digest: str, size: int = 8) -> list[str]:
+    return [digest[start : start + size] for start in range(0, len(digest), size)]
+
+
+def _revisions(job: Progress) -> Iterator[str]:
+    # Corrections can be many, and they must not crowd out what could sway the proof.
+    corrections = [one for one in job.revisions if one.kind == "corrected"]
+    is_brief = len(corrections) > _MOST_REVISIONS
+    for one in job.revisions:
+        if not (is_brief and one.kind == "corrected"):
+            yield f"{one.at[:10]}: {_revision(one)}"
+    if is_brief:
+        yield f"{sum(one.size for one in corrections):,} answers were corrected, on {len(corrections):,} occasions."
+    if (proof := job.certificate) is None:
+        return
+    if proof.revised_checks:
+        yield (
+            f"{counted(proof.revised_checks, 'spot check')} got different answers. Each counts as an error found if "
+            "any of its answers says so."
         )
-    table = Table(["labels", *columns], rows, columns, len(rows) - 1)
-    return Section("Where the labels came from", text, table=_fitted(table, names))
+    if job.disputed:
+        yield f"{proof.reference} differ on {counted(job.disputed, 'task')}, not yet settled. The first answer counts."
+    if proof.proof > 1:
+        yield f"This is proof number {proof.proof}. The earlier ones were given up when the reference changed."
 
 
-def _fitted(table: Table, names: list[str]) -> Table:
-    if len(names) <= _MOST_ABREAST:
-        return table
-    columns, *rows = map(list, zip(table.columns, *table.rows, strict=True))
-    return Table(columns, rows, columns[1:])
-
-
-def _checks(proof: Certificate, names: list[str]) -> list[Section]:
-    counts, sections = proof.counts, []
-    if counts[0].stop_at:
-        facts = [
-            ["Chance of a spot check, fixed beforehand", *(f"{100 * (one.check_rate or 0):.6g}%" for one in counts)],
-            ["Errors found at which accepting ends, fixed beforehand", *(f"{one.stop_at:,}" for one in counts)],
-            ["Spot checks", *(f"{one.spot_checks:,}" for one in counts)],
-            ["Errors found", *(f"{one.errors_found:,}" for one in counts)],
-        ]
-        sections.append(
-            Section(
-                "Spot checks",
-                f"{counted(proof.accepted, 'task')} were accepted, one after another. Each one's label was fixed, and "
-                f"then chance decided whether {proof.reference} checked it. Once a rule had found its number of "
-                "errors, no label that could be such an error was accepted.",
-                table=_fitted(Table(["rule for labels that are", *names], facts, names), names),
-            )
-        )
-        sums = {name: _arithmetic(count) for name, count in zip(names, counts, strict=True)}
-        sections += _worked("Check the arithmetic", sums, is_only=len(names) == 1)
-    sums = {
-        name: _sample(count, proof.reference)
-        for name, count in zip(names, counts, strict=True)
-        if count.sample_size and count.sample_most < count.sample_tasks - count.sample_size + count.sample_errors
-    }
-    return [*sections, *_worked("The sample", sums, is_only=len(names) == 1)]
-
-
-class _Sum(NamedTuple):
-    text: str
-    formula: str
-    risk: str
-
-
-def _worked(title: str, sums: Mapping[str, _Sum], *, is_only: bool) -> list[Section]:
-    texts = [f"Labels that are {name}. " * (not is_only) + one.text for name, one in sums.items()]
-    if len(sums) <= _MOST_ABREAST:
-        return [Section(title, text) for text in texts]
-    rows = [[name, one.formula, one.risk] for name, one in sums.items()]
-    return [Section(title, f"{texts[0]} Likewise:", table=Table(["labels that are", "chance", "at most"], rows))]
-
-
-def _arithmetic(count: Count) -> _Sum:
-    assert count.allowed is not None and count.stop_at and count.rule_risk
-    coins, risk = count.allowed + count.stop_at, share(count.rule_risk)
-    formula = f"=BINOM.DIST({count.stop_at - 1}, {coins}, {count.check_rate:.6f}, TRUE)"
-    text = (
-        f"For more than {counted(count.allowed, 'error')} to slip through, fewer than {count.stop_at:,} of the "
-        f"first {coins:,} wrong labels would have had to be drawn for a check. In a spreadsheet, the chance of that is "
-        f"{formula}. It is below {risk}."
-    )
-    return _Sum(text, formula, risk)
-
-
-def _sample(count: Count, reference: str) -> _Sum:
-    most, risk = count.sample_most + 1, share(count.sample_risk)
-    formula = f"=HYPGEOM.DIST({count.sample_errors}, {count.sample_size}, {most}, {count.sample_tasks}, TRUE)"
-    text = (
-        f"The budget ran out, so {reference} checked a random {count.sample_size:,} of the other "
-        f"{counted(count.sample_tasks, 'task')}, and found {counted(count.sample_errors, 'error')}. Had those held "
-        f"{most:,} errors, the chance of finding so few would be {formula}. That is at most {risk}."
-    )
-    return _Sum(text, formula, risk)
+def _revision(revision: Revision) -> str:
+    who, file = joined(revision.sources), f" ({revision.file})" if revision.file else ""
+    answers, tasks = counted(revision.size, "answer"), counted(revision.size, "task")
+    sentence = {
+        "corrected": f"Corrected {answers} from {who}{file}.",
+        "withdrawn": f"Withdrew {answers}, as never given by {who}{file}.",
+        "unanswered": f"Ordered {tasks} again, which had got no answer from {who}.",
+        "content": f"The content of {tasks} changed, which voided their answers.",
+        "classes": f"A class was added. The earlier answers for {tasks} no longer count as the reference.",
+        "guideline": f"The guideline changed. The earlier answers for {tasks} no longer count as the reference.",
+    }[revision.kind]
+    return f"{sentence} Note: {revision.note}" if revision.note else sentence
 
 
 def _limits(proof: Certificate) -> list[str]:
     where = "in a class with no target of its own" if proof.settled else "in one class"
     return [
-        f"It measures agreement with {proof.reference}. Where that source is mistaken, so are the labels.",
+        f"It measures agreement with {reference(proof)}. Where that source is mistaken, so are the labels.",
         f"It is about the whole job. The errors may be more common {where}, or in one part of the list.",
         "It holds for the labels as delivered. A label may be changed only to the reference's answer.",
+        "It trusts whoever ran the job, also on what they revised.",
     ]

@@ -1,6 +1,6 @@
 """A page with nothing to adjust: a result's sentences, then sections with charts and tables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from crowdcost.planning.options import Verdict
@@ -15,12 +15,23 @@ class Section:
     text: str
     charts: Sequence[Chart] = ()
     table: Table | None = None
+    shell_line: str = ""
 
 
 def result_page(
-    title: str, summary: str, view: View, sections: Sequence[Section], *, tone: Verdict | None, glossary: str
+    title: str,
+    summary: str,
+    view: View,
+    sections: Sequence[Section],
+    *,
+    tone: Verdict | None,
+    glossary: str,
+    figures: Mapping[str, object] | None = None,
 ) -> str:
-    """The view gives the headline and the closing lists; its tables belong in `sections`."""
+    """The view gives the headline and the closing lists; its tables belong in `sections`.
+
+    `figures` are embedded as JSON, for programs.
+    """
     lists = [block for block in view.blocks if isinstance(block, Bullets) and block.items]
     return render(
         "result.html",
@@ -31,6 +42,7 @@ def result_page(
         glossary=glossary,
         sections=sections,
         lists=lists,
+        figures=figures,
     )
 
 

@@ -6,10 +6,12 @@ from typing import Any
 
 from crowdcost.buying.history import Quote
 from crowdcost.formats.faults import listed
+from crowdcost.jobs.agreement import Mismatch
 from crowdcost.jobs.progress import Decline, Progress
+from crowdcost.jobs.proof import Certificate
 from crowdcost.jobs.settings import REHEARSAL
 from crowdcost.phrases import chosen, counted, money
-from crowdcost.report.text.proof import claim, goal, proven_so_far
+from crowdcost.report.text.proof import claim, goal, proven_so_far, reference
 from crowdcost.report.view import Bullets, Commands, Table, View
 
 
@@ -20,27 +22,23 @@ def job_view(job: Progress, settings: Mapping[str, Any]) -> View:
     blocks: list[str | Table | Bullets | Commands] = [sources_table(job, settings["currency"])] * bool(
         job.rounds or job.spent
     )
-    if job.unconfirmed:
-        most = money(job.unconfirmed, settings["currency"])
-        blocks.append(
-            f"Calls whose cost has not been reported may be billed up to {most} more. The budget counts that."
-        )
+    blocks += unconfirmed(job, settings["currency"])
     if job.state in ("waiting", "ready") and job.rounds > 1:
         blocks.append(proven_so_far(job, settings))
     if job.state in ("new", "ready", "waiting") and again and not steps:
         blocks.append(f"Next: {again}")
     return View(
-        [*headline(job, settings), *map(decline_sentence, job.drift), *rehearsal(settings)],
-        [*blocks, Commands(f"Next, in {folder}:", steps)],
+        [*headline(job, settings), *warnings(job).values(), *mend_advice(job, settings), *rehearsal(settings)],
+        [*blocks, Bullets("To look at:", job.notices), Commands(f"Next, in {folder}:", steps)],
     )
 
 
 def headline(job: Progress, settings: Mapping[str, Any]) -> list[str]:
     currency = settings["currency"]
     spent = money(job.spent, currency)
-    bare = [f"There is no label for {counted(job.unlabelled, 'task')}."] * bool(job.unlabelled)
+    bare = unlabelled(job)
     if job.state == "done":
-        return [f"Done: {spent}. {claim(job, settings)}", *bare, *_comparison(job, currency, "would have cost")]
+        return [f"Done: {spent}. {claim(job, settings)}", *bare, *comparison(job, currency, "would have cost")]
     if job.state == "stopped":
         first, *others = job.targets
         targets = "all targets" if others else f"the target of {chosen(first.measure, first.wanted)}"
@@ -52,8 +50,13 @@ def headline(job: Progress, settings: Mapping[str, Any]) -> list[str]:
         f"{counted(count, 'label')} from {name}" for name, count in job.sources["source", "open"].rows() if count
     ]
     now = f"Round {job.rounds} is waiting for {' and '.join(waiting)}. Spent so far: {spent}."
+    if job.quote is None and job.certificate and job.certificate.unanswered:
+        return [now, _unanswered(job.certificate, settings)]
     if job.quote is None:
-        return [now, "This is the pilot. The quote for the whole job follows it."]
+        return [
+            now,
+            "A new quote follows." if job.revisions else "This is the pilot. The quote for the whole job follows it.",
+        ]
     return [now, f"The whole job will cost {_amount(job.quote, currency)}.", *_over_budget(job, settings)]
 
 
@@ -65,12 +68,15 @@ def offer(job: Progress, settings: Mapping[str, Any]) -> list[str]:
         return [
             f"Spent so far: {spent}. The pilot's next step costs {price}.",
             f"It sharpens a first quote: labelling all {tasks} looks set to cost {_amount(job.quote, currency)}.",
-            *_comparison(job, currency, "would cost"),
+            *comparison(job, currency, "would cost"),
         ]
+    if job.pilot_price is not None and job.state == "waiting" and job.revisions:
+        spent, price = money(job.spent, currency), money(job.pilot_price, currency)
+        return [f"Spent so far: {spent}. What is open after the revision costs {price}. A new quote follows it."]
     if job.pilot_price is not None:
         return [
             f"The pilot costs {money(job.pilot_price, currency)}. It shows what labelling all {tasks} will cost.",
-            *_comparison(job, currency, "would cost"),
+            *comparison(job, currency, "would cost"),
         ]
     if job.quote is None:
         return [
@@ -86,7 +92,7 @@ def offer(job: Progress, settings: Mapping[str, Any]) -> list[str]:
     )
     return [
         f"{opening} Labelling all {tasks} with {goal(job, settings)} will cost {_amount(job.quote, currency)} in all.",
-        *_comparison(job, currency, "would cost"),
+        *comparison(job, currency, "would cost"),
         *_over_budget(job, settings),
         *unproven,
     ]
@@ -103,7 +109,46 @@ def rehearsal(settings: Mapping[str, Any]) -> list[str]:
     return [f"This is a rehearsal: answers from {' and '.join(names)} are read from a file, not bought."] * bool(names)
 
 
-def decline_sentence(decline: Decline) -> str:
+def unlabelled(job: Progress) -> list[str]:
+    if not job.unlabelled:
+        return []
+    proof, sentence = job.certificate, f"There is no label for {counted(job.unlabelled, 'task')}"
+    if proof is None or not proof.declined:
+        return [f"{sentence}."]
+    which = "them" if proof.declined == job.unlabelled else f"{proof.declined:,} of them"
+    return [f"{sentence}: {reference(proof)} declined {which}."]
+
+
+def unconfirmed(job: Progress, currency: str) -> list[str]:
+    most = money(job.unconfirmed, currency)
+    sentence = f"Calls whose cost has not been reported may be billed up to {most} more. The budget counts that."
+    return [sentence] if job.unconfirmed else []
+
+
+def warnings(job: Progress) -> dict[tuple[object, ...], str]:
+    """By what each is about, which stays the same while its figures change."""
+    expert = reference(job.certificate) if job.certificate else ""
+    found: dict[tuple[object, ...], str] = {(one.source, one.round): _mismatch(one, expert) for one in job.mismatches}
+    return found | {(one.source,): _decline(one) for one in job.drift}
+
+
+def mend_advice(job: Progress, settings: Mapping[str, Any]) -> list[str]:
+    if not job.mismatches and not any(one.against == "expert" for one in job.drift):
+        return []
+    command = f"crowdcost revise {shlex.quote(settings['folder'] or 'FOLDER')} --withdraw FILE"
+    return [f"Check that the answers are in the right rows before you go on. To take a file back: {command}"]
+
+
+def _mismatch(mismatch: Mismatch, expert: str) -> str:
+    when = f"round {mismatch.round}" if mismatch.round else "the labels at hand"
+    return (
+        f"Warning: on {counted(mismatch.tasks, 'task')} of {when}, {mismatch.source} agreed with {expert} "
+        f"{mismatch.agreed:.0%} of the time, where guessing would give {mismatch.by_chance:.0%}. Either its labels "
+        "tell little, or some answers stand beside the wrong tasks."
+    )
+
+
+def _decline(decline: Decline) -> str:
     who = f"Most at fault: {listed(decline.workers, 10)}." if decline.workers else "No single worker stands out."
     others = "the expert" if decline.against == "expert" else "earlier labels on their tasks"
     return (
@@ -127,8 +172,11 @@ def _amount(quote: Quote, currency: str) -> str:
     return cost if low == high else f"about {cost} ({low}-{high})"
 
 
-def _comparison(job: Progress, currency: str, verb: str) -> list[str]:
-    return [] if job.experts_alone is None else [f"Experts alone {verb} {money(job.experts_alone, currency)}."]
+def comparison(job: Progress, currency: str, verb: str) -> list[str]:
+    if job.experts_alone is None or job.certificate is None:
+        return []
+    who = f"The model {job.certificate.model}" if job.certificate.model else "Experts"
+    return [f"{who} alone {verb} {money(job.experts_alone, currency)}."]
 
 
 def _over_budget(job: Progress, settings: Mapping[str, Any]) -> list[str]:
@@ -144,10 +192,14 @@ def _remedy(job: Progress, settings: Mapping[str, Any]) -> str:
     budget, currency = settings["budget"], settings["currency"]
     if job.quote and budget is not None and job.quote.high > budget:
         return f"The target would cost {_amount(job.quote, currency)} in all. Raise the budget to go on."
-    proof, expert_price = job.certificate, settings["sources"][-1]["price"]
-    if proof is None or job.sources["open"].sum() or (budget is not None and budget - job.spent < expert_price):
-        return "Raise the budget to go on."
+    if job.quote is None and job.certificate and job.certificate.unanswered:
+        return _unanswered(job.certificate, settings)
+    return "Raise the budget to go on."
+
+
+def _unanswered(proof: Certificate, settings: Mapping[str, Any]) -> str:
+    command = f"crowdcost revise {shlex.quote(settings['folder'] or 'FOLDER')} --unanswered"
     return (
-        f"{counted(proof.unproven, 'task')} got no answer from {proof.reference}. Such tasks count as wrong until the "
-        "job is given their answers."
+        f"{counted(proof.unanswered, 'task')} got no answer from {reference(proof)}. Those count as wrong, which puts "
+        f"the target out of reach, so nothing more is bought. Bring their answers in, or order them again ({command})."
     )

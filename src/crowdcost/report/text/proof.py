@@ -6,8 +6,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from crowdcost.formats.faults import shown
-from crowdcost.jobs.progress import Progress
-from crowdcost.jobs.proof import Bound, Certificate, Count
+from crowdcost.jobs.proof import Bound, Certificate, Count, Proof
 from crowdcost.phrases import as_given, counted, joined, plain_number
 from crowdcost.report.text.targets import bound, clause, heading, wrong
 from crowdcost.several import YES
@@ -16,37 +15,39 @@ _Counted = TypeVar("_Counted", Bound, Count)
 _MOST_NAMED = 5  # Questions, in one sentence.
 
 
-def goal(job: Progress, settings: Mapping[str, Any]) -> str:
+def goal(job: Proof, settings: Mapping[str, Any]) -> str:
     """What follows "with": `at most 3% wrong`."""
     return _clauses(job.targets, lambda target: target.wanted, settings)
 
 
-def claim(job: Progress, settings: Mapping[str, Any]) -> str:
+def claim(job: Proof, settings: Mapping[str, Any]) -> str:
     if (proof := job.certificate) is None:
         return "No source is the expert, so nothing is proven: the labels rest on a forecast that nobody has checked."
+    if proof.declined == proof.tasks:
+        return f"No task has a label: {reference(proof)} declined them all."
     if proof.by_expert == proof.tasks:
-        return f"Every label came from {proof.reference}."
+        return f"Every label came from {reference(proof)}."
     rest = proof.tasks - proof.by_expert
     if not job.certified and all(proof.unproven + count.missed + count.sample_missed >= rest for count in proof.counts):
-        return f"Nothing is proven of the {counted(rest, 'task')} that {proof.reference} did not label."
+        return f"Nothing is proven of the {counted(rest, 'task')} that {reference(proof)} did not label."
     if [(target.question, target.measure) for target in job.targets] == [(None, "error")]:
         by = f" by more than {counted(grades, 'grade')}" if (grades := _tolerance(None, settings)) else ""
         return (
             f"With {_confidence(proof)}, {bound(job.targets[0], proven(job.targets[0]))} of the labels "
-            f"differ{by} from those that {proof.reference} would give."
+            f"differ{by} from those that {reference(proof)} would give."
         )
     is_brief = len({target.question for target in job.targets}) > _MOST_NAMED  # The table has each one's bound.
     parts = _clauses(job.targets, lambda target: target.wanted if is_brief and target.met else proven(target), settings)
-    return f"With {_confidence(proof)}, judged by the answers that {proof.reference} would give, the job has {parts}."
+    return f"With {_confidence(proof)}, judged by the answers that {reference(proof)} would give, the job has {parts}."
 
 
-def proven_so_far(job: Progress, settings: Mapping[str, Any]) -> str:
+def proven_so_far(job: Proof, settings: Mapping[str, Any]) -> str:
     if (proof := job.certificate) is None:
         return "No source is the expert, so nothing can be proven."
     if any(count.sample_size for count in proof.counts):
         return claim(job, settings)
     if not proof.accepted:
-        return f"Nothing is proven yet, beyond the {counted(proof.by_expert, 'answer')} from {proof.reference}."
+        return f"Nothing is proven yet, beyond the {counted(proof.by_expert, 'answer')} from {reference(proof)}."
     parts = [
         f"{count.missed:,} are {errors(count, settings)} "
         f"({counted(count.spot_checks, 'spot check')} found {count.errors_found:,})"
@@ -56,6 +57,11 @@ def proven_so_far(job: Progress, settings: Mapping[str, Any]) -> str:
         f"Proven so far, with {_confidence(proof)}: of {counted(proof.accepted, 'accepted label')}, at most "
         f"{joined(parts)}. {counted(proof.unproven, 'task')} still to settle."
     )
+
+
+def reference(proof: Certificate) -> str:
+    """A source that is a model may well be named experts."""
+    return f"the model {proof.model}" if proof.model else proof.reference
 
 
 def errors(count: Count, settings: Mapping[str, Any]) -> str:

@@ -1,0 +1,81 @@
+"""Check a certificate against the labels that came with it."""
+
+from dataclasses import dataclass
+
+from crowdcost.api.result import Result
+from crowdcost.errors import InputError
+from crowdcost.formats.faults import listed
+from crowdcost.formats.options import DEFAULTS
+from crowdcost.formats.output.writing import PathLike
+from crowdcost.formats.tables.opening import Readable, open_table
+from crowdcost.jobs.verifying import arithmetic_faults, has_same_content, label_faults
+from crowdcost.questionnaire import Questionnaire
+from crowdcost.report.pages.job_figures import read_figures
+from crowdcost.report.text.proof import claim
+from crowdcost.report.view import View
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Verification(Result):
+    """Whether a certificate is about some labels.
+
+    Attributes:
+        holds: The labels are those that the job delivered, and the certificate's arithmetic is right.
+        faults: Why not.
+        job: The id of the job that the certificate names.
+        claim: What it says, worded from its figures and not from the page's text.
+        certified: Whether that meets the job's targets. A stopped job has a bound too.
+        content_checked: The columns of the tasks that were compared too. None are if the table lacks any.
+    """
+
+    holds: bool
+    faults: tuple[str, ...]
+    job: str
+    claim: str
+    certified: bool
+    content_checked: tuple[str, ...]
+
+    def _view(self) -> View:
+        if not self.holds:
+            return View([f"The certificate of job {self.job} does not hold for these labels.", *self.faults])
+        content = (
+            f"What the tasks hold in {listed(self.content_checked)} is what was labelled."
+            if self.content_checked
+            else "Only ids and labels were compared, and not what the tasks say."
+        )
+        return View(
+            [
+                f"These are the labels that job {self.job} delivered, and its arithmetic is right.",
+                self.claim + " That falls short of its target." * (not self.certified),
+                content,
+                "A certificate is not signed: it rests on the word of whoever ran the job.",
+            ]
+        )
+
+
+def verify(certificate: PathLike, labels: Readable) -> Verification:
+    """Check that a certificate is about these labels, and work its arithmetic through again.
+
+    Args:
+        certificate: The page that `JobStatus.report` wrote.
+        labels: The table of labels that came with it, as a path or a frame. Its rows may be in any order.
+    """
+    proof, terms = read_figures(certificate)
+    if (figures := proof.certificate) is None or figures.labels_digest is None:
+        lack = "has no expert source" if figures is None else "had not delivered its labels"
+        raise InputError(f"{certificate} is no certificate: its job {lack}.")
+    asked, table = Questionnaire.checked(terms["classes"], terms["tags"]), open_table(labels, DEFAULTS, "The labels")
+    faults = [*label_faults(table, figures, asked)]
+    is_same = None if faults else has_same_content(table, figures, asked)
+    if is_same is False:
+        faults.append(f"The labels are as certified, but what the tasks hold in {listed(figures.shown)} is not.")
+    faults += dict.fromkeys(arithmetic_faults(proof))
+    return Verification(
+        settings=terms,
+        holds=not faults,
+        faults=tuple(faults),
+        job=figures.job,
+        claim=claim(proof, terms),
+        certified=proof.certified,
+        content_checked=figures.shown if is_same else (),
+    )

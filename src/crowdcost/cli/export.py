@@ -1,0 +1,57 @@
+"""`crowdcost export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from crowdcost.cli.flags import Output
+from crowdcost.cli.output import notice
+from crowdcost.errors import InputError
+from crowdcost.phrases import counted
+
+
+def run(
+    folder: str,
+    *,
+    output: Output = None,
+    history: Annotated[bool, Parameter(show_default=False)] = False,
+    labels: str | None = None,
+    disputes: str | None = None,
+) -> None:
+    """Give me the answers that I paid for.
+
+    It works at any point of a job, and changes nothing. A table can be .csv, .tsv, .xlsx, .parquet or .jsonl.
+
+    For example:
+
+        crowdcost export reviews -o answers.csv
+
+    Args:
+        folder: The job's folder.
+        output: Write every answer here: task, source, worker, label, confidence, cost, round, file and status.
+        history: With -o, write all that the job has heard: also corrections, and what was withdrawn or never booked.
+        labels: Write each task's label as it stands here, with the task's own columns.
+        disputes: Write the tasks on which the experts differ here, to fill in for revise --correct.
+    """
+    from crowdcost.api.job import Job
+    from crowdcost.formats.output.writing import check_tables, write_table
+    from crowdcost.jobs.job_file import check_content
+
+    if output is None and labels is None and disputes is None:
+        raise InputError("Name a file to write: -o for the answers, --labels or --disputes.")
+    job = Job.open(folder, as_last_run=True)
+    check_tables({"-o": output, "--labels": labels, "--disputes": disputes}, inputs=list(Path(folder).rglob("*")))
+    if output is not None:
+        write_table(answers := job.answers(history=history), output)
+        notice(f"Wrote {counted(len(answers), 'answer')} to {output}.")
+    if labels is not None or disputes is not None:
+        job._display = check_content(job._office)
+    if labels is not None:
+        write_table((result := job.result()).tasks, labels)
+        state = "They are certified." if result.certified else "They are not certified."
+        notice(f"Wrote the labels of {counted(result.size, 'task')} to {labels}. {state}")
+    if disputes is not None:
+        write_table(sheet := job.disputes(), disputes)
+        advice = f" Fill it in, and then: {job._office.command('revise')} --correct {disputes}" * bool(len(sheet))
+        notice(f"Wrote {counted(len(sheet), 'task')} on which the experts differ to {disputes}.{advice}")

@@ -1,0 +1,93 @@
+"""What people are shown of the tasks."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import polars as pl
+
+from crowdcost import checks
+from crowdcost.errors import InputError
+from crowdcost.formats.cleaning.rules import as_text, class_key, tidy
+from crowdcost.formats.columns import candidates, named, plain
+from crowdcost.formats.faults import listed
+from crowdcost.formats.output.sheets import ROW_KEY, SOURCE_KEY, data_columns, is_answer
+from crowdcost.formats.platforms.label_studio import TASK_KEY
+from crowdcost.questionnaire import Questionnaire
+
+# Columns of an order that are not the tasks' data. Platforms hand the first three back, and have none of those names.
+ORDER_COLUMNS = (TASK_KEY, SOURCE_KEY, ROW_KEY, "task", "wanted", "not_by")
+_COMMONEST = 1_000  # Values of a column that are looked at to tell what it holds.
+
+
+@dataclass(frozen=True, eq=False)
+class Display:
+    """`tasks` is a list from `read_tasks`, and `cells` has each of its columns as text.
+
+    People see the columns that are `shown`. Those that are `hidden` were left out since they hold answers.
+    """
+
+    tasks: pl.DataFrame
+    cells: dict[str, pl.Series]
+    shown: list[str]
+    hidden: list[str]
+
+    @classmethod
+    def of(cls, tasks: pl.DataFrame, asked: Questionnaire, show: object = None) -> Self:
+        found = data_columns(tasks["task"], tasks)
+        cells = {column.name: column for column in found if column.name not in (TASK_KEY, SOURCE_KEY, ROW_KEY)}
+        if show is not None:
+            return cls(tasks, cells, [name for name in checked_columns(show, cells) if name in cells], [])
+        hidden = [name for name, column in cells.items() if _gives_away(column, asked)]
+        return cls(tasks, cells, [name for name in cells if name not in hidden], hidden)
+
+    @classmethod
+    def of_ids(cls, ids: pl.Series, asked: Questionnaire) -> Self:
+        """For a job that was opened from its ledger, which keeps only the tasks' ids."""
+        return cls.of(ids.to_frame("task").with_columns(data=pl.lit("{}")), asked)
+
+    def hidden_notice(self, beside: Iterable[str] = ()) -> str:
+        """`beside` are columns that one source is shown all the same."""
+        if not (hidden := [name for name in self.hidden if name not in beside]):
+            return ""
+        return f"Nobody is shown {listed(hidden)}, which would give an answer away. To change that, set show."
+
+
+def checked_columns(show: object, columns: Iterable[str]) -> list[str]:
+    """The setting `show`. It may also name `task`, the id."""
+    names = [show] if isinstance(show, str) else show
+    if not isinstance(names, list | tuple):
+        raise InputError('show must be a list of columns, such as ["text"].')
+    names, known = list(dict.fromkeys(checks.text("show", name) for name in names)), [*columns, "task"]
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(f"The tasks have no column {listed(unknown)}. They have {listed(dict.fromkeys(known), 20)}.")
+    return names
+
+
+def name_beside(column: str, own: Iterable[str], others: Collection[str]) -> str:
+    """What one of the tasks' columns is called in a table that has columns of its `own`, and the tasks' `others`."""
+    if plain(column) not in map(plain, own):
+        return column
+    name = f"{column}_data"
+    while name in others:
+        name += "_"
+    return name
+
+
+def holds_classes(cells: pl.Series, asked: Questionnaire) -> bool:
+    """Whether most of a column's values are among the job's classes."""
+    keys = {class_key(name) for own in asked.fields.values() for name in own}
+    values = as_text(tidy(cells)).drop_nulls().alias("value")
+    commonest = values.value_counts().top_k(_COMMONEST, by=["count", "value"]).rows()
+
+    def is_class(value: str) -> bool:
+        return class_key(value) in keys or (asked.are_tags and asked.code(value) is not None)
+
+    return 2 * sum(count for value, count in commonest if is_class(value)) > len(values)
+
+
+def _gives_away(column: pl.Series, asked: Questionnaire) -> bool:
+    """A column named response or category may be an answer, or the very thing that is to be judged."""
+    is_in_doubt = plain(column.name) != "label" and bool(candidates([column.name], "label"))
+    has_answers_name = named(list(asked.fields), column.name) or (is_answer(column.name) and not is_in_doubt)
+    return bool(has_answers_name) or holds_classes(column, asked)

@@ -1,0 +1,69 @@
+"""Check that what a file shows beside each answer is that task's, as far as the file shows anything."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from crowdcost.connectors.base import Echo
+from crowdcost.connectors.display import ORDER_COLUMNS, Display, name_beside
+from crowdcost.errors import InputError
+from crowdcost.formats.cleaning.matching import find_ids
+from crowdcost.formats.cleaning.resaved import as_number
+from crowdcost.formats.cleaning.rules import as_text
+from crowdcost.formats.columns import named
+from crowdcost.formats.faults import shown
+from crowdcost.formats.platforms.label_studio import TASK_KEY
+from crowdcost.labels import Flags
+
+
+def other_content(echo: Echo, ids: pl.Series, display: Display, fields: Iterable[str]) -> Flags:
+    """Which rows show other words than their task has. `ids` has each row's task, or null to pass it over.
+
+    `fields` are the columns that hold the answers. Where a cell is that of another row, only some of the columns were
+    sorted or pasted, and no row can be trusted.
+    """
+    differs = np.zeros(len(ids), bool)
+    for name, own, is_id in _expected(echo, ids, display, (*ORDER_COLUMNS, *fields)):
+        found = echo.columns[name]
+        rows = np.flatnonzero((found != own).fill_null(False).to_numpy())
+        if not len(rows):
+            continue
+        pairs = [(row, _gist(found[row]), _gist(own[row])) for row in rows.tolist()]
+        pairs = [(row, cell, expected) for row, cell, expected in pairs if cell and cell != expected]
+        others = set(map(_gist, own.drop_nulls().unique())) if pairs else set()
+        if moved := [row for row, cell, _ in pairs if cell in others]:
+            raise InputError(
+                f"{echo.place(np.array(moved))}: the column {shown(name)} is out of line with the others. For the task "
+                f"{shown(ids[moved[0]])} it has {shown(found[moved[0]])}, which belongs in another row. Were only some "
+                "columns sorted? Undo that, or start again from the sheet in orders."
+            )
+        # A spreadsheet may spell a number or a date in any way, and a platform may cut a text short.
+        changed = [row for row, cell, expected in pairs if _is_words(expected) and not expected.startswith(cell)]
+        differs[[] if is_id else changed] = True
+    return differs
+
+
+def _expected(
+    echo: Echo, ids: pl.Series, display: Display, own: Sequence[str]
+) -> Iterator[tuple[str, pl.Series, bool]]:
+    """Each column that the file repeats, what it should hold, and whether that is the id."""
+    columns = list(echo.columns)
+    for name in ("task", TASK_KEY):
+        if column := named(columns, name):
+            yield column, as_text(ids), True
+    place = pl.Series(find_ids(ids, display.tasks["task"]))
+    place = place.set(place < 0, None)
+    for name in display.shown:
+        if column := named(columns, name_beside(name, own, display.shown)):
+            yield column, display.cells[name].gather(place), False
+
+
+def _gist(cell: str) -> str:
+    """What is left of a cell whatever saves it: its number, or its letters and digits."""
+    return as_number(cell.strip()) or re.sub(r"[\W_]+", "", cell).casefold()
+
+
+def _is_words(gist: str) -> bool:
+    return 2 * sum(map(str.isalpha, gist)) > len(gist)

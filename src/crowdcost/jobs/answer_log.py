@@ -1,0 +1,132 @@
+"""Every answer that a job has heard, and which of them count now."""
+
+import numpy as np
+import polars as pl
+
+from crowdcost.buying import reference
+from crowdcost.buying.reference import Reference
+from crowdcost.jobs import records
+from crowdcost.jobs.records import BOUGHT, CORRECTED, DECLINED, EDITED, HELD, LABELLED, UNANSWERED
+from crowdcost.labels import UNKNOWN, Flags
+
+# An answer holds; or was given under an earlier guideline or list of classes; or is about content that the task no
+# longer has; or was never its source's.
+CURRENT, SUPERSEDED, OUTDATED, WITHDRAWN = VALIDITIES = ("current", "superseded", "outdated", "withdrawn")
+VALIDITY = pl.Enum(VALIDITIES)
+
+# One worker's answer to one asking of a task. Its corrections are further rows with the same values here.
+IDENTITY = ["source", "task", "edition", "worker"]
+ANSWER = pl.when(outcome=DECLINED).then(reference.DECLINED).otherwise("label").cast(pl.Int32)
+IS_CURRENT = pl.col("validity") == CURRENT
+IS_BOUGHT = pl.col("role") == BOUGHT
+IS_CHANGE = pl.col("role").is_in([EDITED, CORRECTED])
+IS_LABEL = pl.col("outcome") == LABELLED
+IS_ANSWER = pl.col("outcome") != UNANSWERED
+
+_MOST_CHUNKS = 64  # Answers that are told one by one would otherwise make every look at the table slow.
+
+
+class AnswerLog:
+    """`rows` are in the ledger's order. Beside its columns, each has its `round`, `file` and `validity`."""
+
+    def __init__(self, names: list[str]) -> None:
+        own = {"source": pl.Enum(names), "round": pl.Int16(), "file": pl.Categorical(), "validity": VALIDITY}
+        self._schema = pl.Schema({**records.ANSWERS, **own})
+        self.rows = pl.DataFrame(schema=self._schema)
+
+    def add(self, rows: pl.DataFrame) -> None:
+        self.rows = self.rows.vstack(rows.select(self._schema.names()).cast(self._schema))
+        if self.rows.n_chunks() > _MOST_CHUNKS:
+            self.rows = self.rows.rechunk()
+
+    def mark(self, chosen: pl.Series, validity: str) -> None:
+        marked = pl.when(chosen).then(pl.lit(validity, VALIDITY)).otherwise("validity")
+        self.rows = self.rows.with_columns(validity=marked)
+
+    def current(self, source: str | None) -> pl.DataFrame:
+        """A source's labels and declines that still hold, with their corrections and the answers that are held."""
+        return self.rows.filter(IS_CURRENT, IS_ANSWER, pl.col("source").eq_missing(source))
+
+    def labels(self, *, but: str | None = None) -> pl.DataFrame:
+        """The labels that were bought and still hold, each as it was last corrected. `but` leaves a source out."""
+        rows = self.rows.filter(IS_CURRENT, IS_ANSWER, pl.col("source").ne_missing(but))
+        return as_corrected(rows).filter(IS_LABEL)
+
+    def superseded(self, expert: str | None) -> pl.DataFrame:
+        """For each task that was asked again under a new guideline, the last label that the experts had for it."""
+        rows = self.rows.filter(IS_ANSWER, pl.col("source").eq_missing(expert), validity=SUPERSEDED)
+        return deciding(rows.filter(pl.col("edition") == pl.col("edition").max().over("task"))).filter(IS_LABEL)
+
+    def reference(self, expert: str | None, is_closed: Flags) -> Reference:
+        """What the certificate is about. `is_closed` flags the tasks that were ordered, and are not waited for."""
+        rows = self.current(expert)
+        answer, is_blind = np.full(len(is_closed), UNKNOWN, np.int32), np.zeros(len(is_closed), bool)
+        counting = deciding(rows)
+        answer[counting["task"].to_numpy()] = counting.select(ANSWER).to_series().to_numpy()
+        is_blind[rows.filter(IS_BOUGHT)["task"].to_numpy()] = True
+        task, given = rows["task"].to_numpy(), rows.select(ANSWER).to_series().to_numpy()
+        differs = (answer[task] != UNKNOWN) & (given != answer[task])
+        return Reference(
+            answer=answer,
+            is_blind=is_blind,
+            given_up=is_closed & ~is_blind,
+            other_task=task[differs].astype(np.int64),
+            other_answer=given[differs],
+        )
+
+    def disputes(self, expert: str | None) -> pl.DataFrame:
+        """The rows of the experts' labels for tasks on which they differ. The user's correction settles a task."""
+        rows = self.current(expert).with_row_index("place")
+        rows = rows.filter(pl.col("task").is_duplicated())
+        settled_at = pl.col("place").filter(role=CORRECTED).max().over("task").fill_null(0)
+        opinions = rows.filter(pl.col("place") >= settled_at).unique(["task", "worker", "file"], keep="last")
+        return opinions.filter(IS_LABEL).filter(pl.col("label").n_unique().over("task") > 1).sort("task", "place")
+
+    def unbooked(self) -> pl.DataFrame:
+        """Labels that are held only since nobody ordered them, each in its latest form."""
+        held = self.rows.filter(IS_CURRENT, IS_LABEL, role=HELD).unique(IDENTITY, keep="last", maintain_order=True)
+        if held.is_empty():
+            return held
+        bought = self.rows.filter(IS_CURRENT, IS_LABEL, IS_BOUGHT)
+        repeats = same_workers(held.with_row_index("row"), bought)["row"]
+        return held.filter(~pl.int_range(pl.len(), dtype=pl.UInt32).is_in(repeats.implode()))
+
+
+def deciding(rows: pl.DataFrame) -> pl.DataFrame:
+    """Of the experts' answers, the one that counts for each task: the last correction, or else the first label that
+    was bought, or else a decline."""
+    first_bought = rows.filter(IS_BOUGHT).sort(IS_LABEL, descending=True, maintain_order=True)
+    return pl.concat([rows.filter(IS_CHANGE).reverse(), first_bought]).unique("task", keep="first", maintain_order=True)
+
+
+def as_corrected(rows: pl.DataFrame) -> pl.DataFrame:
+    """The answers that were bought, with the `label` and `outcome` of their last corrections."""
+    bought, changes = rows.filter(IS_BOUGHT), rows.filter(IS_CHANGE).unique(IDENTITY, keep="last")
+    if changes.is_empty():
+        return bought
+    latest = changes.select(*IDENTITY, new_label="label", new_outcome="outcome")
+    joined = bought.join(latest, on=IDENTITY, how="left", nulls_equal=True, maintain_order="left")
+    # A worker who declined and later gave a label has two rows, and a correction is that of the second.
+    is_changed = pl.col("new_outcome").is_not_null() & pl.struct(IDENTITY).is_last_distinct()
+    return joined.with_columns(
+        label=pl.when(is_changed).then("new_label").otherwise("label"),
+        outcome=pl.when(is_changed).then("new_outcome").otherwise("outcome"),
+        confidence=pl.when(~is_changed).then("confidence"),
+    ).drop("new_label", "new_outcome")
+
+
+def same_workers(new: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:
+    """The `earlier` answers by the same worker to the same task, each with the `row` of the `new` one.
+
+    One answer may come back twice: in a filled sheet, with no worker, and in an export that names one. So an answer
+    that names no worker could be anybody's.
+    """
+    asking = ["source", "task", "edition"]
+    new = new.select("row", *asking, "worker").cast({"source": earlier.schema["source"]})
+    earlier, is_nameless = earlier.with_row_index("place"), pl.col("worker").is_null()
+    pairs = [
+        earlier.join(new, on=[*asking, "worker"]),
+        earlier.join(new.filter(is_nameless).drop("worker"), on=asking),
+        earlier.filter(is_nameless).join(new.filter(~is_nameless).drop("worker"), on=asking),
+    ]
+    return pl.concat(pairs).sort("row", "place").drop("place")

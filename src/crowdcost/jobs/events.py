@@ -1,0 +1,244 @@
+"""Everything that can happen to a job. Each kind of event is one kind of ledger entry.
+
+The fields' names are the stored format, which `docs/job-folder.md` describes. To rename one takes a migration.
+"""
+
+from typing import Any, ClassVar, Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Reason: TypeAlias = Literal["unanswered", "guideline", "classes", "content"]
+
+
+class Facts(BaseModel):
+    """Fields that a later release added are passed over."""
+
+    model_config = ConfigDict(frozen=True, extra="ignore", allow_inf_nan=False, defer_build=True)
+
+
+class Event(Facts):
+    kind: ClassVar[str]
+
+    rows: bytes = Field(default=b"", exclude=True, repr=False)  # A table. `records.py` has the columns of each kind's.
+    at: str = Field(default="", exclude=True)  # When the ledger took it.
+
+    @property
+    def changes_labels(self) -> bool:
+        """Whether final labels that were written before it may now be out of date."""
+        return False
+
+
+class Started(Event):
+    kind = "job"
+
+    id: str  # Public: sheets and the certificate carry it.
+    seed: int  # Secret: it draws the pilot, unless the user gives a seed.
+
+
+class TasksListed(Event):
+    kind = "tasks"
+
+
+class ClassesListed(Event):
+    kind = "classes"
+
+    questions: tuple[str, ...] | None = None
+    tags: bool = False
+
+
+class ContentSeen(Event):
+    """The digests of what is shown of the tasks, where they differ from the earlier ones."""
+
+    kind = "content"
+
+    columns: tuple[str, ...]
+
+
+class StoredSource(Facts):
+    name: str
+    price: float
+    max_overlap: int
+    expert: bool
+    can_block: bool
+    connector: str | None
+    identity: dict[str, Any] | None = None
+    metered: bool = False
+    retired: bool = False
+
+
+class SettingsSet(Event):
+    kind = "settings"
+
+    targets: dict[str, Any]
+    risk: float
+    budget: float | None
+    seed: int | None
+    currency: str
+    rounds: int
+    sources: tuple[StoredSource, ...]
+
+
+class StoredQuote(Facts):
+    cost: float
+    low: float
+    high: float
+
+
+class StoredDrift(Facts):
+    source: str
+    round: int
+    against: Literal["labels", "expert"]
+    before: float
+    after: float
+    workers: tuple[str, ...]
+
+
+class Offer(Facts):
+    """What the job expects. `price` is that of a pilot's next step."""
+
+    stage: Literal["pilot", "labels", "experts", "sample"]
+    quote: StoredQuote | None
+    drifts: tuple[StoredDrift, ...]
+    price: float | None = None
+
+
+class Quoted(Event, Offer):
+    kind = "quote"
+
+
+class Approved(Event):
+    kind = "approval"
+
+    stage: Literal["pilot", "job"]
+    up_to: float
+
+
+class StoredRule(Facts):
+    question: int = 0
+    measure: str
+    label: str | None
+    cost: float | None
+    allowed: int
+    rate: float
+    stop_at: int
+    risk: float
+
+
+class Accepted(Event):
+    kind = "accepted"
+
+    rules: tuple[StoredRule, ...]
+
+
+class Sampled(Event):
+    kind = "sample"
+
+    risk: float
+
+
+class Ordered(Event, Offer):
+    kind = "order"
+
+    budget: float | None
+    blocked: tuple[tuple[str, str], ...]
+    by_ask: bool = False  # The user's own code places it, so it counts as placed from now on.
+
+    @property
+    def changes_labels(self) -> bool:
+        return True
+
+
+class Sent(Event):
+    kind = "sent"
+
+    source: str
+    key: str
+    note: str
+
+
+class Calls(Facts):
+    """How the calls to one source stand."""
+
+    unconfirmed: float
+    out_of_money: bool
+    estimated: float
+    billed: float
+    labels: int
+    receipt: dict[str, Any] | None
+
+
+NO_CALLS = Calls(unconfirmed=0, out_of_money=False, estimated=0, billed=0, labels=0, receipt=None)
+
+
+class Answered(Event):
+    kind = "answers"
+
+    source: str | None = None
+    file: str | None = None
+    digest: str | None = None
+    faults: tuple[str, ...] = ()  # Why some of the file's rows were not taken.
+    corrections: int = 0  # How many of the rows change an earlier answer.
+    calls: Calls | None = None
+
+    @property
+    def changes_labels(self) -> bool:
+        return self.rows.count(b"\n") > 1
+
+
+class Linked(Event):
+    kind = "link"
+
+    source: str
+    link: dict[str, Any]
+
+
+class Withdrawn(Event):
+    """These answers were never their source's."""
+
+    kind = "withdrawn"
+
+    file: str | None = None
+
+    @property
+    def changes_labels(self) -> bool:
+        return True
+
+
+class Cancelled(Event):
+    """These labels are no longer wanted, and it is as if they had never been ordered."""
+
+    kind = "cancelled"
+
+    @property
+    def changes_labels(self) -> bool:
+        return True
+
+
+class AskedAgain(Event):
+    """For any `reason` but `unanswered`, the earlier answers no longer hold, and a new proof begins."""
+
+    kind = "asked_again"
+
+    reason: Reason
+    note: str = ""
+
+    @property
+    def changes_labels(self) -> bool:
+        return True
+
+
+class Ended(Event):
+    kind = "end"
+
+
+class Delivered(Event):
+    """The digests of the final labels, of their tasks' content, and of the file that holds them."""
+
+    kind = "delivered"
+
+    labels: str
+    content: str | None
+    digest: str | None
+
+
+KINDS = {event.kind: event for event in Event.__subclasses__()}

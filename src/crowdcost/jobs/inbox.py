@@ -1,0 +1,55 @@
+"""Take a file of answers into a job."""
+
+import shlex
+from collections.abc import Iterator
+
+from crowdcost.connectors.base import EDITION, Delivery
+from crowdcost.connectors.display import Display
+from crowdcost.errors import InputError
+from crowdcost.jobs.answer_files import check_ordered, check_source, identified
+from crowdcost.jobs.book import Book
+from crowdcost.jobs.intake import Origin
+from crowdcost.jobs.office import Office, Told
+from crowdcost.jobs.requests import take
+
+
+def take_file(office: Office, source: str, delivery: Delivery, display: Display) -> Iterator[str]:
+    """Yields what to tell the user."""
+    book, revise = office.book, office.command("revise")
+    try:
+        delivery = checked_file(delivery, book, source, display)
+        check_ordered(delivery, book, source, f"{revise} --book {shlex.quote(delivery.name)}")
+    except InputError as error:
+        raise InputError(f"Took nothing from {delivery.name}. {error}") from None
+    told = take(office, source, delivery, file_origin(delivery, source, books_unordered=False))
+    yield from (told.summary(delivery.name), *delivery.notices, *delivery.faults, *told.notices)
+    if told.corrections and source == book.expert and book.standing.spot_checks:
+        yield (
+            "A spot check counts as an error if any of its answers says so. If the earlier file was never the answer "
+            f"of {source}, take it back: {revise} --withdraw {shlex.quote(delivery.name)}"
+        )
+
+
+def take_at_hand(office: Office, source: str, delivery: Delivery) -> Told | None:
+    """Labels from before the job are about the tasks as they first were."""
+    if office.book.files.is_known(source, delivery.name, delivery.digest or ""):
+        return None
+    answers = delivery.answers.with_columns(**{EDITION: 0})
+    return take(office, source, Delivery(answers, delivery.name), file_origin(delivery, source, books_unordered=True))
+
+
+def checked_file(delivery: Delivery, book: Book, source: str, display: Display) -> Delivery:
+    delivery = identified(delivery, book, source, display)
+    check_source(delivery, book, source)
+    return delivery
+
+
+def file_origin(delivery: Delivery, source: str, *, books_unordered: bool) -> Origin:
+    return Origin(
+        source=source,
+        file=delivery.name,
+        digest=delivery.digest,
+        faults=delivery.faults,
+        books_unordered=books_unordered,
+        can_edit=True,
+    )

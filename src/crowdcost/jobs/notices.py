@@ -1,0 +1,81 @@
+"""What a job needs of the person who runs it."""
+
+import shlex
+from collections.abc import Iterator
+
+import polars as pl
+
+from crowdcost.connectors.files import INBOX, file_digest
+from crowdcost.connectors.label_studio import STUDIO
+from crowdcost.formats.faults import listed
+from crowdcost.jobs import labels_file, records
+from crowdcost.jobs.book import Book
+from crowdcost.jobs.labels_file import LABELS
+from crowdcost.jobs.office import Office
+from crowdcost.phrases import counted, money
+
+
+def next_steps(book: Book) -> Iterator[str]:
+    """Once answers to an order have begun to come, telling the user again to place it would buy it twice."""
+    for name in book.names:
+        if receipt := book.receipt(name):
+            yield f"Wait for the batch of {counted(receipt['size'], 'call')} at {name}. It can take up to 24 hours."
+    for sent, left in reversed(list(book.ordered.outstanding())):
+        if not sent.note:
+            continue
+        name = book.names[sent.source]
+        page = book.links.get(name, {}).get("page") if book.settings.connectors.get(name) == STUDIO else None
+        has_moved = page is not None and page not in sent.note
+        was_answered = any(one.kind == "withdrawn" and name in one.sources for one in book.revisions)
+        if len(left) == len(sent.task) and was_answered and sent.round <= book.doubted_rounds:
+            yield f"Put the right answers to the order {sent.key} in {INBOX}/{name}: {counted(len(left), 'label')}."
+        elif len(left) == len(sent.task) and not has_moved:
+            yield sent.note
+        else:
+            where = f"at {page}" if page else f"and put them in {INBOX}/{name}"
+            yield (
+                f"Wait for the last {len(left):,} of the {len(sent.task):,} labels ordered from {name}, {where}. "
+                f"If they will never come, give them up (--give-up {shlex.quote(name)})."
+            )
+
+
+def loose_ends(office: Office) -> Iterator[str]:
+    """Rows that were not taken, answers that are not used, experts who differ, and files that were set aside."""
+    book, revise = office.book, office.command("revise")
+    for (source, name), event in book.files.latest.items():
+        is_there = office.folder and (office.folder / name).exists()
+        if event.faults and is_there and book.open[book.names.index(source)].any():
+            yield f"Mend these rows of {name}. The others were taken. {' '.join(event.faults)}"
+    for (source, file), rows in book.log.unbooked().group_by("source", "file", maintain_order=True):
+        price = money(float(book.agreed_prices(*records.cells(rows, book.names)).sum()), book.settings.currency)
+        yield (
+            f"{file or source} has {counted(len(rows), 'answer')} that nobody ordered, which the job neither uses nor "
+            f"pays for. To book them for {price}: {revise} --book {shlex.quote(file or source)}"
+        )
+    if len(tasks := disputed_tasks(book)):
+        yield (
+            f"{book.expert} gave different answers for {counted(len(tasks), 'task')}: "
+            f"{listed(tasks.head(3), total=len(tasks))}. The first counts until you settle it. To list them: "
+            f"{office.command('export')} --disputes disputes.csv"
+        )
+    yield from _about_labels_file(office)
+
+
+def disputed_tasks(book: Book) -> pl.Series:
+    return book.scope.tasks["task"].gather(book.log.disputes(book.expert)["task"].unique(maintain_order=True))
+
+
+def _about_labels_file(office: Office) -> Iterator[str]:
+    folder, book = office.folder, office.book
+    if folder is None or not book.has_ever_ended:
+        return
+    digest = book.delivered and book.delivered.digest
+    if (folder / LABELS).is_file() and file_digest(folder / LABELS) != digest:
+        yield f"{LABELS} is not as the job delivered it, so no certificate covers it. The next run keeps a copy of it."
+    for name in labels_file.kept_files(folder):
+        notice = f"{name} is an earlier {LABELS}, which was not as the job had written it."
+        if book.expert:
+            command = f"{office.command('revise')} --correct {shlex.quote(str(folder / name))}"
+            command += f" --source {shlex.quote(book.expert)}"
+            notice += f" To make your edits count, keep only those rows, and run: {command}"
+        yield notice

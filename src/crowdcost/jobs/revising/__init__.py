@@ -1,0 +1,34 @@
+"""Ways to take something back. Each works out its events from the book, and says what they will do."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from crowdcost.errors import InputError
+from crowdcost.jobs.events import Event
+from crowdcost.jobs.office import Office
+
+
+@dataclass(frozen=True)
+class Change:
+    """`prepare` first does what must be done to the user's files. After a kill then, the change can be made again."""
+
+    sentences: Sequence[str]
+    events: Sequence[Event] = ()
+    prepare: Callable[[], None] = lambda: None
+
+
+def make_change(
+    office: Office, plan: Callable[[], Change], confirm: Callable[[Sequence[str]], bool] | None
+) -> Sequence[str]:
+    """Returns what was done, which is nothing if `confirm` refuses."""
+    with office.only_run():
+        version, change = office.version, plan()
+        if not change.events:
+            return change.sentences
+        if confirm and not confirm(change.sentences):
+            return ()
+        if office.version == version:
+            change.prepare()
+        if not office.write_after(version, change.events):
+            raise InputError("The job has changed meanwhile, so nothing was revised. Try again.")
+    return change.sentences

@@ -1,0 +1,189 @@
+"""Ask tasks again, since their content, the classes or the guideline have changed, or since no answer came."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from crowdcost.errors import InputError
+from crowdcost.formats.cleaning.rules import as_text, class_key
+from crowdcost.formats.faults import listed, shown
+from crowdcost.jobs import events, records
+from crowdcost.jobs.answer_log import IS_ANSWER, IS_BOUGHT, IS_CURRENT, IS_LABEL
+from crowdcost.jobs.book import Book
+from crowdcost.jobs.content import Content
+from crowdcost.jobs.events import Event
+from crowdcost.jobs.revising import Change
+from crowdcost.jobs.settings import classes_event
+from crowdcost.labels import Flags, Offsets
+from crowdcost.phrases import counted, money
+from crowdcost.questionnaire import ONLY, Questionnaire
+from crowdcost.several import YES
+from crowdcost.targets import Aims
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class NewReference:
+    """What has changed. Where it names neither `tasks` nor `classes`, a guideline or a class may touch any task."""
+
+    content: Content | None = None
+    asked: Questionnaire | None = None  # With the added classes.
+    guideline: str | None = None
+    tasks: Offsets | None = None
+    classes: Sequence[str] = ()
+    sources: Sequence[str] = ()  # Whose answers no longer hold, beside the experts'.
+
+
+def ask_again(new: NewReference, book: Book, prepare: Callable[[], None]) -> Change:
+    if batches := [name for name in book.names if book.receipt(name)]:
+        raise InputError(f"{batches[0]} has a batch under way, which is paid for. Let run collect it first.")
+    found, sentences = list[Event](), list[str]()
+    # By [source, task]: answers about other content, which are void; and those that are now only evidence.
+    void, stale = np.zeros((2, *book.open.shape), bool)
+    ordered = book.is_in_pilot.copy()
+    is_expert = np.array([name == book.expert for name in book.names])[:, None]
+
+    if new.content:
+        changed = new.content.changed_tasks(book)
+        void[:, changed] = book.is_used[:, changed]
+        ordered |= void & is_expert
+        found += new.content.events(book.scope.tasks["task"], book)
+        if len(changed):
+            found.append(_event("content", "", void, ordered, book))
+            sentences.append(
+                f"What is shown of {counted(len(changed), 'task')} has changed, so their answers are void."
+            )
+    if new.asked:
+        found += _class_events(new.asked, book)
+        sentences.append(
+            f"This adds {listed(sorted(new.asked.choices() - book.scope.asked.choices()))} to the classes."
+        )
+
+    has_other_columns = bool(new.content and new.content.shows_other_columns(book))
+    if new.asked or has_other_columns or new.guideline is not None or new.tasks is not None or new.classes:
+        stale, is_named = _touched(new, book)
+        stale &= ~void
+        ordered |= stale & is_named
+        note = new.guideline or ("People are shown other columns." if has_other_columns else "")
+        found.append(_event("classes" if new.asked else "guideline", note, stale, ordered, book))
+        sentences.append(
+            f"The earlier answers for {counted(int(stale.any(axis=0).sum()), 'task')} no longer hold. "
+            + "The experts' stay as evidence." * bool(book.expert)
+        )
+    if not sentences:
+        return Change(["No task that has been ordered has changed."], found)
+    sentences.append(_price((void | stale) & ordered & book.offered, book))
+    if any(past.frozen for past in book.rounds):
+        sentences.append("The proof starts afresh, with new spot checks. The next run quotes that.")
+    if out := int(book.ordered.out[void | stale].sum()):
+        sentences.append(f"Call off {counted(out, 'label')} that are out. They would be paid for, and not count.")
+    return Change([sentence.strip() for sentence in sentences], found, prepare)
+
+
+def ask_unanswered(sources: Sequence[str], book: Book) -> Change:
+    """The reference is the same, so the proof goes on: a spot check is open again, with the same coin."""
+    chosen = _is_among(sources, book) & (book.ordered.asked > 0) & (book.open == 0) & book.offered
+    chosen[records.cells(book.log.rows.filter(IS_CURRENT, IS_BOUGHT, IS_ANSWER), book.names)] = False
+    if not chosen.any():
+        return Change(["No order was left without an answer."])
+    sentences = [f"This orders {counted(int(chosen.any(axis=0).sum()), 'task')} again.", _price(chosen, book)]
+    return Change(sentences, [_event("unanswered", "", chosen, chosen, book)])
+
+
+def with_classes(asked: Questionnaire, added: object) -> Questionnaire:
+    """`added` is a class, several, or a mapping of those by question. A list with all the classes gives their order."""
+    stated = asked.stated()
+    if not isinstance(stated, dict):
+        assert isinstance(stated, list)
+        return Questionnaire.checked(_extended(stated, added), asked.are_tags)
+    if not isinstance(added, Mapping):
+        pairs = [str(one).partition("=") for one in _as_list(added)]
+        added = {name.strip(): [own for same, _, own in pairs if same == name] for name, *_ in pairs}
+    if unknown := [name for name in added if name not in stated]:
+        raise InputError(f"The job has no question {listed(unknown)}. Name a class as in {asked.names[0]}=other.")
+    return Questionnaire.checked({name: _extended(own, added.get(name, [])) for name, own in stated.items()})
+
+
+def _extended(classes: list[object], added: object) -> list[object]:
+    """A class that is typed on a command line takes the type of the others."""
+    kind, new = type(classes[0]), []
+    for one in _as_list(added):
+        try:
+            new.append(kind(one) if isinstance(one, str) else one)  # type: ignore[call-arg]
+        except ValueError:
+            raise InputError(f"The job's classes are numbers, unlike {shown(one)}.") from None
+    return new if all(one in new for one in classes) else [*classes, *(one for one in new if one not in classes)]
+
+
+def _as_list(values: object) -> list[object]:
+    return list(values) if isinstance(values, list | tuple) else [values]
+
+
+def _class_events(asked: Questionnaire, book: Book) -> list[Event]:
+    """A new tag gets the error target that the others share."""
+    errors = {own.error for own in book.settings.aims.values()}
+    aims = {
+        name: book.settings.aims.get(name, Aims(min(errors, key=str) if len(errors) == 1 else None))
+        for name in asked.names
+    }
+    aims = {
+        name: replace(own, order=tuple(as_text(asked.classes[name]))) if own.order else own
+        for name, own in aims.items()
+    }
+    for name, own in aims.items():
+        own.targets(asked.classes[name])
+    return [classes_event(asked.sorted()), replace(book.settings, aims=aims).event()]
+
+
+def _touched(new: NewReference, book: Book) -> tuple[Flags, bool]:
+    """By [source, task], and whether the user has named them."""
+    is_among = _is_among(new.sources, book)
+    if new.tasks is None and not new.classes:
+        return is_among & book.is_used, False
+    touched = np.zeros(book.open.shape, bool)
+    if new.tasks is not None:
+        touched[:, new.tasks] = True
+    rows = book.log.rows.filter(IS_CURRENT, IS_ANSWER)
+    has_class = _has_class(rows["label"], new.classes, book.scope.asked)
+    # A task that fitted no class may fit a new one.
+    touched[records.cells(rows.filter(has_class | (~IS_LABEL & (new.asked is not None))), book.names)] = True
+    return is_among & touched, True
+
+
+def _has_class(label: pl.Series, names: Sequence[str], asked: Questionnaire) -> pl.Series:
+    places = {
+        class_key(question if asked.are_tags else one if question == ONLY else f"{question}={one}"): (number, code)
+        for number, (question, own) in enumerate(asked.spellings.items())
+        for code, one in enumerate(own)
+        if one == YES or not asked.are_tags
+    }
+    if unknown := [name for name in names if class_key(name) not in places]:
+        raise InputError(f"The job has no class {listed(unknown)}. It has {listed(sorted(asked.choices()), 20)}.")
+    parts, has_class = asked.joint.parts(label.fill_null(-1).to_numpy()), np.zeros(len(label), bool)
+    for number, code in (places[class_key(name)] for name in names):
+        has_class |= parts[number] == code
+    return pl.Series(has_class)
+
+
+def _is_among(sources: Sequence[str], book: Book) -> Flags:
+    """[source, 1]: the experts, and these."""
+    if not sources and not book.expert:
+        raise InputError(f"The job has no expert source. Name one of {listed(book.names, 20)} with --source.")
+    return np.array([name in sources or name == book.expert for name in book.names])[:, None]
+
+
+def _event(reason: events.Reason, note: str, touched: Flags, ordered: Flags, book: Book) -> Event:
+    source, task = np.nonzero(touched)
+    is_ordered = ordered[source, task] & book.offered[task]
+    rows = pl.DataFrame({"task": task, "source": pl.Series(book.names).gather(source), "ordered": is_ordered})
+    return events.AskedAgain(reason=reason, note=note, rows=records.packed(rows, records.ASKED_AGAIN))
+
+
+def _price(ordered: Flags, book: Book) -> str:
+    labels = (np.maximum(book.ordered.asked, 1) * ordered).sum(axis=1)
+    parts = [f"{count:,} from {name}" for name, count in zip(book.names, labels.tolist(), strict=True) if count]
+    if not parts:
+        return "The next run decides what to order."
+    price = money(float(book.prices @ labels), book.settings.currency)
+    return f"The next run asks before it orders {' and '.join(parts)}, for {price}."

@@ -1,0 +1,92 @@
+"""Correct answers by hand, and settle the tasks on which experts differ."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from crowdcost.buying.reference import DECLINED
+from crowdcost.errors import InputError
+from crowdcost.formats.faults import listed, shown
+from crowdcost.jobs import records
+from crowdcost.jobs.answer_log import ANSWER, IS_BOUGHT, as_corrected, deciding, same_workers
+from crowdcost.jobs.book import Book
+from crowdcost.jobs.intake import Origin
+from crowdcost.jobs.revising import Change
+from crowdcost.labels import UNKNOWN, Codes
+from crowdcost.phrases import counted
+
+
+def source_corrected(named: str | None, column: pl.Series | None, book: Book) -> str:
+    """`column` is the table's own `source`. In final labels it says where a label came from, not who corrects it."""
+    found = [] if column is None else sorted(set(column) & set(book.names))
+    if named is None and len(found) > 1:
+        raise InputError(
+            f"These rows name several sources: {listed(found)}. Say whose answers they are to be with --source, and "
+            "keep only those rows."
+        )
+    if (source := named or next(iter(found), book.expert)) not in book.names:
+        lack = "no expert source" if source is None else f"no source {shown(source)}"
+        raise InputError(f"The job has {lack}. Name one of {listed(book.names, 20)} with --source.")
+    return str(source)
+
+
+def correct(answers: pl.DataFrame, source: str, file: str | None, book: Book, final: Callable[[], Codes]) -> Change:
+    """`answers` are coded, and `final` works out the job's labels as they stand."""
+    answers = answers.with_columns(edition=book.ordered.edition[records.cells(answers, book.names)])
+    rows = _of_experts(answers, book, final) if source == book.expert else _of_workers(answers, source, book)
+    if rows.is_empty():
+        return Change([f"Nothing to correct: the job has {counted(len(answers), 'answer')} so already."])
+    rows = rows.with_columns(role=pl.lit(records.CORRECTED), cost=0.0, confidence=None)
+    ids = book.scope.tasks["task"].gather(rows["task"])
+    sentences = [f"This corrects {counted(len(rows), 'answer')} from {source}: {listed(ids.head(3), total=len(ids))}."]
+    if source == book.expert:
+        task = rows["task"].to_numpy()
+        if unseen := int((book.reference.answer[task] == UNKNOWN).sum()):
+            sentences.append(f"{source} never answered {unseen:,} of those tasks. Your label becomes their answer.")
+        if checks := int(book.is_spot_check[task].sum()):
+            sentences.append(
+                f"{checks:,} of them are spot checks. Such a check counts as an error if any of its answers says so, "
+                "and the job may then need more answers."
+            )
+    return Change(sentences, [Origin(source=source, file=file).event(rows)])
+
+
+def _of_experts(answers: pl.DataFrame, book: Book, final: Callable[[], Codes]) -> pl.DataFrame:
+    """A row that repeats a label which the experts never saw is no answer of theirs: it may be a whole `labels.csv`."""
+    expert = book.names[-1]
+    own, others = book.log.rows.filter(source=expert), book.log.rows.filter(pl.col("source") != expert)
+    strangers = answers.join(others, on="worker", how="semi").join(own, on="worker", how="anti")["worker"].unique()
+    if len(strangers):
+        raise InputError(f"{listed(strangers.sort(), 3)} did not answer for {expert}. Name their source with --source.")
+    answers = _one_each(answers, ["task"], book)
+    task, given = answers["task"].to_numpy(), answers.select(ANSWER).to_series().to_numpy()
+    now = book.reference.answer[task]
+    if (is_unseen := now == UNKNOWN).any():
+        now[is_unseen] = final()[task[is_unseen]]
+    is_disputed = answers["task"].is_in(book.log.disputes(expert)["task"].implode())
+    workers = deciding(book.log.current(expert)).select("task", "worker")
+    return (
+        answers.filter(pl.Series(given != now) | is_disputed)
+        .drop("worker")
+        .join(workers, on="task", how="left", maintain_order="left")
+    )
+
+
+def _of_workers(answers: pl.DataFrame, source: str, book: Book) -> pl.DataFrame:
+    answers = _one_each(answers, ["task", "worker"], book).with_row_index("row")
+    bought = as_corrected(book.log.current(source)).filter(IS_BOUGHT)
+    earlier = same_workers(answers, bought).unique("row", keep="last").select("row", "worker", was=ANSWER)
+    if len(unknown := answers.join(earlier, on="row", how="anti")):
+        ids = book.scope.tasks["task"].gather(unknown["task"])
+        raise InputError(
+            f"{source} has no such answer to correct, by that worker, for {listed(ids.head(5), total=len(ids))}."
+        )
+    if book.settings.sources[book.names.index(source)].is_pool and answers["worker"].has_nulls():
+        raise InputError(f"{source} is a pool of workers, so each correction needs a worker.")
+    return answers.drop("worker").join(earlier, on="row", maintain_order="left").filter(pl.col("was") != ANSWER)
+
+
+def _one_each(answers: pl.DataFrame, key: list[str], book: Book) -> pl.DataFrame:
+    if len(torn := answers.filter(pl.col("label").fill_null(DECLINED).n_unique().over(key) > 1)):
+        raise InputError(f"The task {shown(book.scope.tasks['task'][torn['task'][0]])} is given more than one label.")
+    return answers.unique(key, maintain_order=True)

@@ -1,0 +1,120 @@
+"""Take back answers that were never their source's, book ones that nobody ordered, and cancel orders."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from crowdcost.connectors.files import file_digest, inbox_files
+from crowdcost.errors import InputError
+from crowdcost.formats.faults import listed, shown
+from crowdcost.jobs import events, records
+from crowdcost.jobs.answer_log import IS_ANSWER, IS_BOUGHT, WITHDRAWN
+from crowdcost.jobs.book import Book
+from crowdcost.jobs.intake import Origin, sorted_out
+from crowdcost.jobs.labels_file import unused_path
+from crowdcost.jobs.open_orders import rows_of
+from crowdcost.jobs.revising import Change
+from crowdcost.phrases import counted, money
+
+SET_ASIDE = "withdrawn"  # The folder for files that were taken back.
+
+
+def file_named(given: Path, names: Sequence[str], folder: Path | None) -> str | None:
+    """Which of these paths from the job's folder is meant, by its path from there or from here, or by its name."""
+    exact = [name for name in names if Path(name) == given or (folder and (folder / name).resolve() == given.resolve())]
+    found = exact or [name for name in names if Path(name).name == str(given)]
+    if len(found) > 1:
+        raise InputError(f"{shown(given)} could be any of {listed(found)}. Give its folder too.")
+    return next(iter(found), None)
+
+
+def withdraw_file(given: Path, book: Book, folder: Path | None, in_use: Sequence[str]) -> Change:
+    """All that came from the file, in any of its versions. Those `in_use` are named in `job.toml`."""
+    rows = _standing_rows(book)
+    names = rows["file"].cast(pl.String).drop_nulls().unique(maintain_order=True).to_list()
+    if (name := file_named(given, names, folder)) is None:
+        raise InputError(
+            f"The job has no answers from {shown(given)}. It has some from {listed(names, 20) or 'no file'}."
+        )
+    if name in in_use:
+        raise InputError(
+            f"job.toml names {name} as labels at hand. Take it out there first, or it would be read again."
+        )
+    change = _withdrawal(rows.filter(file=name), name, book)
+    digests = {digest for digest, (_, first) in book.files.digests.items() if first == name}
+    digests |= {event.digest for (_, own), event in book.files.latest.items() if own == name and event.digest}
+    if folder is None:
+        return change
+    paths = [own for source in rows.filter(file=name)["source"].unique() for own in inbox_files(folder, source)]
+    # A file that has been mended since it was read stays, for the next run.
+    copies = [own for own in paths if file_digest(folder / own) in digests]
+    moved = [f"It moves {listed(copies, 3, str)} to the folder {SET_ASIDE}."] if copies else []
+    return Change([*change.sentences, *moved], change.events, partial(_set_aside, folder, copies))
+
+
+def withdraw_answers(chosen: pl.DataFrame, book: Book) -> Change:
+    """`chosen` has the code of each `task`, its `source`, and a `worker` or else a null for all of them."""
+    rows = _standing_rows(book).with_columns(pl.col("source").cast(pl.String))
+    named = rows.join(chosen, on=["task", "source", "worker"], how="semi")
+    whole = rows.join(chosen.filter(pl.col("worker").is_null()), on=["task", "source"], how="semi")
+    if (found := pl.concat([named, whole]).unique("answer").sort("answer")).is_empty():
+        raise InputError("The job has none of those answers.")
+    return _withdrawal(found, None, book)
+
+
+def book_unordered(answers: pl.DataFrame, origin: Origin, book: Book) -> Change:
+    """`answers` are coded."""
+    rows = sorted_out(answers, book, origin)
+    bought, currency = rows.filter(IS_BOUGHT), book.settings.currency
+    if bought.is_empty():
+        return Change([f"Nothing to book: the job has all of the answers from {origin.file or origin.source}."])
+    cost = float(bought["cost"].sum())
+    sentences = [f"This books {counted(len(bought), 'answer')} from {origin.source}, for {money(cost, currency)}."]
+    if origin.source == book.expert:
+        sentences.append("They become the reference, which the certificate is about.")
+    if book.budget is not None and book.total_spent + book.cost_of(book.ordered.out) + cost > book.budget:
+        raise InputError(f"Booking them for {money(cost, currency)} would pass the budget. Raise that first.")
+    return Change([*sentences, *origin.faults], [origin.event(rows)])
+
+
+def cancel(source: str, book: Book) -> Change:
+    """The pilot and the spot checks stay open, for the job can neither quote nor prove without them."""
+    code = book.names.index(source)
+    if book.receipt(source):
+        raise InputError(f"{source} has a batch under way, which is paid for. Wait for it.")
+    chosen = np.zeros_like(book.open)
+    is_needed = book.is_in_pilot[code] | (book.is_spot_check & (source == book.expert))
+    chosen[code] = book.open[code] * ~is_needed
+    _, task = rows_of(chosen)
+    left = int(book.open[code].sum()) - len(task)
+    rest = [f"{counted(left, 'label')} for the pilot or for spot checks stay open."] if left else []
+    if not len(task):
+        return Change([f"Nothing can be cancelled at {source}.", *rest])
+    rows = records.packed(pl.DataFrame({"task": task}).with_columns(source=pl.lit(source)), records.ORDER)
+    sentence = (
+        f"This cancels {counted(len(task), 'open label')} at {source}, and the next run decides afresh. Tell whoever "
+        "has the order: answers that still come are paid for."
+    )
+    return Change([sentence, *rest], [events.Cancelled(rows=rows)])
+
+
+def _standing_rows(book: Book) -> pl.DataFrame:
+    return book.log.rows.with_row_index("answer").filter(IS_ANSWER, pl.col("validity") != WITHDRAWN)
+
+
+def _withdrawal(rows: pl.DataFrame, file: str | None, book: Book) -> Change:
+    cost, sources = money(float(rows["cost"].sum()), book.settings.currency), rows["source"].unique().sort()
+    sentence = (
+        f"This withdraws {counted(len(rows), 'answer')}, as never given by {listed(sources, show=str)}. It takes "
+        f"{cost} off the bill, and the job waits again for what they had answered."
+    )
+    return Change([sentence], [events.Withdrawn(file=file, rows=records.packed(rows, records.WITHDRAWN))])
+
+
+def _set_aside(folder: Path, names: Sequence[str]) -> None:
+    for name in names:
+        (folder / SET_ASIDE).mkdir(exist_ok=True)
+        (folder / name).rename(unused_path(folder / SET_ASIDE / Path(name).name))

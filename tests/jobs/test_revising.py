@@ -1,0 +1,298 @@
+"""`revise`: corrections, withdrawals, new classes and guidelines."""
+
+import shutil
+
+import polars as pl
+import pytest
+from jobs.world import CLASSES, SOURCES, World, edit, entries, filled, finish_by_sheets, prose, run
+
+import crowdcost as cc
+
+OTHER = {"bad": "good", "good": "bad"}
+
+
+def flipped(answers):
+    return answers.with_columns(pl.col("label").replace_strict(OTHER))
+
+
+def one_row_off(work):
+    return work.with_columns(pl.col("answer").shift(1, fill_value="good"))
+
+
+def spot_checks(job, *, agree):
+    """The tasks, each with its frozen label and the experts' answer."""
+    book = job._office.book
+    frozen = book.standing.label
+    chosen = book.is_spot_check & book.standing.accepted & ((frozen == book.reference.answer) == agree)
+    rows = job.result().tasks["task", "label"].with_columns(frozen=pl.Series(CLASSES).gather(frozen.clip(0)))
+    return rows.filter(chosen)
+
+
+@pytest.fixture
+def done(world):
+    world.finish(job := world.job())
+    return job
+
+
+@pytest.fixture
+def pasted_off(world, waiting):
+    """The experts' right answers to a pilot that came in one row off."""
+    filled(one_row_off(work := world.work(waiting / "orders/01-experts.csv")), waiting / "inbox/experts/01-experts.csv")
+    world.answer_sheets(waiting)
+    return work
+
+
+def test_a_pilot_pasted_one_row_off_is_warned_of_and_its_mended_sheet_counts(
+    world, waiting, pasted_off, command, tmp_path
+):
+    said = prose(command("run", waiting).out)
+    assert "Warning: on 40 tasks of round 1, crowd agreed with experts" in said and "--withdraw FILE" in said
+    wrong = cc.Job.open(waiting).status()
+    filled(pasted_off, waiting / "inbox/experts/01-experts.csv")
+    mended, said = run(waiting, confirm=lambda status: False)
+    assert "Took 0 new answers and" in said and (mended.mismatches, mended.spent) == ((), wrong.spent)
+    steady = World().folder(tmp_path / "steady")
+    run(steady)
+    World().answer_sheets(steady)
+    assert mended.quote == run(steady, confirm=lambda status: False)[0].quote
+    assert mended.quote.cost < 0.7 * wrong.quote.cost
+
+
+def test_a_withdrawn_pilot_is_off_the_bill_and_its_order_can_be_cancelled(world, waiting, pasted_off, command):
+    ordered, _ = run(waiting)
+    big = {path: path.read_bytes() for path in waiting.glob("orders/02-*")}
+    done = command("revise", waiting, "--withdraw", waiting / "inbox/experts/01-experts.csv", "--yes")
+    assert "withdraws 40 answers" in prose(done.err) and (waiting / "withdrawn/01-experts.csv").exists()
+    for name in ("crowd", "experts"):
+        command("revise", waiting, "--cancel", name, "--yes")
+    status, _ = run(waiting)
+    assert status.spent == pytest.approx(ordered.spent - 40) and status.quote is None
+    assert status.sources["open"].to_list() == [0, 40]
+    assert status.steps == ("Put the right answers to the order 01-experts in inbox/experts: 40 labels.",)
+    filled(pasted_off, waiting / "inbox/experts/01-experts.csv")
+    for path in big:
+        path.unlink()
+    final = finish_by_sheets(world, waiting)
+    assert final.certified and final.spent == pytest.approx(world.bill)
+    assert final.spent < 0.7 * ordered.quote.cost
+    assert world.wrong(final.tasks) <= final.bounds["error"] * 400 + 1e-9
+
+
+def test_withdrawn_checks_are_open_again_with_the_same_coins(world, waiting, tmp_path):
+    while not entries(waiting, "accepted"):
+        world.answer_sheets(waiting)
+        run(waiting)
+    steady = shutil.copytree(waiting, tmp_path / "steady")
+    sheet = sorted(waiting.glob("orders/*-experts.csv"))[-1]
+    work, coins = world.work(sheet), entries(waiting, "accepted")
+    filled(work.with_columns(pl.col("answer").replace_strict(OTHER)), waiting / "inbox/experts/wrong.csv")
+    assert run(waiting, confirm=lambda status: False)[0].certificate.counts[0].errors_found > 3
+    cc.Job.open(waiting).revise(withdraw="wrong.csv")
+    for folder in (waiting, steady):
+        filled(work, folder / "inbox/experts" / sheet.name)
+    mended, expected = (run(folder, confirm=lambda status: False)[0] for folder in (waiting, steady))
+    assert mended.certificate.counts == expected.certificate.counts and mended.spent == expected.spent
+    assert entries(waiting, "accepted")[: len(coins)] == coins
+
+
+def test_a_withdrawal_lets_a_file_count_that_was_passed_over(world, waiting):
+    work = world.work(waiting / "orders/01-experts.csv")
+    filled(one_row_off(work), waiting / "inbox/experts/a.csv")
+    filled(work, waiting / "inbox/experts/b.csv")
+    assert run(waiting)[0].disputed > 5
+    cc.Job.open(waiting).revise(withdraw="a.csv")
+    status, _ = run(waiting)
+    assert (status.spent, status.disputed, status.sources["open"][-1]) == (40, 0, 0)
+    assert world.wrong(cc.Job.open(waiting).answers()) == 0
+
+
+def test_answers_that_were_told_can_be_withdrawn(world):
+    job = world.job()
+    job.tell(answers := world.sell(order := job.ask()))
+    job.revise(withdraw=answers.filter(source="experts"))
+    assert job.ask().equals(order.filter(source="experts")) and job.status().spent == pytest.approx(
+        world.bill - world.sold["experts"]
+    )
+
+
+def test_a_check_that_is_corrected_to_agree_stays_an_error_found(done):
+    before, checks = done.status(), spot_checks(done, agree=False)
+    done.revise(correct=checks.select("task", label="frozen"))
+    assert done.ask() is None
+    after = done.result()
+    assert (after.certificate.counts, after.bounds, after.spent) == (
+        before.certificate.counts,
+        before.bounds,
+        before.spent,
+    )
+    assert after.tasks.join(checks, on="task").filter(pl.col("label") != pl.col("frozen")).is_empty()
+    assert after.certificate.revised_checks == len(checks) > 0
+
+
+def test_checks_that_are_corrected_to_differ_end_the_accepting_sooner(world, done):
+    before, checks = done.status(), spot_checks(done, agree=True)
+    assert "are spot checks" in " ".join(done.revise(correct=flipped(checks.drop("frozen"))))
+    assert not done.status().certified and done.status().certificate.accepted < before.certificate.accepted / 2
+    assert world.finish(done).certified
+
+
+def test_labels_changed_by_hand_do_not_lower_the_bound(done):
+    before = done.result()
+    mine = flipped(before.tasks.filter(source="crowd").head(5))
+    said = done.revise(correct=before.tasks.update(mine, on="task"), source="experts")
+    assert said[0].startswith("This corrects 5 answers") and done.ask() is None
+    after = done.result()
+    assert (after.bounds, after.certificate.by_hand, after.spent) == (before.bounds, 5, before.spent)
+    assert after.tasks.join(mine, on=["task", "label"]).height == 5
+
+
+def test_more_changes_by_hand_than_errors_allowed_refute_the_bound(done):
+    done.revise(correct=flipped(done.result().tasks.filter(source="crowd").head(40))["task", "label"])
+    assert done.status().certificate.counts[0].refuted and not done.status().certified
+
+
+def test_a_workers_label_is_corrected_in_place(world):
+    job = world.job()
+    job.tell(answers := world.sell(job.ask()))
+    mended = flipped(answers.filter(source="crowd").head(2))
+    job.revise(correct=mended)
+    assert job.answers().join(mended, on=["task", "worker", "label"]).height == 2 and len(job.answers()) == len(answers)
+    assert job.tell(answers) == () and job.answers().join(mended, on=["task", "worker", "label"]).height == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "Say what to revise"),
+        ({"unanswered": True, "guideline": "x"}, "one thing at a time"),
+        ({"correct": pl.DataFrame({"task": ["t0001"], "label": ["fine"]})}, "not among the job's classes"),
+        ({"correct": pl.DataFrame({"task": ["t0001"] * 2, "label": CLASSES})}, "more than one label"),
+        ({"correct": pl.DataFrame({"task": "t0001", "label": "bad", "worker": ["w1"]})}, "did not answer for experts"),
+        (
+            {"correct": pl.DataFrame({"task": "t0001", "label": "bad", "source": ["crowd", "experts"]})},
+            "several sources",
+        ),
+        (
+            {"correct": pl.DataFrame({"task": ["t0001"], "label": "bad", "worker": "x"}), "source": "crowd"},
+            "no such answer",
+        ),
+        ({"withdraw": "other.csv"}, "no answers from 'other.csv'"),
+        ({"book": "other.csv"}, "neither a source, nor a file"),
+        ({"cancel": "mob"}, "no source 'mob'"),
+        ({"add_class": "good"}, "has those classes already"),
+        ({"add_class": "GOOD"}, "cannot be told apart"),
+        ({"ask_again": ["t9999"]}, "not in the job"),
+        ({"ask_class": "fine"}, "no class 'fine'"),
+        ({"changed_tasks": ["t0001"]}, "list of tasks has changed"),
+    ],
+)
+def test_a_faulty_revision_changes_nothing(finished, options, message):
+    before, settings = entries(finished), (finished / "job.toml").read_text()
+    with pytest.raises(cc.InputError, match=message):
+        cc.Job.open(finished).revise(**options)
+    assert (entries(finished), (finished / "job.toml").read_text()) == (before, settings)
+    assert (finished / "labels.csv").exists()
+
+
+def test_nothing_is_revised_unasked(finished, command):
+    before = entries(finished)
+    done = command("revise", finished, "--add-class", "fine")
+    assert (
+        "pass --yes" in done.err and "fine" not in (finished / "job.toml").read_text() and entries(finished) == before
+    )
+
+
+def test_two_experts_who_differ_are_shown_and_can_be_settled(world, waiting, command, tmp_path):
+    work = world.work(waiting / "orders/01-experts.csv")["task", "worker", "answer"]
+    second = work.head(4).with_columns(
+        worker=pl.lit("bob"), answer=pl.Series([*map(OTHER.get, work["answer"][:2]), *work["answer"][2:4]])
+    )
+    pl.concat([work, second]).write_csv(waiting / "inbox/experts/a.csv")
+    assert "experts gave different answers for 2 tasks" in prose(command("run", waiting).out)
+    command("export", waiting, "--disputes", path := tmp_path / "disputes.csv")
+    sheet = pl.read_csv(path)
+    assert sheet.row(0) == (
+        work["task"][0],
+        None,
+        f"ann: {work['answer'][0]}; bob: {second['answer'][0]}",
+        f"Review {work['task'][0]}",
+    )
+    sheet.with_columns(label=pl.Series(settled := [work["answer"][0], second["answer"][1]])).write_csv(path)
+    assert command("revise", waiting, "--correct", path, "--yes").status == 0
+    result = cc.Job.open(waiting).result()
+    assert (
+        result.disputed == 0
+        and sheet.join(result.tasks, on="task", maintain_order="left")["label_right"].to_list() == settled
+    )
+
+
+def test_a_class_is_added_without_losing_an_answer(world, waiting, command):
+    before, old = finish_by_sheets(world, waiting), cc.Job.open(waiting).answers()
+    edit(waiting, "tasks =", "# My note.\ntasks =")
+    edit(waiting, '"bad", "good"', '"bad", "fair", "good"')
+    assert f"crowdcost revise {waiting} --add-class fair" in command("run", waiting).err
+    edit(waiting, '"fair", ', "")
+    assert command("revise", waiting, "--add-class", "fair", "--yes").status == 0
+    assert '# My note.\ntasks = "tasks.csv"\nclasses = ["bad", "good", "fair"]' in (waiting / "job.toml").read_text()
+    job = cc.Job.open(waiting)
+    assert job.answers().drop("status").equals(old.drop("status")) and not job.status().certified
+    world.truth |= dict.fromkeys(world.ids[::25], "fair")
+    after = finish_by_sheets(world, waiting)
+    assert after.certified and world.wrong(after.tasks) <= after.bounds["error"] * 400 + 1e-9
+    assert after.spent == pytest.approx(world.bill) and after.spent - before.spent < 400
+    assert "fair" in after.tasks["label"] and "experts (earlier)" in after.tasks["source"]
+
+
+def test_a_guideline_that_touches_one_class_asks_only_those_tasks_again(world, done):
+    answers, coins = done.answers().filter(source="experts"), done._office.book.orders
+    done.revise(guideline="Irony is bad.", ask_class="GOOD")
+    assert set(done.ask()["task"]) == set(answers.filter(label="good")["task"])
+    assert done.status().certificate.by_expert == len(answers.filter(label="bad"))
+    after = world.finish(done)
+    assert after.certified and after.revisions[0].note == "Irony is bad."
+    first, second = (
+        next(order.frozen for order in orders if order.frozen) for orders in (coins, done._office.book.orders)
+    )
+    assert first.coin[:20].tolist() != second.coin[:20].tolist()
+
+
+def test_named_tasks_are_asked_again_even_if_the_experts_never_saw_them(done):
+    tasks = done.result().tasks.filter(source="crowd")["task"].head(3)
+    done.revise(ask_again=tasks)
+    assert done.ask().rows() == [(task, "experts") for task in tasks]
+
+
+def test_a_file_with_no_keys_does_not_answer_a_new_asking(world, waiting):
+    world.work(waiting / "orders/01-experts.csv")["task", "answer"].write_csv(path := waiting / "inbox/experts/a.csv")
+    run(waiting)
+    cc.Job.open(waiting).revise(guideline="Stricter.")
+    shutil.copy(path, path.with_name("copy.csv"))
+    path.write_text(path.read_text() + "\n")
+    assert run(waiting)[0].sources["labels", "open"].row(-1) == (40, 40)
+
+
+@pytest.mark.parametrize(
+    ("classes", "options", "given", "added", "expected"),
+    [
+        ([1, 3], {}, {"label": 3}, "2", {"label": 3}),
+        (["b", "c"], {"tags": True}, {"label": "c"}, "a", {"label": "c"}),
+        ({"p": ["b", "c"], "q": ["y", "z"]}, {}, {"p": "c", "q": "z"}, "p=a", {"p": "c", "q": "z"}),
+        (["low", "mid", "top"], {"tolerance": 1}, {"label": "top"}, ["low", "mid", "high", "top"], {"label": "top"}),
+    ],
+)
+def test_earlier_answers_keep_their_meaning_beside_a_new_class(classes, options, given, added, expected):
+    job = cc.Job(["a", "b"], classes=classes, sources=SOURCES[1:], target_error=0.1, **options)
+    job.tell(job.ask().with_columns(**{name: pl.lit(value) for name, value in given.items()}))
+    job.revise(add_class=added, ask_again=["b"])
+    assert job.result().tasks.select(*expected).row(0, named=True) == expected
+    assert job.ask()["task"].to_list() == ["b"]
+    assert job.status().settings.get("order", added) == added
+
+
+def test_a_model_that_is_the_reference_can_get_a_new_prompt(provider, alone, command):
+    spent = run(folder := alone(size=5))[0].spent
+    edit(folder, "Good or bad?", "Be strict.")
+    assert "--guideline NOTE" in command("run", folder).err
+    command("revise", folder, "--guideline", "A stricter prompt.", "--yes")
+    status, _ = run(folder)
+    assert status.certified and len(provider.requests) == 10 and status.spent > spent
