@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 EXAMPLE := build/example
 
-.PHONY: example test spark firefox lint real
+.PHONY: example test spark firefox chaos lint real
 
 # The job buys from the simulated crowd that the pilot came from, so it costs nothing.
 example: .venv/installed
@@ -13,7 +13,7 @@ example: .venv/installed
 		--tasks 50000 --overlap 9 -o $(EXAMPLE)/crowd.csv --truth $(EXAMPLE)/truth.csv
 	$(BIN)/crowdcost init $(EXAMPLE)/job --tasks-file $(EXAMPLE)/truth.csv --classes class-1,class-2,class-3,class-4 \
 		--target-error 12% --price 0.05 --expert-price 0.60 \
-		--recorded $(EXAMPLE)/crowd.csv --recorded-expert $(EXAMPLE)/truth.csv
+		--recorded $(EXAMPLE)/crowd.csv --recorded-expert $(EXAMPLE)/truth.csv --seed 0
 	$(BIN)/crowdcost run $(EXAMPLE)/job --yes
 	$(BIN)/crowdcost status $(EXAMPLE)/job --report $(EXAMPLE)/certificate.html
 
@@ -27,6 +27,9 @@ spark: .venv/installed-dev
 
 firefox: .venv/installed-dev
 	$(BIN)/pytest tests/report -m firefox
+
+chaos: .venv/installed-dev
+	OMP_NUM_THREADS=1 PYTHONPATH=tests $(BIN)/python -m jobs.chaos 200
 
 # Needs llama.cpp, and a chat model in GGUF: make real LLAMA_MODEL=model.gguf. Label Studio is installed if not named.
 LLAMA_SERVER ?= llama-server

@@ -42,8 +42,16 @@ class World:
     def declines(self, task: Rows) -> NDArray[np.bool_]:
         return np.zeros(len(task), bool)
 
-    def late_answers(self) -> pl.DataFrame | None:
-        return None
+    def leaves(self, task: Rows) -> NDArray[np.bool_]:
+        return np.zeros(len(task), bool)
+
+    def afterwards(self, job: cc.Job) -> bool:
+        """Whether anything more came once the job had ended."""
+        return False
+
+    def wrong(self, labels: pl.Series) -> int:
+        reference = pl.Series(self.truth).set(pl.Series(self.declines(np.arange(TASKS))), None)
+        return int(labels.ne_missing(reference).sum())
 
     def fill(self, order: pl.DataFrame) -> pl.DataFrame:
         crowd = order.filter(source="crowd").with_columns(turn=pl.int_range(pl.len()).over("task"))
@@ -53,14 +61,15 @@ class World:
         self.is_past_pilot = np.count_nonzero(self.labels) > MOST_IN_PILOT
         is_wrong = self.errs(task, turn)
         self.is_misled[task[is_wrong]] = True
-        declined = self.declines(asked)
+        is_left = self.leaves(asked)
         self.is_seen[asked] = True
         labels = crowd.select("task", "source").with_columns(
             worker=(task + turn) % (1 if self.overlap == 1 else 20),
             label=self.truth[task] ^ is_wrong,
             confidence=self.confidence(is_wrong),
         )
-        answers = self.by_expert(asked).with_columns(label=pl.when(~pl.Series(declined)).then("label"))
+        answers = self.by_expert(asked).with_columns(label=pl.when(~pl.Series(self.declines(asked))).then("label"))
+        answers = answers.filter(~is_left)
         return pl.concat([labels, answers], how="diagonal")
 
     def by_expert(self, task: Rows) -> pl.DataFrame:
@@ -97,14 +106,35 @@ class Adapting(World):
         return super().errs(task, turn) & ~self.is_seen[task] & (self.is_misled[task] | ~is_caught)
 
 
-class Declining(World):
-    """The experts decline half of the wrong labels and a few right ones. They answer the right ones after the end."""
+class Leaving(World):
+    """The experts leave half of the wrong labels and a few right ones. They answer the right ones after the end."""
 
-    def declines(self, task: Rows) -> NDArray[np.bool_]:
+    def leaves(self, task: Rows) -> NDArray[np.bool_]:
         return np.where(self.is_misled[task], self.rng.random(len(task)) < 0.5, task % 50 == 0) & self.is_past_pilot
 
-    def late_answers(self) -> pl.DataFrame:
-        return self.by_expert(np.flatnonzero(self.is_seen & ~self.is_misled))
+    def afterwards(self, job: cc.Job) -> bool:
+        job.tell(self.by_expert(np.flatnonzero(self.is_seen & ~self.is_misled)))
+        return True
+
+
+class Declining(World):
+    """The source is always right where there is a label. The experts decline twice the share that is allowed."""
+
+    def errs(self, task: Rows, turn: Rows) -> NDArray[np.bool_]:
+        return np.zeros(len(task), bool)
+
+    def declines(self, task: Rows) -> NDArray[np.bool_]:
+        return self.is_hard[task]
+
+
+class Relenting(World):
+    """After the end, the experts look again wherever they differed from the source, and give in on half of those."""
+
+    def afterwards(self, job: cc.Job) -> bool:
+        task = np.flatnonzero(self.is_seen & self.is_misled & (self.rng.random(TASKS) < 0.5))
+        self.truth[task] ^= 1
+        job.revise(correct=self.by_expert(task))
+        return True
 
 
 class SmallBudget(World):
@@ -127,7 +157,9 @@ WORLDS = {
     "confident": ConfidentAndWrong,
     "sure": WrongWhereSure,
     "adapting": Adapting,
+    "leaving": Leaving,
     "declining": Declining,
+    "relenting": Relenting,
     "budget": SmallBudget,
     "raised": RaisedBudget,
 }
@@ -150,9 +182,9 @@ def endings(world: World, risk: float, seed: int) -> Iterator[Ending]:
     def finish(job: cc.Job) -> Ending:
         while (order := job.ask()) is not None:
             job.tell(world.fill(order))
+            job.give_up("expert")
         result = job.result()
-        wrong = result.tasks["label"].ne_missing(pl.Series(world.truth)).sum()
-        return Ending(result.certified, result.bounds["error"], wrong / TASKS)
+        return Ending(result.certified, result.bounds["error"], world.wrong(result.tasks["label"]) / TASKS)
 
     with TemporaryDirectory() as folder:
         for budget in world.budgets:
@@ -167,8 +199,7 @@ def endings(world: World, risk: float, seed: int) -> Iterator[Ending]:
                 folder=folder if len(world.budgets) > 1 else None,
             )
             yield (ending := finish(job))
-            if (late := world.late_answers()) is not None:
-                job.tell(late)
+            if world.afterwards(job):
                 yield finish(job)
             if ending.certified:
                 return

@@ -18,14 +18,14 @@ import polars as pl
 from timing import timed
 
 CROWD = ("--accuracy", "80%", "--classes", 4, "--workers", 2000, "--spread", "10%", "--hard", "20%", "--overlap", 5)
-PRICES = ("--price", 0.05, "--expert-price", 0.60)
+TERMS = ("--price", 0.05, "--expert-price", 0.60, "--seed", 0)
 
 
 def measure(data: Path, job: Path, target: str, rounds: int) -> None:
     labels, truth = data / "labels.csv", data / "truth.csv"
     classes = ",".join(pl.read_csv(truth, infer_schema=False)["label"].unique())
     overlap = pl.scan_csv(labels).group_by("task").len().select(pl.col("len").max()).collect().item()
-    settings = ("--classes", classes, "--target-error", target, "--rounds", rounds, "--max-overlap", overlap, *PRICES)
+    settings = ("--classes", classes, "--target-error", target, "--rounds", rounds, "--max-overlap", overlap, *TERMS)
     print("init:", timed("init", job, "--tasks", truth, *settings, "--recorded", labels, "--recorded-expert", truth))
     print("run:", timed("run", job, "--yes"))
     print("status:", timed("status", job))

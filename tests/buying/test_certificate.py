@@ -25,7 +25,7 @@ from crowdcost.buying.certificate import (
 )
 from crowdcost.buying.claims import Claims
 from crowdcost.buying.history import JobOrder, standing_of
-from crowdcost.buying.reference import Reference
+from crowdcost.buying.reference import DECLINED, Reference
 from crowdcost.buying.standing import standing
 from crowdcost.labels import UNKNOWN
 from crowdcost.targets import Target
@@ -355,3 +355,45 @@ def test_a_job_delivers_the_labels_that_it_froze():
         expected = np.where((result.tasks["source"] == "expert").fill_null(False), truth, proof.label)
         assert (result.tasks["label"].to_numpy() == expected)[proof.accepted].all()
         assert result.bounds["error"] == pytest.approx(most_errors(proof) / 600)
+
+
+def revised(first, last):
+    """Each task's first answer, and the one that counts now."""
+    changed = np.flatnonzero((first != last) & (first != UNKNOWN))
+    return Reference(
+        answer=last,
+        is_blind=first != UNKNOWN,
+        given_up=np.zeros(len(last), bool),
+        other_task=changed,
+        other_answer=first[changed],
+    )
+
+
+@pytest.mark.parametrize(("keeps_first", "holds"), [(True, True), (False, False)])
+def test_by_enumeration_experts_who_give_in_on_a_second_look_cannot_edit_errors_away(keeps_first, holds):
+    """All labels are wrong by a blind answer. The first check of each run is then corrected to agree with its label."""
+    rule, task, chance = rule_for(2, 2, 0.1), np.arange(8), 0.0
+    for checked in map(np.array, product([False, True], repeat=8)):
+        first = np.where(checked, RIGHT, UNKNOWN)
+        last = np.where(checked & (checked.cumsum() == 1), WRONG, first)
+        reference = revised(first if keeps_first else last, last)
+        proof = standing([tossed(task, np.full(8, WRONG), checked, rule)], None, ERROR, reference, task >= 0)
+        is_false = (proof.accepted & ~checked).sum() > proof.by_rule[0].left
+        chance += is_false * np.where(checked, rule.rate, 1 - rule.rate).prod()
+    assert (0.0999 < chance <= 0.1) == holds
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "left"),
+    [(RIGHT, RIGHT, 1), (RIGHT, WRONG, 2), (WRONG, RIGHT, 2), (UNKNOWN, RIGHT, 2), (DECLINED, RIGHT, 1)],
+)
+def test_an_unchecked_label_lowers_the_bound_only_if_every_answer_and_a_blind_one_differ(first, last, left):
+    frozen = tossed(np.arange(6), np.full(6, WRONG), np.zeros(6, bool), StopRule(2, 0.5, 2, 0.1))
+    reference = revised(*(np.array([answer] + [UNKNOWN] * 5) for answer in (first, last)))
+    assert standing([frozen], None, ERROR, reference, np.ones(6, bool)).by_rule[0].left == left
+
+
+def test_a_declined_check_is_an_error_found_and_its_task_is_settled():
+    answer = np.array([UNKNOWN, UNKNOWN, DECLINED, UNKNOWN, RIGHT, UNKNOWN, RIGHT, UNKNOWN])
+    proof = standing(eight_accepted(), None, ERROR, revised(answer, answer), np.ones(8, bool))
+    assert (proof.by_rule[0].found, proof.accepted.tolist(), proof.unproven) == (2, flags("yyyyy...", "y").tolist(), 2)

@@ -8,7 +8,7 @@ from scipy.stats import binom
 
 from crowdcost.buying.certificate import Acceptance, StopRule, accept, least_rates, sample
 from crowdcost.buying.claims import Claims
-from crowdcost.buying.reference import Reference
+from crowdcost.buying.reference import DECLINED, Reference
 from crowdcost.buying.standing import standing
 from crowdcost.labels import UNKNOWN
 from crowdcost.targets import Aims
@@ -113,3 +113,20 @@ def test_labels_far_too_wrong_get_a_false_bound_no_more_often_than_the_risk(aims
         assert is_false or (true_rates(claims, truth, final) <= proof.rates + 1e-12).all()
         false += is_false
     assert 0.03 * trials < false <= binom.ppf(0.999, trials, 0.2)
+
+
+@pytest.mark.parametrize("aims", AIMS)
+def test_with_declined_tasks_the_bounds_are_those_of_plain_counting(aims):
+    """A label on a declined task is the worst mistake that it can be, but misses no class."""
+    claims, rng = claims_of(**aims), np.random.default_rng(0)
+    for _ in range(200):
+        answer, label = rng.choice([0, 1, 2, DECLINED], 12), rng.integers(3, size=12)
+        is_declined, expected = answer == DECLINED, []
+        for target in (claim.target for claim in claims.claims):
+            loss, counted = (part.sum() for part in target.outcomes(answer[~is_declined], label[~is_declined]))
+            if target.measure != "recall":
+                loss += target.loss.max(axis=0)[label[is_declined]].sum()
+                counted += target.counted.max(axis=0)[label[is_declined]].sum()
+            expected.append(loss / (counted or 1))
+        most = np.array([claims.is_error(kind, answer, label).sum() for kind in claims.kinds])
+        assert claims.rates(most, np.bincount(label, minlength=3), 0, 12) == pytest.approx(expected)

@@ -1,7 +1,7 @@
 """A job by sheets, in the hands of a team that makes every mistake at random, and mends each in the end.
 
 The crowd errs on twice the share that the target allows, so false bounds should come close to the risk.
-For more trials than the tests play: PYTHONPATH=tests python -m jobs.chaos 300
+`make chaos` plays more of them than the tests do.
 """
 
 import re

@@ -193,3 +193,15 @@ def test_damage_is_noticed(finished, damage):
 def test_the_ledger_only_grows(finished, statement):
     with closing(sqlite3.connect(finished / "ledger.sqlite")) as base, pytest.raises(sqlite3.Error, match="only grows"):
         base.execute(statement)
+
+
+def test_the_ledger_is_synced_through_the_drives_cache_and_needs_no_recent_sqlite(tmp_path, monkeypatch):
+    statements, connect = [], sqlite3.connect
+
+    def traced(*arguments, **options):
+        (base := connect(*arguments, **options)).set_trace_callback(statements.append)
+        return base
+
+    monkeypatch.setattr(sqlite3, "connect", traced)
+    assert Ledger(tmp_path)._value("PRAGMA fullfsync") == 1
+    assert not any("sqlite_schema" in statement for statement in statements)  # That name came with version 3.33.

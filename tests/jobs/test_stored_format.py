@@ -50,11 +50,11 @@ def append(folder, entry):
     assert Ledger(folder).append([entry], len(entries(folder)))
 
 
-@pytest.mark.parametrize("name", ["half-done", "finished", "stopped", "batch", "questions"])
+@pytest.mark.parametrize("name", ["half-done", "finished", "stopped", "batch", "questions", "sheets", "revised"])
 def test_a_sample_opens_with_the_status_that_it_had(samples, name):
     stored = json.loads((samples / name / "status.json").read_text())
     found = cc.Job.open(samples / name).status().to_dict()
-    del stored["steps"]  # Wording.
+    stored = {key: value for key, value in stored.items() if key not in ("steps", "notices")}  # Wording.
     assert part_of(found, stored) == stored
     assert entries(samples / name) == entries(shutil.copytree(SAMPLES / name, samples / "untouched"))
 
@@ -85,9 +85,51 @@ def test_the_half_done_sample_can_be_finished_with_its_coins(samples):
     assert kept["label"].to_list() == kept["frozen"].to_list()
 
 
-def test_the_stopped_sample_goes_on_with_a_larger_budget(samples):
-    edit(samples / "stopped", "budget = 45", "budget = 1000")
-    assert finish(cc.Job.open(samples / "stopped")).certified
+def format_of(folder):
+    with closing(sqlite3.connect(folder / "ledger.sqlite")) as base:
+        return base.execute("PRAGMA user_version").fetchone()[0]
+
+
+@pytest.mark.parametrize("name", ["half-done", "finished", "stopped", "batch", "questions", "sheets", "revised"])
+def test_every_sample_finishes_with_all_of_its_answers(samples, name):
+    folder = samples / name
+    if name == "stopped":
+        edit(folder, "budget = 45", "")
+    job, before = cc.Job.open(folder), entries(folder)
+    bought, stored = job.answers(), json.loads((folder / "status.json").read_text())
+    assert bought["cost"].sum() == pytest.approx(stored["spent"])
+    result = finish(job)
+    assert result.certified and result.certificate.labels_digest and format_of(folder) == 2
+    assert entries(folder)[: len(before)] == before
+    assert job.answers().head(len(bought)).equals(bought)
+    assert cc.Job.open(folder).status().certificate == result.certificate
+
+
+def test_sheets_of_format_1_are_still_taken_and_its_texts_are_guarded_from_then_on(samples):
+    folder = samples / "sheets"
+    job_id = cc.Job.open(folder).status().job
+    assert format_of(folder) == 1
+    for _ in range(8):
+        for sheet in folder.glob("orders/*"):
+            if not (path := folder / "inbox" / sheet.stem.partition("-")[2] / sheet.name).exists():
+                pl.read_csv(sheet).with_columns(label=pl.col("task").replace_strict(TRUTH)).write_csv(path)
+        status = cc.Job.open(folder).run()
+    assert (status.state, status.job, status.sources["labels"][0]) == ("done", job_id, 60)
+    assert (status.certificate.unanswered, status.certificate.declined, status.certificate.seeded) == (1, 0, False)
+    pl.read_csv(folder / "tasks.csv").with_columns(pl.col("text").reverse()).write_csv(folder / "tasks.csv")
+    with pytest.raises(cc.InputError, match="60 tasks has changed"):
+        cc.Job.open(folder)
+
+
+def test_a_file_that_format_1_took_can_be_withdrawn(samples):
+    job = cc.Job.open(samples / "sheets")
+    job.revise(withdraw="01-experts.csv")
+    assert job.status().sources["labels", "open"].row(-1) == (2, 13)
+
+
+def test_a_link_of_format_1_is_found(samples):
+    append(samples / "batch", Entry("answers", {"source": "small", "link": {"mark": "m"}}, b"task,source\n"))
+    assert cc.Job.open(samples / "batch")._office.book.links == {"small": {"mark": "m"}}
 
 
 def test_every_stored_name_is_in_the_manual(finished, samples, provider, tmp_path):
@@ -95,7 +137,9 @@ def test_every_stored_name_is_in_the_manual(finished, samples, provider, tmp_pat
     manual = (Path(__file__).parents[2] / "docs/job-folder.md").read_text(encoding="utf-8")
     names = set()
     for kind, facts, rows in [
-        entry for folder in (finished, model, samples / "finished", samples / "stopped") for entry in entries(folder)
+        entry
+        for folder in (finished, model, samples / "finished", samples / "stopped", samples / "revised")
+        for entry in entries(folder)
     ]:
         columns = (
             pl.read_parquet(rows).columns

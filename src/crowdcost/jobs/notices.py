@@ -26,8 +26,7 @@ def next_steps(book: Book) -> Iterator[str]:
         name = book.names[sent.source]
         page = book.links.get(name, {}).get("page") if book.settings.connectors.get(name) == STUDIO else None
         has_moved = page is not None and page not in sent.note
-        was_answered = any(one.kind == "withdrawn" and name in one.sources for one in book.revisions)
-        if len(left) == len(sent.task) and was_answered and sent.round <= book.doubted_rounds:
+        if sent.key in book.ordered.reopened:
             yield f"Put the right answers to the order {sent.key} in {INBOX}/{name}: {counted(len(left), 'label')}."
         elif len(left) == len(sent.task) and not has_moved:
             yield sent.note

@@ -44,6 +44,7 @@ class OpenOrders:
         self.edition = np.zeros(shape, np.int16)  # How often the task was asked again, since its answers went stale.
         self.content_edition = np.zeros(shape, np.int16)  # The first in which the task had today's content.
         self.dispatches: list[Dispatch] = []
+        self.reopened: set[str] = set()  # The keys of those that had answers, which were withdrawn.
 
     @property
     def out(self) -> Codes:
@@ -88,6 +89,7 @@ class OpenOrders:
         owed = self.owed[source, task]
         self.owed[source, task] = owed = np.clip(self.asked[source, task] - remaining, owed, owed + withdrawn)
         was_sent = np.isin(source, [dispatch.source for dispatch in self.dispatches])
+        self.reopened |= {one.key for one in self.dispatches if np.isin(one.task, task[source == one.source]).any()}
         self.open[source, task] = owed
         self.unsent[source, task] = np.where(was_sent, self.unsent[source, task], owed)
 
