@@ -131,6 +131,8 @@ class Questionnaire:
         )
 
     def _not_among(self, text: str, choices: list[str], fault: str) -> str:
+        if class_key(text) in self.decline_words:
+            return f"{shown(text)} declines the whole task, so it cannot stand beside other answers."
         by_key = {class_key(choice): choice for choice in choices}
         if nearest := get_close_matches(class_key(text), by_key, 1):
             return f"{shown(text)} is {fault}. Did you mean {shown(by_key[nearest[0]])}?"

@@ -130,3 +130,15 @@ def test_with_declined_tasks_the_bounds_are_those_of_plain_counting(aims):
             expected.append(loss / (counted or 1))
         most = np.array([claims.is_error(kind, answer, label).sum() for kind in claims.kinds])
         assert claims.rates(most, np.bincount(label, minlength=3), 0, 12) == pytest.approx(expected)
+
+
+def test_a_task_that_was_accepted_twice_keeps_the_label_that_is_vouched_for():
+    claims, rules = claims_of(**RARE), (StopRule(1, 0.5, 3, 0.1),) * 2
+    parts = [
+        Acceptance(
+            np.array([0]), np.array([label]), np.array([is_heads]), np.array([0 if is_heads else 999_999]), rules
+        )
+        for label, is_heads in ((1, False), (0, True))
+    ]
+    left = Reference.unrevised(np.array([UNKNOWN]), np.array([True]))
+    assert standing(parts, None, claims, left, np.array([True])).label.tolist() == [1]

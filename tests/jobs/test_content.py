@@ -23,7 +23,7 @@ def test_other_texts_under_the_same_ids_are_refused(finished, command, text):
     change_tasks(finished, lambda tasks: tasks.with_columns(text=text))
     for words in (["run"], ["status"], ["status", "--report", finished / "page.html"]):
         done = command(words[0], finished, *words[1:])
-        assert done.status == 2 and "400 tasks has changed since they were ordered: 't0000'" in done.err
+        assert done.status == 2 and "400 tasks has changed since they were ordered, in 'text': 't0000'" in done.err
         assert f"crowdcost revise {finished} --changed-tasks" in done.err
     for step in (job.run, job.ask, job.result):
         with pytest.raises(cc.InputError, match="has changed"):
@@ -110,7 +110,9 @@ def test_a_sheet_for_the_old_text_is_paid_but_answers_nothing(world, waiting):
 
 
 def test_a_column_of_classes_is_hidden_whatever_its_name(world, tmp_path, command):
-    texts(world, llm_label=["Good", "bad", "bad", "oops"] * 100).write_csv(path := tmp_path / "texts.csv")
+    texts(world, llm_label=["Good.", '{"label": "bad"}', "oops", "good (0.93)"] * 100).write_csv(
+        path := tmp_path / "texts.csv"
+    )
     terms = ["--tasks", path, "--classes", "bad,good", "--target-error", "8%", "--price", 0.02, "--expert-price", 1]
     assert "Nobody is shown 'llm_label'" in command("init", tmp_path / "job", *terms).out
     assert "Nobody is shown 'llm_label'" in prose(command("run", tmp_path / "job", "-y").out)
@@ -133,3 +135,11 @@ def test_a_function_that_is_the_expert_gets_a_hidden_column_only_by_name(world):
     job = cc.Job(tasks, classes=CLASSES, sources=SOURCES[1:], target_error=0.08)
     assert world.wrong(job.run(functions={"experts": expert}).tasks) == 0
     assert json.loads(seen[0]) == {"task": "t0000", "text": "Review t0000"}
+
+
+def test_reworded_tasks_keep_their_answers_as_evidence(finished):
+    change_tasks(finished, lambda tasks: tasks.with_columns(text=pl.col("text") + "."))
+    cc.Job.open(finished, as_last_run=True).revise(changed_tasks=True, reworded=True)
+    job = cc.Job.open(finished)
+    assert dict(job.answers()["source", "status"].unique().rows()) == {"crowd": "current", "experts": "superseded"}
+    assert len(job.ask()) == 40 and job.status().revisions[0].note == "400 tasks were reworded."

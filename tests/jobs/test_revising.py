@@ -266,9 +266,14 @@ def test_a_file_with_no_keys_does_not_answer_a_new_asking(world, waiting):
     world.work(waiting / "orders/01-experts.csv")["task", "answer"].write_csv(path := waiting / "inbox/experts/a.csv")
     run(waiting)
     cc.Job.open(waiting).revise(guideline="Stricter.")
-    shutil.copy(path, path.with_name("copy.csv"))
     path.write_text(path.read_text() + "\n")
-    assert run(waiting)[0].sources["labels", "open"].row(-1) == (40, 40)
+    status, said = run(waiting)
+    assert status.sources["labels", "open"].row(-1) == (40, 40) and "put them in a file of another name" in said
+    path.rename(path.with_name("again.csv"))
+    with pytest.raises(cc.InputError, match=r"repeats inbox/experts/a\.csv, from before.*--book"):
+        run(waiting)
+    cc.Job.open(waiting).revise(book="again.csv")
+    assert run(waiting)[0].sources["labels", "open"].row(-1) == (80, 0)
 
 
 @pytest.mark.parametrize(
@@ -296,3 +301,91 @@ def test_a_model_that_is_the_reference_can_get_a_new_prompt(provider, alone, com
     command("revise", folder, "--guideline", "A stricter prompt.", "--yes")
     status, _ = run(folder)
     assert status.certified and len(provider.requests) == 10 and status.spent > spent
+
+
+def test_a_grade_takes_its_place_among_numbers_and_commas_part_classes(command, tmp_path):
+    cc.Job(["a"], classes=["1", "2", "3", "4"], sources=SOURCES, target_error=0.1, tolerance=1, folder=tmp_path).ask()
+    done = command("revise", tmp_path, "--add-class", "0,5", "--yes")
+    assert "in order: '0', '1', '2', '3', '4', '5'" in prose(done.err)
+    assert cc.Job.open(tmp_path).status().settings["order"] == list("012345")
+
+
+def test_a_task_that_is_still_ordered_is_not_answered_by_a_correction(world):
+    job = world.job()
+    said = job.revise(correct=world.sell(job.ask().filter(source="experts").head(2)))
+    assert "leaves out 2 tasks that experts have yet to answer" in said[-1] and job.answers().is_empty()
+
+
+def test_withdrawing_superseded_answers_leaves_the_new_ones(world, done):
+    done.revise(guideline="Stricter.")
+    before = world.finish(done)
+    twice = done.answers().filter(source="experts").filter(pl.len().over("task") == 2, status="superseded").head(3)
+    done.revise(withdraw=twice)
+    assert done.status().spent == pytest.approx(before.spent - 3) and done.status().certified
+
+
+def test_a_withdrawal_names_its_own_order_and_leaves_the_others_steps(world, waiting):
+    for _ in range(2):
+        world.answer_sheets(waiting)
+        steps = run(waiting)[0].steps
+    labels = len(pl.read_csv(waiting / "inbox/crowd/02-crowd.csv"))
+    cc.Job.open(waiting).revise(withdraw="02-crowd.csv")
+    assert "03-crowd" in steps[0]
+    assert run(waiting)[0].steps == (
+        *steps,
+        f"Put the right answers to the order 02-crowd in inbox/crowd: {labels:,} labels.",
+    )
+
+
+@pytest.mark.parametrize("has_keys", [True, False])
+@pytest.mark.parametrize("touches", [{}, {"ask_class": "bad"}])
+def test_a_sheet_from_before_a_new_guideline_is_paid_at_its_price_and_answers_nothing(
+    world, waiting, has_keys, touches
+):
+    work = world.work(waiting / "orders/01-experts.csv")
+    filled(work if has_keys else work.drop("crowdcost_key"), waiting / "inbox/experts/unread.csv")
+    edit(waiting, "price = 1.0", "price = 3.0")
+    cc.Job.open(waiting).revise(guideline="Stricter.", **touches)
+    status, _ = run(waiting)
+    assert (status.spent, status.certificate.by_expert, status.sources["open"][-1]) == (40, 0, 40)
+    filled(world.work(waiting / "orders/01.2-experts.csv"), waiting / "inbox/experts/new.csv")
+    assert run(waiting)[0].spent == 40 + 120
+
+
+def test_old_files_that_are_read_again_after_a_new_guideline_cost_and_answer_nothing(world, waiting):
+    work, inbox = world.work(waiting / "orders/01-experts.csv")["task", "answer"], waiting / "inbox/experts"
+    unordered = pl.DataFrame({"task": sorted(set(world.ids) - set(work["task"]))[:9], "answer": "good"})
+    for name, rows in {"1": work[:30], "2": pl.concat([work[:39], unordered]), "3": work[39:]}.items():
+        rows.write_csv(inbox / f"{name}.csv")
+    run(waiting)
+    cc.Job.open(waiting).revise(guideline="Stricter.")
+    cc.Job.open(waiting).revise(withdraw="3.csv")
+    status, _ = run(waiting, confirm=lambda status: False)
+    assert (status.spent, status.certificate.by_expert) == (39, 0)
+
+
+def test_old_answers_that_are_told_again_do_not_answer_a_new_guideline(world, done):
+    old, spent = done.answers().drop("cost"), done.status().spent
+    done.revise(guideline="Stricter.")
+    with pytest.raises(cc.InputError, match="only the answers to its latest order"):
+        done.tell(old)
+    done.tell(old.join(done.ask(), on=["task", "source"], how="anti"))
+    assert (done.status().spent, done.status().certificate.by_expert) == (spent, 0)
+
+
+def test_labels_from_an_earlier_stop_cannot_overwrite_the_experts(world, tmp_path):
+    early = world.finish(world.job(folder=tmp_path, budget=40)).tasks
+    world.finish(job := world.job(folder=tmp_path))
+    with pytest.raises(cc.InputError, match="from earlier in the job"):
+        job.revise(correct=early, source="experts")
+
+
+def test_a_file_is_withdrawn_whole_and_stays_once_it_is_mended(world, waiting, pasted_off):
+    run(waiting, confirm=lambda status: False)
+    with pytest.raises(cc.InputError, match="would bring them back"):
+        (job := cc.Job.open(waiting)).revise(withdraw=job.answers().head(3))
+    filled(pasted_off, waiting / "inbox/experts/01-experts.csv")
+    run(waiting, confirm=lambda status: False)
+    assert "mended since, so it stays" in job.revise(withdraw="01-experts.csv")[-1]
+    run(waiting, confirm=lambda status: False)
+    assert world.wrong(answers := job.answers().filter(source="experts")) == 0 and len(answers) == 40

@@ -12,6 +12,7 @@ import pytest
 from jobs.world import edit, entries
 
 import crowdcost as cc
+from crowdcost.connectors.files import file_digest
 from crowdcost.jobs.ledger import Entry, Ledger
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -177,3 +178,22 @@ def test_what_only_a_newer_release_understands_is_refused(samples):
     for name in ("finished", "half-done", "stopped"):
         with pytest.raises(cc.InputError, match="Upgrade"):
             cc.Job.open(samples / name)
+
+
+def test_a_file_whose_edits_format_1_passed_over_is_read_again(samples):
+    folder, name = samples / "sheets", "inbox/experts/01-experts.csv"
+    sheet = pl.read_csv(folder / name)
+    sheet.with_columns(sheet["label"].clone().scatter(0, "bad" if sheet["label"][0] == "good" else "good")).write_csv(
+        folder / name
+    )
+    facts = {"source": "experts", "file": name, "digest": file_digest(folder / name)}
+    append(folder, Entry("answers", facts, b"task,source,worker,label,confidence,cost\n"))
+    assert [(one.kind, one.size) for one in cc.Job.open(folder).run().revisions] == [("corrected", 1)]
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_the_labels_that_format_1_wrote_are_kept_aside_only_if_they_were_edited(samples, is_edited):
+    path = samples / "finished/labels.csv"
+    path.write_text(path.read_text().replace("good", "bad", is_edited))
+    assert cc.Job.open(path.parent).run().certificate.labels_digest
+    assert path.with_name("labels-kept.csv").exists() == is_edited

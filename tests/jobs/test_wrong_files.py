@@ -231,3 +231,51 @@ def test_a_deleted_sheet_is_written_again_with_what_is_still_open(world, waiting
     path.unlink()
     run(waiting)
     assert read(path)["task"].equals(sheet["task"].tail(10)) and len(entries(waiting, "sent")) == before
+
+
+def test_a_judges_file_that_was_saved_again_is_refused_from_the_experts(world, tmp_path):
+    edit(folder := world.folder(tmp_path / "job"), "max_overlap = 7", "")
+    run(folder)
+    answers = world.work(folder / "orders/01-crowd.csv").select("task", label="answer")
+    answers.write_csv(folder / "inbox/crowd/judge.csv")
+    answers.reverse().write_excel(folder / "inbox/experts/copy.xlsx")
+    with pytest.raises(cc.InputError, match=r"already, from crowd in inbox/crowd/judge\.csv"):
+        run(folder)
+    assert cc.Job.open(folder).status().certificate.by_expert == 0
+
+
+def test_the_jobs_own_labels_are_not_taken_for_the_experts(world, waiting):
+    filled(world.work(waiting / "orders/01-crowd.csv"), waiting / "inbox/crowd/a.csv")
+    run(waiting)
+    cc.Job.open(waiting).result().tasks.write_csv(waiting / "inbox/experts/labels.csv")
+    with pytest.raises(cc.InputError, match="column source says that it has labels from 'crowd'"):
+        run(waiting)
+
+
+@pytest.mark.parametrize("shown", ["IMG_2024{}.jpg", "1{}.5"])
+def test_another_jobs_sheet_of_names_or_numbers_is_refused_without_its_key(world, tmp_path, shown):
+    folder = world.folder(tmp_path / "job")
+    tasks = pl.DataFrame({"task": world.ids, "text": [shown.format(number) for number in range(400)]})
+    tasks.write_csv(folder / "tasks.csv")
+    run(folder)
+    other = experts_sheet(world, folder).select(FULL_SHEET).with_columns(pl.col("text").str.replace(r"\d", "77"))
+    other.write_csv(folder / "inbox/experts/a.csv")
+    with pytest.raises(cc.InputError, match="another text"):
+        run(folder)
+
+
+def test_a_blank_worker_is_a_fault_only_in_a_pools_row(world, waiting):
+    for name in ("crowd", "experts"):
+        work = world.work(waiting / f"orders/01-{name}.csv")
+        work = work.with_columns(work["worker"].clone().scatter(1, None)).select("task", "worker", label="answer")
+        work.write_csv(waiting / f"inbox/{name}/a.csv")
+    status, said = run(waiting)
+    assert status.sources["open"].to_list() == [1, 0] and "a pool's answer needs a worker" in said
+
+
+def test_answers_in_a_column_of_their_own_are_not_passed_over(world, waiting):
+    world.work(waiting / "orders/01-experts.csv").drop("worker").rename({"answer": "Anna"}).write_csv(
+        waiting / "inbox/experts/a.csv"
+    )
+    with pytest.raises(cc.InputError, match=r"its column 'Anna' holds classes.*read\.label"):
+        run(waiting)

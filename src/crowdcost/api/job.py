@@ -228,6 +228,7 @@ class Job:
         cancel: str | None = None,
         unanswered: bool = False,
         changed_tasks: Readable | bool = False,
+        reworded: bool = False,
         add_class: object = None,
         guideline: str | None = None,
         ask_again: Readable | None = None,
@@ -246,6 +247,7 @@ class Job:
             cancel: A source whose open order is no longer wanted.
             unanswered: Order again what the job gave up waiting for.
             changed_tasks: Ask again the tasks whose content has changed: True for those of `job.toml`, or the tasks.
+            reworded: They still mean the same, so their answers are not void, but stay as evidence.
             add_class: A class to add, or a list of them. With several questions, a dict by question.
             guideline: A note on how the guideline has changed.
             ask_again: The tasks that a new class or guideline touches. Without this or `ask_class`, it may touch any.
@@ -263,6 +265,7 @@ class Job:
             cancel=cancel,
             unanswered=unanswered,
             changed_tasks=changed_tasks,
+            reworded=reworded,
             add_class=add_class,
             guideline=guideline,
             ask_again=ask_again,
@@ -344,7 +347,8 @@ class Job:
             notify: Gets a sentence about each step.
             give_up: Sources whose open orders will never be answered.
             functions: By source, a function from a dict of one task's columns to its label. It may also return None
-                for no answer, or a dict with `label` and any of `confidence`, `cost` and `worker`.
+                to decline the task, or a dict with `label` and any of `confidence`, `cost` and `worker`. If it cannot
+                answer now, it must raise: from the experts, a decline means that the task has no label.
             wait: Keep looking for answers, every `poll` seconds, until the job is over or `confirm` refuses.
         """
         office, names = self._office, (give_up,) if isinstance(give_up, str) else tuple(give_up)

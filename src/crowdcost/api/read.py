@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from crowdcost import checks
@@ -136,7 +137,7 @@ def _read_job(folder: Path, gold: list[Readable], expert: list[Readable]) -> Lab
     asked, (labels, random, chosen) = book.scope.asked, as_labels(book)
     # With a tolerance, the classes are grades in their order.
     classes = {name: book.settings.aims[name].order or own for name, own in asked.spellings.items()}
-    return read(
+    found = read(
         labels,
         gold=[*gold, random] if len(random) else gold,
         expert=[*expert, chosen] if len(chosen) else expert,
@@ -144,6 +145,7 @@ def _read_job(folder: Path, gold: list[Readable], expert: list[Readable]) -> Lab
         tags=asked.are_tags,
         classes=asked.names if asked.are_tags else classes if asked.has_columns else classes[asked.names[0]],
     )
+    return replace(found, _origin=replace(found._origin, format="a job"))
 
 
 def _several(sources: Readable) -> list[Readable]:

@@ -25,19 +25,20 @@ from crowdcost.formats.task_lists import read_tasks
 from crowdcost.jobs.answer_files import identified
 from crowdcost.jobs.answers import answer_frame, as_arriving, coded_answers, label_texts
 from crowdcost.jobs.content import Content, recorded_columns
-from crowdcost.jobs.inbox import checked_file, file_origin
+from crowdcost.jobs.inbox import file_origin
 from crowdcost.jobs.intake import Origin
 from crowdcost.jobs.job_file import JOB_FILE, JobFile, add_classes, read_job_file
 from crowdcost.jobs.office import Office
+from crowdcost.jobs.provenance import Provenance
 from crowdcost.jobs.revising import Change, make_change
 from crowdcost.jobs.revising.asking_again import NewReference, ask_again, ask_unanswered, with_classes
-from crowdcost.jobs.revising.corrections import correct, source_corrected
+from crowdcost.jobs.revising.corrections import check_not_overtaken, correct, source_corrected
 from crowdcost.jobs.revising.withdrawals import book_unordered, cancel, file_named, withdraw_answers, withdraw_file
 from crowdcost.labels import UNKNOWN, Codes, Offsets
 from crowdcost.questionnaire import Questionnaire
 
 # These describe one change of the reference, and so can be given together.
-_REFERENCE_OPTIONS = ("changed_tasks", "add_class", "guideline", "ask_again", "ask_class")
+_REFERENCE_OPTIONS = ("changed_tasks", "reworded", "add_class", "guideline", "ask_again", "ask_class")
 _LONGEST_NOTE = 1_000  # Characters. It stands on the certificate's page.
 
 
@@ -52,6 +53,8 @@ class Revising:
     final: Callable[[], Codes]
 
     def make(self, *, confirm: Callable[[Sequence[str]], bool] | None, **options: Any) -> tuple[str, ...]:
+        if confirm is not None and not callable(confirm):
+            raise InputError("confirm must be a function that takes the sentences, and returns whether to go on.")
         given = {name: value for name, value in options.items() if value is not None and value is not False}
         ways: dict[str, Callable[[Any], Change]] = {
             "correct": self._correct,
@@ -77,19 +80,22 @@ class Revising:
         book, chosen, name = self.office.book, next(iter(self.sources), None), None
         if isinstance(table, str | os.PathLike):
             path, name = Path(table).expanduser(), Path(table).name
-            opened = open_table(path, DEFAULTS)
-            column = named(opened.columns, "source")
-            own = tidy(as_text(opened.column(column))) if column else None
-            source = source_corrected(chosen, own, book)
+            frame = open_table(path, DEFAULTS).texts()
+        else:
+            frame = answer_frame(table, "task and label")
+        column, ids = named(frame.columns, "source"), named(frame.columns, "task")
+        givers = tidy(as_text(frame[column])) if column else None
+        source = source_corrected(chosen, givers, book)
+        if source == book.expert and givers is not None and ids:
+            check_not_overtaken(frame[ids], givers, book)
+        if name is None:
+            frame = frame.filter(label_texts(frame, book.scope.asked).is_not_null())
+        else:
             setup = replace(self._setup(source), folder=path.parent, reading=DEFAULTS)
-            delivery = identified(read_answer_file(path.name, setup), book, source, setup.display)
+            delivery = identified(read_answer_file(name, setup), book, source, setup.display)
             if delivery.faults:
                 raise InputError(f"Nothing was corrected. {' '.join(delivery.faults)}")
             frame = delivery.answers
-        else:
-            frame = answer_frame(table, "task and label")
-            source = source_corrected(chosen, as_text(frame["source"]) if "source" in frame.columns else None, book)
-            frame = frame.filter(label_texts(frame, book.scope.asked).is_not_null())
         answers = coded_answers(frame.with_columns(source=pl.lit(source)), book)
         return correct(answers, source, name, book, self.final)
 
@@ -99,9 +105,10 @@ class Revising:
             file = self._job_file()
             at_hand = [delivery.name for delivery in file.at_hand.values()] if file else []
             return withdraw_file(Path(what).expanduser(), book, self.office.folder, at_hand)
-        frame = answer_frame(what, "task and source").select(pl.col("^(task|source|worker)$"))
-        blank = frame.with_columns(pl.lit(None, pl.String).alias("label"))
-        return withdraw_answers(coded_answers(blank, book).select("task", "source", "worker"), book)
+        frame = answer_frame(what, "task and source")
+        status = as_text(frame["status"]) if "status" in frame.columns else None
+        blank = frame.select(pl.col("^(task|source|worker)$"), label=None)
+        return withdraw_answers(coded_answers(blank, book).select("task", "source", "worker", status=status), book)
 
     def _book(self, what: str | os.PathLike[str]) -> Change:
         book, folder = self.office.book, self.office.folder
@@ -112,7 +119,8 @@ class Revising:
         if (name := file_named(Path(what).expanduser(), list(sources), folder)) is None:
             raise InputError(f"{shown(what)} is neither a source, nor a file in the inbox of one.")
         setup = self._setup(source := sources[name])
-        delivery = checked_file(read_answer_file(name, setup), book, source, setup.display)
+        delivery = identified(read_answer_file(name, setup), book, source, setup.display)
+        Provenance(delivery, source, book, self.office.command("revise")).check_source()
         answers = coded_answers(delivery.answers.with_columns(source=pl.lit(source)), book)
         return book_unordered(answers, file_origin(delivery, source, books_unordered=True), book)
 
@@ -127,17 +135,21 @@ class Revising:
             if asked.choices() == book.scope.asked.choices():
                 raise InputError("The job has those classes already.")
         content = self._content(given["changed_tasks"], file) if "changed_tasks" in given else None
+        if "reworded" in given and content is None:
+            raise InputError("--reworded says how the tasks have changed, and goes with --changed-tasks.")
         note = checks.text("guideline", given["guideline"]) if "guideline" in given else None
         if note and len(note) > _LONGEST_NOTE:
             raise InputError(f"The note on the guideline can have {_LONGEST_NOTE:,} characters, not {len(note):,}.")
         classes = given.get("ask_class", [])
         new = NewReference(
             content=content,
+            is_reworded="reworded" in given,
             asked=asked,
             guideline=note,
             tasks=self._codes(given["ask_again"]) if "ask_again" in given else None,
             classes=[str(name) for name in (classes if isinstance(classes, list | tuple) else [classes])],
             sources=self.sources,
+            files=[name for source in book.names for name in inbox_files(folder, source)] if folder else [],
         )
 
         def prepare() -> None:

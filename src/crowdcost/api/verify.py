@@ -62,7 +62,11 @@ def verify(certificate: PathLike, labels: Readable) -> Verification:
     """
     proof, terms = read_figures(certificate)
     if (figures := proof.certificate) is None or figures.labels_digest is None:
-        lack = "has no expert source" if figures is None else "had not delivered its labels"
+        lack = (
+            "has no expert source"
+            if figures is None
+            else "had not delivered its labels. Run it to its end, and write the page again"
+        )
         raise InputError(f"{certificate} is no certificate: its job {lack}.")
     asked, table = Questionnaire.checked(terms["classes"], terms["tags"]), open_table(labels, DEFAULTS, "The labels")
     faults = [*label_faults(table, figures, asked)]

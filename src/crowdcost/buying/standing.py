@@ -98,7 +98,9 @@ def standing(
             Acceptance(task, given, checked, coin, acceptances[0].rules), claims, reference
         )
         spot_checks, label[task[in_force]] = int((checked & in_force).sum()), given[in_force]
-        accepted[task[in_force & ~(checked & is_unseen[task])]] = True
+        # A task that was cut off may have been accepted again. It keeps a label that something vouches for.
+        vouched = in_force & ~(checked & is_unseen[task])
+        label[task[vouched]], accepted[task[vouched]] = given[vouched], True
         unproven[task[in_force & ~checked]] = False
 
     sample_unchecked = 0

@@ -77,8 +77,7 @@ class Reading:
         return words
 
     def class_names(self) -> list[str] | None:
-        """A name that holds a comma is quoted, as in a CSV file."""
-        return _names(self.classes) if self.classes else None
+        return class_names(self.classes) if self.classes else None
 
     def stated_classes(self) -> list[str] | dict[str, list[str]] | None:
         """As the argument of `read`. With questions, each flag may begin with one, as in `q1=no,yes`."""
@@ -121,10 +120,11 @@ def classes_by_question(words: Sequence[str]) -> dict[str, list[str]]:
     parts = [word.partition("=") for word in words]
     if len({name for name, sign, _ in parts if sign}) < len(words):
         raise InputError("Give each question's classes once, as in --classes q1=no,yes --classes q2=low,mid,high.")
-    return {name.strip(): _names([own]) for name, _, own in parts}
+    return {name.strip(): class_names([own]) for name, _, own in parts}
 
 
-def _names(words: Sequence[str]) -> list[str]:
+def class_names(words: Sequence[str]) -> list[str]:
+    """Commas part them. A name that holds one is quoted, as in a CSV file."""
     rows = csv.reader([" ".join(word.splitlines()) for word in words], skipinitialspace=True)
     return [name for row in rows for name in row if name]
 

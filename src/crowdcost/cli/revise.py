@@ -7,6 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from crowdcost.cli.flags import Json
+from crowdcost.cli.inputs import class_names
 from crowdcost.cli.output import agrees, notice, show
 
 _Switch = Annotated[bool, Parameter(show_default=False)]
@@ -21,6 +22,7 @@ def run(
     cancel: str | None = None,
     unanswered: _Switch = False,
     changed_tasks: _Switch = False,
+    reworded: _Switch = False,
     add_class: list[str] | None = None,
     guideline: str | None = None,
     ask_again: str | None = None,
@@ -47,6 +49,7 @@ def run(
         cancel: A source whose open order is no longer wanted.
         unanswered: Order again what the job gave up waiting for.
         changed_tasks: Ask again the tasks whose content has changed.
+        reworded: With --changed-tasks: they still mean the same, so their answers stay as evidence.
         add_class: A class to add; with several questions, as in tone=ironic. Repeat it for more.
         guideline: A note on how the guideline has changed. The experts' earlier answers are then only evidence.
         ask_again: A table of the tasks that a new class or guideline touches, if not all.
@@ -77,10 +80,11 @@ def run(
         cancel=cancel,
         unanswered=unanswered,
         changed_tasks=changed_tasks,
-        add_class=add_class,
+        reworded=reworded,
+        add_class=class_names(add_class) if add_class else None,
         guideline=guideline,
         ask_again=ask_again,
-        ask_class=ask_class,
+        ask_class=class_names(ask_class) if ask_class else None,
         source=source,
         confirm=confirm,
     )

@@ -1,5 +1,6 @@
 """What people are shown of the tasks."""
 
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Self
@@ -9,6 +10,7 @@ import polars as pl
 from crowdcost import checks
 from crowdcost.errors import InputError
 from crowdcost.formats.cleaning.rules import as_text, class_key, tidy
+from crowdcost.formats.cleaning.spellings import likely_key
 from crowdcost.formats.columns import candidates, named, plain
 from crowdcost.formats.faults import listed
 from crowdcost.formats.output.sheets import ROW_KEY, SOURCE_KEY, data_columns, is_answer
@@ -18,6 +20,8 @@ from crowdcost.questionnaire import Questionnaire
 # Columns of an order that are not the tasks' data. Platforms hand the first three back, and have none of those names.
 ORDER_COLUMNS = (TASK_KEY, SOURCE_KEY, ROW_KEY, "task", "wanted", "not_by")
 _COMMONEST = 1_000  # Values of a column that are looked at to tell what it holds.
+_LONGEST_REPLY = 100  # Characters. A longer text that ends in a class is more likely the task itself.
+_SCORE = re.compile(r"\s*\([\d.,% ]+\)$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +85,10 @@ def holds_classes(cells: pl.Series, asked: Questionnaire) -> bool:
     commonest = values.value_counts().top_k(_COMMONEST, by=["count", "value"]).rows()
 
     def is_class(value: str) -> bool:
-        return class_key(value) in keys or (asked.are_tags and asked.code(value) is not None)
+        if class_key(value) in keys or (asked.are_tags and asked.code(value) is not None):
+            return True
+        # As a model writes it: in JSON, with a full stop, or with its score in brackets.
+        return len(value) <= _LONGEST_REPLY and likely_key(_SCORE.sub("", value)) in keys
 
     return 2 * sum(count for value, count in commonest if is_class(value)) > len(values)
 

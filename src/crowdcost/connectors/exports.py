@@ -30,11 +30,13 @@ from crowdcost.formats.question_tables import by_question
 from crowdcost.formats.reading import platform_of, read_labels
 from crowdcost.formats.reading_several import for_question, merged_notices
 from crowdcost.formats.rows import Place
+from crowdcost.formats.tables.fields import with_blanks_as
 from crowdcost.formats.tables.opening import open_table
 from crowdcost.formats.tables.table import RawTable
 from crowdcost.labels import Labels
 
 _MOST_EXPERT_OVERLAP = 1.5
+_NOBODY = "(no worker)"
 _NOTHING = pl.DataFrame(schema=dict.fromkeys(("task", "worker", "label"), pl.String))
 
 
@@ -56,7 +58,8 @@ def read_export(path: Path, setup: Setup) -> Delivery:
 
 
 def _overlap(answers: pl.DataFrame) -> float:
-    return len(answers) / max(answers["task"].n_unique(), 1)
+    """Workers per task."""
+    return answers.n_unique(["task", "worker"]) / max(answers["task"].n_unique(), 1)
 
 
 def _one(source: Path | RawTable, table: RawTable, setup: Setup) -> Delivery:
@@ -181,15 +184,32 @@ def _from_table(source: Path | RawTable, table: RawTable, setup: Setup) -> Deliv
     options = setup.reading
     added = [column for column in table.columns if column not in setup.sheet_columns]
     if options.worker or options.format or options.header is False or candidates(added, "worker"):
-        own = source if options.format or options.header is False else table
         options = options if setup.source.is_pool else _with_blanks_open(options)  # It may be a half-filled sheet.
-        return _answers(read_labels([own], [], replace(options, purpose="expert") if setup.source.expert else options))
+        options = replace(options, purpose="expert") if setup.source.expert else options
+        if options.format or options.header is False:
+            return _answers(read_labels([source], [], options))
+        return _with_workers(table, options, added)
     if setup.source.is_pool:
         raise InputError(
             f"{table.name} does not say who gave each label, and {setup.source.name!r} is a pool of workers. It has "
             f"{listed(table.columns, 20)}. Add a column named worker, or name the right one with --worker."
         )
-    return _one_each(table, options, added)
+    found = _one_each(table, options, added)
+    if found.answers.is_empty() and (others := [name for name in added if setup.holds_classes(table.column(name))]):
+        raise InputError(
+            f"{table.name} has no labels where they belong, but its column {shown(others[0])} holds classes. Move "
+            "them, or name that column with --label."
+        )
+    return found
+
+
+def _with_workers(table: RawTable, options: Options, added: list[str]) -> Delivery:
+    """A row that names no worker is passed on with none. Only a pool's is at fault."""
+    columns = [named(table.columns, options.worker)] if options.worker else candidates(added, "worker")
+    if len(columns) == 1 and columns[0] and tidy(table.column(columns[0])).has_nulls():
+        table = with_blanks_as(table, columns[0], _NOBODY)
+    found = _answers(read_labels([table], [], options))
+    return replace(found, answers=found.answers.with_columns(as_text(found.answers["worker"]).replace(_NOBODY, None)))
 
 
 def _with_blanks_open(options: Options) -> Options:

@@ -1,5 +1,6 @@
 """Check that what a file shows beside each answer is that task's, as far as the file shows anything."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -16,6 +17,9 @@ from crowdcost.formats.columns import named
 from crowdcost.formats.faults import shown
 from crowdcost.formats.platforms.label_studio import TASK_KEY
 from crowdcost.labels import Flags
+
+_NUMBER_MARK = "#"
+_ROUNDING = 1e-5  # Excel saves a long number with six digits.
 
 
 def other_content(echo: Echo, ids: pl.Series, display: Display, fields: Iterable[str]) -> Flags:
@@ -39,8 +43,7 @@ def other_content(echo: Echo, ids: pl.Series, display: Display, fields: Iterable
                 f"{shown(ids[moved[0]])} it has {shown(found[moved[0]])}, which belongs in another row. Were only some "
                 "columns sorted? Undo that, or start again from the sheet in orders."
             )
-        # A spreadsheet may spell a number or a date in any way, and a platform may cut a text short.
-        changed = [row for row, cell, expected in pairs if _is_words(expected) and not expected.startswith(cell)]
+        changed = [row for row, cell, expected in pairs if _plainly_differs(cell, expected)]
         differs[[] if is_id else changed] = True
     return differs
 
@@ -62,8 +65,13 @@ def _expected(
 
 def _gist(cell: str) -> str:
     """What is left of a cell whatever saves it: its number, or its letters and digits."""
-    return as_number(cell.strip()) or re.sub(r"[\W_]+", "", cell).casefold()
+    number = as_number(cell.strip())
+    return _NUMBER_MARK + number if number else re.sub(r"[\W_]+", "", cell).casefold()
 
 
-def _is_words(gist: str) -> bool:
-    return 2 * sum(map(str.isalpha, gist)) > len(gist)
+def _plainly_differs(cell: str, expected: str) -> bool:
+    """Of two gists. A spreadsheet may round a number or respell a date, and a platform may cut a text short."""
+    if cell.startswith(_NUMBER_MARK) and expected.startswith(_NUMBER_MARK):
+        return not math.isclose(float(cell[1:]), float(expected[1:]), rel_tol=_ROUNDING)
+    has_a_word = not expected.startswith(_NUMBER_MARK) and re.search(r"[^\W\d]{3}", expected)
+    return bool(has_a_word) and not expected.startswith(cell)

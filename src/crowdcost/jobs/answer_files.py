@@ -8,15 +8,13 @@ import polars as pl
 
 from crowdcost.connectors.base import EDITION, Delivery, Echo
 from crowdcost.connectors.display import Display
-from crowdcost.connectors.files import INBOX
 from crowdcost.errors import InputError
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.cleaning.resaved import is_fragile, is_shortened, originals
 from crowdcost.formats.cleaning.rules import as_text, tidy
 from crowdcost.formats.faults import listed, shown
-from crowdcost.formats.output.sheets import ROW_KEY, SOURCE_KEY
+from crowdcost.formats.output.sheets import ROW_KEY
 from crowdcost.jobs.alignment import other_content
-from crowdcost.jobs.answer_log import IS_BOUGHT, WITHDRAWN
 from crowdcost.jobs.book import Book
 from crowdcost.jobs.sheet_keys import parsed_keys
 from crowdcost.labels import UNKNOWN
@@ -60,41 +58,6 @@ def identified(delivery: Delivery, book: Book, source: str, display: Display) ->
         raise InputError(" ".join(faults))
     good = good.with_columns(task=book.scope.tasks["task"].gather(good["task"])).rename({"edition": EDITION})
     return replace(delivery, answers=good.drop("key", "fault"), faults=(*delivery.faults, *faults))
-
-
-def check_source(delivery: Delivery, book: Book, source: str) -> None:
-    """Refuse a file that the job has taken from another source. A crowd's labels must not become the reference."""
-    if delivery.is_marked or delivery.answers.is_empty():
-        return
-    first, name = book.files.digests.get(delivery.digest or "", (source, ""))
-    if first == source:
-        rows = delivery.answers.select("worker", task=find_ids(delivery.answers["task"], book.scope.tasks["task"]))
-        others = book.log.rows.filter(IS_BOUGHT, pl.col("source") != source, pl.col("validity") != WITHDRAWN)
-        same = others.join(rows, on=["task", "worker"], how="semi")
-        if 2 * same.n_unique(["task", "worker"]) <= len(rows):
-            return
-        first, name = same.select("source", "file").row(0)
-    raise InputError(
-        f"The job has these answers already, from {first}{f' in {name}' if name else ''}. Remove this copy. If they do "
-        f"come from {source}, say so in a column named {SOURCE_KEY}."
-    )
-
-
-def check_ordered(delivery: Delivery, book: Book, source: str, book_command: str) -> None:
-    """Refuse a file that is mostly about tasks that were never ordered from its source."""
-    if delivery.answers.is_empty():
-        return
-    task = find_ids(delivery.answers["task"], book.scope.tasks["task"])
-    is_new = ~book.is_used[book.names.index(source), task] & delivery.answers[EDITION].is_null().to_numpy()
-    if 2 * is_new.sum() <= len(task):
-        return
-    elsewhere = (book.open[:, task[is_new]] > 0).mean(axis=1)
-    other = book.names[int(elsewhere.argmax())]
-    move = f"Most were ordered from {other}: move it to {INBOX}/{other}." if elsewhere.max() > 0.5 else "Remove it."
-    raise InputError(
-        f"It has {counted(int(is_new.sum()), 'answer')} that nobody ordered from {source}. {move} To use them as "
-        f"answers from {source}, and count them as paid: {book_command}"
-    )
 
 
 def _tasks_of(keys: pl.Series, book: Book, source: int) -> pl.DataFrame:
@@ -141,7 +104,7 @@ def _by_id(cells: pl.Series, book: Book, source: int) -> pl.DataFrame:
 def _with_content_checked(tasks: pl.DataFrame, echo: Echo, book: Book, source: str, display: Display) -> pl.DataFrame:
     """A sheet key vouches for its row's content, which for an earlier asking is not today's. An id vouches for none."""
     rows = echo.keys.to_frame("key").join(tasks, on="key", how="left", maintain_order="left")
-    latest = pl.Series(book.ordered.edition[book.names.index(source)]).gather(rows["task"])
+    latest = pl.Series(book.editions.latest[book.names.index(source)]).gather(rows["task"])
     code = rows.select(pl.when((pl.col("edition") == latest).fill_null(True)).then("task")).to_series()
     differs = other_content(echo, book.scope.tasks["task"].gather(code), display, book.scope.asked.fields)
     strange = rows.filter(differs, pl.col("edition").is_null())["key"]
@@ -161,9 +124,11 @@ def _with_known_workers(answers: pl.DataFrame, book: Book, source: str) -> pl.Da
     same = {name: own[0] for name, own in could_be.items() if len(own) == 1}
     lost = [name for name in new if name not in same and (is_shortened(name) or name in could_be)]
     fault = "a spreadsheet has shortened the worker's id. Open the file with that column as text."
+    is_nameless = pl.col("worker").is_null() & book.settings.sources[book.names.index(source)].is_pool
+    nameless = pl.when(is_nameless).then(pl.lit("a pool's answer needs a worker."))
     return answers.with_columns(
         worker=pl.col("worker").replace(same),
-        fault=pl.coalesce("fault", pl.when(pl.col("worker").is_in(lost)).then(pl.lit(fault))),
+        fault=pl.coalesce("fault", nameless, pl.when(pl.col("worker").is_in(lost)).then(pl.lit(fault))),
     )
 
 

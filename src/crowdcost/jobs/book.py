@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from typing import Any, Literal, TypeVar
@@ -26,7 +26,9 @@ from crowdcost.jobs.answer_log import (
     WITHDRAWN,
     AnswerLog,
 )
+from crowdcost.jobs.editions import Editions
 from crowdcost.jobs.events import Event
+from crowdcost.jobs.files_read import FilesRead
 from crowdcost.jobs.open_orders import Dispatch, OpenOrders, rows_of
 from crowdcost.jobs.settings import Scope, Settings, asked_in
 from crowdcost.labels import Codes, Flags, Floats, Offsets
@@ -67,33 +69,6 @@ class Revision:
     note: str = ""
 
 
-@dataclass
-class Files:
-    """The answer files that were read, each by its source and name."""
-
-    latest: dict[tuple[str, str], events.Answered] = field(default_factory=dict)
-    digests: dict[str, tuple[str, str]] = field(default_factory=dict)  # Of every version that was not withdrawn.
-    due_again: set[tuple[str, str]] = field(default_factory=set)
-
-    def is_known(self, source: str, name: str, digest: str) -> bool:
-        """Whether it has nothing new: it is as it was last read, or it is a copy of one that was."""
-        if (source, name) in self.latest:
-            return self.latest[source, name].digest == digest and (source, name) not in self.due_again
-        return digest in self.digests and self.digests[digest][0] == source
-
-    def add(self, event: events.Answered) -> None:
-        if event.source and event.file and event.digest:
-            self.latest[key := (event.source, event.file)] = event
-            self.digests.setdefault(event.digest, key)
-            self.due_again.discard(key)
-
-    def withdraw(self, name: str | None, sources: set[str]) -> None:
-        """Those sources' other files are read again: their answers may have been passed over as repeats."""
-        self.latest = {key: event for key, event in self.latest.items() if key[1] != name}
-        self.digests = {digest: key for digest, key in self.digests.items() if key[1] != name}
-        self.due_again |= {key for key in self.latest if key[0] in sources}
-
-
 class Book:
     def __init__(self, found: Sequence[Event]) -> None:
         """From all of a ledger's events. The last settings apply."""
@@ -108,7 +83,8 @@ class Book:
 
         self.rounds: list[Round] = []
         self.ordered = OpenOrders(len(self.names), len(self.offered))
-        self.log, self.files, self.accounts = AnswerLog(self.names), Files(), Accounts(len(self.names))
+        self.log, self.files, self.accounts = AnswerLog(self.names), FilesRead(), Accounts(len(self.names))
+        self.editions = Editions(len(self.names), len(self.offered))
         self.content: list[events.ContentSeen] = []
         self.offer = events.Offer(stage="pilot", quote=None, drifts=())
         self.approved: events.Approved | None = None
@@ -218,10 +194,18 @@ class Book:
             prices[code] = listed[code] * (calls.billed / calls.estimated if calls.estimated else 1)
         return prices
 
-    def agreed_prices(self, source: Offsets, task: Offsets) -> Floats:
-        """What each label was ordered at. For one that nobody ordered, its source's price."""
+    def agreed_terms(self, answers: pl.DataFrame) -> pl.DataFrame:
+        """For each answer's source, task and edition: how many labels are `owed`, and at what `price`.
+
+        That of a label that nobody ordered is its source's.
+        """
+        source, task = records.cells(answers, self.names)
         was_ordered = self.ordered.round[source, task] > 0
-        return np.where(was_ordered, self.ordered.price[source, task], self._listed_prices()[source])
+        price = np.where(was_ordered, self.ordered.price[source, task], self._listed_prices()[source])
+        terms = pl.DataFrame({"owed": self.ordered.owed[source, task].astype(np.int64), "price": price})
+        if not self.editions.changes:
+            return terms
+        return terms.update(self.editions.terms(source, task, answers["edition"].to_numpy())["owed", "price"])
 
     def expected_costs(self, source: Offsets, task: Offsets) -> Floats:
         """Of labels that are ordered."""
@@ -347,7 +331,7 @@ class Book:
 
     def _add_answers(self, batch: Sequence[events.Answered]) -> None:
         for event in batch:
-            self.files.add(event)
+            self.files.add(event, self.editions.changes)
             if event.source and event.calls:
                 self.calls[event.source] = event.calls
             if event.corrections:
@@ -357,11 +341,12 @@ class Book:
             return
         self.has_ended, self.delivered = False, None
         source, task = records.cells(rows, self.names)
-        edition = rows["edition"].to_numpy()
-        is_current = edition == self.ordered.edition[source, task]
-        is_outdated = edition < self.ordered.content_edition[source, task]
-        if_stale = pl.when(pl.Series(is_outdated)).then(pl.lit(OUTDATED)).otherwise(pl.lit(SUPERSEDED))
-        validity = pl.when(pl.Series(is_current)).then(pl.lit(CURRENT)).otherwise(if_stale)
+        edition, validity = rows["edition"].to_numpy(), pl.lit(CURRENT)
+        is_current = edition == self.editions.latest[source, task]
+        if not is_current.all():
+            is_void = pl.Series(self.editions.is_void(source, task, edition))
+            if_stale = pl.when(is_void).then(pl.lit(OUTDATED)).otherwise(pl.lit(SUPERSEDED))
+            validity = pl.when(pl.Series(is_current)).then(validity).otherwise(if_stale)
         # An answer belongs to the round that ordered it, however late it comes: a pilot's must count as random.
         ordered_in = np.where(self.ordered.asked[source, task] > 0, self.ordered.round[source, task], len(self.rounds))
         self.past_changes += bool((ordered_in < len(self.rounds)).any())
@@ -374,13 +359,16 @@ class Book:
             )
         )
         self._bill(rows.filter(IS_BOUGHT), 1)
-        fills = (rows["role"] == records.BOUGHT).to_numpy() & is_current
-        self.ordered.fill(source[fills], task[fills], rows["label"].is_not_null().to_numpy()[fills])
+        is_bought, has_label = (rows["role"] == records.BOUGHT).to_numpy(), rows["label"].is_not_null().to_numpy()
+        fills, late = is_bought & is_current, is_bought & ~is_current & has_label
+        self.ordered.fill(source[fills], task[fills], has_label[fills])
+        if late.any():
+            self.editions.pay(source[late], task[late], edition[late])
 
     def _bill(self, bought: pl.DataFrame, sign: int) -> None:
-        source, task = records.cells(bought, self.names)
+        source, _ = records.cells(bought, self.names)
         has_label, cost = bought["label"].is_not_null().to_numpy(), bought["cost"].to_numpy()
-        self.accounts.book(source, has_label, cost, self.agreed_prices(source, task), sign)
+        self.accounts.book(source, has_label, cost, self.agreed_terms(bought)["price"].to_numpy(), sign)
 
     def _correct(self, event: events.Answered) -> None:
         sources = tuple(records.unpacked([event], records.ANSWERS)["source"].unique().sort())
@@ -396,12 +384,11 @@ class Book:
         self._bill(rows.filter(IS_BOUGHT), -1)
 
         cell = ["source", "task"]
-        gone = rows.filter(IS_BOUGHT, IS_CURRENT).group_by(cell).agg(withdrawn=IS_LABEL.sum())
+        gone = rows.filter(IS_BOUGHT, IS_CURRENT).group_by(cell).agg(pl.col("round").min(), withdrawn=IS_LABEL.sum())
         kept = self.log.rows.filter(IS_BOUGHT, IS_CURRENT, IS_LABEL).group_by(cell).agg(remaining=pl.len())
         gone = gone.join(kept, on=cell, how="left").fill_null(0).cast({"withdrawn": pl.Int64, "remaining": pl.Int64})
-        self.ordered.take_back(
-            *records.cells(gone, self.names), gone["withdrawn"].to_numpy(), gone["remaining"].to_numpy()
-        )
+        counts = (gone[name].to_numpy() for name in ("round", "withdrawn", "remaining"))
+        self.ordered.take_back(*records.cells(gone, self.names), *counts)
 
         sources = tuple(sorted(rows["source"].unique()))
         self.files.withdraw(event.file, set(sources))
@@ -421,31 +408,37 @@ class Book:
         rows = records.unpacked([event], records.ASKED_AGAIN)
         source, task = records.cells(rows, self.names)
         is_ordered = rows["ordered"].to_numpy().astype(bool)
-        self.ordered.start_over(source, task, is_ordered, self._listed_prices())
+        if event.reason != "unanswered":
+            self._change_reference(event, source, task)
+        self.ordered.start_over(source, task, is_ordered)
         for past in self.rounds:
             is_kept = self.ordered.asked[past.source, past.task] > 0
             past.source, past.task = past.source[is_kept], past.task[is_kept]
-
-        if event.reason != "unanswered":
-            self.ordered.edition[source, task] += 1
-            is_touched = np.zeros(self.open.shape, bool)
-            is_touched[source, task] = True
-            is_stale = pl.Series(is_touched[records.cells(self.log.rows, self.names)])
-            validity = self.log.rows["validity"]
-            if event.reason == "content":
-                self.ordered.content_edition[source, task] = self.ordered.edition[source, task]
-                self.log.mark(is_stale & (validity != WITHDRAWN), OUTDATED)
-            else:
-                self.log.mark(is_stale & (validity == CURRENT), SUPERSEDED)
-            self.proof += any(past.frozen for past in self.rounds)
-            self.rounds = [replace(past, frozen=None) for past in self.rounds]
-            self.earlier_rounds = len(self.rounds)
 
         sources = tuple(rows["source"].unique().sort())
         size = rows["task"].n_unique()
         self._revise(Revision(at=event.at, kind=event.reason, size=size, sources=sources, note=event.note))
         # What is ordered again is priced and agreed to like a pilot, and a new quote follows it.
         self.offer, self.approved = events.Offer(stage="pilot", quote=None, drifts=()), None
+
+    def _change_reference(self, event: events.AskedAgain, source: Offsets, task: Offsets) -> None:
+        """The answers in these cells no longer hold, and the proof starts afresh."""
+        orders, is_void = self.ordered, event.reason == "content"
+        self.files.predate(event.unread, self.editions.changes)
+        self.editions.end(source, task, orders.owed[source, task], orders.price[source, task], is_void=is_void)
+        orders.price[source, task] = self._listed_prices()[source]
+
+        is_touched = np.zeros(self.open.shape, bool)
+        is_touched[source, task] = True
+        is_stale, validity = pl.Series(is_touched[records.cells(self.log.rows, self.names)]), self.log.rows["validity"]
+        if is_void:
+            self.log.mark(is_stale & (validity != WITHDRAWN), OUTDATED)
+        else:
+            self.log.mark(is_stale & (validity == CURRENT), SUPERSEDED)
+
+        self.proof += any(past.frozen for past in self.rounds)
+        self.rounds = [replace(past, frozen=None) for past in self.rounds]
+        self.earlier_rounds = len(self.rounds)
 
     def _revise(self, revision: Revision) -> None:
         self.revisions.append(revision)

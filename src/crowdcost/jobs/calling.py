@@ -37,7 +37,7 @@ def purse_for(book: Book, name: str) -> Purse:
 def record(office: Office, name: str, steps: Generator[Step, None, None], notify: Callable[[str], None]) -> int:
     """Returns the number of answers."""
     book, answers = office.book, 0
-    code_of, edition = cache(book.scope.asked.code), book.ordered.edition[book.names.index(name)]
+    code_of, edition = cache(book.scope.asked.code), book.editions.latest[book.names.index(name)]
     write, last = office.recorder(are_open=not book.receipt(name)), book.calls.get(name)
     before = (last or NO_CALLS).unconfirmed
     wanted, reported = int(book.open[book.names.index(name)].sum()), time.monotonic()

@@ -48,5 +48,6 @@ def _check_scope(book: Book, scope: Scope, has_ordered: bool, revise: str) -> No
     difference = f"The classes have changed, by {listed(sorted(old.choices() ^ new.choices()), 3)}."
     if not new.extends(old):
         raise InputError(f"{difference} {refusal}")
-    flags = shlex.join(word for name in sorted(new.choices() - old.choices()) for word in ("--add-class", name))
+    added = (f'"{name}"' if "," in name else name for name in sorted(new.choices() - old.choices()))
+    flags = shlex.join(word for name in added for word in ("--add-class", name))
     raise InputError(f"{difference} Earlier answers may belong in a new class, so add it with: {revise} {flags}")

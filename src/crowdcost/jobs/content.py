@@ -11,6 +11,7 @@ import polars as pl
 from crowdcost.connectors.display import Display
 from crowdcost.errors import InputError
 from crowdcost.formats.cleaning.matching import find_ids
+from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import listed
 from crowdcost.jobs import records
 from crowdcost.jobs.book import Book
@@ -45,8 +46,18 @@ class Content:
         rows = pl.DataFrame({"task": find_ids(self.display.tasks["task"], ids), "digest": self.digests})
         if book:
             rows = rows.filter(pl.col("digest").ne_missing(recorded_digests(book).gather(rows["task"])))
-        event = ContentSeen(columns=self.columns, rows=records.packed(rows.sort("task"), records.CONTENT))
-        return [event] if len(rows) or self.columns != earlier else []
+        if rows.is_empty() and self.columns == earlier:
+            return []
+        event = ContentSeen(
+            columns=self.columns,
+            column_digests=tuple(map(self._column_digest, self.columns)),
+            rows=records.packed(rows.sort("task"), records.CONTENT),
+        )
+        return [event]
+
+    def _column_digest(self, name: str) -> str:
+        tasks, cells = self.display.tasks, self.display.cells
+        return table_digest(as_text(tasks["task"]), _plain(cells[name]))[:_DIGEST_DIGITS] if name in cells else ""
 
     def changed_tasks(self, book: Book) -> Offsets:
         """Those that have been ordered or answered, and now differ in a column that was shown."""
@@ -70,10 +81,12 @@ class Content:
         )
         if len(changed := self.changed_tasks(book)):
             ids = book.scope.tasks["task"].gather(changed[:5])
+            then = zip(book.content[-1].columns, book.content[-1].column_digests, strict=True)
+            columns = [name for name, digest in then if digest != self._column_digest(name)]
             raise InputError(
-                f"What is shown of {counted(len(changed), 'task')} has changed since they were ordered: "
-                f"{listed(ids, total=len(changed))}. The job's answers, and its certificate, are about what "
-                f"{listed(recorded_columns(book))} held then. Put that back, or {remedy}"
+                f"What is shown of {counted(len(changed), 'task')} has changed since they were ordered, in "
+                f"{listed(columns)}: {listed(ids, total=len(changed))}. The job's answers and certificate are about "
+                f"what was there then. Put that back, or {remedy} Add --reworded if they still mean the same."
             )
         if self.shows_other_columns(book):
             raise InputError(
@@ -93,16 +106,20 @@ def recorded_digests(book: Book) -> pl.Series:
 
 
 def task_digests(cells: Mapping[str, pl.Series], columns: Sequence[str], size: int) -> pl.Series:
-    """Outer spaces, line endings and a whole number's `.0` make no difference. An absent column is an empty one."""
+    """An absent column is an empty one."""
     texts = pl.repeat("", size, eager=True)
     for name in columns:
         if name in cells:
-            text = cells[name].str.replace_all(r"\r\n?", "\n").str.strip_chars().replace("", None)
-            text = text.str.replace(r"^(-?\d+)\.0$", "$1")
-            texts += (name + _BETWEEN_FIELDS + text + _BETWEEN_RECORDS).fill_null("")
+            texts += (name + _BETWEEN_FIELDS + _plain(cells[name]) + _BETWEEN_RECORDS).fill_null("")
     return pl.Series(
         "digest", [hashlib.sha256(text.encode()).hexdigest()[:_DIGEST_DIGITS] for text in texts], pl.String
     )
+
+
+def _plain(cells: pl.Series) -> pl.Series:
+    """Outer spaces, line endings and a whole number's `.0` make no difference."""
+    text = cells.str.replace_all(r"\r\n?", "\n").str.strip_chars().replace("", None)
+    return text.str.replace(r"^(-?\d+)\.0$", "$1")
 
 
 def table_digest(ids: pl.Series, values: pl.Series) -> str:

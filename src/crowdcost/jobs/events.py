@@ -52,6 +52,7 @@ class ContentSeen(Event):
     kind = "content"
 
     columns: tuple[str, ...]
+    column_digests: tuple[str, ...]  # Of each over all tasks, to say which has changed.
 
 
 class StoredSource(Facts):
@@ -179,6 +180,7 @@ class Answered(Event):
     faults: tuple[str, ...] = ()  # Why some of the file's rows were not taken.
     corrections: int = 0  # How many of the rows change an earlier answer.
     calls: Calls | None = None
+    ignored_edits: bool = Field(default=False, exclude=True)  # As format 1 did, in a file that it had read before.
 
     @property
     def changes_labels(self) -> bool:
@@ -221,6 +223,7 @@ class AskedAgain(Event):
 
     reason: Reason
     note: str = ""
+    unread: tuple[str, ...] = ()  # Files that lay in the inbox, and so answer what was asked before.
 
     @property
     def changes_labels(self) -> bool:

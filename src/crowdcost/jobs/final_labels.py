@@ -16,6 +16,7 @@ from crowdcost.jobs import labels_file
 from crowdcost.jobs.book import Book
 from crowdcost.jobs.content import recorded_digests, table_digest
 from crowdcost.jobs.events import Delivered
+from crowdcost.jobs.format_1 import is_as_format_1_wrote
 from crowdcost.jobs.office import Office
 from crowdcost.labels import UNKNOWN, Codes, Floats
 from crowdcost.questionnaire import Questionnaire
@@ -94,8 +95,11 @@ def deliver(office: Office, final: FinalLabels, tasks: pl.DataFrame | None, path
     if path is None:
         note(None)
         return
+    table = final.table(tasks, typed=False)
+    if not book.written and is_as_format_1_wrote(path, table):
+        path.unlink()
     with whole_file(path) as temporary:
-        write_table(final.table(tasks, typed=False), temporary)
+        write_table(table, temporary)
         note(digest := file_digest(temporary))
         labels_file.clear(path.parent, {*book.written, digest})
     if (delivered := office.book.delivered) is None or delivered.digest != digest:

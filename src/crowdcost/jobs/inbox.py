@@ -2,14 +2,15 @@
 
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 
 from crowdcost.connectors.base import EDITION, Delivery
 from crowdcost.connectors.display import Display
 from crowdcost.errors import InputError
-from crowdcost.jobs.answer_files import check_ordered, check_source, identified
-from crowdcost.jobs.book import Book
+from crowdcost.jobs.answer_files import identified
 from crowdcost.jobs.intake import Origin
 from crowdcost.jobs.office import Office, Told
+from crowdcost.jobs.provenance import Provenance
 from crowdcost.jobs.requests import take
 
 
@@ -17,10 +18,12 @@ def take_file(office: Office, source: str, delivery: Delivery, display: Display)
     """Yields what to tell the user."""
     book, revise = office.book, office.command("revise")
     try:
-        delivery = checked_file(delivery, book, source, display)
-        check_ordered(delivery, book, source, f"{revise} --book {shlex.quote(delivery.name)}")
+        provenance = Provenance(identified(delivery, book, source, display), source, book, revise)
+        provenance.check_source()
+        provenance.check_ordered()
     except InputError as error:
         raise InputError(f"Took nothing from {delivery.name}. {error}") from None
+    delivery = replace(provenance.delivery, faults=(*provenance.delivery.faults, *provenance.stale_rows()))
     told = take(office, source, delivery, file_origin(delivery, source, books_unordered=False))
     yield from (told.summary(delivery.name), *delivery.notices, *delivery.faults, *told.notices)
     if told.corrections and source == book.expert and book.standing.spot_checks:
@@ -36,12 +39,6 @@ def take_at_hand(office: Office, source: str, delivery: Delivery) -> Told | None
         return None
     answers = delivery.answers.with_columns(**{EDITION: 0})
     return take(office, source, Delivery(answers, delivery.name), file_origin(delivery, source, books_unordered=True))
-
-
-def checked_file(delivery: Delivery, book: Book, source: str, display: Display) -> Delivery:
-    delivery = identified(delivery, book, source, display)
-    check_source(delivery, book, source)
-    return delivery
 
 
 def file_origin(delivery: Delivery, source: str, *, books_unordered: bool) -> Origin:

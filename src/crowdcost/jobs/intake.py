@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from crowdcost.errors import InputError
 from crowdcost.jobs import events, records
 from crowdcost.jobs.answer_log import (
     ANSWER,
     IDENTITY,
     IS_ANSWER,
     IS_BOUGHT,
+    IS_CURRENT,
     IS_LABEL,
     WITHDRAWN,
     same_workers,
@@ -44,19 +46,23 @@ class Origin:
         )
 
 
+BY_CODE = Origin()
+
+
 def sorted_out(answers: pl.DataFrame, book: Book, origin: Origin) -> pl.DataFrame:
     """From coded answers to the ledger's rows, without the repeats. Each also says if it `differs` or `is_stale`."""
     earlier = book.log.rows.filter(pl.col("task").is_in(answers["task"].implode()))
     earlier = earlier.filter(IS_ANSWER, pl.col("validity") != WITHDRAWN)
     answers = answers.cast({"source": earlier.schema["source"]})
-    answers = _with_editions(answers, earlier, book, origin)
+    if book.editions.changes and origin == BY_CODE:
+        answers = _without_stale_repeats(answers, earlier, book)
+    answers = answers.with_columns(editions_of(answers, origin.file, book))
     answers = answers.unique([*IDENTITY, "label", "outcome"], keep="first", maintain_order=True).with_row_index("row")
-    cells, orders = records.cells(answers, book.names), book.ordered
+    cells = records.cells(answers, book.names)
     answers = _with_history(answers, earlier, origin).with_columns(
-        is_stale=pl.col("edition") != pl.Series(orders.edition[cells]),
-        is_open=orders.open[cells] > 0,
-        owed=orders.owed[cells],
-        price=book.agreed_prices(*cells),
+        *book.agreed_terms(answers),
+        is_stale=pl.col("edition") != pl.Series(book.editions.latest[cells]),
+        is_open=book.open[cells] > 0,
         # A worker who gives two labels at once has bought nothing by the second.
         is_first=IS_LABEL & pl.struct(*IDENTITY, "outcome").is_first_distinct() & ~pl.col("has_label"),
     )
@@ -75,10 +81,7 @@ def sorted_out(answers: pl.DataFrame, book: Book, origin: Origin) -> pl.DataFram
 def _role(origin: Origin) -> pl.Expr:
     """Null for a repeat."""
     is_first, is_stale, is_repeat = pl.col("is_first"), pl.col("is_stale"), pl.col("is_repeat")
-    if origin.books_unordered:
-        is_wanted = pl.lit(True)
-    else:
-        is_wanted = is_stale | (is_first.cum_sum().over(_ASKING) <= pl.col("owed"))
+    is_wanted = pl.lit(True) if origin.books_unordered else is_first.cum_sum().over(_ASKING) <= pl.col("owed")
     is_edit = IS_ANSWER & pl.col("is_editable") & ~is_repeat & ~is_stale
     # "No answer" may have been said before the task was ordered, and must still close the order.
     closes_order = pl.col("is_open") & ~is_stale & (~is_repeat | pl.col("worker").is_null())
@@ -96,17 +99,30 @@ def _role(origin: Origin) -> pl.Expr:
     )
 
 
-def _with_editions(answers: pl.DataFrame, earlier: pl.DataFrame, book: Book, origin: Origin) -> pl.DataFrame:
-    """An answer that does not say which asking of its task it follows is for the latest.
+def editions_of(answers: pl.DataFrame, file: str | None, book: Book) -> pl.Series:
+    """An answer that does not say which asking of its task it follows is for the one at which its file first came.
 
-    That is unless its file had it before: a file that is read again must not answer anew.
+    So a file that is read again cannot answer anew.
     """
-    latest = pl.Series(book.ordered.edition[records.cells(answers, book.names)])
-    if origin.file is None:
-        return answers.with_columns(pl.col("edition").fill_null(latest))
-    own = earlier.filter(file=origin.file).group_by("source", "task").agg(own_edition=pl.col("edition").max())
-    answers = answers.join(own, on=["source", "task"], how="left", maintain_order="left")
-    return answers.with_columns(pl.coalesce("edition", "own_edition", latest)).drop("own_edition")
+    changes = book.files.began.get(file or "", book.editions.changes)
+    implied = book.editions.as_of(changes, *records.cells(answers, book.names))
+    return answers["edition"].fill_null(pl.Series(implied, dtype=answers["edition"].dtype))
+
+
+def _without_stale_repeats(answers: pl.DataFrame, earlier: pl.DataFrame, book: Book) -> pl.DataFrame:
+    """What a program tells has no file to date it. Unless it is owed, an answer like a superseded one is that one."""
+    same = ["source", "task", "worker", "label", "outcome"]
+    numbered = answers.with_columns(is_owed=book.ordered.owed[records.cells(answers, book.names)] > 0).with_row_index()
+    alike = numbered.join(earlier.filter(~IS_CURRENT), on=same, how="semi", nulls_equal=True)
+    alike = alike.join(earlier.filter(IS_CURRENT), on=same, how="anti", nulls_equal=True)
+    if alike["is_owed"].any() and not alike["is_owed"].all():
+        raise InputError(
+            "These answers include some from before their tasks were asked again, so the job cannot tell which of the "
+            "others are new. Tell it only the answers to its latest order."
+        )
+    return numbered.join(alike.filter(~pl.col("is_owed")), on="index", how="anti", maintain_order="left").drop(
+        "index", "is_owed"
+    )
 
 
 def _with_history(answers: pl.DataFrame, earlier: pl.DataFrame, origin: Origin) -> pl.DataFrame:

@@ -8,7 +8,7 @@ import polars as pl
 from crowdcost.connectors.files import INBOX, file_digest
 from crowdcost.connectors.label_studio import STUDIO
 from crowdcost.formats.faults import listed
-from crowdcost.jobs import labels_file, records
+from crowdcost.jobs import labels_file
 from crowdcost.jobs.book import Book
 from crowdcost.jobs.labels_file import LABELS
 from crowdcost.jobs.office import Office
@@ -26,7 +26,7 @@ def next_steps(book: Book) -> Iterator[str]:
         name = book.names[sent.source]
         page = book.links.get(name, {}).get("page") if book.settings.connectors.get(name) == STUDIO else None
         has_moved = page is not None and page not in sent.note
-        if sent.key in book.ordered.reopened:
+        if sent.is_reopened:
             yield f"Put the right answers to the order {sent.key} in {INBOX}/{name}: {counted(len(left), 'label')}."
         elif len(left) == len(sent.task) and not has_moved:
             yield sent.note
@@ -46,7 +46,7 @@ def loose_ends(office: Office) -> Iterator[str]:
         if event.faults and is_there and book.open[book.names.index(source)].any():
             yield f"Mend these rows of {name}. The others were taken. {' '.join(event.faults)}"
     for (source, file), rows in book.log.unbooked().group_by("source", "file", maintain_order=True):
-        price = money(float(book.agreed_prices(*records.cells(rows, book.names)).sum()), book.settings.currency)
+        price = money(float(book.agreed_terms(rows)["price"].sum()), book.settings.currency)
         yield (
             f"{file or source} has {counted(len(rows), 'answer')} that nobody ordered, which the job neither uses nor "
             f"pays for. To book them for {price}: {revise} --book {shlex.quote(file or source)}"
@@ -70,10 +70,12 @@ def _about_labels_file(office: Office) -> Iterator[str]:
         return
     digest = book.delivered and book.delivered.digest
     if (folder / LABELS).is_file() and file_digest(folder / LABELS) != digest:
-        yield f"{LABELS} is not as the job delivered it, so no certificate covers it. The next run keeps a copy of it."
+        fault = "is not as the job delivered it" if book.written else "has no digest in the ledger"
+        yield f"{LABELS} {fault}, so no certificate covers it. The next run writes it anew, and keeps any edits aside."
+    corrected = {one.file for one in book.revisions if one.kind == "corrected"}
     for name in labels_file.kept_files(folder):
-        notice = f"{name} is an earlier {LABELS}, which was not as the job had written it."
-        if book.expert:
+        notice = f"{name} is an earlier {LABELS}, with changes that the job did not make. Delete it once you are done."
+        if book.expert and name not in corrected:
             command = f"{office.command('revise')} --correct {shlex.quote(str(folder / name))}"
             command += f" --source {shlex.quote(book.expert)}"
             notice += f" To make your edits count, keep only those rows, and run: {command}"

@@ -22,7 +22,7 @@ from crowdcost.jobs.changes import settings_events
 from crowdcost.jobs.content import Content
 from crowdcost.jobs.events import Event
 from crowdcost.jobs.format_1 import JOB_ID_DIGITS
-from crowdcost.jobs.intake import Origin, sorted_out
+from crowdcost.jobs.intake import BY_CODE, Origin, sorted_out
 from crowdcost.jobs.ledger import Ledger
 from crowdcost.jobs.replay import Replay
 from crowdcost.jobs.settings import Scope, Settings
@@ -31,7 +31,6 @@ from crowdcost.phrases import counted
 if TYPE_CHECKING:
     from crowdcost.buying.certify.policy import Certify
 
-BY_CODE = Origin()
 _SEED_BITS = 63  # The most that every JSON and TOML reader takes as a whole number.
 
 
@@ -233,8 +232,8 @@ def _told(rows: pl.DataFrame, book: Book) -> Told:
         )
     if rows["is_stale"].any():
         notices.append(
-            f"Some answers are from before their tasks were asked again ({tasks('is_stale')}). They count as paid, "
-            "but do not answer the new order."
+            f"Some answers are from before their tasks were asked again ({tasks('is_stale')}). They do not answer "
+            "the new order. Those that were ordered count as paid."
         )
     new = rows.filter(IS_BOUGHT, IS_ANSWER)
     return Told(

@@ -1,7 +1,7 @@
 """What has been ordered from each source for each task, at what price, and how much of it is still to come."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ class Dispatch:
     key: str
     task: Offsets
     note: str
+    is_reopened: bool = False  # It stands for the part of an earlier one whose answers were withdrawn.
 
 
 def count_in(cells: Codes, source: Offsets | int, task: Offsets, step: int) -> None:
@@ -41,10 +42,7 @@ class OpenOrders:
         self.unsent = np.zeros(shape, np.int32)  # Of those, the ones that no connector has handed over.
         self.price = np.zeros(shape)  # That of the last order.
         self.round = np.zeros(shape, np.int16)  # That of the last order.
-        self.edition = np.zeros(shape, np.int16)  # How often the task was asked again, since its answers went stale.
-        self.content_edition = np.zeros(shape, np.int16)  # The first in which the task had today's content.
         self.dispatches: list[Dispatch] = []
-        self.reopened: set[str] = set()  # The keys of those that had answers, which were withdrawn.
 
     @property
     def out(self) -> Codes:
@@ -81,24 +79,27 @@ class OpenOrders:
             count_in(table, source, task, -1)
         self.unsent[source, task] = np.minimum(self.unsent[source, task], self.open[source, task])
 
-    def take_back(self, source: Offsets, task: Offsets, withdrawn: Offsets, remaining: Offsets) -> None:
+    def take_back(self, source: Offsets, task: Offsets, round: Offsets, withdrawn: Offsets, remaining: Offsets) -> None:
         """Wait again for what these distinct cells lack, now that so many labels are `withdrawn` and `remaining`.
 
-        An order that was handed over stays so: it is the answer that was wrong.
+        An order that was handed over, in that `round` or later, stays so: it is the answer that was wrong.
         """
-        owed = self.owed[source, task]
-        self.owed[source, task] = owed = np.clip(self.asked[source, task] - remaining, owed, owed + withdrawn)
-        was_sent = np.isin(source, [dispatch.source for dispatch in self.dispatches])
-        self.reopened |= {one.key for one in self.dispatches if np.isin(one.task, task[source == one.source]).any()}
-        self.open[source, task] = owed
-        self.unsent[source, task] = np.where(was_sent, self.unsent[source, task], owed)
+        owed, was_open = self.owed[source, task], self.open[source, task]
+        owed = np.clip(self.asked[source, task] - remaining, owed, owed + withdrawn)
+        self.owed[source, task] = self.open[source, task] = owed
+        unsent = owed - was_open
+        for sent in sorted(self.dispatches, key=lambda sent: sent.round):
+            is_own = (source == sent.source) & (round <= sent.round) & (unsent > 0) & np.isin(task, sent.task)
+            if is_own.any():
+                self.dispatches.append(replace(sent, task=np.repeat(task[is_own], unsent[is_own]), is_reopened=True))
+                unsent[is_own] = 0
+        self.unsent[source, task] += unsent
 
-    def start_over(self, source: Offsets, task: Offsets, is_ordered: Flags, prices: Floats) -> None:
+    def start_over(self, source: Offsets, task: Offsets, is_ordered: Flags) -> None:
         """Order these distinct cells again, or else forget that they were ever ordered."""
         labels = np.maximum(self.asked[source, task], 1) * is_ordered
         for table in (self.asked, self.owed, self.open, self.unsent):
             table[source, task] = labels
-        self.price[source, task] = prices[source]
 
     def outstanding(self) -> Iterator[tuple[Dispatch, Offsets]]:
         """The dispatches that are still waited for, the latest first, with the task of each label that they lack."""

@@ -22,7 +22,7 @@ def link_of(office: Office, name: str) -> Link:
         office.write(lambda _: [Linked(source=name, link=dict(facts))])
 
     book = office.book
-    edition = book.ordered.edition[book.names.index(name)]
+    edition = book.editions.latest[book.names.index(name)]
     editions = pl.DataFrame({"task": book.scope.tasks["task"], "edition": edition}).filter(edition > 0)
     return Link(book.links.get(name, {}), keep, lambda: _heard(office.book, name), editions)
 

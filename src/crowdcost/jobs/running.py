@@ -20,9 +20,9 @@ from crowdcost.jobs.answers import as_arriving
 from crowdcost.jobs.approvals import MARGIN, approves_open, approves_order
 from crowdcost.jobs.calling import drop_receipt, purse_for, record
 from crowdcost.jobs.inbox import take_file
-from crowdcost.jobs.intake import Origin
+from crowdcost.jobs.intake import BY_CODE, Origin
 from crowdcost.jobs.ledger import LEDGER
-from crowdcost.jobs.office import BY_CODE, Office
+from crowdcost.jobs.office import Office
 from crowdcost.jobs.open_orders import count_in
 from crowdcost.jobs.posting import link_of, synchronise, withdraw
 from crowdcost.jobs.requests import request_for, take
@@ -232,7 +232,7 @@ class Run:
         book = self.office.book
         # A larger budget, or asking again, can release a further part of the same round.
         now, source = len(book.rounds), book.names.index(name)
-        part = 1 + sum(sent.round == now and sent.source == source for sent in book.ordered.dispatches)
+        part = 1 + len({sent.key for sent in book.ordered.dispatches if (sent.round, sent.source) == (now, source)})
         key = f"{now:02}{f'.{part}' * (part > 1)}-{name}"
         request = request_for(book, name, rows)
         if isinstance(connector, Platform):

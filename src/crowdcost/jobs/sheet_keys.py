@@ -13,7 +13,7 @@ _KEY = r"(?i)^t(?<task>[0-9]{1,9})-v(?<edition>[0-9]{1,4})-j(?<job>[0-9a-f]+)$"
 
 
 def sheet_keys(book: Book, source: int, task: Offsets) -> pl.Series:
-    parts = pl.DataFrame({"task": task, "edition": book.ordered.edition[source, task]})
+    parts = pl.DataFrame({"task": task, "edition": book.editions.latest[source, task]})
     return parts.select(pl.format("t{}-v{}-j{}", "task", "edition", pl.lit(book.started.id))).to_series()
 
 

@@ -48,7 +48,7 @@ def arithmetic_faults(proof: Proof) -> Iterator[str]:
     assert certificate is not None
     for count in certificate.counts:
         if count.stop_at is not None and count.allowed is not None:
-            chance = binom.cdf(count.stop_at - 1, count.allowed + count.stop_at, count.check_rate)
+            chance = binom.cdf(count.stop_at - 1, count.allowed + count.stop_at, count.check_rate or 0)
             if not chance <= (count.rule_risk or 0) + _ROUNDING or count.errors_found > count.stop_at:
                 yield "The rule for spot checks does not keep to its risk."
         if count.sample_most < count.sample_tasks - count.sample_size + count.sample_errors:
@@ -91,6 +91,8 @@ def _errors_left(count: Count) -> int:
 
 def _rows(table: RawTable, columns: list[str]) -> pl.DataFrame:
     """As text, without the empty ones."""
+    if not table.columns:
+        raise InputError(f"{table.name} is empty.")
     found = {name: named(table.columns, name) for name in columns}
     if missing := [name for name, column in found.items() if column is None]:
         raise InputError(f"{table.name} has no column {listed(missing)}. It has {listed(table.columns, 20)}.")

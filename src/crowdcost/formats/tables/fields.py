@@ -71,6 +71,16 @@ def with_fields(table: RawTable, *names: str | None, file: str = "") -> RawTable
     )
 
 
+def with_blanks_as(table: RawTable, column: str, text: str) -> RawTable:
+    """The table with this text in the blank cells of a column, but for rows that are blank all through."""
+
+    def filled(frame: pl.DataFrame) -> pl.Series:
+        return tidy(spelled_out(frame[column])).fill_null(_where_filled(text, frame))
+
+    same = {key: getattr(table, key) for key in ("name", "kind", "columns", "typed", "notices", "derived")}
+    return _WithFields(**same, base=table, fields={column: Field(table.columns, filled)})
+
+
 def file_names(paths: Sequence[str]) -> list[str]:
     """The shortest names that tell files apart: without the extension, else their folders', else the whole paths."""
     for names in ([Path(path).stem for path in paths], [Path(path).absolute().parent.name for path in paths]):

@@ -16,7 +16,7 @@ from crowdcost.jobs.content import Content
 from crowdcost.jobs.events import Event
 from crowdcost.jobs.revising import Change
 from crowdcost.jobs.settings import classes_event
-from crowdcost.labels import Flags, Offsets
+from crowdcost.labels import Flags, Floats, Offsets
 from crowdcost.phrases import counted, money
 from crowdcost.questionnaire import ONLY, Questionnaire
 from crowdcost.several import YES
@@ -28,11 +28,13 @@ class NewReference:
     """What has changed. Where it names neither `tasks` nor `classes`, a guideline or a class may touch any task."""
 
     content: Content | None = None
+    is_reworded: bool = False  # The changed tasks mean the same as before.
     asked: Questionnaire | None = None  # With the added classes.
     guideline: str | None = None
     tasks: Offsets | None = None
     classes: Sequence[str] = ()
     sources: Sequence[str] = ()  # Whose answers no longer hold, beside the experts'.
+    files: Sequence[str] = ()  # Those in the inbox.
 
 
 def ask_again(new: NewReference, book: Book, prepare: Callable[[], None]) -> Change:
@@ -44,40 +46,49 @@ def ask_again(new: NewReference, book: Book, prepare: Callable[[], None]) -> Cha
     ordered = book.is_in_pilot.copy()
     is_expert = np.array([name == book.expert for name in book.names])[:, None]
 
+    changed = new.content.changed_tasks(book) if new.content else np.empty(0, np.int64)
     if new.content:
-        changed = new.content.changed_tasks(book)
+        found += new.content.events(book.scope.tasks["task"], book)
+    if len(changed) and not new.is_reworded:
         void[:, changed] = book.is_used[:, changed]
         ordered |= void & is_expert
-        found += new.content.events(book.scope.tasks["task"], book)
-        if len(changed):
-            found.append(_event("content", "", void, ordered, book))
-            sentences.append(
-                f"What is shown of {counted(len(changed), 'task')} has changed, so their answers are void."
-            )
+        found.append(_event("content", "", void, ordered, book, new.files))
+        sentences.append(f"What is shown of {counted(len(changed), 'task')} has changed, so their answers are void.")
     if new.asked:
         found += _class_events(new.asked, book)
         sentences.append(
             f"This adds {listed(sorted(new.asked.choices() - book.scope.asked.choices()))} to the classes."
         )
 
-    has_other_columns = bool(new.content and new.content.shows_other_columns(book))
-    if new.asked or has_other_columns or new.guideline is not None or new.tasks is not None or new.classes:
+        graded = [name for name, own in book.settings.aims.items() if own.order]
+        sentences += [f"The grades will be, in order: {listed(new.asked.spellings[name], 100)}." for name in graded]
+
+    notes = [new.guideline] if new.guideline else []
+    if new.content and new.content.shows_other_columns(book):
+        notes.append("People are shown other columns.")
+    if new.asked or notes or new.tasks is not None or new.classes:
         stale, is_named = _touched(new, book)
-        stale &= ~void
         ordered |= stale & is_named
-        note = new.guideline or ("People are shown other columns." if has_other_columns else "")
-        found.append(_event("classes" if new.asked else "guideline", note, stale, ordered, book))
+    if len(changed) and new.is_reworded:
+        stale[:, changed] |= (_is_among(new.sources, book) & book.is_used)[:, changed]
+        notes.append(f"{counted(len(changed), 'task was', 'tasks were')} reworded.")
+    if new.asked or notes or stale.any():
+        stale &= ~void
+        found.append(_event("classes" if new.asked else "guideline", " ".join(notes), stale, ordered, book, new.files))
         sentences.append(
             f"The earlier answers for {counted(int(stale.any(axis=0).sum()), 'task')} no longer hold. "
             + "The experts' stay as evidence." * bool(book.expert)
         )
     if not sentences:
         return Change(["No task that has been ordered has changed."], found)
-    sentences.append(_price((void | stale) & ordered & book.offered, book))
+    sentences.append(_price((void | stale) & ordered & book.offered, book.prices[:, None], book))
     if any(past.frozen for past in book.rounds):
         sentences.append("The proof starts afresh, with new spot checks. The next run quotes that.")
-    if out := int(book.ordered.out[void | stale].sum()):
-        sentences.append(f"Call off {counted(out, 'label')} that are out. They would be paid for, and not count.")
+    if (out := book.ordered.out * (void | stale)).any():
+        sentences.append(
+            f"Call off {counted(int(out.sum()), 'label')} that are out. If they come, they do not count, but are paid "
+            f"for, even past the budget: up to {money(book.cost_of(out), book.settings.currency)}."
+        )
     return Change([sentence.strip() for sentence in sentences], found, prepare)
 
 
@@ -87,7 +98,10 @@ def ask_unanswered(sources: Sequence[str], book: Book) -> Change:
     chosen[records.cells(book.log.rows.filter(IS_CURRENT, IS_BOUGHT, IS_ANSWER), book.names)] = False
     if not chosen.any():
         return Change(["No order was left without an answer."])
-    sentences = [f"This orders {counted(int(chosen.any(axis=0).sum()), 'task')} again.", _price(chosen, book)]
+    sentences = [
+        f"This orders {counted(int(chosen.any(axis=0).sum()), 'task')} again.",
+        _price(chosen, book.ordered.price, book),
+    ]
     return Change(sentences, [_event("unanswered", "", chosen, chosen, book)])
 
 
@@ -106,14 +120,25 @@ def with_classes(asked: Questionnaire, added: object) -> Questionnaire:
 
 
 def _extended(classes: list[object], added: object) -> list[object]:
-    """A class that is typed on a command line takes the type of the others."""
-    kind, new = type(classes[0]), []
-    for one in _as_list(added):
-        try:
-            new.append(kind(one) if isinstance(one, str) else one)  # type: ignore[call-arg]
-        except ValueError:
-            raise InputError(f"The job's classes are numbers, unlike {shown(one)}.") from None
-    return new if all(one in new for one in classes) else [*classes, *(one for one in new if one not in classes)]
+    """A class that is typed on a command line takes the type of the others. Among numbers in order, it keeps that."""
+    new = [_like(one, classes[0]) for one in _as_list(added)]
+    if all(one in new for one in classes):
+        return new
+    extended = [*classes, *(one for one in new if one not in classes)]
+    values = pl.Series(list(map(str, extended))).cast(pl.Float64, strict=False)
+    is_scale = not values.has_nulls() and values.head(len(classes)).is_sorted()
+    return [extended[place] for place in values.arg_sort()] if is_scale else extended
+
+
+def _like(added: object, other: object) -> object:
+    if not isinstance(added, str) or isinstance(other, str):
+        return added
+    if isinstance(other, bool):
+        raise InputError("The job's classes are true and false, so there can be no other.")
+    try:
+        return int(added) if isinstance(other, int) else float(added)
+    except ValueError:
+        raise InputError(f"The job's classes are numbers, unlike {shown(added)}.") from None
 
 
 def _as_list(values: object) -> list[object]:
@@ -144,6 +169,8 @@ def _touched(new: NewReference, book: Book) -> tuple[Flags, bool]:
     touched = np.zeros(book.open.shape, bool)
     if new.tasks is not None:
         touched[:, new.tasks] = True
+    if new.classes or new.asked:  # An answer that is on its way may be any, and follows the earlier guideline.
+        touched |= book.ordered.owed > 0
     rows = book.log.rows.filter(IS_CURRENT, IS_ANSWER)
     has_class = _has_class(rows["label"], new.classes, book.scope.asked)
     # A task that fitted no class may fit a new one.
@@ -173,17 +200,22 @@ def _is_among(sources: Sequence[str], book: Book) -> Flags:
     return np.array([name in sources or name == book.expert for name in book.names])[:, None]
 
 
-def _event(reason: events.Reason, note: str, touched: Flags, ordered: Flags, book: Book) -> Event:
+def _event(
+    reason: events.Reason, note: str, touched: Flags, ordered: Flags, book: Book, files: Sequence[str] = ()
+) -> Event:
     source, task = np.nonzero(touched)
     is_ordered = ordered[source, task] & book.offered[task]
     rows = pl.DataFrame({"task": task, "source": pl.Series(book.names).gather(source), "ordered": is_ordered})
-    return events.AskedAgain(reason=reason, note=note, rows=records.packed(rows, records.ASKED_AGAIN))
+    unread = tuple(name for name in files if name not in book.files.began)
+    return events.AskedAgain(reason=reason, note=note, unread=unread, rows=records.packed(rows, records.ASKED_AGAIN))
 
 
-def _price(ordered: Flags, book: Book) -> str:
-    labels = (np.maximum(book.ordered.asked, 1) * ordered).sum(axis=1)
-    parts = [f"{count:,} from {name}" for name, count in zip(book.names, labels.tolist(), strict=True) if count]
+def _price(ordered: Flags, prices: Floats, book: Book) -> str:
+    labels = np.maximum(book.ordered.asked, 1) * ordered
+    parts = [
+        f"{count:,} from {name}" for name, count in zip(book.names, labels.sum(axis=1).tolist(), strict=True) if count
+    ]
     if not parts:
         return "The next run decides what to order."
-    price = money(float(book.prices @ labels), book.settings.currency)
+    price = money(float((labels * prices).sum()), book.settings.currency)
     return f"The next run asks before it orders {' and '.join(parts)}, for {price}."

@@ -5,7 +5,9 @@ from collections.abc import Callable
 import polars as pl
 
 from crowdcost.buying.reference import DECLINED
+from crowdcost.connectors.files import INBOX
 from crowdcost.errors import InputError
+from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.faults import listed, shown
 from crowdcost.jobs import records
 from crowdcost.jobs.answer_log import ANSWER, IS_BOUGHT, as_corrected, deciding, same_workers
@@ -30,12 +32,39 @@ def source_corrected(named: str | None, column: pl.Series | None, book: Book) ->
     return str(source)
 
 
+def check_not_overtaken(ids: pl.Series, givers: pl.Series, book: Book) -> None:
+    """Final labels from earlier in the job would put other sources' labels in the place of the experts' answers."""
+    task = find_ids(ids, book.scope.tasks["task"])
+    by_others = givers.is_in(book.names[:-1]).fill_null(False).to_numpy() & (task != UNKNOWN)
+    if len(overtaken := ids.filter(by_others & book.reference.is_blind[task])):
+        raise InputError(
+            f"This table has other sources' labels for {counted(len(overtaken), 'task')} that {book.expert} have "
+            f"answered: {listed(overtaken.head(3), total=len(overtaken))}. Is it from earlier in the job? Keep only "
+            "the rows that you have changed, and only their task and label."
+        )
+
+
 def correct(answers: pl.DataFrame, source: str, file: str | None, book: Book, final: Callable[[], Codes]) -> Change:
     """`answers` are coded, and `final` works out the job's labels as they stand."""
-    answers = answers.with_columns(edition=book.ordered.edition[records.cells(answers, book.names)])
+    answers = answers.with_columns(edition=book.editions.latest[records.cells(answers, book.names)])
+    if answers.is_empty():
+        return Change(["Nothing to correct: no row has a label."])
+    # A first answer must come the usual way. Only then is it paid for, and known to be blind.
+    is_awaited = (book.open[-1] > 0) & (book.reference.answer == UNKNOWN) & (source == book.expert)
+    awaited = pl.Series(is_awaited[answers["task"].to_numpy()])
+    left_out = [
+        f"It leaves out {counted(int(awaited.sum()), 'task')} that {source} have yet to answer. Put those answers in "
+        f"{INBOX}/{source}, or tell them."
+    ] * bool(awaited.any())
+    answers = answers.filter(~awaited)
     rows = _of_experts(answers, book, final) if source == book.expert else _of_workers(answers, source, book)
     if rows.is_empty():
-        return Change([f"Nothing to correct: the job has {counted(len(answers), 'answer')} so already."])
+        return Change(
+            [
+                "Nothing to correct: no label differs from the job's." if len(answers) else "Nothing to correct.",
+                *left_out,
+            ]
+        )
     rows = rows.with_columns(role=pl.lit(records.CORRECTED), cost=0.0, confidence=None)
     ids = book.scope.tasks["task"].gather(rows["task"])
     sentences = [f"This corrects {counted(len(rows), 'answer')} from {source}: {listed(ids.head(3), total=len(ids))}."]
@@ -48,7 +77,7 @@ def correct(answers: pl.DataFrame, source: str, file: str | None, book: Book, fi
                 f"{checks:,} of them are spot checks. Such a check counts as an error if any of its answers says so, "
                 "and the job may then need more answers."
             )
-    return Change(sentences, [Origin(source=source, file=file).event(rows)])
+    return Change([*sentences, *left_out], [Origin(source=source, file=file).event(rows)])
 
 
 def _of_experts(answers: pl.DataFrame, book: Book, final: Callable[[], Codes]) -> pl.DataFrame:

@@ -11,7 +11,7 @@ from crowdcost.connectors.files import file_digest, inbox_files
 from crowdcost.errors import InputError
 from crowdcost.formats.faults import listed, shown
 from crowdcost.jobs import events, records
-from crowdcost.jobs.answer_log import IS_ANSWER, IS_BOUGHT, WITHDRAWN
+from crowdcost.jobs.answer_log import CURRENT, IS_ANSWER, IS_BOUGHT, OUTDATED, SUPERSEDED, WITHDRAWN
 from crowdcost.jobs.book import Book
 from crowdcost.jobs.intake import Origin, sorted_out
 from crowdcost.jobs.labels_file import unused_path
@@ -44,24 +44,32 @@ def withdraw_file(given: Path, book: Book, folder: Path | None, in_use: Sequence
             f"job.toml names {name} as labels at hand. Take it out there first, or it would be read again."
         )
     change = _withdrawal(rows.filter(file=name), name, book)
-    digests = {digest for digest, (_, first) in book.files.digests.items() if first == name}
-    digests |= {event.digest for (_, own), event in book.files.latest.items() if own == name and event.digest}
     if folder is None:
         return change
+    # A file that has been mended stays, for the next run to take afresh.
+    mended = {event.digest for (_, own), event in book.files.latest.items() if own == name and event.corrections}
+    digests = book.files.versions.get(name, set()) - mended
     paths = [own for source in rows.filter(file=name)["source"].unique() for own in inbox_files(folder, source)]
-    # A file that has been mended since it was read stays, for the next run.
     copies = [own for own in paths if file_digest(folder / own) in digests]
     moved = [f"It moves {listed(copies, 3, str)} to the folder {SET_ASIDE}."] if copies else []
+    if name in paths and name not in copies:
+        moved.append("The file has been mended since, so it stays, and the next run takes it as it is now.")
     return Change([*change.sentences, *moved], change.events, partial(_set_aside, folder, copies))
 
 
 def withdraw_answers(chosen: pl.DataFrame, book: Book) -> Change:
-    """`chosen` has the code of each `task`, its `source`, and a `worker` or else a null for all of them."""
-    rows = _standing_rows(book).with_columns(pl.col("source").cast(pl.String))
-    named = rows.join(chosen, on=["task", "source", "worker"], how="semi")
-    whole = rows.join(chosen.filter(pl.col("worker").is_null()), on=["task", "source"], how="semi")
+    """`chosen` has each `task`'s code, its `source`, a `worker` or a null for all, and any `status` of `answers`."""
+    is_past = pl.col("status").cast(pl.String).is_in([SUPERSEDED, OUTDATED]).fill_null(False)
+    chosen = chosen.with_columns(
+        validity=pl.when(is_past).then(pl.col("status").cast(pl.String)).otherwise(pl.lit(CURRENT))
+    )
+    rows, key = _standing_rows(book).cast({"source": pl.String, "validity": pl.String}), ["task", "source", "validity"]
+    named = rows.join(chosen, on=[*key, "worker"], how="semi")
+    whole = rows.join(chosen.filter(pl.col("worker").is_null()), on=key, how="semi")
     if (found := pl.concat([named, whole]).unique("answer").sort("answer")).is_empty():
         raise InputError("The job has none of those answers.")
+    if len(files := found["file"].drop_nulls().unique().cast(pl.String).sort()):
+        raise InputError(f"Some came in {listed(files, 3)}, which would bring them back. Withdraw or mend that file.")
     return _withdrawal(found, None, book)
 
 

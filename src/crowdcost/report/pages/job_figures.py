@@ -58,7 +58,9 @@ def read_figures(page: PathLike) -> tuple[Proof, dict[str, Any]]:
     except OSError as error:
         raise InputError(f"Cannot read {page}: {error.strerror}.") from None
     if found is None:
-        raise InputError(f"{page} is not a job's page. Ask for the one that crowdcost status FOLDER --report writes.")
+        raise InputError(
+            f"{page} carries no figures of a job. Ask for the page that crowdcost status FOLDER --report writes."
+        )
     try:
         figures = _Figures.model_validate_json(found[1])
     except ValidationError:

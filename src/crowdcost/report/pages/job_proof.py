@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from crowdcost.formats.faults import shown
 from crowdcost.jobs.proof import Bound, Certificate, Count, Proof
 from crowdcost.jobs.verifying import worked_bound
-from crowdcost.phrases import counted, plain_number, share
+from crowdcost.phrases import as_given, counted, plain_number, share
 from crowdcost.report.pages.result import Section
 from crowdcost.report.text.proof import errors, measure, reference
 from crowdcost.report.view import Table
@@ -128,15 +129,17 @@ def _meanings(targets: Sequence[Bound], proof: Certificate) -> Iterator[str]:
     meanings = {
         "error": "The error is the errors left over all tasks.",
         "cost": "The mean cost is each cost times its errors left, over all tasks.",
-        "precision": "A precision is the tasks found, which are those with the label less the wrong ones, over those "
-        "with the label.",
-        "recall": "A recall is the tasks found, which are those with the label less the wrong ones, over those found "
-        "and those missed.",
+        "precision": "A precision is the tasks with the label less the wrong ones, over all those with the label.",
+        "recall": "A recall is the tasks with the label less the wrong ones, over those and the misses together.",
     }
+    yield from (
+        f"{shown(label)} is the settled label of {counted(tasks, 'task')}." for label, tasks in proof.settled.items()
+    )
     yield from (meanings[target.measure] for target in targets)
     if proof.unproven:
         yield f"The {counted(proof.unproven, 'task')} that nothing vouches for count against every target."
     yield "The headline rounds to the safe side."
+    yield f"The chances above, with those of any earlier stop, add up to no more than {as_given(proof.risk)}."
 
 
 def _formula(target: Bound, proof: Certificate) -> str:

@@ -1,0 +1,58 @@
+"""A task's edition at a source is how often it was asked again there. Only answers to the latest one count."""
+
+import numpy as np
+import polars as pl
+
+from crowdcost.labels import Codes, Flags, Floats, Offsets
+
+_ASKING = ["source", "task", "edition"]
+_ENDED = pl.Schema(
+    {**dict.fromkeys((*_ASKING, "change", "owed"), pl.Int64()), "price": pl.Float64(), "is_void": pl.Boolean()}
+)
+
+
+class Editions:
+    def __init__(self, sources: int, tasks: int) -> None:
+        self.latest = np.zeros((sources, tasks), np.int16)
+        self.changes = 0  # How often any editions have been ended.
+        # For each that has: at which change; the labels still owed for it, and their price; whether its content went.
+        self._ended = pl.DataFrame(schema=_ENDED)
+
+    def end(self, source: Offsets, task: Offsets, owed: Codes, price: Floats, *, is_void: bool) -> None:
+        rows = _askings(source, task, self.latest[source, task]).with_columns(
+            change=self.changes, owed=owed, price=price, is_void=is_void
+        )
+        self._ended = self._ended.vstack(rows.cast(_ENDED))
+        self.latest[source, task] += 1
+        self.changes += 1
+
+    def as_of(self, changes: int, source: Offsets, task: Offsets) -> Offsets:
+        """The editions that were the latest after so many changes."""
+        latest = self.latest[source, task].astype(np.int64)
+        if changes == self.changes:
+            return latest
+        then = (
+            self._ended.filter(pl.col("change") >= changes).group_by("source", "task").agg(then=pl.col("edition").min())
+        )
+        rows = _askings(source, task, latest).join(then, on=["source", "task"], how="left", maintain_order="left")
+        return rows["then"].fill_null(rows["edition"]).to_numpy()
+
+    def terms(self, source: Offsets, task: Offsets, edition: Offsets) -> pl.DataFrame:
+        """For each ended edition, the labels still `owed` and their `price`. Nulls for any other."""
+        return _askings(source, task, edition).join(self._ended, on=_ASKING, how="left", maintain_order="left")
+
+    def is_void(self, source: Offsets, task: Offsets, edition: Offsets) -> Flags:
+        """Whether the task's content has changed since each edition."""
+        last = self._ended.filter("is_void").group_by("source", "task").agg(last=pl.col("edition").max())
+        rows = _askings(source, task, edition).join(last, on=["source", "task"], how="left", maintain_order="left")
+        return np.asarray((rows["edition"] <= rows["last"]).fill_null(False))
+
+    def pay(self, source: Offsets, task: Offsets, edition: Offsets) -> None:
+        """A label has come for each of these ended editions."""
+        came = _askings(source, task, edition).group_by(_ASKING).len()
+        rows = self._ended.join(came, on=_ASKING, how="left", maintain_order="left")
+        self._ended = rows.with_columns(pl.col("owed") - pl.col("len").fill_null(0)).drop("len")
+
+
+def _askings(source: Offsets, task: Offsets, edition: np.ndarray) -> pl.DataFrame:
+    return pl.DataFrame({"source": source, "task": task, "edition": edition}).cast(pl.Int64)
