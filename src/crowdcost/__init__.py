@@ -8,7 +8,8 @@ if TYPE_CHECKING:
     from crowdcost.api.audit import Audit, AuditSample, audit
     from crowdcost.api.backtest import Backtest, backtest
     from crowdcost.api.forecast import Forecast, forecast
-    from crowdcost.api.job import Job, JobResult, JobStatus
+    from crowdcost.api.job import Job
+    from crowdcost.api.job_status import JobResult, JobStatus
     from crowdcost.api.next_batch import Batch, next_batch
     from crowdcost.api.plan import Option, Plan, plan
     from crowdcost.api.read import read
@@ -60,7 +61,8 @@ _NAMES_BY_MODULE = {
     "api.audit": ["Audit", "AuditSample", "audit"],
     "api.backtest": ["Backtest", "backtest"],
     "api.forecast": ["Forecast", "forecast"],
-    "api.job": ["Job", "JobResult", "JobStatus"],
+    "api.job": ["Job"],
+    "api.job_status": ["JobResult", "JobStatus"],
     "api.next_batch": ["Batch", "next_batch"],
     "api.plan": ["Option", "Plan", "plan"],
     "api.read": ["read"],

@@ -218,3 +218,18 @@ def test_revisions_are_on_the_page(finished, tmp_path):
     text = page_of(job.run(), page := tmp_path / "page.html")
     assert "Corrected 1 answer from experts." in text and "Note: <b>Stricter</b>" in text and "proof number 2" in text
     assert "<b>Stricter" not in page.read_text()
+
+
+def test_an_audit_takes_none_of_the_tasks_own_columns_for_workers_or_gold(finished, command, tmp_path):
+    labels = pl.read_csv(finished / "labels.csv").with_columns(model=pl.Series(["a", "b"] * 200), gold="label")
+    labels.write_csv(path := tmp_path / "labels.csv")
+    own, plain = (
+        command("audit", one, "--target-error", "20%", "--json").out for one in (path, finished / "labels.csv")
+    )
+    assert json.loads(own)["tasks"] == json.loads(plain)["tasks"]
+
+
+def test_the_price_of_asking_again_is_shown_before_it_is_spent(finished, command):
+    command("revise", finished, "--guideline", "Stricter.", "--yes")
+    assert "What is open after the revision costs $40." in prose(command("run", finished).out)
+    assert cc.Job.open(finished).status().sources["open"][-1] == 40

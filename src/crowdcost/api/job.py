@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
 
 from crowdcost import checks
-from crowdcost.api.result import Result
+from crowdcost.api.job_status import JobResult, JobStatus, Voice, status_of
 from crowdcost.api.revision import Revising
 from crowdcost.buying.defaults import USUAL_RISK, USUAL_ROUNDS
 from crowdcost.buying.history import Quote
@@ -34,70 +33,15 @@ from crowdcost.jobs.job_file import JOB_FILE, JobFile, check_content, read_job_f
 from crowdcost.jobs.labels_file import LABELS
 from crowdcost.jobs.ledger import LEDGER
 from crowdcost.jobs.office import Office
-from crowdcost.jobs.progress import Progress, progress, quote_of, state_of
+from crowdcost.jobs.progress import quote_of, state_of
 from crowdcost.jobs.running import Rest, Run
 from crowdcost.jobs.settings import Scope, Settings, checked_aims
 from crowdcost.jobs.waiting import POLL, Watch
 from crowdcost.questionnaire import Questionnaire
-from crowdcost.report.text.job import job_view, round_sentence, warnings
-from crowdcost.report.view import View
 from crowdcost.sources import Source
 from crowdcost.targets import Rates
 
 _OVER = ("done", "stopped")
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class JobStatus(Progress, Result):
-    """Where a job stands.
-
-    Attributes:
-        job: Its id, which its sheets and its certificate carry.
-        state: `new`; `waiting` for answers; `ready` to order more; `done`; or `stopped` short of its target.
-        size: The number of tasks.
-        unlabelled: The number of tasks with no label: no source has given one, or the experts declined them.
-        rounds: The number of orders so far.
-        spent: What all answers so far have cost.
-        unconfirmed: The most that calls whose replies never came may have cost besides. The budget counts it.
-        pilot_price: What the pilot costs, once `run` has worked it out and until it is ordered.
-        quote: The latest `cost`, `low` and `high` of reaching the target, money spent included.
-        experts_alone: What all tasks would cost from the expert source.
-        approved: The total up to which `run` may spend without asking again.
-        sources: A row per `source`, with its `labels`, money `spent`, `open` labels and `blocked` workers.
-        steps: What you must do for the open orders.
-        notices: What else needs you: faulty rows, answers that nobody ordered, experts who differ.
-        drift: Each `source` whose labels have become worse, since which `round`, and the `workers` at fault.
-        mismatches: Each `source` that `agreed` with the experts in a pilot hardly more than `by_chance`.
-        disputed: The number of tasks on which the experts differ.
-        revisions: Each one's `kind`, its `size` in answers or tasks, its `sources`, and the time that it was made `at`.
-        certified: Whether every target is proven.
-        targets: Each one's `measure` and class `label`, the value `wanted`, the one `proven`, and whether it is `met`.
-        bounds: What is proven so far: the `error` or mean `cost`, and by class the `recall` and `precision`. It is
-            empty with no expert source, and by question if there are several.
-        certificate: The figures of that proof.
-        updated: When the ledger last grew.
-    """
-
-    def report(self, path: PathLike) -> None:
-        """Write one web page that works offline: the result, its proof and its cost. `path` ends in `.html`."""
-        from crowdcost.report.pages.job import job_page
-        from crowdcost.report.pages.page import check_page, write_page
-
-        check_page(path)
-        write_page(path, job_page(self, self.settings))
-
-    def _view(self) -> View:
-        return job_view(self, self.settings)
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class JobResult(JobStatus):
-    """A job's status, and its `tasks`.
-
-    Those have each `task`, its `label` so far, a forecast `confidence`, the `source`, and the task's own columns.
-    """
-
-    tasks: pl.DataFrame
 
 
 class Job:
@@ -308,7 +252,7 @@ class Job:
 
     def status(self) -> JobStatus:
         """Money, open orders and what is proven. Unlike `result`, it fits no model, so it is quick."""
-        return _status(self._office)
+        return status_of(self._office)
 
     def result(self) -> JobResult:
         """The labels and the certificate as they stand, at the end or before."""
@@ -361,7 +305,7 @@ class Job:
             )
         notify = notify or (lambda _: None)
         watch = Watch(office, min(checks.amount("poll", poll, zero=False), 86_400), notify)
-        voice = _Voice(office, confirm, watch.notify if checks.flag("wait", wait) else notify)
+        voice = Voice(office, confirm, watch.notify if checks.flag("wait", wait) else notify)
         called, results = set[tuple[int, str]](), list[JobResult]()
 
         def once() -> Rest | None:
@@ -416,44 +360,6 @@ class Job:
 def wanted_labels(book: Book) -> pl.DataFrame:
     source, task = book.wanted()
     return pl.DataFrame({"task": book.scope.tasks["task"].gather(task), "source": pl.Series(book.names).gather(source)})
-
-
-class _Voice:
-    """What a run asks and says. It gives each warning once, as soon as there is cause."""
-
-    def __init__(
-        self, office: Office, confirm: Callable[[JobStatus], bool] | None, notify: Callable[[str], None]
-    ) -> None:
-        self._office, self._confirm, self.notify = office, confirm, notify
-        self.has_refused = False
-        self._warned = set(warnings(_status(office)))
-
-    def is_approved(self) -> bool:
-        if self._confirm is None:
-            return True
-        status = _status(self._office)
-        self._warned |= set(warnings(status))
-        self.has_refused = not self._confirm(status)
-        return not self.has_refused
-
-    def placed(self, ordered: dict[str, int]) -> None:
-        status = _status(self._office)
-        for topic, warning in warnings(status).items():
-            if topic not in self._warned:
-                self._warned.add(topic)
-                self.notify(warning)
-        self.notify(round_sentence(status, status.settings, ordered))
-
-
-def _status(office: Office) -> JobStatus:
-    book = office.book
-    settings: Mapping[str, Any] = {
-        **book.settings.to_dict(),
-        "classes": book.scope.asked.stated(),
-        "tags": book.scope.asked.are_tags,
-        "folder": office.folder and str(office.folder),
-    }
-    return JobStatus(**vars(progress(office)), settings=settings)
 
 
 def _path(folder: object) -> Path:

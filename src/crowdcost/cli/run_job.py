@@ -10,7 +10,7 @@ from crowdcost.cli.flags import Json
 from crowdcost.cli.output import agrees, notice, show, working
 
 if TYPE_CHECKING:
-    from crowdcost.api.job import JobStatus
+    from crowdcost.api.job_status import JobStatus
 
 
 def run(
@@ -38,7 +38,8 @@ def run(
         wait: Keep looking for answers from people, files and batches, until the job is over.
         poll: With --wait, the seconds between looks.
     """
-    from crowdcost.api.job import Job, JobStatus
+    from crowdcost.api.job import Job
+    from crowdcost.api.job_status import JobStatus
     from crowdcost.jobs.labels_file import LABELS
     from crowdcost.report.terminal import to_text
     from crowdcost.report.text.job import mend_advice, offer, rehearsal, warnings

@@ -160,6 +160,15 @@ def read_answered(source: Readable, *known: Readable, options: Options = DEFAULT
 def has_workers(source: Readable, options: Options = DEFAULTS) -> bool:
     """Whether a source holds workers' labels, rather than one final label per task."""
     table = open_table(source, options)
+    if not options.worker and _is_a_jobs_labels(table):
+        return False
     is_final = any(candidates(table.columns, role) for role in ("label", "expert", "gold")) or len(table.columns) == 2
     is_final = is_final or options.questions is not None
     return bool(options.worker or platform_of(table) or candidates(table.columns, "worker")) or not is_final
+
+
+def _is_a_jobs_labels(table: RawTable) -> bool:
+    """After those columns come the tasks' own, which may have any names."""
+    return (
+        list(table.columns[:4]) == ["task", "label", "confidence", "source"] and table.column("task").is_unique().all()
+    )

@@ -17,7 +17,8 @@ from crowdcost.formats.faults import listed
 from crowdcost.jobs import events, labels_file, records
 from crowdcost.jobs.answer_log import IS_ANSWER, IS_BOUGHT, IS_CHANGE, IS_LABEL
 from crowdcost.jobs.answers import coded_answers
-from crowdcost.jobs.book import SETUP, Book
+from crowdcost.jobs.book import Book
+from crowdcost.jobs.bookkeeper import SETUP, Bookkeeper
 from crowdcost.jobs.changes import settings_events
 from crowdcost.jobs.content import Content
 from crowdcost.jobs.events import Event
@@ -55,7 +56,7 @@ class Office:
         self.folder, self._ledger = folder, Ledger(folder if keeps else None)
         self._entries = 0  # Of the ledger, that the book holds.
         self._version = 0
-        self._book: Book | None = None
+        self._keeper: Bookkeeper | None = None
         self._proposal: list[Event] | None = None
 
     @property
@@ -63,8 +64,8 @@ class Office:
         """With whatever other processes have added."""
         if not self.has_job():
             raise InputError(f"{self._ledger.path} holds no job yet.")
-        assert self._book is not None
-        return self._book
+        assert self._keeper is not None
+        return self._keeper.book
 
     @property
     def version(self) -> int:
@@ -76,17 +77,17 @@ class Office:
         entries = self._ledger.since(self._entries)
         found = records.events_of(entries)
         if any(isinstance(event, SETUP) for event in found):
-            if self._book:
+            if self._keeper:
                 found = records.events_of(entries := self._ledger.since(0))
-            self._book = Book(found)
-            self._replay, self._proposal = Replay(self._book), None
-        elif self._book and found:
-            self._book.add(found)
+            self._keeper = Bookkeeper(found)
+            self._replay, self._proposal = Replay(self._keeper.book), None
+        elif self._keeper and found:
+            self._keeper.add(found)
             if any(event.changes_labels or isinstance(event, events.Ended) for event in found):
                 self._proposal = None
         self._version += not all(isinstance(event, events.Delivered) for event in found)
         self._entries = entries[-1].number if entries else self._entries
-        return self._book is not None
+        return self._keeper is not None
 
     def command(self, name: str) -> str:
         """How the user starts a command on this job."""
@@ -132,7 +133,7 @@ class Office:
 
     def _append(self, found: Sequence[Event], after: int) -> bool:
         """The final labels go first, so that no kill can leave them beside a job that has moved on."""
-        book = self._book
+        book = self._keeper.book if self._keeper else None
         if self.folder and book and book.has_ever_ended and any(event.changes_labels for event in found):
             labels_file.clear(self.folder, book.written)
         return self._ledger.append(list(map(records.entry_of, found)), after)

@@ -44,7 +44,7 @@ def headline(job: Progress, settings: Mapping[str, Any]) -> list[str]:
         targets = "all targets" if others else f"the target of {chosen(first.measure, first.wanted)}"
         short = f"{'without proving' if job.certificate else 'short of'} {targets}"
         return [f"Stopped at {spent}, {short}. {claim(job, settings)}", *bare, _remedy(job, settings)]
-    if job.state != "waiting":
+    if job.state != "waiting" or _awaits_consent(job):
         return offer(job, settings)
     waiting = [
         f"{counted(count, 'label')} from {name}" for name, count in job.sources["source", "open"].rows() if count
@@ -70,7 +70,7 @@ def offer(job: Progress, settings: Mapping[str, Any]) -> list[str]:
             f"It sharpens a first quote: labelling all {tasks} looks set to cost {_amount(job.quote, currency)}.",
             *comparison(job, currency, "would cost"),
         ]
-    if job.pilot_price is not None and job.state == "waiting" and job.revisions:
+    if job.pilot_price is not None and _awaits_consent(job):
         spent, price = money(job.spent, currency), money(job.pilot_price, currency)
         return [f"Spent so far: {spent}. What is open after the revision costs {price}. A new quote follows it."]
     if job.pilot_price is not None:
@@ -96,6 +96,11 @@ def offer(job: Progress, settings: Mapping[str, Any]) -> list[str]:
         *_over_budget(job, settings),
         *unproven,
     ]
+
+
+def _awaits_consent(job: Progress) -> bool:
+    """A revision has opened labels, and their price has been shown but not agreed to."""
+    return job.state == "waiting" and job.pilot_price is not None and bool(job.revisions)
 
 
 def round_sentence(job: Progress, settings: Mapping[str, Any], ordered: Mapping[str, int]) -> str:
@@ -135,8 +140,14 @@ def warnings(job: Progress) -> dict[tuple[object, ...], str]:
 def mend_advice(job: Progress, settings: Mapping[str, Any]) -> list[str]:
     if not job.mismatches and not any(one.against == "expert" for one in job.drift):
         return []
-    command = f"crowdcost revise {shlex.quote(settings['folder'] or 'FOLDER')} --withdraw FILE"
-    return [f"Check that the answers are in the right rows before you go on. To take a file back: {command}"]
+    return [
+        "Check that the answers are in the right rows before you go on. You can mend a file, or take it back "
+        f"(crowdcost revise {_folder(settings)} --withdraw FILE)."
+    ]
+
+
+def _folder(settings: Mapping[str, Any]) -> str:
+    return shlex.quote(settings["folder"] or "FOLDER")
 
 
 def _mismatch(mismatch: Mismatch, expert: str) -> str:
@@ -198,8 +209,8 @@ def _remedy(job: Progress, settings: Mapping[str, Any]) -> str:
 
 
 def _unanswered(proof: Certificate, settings: Mapping[str, Any]) -> str:
-    command = f"crowdcost revise {shlex.quote(settings['folder'] or 'FOLDER')} --unanswered"
     return (
         f"{counted(proof.unanswered, 'task')} got no answer from {reference(proof)}. Those count as wrong, which puts "
-        f"the target out of reach, so nothing more is bought. Bring their answers in, or order them again ({command})."
+        f"the target out of reach, so nothing more is bought. Bring their answers in, or order them again "
+        f"(crowdcost revise {_folder(settings)} --unanswered)."
     )

@@ -46,6 +46,8 @@ def proven_so_far(job: Proof, settings: Mapping[str, Any]) -> str:
         return "No source is the expert, so nothing can be proven."
     if any(count.sample_size for count in proof.counts):
         return claim(job, settings)
+    if not proof.accepted and not proof.by_expert:
+        return "Nothing is proven yet."
     if not proof.accepted:
         return f"Nothing is proven yet, beyond the {counted(proof.by_expert, 'answer')} from {reference(proof)}."
     parts = [

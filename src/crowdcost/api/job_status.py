@@ -1,0 +1,105 @@
+"""What a job says of itself: its status, its result, and its remarks as it runs."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from crowdcost.api.result import Result
+from crowdcost.formats.output.writing import PathLike
+from crowdcost.jobs.office import Office
+from crowdcost.jobs.progress import Progress, progress
+from crowdcost.report.text.job import job_view, round_sentence, warnings
+from crowdcost.report.view import View
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class JobStatus(Progress, Result):
+    """Where a job stands.
+
+    Attributes:
+        job: Its id, which its sheets and its certificate carry.
+        state: `new`; `waiting` for answers; `ready` to order more; `done`; or `stopped` short of its target.
+        size: The number of tasks.
+        unlabelled: The number of tasks with no label: no source has given one, or the experts declined them.
+        rounds: The number of orders so far.
+        spent: What all answers so far have cost.
+        unconfirmed: The most that calls whose replies never came may have cost besides. The budget counts it.
+        pilot_price: What the pilot costs, once `run` has worked it out and until it is ordered.
+        quote: The latest `cost`, `low` and `high` of reaching the target, money spent included.
+        experts_alone: What all tasks would cost from the expert source.
+        approved: The total up to which `run` may spend without asking again.
+        sources: A row per `source`, with its `labels`, money `spent`, `open` labels and `blocked` workers.
+        steps: What you must do for the open orders.
+        notices: What else needs you: faulty rows, answers that nobody ordered, experts who differ.
+        drift: Each `source` whose labels have become worse, since which `round`, and the `workers` at fault.
+        mismatches: Each `source` that `agreed` with the experts in a pilot hardly more than `by_chance`.
+        disputed: The number of tasks on which the experts differ.
+        revisions: Each one's `kind`, its `size` in answers or tasks, its `sources`, and the time that it was made `at`.
+        certified: Whether every target is proven.
+        targets: Each one's `measure` and class `label`, the value `wanted`, the one `proven`, and whether it is `met`.
+        bounds: What is proven so far: the `error` or mean `cost`, and by class the `recall` and `precision`. It is
+            empty with no expert source, and by question if there are several.
+        certificate: The figures of that proof.
+        updated: When the ledger last grew.
+    """
+
+    def report(self, path: PathLike) -> None:
+        """Write one web page that works offline: the result, its proof and its cost. `path` ends in `.html`."""
+        from crowdcost.report.pages.job import job_page
+        from crowdcost.report.pages.page import check_page, write_page
+
+        check_page(path)
+        write_page(path, job_page(self, self.settings))
+
+    def _view(self) -> View:
+        return job_view(self, self.settings)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class JobResult(JobStatus):
+    """A job's status, and its `tasks`.
+
+    Those have each `task`, its `label` so far, a forecast `confidence`, the `source`, and the task's own columns.
+    """
+
+    tasks: pl.DataFrame
+
+
+def status_of(office: Office) -> JobStatus:
+    book = office.book
+    settings: Mapping[str, Any] = {
+        **book.settings.to_dict(),
+        "classes": book.scope.asked.stated(),
+        "tags": book.scope.asked.are_tags,
+        "folder": office.folder and str(office.folder),
+    }
+    return JobStatus(**vars(progress(office)), settings=settings)
+
+
+class Voice:
+    """What a run asks and says. It gives each warning once, as soon as there is cause."""
+
+    def __init__(
+        self, office: Office, confirm: Callable[[JobStatus], bool] | None, notify: Callable[[str], None]
+    ) -> None:
+        self._office, self._confirm, self.notify = office, confirm, notify
+        self.has_refused = False
+        self._warned = set(warnings(status_of(office)))
+
+    def is_approved(self) -> bool:
+        if self._confirm is None:
+            return True
+        status = status_of(self._office)
+        self._warned |= set(warnings(status))
+        self.has_refused = not self._confirm(status)
+        return not self.has_refused
+
+    def placed(self, ordered: dict[str, int]) -> None:
+        status = status_of(self._office)
+        for topic, warning in warnings(status).items():
+            if topic not in self._warned:
+                self._warned.add(topic)
+                self.notify(warning)
+        self.notify(round_sentence(status, status.settings, ordered))
