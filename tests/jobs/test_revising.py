@@ -262,18 +262,20 @@ def test_named_tasks_are_asked_again_even_if_the_experts_never_saw_them(done):
     assert done.ask().rows() == [(task, "experts") for task in tasks]
 
 
-def test_a_file_with_no_keys_does_not_answer_a_new_asking(world, waiting):
+def test_a_file_with_no_keys_answers_a_new_asking_only_once_it_is_booked(world, waiting):
     world.work(waiting / "orders/01-experts.csv")["task", "answer"].write_csv(path := waiting / "inbox/experts/a.csv")
     run(waiting)
     cc.Job.open(waiting).revise(guideline="Stricter.")
-    path.write_text(path.read_text() + "\n")
-    status, said = run(waiting)
-    assert status.sources["labels", "open"].row(-1) == (40, 40) and "put them in a file of another name" in said
-    path.rename(path.with_name("again.csv"))
-    with pytest.raises(cc.InputError, match=r"repeats inbox/experts/a\.csv, from before.*--book"):
-        run(waiting)
-    cc.Job.open(waiting).revise(book="again.csv")
+    run(waiting)
+    path.rename(path := path.with_name("moved.csv"))
+    status, _ = run(waiting)
+    assert (
+        status.sources["labels", "open"].row(-1) == (40, 40) and "--book inbox/experts/moved.csv" in status.notices[0]
+    )
+    cc.Job.open(waiting).revise(book="moved.csv")
     assert run(waiting)[0].sources["labels", "open"].row(-1) == (80, 0)
+    flipped(pl.read_csv(path).rename({"answer": "label"})).write_csv(path)
+    assert "0 new answers and 40 corrections" in run(waiting)[1]
 
 
 @pytest.mark.parametrize(
@@ -367,9 +369,11 @@ def test_old_files_that_are_read_again_after_a_new_guideline_cost_and_answer_not
 def test_old_answers_that_are_told_again_do_not_answer_a_new_guideline(world, done):
     old, spent = done.answers().drop("cost"), done.status().spent
     done.revise(guideline="Stricter.")
+    done.tell(old)
+    order = done.ask()
     with pytest.raises(cc.InputError, match="only the answers to its latest order"):
         done.tell(old)
-    done.tell(old.join(done.ask(), on=["task", "source"], how="anti"))
+    done.tell(old.join(order, on=["task", "source"], how="anti"))
     assert (done.status().spent, done.status().certificate.by_expert) == (spent, 0)
 
 
@@ -380,12 +384,54 @@ def test_labels_from_an_earlier_stop_cannot_overwrite_the_experts(world, tmp_pat
         job.revise(correct=early, source="experts")
 
 
-def test_a_file_is_withdrawn_whole_and_stays_once_it_is_mended(world, waiting, pasted_off):
+def test_a_file_is_withdrawn_whole_and_only_a_version_that_was_not_read_stays(world, waiting, pasted_off):
     run(waiting, confirm=lambda status: False)
     with pytest.raises(cc.InputError, match="would bring them back"):
         (job := cc.Job.open(waiting)).revise(withdraw=job.answers().head(3))
-    filled(pasted_off, waiting / "inbox/experts/01-experts.csv")
-    run(waiting, confirm=lambda status: False)
-    assert "mended since, so it stays" in job.revise(withdraw="01-experts.csv")[-1]
+    filled(pasted_off, path := waiting / "inbox/experts/01-experts.csv")
+    job.revise(withdraw=path)
     run(waiting, confirm=lambda status: False)
     assert world.wrong(answers := job.answers().filter(source="experts")) == 0 and len(answers) == 40
+    filled(one_row_off(pasted_off), path)
+    run(waiting, confirm=lambda status: False)
+    assert "several versions" in job.revise(withdraw=path)[-1] and not path.exists()
+
+
+def test_a_late_answer_that_is_told_before_the_next_ask_is_for_the_old_guideline(world):
+    job = world.job()
+    late = world.sell(job.ask().filter(source="experts"))
+    job.revise(guideline="Stricter.")
+    job.tell(late)
+    assert (job.status().spent, set(job.answers()["status"])) == (len(late), {"superseded"})
+    job.tell(world.sell(job.ask().filter(source="experts")))
+    assert (job.status().spent, job.status().certificate.by_expert) == (2 * len(late), len(late))
+
+
+def test_an_old_sheet_cannot_correct_new_answers_and_is_paid_again_only_once_withdrawn(world, waiting):
+    filled(old := world.work(waiting / "orders/01-experts.csv"), path := waiting / "inbox/experts/old.csv")
+    run(waiting)
+    (job := cc.Job.open(waiting)).revise(guideline="Stricter.")
+    with pytest.raises(cc.InputError, match="40 rows are from a sheet of before"):
+        job.revise(correct=path)
+    job.revise(withdraw=path)
+    filled(old, path)
+    assert run(waiting)[0].spent == 40
+
+
+def test_tasks_that_are_first_ordered_by_asking_again_keep_their_price(world, tmp_path):
+    world.finish(job := world.job(folder=tmp_path))
+    job.revise(ask_again=job.result().tasks.filter(source="crowd")["task"].head(3))
+    order = job.ask()
+    job = world.job(folder=tmp_path, sources=[SOURCES[0], cc.Source("experts", price=5, expert=True)])
+    job.tell(world.sell(order))
+    assert job.answers().tail(3)["cost", "round"].rows() == [(1.0, job.status().rounds)] * 3
+
+
+def test_labels_at_hand_can_be_revised_before_the_first_run(world, tmp_path, command):
+    folder = world.folder(tmp_path / "job")
+    pl.DataFrame({"task": world.ids[:9], "label": "good"}).write_csv(folder / "gold.csv")
+    edit(folder, "expert = true", 'expert = true\nat_hand = "gold.csv"')
+    command("revise", folder, "--guideline", "Stricter.", "--yes")
+    assert set(cc.Job.open(folder).answers()["status"]) == {"superseded"}
+    pl.DataFrame({"task": world.ids[:10], "label": "bad"}).write_csv(folder / "gold.csv")
+    assert "new labels at hand for tasks that have been asked again" in command("run", folder).err

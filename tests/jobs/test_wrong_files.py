@@ -90,9 +90,10 @@ def test_a_vendors_export_that_was_taken_is_refused_from_the_experts(world, wait
     export.write_csv(waiting / "inbox/crowd/vendor.csv")
     spent = run(waiting)[0].spent
     export[int(saved_again) :].write_csv(waiting / "inbox/experts/vendor.csv")
-    for words in (["run", "--yes"], ["revise", "--book", "inbox/experts/vendor.csv", "--yes"]):
-        done = command(words[0], waiting, *words[1:])
-        assert done.status == 2 and "has these answers already, from crowd in inbox/crowd/vendor.csv" in done.err
+    refused, asked = command("run", waiting, "--yes"), command("revise", waiting, "--book", "inbox/experts/vendor.csv")
+    assert refused.status == 2
+    for done in (refused, asked):
+        assert "very answers already, from crowd in inbox/crowd/vendor.csv" in prose(done.err)
     assert cc.Job.open(waiting).status().spent == spent
 
 
@@ -279,3 +280,23 @@ def test_answers_in_a_column_of_their_own_are_not_passed_over(world, waiting):
     )
     with pytest.raises(cc.InputError, match=r"its column 'Anna' holds classes.*read\.label"):
         run(waiting)
+
+
+def test_columns_that_people_change_or_that_are_named_source_do_not_refuse_a_sheet(world, tmp_path):
+    folder = world.folder(tmp_path / "job")
+    tasks = pl.read_csv(folder / "tasks.csv").with_columns(
+        source=pl.Series(["crowd", "press"] * 200), notes=pl.lit("none yet")
+    )
+    tasks.write_csv(folder / "tasks.csv")
+    run(folder)
+    sheet = experts_sheet(world, folder).select("task", "text", "source", "label", notes=pl.lit("looked twice"))
+    other = "crowd" if sheet["source"][0] == "press" else "press"
+    sheet.with_columns(sheet["source"].clone().scatter(0, other)).write_csv(folder / "inbox/experts/a.csv")
+    assert run(folder)[0].spent == 40
+
+
+def test_two_sources_may_each_have_a_worker_of_one_name(world, waiting):
+    for name in ("crowd", "experts"):
+        work = world.work(waiting / f"orders/01-{name}.csv").unique("task", maintain_order=True)
+        work.select("task", "answer", worker=1).write_csv(waiting / f"inbox/{name}/a.csv")
+    assert run(waiting)[0].certificate.by_expert == 40

@@ -142,6 +142,7 @@ class Job:
     def ask(self) -> pl.DataFrame | None:
         """A row of `task` and `source` for each label that is still wanted, or None when the job is over."""
         self._follow_changes()
+        self._office.write(lambda book: [] if book.editions.is_announced else [events.Announced()])
         if len(wanted := wanted_labels(book := self._office.advance())):
             return wanted
         if book.delivered is None:
@@ -199,6 +200,9 @@ class Job:
             source: Whose answers are corrected; by default the experts'. In asking again, further sources to ask.
             confirm: Gets the sentences first. Nothing changes if it returns False.
         """
+        if self._file and self._office.folder and not (self._office.folder / LEDGER).exists():
+            self._office = Office(self._office.folder)  # It was only being looked at, and has no ledger yet.
+            self._follow(self._file)
         sources = [] if source is None else [source] if isinstance(source, str) else list(source)
         self._check_sources([*sources, *([cancel] if cancel else [])])
         revising = Revising(self._office, self._file, self._display, sources, lambda: self._final_labels().label)

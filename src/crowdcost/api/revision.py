@@ -120,9 +120,10 @@ class Revising:
             raise InputError(f"{shown(what)} is neither a source, nor a file in the inbox of one.")
         setup = self._setup(source := sources[name])
         delivery = identified(read_answer_file(name, setup), book, source, setup.display)
-        Provenance(delivery, source, book, self.office.command("revise")).check_source()
+        doubt = Provenance(delivery, source, book, self.office.command("revise")).doubt_of_source()
         answers = coded_answers(delivery.answers.with_columns(source=pl.lit(source)), book)
-        return book_unordered(answers, file_origin(delivery, source, books_unordered=True), book)
+        change = book_unordered(answers, file_origin(delivery, source, books_unordered=True), book)
+        return replace(change, sentences=[f"Warning: {doubt}", *change.sentences]) if doubt else change
 
     def _ask_again(self, **given: Any) -> Change:
         book, folder, file = self.office.book, self.office.folder, self._job_file()
@@ -149,7 +150,6 @@ class Revising:
             tasks=self._codes(given["ask_again"]) if "ask_again" in given else None,
             classes=[str(name) for name in (classes if isinstance(classes, list | tuple) else [classes])],
             sources=self.sources,
-            files=[name for source in book.names for name in inbox_files(folder, source)] if folder else [],
         )
 
         def prepare() -> None:

@@ -36,7 +36,10 @@ def other_content(echo: Echo, ids: pl.Series, display: Display, fields: Iterable
             continue
         pairs = [(row, _gist(found[row]), _gist(own[row])) for row in rows.tolist()]
         pairs = [(row, cell, expected) for row, cell, expected in pairs if cell and cell != expected]
-        others = set(map(_gist, own.drop_nulls().unique())) if pairs else set()
+        # In a column of few values, such as a topic, a cell that someone changed is bound to be another row's too.
+        tells_rows_apart = is_id or 2 * own.drop_nulls().n_unique() > own.count()
+        is_shuffled = sorted(cell for _, cell, _ in pairs) == sorted(expected for *_, expected in pairs)
+        others = set(map(_gist, own.drop_nulls().unique())) if pairs and (tells_rows_apart or is_shuffled) else set()
         if moved := [row for row, cell, _ in pairs if cell in others]:
             raise InputError(
                 f"{echo.place(np.array(moved))}: the column {shown(name)} is out of line with the others. For the task "
@@ -44,7 +47,7 @@ def other_content(echo: Echo, ids: pl.Series, display: Display, fields: Iterable
                 "columns sorted? Undo that, or start again from the sheet in orders."
             )
         changed = [row for row, cell, expected in pairs if _plainly_differs(cell, expected)]
-        differs[[] if is_id else changed] = True
+        differs[changed if tells_rows_apart and not is_id else []] = True
     return differs
 
 

@@ -22,7 +22,7 @@ from crowdcost.phrases import counted
 
 _MOST_FAULTS = 20  # That are spelled out for one file.
 _FOREIGN = f"it is from another job's sheet, going by its {ROW_KEY}."
-_OTHER_CONTENT = "it shows another text than this job's task of that id."
+_OTHER_CONTENT = "it shows another text than this job's task of that id. If it does answer that task, remove the text."
 _UNKNOWN_TASK = "its task is not in the job."
 
 

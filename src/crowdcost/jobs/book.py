@@ -177,10 +177,10 @@ class Book:
         That of a label that nobody ordered is its source's.
         """
         source, task = records.cells(answers, self.names)
-        was_ordered = self.ordered.round[source, task] > 0
+        was_ordered = (self.ordered.round[source, task] > 0) | (self.ordered.asked[source, task] > 0)
         price = np.where(was_ordered, self.ordered.price[source, task], self.listed_prices[source])
         terms = pl.DataFrame({"owed": self.ordered.owed[source, task].astype(np.int64), "price": price})
-        if not self.editions.changes:
+        if not self.editions.has_ended_any:
             return terms
         return terms.update(self.editions.terms(source, task, answers["edition"].to_numpy())["owed", "price"])
 

@@ -79,6 +79,9 @@ class Bookkeeper:
                 book.ordered.send(
                     Dispatch(len(book.rounds), book.names.index(event.source), event.key, task, event.note)
                 )
+                book.editions.is_announced = True
+            case events.Announced():
+                book.editions.is_announced = True
             case events.Linked():
                 book.links[event.source] = event.link
             case events.Withdrawn():
@@ -123,7 +126,7 @@ class Bookkeeper:
     def _add_answers(self, batch: Sequence[events.Answered]) -> None:
         book = self.book
         for event in batch:
-            book.files.add(event, book.editions.changes)
+            book.files.add(event)
             if event.source and event.calls:
                 book.calls[event.source] = event.calls
             if event.corrections:
@@ -177,6 +180,8 @@ class Bookkeeper:
         rows = book.log.rows.filter(is_chosen)
         book.log.mark(is_chosen, WITHDRAWN)
         self._bill(rows.filter(IS_BOUGHT), -1)
+        stale = rows.filter(IS_BOUGHT, IS_LABEL, ~IS_CURRENT)
+        book.editions.pay(*records.cells(stale, book.names), stale["edition"].to_numpy(), -1)
 
         cell = ["source", "task"]
         gone = rows.filter(IS_BOUGHT, IS_CURRENT).group_by(cell).agg(pl.col("round").min(), withdrawn=IS_LABEL.sum())
@@ -207,6 +212,8 @@ class Bookkeeper:
         is_ordered = rows["ordered"].to_numpy().astype(bool)
         if event.reason != "unanswered":
             self._change_reference(event, source, task)
+        is_first = is_ordered & (book.ordered.asked[source, task] == 0) & ~book.is_in_pilot[source, task]
+        book.ordered.round[source[is_first], task[is_first]] = len(book.rounds)
         book.ordered.start_over(source, task, is_ordered)
         for past in book.rounds:
             is_kept = book.ordered.asked[past.source, past.task] > 0
@@ -222,7 +229,6 @@ class Bookkeeper:
         """The answers in these cells no longer hold, and the proof starts afresh."""
         book = self.book
         orders, is_void = book.ordered, event.reason == "content"
-        book.files.predate(event.unread, book.editions.changes)
         book.editions.end(source, task, orders.owed[source, task], orders.price[source, task], is_void=is_void)
         orders.price[source, task] = book.listed_prices[source]
 

@@ -6,36 +6,25 @@ import polars as pl
 from crowdcost.labels import Codes, Flags, Floats, Offsets
 
 _ASKING = ["source", "task", "edition"]
-_ENDED = pl.Schema(
-    {**dict.fromkeys((*_ASKING, "change", "owed"), pl.Int64()), "price": pl.Float64(), "is_void": pl.Boolean()}
-)
+_ENDED = pl.Schema({**dict.fromkeys((*_ASKING, "owed"), pl.Int64()), "price": pl.Float64(), "is_void": pl.Boolean()})
 
 
 class Editions:
     def __init__(self, sources: int, tasks: int) -> None:
         self.latest = np.zeros((sources, tasks), np.int16)
-        self.changes = 0  # How often any editions have been ended.
-        # For each that has: at which change; the labels still owed for it, and their price; whether its content went.
+        self.is_announced = True  # Whether anyone has been told of the latest editions.
+        # For each that has ended: the labels still owed for it, their price, and whether its content went.
         self._ended = pl.DataFrame(schema=_ENDED)
 
     def end(self, source: Offsets, task: Offsets, owed: Codes, price: Floats, *, is_void: bool) -> None:
-        rows = _askings(source, task, self.latest[source, task]).with_columns(
-            change=self.changes, owed=owed, price=price, is_void=is_void
-        )
+        rows = _askings(source, task, self.latest[source, task]).with_columns(owed=owed, price=price, is_void=is_void)
         self._ended = self._ended.vstack(rows.cast(_ENDED))
         self.latest[source, task] += 1
-        self.changes += 1
+        self.is_announced = False
 
-    def as_of(self, changes: int, source: Offsets, task: Offsets) -> Offsets:
-        """The editions that were the latest after so many changes."""
-        latest = self.latest[source, task].astype(np.int64)
-        if changes == self.changes:
-            return latest
-        then = (
-            self._ended.filter(pl.col("change") >= changes).group_by("source", "task").agg(then=pl.col("edition").min())
-        )
-        rows = _askings(source, task, latest).join(then, on=["source", "task"], how="left", maintain_order="left")
-        return rows["then"].fill_null(rows["edition"]).to_numpy()
+    @property
+    def has_ended_any(self) -> bool:
+        return not self._ended.is_empty()
 
     def terms(self, source: Offsets, task: Offsets, edition: Offsets) -> pl.DataFrame:
         """For each ended edition, the labels still `owed` and their `price`. Nulls for any other."""
@@ -47,11 +36,11 @@ class Editions:
         rows = _askings(source, task, edition).join(last, on=["source", "task"], how="left", maintain_order="left")
         return np.asarray((rows["edition"] <= rows["last"]).fill_null(False))
 
-    def pay(self, source: Offsets, task: Offsets, edition: Offsets) -> None:
-        """A label has come for each of these ended editions."""
+    def pay(self, source: Offsets, task: Offsets, edition: Offsets, sign: int = 1) -> None:
+        """A label has come for each of these ended editions. A `sign` of -1 takes it back."""
         came = _askings(source, task, edition).group_by(_ASKING).len()
         rows = self._ended.join(came, on=_ASKING, how="left", maintain_order="left")
-        self._ended = rows.with_columns(pl.col("owed") - pl.col("len").fill_null(0)).drop("len")
+        self._ended = rows.with_columns(pl.col("owed") - sign * pl.col("len").cast(pl.Int64).fill_null(0)).drop("len")
 
 
 def _askings(source: Offsets, task: Offsets, edition: np.ndarray) -> pl.DataFrame:

@@ -223,11 +223,16 @@ class AskedAgain(Event):
 
     reason: Reason
     note: str = ""
-    unread: tuple[str, ...] = ()  # Files that lay in the inbox, and so answer what was asked before.
 
     @property
     def changes_labels(self) -> bool:
         return True
+
+
+class Announced(Event):
+    """`ask` has given the user's code the tasks that were asked again. What it tells from now on may answer those."""
+
+    kind = "announced"
 
 
 class Ended(Event):

@@ -4,12 +4,16 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
+import polars as pl
+
 from crowdcost.connectors.base import EDITION, Delivery
 from crowdcost.connectors.display import Display
+from crowdcost.connectors.files import INBOX
 from crowdcost.errors import InputError
 from crowdcost.jobs.answer_files import identified
-from crowdcost.jobs.intake import Origin
-from crowdcost.jobs.office import Office, Told
+from crowdcost.jobs.answers import coded_answers
+from crowdcost.jobs.intake import Origin, sorted_out
+from crowdcost.jobs.office import Office
 from crowdcost.jobs.provenance import Provenance
 from crowdcost.jobs.requests import take
 
@@ -19,26 +23,31 @@ def take_file(office: Office, source: str, delivery: Delivery, display: Display)
     book, revise = office.book, office.command("revise")
     try:
         provenance = Provenance(identified(delivery, book, source, display), source, book, revise)
-        provenance.check_source()
-        provenance.check_ordered()
+        provenance.check()
     except InputError as error:
         raise InputError(f"Took nothing from {delivery.name}. {error}") from None
-    delivery = replace(provenance.delivery, faults=(*provenance.delivery.faults, *provenance.stale_rows()))
+    delivery = replace(provenance.delivery, faults=(*provenance.delivery.faults, *provenance.undated_rows()))
     told = take(office, source, delivery, file_origin(delivery, source, books_unordered=False))
     yield from (told.summary(delivery.name), *delivery.notices, *delivery.faults, *told.notices)
     if told.corrections and source == book.expert and book.standing.spot_checks:
         yield (
             "A spot check counts as an error if any of its answers says so. If the earlier file was never the answer "
-            f"of {source}, take it back: {revise} --withdraw {shlex.quote(delivery.name)}"
+            f"of {source}, withdraw it and then put this version back: {revise} --withdraw {shlex.quote(delivery.name)}"
         )
 
 
-def take_at_hand(office: Office, source: str, delivery: Delivery) -> Told | None:
+def take_at_hand(office: Office, source: str, delivery: Delivery) -> None:
     """Labels from before the job are about the tasks as they first were."""
-    if office.book.files.is_known(source, delivery.name, delivery.digest or ""):
-        return None
-    answers = delivery.answers.with_columns(**{EDITION: 0})
-    return take(office, source, Delivery(answers, delivery.name), file_origin(delivery, source, books_unordered=True))
+    book, origin = office.book, file_origin(delivery, source, books_unordered=True)
+    if book.files.is_known(source, delivery.name, delivery.digest or ""):
+        return
+    answers = delivery.answers.with_columns(**{EDITION: 0}, source=pl.lit(source))
+    if book.editions.has_ended_any and sorted_out(coded_answers(answers, book), book, origin)["is_stale"].any():
+        raise InputError(
+            f"{delivery.name} has new labels at hand for tasks that have been asked again since the job began. Take it "
+            f"out of job.toml, put it in {INBOX}/{source}, and run: {office.command('revise')} --book FILE"
+        )
+    take(office, source, replace(delivery, answers=answers), origin)
 
 
 def file_origin(delivery: Delivery, source: str, *, books_unordered: bool) -> Origin:

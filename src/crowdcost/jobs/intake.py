@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from crowdcost.errors import InputError
@@ -54,9 +55,11 @@ def sorted_out(answers: pl.DataFrame, book: Book, origin: Origin) -> pl.DataFram
     earlier = book.log.rows.filter(pl.col("task").is_in(answers["task"].implode()))
     earlier = earlier.filter(IS_ANSWER, pl.col("validity") != WITHDRAWN)
     answers = answers.cast({"source": earlier.schema["source"]})
-    if book.editions.changes and origin == BY_CODE:
-        answers = _without_stale_repeats(answers, earlier, book)
-    answers = answers.with_columns(editions_of(answers, origin.file, book))
+    answers = answers.with_columns(is_in_doubt=False)
+    if book.editions.has_ended_any:
+        answers = _dated(answers, earlier, book, origin) if origin.file else _dated_as_told(answers, earlier, book)
+    else:
+        answers = answers.with_columns(pl.col("edition").fill_null(0))
     answers = answers.unique([*IDENTITY, "label", "outcome"], keep="first", maintain_order=True).with_row_index("row")
     cells = records.cells(answers, book.names)
     answers = _with_history(answers, earlier, origin).with_columns(
@@ -88,7 +91,7 @@ def _role(origin: Origin) -> pl.Expr:
     is_new_decline = IS_ANSWER & ~is_repeat & ~pl.col("has_label") & ((pl.col("owed") > 0) | origin.books_unordered)
     was_billed = ~IS_ANSWER & (pl.col("cost") > 0)
     return (
-        pl.when(is_first & is_wanted)
+        pl.when(is_first & is_wanted & ~pl.col("is_in_doubt"))
         .then(pl.lit(BOUGHT))
         .when(is_edit)
         .then(pl.lit(EDITED))
@@ -99,28 +102,42 @@ def _role(origin: Origin) -> pl.Expr:
     )
 
 
-def editions_of(answers: pl.DataFrame, file: str | None, book: Book) -> pl.Series:
-    """An answer that does not say which asking of its task it follows is for the one at which its file first came.
+def _dated(answers: pl.DataFrame, earlier: pl.DataFrame, book: Book, origin: Origin) -> pl.DataFrame:
+    """Give a file's rows their editions. One with no key may be old, however new its file looks.
 
-    So a file that is read again cannot answer anew.
+    So it answers a task that was asked again only if the user books it. Otherwise it is of the edition that its file
+    had answered, or of the first. While it might be meant for the open order, it `is_in_doubt`, and is not paid.
     """
-    changes = book.files.began.get(file or "", book.editions.changes)
-    implied = book.editions.as_of(changes, *records.cells(answers, book.names))
-    return answers["edition"].fill_null(pl.Series(implied, dtype=answers["edition"].dtype))
+    cells = records.cells(answers, book.names)
+    latest, is_owed = pl.Series(book.editions.latest[cells]), pl.Series(book.ordered.owed[cells] > 0)
+    own = earlier.filter(IS_BOUGHT, file=origin.file).group_by("source", "task").agg(own=pl.col("edition").max())
+    rows = answers.join(own, on=["source", "task"], how="left", maintain_order="left")
+    implied = pl.col("own").fill_null(0)
+    if origin.books_unordered:
+        implied = pl.when(is_owed | pl.col("own").is_null()).then(latest).otherwise(implied)
+    is_in_doubt = pl.col("edition").is_null() & (implied != latest) & pl.Series(book.ordered.out[cells] > 0)
+    return rows.with_columns(edition=pl.coalesce("edition", implied), is_in_doubt=is_in_doubt).drop("own")
 
 
-def _without_stale_repeats(answers: pl.DataFrame, earlier: pl.DataFrame, book: Book) -> pl.DataFrame:
-    """What a program tells has no file to date it. Unless it is owed, an answer like a superseded one is that one."""
+def _dated_as_told(answers: pl.DataFrame, earlier: pl.DataFrame, book: Book) -> pl.DataFrame:
+    """What a program tells is for the latest edition, unless it has not asked since that began, or repeats itself."""
+    cells = records.cells(answers, book.names)
+    latest = book.editions.latest[cells].astype(np.int64)
+    was_owed = book.editions.terms(*cells, latest - 1)["owed"].fill_null(0).to_numpy() > 0
+    implied = latest - (was_owed & (not book.editions.is_announced))
+    rows = answers.with_row_index().with_columns(is_owed=(book.ordered.owed[cells] > 0) & book.editions.is_announced)
+
     same = ["source", "task", "worker", "label", "outcome"]
-    numbered = answers.with_columns(is_owed=book.ordered.owed[records.cells(answers, book.names)] > 0).with_row_index()
-    alike = numbered.join(earlier.filter(~IS_CURRENT), on=same, how="semi", nulls_equal=True)
+    alike = rows.filter(pl.col("edition").is_null())
+    alike = alike.join(earlier.filter(~IS_CURRENT), on=same, how="semi", nulls_equal=True)
     alike = alike.join(earlier.filter(IS_CURRENT), on=same, how="anti", nulls_equal=True)
     if alike["is_owed"].any() and not alike["is_owed"].all():
         raise InputError(
             "These answers include some from before their tasks were asked again, so the job cannot tell which of the "
             "others are new. Tell it only the answers to its latest order."
         )
-    return numbered.join(alike.filter(~pl.col("is_owed")), on="index", how="anti", maintain_order="left").drop(
+    rows = rows.with_columns(pl.col("edition").fill_null(pl.Series(implied, dtype=pl.Int16)))
+    return rows.join(alike.filter(~pl.col("is_owed")), on="index", how="anti", maintain_order="left").drop(
         "index", "is_owed"
     )
 

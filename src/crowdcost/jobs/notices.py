@@ -44,7 +44,7 @@ def loose_ends(office: Office) -> Iterator[str]:
     for (source, name), event in book.files.latest.items():
         is_there = office.folder and (office.folder / name).exists()
         if event.faults and is_there and book.open[book.names.index(source)].any():
-            yield f"Mend these rows of {name}. The others were taken. {' '.join(event.faults)}"
+            yield f"Not all rows of {name} were taken. {' '.join(event.faults)}"
     for (source, file), rows in book.log.unbooked().group_by("source", "file", maintain_order=True):
         price = money(float(book.agreed_terms(rows)["price"].sum()), book.settings.currency)
         yield (

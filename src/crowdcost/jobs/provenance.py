@@ -13,9 +13,9 @@ from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.columns import named
 from crowdcost.formats.faults import listed
 from crowdcost.formats.output.sheets import ROW_KEY, SOURCE_KEY
-from crowdcost.jobs.answer_log import CURRENT, IS_BOUGHT, IS_LABEL, WITHDRAWN
+from crowdcost.jobs.answer_log import IS_BOUGHT, IS_LABEL, WITHDRAWN
 from crowdcost.jobs.book import Book
-from crowdcost.jobs.intake import editions_of
+from crowdcost.jobs.content import recorded_columns
 from crowdcost.phrases import counted
 
 _FEWEST_ALIKE = 5  # With fewer rows, two files are often alike by chance.
@@ -30,42 +30,27 @@ class Provenance:
     book: Book
     revise: str
 
-    def check_source(self) -> None:
-        """Refuse the job's own output, and what it has taken from another source."""
+    def doubt_of_source(self) -> str | None:
+        """A sentence if it seems to be the job's own output, or what the job has taken from another source."""
         if self.delivery.is_marked or self.delivery.answers.is_empty():
-            return
-        others = self._bought.filter(pl.col("source") != self.source)
-        say_so = f"If they do come from {self.source}, say so in a column named {SOURCE_KEY}."
+            return None
         if named_sources := self._sources_named() & set(self.book.names) - {self.source}:
-            raise InputError(
-                f"Its column source says that it has labels from {listed(sorted(named_sources))}. {say_so}"
-            )
-        by_same_workers = others.join(self._rows, on=["task", "worker"], how="semi")
-        is_theirs = 2 * by_same_workers.n_unique(["task", "worker"]) > len(self._rows)
-        if (original := by_same_workers if is_theirs else self._original_among(others)) is None:
-            return
+            return f"Its column source says that it has labels from {listed(sorted(named_sources))}."
+        if (original := self._original()) is None:
+            return None
         first, file = original.select("source", "file").row(0)
-        withdraw = f" If that one was in the wrong inbox: {self.revise} --withdraw {shlex.quote(file)}" if file else ""
-        raise InputError(
-            f"The job has these answers already, from {first}{f' in {file}' if file else ''}. Remove this copy. "
-            f"{say_so}{withdraw}"
-        )
+        return f"The job has these very answers already, from {first}{f' in {file}' if file else ''}."
 
-    def check_ordered(self) -> None:
-        """Refuse a file that is mostly about tasks that were never ordered, or that repeats a superseded one."""
-        rows, book = self._rows.filter(pl.col(EDITION).is_null()), self.book
-        if rows.is_empty():
-            return
-        to_book = f"and count them as paid: {self.revise} --book {shlex.quote(self.delivery.name)}"
-        stale = self._bought.filter(pl.col("validity") != CURRENT, source=self.source)
-        is_new = self.delivery.name not in book.files.began
-        if is_new and self._is_open(rows).any() and (original := self._original_among(stale)) is not None:
+    def check(self) -> None:
+        """Refuse a file whose source is in doubt, or that is mostly about tasks that were never ordered from it."""
+        book = self.book
+        if doubt := self.doubt_of_source():
             raise InputError(
-                f"It repeats {original['file'][0]}, from before those tasks were asked again. If it is a copy, remove "
-                f"it. If {self.source} gave the same answers anew, use them, {to_book}"
+                f"{doubt} If this is a copy, remove it; if the other was in the wrong inbox, withdraw that. If they do "
+                f"come from {self.source}, say so in a column named {SOURCE_KEY}, or run: {self._to_book}"
             )
-        task = rows["task"].to_numpy()
-        unordered = task[~book.is_used[book.names.index(self.source), task]]
+        task = self._rows.filter(pl.col(EDITION).is_null())["task"].to_numpy()
+        unordered = task[~book.is_used[book.names.index(self.source), task]] if len(task) else task
         if 2 * len(unordered) <= len(self._rows):
             return
         elsewhere = (book.open[:, unordered] > 0).sum(axis=1)
@@ -74,21 +59,23 @@ class Provenance:
         remedy = f"Most were ordered from {other}: move it to {INBOX}/{other}." if is_misplaced else "Remove it."
         raise InputError(
             f"It has {counted(len(unordered), 'answer')} that nobody ordered from {self.source}. {remedy} Or use "
-            f"them as answers from {self.source}, {to_book}"
+            f"them as answers from {self.source}, and count them as paid: {self._to_book}"
         )
 
-    def stale_rows(self) -> tuple[str, ...]:
-        """A sentence if the file is older than the asking of some of its tasks, and cannot say otherwise."""
-        rows = self._rows.filter(pl.col(EDITION).is_null())
-        rows = rows.with_columns(source=pl.lit(self.source), edition=pl.col(EDITION))
-        latest = self.book.editions.latest[self.book.names.index(self.source), rows["task"].to_numpy()]
-        is_stale = editions_of(rows, self.delivery.name, self.book) != pl.Series(latest)
-        if not (count := int((is_stale & self._is_open(rows)).sum())):
+    def undated_rows(self) -> tuple[str, ...]:
+        """A sentence if some rows may answer an open order, or else one from before their tasks were asked again."""
+        book, code = self.book, self.book.names.index(self.source)
+        task = self._rows.filter(pl.col(EDITION).is_null())["task"].to_numpy()
+        if not (count := int(((book.editions.latest[code, task] > 0) & (book.ordered.out[code, task] > 0)).sum())):
             return ()
         return (
-            f"For {counted(count, 'row')}, this file was there before the task was asked again, and it has no "
-            f"{ROW_KEY} to tell the two apart. If they are new answers, put them in a file of another name.",
+            f"The tasks of {counted(count, 'row')} were asked again, and with no {ROW_KEY} those rows may be old "
+            f"answers. If they answer the new order, run: {self._to_book}",
         )
+
+    @property
+    def _to_book(self) -> str:
+        return f"{self.revise} --book {shlex.quote(self.delivery.name)}"
 
     @cached_property
     def _rows(self) -> pl.DataFrame:
@@ -98,23 +85,31 @@ class Provenance:
         task = find_ids(answers["task"], scope.tasks["task"])
         return answers.select("worker", EDITION, task=task, label=scope.asked.codes_of(answers["label"]))
 
-    @property
-    def _bought(self) -> pl.DataFrame:
-        return self.book.log.rows.filter(IS_BOUGHT, IS_LABEL, pl.col("validity") != WITHDRAWN)
-
-    def _is_open(self, rows: pl.DataFrame) -> pl.Series:
-        return pl.Series(self.book.open[self.book.names.index(self.source), rows["task"].to_numpy()] > 0)
-
     def _sources_named(self) -> set[str]:
+        """In a column that is not the tasks' own."""
         echo = self.delivery.echo()
-        column = named(list(echo.columns), "source") if echo else None
-        return set(echo.columns[column].drop_nulls().unique()) if echo and column else set()
+        columns = echo.columns if echo else {}
+        is_tasks_own = named(recorded_columns(self.book), "source") and not named(list(columns), "source_data")
+        column = None if is_tasks_own else named(list(columns), "source")
+        return set(columns[column].drop_nulls().unique()) if column else set()
 
-    def _original_among(self, earlier: pl.DataFrame) -> pl.DataFrame | None:
-        """The rows of the file that this one copies: that had every one of its labels, and not twice as many."""
-        rows, key = self._rows.drop_nulls("label"), ["task", "worker", "label"]
+    def _original(self) -> pl.DataFrame | None:
+        """The rows of other sources that this file copies.
+
+        Named workers give a copy away. Without them, the experts may simply agree with a judge on part of its file.
+        """
+        rows, same = self._rows.drop_nulls("label"), ["task", "worker"]
         if len(rows) < _FEWEST_ALIKE:
             return None
-        earlier = earlier.drop_nulls("file").filter(pl.len().over("file") < 2 * len(rows))
-        same = earlier.join(rows, on=key, how="semi", nulls_equal=True).filter(pl.len().over("file") >= len(rows))
-        return same if len(same) else None
+        others = self.book.log.rows.filter(IS_BOUGHT, IS_LABEL, pl.col("validity") != WITHDRAWN)
+        others = others.filter(pl.col("source") != self.source)
+        by_same_workers = rows.join(others, on=same, how="semi")
+        if (
+            2 * len(by_same_workers) > len(rows)
+            and by_same_workers.join(others, on=[*same, "label"], how="anti").is_empty()
+        ):
+            return others.join(rows, on=same, how="semi")
+        of_its_size = others.drop_nulls("file").filter(pl.len().over("file") < 2 * len(rows))
+        alike = of_its_size.join(rows, on=[*same, "label"], how="semi", nulls_equal=True)
+        whole = alike.filter(pl.len().over("file") >= len(rows))
+        return whole if len(whole) else None

@@ -194,7 +194,7 @@ class Settings:
             for key in (key for key in {**was, **now} if was.get(key) != now.get(key)):
                 is_expert = self.expert and self.expert.name == name
                 remedy = (
-                    f"Put it back, or say that the guideline has changed, with {revise} --guideline NOTE"
+                    f"Put it back, or say that the guideline has changed for all tasks, with {revise} --guideline NOTE"
                     if is_expert
                     else "Put it back, and add the new one under another name. retired = true ends orders from the old"
                 )

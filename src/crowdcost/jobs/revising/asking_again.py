@@ -34,7 +34,6 @@ class NewReference:
     tasks: Offsets | None = None
     classes: Sequence[str] = ()
     sources: Sequence[str] = ()  # Whose answers no longer hold, beside the experts'.
-    files: Sequence[str] = ()  # Those in the inbox.
 
 
 def ask_again(new: NewReference, book: Book, prepare: Callable[[], None]) -> Change:
@@ -52,7 +51,7 @@ def ask_again(new: NewReference, book: Book, prepare: Callable[[], None]) -> Cha
     if len(changed) and not new.is_reworded:
         void[:, changed] = book.is_used[:, changed]
         ordered |= void & is_expert
-        found.append(_event("content", "", void, ordered, book, new.files))
+        found.append(_event("content", "", void, ordered, book))
         sentences.append(f"What is shown of {counted(len(changed), 'task')} has changed, so their answers are void.")
     if new.asked:
         found += _class_events(new.asked, book)
@@ -74,9 +73,9 @@ def ask_again(new: NewReference, book: Book, prepare: Callable[[], None]) -> Cha
         notes.append(f"{counted(len(changed), 'task was', 'tasks were')} reworded.")
     if new.asked or notes or stale.any():
         stale &= ~void
-        found.append(_event("classes" if new.asked else "guideline", " ".join(notes), stale, ordered, book, new.files))
+        found.append(_event("classes" if new.asked else "guideline", " ".join(notes), stale, ordered, book))
         sentences.append(
-            f"The earlier answers for {counted(int(stale.any(axis=0).sum()), 'task')} no longer hold. "
+            f"The earlier answers for {counted(int((stale & book.is_used).any(axis=0).sum()), 'task')} no longer hold. "
             + "The experts' stay as evidence." * bool(book.expert)
         )
     if not sentences:
@@ -86,7 +85,7 @@ def ask_again(new: NewReference, book: Book, prepare: Callable[[], None]) -> Cha
         sentences.append("The proof starts afresh, with new spot checks. The next run quotes that.")
     if (out := book.ordered.out * (void | stale)).any():
         sentences.append(
-            f"Call off {counted(int(out.sum()), 'label')} that are out. If they come, they do not count, but are paid "
+            f"Call off what is out: {counted(int(out.sum()), 'label')}. Those that come do not count, but are paid "
             f"for, even past the budget: up to {money(book.cost_of(out), book.settings.currency)}."
         )
     return Change([sentence.strip() for sentence in sentences], found, prepare)
@@ -165,7 +164,7 @@ def _touched(new: NewReference, book: Book) -> tuple[Flags, bool]:
     """By [source, task], and whether the user has named them."""
     is_among = _is_among(new.sources, book)
     if new.tasks is None and not new.classes:
-        return is_among & book.is_used, False
+        return is_among & np.ones(book.open.shape, bool), False
     touched = np.zeros(book.open.shape, bool)
     if new.tasks is not None:
         touched[:, new.tasks] = True
@@ -200,14 +199,11 @@ def _is_among(sources: Sequence[str], book: Book) -> Flags:
     return np.array([name in sources or name == book.expert for name in book.names])[:, None]
 
 
-def _event(
-    reason: events.Reason, note: str, touched: Flags, ordered: Flags, book: Book, files: Sequence[str] = ()
-) -> Event:
+def _event(reason: events.Reason, note: str, touched: Flags, ordered: Flags, book: Book) -> Event:
     source, task = np.nonzero(touched)
     is_ordered = ordered[source, task] & book.offered[task]
     rows = pl.DataFrame({"task": task, "source": pl.Series(book.names).gather(source), "ordered": is_ordered})
-    unread = tuple(name for name in files if name not in book.files.began)
-    return events.AskedAgain(reason=reason, note=note, unread=unread, rows=records.packed(rows, records.ASKED_AGAIN))
+    return events.AskedAgain(reason=reason, note=note, rows=records.packed(rows, records.ASKED_AGAIN))
 
 
 def _price(ordered: Flags, prices: Floats, book: Book) -> str:

@@ -46,7 +46,10 @@ def check_not_overtaken(ids: pl.Series, givers: pl.Series, book: Book) -> None:
 
 def correct(answers: pl.DataFrame, source: str, file: str | None, book: Book, final: Callable[[], Codes]) -> Change:
     """`answers` are coded, and `final` works out the job's labels as they stand."""
-    answers = answers.with_columns(edition=book.editions.latest[records.cells(answers, book.names)])
+    latest = pl.Series(book.editions.latest[records.cells(answers, book.names)])
+    if stale := int((answers["edition"] != latest).sum()):
+        raise InputError(f"{counted(stale, 'row is', 'rows are')} from a sheet of before their tasks were asked again.")
+    answers = answers.with_columns(edition=latest)
     if answers.is_empty():
         return Change(["Nothing to correct: no row has a label."])
     # A first answer must come the usual way. Only then is it paid for, and known to be blind.

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from crowdcost.connectors.files import file_digest, inbox_files
+from crowdcost.connectors.label_studio import STUDIO
 from crowdcost.errors import InputError
 from crowdcost.formats.faults import listed, shown
 from crowdcost.jobs import events, records
@@ -46,14 +47,12 @@ def withdraw_file(given: Path, book: Book, folder: Path | None, in_use: Sequence
     change = _withdrawal(rows.filter(file=name), name, book)
     if folder is None:
         return change
-    # A file that has been mended stays, for the next run to take afresh.
-    mended = {event.digest for (_, own), event in book.files.latest.items() if own == name and event.corrections}
-    digests = book.files.versions.get(name, set()) - mended
+    digests = book.files.versions.get(name, set())  # A version that the job has not read stays, for the next run.
     paths = [own for source in rows.filter(file=name)["source"].unique() for own in inbox_files(folder, source)]
     copies = [own for own in paths if file_digest(folder / own) in digests]
     moved = [f"It moves {listed(copies, 3, str)} to the folder {SET_ASIDE}."] if copies else []
-    if name in paths and name not in copies:
-        moved.append("The file has been mended since, so it stays, and the next run takes it as it is now.")
+    if name in copies and len(digests) > 1:
+        moved.append("It has had several versions. If the last one is right, put it back in the inbox.")
     return Change([*change.sentences, *moved], change.events, partial(_set_aside, folder, copies))
 
 
@@ -119,7 +118,9 @@ def _withdrawal(rows: pl.DataFrame, file: str | None, book: Book) -> Change:
         f"This withdraws {counted(len(rows), 'answer')}, as never given by {listed(sources, show=str)}. It takes "
         f"{cost} off the bill, and the job waits again for what they had answered."
     )
-    return Change([sentence], [events.Withdrawn(file=file, rows=records.packed(rows, records.WITHDRAWN))])
+    is_online = any(book.settings.connectors.get(source) == STUDIO for source in sources)
+    online = ["Delete their annotations in Label Studio before the next run, or it takes them again."] * is_online
+    return Change([sentence, *online], [events.Withdrawn(file=file, rows=records.packed(rows, records.WITHDRAWN))])
 
 
 def _set_aside(folder: Path, names: Sequence[str]) -> None:

@@ -141,8 +141,8 @@ def _revision(revision: Revision) -> str:
         "withdrawn": f"Withdrew {answers}, as never given by {who}{file}.",
         "unanswered": f"Ordered {tasks} again, which had got no answer from {who}.",
         "content": f"The content of {tasks} changed, which voided their answers.",
-        "classes": f"A class was added. The earlier answers for {tasks} no longer count as the reference.",
-        "guideline": f"The guideline changed. The earlier answers for {tasks} no longer count as the reference.",
+        "classes": f"A class was added, which may touch {tasks}. Earlier answers to those are no longer the reference.",
+        "guideline": f"The guideline changed for {tasks}. Earlier answers to those are no longer the reference.",
     }[revision.kind]
     return f"{sentence} Note: {revision.note}" if revision.note else sentence
 
