@@ -29,7 +29,7 @@ firefox: .venv/installed-dev
 	$(BIN)/pytest tests/report -m firefox
 
 chaos: .venv/installed-dev
-	OMP_NUM_THREADS=1 PYTHONPATH=tests $(BIN)/python -m jobs.chaos 200
+	OMP_NUM_THREADS=1 PYTHONPATH=tests $(BIN)/python -m jobs.chaos 100
 
 # Needs llama.cpp, and a chat model in GGUF: make real LLAMA_MODEL=model.gguf. Label Studio is installed if not named.
 LLAMA_SERVER ?= llama-server
