@@ -126,6 +126,7 @@ def read(
 
 
 def _is_job(source: Readable) -> bool:
+    """Unlike `Path`, these calls raise nothing for a bad name, which the reader then explains."""
     return isinstance(source, str | os.PathLike) and os.path.isfile(os.path.join(os.path.expanduser(source), LEDGER))  # noqa: PTH111, PTH113, PTH118
 
 

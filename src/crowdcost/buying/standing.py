@@ -69,7 +69,8 @@ class Standing:
         Without a forecast of the `class_sizes`, any of the tasks still to settle may have any class.
         """
         sizes = self.settled + (self.unproven - self.given_up) if class_sizes is None else class_sizes
-        return bool(self.claims.are_met(self.claims.rates(0 * self.most, sizes, self.given_up, self.tasks)).all())
+        no_errors = np.zeros_like(self.most)
+        return bool(self.claims.are_met(self.claims.rates(no_errors, sizes, self.given_up, self.tasks)).all())
 
     @property
     def barred(self) -> Flags:

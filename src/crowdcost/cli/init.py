@@ -115,8 +115,10 @@ def run(
     numbered = None if pilot or recorded or recorded_expert else numbered_tasks(tasks_file, reading_options(read))
     listing = read_tasks(tasks_file, reading_options(read), whole=True) if numbered is None else read_tasks(numbered)
     tasks, asked = listing["task"], _asked(reading, labels)
-    display = Display.of(listing, asked or Questionnaire.checked(["a", "b"]), show := split_commas(show))
-    Scope.checked(tasks, asked or Questionnaire.checked(["a", "b"]))
+    show = split_commas(show)
+    asked_or_any = asked or Questionnaire.checked(["a", "b"])  # The classes may be left to fill in later.
+    display = Display.of(listing, asked_or_any, show)
+    Scope.checked(tasks, asked_or_any)
     aims = checked_aims(asked, stated) if asked else {ONLY: Aims.checked(**stated)}
     for name, own in (labels.questions or {ONLY: labels}).items() if labels else ():
         if aims[name].tolerance and own._ids.order is None and grades_of(own.classes) is None:

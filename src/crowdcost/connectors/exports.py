@@ -108,10 +108,8 @@ def _several(_: Path, table: RawTable, setup: Setup) -> Delivery:
 
 def _echo_of_table(table: RawTable, key: str | None) -> Echo | None:
     """None if the tasks' ids are in no one column."""
-    columns = (
-        [column] if key and (column := named(table.columns, key)) else [] if key else candidates(table.columns, "task")
-    )
-    if len(columns) != 1:
+    columns = [named(table.columns, key)] if key else candidates(table.columns, "task")
+    if len(columns) != 1 or not columns[0]:
         return None
     cells = table.texts().to_dict()
     return Echo(tidy(cells[columns[0]]), cells, _briefly(table))

@@ -106,4 +106,5 @@ class Function(Caller):
         if label is not None and not_by is not None and (worker is None or worker in not_by):
             raise InputError("A pool's label needs a worker, who is not among the task's not_by.")
         cost = self._source.price * (label is not None) if cost is None else checks.price("A cost", cost)
-        return Reply(code, label, cost, None if confidence is None else float(confidence), worker, label is None)
+        score = None if confidence is None else float(confidence)
+        return Reply(code, label, cost, score, worker, declines=label is None)

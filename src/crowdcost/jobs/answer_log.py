@@ -14,8 +14,8 @@ from crowdcost.labels import UNKNOWN, Flags
 CURRENT, SUPERSEDED, OUTDATED, WITHDRAWN = VALIDITIES = ("current", "superseded", "outdated", "withdrawn")
 VALIDITY = pl.Enum(VALIDITIES)
 
-# One worker's answer to one asking of a task. Its corrections are further rows with the same values here.
-IDENTITY = ["source", "task", "edition", "worker"]
+ASKING = ["source", "task", "edition"]  # One asking of a task at a source.
+IDENTITY = [*ASKING, "worker"]  # One worker's answer to it. Its corrections are further rows with the same values here.
 ANSWER = pl.when(outcome=DECLINED).then(reference.DECLINED).otherwise("label").cast(pl.Int32)
 IS_CURRENT = pl.col("validity") == CURRENT
 IS_BOUGHT = pl.col("role") == BOUGHT
@@ -121,12 +121,11 @@ def same_workers(new: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:
     One answer may come back twice: in a filled sheet, with no worker, and in an export that names one. So an answer
     that names no worker could be anybody's.
     """
-    asking = ["source", "task", "edition"]
-    new = new.select("row", *asking, "worker").cast({"source": earlier.schema["source"]})
+    new = new.select("row", *IDENTITY).cast({"source": earlier.schema["source"]})
     earlier, is_nameless = earlier.with_row_index("place"), pl.col("worker").is_null()
     pairs = [
-        earlier.join(new, on=[*asking, "worker"]),
-        earlier.join(new.filter(is_nameless).drop("worker"), on=asking),
-        earlier.filter(is_nameless).join(new.filter(~is_nameless).drop("worker"), on=asking),
+        earlier.join(new, on=IDENTITY),
+        earlier.join(new.filter(is_nameless).drop("worker"), on=ASKING),
+        earlier.filter(is_nameless).join(new.filter(~is_nameless).drop("worker"), on=ASKING),
     ]
     return pl.concat(pairs).sort("row", "place").drop("place")

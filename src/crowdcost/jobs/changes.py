@@ -16,7 +16,7 @@ from crowdcost.jobs.settings import Scope, Settings
 
 
 def settings_events(book: Book, scope: Scope, settings: Settings, content: Content | None, revise: str) -> list[Event]:
-    """None if nothing has changed. `revise` is how the user starts that command."""
+    """There are no events if nothing has changed. `revise` is how the user starts that command."""
     ordered = {name for name, rounds in zip(book.names, book.ordered.round, strict=True) if rounds.any()}
     used = sorted(ordered | set(book.log.rows["source"].unique()))
     if used:

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
+from crowdcost.jobs.answer_log import ASKING
 from crowdcost.labels import Codes, Flags, Floats, Offsets
 
-_ASKING = ["source", "task", "edition"]
-_ENDED = pl.Schema({**dict.fromkeys((*_ASKING, "owed"), pl.Int64()), "price": pl.Float64(), "is_void": pl.Boolean()})
+_ENDED = pl.Schema({**dict.fromkeys((*ASKING, "owed"), pl.Int64()), "price": pl.Float64(), "is_void": pl.Boolean()})
 
 
 class Editions:
@@ -28,7 +28,7 @@ class Editions:
 
     def terms(self, source: Offsets, task: Offsets, edition: Offsets) -> pl.DataFrame:
         """For each ended edition, the labels still `owed` and their `price`. Nulls for any other."""
-        return _askings(source, task, edition).join(self._ended, on=_ASKING, how="left", maintain_order="left")
+        return _askings(source, task, edition).join(self._ended, on=ASKING, how="left", maintain_order="left")
 
     def is_void(self, source: Offsets, task: Offsets, edition: Offsets) -> Flags:
         """Whether the task's content has changed since each edition."""
@@ -38,8 +38,8 @@ class Editions:
 
     def pay(self, source: Offsets, task: Offsets, edition: Offsets, sign: int = 1) -> None:
         """A label has come for each of these ended editions. A `sign` of -1 takes it back."""
-        came = _askings(source, task, edition).group_by(_ASKING).len()
-        rows = self._ended.join(came, on=_ASKING, how="left", maintain_order="left")
+        came = _askings(source, task, edition).group_by(ASKING).len()
+        rows = self._ended.join(came, on=ASKING, how="left", maintain_order="left")
         self._ended = rows.with_columns(pl.col("owed") - sign * pl.col("len").cast(pl.Int64).fill_null(0)).drop("len")
 
 

@@ -9,6 +9,7 @@ from crowdcost.errors import InputError
 from crowdcost.jobs import events, records
 from crowdcost.jobs.answer_log import (
     ANSWER,
+    ASKING,
     IDENTITY,
     IS_ANSWER,
     IS_BOUGHT,
@@ -19,8 +20,6 @@ from crowdcost.jobs.answer_log import (
 )
 from crowdcost.jobs.book import Book
 from crowdcost.jobs.records import BOUGHT, CORRECTED, EDITED, HELD
-
-_ASKING = ["source", "task", "edition"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,7 +83,7 @@ def sorted_out(answers: pl.DataFrame, book: Book, origin: Origin) -> pl.DataFram
 def _role(origin: Origin) -> pl.Expr:
     """Null for a repeat."""
     is_first, is_stale, is_repeat = pl.col("is_first"), pl.col("is_stale"), pl.col("is_repeat")
-    is_wanted = pl.lit(True) if origin.books_unordered else is_first.cum_sum().over(_ASKING) <= pl.col("owed")
+    is_wanted = pl.lit(True) if origin.books_unordered else is_first.cum_sum().over(ASKING) <= pl.col("owed")
     is_edit = IS_ANSWER & pl.col("is_editable") & ~is_repeat & ~is_stale
     # "No answer" may have been said before the task was ordered, and must still close the order.
     closes_order = pl.col("is_open") & ~is_stale & (~is_repeat | pl.col("worker").is_null())
@@ -127,6 +126,7 @@ def _dated_as_told(answers: pl.DataFrame, earlier: pl.DataFrame, book: Book) -> 
     implied = latest - (was_owed & (not book.editions.is_announced))
     rows = answers.with_row_index().with_columns(is_owed=(book.ordered.owed[cells] > 0) & book.editions.is_announced)
 
+    # Rows that match only an answer which no longer holds. They are repeats, unless all answer the new order.
     same = ["source", "task", "worker", "label", "outcome"]
     alike = rows.filter(pl.col("edition").is_null())
     alike = alike.join(earlier.filter(~IS_CURRENT), on=same, how="semi", nulls_equal=True)
@@ -137,9 +137,8 @@ def _dated_as_told(answers: pl.DataFrame, earlier: pl.DataFrame, book: Book) -> 
             "others are new. Tell it only the answers to its latest order."
         )
     rows = rows.with_columns(pl.col("edition").fill_null(pl.Series(implied, dtype=pl.Int16)))
-    return rows.join(alike.filter(~pl.col("is_owed")), on="index", how="anti", maintain_order="left").drop(
-        "index", "is_owed"
-    )
+    repeats = alike.filter(~pl.col("is_owed"))
+    return rows.join(repeats, on="index", how="anti", maintain_order="left").drop("index", "is_owed")
 
 
 def _with_history(answers: pl.DataFrame, earlier: pl.DataFrame, origin: Origin) -> pl.DataFrame:

@@ -173,9 +173,8 @@ class Office:
 
         def record(answers: pl.DataFrame, origin: Origin) -> None:
             nonlocal after
-            if after is not None and self._append(
-                [origin.event(answers.with_columns(role=pl.lit(records.BOUGHT)))], after
-            ):
+            bought = answers.with_columns(role=pl.lit(records.BOUGHT))
+            if after is not None and self._append([origin.event(bought)], after):
                 after += 1
             else:
                 after = None

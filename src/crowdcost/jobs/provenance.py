@@ -34,7 +34,7 @@ class Provenance:
         """A sentence if it seems to be the job's own output, or what the job has taken from another source."""
         if self.delivery.is_marked or self.delivery.answers.is_empty():
             return None
-        if named_sources := self._sources_named() & set(self.book.names) - {self.source}:
+        if named_sources := (self._sources_named() & set(self.book.names)) - {self.source}:
             return f"Its column source says that it has labels from {listed(sorted(named_sources))}."
         if (original := self._original()) is None:
             return None

@@ -74,9 +74,8 @@ def worked_bound(target: Bound, certificate: Certificate) -> float:
     most = [count.missed + count.sample_missed for count in certificate.counts]
     if target.false_kind is None:
         costs = {kind: certificate.counts[kind].cost or 1 for kind in target.kinds}
-        lost = sum(cost * most[kind] for kind, cost in costs.items()) + certificate.unproven * max(
-            costs.values(), default=1
-        )
+        dearest = max(costs.values(), default=1)
+        lost = sum(cost * most[kind] for kind, cost in costs.items()) + certificate.unproven * dearest
         return lost / certificate.tasks
     right = max((target.settled or 0) - most[target.false_kind], 0)
     lost = most[target.kinds[0]] + certificate.unproven

@@ -46,9 +46,8 @@ class Watch:
 
     def _tell_steps(self) -> None:
         book = self._office.book
-        if (
-            orders := (len(book.rounds), len(book.ordered.dispatches), [*map(book.receipt, book.names)])
-        ) != self._orders:
+        orders = len(book.rounds), len(book.ordered.dispatches), [*map(book.receipt, book.names)]
+        if orders != self._orders:
             self._orders = orders
             for step in next_steps(book):
                 self.notify(step)

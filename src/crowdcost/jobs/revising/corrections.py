@@ -10,7 +10,7 @@ from crowdcost.errors import InputError
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.faults import listed, shown
 from crowdcost.jobs import records
-from crowdcost.jobs.answer_log import ANSWER, IS_BOUGHT, as_corrected, deciding, same_workers
+from crowdcost.jobs.answer_log import ANSWER, as_corrected, deciding, same_workers
 from crowdcost.jobs.book import Book
 from crowdcost.jobs.intake import Origin
 from crowdcost.jobs.revising import Change
@@ -106,7 +106,7 @@ def _of_experts(answers: pl.DataFrame, book: Book, final: Callable[[], Codes]) -
 
 def _of_workers(answers: pl.DataFrame, source: str, book: Book) -> pl.DataFrame:
     answers = _one_each(answers, ["task", "worker"], book).with_row_index("row")
-    bought = as_corrected(book.log.current(source)).filter(IS_BOUGHT)
+    bought = as_corrected(book.log.current(source))
     earlier = same_workers(answers, bought).unique("row", keep="last").select("row", "worker", was=ANSWER)
     if len(unknown := answers.join(earlier, on="row", how="anti")):
         ids = book.scope.tasks["task"].gather(unknown["task"])

@@ -134,7 +134,7 @@ def warnings(job: Progress) -> dict[tuple[object, ...], str]:
     """By what each is about, which stays the same while its figures change."""
     expert = reference(job.certificate) if job.certificate else ""
     found: dict[tuple[object, ...], str] = {(one.source, one.round): _mismatch(one, expert) for one in job.mismatches}
-    return found | {(one.source,): _decline(one) for one in job.drift}
+    return found | {(one.source,): _drift(one) for one in job.drift}
 
 
 def mend_advice(job: Progress, settings: Mapping[str, Any]) -> list[str]:
@@ -159,7 +159,7 @@ def _mismatch(mismatch: Mismatch, expert: str) -> str:
     )
 
 
-def _decline(decline: Decline) -> str:
+def _drift(decline: Decline) -> str:
     who = f"Most at fault: {listed(decline.workers, 10)}." if decline.workers else "No single worker stands out."
     others = "the expert" if decline.against == "expert" else "earlier labels on their tasks"
     return (
