@@ -101,10 +101,3 @@ def task_records(request: Request, tasks: pl.DataFrame) -> Iterator[tuple[int, d
     data = tasks["data"].gather(find_ids(request.tasks["task"], tasks["task"]))
     for code, task, text in zip(request.codes.tolist(), request.tasks["task"], data, strict=True):
         yield code, {**json.loads(text or "{}"), "task": task}
-
-
-def cell_text(value: object) -> str:
-    """One of a task's values, fit for a request. JSON can spell half a character, which that cannot hold."""
-    if not isinstance(value, str):
-        value = "" if value is None else json.dumps(value, ensure_ascii=False, default=str)
-    return value.encode(errors="replace").decode()

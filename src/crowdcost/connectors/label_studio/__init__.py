@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 import polars as pl
 
 from crowdcost.connectors.base import EDITION, IS_UNANSWERED, QUIET, Delivery, Request, Setup
-from crowdcost.connectors.callers import cell_text, task_records
+from crowdcost.connectors.callers import task_records
 from crowdcost.connectors.images import image_url
 from crowdcost.connectors.label_studio.answers import Row, findings, latest_labels
 from crowdcost.connectors.label_studio.form import Form, field_of
@@ -22,6 +22,7 @@ from crowdcost.connectors.label_studio.projects import Project, linked_project
 from crowdcost.connectors.label_studio.queue import Annotation, Queue, Task
 from crowdcost.connectors.platforms import Link, Platform
 from crowdcost.errors import InputError
+from crowdcost.formats.cells import cell_text
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.layouts.choices import options_of

@@ -9,12 +9,13 @@ from typing import Any
 import polars as pl
 
 from crowdcost.connectors import access
-from crowdcost.connectors.callers import Paused, cell_text
+from crowdcost.connectors.callers import Paused
 from crowdcost.connectors.label_studio.client import Client
 from crowdcost.connectors.label_studio.form import Form
 from crowdcost.connectors.label_studio.projects import check_settings, page_of, project_numbered
 from crowdcost.connectors.label_studio.queue import Annotation, Queue, Task
 from crowdcost.errors import InputError
+from crowdcost.formats.cells import cell_text
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import listed
 from crowdcost.formats.layouts.task_data import task_data

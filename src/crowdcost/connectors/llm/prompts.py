@@ -8,10 +8,10 @@ from statistics import fmean
 from typing import Any
 
 from crowdcost.connectors.base import Setup
-from crowdcost.connectors.callers import cell_text
 from crowdcost.connectors.images import image_url
 from crowdcost.connectors.llm.keys import Keys
 from crowdcost.errors import InputError
+from crowdcost.formats.cells import cell_text
 from crowdcost.formats.faults import listed
 
 # Braces around quotes or line breaks are the user's own JSON, and stay as they are.

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from crowdcost.formats.cells import cell_text
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.coding import Coded
 from crowdcost.formats.columns import candidates, plain
@@ -43,18 +44,12 @@ def data_columns(tasks: pl.Series, listed: pl.DataFrame, *, typed: bool = False)
         if typed and {type(value) for value in values} - {type(None)} in ({bool}, {int}, {float}, {int, float}):
             columns.append(pl.Series(name, values, strict=False))
         else:
-            columns.append(pl.Series(name, list(map(_cell, values)), pl.String))
+            columns.append(
+                pl.Series(name, [None if value is None else cell_text(value) for value in values], pl.String)
+            )
     return [column.gather(data.codes) for column in columns]
 
 
 def is_answer(name: str) -> bool:
     """Whether a column's name is that of a label or a model's verdict."""
     return plain(name) in _VERDICTS or any(candidates([name], role) for role in ("label", "gold", "expert"))
-
-
-def _cell(value: object) -> str | None:
-    """JSON can spell half a character, which no table can hold."""
-    if value is None:
-        return None
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return text if text.isascii() else text.encode(errors="replace").decode()
