@@ -11,7 +11,7 @@ import time
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-import openai  # noqa: F401  Imported before the clock starts.
+import httpx2  # noqa: F401  Imported before the clock starts.
 
 import crowdcost as cc
 

@@ -27,6 +27,10 @@ def error(status, message, code=None, **headers):
     return status, {"error": {"message": message, "type": "error", "code": code}}, headers
 
 
+def room_in(body):
+    return body.get("max_tokens") or body["max_completion_tokens"]
+
+
 def completion(text, *, tokens=None, reason="stop", usage=(50, 5), **message):
     """`tokens` are pairs of a text and its chance."""
     logprobs = tokens and {"content": [{"token": token, "logprob": math.log(chance)} for token, chance in tokens]}
@@ -50,9 +54,22 @@ class Provider(Loopback):
 
     def reply(self, method, path, headers, content):
         self.headers.append(headers)
-        if self.key and headers["Authorization"] != f"Bearer {self.key}":
-            return error(401, f"Incorrect API key provided: {headers['Authorization'][7:]}.", "invalid_api_key")
+        if self.key and (key := self.key_in(headers)) != self.key:
+            return error(401, f"Incorrect API key provided: {key}.", "invalid_api_key")
         return self.answer(method, path, content)
+
+    def key_in(self, headers):
+        return headers.get("Authorization", "").removeprefix("Bearer ")
+
+    def refusal(self, task, body):
+        """A provider's own error for this request, if it has one."""
+
+    def dressed(self, reply, task, body):
+        """The usual completion, with a provider's own quirks."""
+        return reply
+
+    def charge(self, usage):
+        return (usage["prompt_tokens"] * INPUT_PRICE + usage["completion_tokens"] * OUTPUT_PRICE) / 1e6
 
     def source(self, name="small", **keys):
         """Its table in `job.toml`. A key that is None is left out."""
@@ -94,16 +111,14 @@ class Provider(Loopback):
             reply = error(404, f"The model `{body['model']}` does not exist.", "model_not_found")
         else:
             time.sleep(self.latency)
-            reply = self.mishap(number, task, body)
-        usual = self._answer(task, body, len(prompt) // 4)
+            reply = self.refusal(task, body) or self.mishap(number, task, body)
+        usual = self.dressed(self._answer(task, body, len(prompt) // 4), task, body)
         with self.lock:
             self.busy -= 1
             if not isinstance(reply, tuple):
                 usage = (reply if isinstance(reply, dict) else usual)["usage"] or usual["usage"]
                 self.billed[task] += 1
-                self.bill += (
-                    share * (usage["prompt_tokens"] * INPUT_PRICE + usage["completion_tokens"] * OUTPUT_PRICE) / 1e6
-                )
+                self.bill += share * self.charge(usage)
         return reply if reply is CUT or isinstance(reply, tuple) else (200, reply or usual, {})
 
     def opinion(self, task):
@@ -112,11 +127,14 @@ class Provider(Loopback):
         return self.truth[task] if luck >= 10 else {"bad": "good", "good": "bad"}[self.truth[task]], 0.5 + luck / 200
 
     def _answer(self, task, body, read):
-        tokens = [self.opinion(task)]
-        if "response_format" in body:
-            tokens = [('{"label": "', 0.9), *tokens, ('"}', 0.9)]
-        written = min(self.written, body.get("max_tokens") or body["max_completion_tokens"])
-        text = "".join(token for token, _ in tokens)
+        """It follows the instruction, whether or not there is a schema."""
+        (label, chance), instruction = self.opinion(task), body["messages"][0]["content"]
+        tokens = [(label, chance)]
+        if "JSON" in instruction:
+            further = f', "confidence": {chance}' * ('"confidence"' in instruction)
+            further += f', "reason": "It is not bad or good, but {task}."' * ('"reason"' in instruction)
+            tokens = [('{"label": "', 0.9), *tokens, (f'"{further}}}', 0.9)]
+        text, written = "".join(token for token, _ in tokens), min(self.written, room_in(body))
         return completion(text, tokens=tokens if body.get("logprobs") else None, usage=(read, written))
 
     def answer(self, method, path, content):

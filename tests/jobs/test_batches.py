@@ -52,9 +52,9 @@ def test_only_calls_that_were_not_made_are_sent_again(provider, alone):
     provider.mishap = lambda number, task, body: odd.get(number)
     run(folder := alone(batch=True))
     provider.finish("expired", calls=20)
-    assert "Took 17 labels from the batch of 39 at small. 2 gave no label. 20 were not made" in run(folder)[1]
+    assert "Took 17 labels from the batch of 39 at small. 21 failed or were not made" in run(folder)[1]
     status = to_the_end(folder, provider)
-    assert (status.unlabelled, status.spent) == (2, pytest.approx(provider.bill))
+    assert (status.unlabelled, status.spent) == (1, pytest.approx(provider.bill))
     assert set(provider.billed.values()) == {1}
 
 
@@ -69,8 +69,8 @@ def test_a_task_that_cannot_be_asked_holds_up_no_batch(provider, alone):
 
 def test_a_failed_batch_says_why_and_holds_no_money(provider, alone):
     run(folder := alone(batch=True))
-    provider.batches[0] |= {"status": "failed", "errors": {"data": [{"message": "Enqueued token limit reached."}]}}
-    with pytest.raises(cc.InputError, match="Enqueued token limit"):
+    provider.batches[0] |= {"status": "failed", "errors": {"data": [{"message": "The file is not valid."}]}}
+    with pytest.raises(cc.InputError, match="The file is not valid"):
         run(folder)
     assert cc.Job.open(folder).status().unconfirmed == 0
     assert is_whole(to_the_end(folder, provider), provider)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from crowdcost.buying.defaults import USUAL_RISK, USUAL_ROUNDS
 from crowdcost.buying.history import Quote
 from crowdcost.connectors import AnyConnector
 from crowdcost.connectors.base import Setup
+from crowdcost.connectors.callers import Caller
 from crowdcost.connectors.display import Display
 from crowdcost.connectors.functions import FUNCTION, Function, Labeller
 from crowdcost.errors import InputError
@@ -22,6 +24,7 @@ from crowdcost.formats.options import DEFAULTS
 from crowdcost.formats.output.writing import PathLike, check_output
 from crowdcost.formats.tables.opening import Readable
 from crowdcost.formats.task_lists import read_tasks
+from crowdcost.guideline import Guideline
 from crowdcost.jobs import events
 from crowdcost.jobs.answer_tables import answer_history, bought_answers, dispute_sheet
 from crowdcost.jobs.answers import answer_frame
@@ -52,6 +55,8 @@ class Job:
         classes: The labels that a task can have. For several questions, bought together, a list for each by its name.
             A target then holds for every question, unless it too is given by name.
         tags: A label is a list of any of the `classes`. Each is a yes-or-no question, and a recall is that of a tag.
+        instructions: How to label. With the `definitions`, it is the guideline that the certificate is about.
+        definitions: By class, what it means. With several questions, by question first.
         sources: Who sells labels. Without one that is the `expert`, nothing can be proven.
         target_error: The share of final labels that may differ from the expert's. With `costs`, the mean cost per task.
         target_recall: By class, the share of its tasks that must get its label.
@@ -75,6 +80,8 @@ class Job:
         *,
         classes: Iterable[object] | Mapping[str, Iterable[object]],
         tags: bool = False,
+        instructions: str | None = None,
+        definitions: Mapping[Any, Any] | None = None,
         sources: Iterable[Source],
         target_error: float | str | Mapping[str, float | str] | None = None,
         target_recall: Rates | None = None,
@@ -91,6 +98,7 @@ class Job:
     ) -> None:
         asked = Questionnaire.checked(classes, tags)
         settings = Settings.checked(sources, checked_aims(asked, locals()), risk, budget, seed, currency, rounds)
+        settings = replace(settings, guideline=Guideline.checked(instructions, definitions, asked))
         display = Display.of(read_tasks(tasks), asked, show)
         scope = Scope.checked(display.tasks["task"], asked)
         if folder is not None:
@@ -150,7 +158,7 @@ class Job:
         return None
 
     def tell(self, answers: Readable) -> tuple[str, ...]:
-        """Record answers: a frame of `task`, `source`, `worker` and `label`, and perhaps `confidence` and `cost`.
+        """Record answers: a frame of `task`, `source`, `worker` and `label`, and any of `confidence`, `cost`, `reason`.
 
         With several questions, a column for each stands for `label`. Tags are a list, or text such as `spam|violence`.
         A null label says that the source looked at the task, and has no label for it. From the experts, that is their
@@ -171,6 +179,7 @@ class Job:
         withdraw: Readable | None = None,
         book: PathLike | None = None,
         cancel: str | None = None,
+        settle: float | None = None,
         unanswered: bool = False,
         changed_tasks: Readable | bool = False,
         reworded: bool = False,
@@ -190,6 +199,8 @@ class Job:
                 perhaps `worker`. They come off the bill, and their orders are open again.
             book: A file in the inbox, or a source, whose answers nobody ordered. They are used, and count as paid.
             cancel: A source whose open order is no longer wanted.
+            settle: What the calls that are `unconfirmed` have really cost, by the provider's bill. That becomes spent,
+                and the rest of the money is free again.
             unanswered: Order again what the job gave up waiting for.
             changed_tasks: Ask again the tasks whose content has changed: True for those of `job.toml`, or the tasks.
             reworded: They still mean the same, so their answers are not void, but stay as evidence.
@@ -197,7 +208,8 @@ class Job:
             guideline: A note on how the guideline has changed.
             ask_again: The tasks that a new class or guideline touches. Without this or `ask_class`, it may touch any.
             ask_class: A class, or a list of them: it touches the tasks that were answered so.
-            source: Whose answers are corrected; by default the experts'. In asking again, further sources to ask.
+            source: Whose answers are corrected, if not the experts', or whose calls are settled. In asking again,
+                further sources to ask.
             confirm: Gets the sentences first. Nothing changes if it returns False.
         """
         if self._file and self._office.folder and not (self._office.folder / LEDGER).exists():
@@ -211,6 +223,7 @@ class Job:
             withdraw=withdraw,
             book=book,
             cancel=cancel,
+            settle=settle,
             unanswered=unanswered,
             changed_tasks=changed_tasks,
             reworded=reworded,
@@ -226,9 +239,10 @@ class Job:
     def answers(self, *, history: bool = False) -> pl.DataFrame:
         """Every answer that was bought, as last corrected. Their costs add up to what the job has spent.
 
-        The columns are `task`, `source`, `worker`, `label`, `confidence`, `cost`, `round`, `file` and `status`: that is
-        `current`, `declined`, `unanswered` for a call that was billed and gave nothing, `superseded` by a new guideline
-        or class, or `outdated` by new content.
+        The columns are `task`, `source`, `worker`, `label`, `confidence`, `cost`, `round`, `file`, `status` and any
+        `reason`. The status is `current`, `declined`, `failed` for a call that was billed and gave no usable reply,
+        `superseded` by a new guideline or class, or `outdated` by new content. An amount that was `settled` has a row
+        with no task.
 
         With `history`, it is all that the job has heard, in order: also each correction, and what was withdrawn or
         never booked. `outcome`, `role` and `validity` then take the place of `status`.
@@ -245,6 +259,11 @@ class Job:
         book = self._office.book
         rows = [(name, worker) for name in book.names for worker in book.blocked(name)]
         return pl.DataFrame(rows, schema={"source": pl.String, "worker": pl.String}, orient="row")
+
+    @property
+    def guideline(self) -> str:
+        """The instructions and the definitions as one text, for your own code to show to those who label."""
+        return self._office.book.settings.guideline.text
 
     def quote(self) -> Quote | None:
         """The `cost`, `low` and `high` of the whole job, money spent included. None until the pilot is in."""
@@ -295,8 +314,8 @@ class Job:
             notify: Gets a sentence about each step.
             give_up: Sources whose open orders will never be answered.
             functions: By source, a function from a dict of one task's columns to its label. It may also return None
-                to decline the task, or a dict with `label` and any of `confidence`, `cost` and `worker`. If it cannot
-                answer now, it must raise: from the experts, a decline means that the task has no label.
+                to decline the task, or a dict with `label` and any of `confidence`, `cost`, `worker` and `reason`.
+                If it cannot answer now, it must raise: from the experts, a decline means that the task has no label.
             wait: Keep looking for answers, every `poll` seconds, until the job is over or `confirm` refuses.
         """
         office, names = self._office, (give_up,) if isinstance(give_up, str) else tuple(give_up)
@@ -326,11 +345,15 @@ class Job:
                 giving_up, names = names, ()  # Only what is open now, and no later order.
                 run.go_on(giving_up)
                 if (state := state_of(office.book)) not in _OVER:
-                    return run.rest if state == "waiting" and not voice.has_refused else None
+                    goes_on = state == "waiting" and not voice.has_refused and run.is_worth_waiting()
+                    return run.rest if goes_on else None
                 deliver(office, self._final_labels(), display.tasks, output)
                 results.append(self._result())
             return None
 
+        for connector in self._file.connectors.values() if self._file else ():
+            if isinstance(connector, Caller):
+                connector.begin_run()
         if wait:
             watch.keep(once)
         else:

@@ -33,6 +33,7 @@ from crowdcost.jobs.provenance import Provenance
 from crowdcost.jobs.revising import Change, make_change
 from crowdcost.jobs.revising.asking_again import NewReference, ask_again, ask_unanswered, with_classes
 from crowdcost.jobs.revising.corrections import check_not_overtaken, correct, source_corrected
+from crowdcost.jobs.revising.settling import settle
 from crowdcost.jobs.revising.withdrawals import book_unordered, cancel, file_named, withdraw_answers, withdraw_file
 from crowdcost.labels import UNKNOWN, Codes, Offsets
 from crowdcost.questionnaire import Questionnaire
@@ -61,6 +62,7 @@ class Revising:
             "withdraw": self._withdraw,
             "book": self._book,
             "cancel": lambda source: cancel(source, self.office.book),
+            "settle": lambda amount: settle(checks.price("settle", amount), self.sources, self.office.book),
             "unanswered": lambda _: ask_unanswered(self.sources, self.office.book),
         }
         if given and given.keys() <= {*_REFERENCE_OPTIONS}:

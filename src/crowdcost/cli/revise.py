@@ -20,6 +20,7 @@ def run(
     withdraw: str | None = None,
     book: str | None = None,
     cancel: str | None = None,
+    settle: float | None = None,
     unanswered: _Switch = False,
     changed_tasks: _Switch = False,
     reworded: _Switch = False,
@@ -47,6 +48,7 @@ def run(
         withdraw: A file that was never its source's answer. It comes off the bill, and its orders are open again.
         book: A file in the inbox, or a source, whose answers nobody ordered. They are used, and count as paid.
         cancel: A source whose open order is no longer wanted.
+        settle: What the unconfirmed calls have really cost, by the provider's bill. The rest is free again.
         unanswered: Order again what the job gave up waiting for.
         changed_tasks: Ask again the tasks whose content has changed.
         reworded: With --changed-tasks: they still mean the same, so their answers stay as evidence.
@@ -54,7 +56,7 @@ def run(
         guideline: A note on how the guideline has changed. The experts' earlier answers are then only evidence.
         ask_again: A table of the tasks that a new class or guideline touches, if not all.
         ask_class: A class whose tasks it touches, if not all. Repeat it for more.
-        source: Whose answers are corrected, if not the experts'. In asking again, a further source to ask.
+        source: Whose answers are corrected, if not the experts', or whose calls are settled; or one more to ask again.
         yes: Do not ask.
     """
     from crowdcost.api.job import Job
@@ -78,6 +80,7 @@ def run(
         withdraw=withdraw,
         book=book,
         cancel=cancel,
+        settle=settle,
         unanswered=unanswered,
         changed_tasks=changed_tasks,
         reworded=reworded,

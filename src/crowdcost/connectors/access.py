@@ -40,9 +40,13 @@ def secret(name: str, owner: str) -> str:
     return key
 
 
-def quoted(text: str, *keys: str) -> str:
+def scrubbed(text: str, *keys: str) -> str:
     """A server's words. It may repeat a key that it was sent."""
     for key in filter(None, keys):
         text = text.replace(key, "[key]")
-    text = " ".join(text.split())
+    return text
+
+
+def quoted(text: str, *keys: str) -> str:
+    text = " ".join(scrubbed(text, *keys).split())
     return repr(text if len(text) <= _LONGEST_MESSAGE else f"{text[:_LONGEST_MESSAGE]}...")

@@ -1,7 +1,7 @@
 """What a job needs of a connector."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
@@ -12,6 +12,7 @@ from crowdcost.connectors.display import ORDER_COLUMNS, Display, holds_classes
 from crowdcost.errors import InputError
 from crowdcost.formats.options import Options
 from crowdcost.formats.rows import Place
+from crowdcost.guideline import Guideline
 from crowdcost.labels import Offsets
 from crowdcost.questionnaire import Questionnaire
 from crowdcost.sources import Source
@@ -33,6 +34,8 @@ class Setup:
     keys: Mapping[str, Any]
     reading: Options
     seed: int
+    guideline: Guideline = field(default_factory=Guideline)
+    currency: str = "$"
 
     @property
     def tasks(self) -> pl.DataFrame:

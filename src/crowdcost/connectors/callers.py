@@ -2,9 +2,9 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import polars as pl
 
@@ -13,6 +13,11 @@ from crowdcost.errors import InputError
 from crowdcost.formats.cleaning.matching import find_ids
 
 RUN_AGAIN = " Run again to carry on."
+LONGEST_REASON = 2_000  # Characters. The ledger keeps one for each answer.
+
+# A source gives a label, or looks and has none. A call that `failed` leaves its order open, while one that is
+# `unanswered` is no longer waited for.
+Outcome: TypeAlias = Literal["labelled", "declined", "unanswered", "failed"]
 
 
 class Paused(Exception):
@@ -27,6 +32,10 @@ class Paused(Exception):
         return pause
 
 
+class Stuck(Paused):
+    """Some tasks have had all their tries for this run. Waiting does not help them, and more tries would cost money."""
+
+
 class Gone(InputError):
     """The server will not hand over what was ordered there, so no answer is lost by giving up on it."""
 
@@ -35,11 +44,13 @@ class Gone(InputError):
 class Terms:
     """What a model's source is asked: with another `identity`, it is another source.
 
-    A source that is paid by the token has an `estimate` in the place of a price.
+    A source that is paid by the token has an `estimate` in the place of a price. Its `prices` are a sentence for
+    the user to see before they agree to anything.
     """
 
     identity: Mapping[str, Any]
     estimate: float | None = None
+    prices: str = ""
 
 
 @dataclass(frozen=True)
@@ -49,21 +60,32 @@ class Purse:
     budget: float
     approved: float
     price: float
-    has_answered: bool  # The source has given this job a label before.
+
+
+@dataclass(frozen=True)
+class Past:
+    """What a source has done for this job so far.
+
+    `answers` loads its labels and declines that still hold: each one's `task`, `edition`, `label`, `confidence` and
+    `reason`. `editions` loads how often each requested task has been asked again.
+    """
+
+    has_labelled: bool
+    lessons: Mapping[str, Any]
+    answers: Callable[[], pl.DataFrame]
+    editions: Callable[[], list[int]]
 
 
 class Reply(NamedTuple):
-    """`task` is the request's `code` for it, and `label` is spelled as in the job's classes.
-
-    With no label, the source either `declines` the task, or gave no usable reply.
-    """
+    """`task` is the request's `code` for it, and `label` is spelled as in the job's classes."""
 
     task: int
-    label: str | None
-    cost: float
+    outcome: Outcome
+    cost: float = 0.0
+    label: str | None = None
     confidence: float | None = None
     worker: str | None = None
-    declines: bool = False
+    reason: str | None = None
 
 
 @dataclass(frozen=True)
@@ -73,6 +95,7 @@ class Step:
     `unconfirmed` is the most that calls with no reply may be billed, beyond the figure before the first step. That
     includes those about to be made, so that a killed run leaves them on record. `estimated` is what the replies were
     expected to cost. A `receipt` stands for work that the source does while we are away, until a step has none.
+    `lessons` are what the caller wants to know in later runs, if that has changed.
     """
 
     replies: Sequence[Reply] = ()
@@ -81,23 +104,32 @@ class Step:
     notices: Sequence[str] = ()
     estimated: float = 0.0
     receipt: Mapping[str, Any] | None = None
+    lessons: Mapping[str, Any] | None = None
 
 
 class Caller(ABC):
     terms: Terms | None = None
     named_columns: Sequence[str] = ()  # Of the tasks: those that its own keys show to the source.
 
+    def begin_run(self) -> None:  # noqa: B027
+        """The user has started a run, in which tasks that have failed get new tries."""
+
     @abstractmethod
-    def call(self, request: Request, purse: Purse) -> Generator[Step, None, None]:
+    def call(self, request: Request, purse: Purse, past: Past) -> Generator[Step, None, None]:
         """Answer as much of the request as the purse allows. It is not asked while it has a receipt open."""
 
-    def collect(self, receipt: Mapping[str, Any]) -> Generator[Step, None, None]:
+    def collect(self, receipt: Mapping[str, Any], past: Past) -> Generator[Step, None, None]:
         """What has become of the work that an earlier step left a receipt for."""
         raise InputError("A source has a batch under way, which only its earlier kind can collect. Put that back.")
 
 
 def task_records(request: Request, tasks: pl.DataFrame) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each requested task's code, and its columns from a list of `read_tasks`, with the id as `task`."""
-    data = tasks["data"].gather(find_ids(request.tasks["task"], tasks["task"]))
-    for code, task, text in zip(request.codes.tolist(), request.tasks["task"], data, strict=True):
-        yield code, {**json.loads(text or "{}"), "task": task}
+    """Each requested task's code, and its record."""
+    return zip(request.codes.tolist(), records_of(request.tasks["task"], tasks), strict=True)
+
+
+def records_of(ids: pl.Series, tasks: pl.DataFrame) -> Iterator[dict[str, Any]]:
+    """These tasks' columns from a list of `read_tasks`, with the id as `task`."""
+    data = tasks["data"].gather(find_ids(ids, tasks["task"]))
+    for task, text in zip(ids, data, strict=True):
+        yield {**json.loads(text or "{}"), "task": task}

@@ -9,13 +9,14 @@ from typing import Any, ClassVar, TypeAlias
 
 from crowdcost import checks
 from crowdcost.connectors.base import Request, Setup
-from crowdcost.connectors.callers import Caller, Paused, Purse, Reply, Step, task_records
+from crowdcost.connectors.callers import Caller, Outcome, Past, Paused, Purse, Reply, Step, task_records
 from crowdcost.errors import InputError
+from crowdcost.formats.cells import cell_text
 from crowdcost.formats.faults import LONGEST_ID, listed, shown
 
 Labeller: TypeAlias = Callable[[dict[str, Any]], object]
 FUNCTION = "function"
-_FIELDS = ("label", "confidence", "cost", "worker")
+_FIELDS = ("label", "confidence", "cost", "worker", "reason")
 _GATHERING = 0.05  # Seconds. Answers that come faster than the ledger can be written share a write.
 
 
@@ -39,7 +40,7 @@ class Function(Caller):
     def __init__(self, setup: Setup, function: Labeller | None = None) -> None:
         self._setup, self._source, self._function = setup, setup.source, function
 
-    def call(self, request: Request, purse: Purse) -> Generator[Step, None, None]:
+    def call(self, request: Request, purse: Purse, past: Past) -> Generator[Step, None, None]:
         """Whatever the function raises is raised once its earlier answers are safe."""
         if self._function is None:
             name = repr(self._source.name)
@@ -91,11 +92,12 @@ class Function(Caller):
     def _checked(self, code: int, answer: object, not_by: tuple[str, ...] | None) -> Reply:
         fields, asked = answer if isinstance(answer, Mapping) else {"label": answer}, self._setup.asked
         if not asked.is_one and "label" not in fields:
-            own = {name: value for name, value in fields.items() if name not in _FIELDS}
-            fields = {name: fields.get(name) for name in _FIELDS} | {"label": own}
+            beside = [name for name in _FIELDS if name not in asked.names]
+            own = {name: value for name, value in fields.items() if name not in beside}
+            fields = {name: fields.get(name) for name in beside} | {"label": own}
         if "label" not in fields or not fields.keys() <= set(_FIELDS):
             raise InputError(f"Return a label, None, or a dict of {', '.join(_FIELDS)}, not of {listed(fields)}.")
-        spelling, confidence, cost, worker = (fields.get(name) for name in _FIELDS)
+        spelling, confidence, cost, worker, reason = (fields.get(name) for name in _FIELDS)
         label = None if spelling is None else asked.spelled(spelling)
         if label is None and spelling is not None:
             fault = "gives no class for some question" if asked.has_columns else "is not among the job's classes"
@@ -107,4 +109,5 @@ class Function(Caller):
             raise InputError("A pool's label needs a worker, who is not among the task's not_by.")
         cost = self._source.price * (label is not None) if cost is None else checks.price("A cost", cost)
         score = None if confidence is None else float(confidence)
-        return Reply(code, label, cost, score, worker, declines=label is None)
+        outcome: Outcome = "declined" if label is None else "labelled"
+        return Reply(code, outcome, cost, label, score, worker, cell_text(reason) or None)

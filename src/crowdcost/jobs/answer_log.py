@@ -6,7 +6,7 @@ import polars as pl
 from crowdcost.buying import reference
 from crowdcost.buying.reference import Reference
 from crowdcost.jobs import records
-from crowdcost.jobs.records import BOUGHT, CORRECTED, DECLINED, EDITED, HELD, LABELLED, UNANSWERED
+from crowdcost.jobs.records import BOUGHT, CORRECTED, DECLINED, EDITED, HELD, LABELLED
 from crowdcost.labels import UNKNOWN, Flags
 
 # An answer holds; or was given under an earlier guideline or list of classes; or is about content that the task no
@@ -21,7 +21,7 @@ IS_CURRENT = pl.col("validity") == CURRENT
 IS_BOUGHT = pl.col("role") == BOUGHT
 IS_CHANGE = pl.col("role").is_in([EDITED, CORRECTED])
 IS_LABEL = pl.col("outcome") == LABELLED
-IS_ANSWER = pl.col("outcome") != UNANSWERED
+IS_ANSWER = pl.col("outcome").is_in([LABELLED, DECLINED])
 
 _MOST_CHUNKS = 64  # Answers that are told one by one would otherwise make every look at the table slow.
 
@@ -112,6 +112,7 @@ def as_corrected(rows: pl.DataFrame) -> pl.DataFrame:
         label=pl.when(is_changed).then("new_label").otherwise("label"),
         outcome=pl.when(is_changed).then("new_outcome").otherwise("outcome"),
         confidence=pl.when(~is_changed).then("confidence"),
+        reason=pl.when(~is_changed).then("reason"),
     ).drop("new_label", "new_outcome")
 
 

@@ -22,6 +22,8 @@ from crowdcost.jobs.book import Book
 from crowdcost.jobs.records import LABELLED
 from crowdcost.labels import UNKNOWN
 
+_REASON = {"reason": pl.col("reason")}
+
 
 def bought_answers(book: Book) -> pl.DataFrame:
     """A row for each answer that was bought, as last corrected, and for each that the user gave by hand."""
@@ -31,13 +33,24 @@ def bought_answers(book: Book) -> pl.DataFrame:
     status = (
         pl.when(validity=CURRENT).then(pl.col("outcome").cast(pl.String)).otherwise(pl.col("validity").cast(pl.String))
     )
-    return _spelled(pl.concat([as_corrected(rows), by_hand]), book, status=status.replace(LABELLED, CURRENT))
+    answers = _spelled(
+        pl.concat([as_corrected(rows), by_hand]), book, status=status.replace(LABELLED, CURRENT), **_REASON
+    )
+    return _with_settled(answers, book, "status")
 
 
 def answer_history(book: Book) -> pl.DataFrame:
     """Every row of the ledger's answers, in order. What was withdrawn costs nothing."""
     rows = book.log.rows.with_columns(cost=pl.col("cost") * (pl.col("validity") != WITHDRAWN))
-    return _spelled(rows, book, **{name: pl.col(name).cast(pl.String) for name in ("outcome", "role", "validity")})
+    standing = {name: pl.col(name).cast(pl.String) for name in ("outcome", "role", "validity")}
+    return _with_settled(_spelled(rows, book, **standing, **_REASON), book, "outcome")
+
+
+def _with_settled(answers: pl.DataFrame, book: Book, column: str) -> pl.DataFrame:
+    """A row with no task for each amount that the user has settled, so that the costs add up."""
+    column = name_beside(column, book.scope.asked.fields, ())
+    rows = [{"source": one.source, "cost": one.amount, column: "settled"} for one in book.settled if one.amount]
+    return pl.concat([answers, pl.DataFrame(rows)], how="diagonal") if rows else answers
 
 
 def dispute_sheet(book: Book, display: Display | None) -> pl.DataFrame:

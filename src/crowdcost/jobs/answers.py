@@ -4,6 +4,7 @@ import polars as pl
 
 from crowdcost.checks import DEAREST
 from crowdcost.connectors.base import EDITION, IS_UNANSWERED
+from crowdcost.connectors.callers import LONGEST_REASON
 from crowdcost.errors import InputError
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.cleaning.rules import as_text, check_lengths, tidy
@@ -82,7 +83,11 @@ def coded_answers(frame: pl.DataFrame, book: Book) -> pl.DataFrame:
         {"task": task, "source": source, "worker": worker, "label": label, "confidence": scores, "cost": costs}
     )
     is_unanswered = frame.get_column(IS_UNANSWERED, default=pl.repeat(False, len(frame), eager=True))
-    return coded.with_columns(outcome=_outcome(pl.lit(is_unanswered)), edition=column(EDITION)).cast(CODED)
+    # A question may have that name too.
+    reason = pl.lit(None) if "reason" in asked.fields else spelled_out(column("reason")).str.head(LONGEST_REASON)
+    return coded.with_columns(outcome=_outcome(pl.lit(is_unanswered)), edition=column(EDITION), reason=reason).cast(
+        CODED
+    )
 
 
 def as_arriving(held: pl.DataFrame) -> pl.DataFrame:

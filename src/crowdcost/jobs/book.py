@@ -80,6 +80,7 @@ class Book:
         self.offer = events.Offer(stage="pilot", quote=None, drifts=())
         self.approved: events.Approved | None = None
         self.calls: dict[str, events.Calls] = {}  # By source.
+        self.settled: list[events.Settled] = []
         self.links: dict[str, dict[str, Any]] = {}  # By source: where on its platform it works.
         self.identities: dict[str, dict[str, Any]] = {}  # By source: the last one that it had.
         self.has_ended, self.last_change = False, ""
@@ -87,6 +88,7 @@ class Book:
         self.has_ever_ended = False  # Until then, a file of labels in the folder is not the job's.
         self.written: set[str] = set()  # The digests of all the files of final labels.
 
+        self.is_guideline_in_use = False  # The experts have been asked under it.
         self.revisions: list[Revision] = []
         self.proof, self.earlier_rounds = 1, 0  # Which proof this is, and the rounds before it began.
         self.doubted_rounds = 0  # What these found of drift and of weak workers may rest on answers since revised.
@@ -199,6 +201,11 @@ class Book:
     def unconfirmed(self) -> float:
         """The most that calls whose replies never came may have cost."""
         return rounded(sum(calls.unconfirmed for calls in self.calls.values()))
+
+    def unseen(self, source: str) -> float:
+        """The part of what is unconfirmed at a source that no batch under way will confirm."""
+        calls = self.calls.get(source, events.NO_CALLS)
+        return max(round(calls.unconfirmed - (calls.receipt or {}).get("ceiling", 0), 9), 0)
 
     @property
     def budget(self) -> float | None:

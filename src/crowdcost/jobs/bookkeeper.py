@@ -80,10 +80,14 @@ class Bookkeeper:
                     Dispatch(len(book.rounds), book.names.index(event.source), event.key, task, event.note)
                 )
                 book.editions.is_announced = True
+                book.is_guideline_in_use |= event.source == book.expert
             case events.Announced():
                 book.editions.is_announced = True
+                book.is_guideline_in_use |= bool(book.expert and book.open[-1].any())
             case events.Linked():
                 book.links[event.source] = event.link
+            case events.Settled():
+                self._settle(event)
             case events.Withdrawn():
                 self._withdraw(event)
             case events.AskedAgain():
@@ -109,6 +113,19 @@ class Bookkeeper:
         elif not (book.rounds and book.rounds[-1].event.by_ask):
             book.ordered.reprice(book.listed_prices)
         book.identities |= {source.name: source.identity for source in new.sources if source.identity is not None}
+        self._let_calls_go_on()
+
+    def _settle(self, event: events.Settled) -> None:
+        book, calls = self.book, self.book.calls[event.source]
+        left = max(round(calls.unconfirmed - event.unconfirmed, 12), 0)
+        book.calls[event.source] = calls.model_copy(update={"unconfirmed": left})
+        book.accounts.spent[book.names.index(event.source)] += event.amount
+        book.settled.append(event)
+        book.has_ended &= not event.resumes
+        self._let_calls_go_on()
+
+    def _let_calls_go_on(self) -> None:
+        book = self.book
         book.calls = {name: calls.model_copy(update={"out_of_money": False}) for name, calls in book.calls.items()}
 
     def _change_offer(self, **changes: object) -> None:
@@ -122,12 +139,18 @@ class Bookkeeper:
         book.rounds.append(Round(event, source, task, self._frozen, is_seeded))
         book.ordered.order(source, task, len(book.rounds), book.listed_prices)
         book.offer, self._frozen = event, None
+        if event.by_ask and book.expert:
+            book.is_guideline_in_use |= bool((source == book.names.index(book.expert)).any())
 
     def _add_answers(self, batch: Sequence[events.Answered]) -> None:
         book = self.book
         for event in batch:
             book.files.add(event)
             if event.source and event.calls:
+                has_new_labels = event.calls.labels > book.calls.get(event.source, events.NO_CALLS).labels
+                book.is_guideline_in_use |= event.source == book.expert and (
+                    has_new_labels or bool(event.calls.receipt)
+                )
                 book.calls[event.source] = event.calls
             if event.corrections:
                 self._correct(event)
@@ -155,7 +178,8 @@ class Bookkeeper:
         )
         self._bill(rows.filter(IS_BOUGHT), 1)
         is_bought, has_label = (rows["role"] == records.BOUGHT).to_numpy(), rows["label"].is_not_null().to_numpy()
-        fills, late = is_bought & is_current, is_bought & ~is_current & has_label
+        has_failed = (rows["outcome"] == records.FAILED).to_numpy()
+        fills, late = is_bought & is_current & ~has_failed, is_bought & ~is_current & has_label
         book.ordered.fill(source[fills], task[fills], has_label[fills])
         if late.any():
             book.editions.pay(source[late], task[late], edition[late])
@@ -210,6 +234,8 @@ class Bookkeeper:
         rows = records.unpacked([event], records.ASKED_AGAIN)
         source, task = records.cells(rows, book.names)
         is_ordered = rows["ordered"].to_numpy().astype(bool)
+        if event.reason in ("guideline", "classes"):
+            book.is_guideline_in_use = False
         if event.reason != "unanswered":
             self._change_reference(event, source, task)
         is_first = is_ordered & (book.ordered.asked[source, task] == 0) & ~book.is_in_pilot[source, task]

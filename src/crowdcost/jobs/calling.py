@@ -10,13 +10,14 @@ import numpy as np
 import polars as pl
 
 from crowdcost.connectors.base import QUIET
-from crowdcost.connectors.callers import Purse, Reply, Step
-from crowdcost.jobs import records
+from crowdcost.connectors.callers import LONGEST_REASON, Past, Purse, Reply, Step
+from crowdcost.jobs.answer_log import IS_BOUGHT
 from crowdcost.jobs.answers import CODED
 from crowdcost.jobs.book import Book
 from crowdcost.jobs.events import NO_CALLS, Calls
 from crowdcost.jobs.intake import Origin
 from crowdcost.jobs.office import Office
+from crowdcost.labels import Offsets
 
 _ROUNDING = 1e-10  # Of a total: what it may add to a long sum of prices that fits it exactly.
 
@@ -30,13 +31,30 @@ def purse_for(book: Book, name: str) -> Purse:
         budget=(book.budget or np.inf) * (1 + _ROUNDING) - book.total_spent - book.cost_of(book.ordered.out),
         approved=approved * (1 + _ROUNDING) - book.total_spent - others,
         price=float(book.prices[own]),
-        has_answered=book.has_called(name),
+    )
+
+
+def past_of(book: Book, name: str, asked: Offsets) -> Past:
+    """`asked` has the codes of the tasks that are about to be requested."""
+
+    def answers() -> pl.DataFrame:
+        # As the source gave them: the user's correction of one task says nothing of another.
+        rows = book.log.current(name).filter(IS_BOUGHT, pl.col("file").is_null())
+        rows = rows.filter(book.offered[rows["task"].to_numpy()])
+        task, label = book.scope.tasks["task"].gather(rows["task"]), book.scope.asked.texts_of(rows["label"])
+        return rows.select("edition", "confidence", "reason", task=task, label=label)
+
+    return Past(
+        has_labelled=book.has_called(name),
+        lessons=book.calls.get(name, NO_CALLS).lessons,
+        answers=answers,
+        editions=book.editions.latest[book.names.index(name), asked].tolist,
     )
 
 
 def record(office: Office, name: str, steps: Generator[Step, None, None], notify: Callable[[str], None]) -> int:
-    """Returns the number of answers."""
-    book, answers = office.book, 0
+    """Returns the number of replies, with those that failed."""
+    book, replies, answers = office.book, 0, 0
     code_of, edition = cache(book.scope.asked.code), book.editions.latest[book.names.index(name)]
     write, last = office.recorder(are_open=not book.receipt(name)), book.calls.get(name)
     before = (last or NO_CALLS).unconfirmed
@@ -44,31 +62,35 @@ def record(office: Office, name: str, steps: Generator[Step, None, None], notify
 
     def row(reply: Reply) -> tuple[object, ...]:
         label = None if reply.label is None else code_of(reply.label)
-        outcome = records.LABELLED if label is not None else records.DECLINED if reply.declines else records.UNANSWERED
-        return reply.task, name, reply.worker, label, reply.confidence, reply.cost, outcome, int(edition[reply.task])
+        reason = reply.reason and reply.reason[:LONGEST_REASON]
+        answer = reply.worker, label, reply.confidence, reply.cost, reply.outcome
+        return reply.task, name, *answer, int(edition[reply.task]), reason
 
     with closing(steps):
         for step in steps:
             calls = _after(last or NO_CALLS, step, before)
             if step.replies or calls != last:
                 write(pl.DataFrame(list(map(row, step.replies)), CODED, orient="row"), Origin(source=name, calls=calls))
-            answers, last = answers + len(step.replies), calls
+            replies, last = replies + len(step.replies), calls
+            answers += sum(reply.outcome != "failed" for reply in step.replies)
             for notice in step.notices:
                 notify(notice)
             if 0 < answers < wanted and time.monotonic() - reported >= QUIET:
                 notify(f"{name} has answered {answers:,} of {wanted:,}.")
                 reported = time.monotonic()
-    return answers
+    return replies
 
 
 def _after(last: Calls, step: Step, unconfirmed_before: float) -> Calls:
+    estimated = last.estimated + step.estimated
     return Calls(
         unconfirmed=max(round(unconfirmed_before + step.unconfirmed, 12), 0),
         out_of_money=step.is_out_of_money,
-        estimated=last.estimated + step.estimated,
-        billed=last.billed + math.fsum(reply.cost for reply in step.replies if step.estimated),
+        estimated=estimated,
+        billed=last.billed + math.fsum(reply.cost for reply in step.replies if estimated),
         labels=last.labels + sum(reply.label is not None for reply in step.replies),
         receipt=None if step.receipt is None else dict(step.receipt),
+        lessons=last.lessons if step.lessons is None else dict(step.lessons),
     )
 
 

@@ -24,6 +24,11 @@ def settings_events(book: Book, scope: Scope, settings: Settings, content: Conte
         if content:
             content.check(book, revise)
     book.settings.check_change(settings, used, ordered)
+    if settings.guideline != book.settings.guideline and book.is_guideline_in_use:
+        raise InputError(
+            "The instructions or the definitions have changed, and the experts have been asked under the earlier "
+            f"ones. Put those back, or say which answers no longer hold: {revise} --guideline NOTE"
+        )
     if frozen := [order.frozen for order in book.orders if order.frozen]:
         book.settings.check_after_coins(settings, has_rules=any(isinstance(one, Acceptance) for one in frozen))
     labelled = set(book.log.rows.filter(IS_CURRENT, IS_LABEL).select(pl.col("source").unique())["source"])

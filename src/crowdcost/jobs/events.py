@@ -77,6 +77,8 @@ class SettingsSet(Event):
     currency: str
     rounds: int
     sources: tuple[StoredSource, ...]
+    instructions: str = ""
+    definitions: dict[str, dict[str, str]] = Field(default_factory=dict)
 
 
 class StoredQuote(Facts):
@@ -166,6 +168,7 @@ class Calls(Facts):
     billed: float
     labels: int
     receipt: dict[str, Any] | None
+    lessons: dict[str, Any] = Field(default_factory=dict)
 
 
 NO_CALLS = Calls(unconfirmed=0, out_of_money=False, estimated=0, billed=0, labels=0, receipt=None)
@@ -185,6 +188,17 @@ class Answered(Event):
     @property
     def changes_labels(self) -> bool:
         return self.rows.count(b"\n") > 1
+
+
+class Settled(Event):
+    """The user has seen the bill: calls that held so much as `unconfirmed` have cost this `amount`."""
+
+    kind = "settled"
+
+    source: str
+    unconfirmed: float
+    amount: float
+    resumes: bool = False  # The job had stopped short, and goes on with the money that is freed.
 
 
 class Linked(Event):

@@ -15,7 +15,7 @@ JOB_ID_DIGITS = 8  # Hexadecimal ones. They only have to tell apart the jobs tha
 def migrated(entry: Entry) -> list[Entry]:
     """An entry of format 2 stays as it is.
 
-    Rows of `answers` also lack three columns, whose format 1 values are the defaults in `records.unpacked`.
+    Rows of `answers` also lack four columns, whose format 1 values are the defaults in `records.unpacked`.
     """
     if entry.number == 1 and entry.kind == "tasks":
         # Jobs had no id, and always had a seed.

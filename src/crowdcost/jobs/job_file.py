@@ -24,6 +24,7 @@ from crowdcost.formats.faults import Faults, listed, shown
 from crowdcost.formats.options import DEFAULTS, Options
 from crowdcost.formats.output.writing import whole_file
 from crowdcost.formats.task_lists import read_tasks
+from crowdcost.guideline import Guideline
 from crowdcost.jobs.content import Content
 from crowdcost.jobs.office import Office
 from crowdcost.jobs.settings import AIM_KEYS, Scope, Settings, checked_aims
@@ -37,6 +38,8 @@ _KEYS = (
     "show",
     "classes",
     "tags",
+    "instructions",
+    "definitions",
     *AIM_KEYS,
     "risk",
     "budget",
@@ -137,6 +140,7 @@ def _parsed(folder: Path, text: bytes) -> JobFile:
         keys.get("currency", "$"),
         keys.get("rounds", USUAL_ROUNDS),
     )
+    settings = replace(settings, guideline=Guideline.checked(keys.get("instructions"), keys.get("definitions"), asked))
     settings = replace(settings, connectors={source.name: table["kind"] for source, table, _ in sources})
     settings = replace(settings, retired=tuple(one.name for one in settings.sources if tables[one.name].get("retired")))
     if len(settings.retired) == len(sources):
@@ -149,7 +153,17 @@ def _parsed(folder: Path, text: bytes) -> JobFile:
     setups, connectors, at_hand = {}, {}, {}
     for source, table, reading in sources:
         with faults.collecting(f"[sources.{source.name}] "):
-            setup = Setup(folder, source, display, asked.sorted(), table, reading, settings.seed or 0)
+            setup = Setup(
+                folder,
+                source,
+                display,
+                asked.sorted(),
+                table,
+                reading,
+                settings.seed or 0,
+                settings.guideline,
+                settings.currency,
+            )
             setups[source.name], connectors[source.name] = setup, CONNECTORS[table["kind"]](setup)
             if "at_hand" in table:
                 at_hand[source.name] = _at_hand(checks.text("at_hand", table["at_hand"]), setup)

@@ -6,6 +6,7 @@ Tasks and classes are stored by their codes, sources and workers by name.
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
+from typing import get_args
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,7 @@ from pydantic import ValidationError
 from crowdcost.buying.certificate import Acceptance, Sample, StopRule
 from crowdcost.buying.claims import Claims
 from crowdcost.buying.history import Drift, JobOrder, Quote
+from crowdcost.connectors.callers import Outcome
 from crowdcost.errors import InputError
 from crowdcost.jobs import events
 from crowdcost.jobs.events import Event
@@ -23,8 +25,7 @@ from crowdcost.labels import Offsets
 
 UPGRADE = "The job has targets that need a newer crowdcost. Upgrade to open it."
 
-# How an order ended: with a label; with the source's word that it has none; or with no usable reply.
-LABELLED, DECLINED, UNANSWERED = OUTCOMES = ("labelled", "declined", "unanswered")
+LABELLED, DECLINED, UNANSWERED, FAILED = OUTCOMES = get_args(Outcome)
 # An answer was bought; or is held unused and unpaid, as nobody ordered it; or changes one that was bought, by an edit
 # where that was given or by the user's correction.
 BOUGHT, HELD, EDITED, CORRECTED = ROLES = ("bought", "held", "edited", "corrected")
@@ -46,6 +47,7 @@ ANSWERS = pl.Schema(
         "outcome": pl.Enum(OUTCOMES),
         "role": pl.Enum(ROLES),
         "edition": pl.Int16(),  # How often the task had been asked again of this source.
+        "reason": pl.String(),
     }
 )
 # Format 1 did not tell a decline from an order that was given up. Neither proved anything, and so it stays.
@@ -53,6 +55,7 @@ _IF_ABSENT = {
     "outcome": pl.when(pl.col("label").is_null()).then(pl.lit(UNANSWERED)).otherwise(pl.lit(LABELLED)),
     "role": pl.lit(BOUGHT),
     "edition": pl.lit(0),
+    "reason": pl.lit(None),
 }
 
 

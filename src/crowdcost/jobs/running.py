@@ -9,7 +9,7 @@ import polars as pl
 
 from crowdcost.connectors import AnyConnector
 from crowdcost.connectors.base import Connector
-from crowdcost.connectors.callers import Caller, Gone, Paused
+from crowdcost.connectors.callers import Caller, Gone, Paused, Stuck
 from crowdcost.connectors.display import Display
 from crowdcost.connectors.files import INBOX, Files, is_litter, sheets_after
 from crowdcost.connectors.platforms import Platform
@@ -18,7 +18,7 @@ from crowdcost.formats.faults import Faults, listed
 from crowdcost.jobs import events, records
 from crowdcost.jobs.answers import as_arriving
 from crowdcost.jobs.approvals import MARGIN, approves_open, approves_order
-from crowdcost.jobs.calling import drop_receipt, purse_for, record
+from crowdcost.jobs.calling import drop_receipt, past_of, purse_for, record
 from crowdcost.jobs.inbox import take_file
 from crowdcost.jobs.intake import BY_CODE, Origin
 from crowdcost.jobs.ledger import LEDGER
@@ -36,9 +36,13 @@ class Unread(InputError):
 
 @dataclass
 class Rest:
-    """The `sources` that can do no more in this run, and the `seconds` for which one has asked to be left alone."""
+    """The `sources` that can do no more in this run, and the `seconds` for which one has asked to be left alone.
+
+    Those of them that are `stuck` will not do more by being waited for.
+    """
 
     sources: set[str] = field(default_factory=set)
+    stuck: set[str] = field(default_factory=set)
     seconds: float = 0.0
 
 
@@ -66,7 +70,7 @@ class Run:
         for name in give_up:
             self._give_up(name)
         while True:
-            book = self.office.advance(lambda proposal: approves_order(self.office, proposal, self.confirm))
+            book = self.office.advance(lambda proposal: approves_order(self.office, proposal, self._agrees))
             # A batch is paid for, so it is waited for.
             retired = [name for name in book.settings.retired if not book.receipt(name)]
             if unanswered := [name for name in retired if book.open[book.names.index(name)].any()]:
@@ -79,6 +83,20 @@ class Run:
             else:
                 break
         self._restore_orders()
+
+    def is_worth_waiting(self) -> bool:
+        """Whether anything that is open may still come by itself."""
+        book = self.office.book
+        return any(
+            labels.any() and name not in self.rest.stuck for name, labels in zip(book.names, book.open, strict=True)
+        )
+
+    def _agrees(self) -> bool:
+        for name, connector in self.connectors.items():
+            is_active = name not in self.office.book.settings.retired
+            if is_active and isinstance(connector, Caller) and connector.terms and connector.terms.prices:
+                self._notify_once(connector.terms.prices)
+        return self.confirm()
 
     def _give_up(self, name: str) -> None:
         if isinstance(platform := self.connectors[name], Platform):
@@ -180,7 +198,8 @@ class Run:
     def _collect_batch(self, name: str, caller: Caller) -> None:
         if name not in self.rest.sources and (receipt := self.office.book.receipt(name)):
             with self._pausing(name):
-                record(self.office, name, caller.collect(receipt), self.notify)
+                past = past_of(self.office.book, name, np.empty(0, np.int64))
+                record(self.office, name, caller.collect(receipt, past), self.notify)
 
     @contextmanager
     def _pausing(self, name: str) -> Iterator[None]:
@@ -188,13 +207,15 @@ class Run:
             yield
         except Paused as pause:
             self.rest.sources.add(name)
+            if isinstance(pause, Stuck):
+                self.rest.stuck.add(name)
             self.rest.seconds = max(self.rest.seconds, pause.wait)
             self.notify(str(pause))
 
     def _send(self) -> bool:
         """Orders go out first, so that people can work while the calls are made."""
         due = self._due()
-        if not due or not approves_open(self.office, self.confirm):
+        if not due or not approves_open(self.office, self._agrees):
             return False
         now, before, ordered = len(self.office.book.rounds), len(self.office.book.ordered.dispatches), {}
         for name, rows in due.items():
@@ -246,14 +267,15 @@ class Run:
 
     def _call(self, name: str, caller: Caller) -> None:
         book, purse = self.office.book, purse_for(self.office.book, name)
-        if purse.approved < purse.price and not approves_open(self.office, self.confirm):
+        if purse.approved < purse.price and not approves_open(self.office, self._agrees):
             self.rest.sources.update(self.connectors)  # An earlier source has cost more than was expected.
         if (rows := self._due().get(name)) is None:
             return
-        own, steps = book.names.index(name), caller.call(request_for(book, name, rows), purse_for(book, name))
+        own, request = book.names.index(name), request_for(book, name, rows)
+        steps = caller.call(request, purse_for(book, name), past_of(book, name, request.codes))
         with self._pausing(name):
-            answers, book = record(self.office, name, steps, self.notify), self.office.book
-            if not (answers or book.receipt(name)) or book.calls[name].out_of_money:
+            replies, book = record(self.office, name, steps, self.notify), self.office.book
+            if not (replies or book.receipt(name)) or book.calls[name].out_of_money:
                 self.rest.sources.add(name)
         book = self.office.book
         has_more = name not in self.rest.sources and book.ordered.unsent[own].any()

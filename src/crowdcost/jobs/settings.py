@@ -11,6 +11,7 @@ from crowdcost import checks
 from crowdcost.errors import InputError
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import listed, shown
+from crowdcost.guideline import Guideline
 from crowdcost.jobs.events import ClassesListed, Event, SettingsSet, StoredSource, TasksListed
 from crowdcost.jobs.records import UPGRADE
 from crowdcost.per_question import naming, split_options
@@ -86,6 +87,7 @@ class Settings:
     identities: dict[str, dict[str, Any]] = field(default_factory=dict)  # By source: its model and prompt.
     metered: tuple[str, ...] = ()  # Sources whose price is only an estimate.
     retired: tuple[str, ...] = ()  # Sources from which nothing more is ordered.
+    guideline: Guideline = field(default_factory=Guideline)
 
     @classmethod
     def checked(
@@ -139,6 +141,7 @@ class Settings:
             identities={one.name: one.identity for one in event.sources if one.identity is not None},
             metered=tuple(one.name for one in event.sources if one.metered),
             retired=tuple(one.name for one in event.sources if one.retired),
+            guideline=Guideline(event.instructions, event.definitions),
         )
 
     def event(self) -> SettingsSet:
@@ -164,6 +167,8 @@ class Settings:
             currency=self.currency,
             rounds=self.rounds,
             sources=sources,
+            instructions=self.guideline.instructions,
+            definitions=self.guideline.definitions,
         )
 
     def to_dict(self) -> dict[str, Any]:

@@ -1,162 +1,233 @@
 """Batch files: hand many calls over at half price, and collect them on a later run."""
 
 import json
+import math
+import re
 import shlex
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
-from typing import Any, Final
+from dataclasses import asdict, replace
+from typing import Any
 
 from crowdcost.connectors.callers import Gone, Paused, Purse, Reply, Step
-from crowdcost.connectors.llm.completions import part, read_completion
-from crowdcost.connectors.llm.keys import Keys, Tariff
-from crowdcost.connectors.llm.prompts import Question
-from crowdcost.connectors.llm.server import Failure, Server
+from crowdcost.connectors.llm.attempts import Attempts, Setback
+from crowdcost.connectors.llm.batch_api import Batch, BatchApi
+from crowdcost.connectors.llm.ceilings import Ceilings
+from crowdcost.connectors.llm.completions import Completion, read_completion
+from crowdcost.connectors.llm.failures import PASSING, Failure
+from crowdcost.connectors.llm.keys import Keys
+from crowdcost.connectors.llm.parts import parsed, part
+from crowdcost.connectors.llm.prices import Tariff
+from crowdcost.connectors.llm.prompts import BYTES_PER_TOKEN, Question
+from crowdcost.connectors.llm.server import Attempt, Server, as_completion
 from crowdcost.errors import InputError
-from crowdcost.formats.faults import shown
 from crowdcost.phrases import counted
+from crowdcost.questionnaire import Questionnaire
 
 SHARE = 0.5  # Of the usual price.
 MOST_CALLS, MOST_BYTES = 50_000, 200_000_000
-_ENDPOINT: Final = "/v1/chat/completions"
+_TRIAL_CALLS = 100  # For a model that no live call could test.
+_QUEUE_SHARE = 0.75  # Of a stated limit, as our count of tokens is an estimate.
 _PREFIX = "task-"
-_ENDED = ("completed", "failed", "expired", "cancelled")
+# As in "Limit: 2,000,000 enqueued tokens" and "the configured limit of 30K".
+_QUEUE_LIMIT = re.compile(r"limit(?::| of) ([\d,]*\d)([KM]?)", re.IGNORECASE)
 
 
 class Batches:
     """A receipt has the input `file`, the batch's `id` once that is known, and what the calls were expected to cost."""
 
-    def __init__(self, server: Server, keys: Keys) -> None:
-        self._server, self._keys, self._name = server, keys, keys.name
+    def __init__(
+        self, server: Server, attempts: Attempts, ceilings: Ceilings, keys: Keys, asked: Questionnaire
+    ) -> None:
+        self._server, self._attempts, self._ceilings, self._keys, self._asked = server, attempts, ceilings, keys, asked
+        self._api, self._name = BatchApi(server.client, keys), keys.name
 
-    def submit(self, questions: Iterable[Question], purse: Purse) -> Generator[Step, None, None]:
+    def submit(self, questions: Sequence[Question], purse: Purse) -> Generator[Step, None, None]:
         """An upload is free. Its id is recorded before the batch is made, so a cut-off run can find that again."""
         lines, chosen = self._lines(questions, purse)
         if not chosen:
-            yield Step(is_out_of_money=True)
+            yield Step(is_out_of_money=any(self._attempts.can_try(question.code) for question in questions))
             return
-        client, held = self._server.client, sum(map(self._ceiling, chosen))
+        held = SHARE * sum(map(self._ceilings.of, chosen))
         with self._explained("could not upload a batch"):
-            file = client.files.create(file=("crowdcost.jsonl", b"".join(lines)), purpose="batch")
+            file = self._api.upload(b"".join(lines))
         receipt = {
-            "file": self._id(file),
+            "file": file,
             "size": len(chosen),
-            "last": max(question.code for question in chosen),
+            "last": max(attempt.question.code for attempt in chosen),
             "ceiling": held,
             "tariff": asdict(self._keys.tariff),  # An order keeps its price.
-            "estimate": SHARE * sum(question.estimate for question in chosen) / len(chosen),
+            "estimate": SHARE * sum(attempt.question.estimate for attempt in chosen) / len(chosen),
+            "tokens": math.ceil(sum(attempt.question.tokens for attempt in chosen)),
+            "room": max(attempt.room for attempt in chosen),
         }
         yield Step(unconfirmed=held, receipt=receipt)
         with self._explained("could not start a batch"):
-            batch = client.batches.create(input_file_id=file.id, endpoint=_ENDPOINT, completion_window="24h")
-        yield Step(unconfirmed=held, receipt={**receipt, "id": self._id(batch)})
+            try:
+                batch = self._api.create(file)
+            except Failure as failure:
+                if failure.cause != "queue_full":
+                    raise
+                # Some regions of Azure refuse at once.
+                yield from self._make_smaller(failure, receipt, Step())
+                yield from self.submit(questions, purse)
+                return
+        yield Step(unconfirmed=held, receipt={**receipt, "id": batch.id})
 
     def collect(self, receipt: Mapping[str, Any]) -> Generator[Step, None, None]:
         """All answers and the end of the receipt are one step, so none is taken twice."""
-        client, name = self._server.client, self._name
+        name, ended = self._name, Step(unconfirmed=-receipt["ceiling"])
         with self._explained(
             "could not look its batch up", f"If it is gone for good, run with --give-up {shlex.quote(name)}."
         ):
-            if "id" in receipt:
-                batch = client.batches.retrieve(receipt["id"])
-            else:
-                made = (batch for batch in client.batches.list(limit=100) if batch.input_file_id == receipt["file"])
-                if (found := next(made, None)) is None:
-                    yield Step(unconfirmed=-receipt["ceiling"])
-                    return
-                batch, receipt = found, {**receipt, "id": self._id(found)}
-                yield Step(receipt=receipt)
-            self._id(batch)
-            done, size = getattr(batch.request_counts, "completed", None) or 0, receipt["size"]
-            if batch.status not in _ENDED:
-                raise Paused(f"The batch {shown(batch.id)} at {name} has done {done:,} of {counted(size, 'call')}.")
-            files = [client.files.content(one).content for one in (batch.output_file_id, batch.error_file_id) if one]
-        step, answered, faults = self._read(b"\n".join(files), receipt)
-        if answered < done:
-            raise Paused(f"The batch {shown(batch.id)} at {name} has more answers than its file shows. Run again.")
-        yield step
-        if not step.replies:
-            faults += [self._server.quoted(str(one.message)) for one in getattr(batch.errors, "data", None) or ()]
-            why = f": {faults[0]}" if faults else ""
-            raise (Paused if batch.status in ("expired", "cancelled") else Gone)(
-                f"The batch at {name} ended as {batch.status}, with no answer{why}. The next run sends its tasks again."
-            )
+            batch = self._api.retrieve(receipt["id"]) if "id" in receipt else self._api.made_from(receipt["file"])
+            if batch is None:
+                yield ended
+                return
+            if "id" not in receipt:
+                yield Step(receipt={**receipt, "id": batch.id})
+            title = f"The batch {self._server.client.quoted(batch.id)} at {name}"
+            if not batch.has_ended:
+                raise Paused(f"{title} has done {batch.done:,} of {counted(receipt['size'], 'call')}.")
+            content = b"\n".join(map(self._api.download, batch.files))
+        results = self._results(content, receipt["last"])
+        if sum(isinstance(one, Completion) and not one.usage.is_unbilled for one in results.values()) < batch.done:
+            raise Paused(f"{title} has more answers than its file shows. Run again.")
+        if results:
+            yield self._take(results, receipt)
+        else:
+            yield from self._end_unanswered(batch, receipt, ended)
 
-    def _lines(self, questions: Iterable[Question], purse: Purse) -> tuple[list[bytes], list[Question]]:
-        lines, chosen, fault = list[bytes](), list[Question](), None
-        size, held = 0, 0.0
-        for question in questions:
+    def _end_unanswered(self, batch: Batch, receipt: Mapping[str, Any], ended: Step) -> Iterator[Step]:
+        failures = [self._server.client.failure(400, error) for error in batch.errors]
+        if full := [failure for failure in failures if failure.cause == "queue_full"]:
+            yield from self._make_smaller(full[0], receipt, ended)
+            return
+        yield ended
+        why = f": {failures[0].said}" if failures else ""
+        raise (Paused if batch.status in ("expired", "cancelled") else Gone)(
+            f"The batch at {self._name} ended as {batch.status}, with no answer{why}. "
+            "The next run sends its tasks again."
+        )
+
+    def _make_smaller(self, failure: Failure, receipt: Mapping[str, Any], ended: Step) -> Iterator[Step]:
+        """The provider's queue has no place for the batch. It may be too large, or the queue full of other work."""
+        lessons, limit = self._server.lessons, _queue_limit(failure.said)
+        tokens = receipt.get("tokens", MOST_BYTES)
+        would_fit = tokens * BYTES_PER_TOKEN <= limit  # Even at a token for each byte.
+        if would_fit or receipt["size"] == 1:
+            if not limit:  # Ever smaller batches were refused, so their size was not the cause.
+                lessons.batch_tokens = None
+            yield ended
+            raise Paused.after(f"The queue at {self._name} has no place for a batch now: {failure.said}")
+        lessons.batch_tokens = int(min(tokens / 2, _QUEUE_SHARE * limit or math.inf))
+        notice = f"A batch of {counted(receipt['size'], 'call')} is too large for the queue at {self._name}."
+        yield replace(ended, notices=[f"{notice} Smaller ones follow."])
+
+    def _lines(self, questions: Sequence[Question], purse: Purse) -> tuple[list[bytes], list[Attempt]]:
+        lines, chosen = list[bytes](), list[Attempt]()
+        most_calls = MOST_CALLS if self._attempts.has_labelled else min(_TRIAL_CALLS, MOST_CALLS)
+        file_size, tokens, held = 0, 0.0, 0.0
+        for attempt in map(self._attempts.next_for, questions):
+            code = attempt.question.code
             try:
-                body = self._server.body(question)
-            except InputError as error:  # It stays open, and is named when no other task is left.
-                fault = fault or InputError(f"{self._name} cannot be asked about {shown(question.task)}: {error}.")
+                body = self._server.body(attempt)
+            except InputError as error:
+                self._attempts.stop_trying(code, "rejected", str(error))
                 continue
-            request = {"custom_id": f"{_PREFIX}{question.code}", "method": "POST", "url": _ENDPOINT, "body": body}
+            request = {"custom_id": f"{_PREFIX}{code}", "method": "POST", "url": self._api.line_url, "body": body}
             line = json.dumps(request).encode() + b"\n"
-            size, held = size + len(line), held + self._ceiling(question)
-            is_full = len(lines) == MOST_CALLS or size > MOST_BYTES or (len(lines) + 1) * purse.price > purse.approved
+            file_size, tokens = file_size + len(line), tokens + attempt.question.tokens
+            held += SHARE * self._ceilings.of(attempt)
+            is_too_large = file_size > MOST_BYTES or tokens > (self._server.lessons.batch_tokens or math.inf)
+            is_full = len(lines) == most_calls or is_too_large or (len(lines) + 1) * purse.price > purse.approved
             if held > purse.budget or (lines and is_full):
-                return lines, chosen
+                break
             lines.append(line)
-            chosen.append(question)
-        if fault and not lines:
-            raise fault
+            chosen.append(attempt)
         return lines, chosen
 
-    def _read(self, content: bytes, receipt: Mapping[str, Any]) -> tuple[Step, int, list[str]]:
-        """Also returns the number of calls that were answered, and why others were not. Their tasks stay open."""
-        replies, faults, answered, guessed = dict[int, Reply](), list[str](), 0, 0
-        tariff = Tariff(**receipt["tariff"]) if "tariff" in receipt else self._keys.tariff
-        for code, row in _rows(content, receipt["last"]):
+    def _results(self, content: bytes, last: int) -> dict[int, Completion | Failure]:
+        """By the task's code. Calls that were never made have none."""
+        results: dict[int, Completion | Failure] = {}
+        for code, row in _rows(content, last):
             status, body = part(row, "response", "status_code"), part(row, "response", "body")
-            if code in replies:
+            if not isinstance(status, int) or isinstance(results.get(code), Completion):
                 continue
             if status == 200 and not part(body, "error"):
-                found = read_completion(body, self._server.asked, tariff)
-                cost = receipt["estimate"] if found.cost is None else SHARE * found.cost
-                replies[code] = Reply(code, found.label, cost, found.confidence, declines=found.is_refusal)
-                answered, guessed = answered + 1, guessed + (found.cost is None)
-            elif (
-                failure := self._server.failure(status if isinstance(status, int) else 500, body or row)
-            ).cause == "task":
-                replies[code] = Reply(code, None, 0.0)
+                results[code] = read_completion(body, self._asked)
             else:
-                faults.append(failure.message)
-        labels, size = sum(reply.label is not None for reply in replies.values()), receipt["size"]
+                failure = self._server.client.failure(500 if status == 200 else status, body or row)
+                results[code] = as_completion(failure) or failure
+        return results
+
+    def _take(self, results: Mapping[int, Completion | Failure], receipt: Mapping[str, Any]) -> Step:
+        tariff = Tariff(**receipt["tariff"]) if "tariff" in receipt else self._keys.tariff
+        room, replies, guessed = receipt.get("room") or self._server.usual_room(), list[Reply](), 0
+        failures = {code: one for code, one in results.items() if isinstance(one, Failure)}
+        for code, result in results.items():
+            if isinstance(result, Completion):
+                # A provider's own figure may or may not have the discount in it.
+                cost = result.usage.cost(tariff, in_dollars=False)
+                guessed += cost is None
+                replies.append(
+                    self._attempts.reply(code, room, result, receipt["estimate"] if cost is None else SHARE * cost)
+                )
+        labels, size = sum(reply.outcome == "labelled" for reply in replies), receipt["size"]
+        self._plan_retries(failures, replies, room, has_labels=bool(labels))
+
+        closed = sum(reply.outcome != "failed" for reply in replies)
         notice = f"Took {counted(labels, 'label')} from the batch of {size:,} at {self._name}."
-        notice += f" {len(replies) - labels:,} gave no label." * (len(replies) > labels)
-        notice += f" {size - len(replies):,} were not made, and stay open." * (size > len(replies))
+        if size > closed:
+            notice += f" {size - closed:,} failed or were not made, and stay open."
         doubt = guessed * (receipt["ceiling"] / size - receipt["estimate"])
-        step = Step(
-            list(replies.values()),
+        return Step(
+            replies,
             unconfirmed=doubt - receipt["ceiling"],
-            estimated=answered * receipt["estimate"],
-            notices=[notice] * bool(replies),
+            estimated=closed * receipt["estimate"],
+            notices=[notice, *self._attempts.summary()],
         )
-        return step, answered, faults
 
-    def _ceiling(self, question: Question) -> float:
-        return SHARE * question.most * self._server.excess
-
-    def _id(self, reply: object) -> str:
-        if not isinstance(found := getattr(reply, "id", None), str):
-            raise InputError(f"{self._name}: the server's reply is no batch or file. Does it take batches?")
-        return found
+    def _plan_retries(
+        self, failures: Mapping[int, Failure], replies: Sequence[Reply], room: int, *, has_labels: bool
+    ) -> None:
+        """A batch that gave no label is followed by another in this run only if that one will be different."""
+        server, attempts = self._server, self._attempts
+        named = {name for failure in failures.values() for name in server.extras_named(failure)}
+        if named and not attempts.has_labelled:  # No live call could find the form that the server takes.
+            server.leave_out(*named)
+            failures = {}
+        for code, failure in failures.items():
+            if failure.cause not in PASSING or not has_labels:
+                attempts.stop_trying(code, failure.cause if failure.cause in PASSING else "rejected", failure.message)
+        for code in (reply.task for reply in replies if reply.outcome == "failed"):
+            setback = attempts.setbacks[code]
+            if setback.cause == "too_large" and server.less_room(room) < room:
+                attempts.setbacks[code] = Setback(
+                    cause=setback.cause, why=setback.why, tries=1, room=server.less_room(room)
+                )
+            elif not has_labels and (setback.room or 0) <= room:
+                attempts.stop_trying(code, setback.cause, setback.why)
 
     @contextmanager
     def _explained(self, what: str, remedy: str = "If it takes no batches, set batch = false.") -> Iterator[None]:
         try:
-            with self._server.failures():
-                yield
+            yield
         except Failure as failure:
-            if failure.cause in ("setup", "task", "rejected"):
-                raise Gone(f"{self._name} {what}: {failure.said or failure.message}. {remedy}") from None
-            raise Paused.after(f"{self._name} {what}: {failure.message}", failure.wait) from None
+            if failure.cause in PASSING:
+                raise Paused.after(f"{self._name} {what}: {failure.message}", failure.wait) from None
+            raise Gone(f"{self._name} {what}: {failure.said or failure.message}. {remedy}") from None
+
+
+def _queue_limit(message: str) -> int:
+    """In tokens, or 0 if the message does not say."""
+    if (found := _QUEUE_LIMIT.search(message)) is None:
+        return 0
+    return int(found[1].replace(",", "")) * {"": 1, "K": 1_000, "M": 1_000_000}[found[2].upper()]
 
 
 def _rows(content: bytes, last: int) -> Iterator[tuple[int, object]]:
-    for line in content.splitlines():
-        with suppress(ValueError, RecursionError):
-            row = json.loads(line)
+    for row in map(parsed, content.splitlines()):
+        with suppress(ValueError):
             if 0 <= (code := int(str(part(row, "custom_id")).removeprefix(_PREFIX))) <= last:
                 yield code, row

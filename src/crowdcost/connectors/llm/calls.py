@@ -10,24 +10,32 @@ from dataclasses import dataclass
 from queue import SimpleQueue
 
 from crowdcost.connectors.callers import Paused, Purse, Reply, Step
+from crowdcost.connectors.llm.attempts import Attempts
+from crowdcost.connectors.llm.ceilings import Ceilings
 from crowdcost.connectors.llm.completions import Completion
+from crowdcost.connectors.llm.failures import Failure
 from crowdcost.connectors.llm.keys import Keys
 from crowdcost.connectors.llm.prompts import Question
-from crowdcost.connectors.llm.server import Failure, Server
+from crowdcost.connectors.llm.server import Attempt, Server
 from crowdcost.connectors.llm.traffic import Gate, deferred_interrupt
 from crowdcost.errors import InputError
-from crowdcost.formats.faults import listed, shown
+from crowdcost.formats.faults import shown
 from crowdcost.phrases import counted
 
 FIRST_WAIT, _LONGEST_WAIT, _MOST_ASKED_WAIT = 0.5, 60, 120  # Seconds.
-# So many calls in a row with no label stop a source: one that has never given any, and one that has.
+# So many tasks in a row with no label stop a source: one that has never given any, and one that has.
 _BARREN_AT_FIRST, _BARREN = 5, 50
 _SILENT_RETRIES = 2  # While nothing else is answered either: each of them may be billed.
+_IN_FLIGHT = 0.1  # Of the money that is left: the most that a kill may leave unconfirmed, unless that is one call.
+
+
+class NotLive(InputError):
+    """The model takes no live calls, though it may take batches."""
 
 
 @dataclass(eq=False)
 class _Call:
-    question: Question
+    attempt: Attempt
     held: float = 0.0  # Of the budget, while it is out.
     failures: int = 0
     delay: float = 0.0
@@ -35,17 +43,17 @@ class _Call:
 
 
 class Calls:
-    def __init__(self, server: Server, keys: Keys, purse: Purse) -> None:
-        self._server, self._keys, self._purse, self._gate = server, keys, purse, Gate(keys.concurrency)
+    def __init__(self, server: Server, attempts: Attempts, ceilings: Ceilings, keys: Keys, purse: Purse) -> None:
+        self._server, self._attempts, self._ceilings = server, attempts, ceilings
+        self._keys, self._purse, self._gate = keys, purse, Gate(keys.concurrency)
         # A call with no outcome was never made, and no call at all stands for Ctrl-C.
         self._ended = SimpleQueue[tuple[_Call | None, Completion | Exception | None]]()
         self._queue, self._threads = SimpleQueue[_Call | None](), 0
         self._next, self._out = deque[_Call](), set[_Call]()
         self._replies, self._notices = list[Reply](), list[str]()
         self._spent = self._lost = self._estimated = 0.0
-        self._answered = self._barren = self._guessed = 0
-        self._has_label, self._is_stopping, self._is_out_of_money = purse.has_answered, False, False
-        self._unread, self._left = list[str](), list[tuple[Question, Failure]]()
+        self._answered = self._barren = self._unreached = self._guessed = 0
+        self._is_stopping = self._is_out_of_money = False
         self._error: Exception | None = None
 
     def steps(self, questions: Iterator[Question]) -> Generator[Step, None, None]:
@@ -69,30 +77,31 @@ class Calls:
 
     def _step(self) -> Step:
         held = self._lost + math.fsum(call.held for call in self._out)
-        step = Step(self._replies, held, self._is_out_of_money, self._notices, self._estimated)
+        step = Step(self._replies, held, self._is_out_of_money, self._notices + self._attempts.news(), self._estimated)
         self._replies, self._notices, self._estimated = [], [], 0.0
         return step
 
     def _choose(self, questions: Iterator[Question]) -> list[_Call]:
         """The first call goes alone, as a test. Later, spare ones wait in the queue while the ledger is written."""
         after_test = 0 if self._keys.batch else 2 * self._keys.concurrency
-        room = after_test if self._server.is_known and self._has_label else 1
+        most_out = after_test if self._server.is_known and self._attempts.has_labelled else 1
         price = self._spent / self._answered if self._answered else self._purse.price
-        starting, held = [], self._spent + self._lost + sum(call.held for call in self._out)
-        while len(self._out) < room and not self._is_stopping:
+        left = self._purse.budget - self._spent - self._lost
+        starting, in_flight = [], sum(call.held for call in self._out)
+        while len(self._out) < most_out and not self._is_stopping:
             if not self._next:
                 if (question := next(questions, None)) is None:
                     break
-                self._next.append(_Call(question))
+                self._next.append(_Call(self._attempts.next_for(question)))
             call = self._next[0]
-            call.held = call.question.most * self._server.excess
-            if call.held and held + call.held > self._purse.budget:
+            call.held = self._ceilings.of(call.attempt)
+            if call.held and in_flight + call.held > left * (_IN_FLIGHT if self._out else 1):
                 self._is_out_of_money = not self._out
                 break
             expected = self._spent + (len(self._out) + 1) * price
             if (self._answered or self._out) and price and expected > self._purse.approved:
                 break
-            held += call.held
+            in_flight += call.held
             starting.append(self._next.popleft())
             self._out.add(call)
         return starting
@@ -114,11 +123,11 @@ class Calls:
         if self._gate.enter(call.delay):
             pause = None
             try:
-                outcome = self._server.ask(call.question)
+                outcome = self._server.ask(call.attempt)
             except Exception as error:  # The loop must hear of every end, and raises what is no `Failure`.
                 outcome = error
-                if isinstance(error, Failure) and error.cause == "busy":
-                    pause = min(error.wait, _MOST_ASKED_WAIT) or FIRST_WAIT
+                if isinstance(error, Failure) and error.cause == "busy" and error.wait <= _MOST_ASKED_WAIT:
+                    pause = error.wait or FIRST_WAIT
                 if isinstance(error, Failure) and error.cause == "setup":
                     self._gate.shut()
             self._gate.leave(pause)
@@ -135,15 +144,13 @@ class Calls:
                 self._answer(call, outcome)
             case Failure(cause="setup"):
                 self._stop(InputError(f"{self._keys.name}: {outcome.message}"))
-            case Failure(cause="task"):
-                self._replies.append(Reply(call.question.code, None, 0.0))
-                self._unread.append(outcome.message)
-                self._no_label(outcome.message)
-            case Failure(cause="rejected") | InputError():
+            case Failure(cause="not_live"):
+                self._stop(NotLive(f"{self._keys.name}: {outcome.message}"))
+            case Failure(cause="rejected" | "queue_full") | InputError():
                 # It stays open: the fault may be the account's or the settings', and no task should pay for that.
-                failure = outcome if isinstance(outcome, Failure) else Failure("rejected", str(outcome))
-                self._left.append((call.question, failure))
-                self._no_label(failure.message)
+                why = outcome.message if isinstance(outcome, Failure) else str(outcome)
+                self._attempts.stop_trying(call.attempt.question.code, "rejected", why)
+                self._no_label(call, why)
             case Failure():
                 self._retry(call, outcome)
             case Exception():
@@ -151,30 +158,37 @@ class Calls:
                 self._stop(outcome)
 
     def _answer(self, call: _Call, completion: Completion) -> None:
-        question = call.question
-        cost = question.estimate if completion.cost is None else completion.cost
-        if completion.cost is None:
+        attempt, question = call.attempt, call.attempt.question
+        cost = completion.usage.cost(self._keys.tariff, in_dollars=self._keys.in_dollars)
+        if cost is None:
+            cost = question.estimate
             self._guessed += 1
-            self._lost += call.held - cost
-        self._replies.append(
-            Reply(question.code, completion.label, cost, completion.confidence, declines=completion.is_refusal)
-        )
+            self._lost += max(call.held - cost, 0)
+        earlier = self._attempts.setbacks.get(question.code)
+        self._replies.append(self._attempts.reply(question.code, attempt.room, completion, cost))
+        self._ceilings.learn(attempt, cost)
         self._spent += cost
-        self._estimated += question.estimate
         self._answered += 1
-        if cost > question.most:
-            self._server.excess = max(self._server.excess, cost / question.most)
-        if completion.label is None:
-            self._unread.append(f"its answer was {completion.instead}")
-            self._no_label(self._unread[-1])
-        else:
-            self._barren, self._has_label = 0, True
+        self._unreached = 0
+        # Once for a task, so that the price of a label comes to include the tries that failed.
+        if earlier is None and not completion.usage.is_unbilled:
+            self._estimated += question.estimate
+        can_grow = completion.kind == "cut_off" and self._server.more_room(attempt.room) > attempt.room
+        if completion.kind == "label":
+            self._barren = 0
+        elif earlier is None and not can_grow:
+            self._no_label(call, self._attempts.why(completion, attempt.room))
 
-    def _no_label(self, why: str) -> None:
+    def _no_label(self, call: _Call, why: str) -> None:
         self._barren += 1
-        if self._barren >= (_BARREN if self._has_label else _BARREN_AT_FIRST):
-            name, calls = self._keys.name, counted(self._barren, "call")
-            self._stop(InputError(f"{name} gave no label in {calls} in a row, so it was stopped. In the last, {why}."))
+        if self._barren >= (_BARREN if self._attempts.has_labelled else _BARREN_AT_FIRST):
+            name, task = self._keys.name, shown(call.attempt.question.task)
+            self._stop(
+                InputError(
+                    f"{name} gave no label in {counted(self._barren, 'call')} in a row, so it was stopped. For {task}, "
+                    f"{why}. Mend that and run again, or go on without what is open: --give-up {shlex.quote(name)}."
+                )
+            )
 
     def _retry(self, call: _Call, failure: Failure) -> None:
         self._lost += call.held * (failure.cause == "silent")
@@ -187,40 +201,29 @@ class Calls:
             retries = min(retries, 1)
         elif failure.cause == "silent" and not is_alive:
             retries = min(retries, _SILENT_RETRIES)
-        if failure.wait > _MOST_ASKED_WAIT:
-            self._stop(self._pause(f"it asks for a wait of {failure.wait:,.0f} s", failure.wait))
-        elif call.failures <= retries:
+        if call.failures <= retries and failure.wait <= _MOST_ASKED_WAIT:
             backoff = min(FIRST_WAIT * 2.0 ** min(call.failures - 1, 20), _LONGEST_WAIT)
             call.delay = max(failure.wait, backoff * random.uniform(0.75, 1))
             self._next.appendleft(call)
-        else:
-            # One task may break a server that is well. Other tasks tell that from an outage.
-            self._left.append((call.question, failure))
-            self._barren += 1
-            if not is_alive and (failure.cause != "down" or self._barren > 1):
-                self._stop(self._pause(failure.message))
+            return
+        why = failure.message
+        if failure.wait > _MOST_ASKED_WAIT:
+            why += f", and asks for a wait of {failure.wait:,.0f} s"
+        self._attempts.stop_trying(call.attempt.question.code, failure.cause, why, failure.wait)
+        # One task may break a server that is well. A second one, with no answer between, shows an outage.
+        self._unreached += not is_alive
+        if failure.cause == "unreachable" or self._unreached > 1:
+            task = shown(call.attempt.question.task)
+            self._stop(Paused.after(f"Paused {self._keys.name}, at the task {task}: {why}", failure.wait))
 
     def _stop(self, error: Exception | None) -> None:
         self._error, self._is_stopping = self._error or error, True
         self._gate.shut()
 
-    def _pause(self, why: str, wait: float = 0.0) -> Paused:
-        return Paused.after(f"Paused {self._keys.name}: {why}", wait)
-
     def _sum_up(self) -> None:
-        name = self._keys.name
-        if self._unread:
-            self._notices.append(
-                f"{name} gave no label for {counted(len(self._unread), 'task')}. For the first, {self._unread[0]}."
-            )
+        self._notices += self._attempts.summary()
         if self._guessed:
-            calls = counted(self._guessed, "call")
+            name, calls = self._keys.name, counted(self._guessed, "call")
             self._notices.append(f"{name} did not say how many tokens it used in {calls}. Their cost is an estimate.")
-        # After the test for a batch, they get another try in that.
-        if self._left and not self._error and not (self._keys.batch and self._answered):
-            (first, failure), tasks = self._left[0], listed([question.task for question, _ in self._left], 3)
-            self._error = (InputError if failure.cause == "rejected" else Paused)(
-                f"{name} could not be asked about {counted(len(self._left), 'task')}: {tasks}. "
-                f"For {shown(first.task)}, {failure.message}. "
-                f"Run again to retry, or go on without them: --give-up {shlex.quote(name)}."
-            )
+        if self._error:
+            self._attempts.forget_passing()

@@ -1,19 +1,29 @@
-"""A label, a confidence and a cost from what a server returns. Any part of that may be missing or malformed."""
+"""A label, its confidence and its reason from what a server returns."""
 
 import json
 import math
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import Literal, TypeAlias
 
-from crowdcost.connectors.llm.keys import Tariff
+from crowdcost import checks
+from crowdcost.connectors.llm.parts import part
+from crowdcost.connectors.llm.prices import Usage
 from crowdcost.formats.cleaning.rules import class_key
-from crowdcost.formats.cleaning.unwrapping import after_thought, by_key, in_object, named_class, object_in
-from crowdcost.formats.faults import shown
+from crowdcost.formats.cleaning.unwrapping import after_thought, by_key, named_class, object_in
 from crowdcost.formats.question_names import question_key
 from crowdcost.questionnaire import ONLY, Questionnaire
 from crowdcost.several import NO, YES
+
+# `too_large` is a task that the server cannot take whole, and `broken` a reply that ended in an error.
+Kind: TypeAlias = Literal["label", "refusal", "cut_off", "unreadable", "broken", "too_large"]
+
+# How servers say why a reply ended. Any other word is taken for an error, and some servers give none.
+_FINISHED = ("", "stop", "end_turn", "stop_sequence", "eos", "eos_token", "complete")
+_CUT_OFF = ("length", "max_tokens", "model_length", "model_context_window_exceeded")
+_REFUSED = ("content_filter", "refusal", "safety", "prohibited_content", "sensitive", "guardrail_intervened")
 
 _by_key = lru_cache(by_key)
 _END_TOKEN = re.compile(rb"(?:<[^<>\s]+>\s*)+$")
@@ -21,59 +31,71 @@ _END_TOKEN = re.compile(rb"(?:<[^<>\s]+>\s*)+$")
 
 @dataclass(frozen=True)
 class Completion:
-    """`cost` is None if the server did not say what it used. With no `label`, `instead` says what came."""
+    """With no `label`, `text` is what came in its place. `chance` is that of the label's tokens."""
 
-    label: str | None
-    confidence: float | None
-    cost: float | None
-    instead: str = ""
-    is_refusal: bool = False
+    kind: Kind
+    text: str = ""
+    usage: Usage = field(default_factory=Usage)
+    label: str | None = None
+    chance: float | None = None
+    fields: Mapping[str, object] = field(default_factory=dict)  # Those of a reply in JSON, by `question_key`.
+
+    def stated_confidence(self, key: str) -> float | None:
+        """From 0 to 1, although some models give a percentage."""
+        value = checks.number(self.fields.get(question_key(key)))
+        if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 100:
+            return None
+        return value if value <= 1 else value / 100
+
+    def stated_reason(self, key: str) -> str | None:
+        return reason if isinstance(reason := self.fields.get(question_key(key)), str) else None
 
 
-def read_completion(body: object, asked: Questionnaire, tariff: Tariff) -> Completion:
-    choice, cost = part(body, "choices", 0), _cost(part(body, "usage"), tariff)
-    text, reason = _text(part(choice, "message", "content")), part(choice, "finish_reason")
-    if (refusal := part(choice, "message", "refusal")) or reason == "content_filter":
-        return Completion(None, None, cost, f"a refusal: {shown(refusal or reason)}", is_refusal=True)
-    # An answer that breaks off may be the start of another class, as 1 is of 10. JSON shows that it is whole.
-    whole = (in_object(text) or "") if reason == "length" else text
-    fields = (
-        {"": whole} if asked.is_one else {question_key(str(key)): own for key, own in (object_in(text) or {}).items()}
-    )
+def read_completion(body: object, asked: Questionnaire) -> Completion:
+    """Only a reply that finished, and has one plain reading, is a label."""
+    choice, usage = part(body, "choices", 0), Usage.of(part(body, "usage"))
+    ending = str(part(choice, "finish_reason") or "").lower()
+    if (refusal := part(choice, "message", "refusal")) or ending.startswith(_REFUSED):
+        return Completion("refusal", str(refusal or ending), usage)
+    if ending in _CUT_OFF:
+        return Completion("cut_off", "", usage)
+    if (error := part(choice, "error")) or ending not in _FINISHED:
+        return Completion("broken", str(part(error, "message") or error or ending), usage)
+
+    content = _content(part(choice, "message", "content"))
+    text = after_thought(content) if content.strip() else _answer_in_reasoning(part(choice, "message"), asked)
+    fields = {question_key(str(key)): own for key, own in (object_in(text) or {}).items()}
     tokens, answers, chances = part(choice, "logprobs", "content"), dict[str, str](), list[float | None]()
     for name, own in asked.spellings.items():
-        classes, given = _by_key(tuple(own)), fields.get(question_key(name))
+        classes, given = _by_key(tuple(own)), text if asked.is_one else fields.get(question_key(name))
         given = (YES if given else NO) if asked.are_tags and isinstance(given, bool) else given
         if given is not None and (spelling := named_class(str(given), classes)) is not None:
             answers[name] = classes[class_key(spelling)]
-            chances.append(_confidence(tokens, spelling, name))
+            chances.append(_chance(tokens, spelling, name or "label" * ("label" in fields)))
     if len(answers) == len(asked.names):
-        confidence = None if None in chances else math.prod(chance or 0 for chance in chances)
-        return Completion(answers[ONLY] if asked.is_one else asked.spelled(answers), confidence, cost)
-    if asked.are_tags and not answers and reason != "length" and text and (label := asked.spelled(text)):
-        return Completion(label, None, cost)
-    cut = ", cut off at max_tokens" * (reason == "length")
-    return Completion(None, None, cost, f"{shown(text) if text else 'empty'}{cut}")
+        chance = None if None in chances else math.prod(chance or 0 for chance in chances)
+        label = answers[ONLY] if asked.is_one else asked.spelled(answers)
+        return Completion("label", "", usage, label, chance, fields)
+    if asked.are_tags and not answers and text and (label := asked.spelled(text)):
+        return Completion("label", "", usage, label, None, fields)
+    return Completion("unreadable", text or content, usage)
 
 
-def part(value: Any, *path: str | int) -> Any:
-    """None where the path leads nowhere."""
-    try:
-        for key in path:
-            value = None if isinstance(value, str) else value[key]
-    except (LookupError, TypeError):
-        return None
-    return value
-
-
-def _text(content: object) -> str:
+def _content(content: object) -> str:
     if isinstance(content, list):
-        content = "".join(text for piece in content if isinstance(text := part(piece, "text"), str))
-    return after_thought(content) if isinstance(content, str) else ""
+        return "".join(text for piece in content if isinstance(text := part(piece, "text"), str))
+    return content if isinstance(content, str) else ""
 
 
-def _confidence(tokens: object, spelling: str, question: str) -> float | None:
-    """The chance of the tokens that spell the label, after the question's name if it has one.
+def _answer_in_reasoning(message: object, asked: Questionnaire) -> str:
+    """Some servers file the whole reply as reasoning. Real reasoning is a draft, so this must be a bare answer."""
+    text = _content(part(message, "reasoning_content") or part(message, "reasoning")).strip()
+    is_object = text.startswith(("{", "```")) and text.endswith(("}", "```"))
+    return text if is_object or (asked.is_one and asked.code(text) is not None) else ""
+
+
+def _chance(tokens: object, spelling: str, key: str) -> float | None:
+    """That of the tokens that spell the label, after its `key` if it has one.
 
     They may stand among others that the content lacks.
     """
@@ -83,8 +105,8 @@ def _confidence(tokens: object, spelling: str, question: str) -> float | None:
         pieces = [bytes(list(one["bytes"])) if one.get("bytes") else one["token"].encode() for one in tokens]
         text = _END_TOKEN.sub(b"", b"".join(pieces))
         forms = b"|".join(re.escape(form.encode()) for form in (spelling, json.dumps(spelling)[1:-1]))
-        key = rb"[\"']%b[\"']\s*:\W*?" % re.escape(question.encode()) if question else b""
-        *_, found = re.finditer(rb"%b(?<![^\W_])(%b)(?![^\W_])" % (key, forms), text)
+        lead = rb"[\"'](?i:%b)[\"']\s*:\W*?" % re.escape(key.encode()) if key else b""
+        *_, found = re.finditer(rb"%b(?<![^\W_])(%b)(?![^\W_])" % (lead, forms), text)
         total, end = 0.0, 0
         for token, piece in zip(tokens, pieces, strict=True):
             start, end = end, end + len(piece)
@@ -93,17 +115,3 @@ def _confidence(tokens: object, spelling: str, question: str) -> float | None:
     except (AttributeError, LookupError, TypeError, ValueError):
         return None
     return None if math.isnan(total) else math.exp(min(total, 0))
-
-
-def _cost(usage: object, tariff: Tariff) -> float | None:
-    if not tariff.is_metered:
-        return tariff.call
-    read, written, total = (_count(part(usage, f"{kind}_tokens")) for kind in ("prompt", "completion", "total"))
-    if not read:
-        return None
-    cached = min(_count(part(usage, "prompt_tokens_details", "cached_tokens")), read)
-    return tariff.cost(read, max(written, total - read), cached)  # Some count reasoning only in the total.
-
-
-def _count(value: object) -> float:
-    return value if isinstance(value, int | float) and 0 <= value < 1e12 else 0

@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import Any
 
 from crowdcost.connectors.base import Setup
+from crowdcost.connectors.display import name_beside
 from crowdcost.connectors.images import image_url
 from crowdcost.connectors.llm.keys import Keys
 from crowdcost.errors import InputError
@@ -18,56 +19,94 @@ from crowdcost.formats.faults import listed
 _FIELD = re.compile(r'\{\{([^{}"\n]+)\}\}|\{([^{}"\n]+)\}')
 _SAMPLE = 1_000  # Tasks, for an estimate.
 # In tokens. No token is shorter than a byte, and a server wraps the messages in a template of its own.
-_BYTES_PER_TOKEN, _USUAL_WRAPPING, _MOST_WRAPPING, _USUAL_ANSWER = 3.5, 30, 300, 10
+BYTES_PER_TOKEN, _USUAL_WRAPPING, _MOST_WRAPPING = 3.5, 30, 300
+# In tokens: what a reply usually takes, and room that is ample for it, unless the model thinks first.
+_USUAL_ANSWER, _USUAL_REASON = 10, 40
+_ROOM_FOR_FRAME, _ROOM_FOR_ANSWER, _ROOM_FOR_REASON = 70, 30, 200
+_REMINDER = "Write nothing before or after it, and give exactly one answer."
 
 
 @dataclass(frozen=True)
 class Question:
-    """The call for one task, with the `estimate` of its cost and the `most` that it can cost."""
+    """The call for one task. Its messages have a `size` in bytes, about so many `tokens`, and at most `most_tokens`."""
 
     code: int
     task: str
     text: str
     image: str
+    is_empty: bool
+    size: int
+    tokens: float
+    most_tokens: int
     estimate: float
-    most: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Form:
+    """How a reply is asked for. One that follows an unreadable reply `reminds` the model of that."""
+
+    has_schema: bool
+    asks_confidence: bool
+    reminds: bool = False
 
 
 class Prompts:
     def __init__(self, setup: Setup, keys: Keys) -> None:
         self._setup, self._keys, self.asked = setup, keys, setup.asked
-        self.columns = [name.strip() for _, name in _FIELD.findall(keys.prompt) if name]
-        self.columns += [keys.image] if keys.image else []
+        named = [name.strip() for _, name in _FIELD.findall(keys.prompt) if name]
+        self._shown = named if keys.prompt else [name for name in setup.display.shown if name != keys.image]
+        self.columns = [*self._shown, keys.image] if keys.image else self._shown
         self._check_columns()
         # A yes or a no for each tag, unlike a list, makes the model weigh every one.
         self._fields = self.asked.fields if self.asked.is_one else self.asked.spellings
-        self.schema = {
-            "type": "object",
-            "properties": {name: {"type": "string", "enum": own} for name, own in self._fields.items()},
-            "required": list(self._fields),
-            "additionalProperties": False,
-        }
-        self._instruction_size = _size(self._instruction(is_structured=True))
-        self._schema_size = _size(json.dumps(self.schema, ensure_ascii=False))
+        self.confidence_key, self.reason_key = (name_beside(key, self._fields, ()) for key in ("confidence", "reason"))
+        self.least_room = _ROOM_FOR_FRAME + _ROOM_FOR_ANSWER * len(self._fields) + _ROOM_FOR_REASON * keys.reason
+
+        usual = Form(has_schema=True, asks_confidence=keys.confidence and not keys.logprobs)
+        longest = Form(has_schema=True, asks_confidence=keys.confidence, reminds=True)
+        self._usual_size = _size(self._instruction(usual))
+        longest_size = _size(self._instruction(longest) + json.dumps(self.schema(longest), ensure_ascii=False))
+        self._most_added = longest_size - self._usual_size + _MOST_WRAPPING
+        written = _USUAL_ANSWER * (len(self._fields) + usual.asks_confidence) + _USUAL_REASON * keys.reason
+        self._usual_answer = min(written, keys.max_tokens or written)
 
     def question(self, code: int, record: Mapping[str, Any]) -> Question:
-        """The template is filled in one pass, so braces in a task's text are text."""
-        keys = self._keys
-        text = _FIELD.sub(lambda at: f"{{{at[1]}}}" if at[1] else cell_text(record.get(at[2].strip())), keys.prompt)
-        image = cell_text(record.get(keys.image)).strip() if keys.image else ""
-        size, seen = _size(text) + self._instruction_size, keys.image_tokens * bool(image)
-        answer = min(_USUAL_ANSWER * len(self._fields), keys.max_tokens)
-        usual = keys.tariff.cost(size / _BYTES_PER_TOKEN + _USUAL_WRAPPING + seen, answer)
-        most = keys.tariff.cost(size + self._schema_size + _MOST_WRAPPING + seen, keys.max_tokens)
-        return Question(code, cell_text(record["task"]), text, image, usual, most)
+        keys, cells = self._keys, {name: cell_text(record.get(name)) for name in self.columns}
+        if keys.prompt:  # In one pass, so that braces in a task's text are text.
+            text = _FIELD.sub(lambda at: f"{{{at[1]}}}" if at[1] else cells[at[2].strip()], keys.prompt)
+        else:
+            text = "\n\n".join(f"<{name}>\n{cells[name]}\n</{name}>" for name in self._shown if cells[name].strip())
+        image, size = cells[keys.image].strip() if keys.image else "", _size(text) + self._usual_size
+        content = [cell for name, cell in cells.items() if name != "task"]
+        seen = keys.image_tokens * bool(image)
+        tokens = size / BYTES_PER_TOKEN + _USUAL_WRAPPING + seen
+        return Question(
+            code=code,
+            task=cell_text(record["task"]),
+            text=text,
+            image=image,
+            is_empty=bool(content) and not any(cell.strip() for cell in content),
+            size=size,
+            tokens=tokens,
+            most_tokens=size + self._most_added + seen,
+            estimate=keys.tariff.cost(tokens, self._usual_answer),
+        )
 
-    def messages(self, question: Question, *, is_structured: bool) -> list[dict[str, Any]]:
+    def messages(self, question: Question, form: Form) -> list[dict[str, Any]]:
         content: object = question.text
         if question.image:
             image = {"type": "image_url", "image_url": {"url": image_url(question.image, self._setup.folder)}}
-            content = [{"type": "text", "text": question.text}, image]
-        instruction = self._instruction(is_structured=is_structured)
-        return [{"role": "system", "content": instruction}, {"role": "user", "content": content}]
+            content = [{"type": "text", "text": question.text}, image] if question.text else [image]
+        return [{"role": "system", "content": self._instruction(form)}, {"role": "user", "content": content}]
+
+    def schema(self, form: Form) -> dict[str, Any]:
+        """The answers come first. After a reason, the chance of their tokens would be near 1 whatever the task."""
+        fields: dict[str, Any] = {name: {"type": "string", "enum": own} for name, own in self._fields.items()}
+        if form.asks_confidence:
+            fields[self.confidence_key] = {"type": "number"}
+        if self._keys.reason:
+            fields[self.reason_key] = {"type": "string"}
+        return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
 
     def estimate(self) -> float | None:
         """The mean cost of a call, if it goes by the token. The order of the tasks does not sway it."""
@@ -78,23 +117,37 @@ class Prompts:
         records = ({**json.loads(data or "{}"), "task": task} for task, data in sample["task", "data"].rows())
         return float(f"{fmean(self.question(0, record).estimate for record in records):.3g}")
 
-    def _instruction(self, *, is_structured: bool) -> str:
-        if not self.asked.is_one:
+    def _instruction(self, form: Form) -> str:
+        further = []
+        if form.asks_confidence:
+            further.append(f'"{self.confidence_key}", the probability from 0 to 1 that your answer is right')
+        if self._keys.reason:
+            further.append(f'"{self.reason_key}", which says why in one sentence')
+        if self.asked.is_one:
+            labels = ", ".join(json.dumps(name, ensure_ascii=False) for name in self._fields["label"])
+            reply = 'the JSON object {"label": "..."}' if form.has_schema or further else "the label"
+            sentences = [f"Choose one of these labels: {labels}.", f"Reply with {reply} alone."]
+        else:
             choices = json.dumps(self._fields, ensure_ascii=False)
             what = "whether each of these tags applies" if self.asked.are_tags else "each of these questions"
-            task = f"Answer {what}, with one of its choices: {choices}. Reply with a JSON object of the answers alone."
-            return f"{self._keys.system}\n\n{task}".lstrip()
-        labels = ", ".join(json.dumps(name, ensure_ascii=False) for name in self._fields["label"])
-        form = 'the JSON object {"label": "..."}' if is_structured else "the label"
-        return f"{self._keys.system}\n\nChoose one of these labels: {labels}. Reply with {form} alone.".lstrip()
+            sentences = [
+                f"Answer {what}, with one of its choices: {choices}.",
+                "Reply with a JSON object of the answers alone.",
+            ]
+        if further:
+            sentences.append(f"At the end of that object, add {', and then '.join(further)}.")
+        if form.reminds:
+            sentences.append(_REMINDER)
+        parts = [self._keys.system, self._setup.guideline.text, " ".join(sentences)]
+        return "\n\n".join(filter(None, parts)).lstrip()
 
     def _check_columns(self) -> None:
-        wanted, columns = self.columns, dict.fromkeys(["task", *self._setup.display.cells])
-        if not wanted:
+        columns = dict.fromkeys(["task", *self._setup.display.cells])
+        if not self.columns:
             raise InputError(
                 f"The prompt shows nothing of the task. Name a column in braces, such as {{{[*columns][-1]}}}."
             )
-        if unknown := [name for name in wanted if name not in columns]:
+        if unknown := [name for name in self.columns if name not in columns]:
             raise InputError(
                 f"The tasks have no column {listed(unknown)}. They have {listed(columns, 20)}, where task is the id. "
                 "For plain braces around a word, double them."

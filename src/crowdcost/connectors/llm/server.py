@@ -1,178 +1,190 @@
-"""One call to a model's server, and what its failure means."""
+"""One call to a model, in a form that its server takes, with room enough for the reply."""
 
-import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any
 
-from crowdcost.connectors import access
-from crowdcost.connectors.llm.completions import Completion, part, read_completion
+from crowdcost.connectors.llm.client import Client
+from crowdcost.connectors.llm.completions import Completion, Kind, read_completion
+from crowdcost.connectors.llm.failures import PASSING, Failure
 from crowdcost.connectors.llm.keys import Keys
-from crowdcost.connectors.llm.prompts import Prompts, Question
-from crowdcost.errors import InputError
+from crowdcost.connectors.llm.lessons import Lessons
+from crowdcost.connectors.llm.parts import parsed, part
+from crowdcost.connectors.llm.prices import Usage
+from crowdcost.connectors.llm.prompts import Form, Prompts, Question
 
-if TYPE_CHECKING:
-    from openai import OpenAI
-
-_CONNECTING = 10  # Seconds.
-# Servers differ in their statuses for these, so their words count too.
-_NO_CREDIT = re.compile(r"insufficient_quota|credit balance|insufficient (credit|balance|funds)", re.IGNORECASE)
-_BAD_KEY = re.compile(r"api[ _]key", re.IGNORECASE)
-_BAD_MODEL = re.compile(r"model_not_found|(invalid|unknown) model|model\b.*(not found|not exist|not a valid)", re.I)
-_BAD_TASK = re.compile(r"context[ _](length|size|window)|too long|content[ _](filter|policy)", re.IGNORECASE)
 # Parts of a request that not every server takes, and how a server names them when it refuses one.
 _EXTRAS = {
     "logprobs": re.compile(r"log_?prob", re.IGNORECASE),
-    "response_format": re.compile(r"response_format|schema|structured|grammar", re.IGNORECASE),
+    "response_format": re.compile(r"response_format|schema|structured|grammar|json output", re.IGNORECASE),
     "temperature": re.compile(r"temperature", re.IGNORECASE),
-    "max_tokens": re.compile(r"max_completion_tokens"),
+    "max_tokens": re.compile(r"use \W*max_completion_tokens", re.IGNORECASE),
 }
+# Tokens of room for a reply that was cut off: enough for most thoughts, and then above the 25,000 that OpenAI advises.
+_ROOMS = (4_000, 32_000)
+_HEADROOM = 4  # Times the longest reply so far. The lengths of thoughts vary widely.
+_SMALLEST_WINDOW = 1_000  # Tokens. No server cuts a prompt to fewer.
+_PADDING = " 1 2 3 4 5 6 7 8"
+_UNBILLED = Usage(is_unbilled=True)
 
-Cause = Literal["setup", "task", "rejected", "busy", "down", "unreachable", "silent"]
 
+@dataclass(frozen=True)
+class Attempt:
+    """A question, with so many tokens of `room` for the reply. After an unreadable one, it `reminds` the model."""
 
-@dataclass(eq=False)
-class Failure(Exception):
-    """By its `cause`:
-
-    `setup`: no call will work until the user acts. `task`: this one never will. `rejected`: it is either of those.
-    `busy`, `down` and `unreachable` pass, perhaps after a `wait`. So does `silent`, but that call may be billed.
-    """
-
-    cause: Cause
-    message: str
-    wait: float = 0.0
-    said: str = ""  # The server's own part of the message.
+    question: Question
+    room: int
+    reminds: bool = False
 
 
 class Server:
     def __init__(self, keys: Keys, prompts: Prompts) -> None:
-        self._keys, self._prompts, self._secret = keys, prompts, ""
-        self.asked = prompts.asked
-        unwanted = {"logprobs": not keys.logprobs, "response_format": not keys.structured}
-        self._extras = frozenset(name for name in _EXTRAS if not unwanted.get(name) and name not in keys.options)
+        self._keys, self._prompts, self.client = keys, prompts, Client(keys)
+        self.lessons = Lessons.of({}, keys)
         self.is_known = False  # It has answered, so the form of a request is settled.
-        self.excess = 1.0  # The largest ratio of a call's bill to what we took for its ceiling.
-        self.client: OpenAI
+        self._room_taken: int | None = None  # Once it has refused more.
+        self._least_room = min(prompts.least_room, keys.max_tokens or prompts.least_room)
+        self._room_needed = 0  # Until a reply has finished: what follows the last one that was cut off.
 
-    def connect(self) -> None:
-        keys = self._keys
-        try:
-            import openai
-        except ImportError:
-            raise InputError(f"The source {keys.name!r} needs the llm extra: pip install 'crowdcost[llm]'.") from None
-        secret = keys.api_key_env and access.secret(keys.api_key_env, repr(keys.name))
-        if hasattr(self, "client") and secret == self._secret:
-            return
-        # Left to itself, the client would send the OpenAI credentials of the environment to any server. And its own
-        # retries could be billed without our knowing.
-        self._secret, key = secret, secret or "none"
-        self.client = openai.OpenAI(
-            base_url=keys.base_url,
-            api_key=key,
-            default_headers={"Authorization": f"Bearer {key}"},
-            timeout=openai.Timeout(keys.timeout, connect=min(keys.timeout, _CONNECTING)),
-            max_retries=0,
-        )
+    @property
+    def asks_confidence(self) -> bool:
+        return self._form(self._extras(), reminds=False).asks_confidence
 
-    def ask(self, question: Question) -> Completion:
-        """Until the server `is_known`, a rejected request, which is free, is tried again in plainer forms."""
-        extras, tried = self._extras, set()
+    def usual_room(self) -> int:
+        learnt = _HEADROOM * self.lessons.longest or self._room_needed
+        room = self._keys.max_tokens or max(min(learnt, _ROOMS[-1]), self._least_room)
+        return min(room, self._room_taken or room)
+
+    def more_room(self, room: int) -> int:
+        """After a reply was cut off. The user's own limit is never passed."""
+        return self._keys.max_tokens or next((more for more in _ROOMS if more >= 2 * room), _ROOMS[-1])
+
+    def less_room(self, room: int) -> int:
+        """After a request was too large, as that may be for the room alone."""
+        return max(room // 2, self._least_room)
+
+    def learn(self, completion: Completion, room: int) -> None:
+        if completion.kind == "label":
+            self.lessons.longest = max(self.lessons.longest, int(min(completion.usage.written, room)), 1)
+        elif completion.kind == "cut_off":
+            self._room_needed = self.more_room(room)
+
+    def leave_out(self, *extras: str) -> None:
+        self.lessons.left_out = tuple(sorted({*self.lessons.left_out, *extras}))
+
+    def extras_named(self, failure: Failure) -> list[str]:
+        """Those that are sent, and that it complains of."""
+        return [name for name in sorted(self._extras()) if _EXTRAS[name].search(failure.said)]
+
+    def ask(self, attempt: Attempt) -> Completion:
+        """A request that is refused costs nothing, so it is sent again in a plainer form, or with less room."""
+        extras, tried, asked_room = self._extras(), set[frozenset[str]](), attempt.room
         while True:
             tried.add(extras)
             try:
-                completion = self._post(self.body(question, extras))
+                reply = self._post(attempt, extras)
+                break
             except Failure as failure:
-                named = [
-                    extras - {name} for name in _EXTRAS if name in extras and _EXTRAS[name].search(failure.message)
-                ]
-                blind = [self._extras - set(names) for names in (["logprobs"], ["response_format"])]
-                blind += [extras - {"logprobs", "response_format"}]
-                forms = {"rejected": named + blind, "down": named}.get(failure.cause, [])
-                if self.is_known or not (forms := [form for form in forms if form not in tried]):
+                if forms := [form for form in self._plainer(extras, failure) if form not in tried]:
+                    extras = forms[0]
+                elif failure.cause == "too_large" and attempt.room > self._least_room:
+                    attempt = replace(attempt, room=self.less_room(attempt.room))
+                elif completion := as_completion(failure):
+                    if completion.kind == "cut_off":  # The model has written, so the form was right.
+                        self.leave_out(*self._extras() - extras)
+                    return completion
+                else:
                     raise
-                extras = forms[0]
-            else:
-                self._extras, self.is_known = extras, True
-                return completion
+        if not self.is_known:
+            self.leave_out(*self._extras() - extras)
+            self.is_known = True
+        if attempt.room < asked_room or attempt.room > (self._room_taken or attempt.room):
+            self._room_taken = attempt.room
+        completion = read_completion(reply, self._prompts.asked)
+        if self._lost_part(attempt, reply, completion.usage):
+            why = (
+                f"the server cut the task to {completion.usage.read:,.0f} tokens. Give the model a longer context, in "
+                "Ollama with OLLAMA_CONTEXT_LENGTH"
+            )
+            return Completion("too_large", why, completion.usage)
+        return completion
 
-    def body(self, question: Question, extras: frozenset[str] | None = None) -> dict[str, Any]:
-        keys, extras = self._keys, self._extras if extras is None else extras
-        schema = {"name": "answer", "strict": True, "schema": self._prompts.schema}
+    def body(self, attempt: Attempt, extras: frozenset[str] | None = None) -> dict[str, Any]:
+        keys, extras = self._keys, self._extras() if extras is None else extras
+        form = self._form(extras, reminds=attempt.reminds)
+        schema = {"name": "answer", "strict": True, "schema": self._prompts.schema(form)}
         values = {
             "logprobs": True,
             "response_format": {"type": "json_schema", "json_schema": schema},
             "temperature": 0,
-            "max_tokens": keys.max_tokens,
+            "max_tokens": attempt.room,
         }
         return {
             "model": keys.model,
-            "messages": self._prompts.messages(question, is_structured="response_format" in extras),
+            "messages": self._prompts.messages(attempt.question, form),
             **{name: value for name, value in values.items() if name in extras},
-            **({} if "max_tokens" in extras else {"max_completion_tokens": keys.max_tokens}),
+            **({} if "max_tokens" in extras else {"max_completion_tokens": attempt.room}),
             **keys.options,
         }
 
-    def _post(self, body: dict[str, Any]) -> Completion:
-        # The typed `chat.completions.create` would build objects for every token, and trust their shapes.
-        with self.failures():
-            text = self.client.post("/chat/completions", body=body, cast_to=str)
-        found = None
-        with suppress(ValueError, RecursionError):
-            found = json.loads(text)
-        if isinstance(part(found, "choices"), list):
-            return read_completion(found, self.asked, self._keys.tariff)
-        if part(found, "error"):  # Gateways pass a model's error on under a status of 200.
-            status = part(found, "error", "code")
-            raise self.failure(status if isinstance(status, int) else 500, found)
+    def _extras(self) -> frozenset[str]:
+        keys = self._keys
+        unwanted = [
+            name for name, is_on in (("logprobs", keys.logprobs), ("response_format", keys.structured)) if not is_on
+        ]
+        return frozenset(_EXTRAS) - {*unwanted, *keys.options, *self.lessons.left_out}
+
+    def _form(self, extras: frozenset[str], *, reminds: bool) -> Form:
+        asks_confidence = self._keys.confidence and "logprobs" not in extras
+        return Form(has_schema="response_format" in extras, asks_confidence=asks_confidence, reminds=reminds)
+
+    def _plainer(self, extras: frozenset[str], failure: Failure) -> list[frozenset[str]]:
+        """Forms to try next: without what the server names, or else without what servers most often lack."""
+        if self.is_known or failure.cause not in ("rejected", "down", "too_large"):
+            return []
+        named = [extras - {name} for name in self.extras_named(failure) if name in extras]
+        if failure.cause != "rejected":
+            return named
+        usual = self._extras()
+        return [*named, usual - {"logprobs"}, usual - {"response_format"}, extras - {"logprobs", "response_format"}]
+
+    def _post(self, attempt: Attempt, extras: frozenset[str]) -> object:
+        content = self.client.chat(self.body(attempt, extras), self._keys.seconds_for(attempt.room))
+        reply = parsed(content)
+        choices, error = part(reply, "choices"), part(reply, "error")
+        if error and not choices:  # Gateways pass a model's error on under a status of 200.
+            status = part(error, "code")
+            raise self.client.failure(status if isinstance(status, int) else 500, reply)
+        if isinstance(choices, list):
+            return reply
         if not self.is_known:
-            raise Failure("setup", f"Its reply is no chat completion: {self.quoted(text)}. Check base_url.")
+            said = self.client.quoted(content.decode(errors="replace"))
+            raise Failure("setup", f"Its reply is no chat completion: {said}. Check base_url.")
         raise Failure("silent", "its reply was no chat completion")
 
-    @contextmanager
-    def failures(self) -> Iterator[None]:
-        """Turn the client's errors into a `Failure`."""
-        import openai
-
+    def _lost_part(self, attempt: Attempt, reply: object, usage: Usage) -> bool:
+        """Whether the server dropped some of the task to fit its window, as Ollama does without a word."""
+        question = attempt.question
+        if not _SMALLEST_WINDOW <= usage.read < question.size:
+            return False
+        if usage.read + usage.cached < len(question.text.split()):  # No token holds two words.
+            return True
+        is_free = self._keys.tariff.is_free and not usage.dollars
+        if not is_free and part(reply, "system_fingerprint") != "fp_ollama":
+            return False
+        # Where it costs nothing, make sure: a longer task must take more tokens.
+        longer = Attempt(replace(question, text=question.text + _PADDING), 1, attempt.reminds)
         try:
-            yield
-        except openai.APIStatusError as error:
-            wait = 0.0
-            with suppress(ValueError):
-                wait = max(0.0, float(error.response.headers.get("retry-after", 0)))
-            raise self.failure(error.status_code, error.body, wait) from None
-        except openai.APIConnectionError as error:
-            if type(error.__cause__).__name__ in ("ConnectError", "ConnectTimeout", "ProxyError"):
-                why = self.quoted(str(error.__cause__))
-                raise Failure("unreachable", f"{self._keys.base_url} cannot be reached: {why}") from None
-            is_slow = isinstance(error, openai.APITimeoutError)
-            why = f"no reply came within the timeout of {self._keys.timeout:g} s" if is_slow else "the line was cut"
-            raise Failure("silent", why) from None
+            return 0 < Usage.of(part(self._post(longer, self._extras()), "usage")).read <= usage.read
+        except Failure as failure:
+            if failure.cause in PASSING:
+                raise
+            return False
 
-    def failure(self, status: int, body: object, wait: float = 0.0) -> Failure:
-        error = part(body, 0) or body
-        error = part(error, "error") or error
-        words = f"{part(error, 'code')} {part(error, 'type')} {part(error, 'message') or error}"
-        said, keys = f"it answered {status}, {self.quoted(str(part(error, 'message') or error))}", self._keys
-        if status == 402 or _NO_CREDIT.search(words):
-            return Failure("setup", f"The account is out of credit: {said}.", said=said)
-        if status == 429:
-            return Failure("busy", said, wait)
-        if status == 413 or (status != 401 and _BAD_TASK.search(words)):
-            return Failure("task", said)
-        if status >= 500 or status in (408, 409):
-            return Failure("silent" if status in (504, 524) else "down", said, wait)
-        if status == 401 or _BAD_KEY.search(words):
-            remedy = f"Check the key in {keys.api_key_env}" if keys.api_key_env else "Name its variable in api_key_env"
-            return Failure("setup", f"The server wants another key: {said}. {remedy}.", said=said)
-        if status in (400, 403, 422) and not _BAD_MODEL.search(words):
-            if status != 403 or self.is_known or _EXTRAS["logprobs"].search(words):
-                return Failure("rejected", said)
-            return Failure("setup", f"The key may not use the model {keys.model!r}: {said}.", said=said)
-        remedy = "Check model and base_url. If it is gone for good, set retired = true"
-        return Failure("setup", f"The model {keys.model!r} is not at {keys.base_url}: {said}. {remedy}.", said=said)
 
-    def quoted(self, text: str) -> str:
-        return access.quoted(text, self._secret)
+def as_completion(failure: Failure) -> Completion | None:
+    """For an error that is the server's last word on this attempt. A reply that was cut off may be billed."""
+    kinds: dict[str, Kind] = {"cut_off": "cut_off", "filtered": "refusal", "too_large": "too_large"}
+    if (kind := kinds.get(failure.cause)) is None:
+        return None
+    return Completion(kind, failure.message, Usage() if kind == "cut_off" else _UNBILLED)

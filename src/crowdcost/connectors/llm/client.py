@@ -1,0 +1,86 @@
+"""HTTP to a model's server. It sends no header but its own, follows no redirect, and never retries unseen."""
+
+import os
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from crowdcost.connectors import access
+from crowdcost.connectors.llm.failures import Failure, failure_of
+from crowdcost.connectors.llm.keys import Keys
+from crowdcost.connectors.llm.parts import parsed
+
+if TYPE_CHECKING:
+    import httpx2
+
+_CONNECTING = 10  # Seconds.
+# They say whom OpenAI bills, and are nobody else's business.
+_OPENAI_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
+
+
+class Client:
+    def __init__(self, keys: Keys) -> None:
+        self._keys, self._secret = keys, ""
+        self._http: httpx2.Client | None = None
+
+    def connect(self) -> None:
+        """The key is looked up anew, as a notebook may have set it since."""
+        import httpx2
+
+        keys = self._keys
+        self._secret = keys.api_key_env and access.secret(keys.api_key_env, repr(keys.name))
+        if self._http is None:
+            limits = httpx2.Limits(max_connections=None, max_keepalive_connections=keys.concurrency)
+            self._http = httpx2.Client(limits=limits)
+        self._headers = self._credentials()
+
+    def _credentials(self) -> dict[str, str]:
+        address, secret = self._keys.address, self._secret
+        # Azure's dated interface takes a key in a header of its own, and only Microsoft Entra's tokens as a bearer's.
+        if secret and address.api_version and not secret.startswith("eyJ"):
+            return {"api-key": secret}
+        headers = {"Authorization": f"Bearer {secret}"} if secret else {}
+        for header, variable in _OPENAI_HEADERS.items():
+            if address.is_openai and os.environ.get(variable):
+                headers[header] = access.secret(variable, repr(self._keys.name))
+        return headers
+
+    def chat(self, body: dict[str, Any], seconds: float) -> bytes:
+        return self._send("POST", f"{self._keys.address.url}/chat/completions", seconds, {}, json=body)
+
+    def get(self, path: str, **query: Any) -> bytes:
+        """From the account's files and batches."""
+        return self._send("GET", f"{self._keys.address.account_url}/{path}", self._keys.seconds_for(), query)
+
+    def post(self, path: str, **content: Any) -> bytes:
+        return self._send("POST", f"{self._keys.address.account_url}/{path}", self._keys.seconds_for(), {}, **content)
+
+    def _send(self, method: str, url: str, seconds: float, query: dict[str, Any], **content: Any) -> bytes:
+        import httpx2
+
+        assert self._http is not None
+        address, timeout = self._keys.address, httpx2.Timeout(seconds, connect=min(seconds, _CONNECTING))
+        query = query | ({"api-version": address.api_version} if address.api_version else {})
+        try:
+            reply = self._http.request(method, url, params=query, headers=self._headers, timeout=timeout, **content)
+        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
+            raise Failure("unreachable", f"{address.url} cannot be reached: {self.quoted(str(error))}") from None
+        except httpx2.TimeoutException:
+            raise Failure("silent", f"no reply came within the timeout of {seconds:g} s") from None
+        except httpx2.RequestError:
+            raise Failure("silent", "the line was cut") from None
+        if reply.is_success:
+            return reply.content
+        wait = 0.0
+        for header, unit in (("retry-after", 1), ("retry-after-ms", 0.001)):
+            with suppress(KeyError, ValueError):
+                wait = max(0.0, unit * float(reply.headers[header]))
+        raise self.failure(reply.status_code, parsed(reply.content) or reply.text, wait)
+
+    def failure(self, status: int, body: object, wait: float = 0.0) -> Failure:
+        return failure_of(status, body, wait, self._keys, self.quoted)
+
+    def quoted(self, text: str) -> str:
+        return access.quoted(text, self._secret)
+
+    def scrubbed(self, text: str) -> str:
+        return access.scrubbed(text, self._secret)

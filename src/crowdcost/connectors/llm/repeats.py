@@ -1,0 +1,48 @@
+"""Tasks that would make the very same request share one call, in whichever round they are ordered."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+import polars as pl
+
+from crowdcost.connectors.callers import Past, Reply, records_of
+from crowdcost.connectors.llm.prompts import Prompts, Question
+
+
+class Repeats:
+    """Of the `questions`, those that are `distinct` need a call, and `known` has replies for others from the past."""
+
+    def __init__(self, questions: Iterable[Question], past: Past, prompts: Prompts, tasks: pl.DataFrame) -> None:
+        earlier, first = _earlier_replies(past, prompts, tasks), dict[bytes, Question]()
+        self.known: list[Reply] = []
+        self._twins = defaultdict[int, list[int]](list)
+        for question, edition in zip(questions, past.editions(), strict=True):
+            key = _key(question, edition)
+            if key in earlier:
+                self.known.append(earlier[key]._replace(task=question.code))
+            elif key in first:
+                self._twins[first[key].code].append(question.code)
+            else:
+                first[key] = question
+        self.distinct = list(first.values())
+
+    def with_twins(self, replies: Iterable[Reply]) -> Iterator[Reply]:
+        for reply in replies:
+            yield reply
+            if reply.outcome != "failed":
+                yield from (reply._replace(task=twin, cost=0.0) for twin in self._twins.get(reply.task, ()))
+
+
+def _earlier_replies(past: Past, prompts: Prompts, tasks: pl.DataFrame) -> dict[bytes, Reply]:
+    answers, replies = past.answers(), {}
+    rows = answers.select("edition", "label", "confidence", "reason").iter_rows()
+    for record, (edition, label, confidence, reason) in zip(records_of(answers["task"], tasks), rows, strict=True):
+        reply = Reply(0, "declined" if label is None else "labelled", 0.0, label, confidence, reason=reason)
+        replies[_key(prompts.question(0, record), edition)] = reply
+    return replies
+
+
+def _key(question: Question, edition: int) -> bytes:
+    """A task that is asked again must not get its old answer back through a twin."""
+    return hashlib.sha256(repr((edition, question.image, question.text)).encode()).digest()
