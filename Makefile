@@ -31,14 +31,16 @@ firefox: .venv/installed-dev
 chaos: .venv/installed-dev
 	OMP_NUM_THREADS=1 PYTHONPATH=tests $(BIN)/python -m jobs.chaos 100
 
-# Needs llama.cpp, and a chat model in GGUF: make real LLAMA_MODEL=model.gguf. Label Studio is installed if not named.
+# Needs llama.cpp, Ollama and a chat model in GGUF: make real LLAMA_MODEL=model.gguf.
+# Label Studio is installed if not named.
 LLAMA_SERVER ?= llama-server
+OLLAMA ?= ollama
 LABEL_STUDIO ?= build/studio/bin/label-studio
 
 real: .venv/installed-dev $(LABEL_STUDIO)
 	@test -f "$(LLAMA_MODEL)" || { echo "Name a model's file: make real LLAMA_MODEL=model.gguf"; exit 2; }
-	LLAMA_SERVER="$(LLAMA_SERVER)" LLAMA_MODEL="$(LLAMA_MODEL)" LABEL_STUDIO="$(LABEL_STUDIO)" \
-		$(BIN)/pytest tests/jobs tests/formats -k 'real_servers or label_studio_server or [real'
+	LLAMA_SERVER="$(LLAMA_SERVER)" OLLAMA="$(OLLAMA)" LLAMA_MODEL="$(LLAMA_MODEL)" LABEL_STUDIO="$(LABEL_STUDIO)" \
+		$(BIN)/pytest tests/jobs tests/formats -k 'real_servers or real_models or label_studio_server or [real'
 
 build/studio/bin/label-studio:
 	$(PYTHON) -m venv build/studio

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from types import SimpleNamespace
 
 import httpx2
@@ -20,20 +21,22 @@ def needs(*variables):
 
 
 @contextmanager
-def _serving(command, folder, environment):
-    """Yields the address once the server is well. The command gets its `--port`."""
+def _serving(command, folder, environment, health="health"):
+    """Yields the address once the server is well. `PORT` in the command or the environment stands for its port."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    url, environment = f"http://127.0.0.1:{port}", {"HOME": str(folder), "PATH": os.environ["PATH"], **environment}
+    url, command = f"http://127.0.0.1:{port}", [str(port) if word == "PORT" else word for word in command]
+    environment = {name: value.replace("PORT", str(port)) for name, value in environment.items()}
+    environment |= {"HOME": str(folder), "PATH": os.environ["PATH"]}
     with (
         (folder / "log").open("w") as log,
-        subprocess.Popen([*command, "--port", str(port)], env=environment, stdout=log, stderr=log) as server,
+        subprocess.Popen(command, env=environment, stdout=log, stderr=log) as server,
     ):
         try:
             for _ in range(900):
                 assert server.poll() is None, (folder / "log").read_text()
                 with suppress(httpx2.TransportError):
-                    if httpx2.get(f"{url}/health", follow_redirects=True, trust_env=False).is_success:
+                    if httpx2.get(f"{url}/{health}", follow_redirects=True, trust_env=False).is_success:
                         break
                 time.sleep(1)
             yield url
@@ -43,14 +46,25 @@ def _serving(command, folder, environment):
 
 def llama_server(folder):
     command = [os.environ["LLAMA_SERVER"], "--model", os.environ["LLAMA_MODEL"], "--host", "127.0.0.1"]
-    return _serving([*command, "--ctx-size", "2048", "--threads", "1", "--offline"], folder, {})
+    return _serving([*command, "--ctx-size", "2048", "--threads", "1", "--offline", "--port", "PORT"], folder, {})
+
+
+@contextmanager
+def ollama(folder, window):
+    """It has the model of `llama_server` under the name `local`."""
+    environment = {"OLLAMA_HOST": "127.0.0.1:PORT", "OLLAMA_CONTEXT_LENGTH": str(window), "OLLAMA_NO_CLOUD": "1"}
+    with _serving([os.environ["OLLAMA"], "serve"], folder, environment, "api/version") as url:
+        (folder / "Modelfile").write_text(f"FROM {Path(os.environ['LLAMA_MODEL']).resolve()}\n")
+        command = [os.environ["OLLAMA"], "create", "local", "--file", folder / "Modelfile"]
+        subprocess.run(command, env={"HOME": str(folder), "OLLAMA_HOST": url}, check=True, capture_output=True)
+        yield url
 
 
 @contextmanager
 def label_studio(folder):
     """Yields its `url`, its `owner`, that one's personal access `token`, and four other `people`."""
     command = [os.environ["LABEL_STUDIO"], "start", "--no-browser", "--data-dir", folder]
-    with _serving([*command, "--internal-host", "127.0.0.1"], folder, _OFFLINE) as url:
+    with _serving([*command, "--internal-host", "127.0.0.1", "--port", "PORT"], folder, _OFFLINE) as url:
         yield signed_up(url)
 
 
