@@ -3,12 +3,14 @@
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import polars as pl
 
 from crowdcost import checks
 from crowdcost.errors import InputError
+from crowdcost.formats.cells import shown_column
 from crowdcost.formats.cleaning.rules import as_text, class_key, tidy
 from crowdcost.formats.cleaning.spellings import likely_key
 from crowdcost.formats.columns import candidates, named, plain
@@ -26,13 +28,13 @@ _SCORE = re.compile(r"\s*\([\d.,% ]+\)$")
 
 @dataclass(frozen=True, eq=False)
 class Display:
-    """`tasks` is a list from `read_tasks`, and `cells` has each of its columns as text.
+    """`tasks` is a list from `read_tasks`, and `stored` has each of its columns as text.
 
     People see the columns that are `shown`. Those that are `hidden` were left out since they hold answers.
     """
 
     tasks: pl.DataFrame
-    cells: dict[str, pl.Series]
+    stored: dict[str, pl.Series]
     shown: list[str]
     hidden: list[str]
 
@@ -49,6 +51,11 @@ class Display:
     def of_ids(cls, ids: pl.Series, asked: Questionnaire) -> Self:
         """For a job that was opened from its ledger, which keeps only the tasks' ids."""
         return cls.of(ids.to_frame("task").with_columns(data=pl.lit("{}")), asked)
+
+    @cached_property
+    def cells(self) -> dict[str, pl.Series]:
+        """The columns as people see them."""
+        return {name: shown_column(column) for name, column in self.stored.items()}
 
     def hidden_notice(self, beside: Iterable[str] = ()) -> str:
         """`beside` are columns that one source is shown all the same."""

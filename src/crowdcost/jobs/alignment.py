@@ -10,6 +10,7 @@ import polars as pl
 from crowdcost.connectors.base import Echo
 from crowdcost.connectors.display import ORDER_COLUMNS, Display, name_beside
 from crowdcost.errors import InputError
+from crowdcost.formats.cells import shown_column
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.cleaning.resaved import as_number
 from crowdcost.formats.cleaning.rules import as_text
@@ -30,7 +31,7 @@ def other_content(echo: Echo, ids: pl.Series, display: Display, fields: Iterable
     """
     differs = np.zeros(len(ids), bool)
     for name, own, is_id in _expected(echo, ids, display, (*ORDER_COLUMNS, *fields)):
-        found = echo.columns[name]
+        found = shown_column(echo.columns[name])  # A file may have a chat as its JSON.
         rows = np.flatnonzero((found != own).fill_null(False).to_numpy())
         if not len(rows):
             continue

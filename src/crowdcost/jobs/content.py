@@ -1,4 +1,7 @@
-"""An answer is an answer to what was shown. The ledger holds a digest of that for each task."""
+"""An answer is an answer to what was shown. The ledger holds a digest of that for each task.
+
+It is a digest of the values and not of their layout, so that anyone can work it out from the table of labels.
+"""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -32,11 +35,11 @@ class Content:
 
     @classmethod
     def of(cls, display: Display, named: Sequence[str] = ()) -> "Content":
-        return cls(display, tuple(sorted({*display.shown, *named} & display.cells.keys())))
+        return cls(display, tuple(sorted({*display.shown, *named} & display.stored.keys())))
 
     @cached_property
     def digests(self) -> pl.Series:
-        return task_digests(self.display.cells, self.columns, len(self.display.tasks))
+        return task_digests(self.display.stored, self.columns, len(self.display.tasks))
 
     def events(self, ids: pl.Series, book: Book | None = None) -> list[ContentSeen]:
         """What the `book` lacks. `ids` are the job's tasks, in the order of their codes."""
@@ -56,7 +59,7 @@ class Content:
         return [event]
 
     def _column_digest(self, name: str) -> str:
-        tasks, cells = self.display.tasks, self.display.cells
+        tasks, cells = self.display.tasks, self.display.stored
         return table_digest(as_text(tasks["task"]), _plain(cells[name]))[:_DIGEST_DIGITS] if name in cells else ""
 
     def changed_tasks(self, book: Book) -> Offsets:
@@ -64,7 +67,7 @@ class Content:
         if not (columns := recorded_columns(book)):
             return np.empty(0, np.int64)
         display = self.display
-        now = self.digests if columns == self.columns else task_digests(display.cells, columns, len(display.tasks))
+        now = self.digests if columns == self.columns else task_digests(display.stored, columns, len(display.tasks))
         task = find_ids(display.tasks["task"], book.scope.tasks["task"]).astype(np.int64)
         differs = recorded_digests(book).gather(task).ne_missing(now).to_numpy()
         return np.sort(task[differs & book.is_used[:, task].any(axis=0)])

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from crowdcost.formats.cells import cell_text
+from crowdcost.formats.cells import shown_column, stored_text
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.coding import Coded
 from crowdcost.formats.columns import candidates, plain
@@ -27,7 +27,7 @@ def with_data(sheet: pl.DataFrame, listed: pl.DataFrame | None) -> pl.DataFrame:
         return sheet
     return sheet.hstack(
         [
-            column
+            shown_column(column)
             for column in data_columns(sheet["task"], listed)
             if plain(column.name) not in map(plain, sheet.columns) and not is_answer(column.name)
         ]
@@ -44,9 +44,8 @@ def data_columns(tasks: pl.Series, listed: pl.DataFrame, *, typed: bool = False)
         if typed and {type(value) for value in values} - {type(None)} in ({bool}, {int}, {float}, {int, float}):
             columns.append(pl.Series(name, values, strict=False))
         else:
-            columns.append(
-                pl.Series(name, [None if value is None else cell_text(value) for value in values], pl.String)
-            )
+            cells = [None if value is None else stored_text(value) for value in values]
+            columns.append(pl.Series(name, cells, pl.String))
     return [column.gather(data.codes) for column in columns]
 
 
