@@ -18,10 +18,10 @@ from crowdcost.connectors.display import Display
 from crowdcost.connectors.functions import FUNCTION, Function, Labeller
 from crowdcost.errors import InputError
 from crowdcost.formats.faults import listed
-from crowdcost.formats.options import DEFAULTS
+from crowdcost.formats.options import DEFAULTS, Options
 from crowdcost.formats.output.writing import PathLike, check_output
 from crowdcost.formats.tables.opening import Readable
-from crowdcost.formats.task_lists import read_tasks
+from crowdcost.formats.task_files.job_tasks import read_job_tasks
 from crowdcost.jobs import events
 from crowdcost.jobs.answer_tables import answer_history, bought_answers, dispute_sheet
 from crowdcost.jobs.answers import answer_frame
@@ -29,7 +29,7 @@ from crowdcost.jobs.book import Book
 from crowdcost.jobs.content import Content
 from crowdcost.jobs.final_labels import FinalLabels, deliver, final_labels
 from crowdcost.jobs.inbox import take_at_hand
-from crowdcost.jobs.job_file import JOB_FILE, JobFile, check_content, read_job_file
+from crowdcost.jobs.job_file import JOB_FILE, JobFile, check_content, read_job_file, recorded_ids
 from crowdcost.jobs.labels_file import LABELS
 from crowdcost.jobs.ledger import LEDGER
 from crowdcost.jobs.office import Office
@@ -48,7 +48,8 @@ class Job:
     """A purchase that learns as it buys, and ends with labels and a certificate of their error.
 
     Args:
-        tasks: Ids; or a path or a frame with `task` and what workers are shown.
+        tasks: Ids; or a path or a frame with a row per task. Rows that have no ids are numbered from 1.
+        header: Whether the first row of that file names its columns, where the file leaves it in doubt.
         classes: The labels that a task can have. For several questions, bought together, a list for each by its name.
             A target then holds for every question, unless it too is given by name.
         tags: A label is a list of any of the `classes`. Each is a yes-or-no question, and a recall is that of a tag.
@@ -85,21 +86,25 @@ class Job:
         budget: float | None = None,
         folder: PathLike | None = None,
         show: Sequence[str] | None = None,
+        header: bool | None = None,
         seed: int | None = None,
         currency: str = "$",
         rounds: int = USUAL_ROUNDS,
     ) -> None:
         asked = Questionnaire.checked(classes, tags)
         settings = Settings.checked(sources, checked_aims(asked, locals()), risk, budget, seed, currency, rounds)
-        display = Display.of(read_tasks(tasks), asked, show)
+        folder = None if folder is None else _path(folder)
+        options = Options(header=None if header is None else checks.flag("header", header))
+        listing = read_job_tasks(tasks, options, known_ids=lambda: recorded_ids(folder)).listing
+        display = Display.of(listing, asked, show)
         scope = Scope.checked(display.tasks["task"], asked)
         if folder is not None:
-            if (folder := _path(folder)).is_file():
+            if folder.is_file():
                 raise InputError(f"{folder} is a file. A job needs a folder.")
             folder.mkdir(parents=True, exist_ok=True)
         self._attach(Office(folder), display)
         # Bare ids say nothing of the content, and so cannot contradict the ledger.
-        self._office.set_up(scope, settings, Content.of(display) if display.cells else None)
+        self._office.set_up(scope, settings, Content.of(display) if display.stored else None)
 
     @classmethod
     def open(cls, folder: PathLike, *, as_last_run: bool = False) -> Self:

@@ -21,6 +21,7 @@ from crowdcost.formats.columns import named
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.options import DEFAULTS
 from crowdcost.formats.tables.opening import Readable, open_table
+from crowdcost.formats.task_files.job_tasks import read_job_tasks
 from crowdcost.formats.task_lists import read_tasks
 from crowdcost.jobs.answer_files import identified
 from crowdcost.jobs.answers import answer_frame, as_arriving, coded_answers, label_texts
@@ -173,7 +174,7 @@ class Revising:
     def _content(self, tasks: Readable | bool, file: JobFile | None) -> Content:
         book = self.office.book
         if tasks is not True:
-            listing = read_tasks(tasks)
+            listing = read_job_tasks(tasks, known_ids=lambda: as_text(book.scope.tasks["task"])).listing
             display = Display.of(listing, book.scope.asked)
             if (earlier := recorded_columns(book)) and display.cells.keys() >= set(earlier):
                 display = Display.of(listing, book.scope.asked, earlier)

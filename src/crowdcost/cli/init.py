@@ -63,7 +63,7 @@ def run(
 
     Args:
         folder: The job's folder, which must be new or empty.
-        tasks_file: A table with a row per task: its id, and what workers are shown.
+        tasks_file: A table with a row per task, or a .txt file with a text on each line. Rows with no ids are numbered.
         price: What one crowd label costs, fees included.
         expert_price: What one expert answer costs.
         max_overlap: The most crowd labels that one task can get. Default: 9, or 3 in Label Studio.
@@ -82,11 +82,12 @@ def run(
     from crowdcost.connectors.label_studio.keys import server_address
     from crowdcost.connectors.reading_keys import reading_options
     from crowdcost.formats.cleaning.matching import find_ids
+    from crowdcost.formats.cleaning.rules import as_text
     from crowdcost.formats.faults import listed
-    from crowdcost.formats.task_lists import read_tasks
+    from crowdcost.formats.task_files.job_tasks import ids_named_in, read_job_tasks
     from crowdcost.jobs.job_file import JOB_FILE, TASK_READ_KEYS
     from crowdcost.jobs.settings import Scope, Settings, checked_aims
-    from crowdcost.jobs.starting import Draft, numbered_tasks, start_folder
+    from crowdcost.jobs.starting import Draft, start_folder
     from crowdcost.questionnaire import ONLY, Questionnaire
     from crowdcost.sources import Source
     from crowdcost.targets import Aims, grades_of
@@ -110,10 +111,17 @@ def run(
     has_crowd = not studio or price is not None or bool(pilot)
     labels = load(pilot, reading) if pilot else None
     # With a pilot, the flags describe its file. Only the column of ids is likely to be the same in both.
-    read = {key: value for key in (("task",) if pilot else TASK_READ_KEYS) if (value := getattr(reading, key))}
-    # Labels from elsewhere name their tasks, so those need ids of their own.
-    numbered = None if pilot or recorded or recorded_expert else numbered_tasks(tasks_file, reading_options(read))
-    listing = read_tasks(tasks_file, reading_options(read), whole=True) if numbered is None else read_tasks(numbered)
+    keys = ("task",) if pilot else TASK_READ_KEYS
+    read = {key: value for key in keys if (value := getattr(reading, key)) not in (None, "")}
+    recordings = [path for path in (recorded, recorded_expert) if path]
+    found = read_job_tasks(
+        tasks_file,
+        reading_options(read),
+        known_ids=lambda: [*ids_named_in(recordings), *(as_text(labels._ids.tasks) if labels else ())],
+        may_number=not (pilot or recordings),
+    )
+    read |= {"task": found.id_column} if found.id_column else {}
+    listing, numbered = found.listing, found.numbered
     tasks, asked = listing["task"], _asked(reading, labels)
     show = split_commas(show)
     asked_or_any = asked or Questionnaire.checked(["a", "b"])  # The classes may be left to fill in later.
@@ -146,9 +154,10 @@ def run(
     )
     partial = start_folder(folder, draft, labels)
     lines = [f"Wrote {folder / JOB_FILE}, for {counted(len(tasks), 'task')}. Nothing has been bought."]
+    lines += found.notices
     if numbered is not None:
         columns = listed(numbered.columns[1:], 5)
-        lines.append(f"None of the columns {columns} is named like an id, so {folder / 'tasks.csv'} numbers the rows.")
+        lines.append(f"The tasks have {columns} and no ids, so the job's copy numbers the rows.")
     if asked and display.hidden and not recorded_expert:
         lines.append(display.hidden_notice())
     if labels:

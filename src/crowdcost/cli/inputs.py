@@ -49,7 +49,7 @@ class Reading:
     missing: Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True)] = ()
     "A label that means no label, such as NA. Repeat for several."
     header: Annotated[bool | None, Parameter(negative="--no-header")] = None
-    "Whether a wide table's first row names its columns."
+    "Whether the first row of a wide table, or of a job's tasks, names its columns."
     sheet: str | None = None
     "The sheet of a workbook."
     separator: str | None = None

@@ -13,6 +13,7 @@ _TEXTS = ("task", "worker", "label", "questions", "time", "format", "sheet", "se
 READ_KEYS = (*_TEXTS, "header", "missing")
 _KEY_FOR_FLAG = {
     **{f"--{key}": f"read.{key}" for key in READ_KEYS},
+    "--header": "read.header = true",
     "--no-header": "read.header = false",
     "--wide": 'read.format = "wide"',
 }

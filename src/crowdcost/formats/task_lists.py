@@ -25,12 +25,14 @@ from crowdcost.formats.reading import known_answers, open_known, platform_of
 from crowdcost.formats.tables.fields import with_fields
 from crowdcost.formats.tables.frames import is_frame
 from crowdcost.formats.tables.opening import Readable, open_table
-from crowdcost.formats.tables.records import RecordsTable, records_table, texts
-from crowdcost.formats.tables.table import RawTable
+from crowdcost.formats.tables.records import RecordsTable, parsed, records_table, texts
+from crowdcost.formats.tables.table import RawTable, spelled_out
+from crowdcost.formats.task_files.clues import is_content_name
 from crowdcost.labels import UNKNOWN, Codes, Labels
 from crowdcost.several import SeveralLabels
 
 _Labels = TypeVar("_Labels", bound=Labels)
+TASK_LIST = "The list of tasks"  # What messages call one that is no file.
 
 
 def read_tasks(source: Readable, options: Options = DEFAULTS, *, whole: bool = False) -> pl.DataFrame:
@@ -38,14 +40,21 @@ def read_tasks(source: Readable, options: Options = DEFAULTS, *, whole: bool = F
 
     Where a task's rows differ, some of its data is left out. With `whole`, that is an error.
     """
-    if not isinstance(source, str | PathLike) and isinstance(source, Iterable):
-        is_column = isinstance(source, pl.Series) or getattr(source, "ndim", None) == 1
-        if is_column or not is_frame(source):
-            values = source if isinstance(source, pl.Series) else pl.Series(list(source), strict=False)
-            source = values.alias("task").to_frame()
-    table = open_table(source, options, "The list of tasks")
-    if isinstance(table, RecordsTable) and "data" in table.columns:
-        table = records_table(json.dumps([_unwrapped(record) for record in table.records()]), table.name)
+    if are_bare_ids(source):
+        values = source if isinstance(source, pl.Series) else pl.Series(list(source), strict=False)
+        source = values.alias("task").to_frame()
+    return tasks_in(unwrapped(open_table(source, options, TASK_LIST)), options, whole=whole)
+
+
+def are_bare_ids(source: Readable) -> bool:
+    """Whether it is a list or a single column in memory, rather than a path or a frame."""
+    if isinstance(source, str | PathLike) or not isinstance(source, Iterable):
+        return False
+    return isinstance(source, pl.Series) or getattr(source, "ndim", None) == 1 or not is_frame(source)
+
+
+def tasks_in(table: RawTable, options: Options, *, whole: bool = False) -> pl.DataFrame:
+    """`read_tasks` for a table that is open."""
     if not table.columns:
         return pl.DataFrame(schema={"task": pl.String, "data": pl.String})
     records = table.records() if isinstance(table, RecordsTable) else None
@@ -54,10 +63,12 @@ def read_tasks(source: Readable, options: Options = DEFAULTS, *, whole: bool = F
     task = task or find(table.columns, "task", None, table.name)
     if task is None and len(table.columns) > 1:
         raise InputError(f"{table.name} needs a column named task. It has {listed(table.columns, 20)}.")
-    frame = table.texts() if not table.typed else table.frame()
+    frame = table.frame()
     if task is None and table.kind in ("CSV", "Excel"):  # A bare list, whose first id was taken for a header.
         frame = pl.concat([pl.DataFrame({table.columns[0]: table.columns}), frame])
     task = task or table.columns[0]
+    if not table.typed:  # A file's ids are text.
+        frame = pl.DataFrame([spelled_out(own) if own.name == task or not _fits_json(own) else own for own in frame])
     ids = tidy(frame[task])
     check_lengths(ids, "task")
     if ids.dtype == pl.String and len(fences := np.flatnonzero(ids.str.starts_with("```").fill_null(False))):
@@ -74,10 +85,37 @@ def read_tasks(source: Readable, options: Options = DEFAULTS, *, whole: bool = F
         objects = texts({key: value for key, value in record.items() if key != task} for record in records)
         data = objects.filter(ids.is_first_distinct() & ids.is_not_null())
     else:
-        data = steady_data(ids, others)["data"]
+        data = _data_of(ids, others)
     return pl.DataFrame(
         {"task": in_type(ids.drop_nulls().unique(maintain_order=True), frame[task].dtype), "data": data}
     )
+
+
+def _fits_json(column: pl.Series) -> bool:
+    return (
+        column.dtype.is_integer() or column.dtype.is_float() or column.dtype.is_nested() or column.dtype == pl.Boolean
+    )
+
+
+def _data_of(ids: pl.Series, columns: dict[str, pl.Series]) -> pl.Series:
+    """Lists and objects stay so. Python spells those that polars cannot: pandas's, and any with bytes in them."""
+    nested = [name for name, column in columns.items() if _needs_python(column.dtype)]
+    spelled = {
+        name: pl.Series([_as_json(cell) for cell in columns[name].to_list()], dtype=pl.String) for name in nested
+    }
+    data = steady_data(ids, columns | spelled)["data"]
+    if not nested:
+        return data
+    records = map(json.loads, data)
+    return texts({key: parsed(cell) if key in nested else cell for key, cell in record.items()} for record in records)
+
+
+def _needs_python(dtype: pl.DataType) -> bool:
+    return dtype == pl.Object or (dtype.is_nested() and "Binary" in repr(dtype))
+
+
+def _as_json(cell: object) -> str:
+    return json.dumps(cell, skipkeys=True, default=lambda own: own.tolist() if hasattr(own, "tolist") else str(own))
 
 
 def _check_repeats(table: RawTable, ids: pl.Series, column: str) -> None:
@@ -87,10 +125,17 @@ def _check_repeats(table: RawTable, ids: pl.Series, column: str) -> None:
         raise InputError(f"{table.place(rows)}: different rows have the id {shown(torn[0])}. Give each task its own.")
 
 
-def _unwrapped(record: dict[str, Any]) -> dict[str, Any]:
+def unwrapped(table: RawTable) -> RawTable:
     """Label Studio keeps a task's fields under `data`."""
+    if not isinstance(table, RecordsTable) or "data" not in table.columns:
+        return table
+    return records_table(json.dumps([_fields_of(record) for record in table.records()]), table.name)
+
+
+def _fields_of(record: dict[str, Any]) -> dict[str, Any]:
     fields = record.get("data")
-    if not isinstance(fields, dict):
+    has_own_text = any(isinstance(value, str) and is_content_name(key) for key, value in record.items())
+    if not isinstance(fields, dict) or has_own_text or "task" in record:
         return record
     return {**fields, "id": record["id"]} if "id" in record else fields
 

@@ -23,9 +23,12 @@ from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import Faults, listed, shown
 from crowdcost.formats.options import DEFAULTS, Options
 from crowdcost.formats.output.writing import whole_file
-from crowdcost.formats.task_lists import read_tasks
+from crowdcost.formats.task_files.job_tasks import ids_named_in, read_job_tasks
 from crowdcost.jobs.content import Content
+from crowdcost.jobs.events import TasksListed
+from crowdcost.jobs.ledger import LEDGER, Ledger
 from crowdcost.jobs.office import Office
+from crowdcost.jobs.records import events_of
 from crowdcost.jobs.settings import AIM_KEYS, Scope, Settings, checked_aims
 from crowdcost.questionnaire import ONLY, Questionnaire
 from crowdcost.sources import Source
@@ -46,7 +49,7 @@ _KEYS = (
     "sources",
 )
 _SOURCE_KEYS = ("kind", "price", "max_overlap", "expert", "can_block", "retired", "at_hand", "read")
-TASK_READ_KEYS = ("task", "sheet", "separator", "encoding")
+TASK_READ_KEYS = ("task", "sheet", "separator", "encoding", "header")
 _FILE_NAME = re.compile(r"\w[\w .-]{0,99}(?<![ .])")
 _LONGEST = 1_000_000  # Bytes.
 
@@ -90,6 +93,14 @@ def read_job_file(folder: Path) -> JobFile:
         raise InputError(f'{path}: {error}. Text and rates need quotes, as in target_error = "3%".') from None
     except InputError as error:
         raise InputError("\n".join(f"{path}: {line}" for line in str(error).split("\n"))) from None
+
+
+def recorded_ids(folder: Path | None) -> list[str]:
+    """Those of the tasks that the job in this folder has, if it has begun."""
+    if folder is None or not (folder / LEDGER).is_file():
+        return []
+    lists = [event for event in events_of(Ledger(folder).since(0)) if isinstance(event, TasksListed)]
+    return as_text(pl.read_parquet(lists[-1].rows).drop_nulls("place")["task"]).to_list() if lists else []
 
 
 def check_content(office: Office) -> Display | None:
@@ -143,8 +154,19 @@ def _parsed(folder: Path, text: bytes) -> JobFile:
         raise InputError("Every source is retired. Add another.")
     task_file = folder / checks.text("tasks", keys["tasks"])
     stamps = {folder / JOB_FILE: text, task_file: _stamp(task_file)}
+    label_files = [
+        folder / table[key]
+        for _, table, _ in sources
+        for key in ("at_hand", "labels")
+        if isinstance(table.get(key), str)
+    ]
     with advising_keys("above the sources"):
-        tasks = read_tasks(task_file, _reading(keys, TASK_READ_KEYS), whole=True)
+        tasks = read_job_tasks(
+            task_file,
+            _reading(keys, TASK_READ_KEYS),
+            known_ids=lambda: recorded_ids(folder) or ids_named_in(label_files),
+            may_number=not label_files,
+        ).listing
     display = Display.of(tasks, asked, keys.get("show"))
     setups, connectors, at_hand = {}, {}, {}
     for source, table, reading in sources:
@@ -155,12 +177,7 @@ def _parsed(folder: Path, text: bytes) -> JobFile:
                 at_hand[source.name] = _at_hand(checks.text("at_hand", table["at_hand"]), setup)
     faults.raise_any()
     settings = _with_terms(settings, connectors)
-    named = [
-        keys["tasks"],
-        *by_question.values(),
-        *(table.get(key) for _, table, _ in sources for key in ("at_hand", "labels")),
-    ]
-    inputs = [folder / name for name in named if name]
+    inputs = [task_file, *costs.values(), *label_files]
     others = pl.concat([as_text(found.answers["task"]) for found in at_hand.values()]) if at_hand else None
     content = Content.of(display, connectors[settings.expert.name].named_columns if settings.expert else ())
     scope = Scope.checked(tasks["task"], asked, others)

@@ -13,12 +13,9 @@ import polars as pl
 from crowdcost.connectors.exports import answer_table
 from crowdcost.connectors.label_studio.client import KEY_VARIABLE
 from crowdcost.errors import InputError
-from crowdcost.formats.columns import candidates, named
-from crowdcost.formats.options import Options
 from crowdcost.formats.output.writing import write_table
-from crowdcost.formats.platforms.label_studio import TASK_KEY
-from crowdcost.formats.tables.opening import open_table
-from crowdcost.formats.tables.records import RecordsTable
+from crowdcost.formats.tables.table import RawTable
+from crowdcost.formats.task_files.job_tasks import write_numbered
 from crowdcost.jobs.job_file import JOB_FILE
 from crowdcost.labels import UNKNOWN, Labels
 from crowdcost.phrases import printable
@@ -43,8 +40,8 @@ _MODEL = """
 class Draft:
     """What is None is left for the user to fill in."""
 
-    tasks: Path | pl.DataFrame
-    read: Mapping[str, str]  # How to read the tasks.
+    tasks: Path | RawTable  # A file to copy, or its rows with the numbers that they were given.
+    read: Mapping[str, str | bool]  # How to read the tasks.
     asked: Questionnaire | None
     aims: Mapping[str, Aims]  # By question.
     risk: float
@@ -62,19 +59,6 @@ class Draft:
     has_crowd: bool
 
 
-def numbered_tasks(path: Path, options: Options) -> pl.DataFrame | None:
-    """A table of texts that has no ids, with its rows' numbers as `task`. A lone column of single words holds ids."""
-    table = open_table(path, options, "The list of tasks")
-    if isinstance(table, RecordsTable) or options.task or not table.columns:
-        return None
-    if named(table.columns, TASK_KEY) or candidates(table.columns, "task"):
-        return None
-    frame = table.texts()
-    if frame.width == 1 and 2 * frame.to_series().str.contains(r"\S\s+\S").sum() <= len(frame):
-        return None
-    return frame.with_row_index("task", 1).filter(pl.any_horizontal(pl.exclude("task").str.contains(r"\S")))
-
-
 def start_folder(folder: Path, draft: Draft, pilot: Labels | None) -> int:
     """The folder appears whole or not at all. Returns how many of the pilot's labels a job cannot take."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -85,7 +69,7 @@ def start_folder(folder: Path, draft: Draft, pilot: Labels | None) -> int:
         if isinstance(draft.tasks, Path):
             shutil.copyfile(draft.tasks, inner / (tasks := f"tasks{draft.tasks.suffix}"))
         else:
-            write_table(draft.tasks, inner / (tasks := "tasks.csv"))
+            tasks = write_numbered(draft.tasks, inner)
         given = {"pilot.csv": answer_table(pilot), "gold.csv": _gold_table(pilot)} if pilot else {}
         whole = {name: table.drop_nulls({*table.columns} - {"confidence"}) for name, table in given.items()}
         at_hand = {name: table for name, table in whole.items() if len(table)}

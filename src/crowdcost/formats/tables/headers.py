@@ -86,6 +86,10 @@ def _first_full_row(head: Sequence[Sequence[str]], filled: list[int]) -> int:
     for index, row in enumerate(head):
         if filled[index] > 1 or (filled[index] and max(filled) == 1):
             return index
+        # pandas gives its index no name, so the header of a single column fills one cell too.
+        below = head[index + 1] if index + 1 < len(head) else ()
+        if filled[index] and not row[0] and len(below) == 2 and below[0] == "0":
+            return index
         if filled[index]:
             text = next(cell for cell in row if cell.strip())
             if any(text in later for later, count in zip(head, filled, strict=True) if count > 1):

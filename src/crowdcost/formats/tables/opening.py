@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
@@ -37,8 +38,18 @@ def read_table(source: Readable, options: Options = DEFAULTS) -> pl.DataFrame:
     return frame.filter(pl.any_horizontal(pl.all().str.strip_chars() != "")) if frame.width else frame
 
 
-def open_table(source: Readable, options: Options, what: str = "The frame") -> RawTable:
-    """`what` names a frame in messages. A file with nothing in it is a table with no columns."""
+def open_table(
+    source: Readable,
+    options: Options,
+    what: str = "The frame",
+    *,
+    delimited: Callable[[Path | bytes, str, Options], RawTable] = delimited_table,
+    records: Callable[[str, str, Options], RawTable] = records_table,
+) -> RawTable:
+    """`what` names a frame in messages. A file with nothing in it is a table with no columns.
+
+    A text file is parsed by `records` if it is JSON, and else by `delimited`.
+    """
     if isinstance(source, RawTable):
         return source
     if is_frame(source):
@@ -64,12 +75,10 @@ def open_table(source: Readable, options: Options, what: str = "The frame") -> R
         raise InputError(f"{name} is not a table or an export. If it is UTF-16 text, pass --encoding utf-16-le.")
     table: RawTable
     if _JSON.match(start) or (start.strip() and name.lower().endswith((".json", ".jsonl", ".ndjson"))):
-        table = records_table(_decoded(_whole(content), encoding, name), name, options)
+        table = records(_decoded(_whole(content), encoding, name), name, options)
     else:
         is_ready = encoding in ("utf_8", "utf-8") and not head.startswith(b"\xef\xbb\xbf" * 2)
-        table = delimited_table(
-            content if is_ready else _decoded(_whole(content), encoding, name).encode(), name, options
-        )
+        table = delimited(content if is_ready else _decoded(_whole(content), encoding, name).encode(), name, options)
     if encoding == "cp1252" and not options.encoding:
         advice = "If its letters come out wrong, pass --encoding."
         notices.insert(0, f"{name} is not UTF-8, so it was read as Windows-1252. {advice}")

@@ -1,0 +1,81 @@
+"""Whether the first row of a file of tasks names its columns, or is a task."""
+
+import polars as pl
+
+from crowdcost.errors import InputError
+from crowdcost.formats.faults import listed
+from crowdcost.formats.tables.table import RawTable
+from crowdcost.formats.task_files.clues import (
+    are_codes,
+    are_tokens,
+    could_be_name,
+    filled,
+    is_content_name,
+    is_usual_name,
+    mostly,
+    reads_as_phrase,
+)
+from crowdcost.formats.task_files.parsing import LINES
+
+_MANY_TEXTS = 10  # Among so many, the only text of one word would seldom come first by chance.
+
+
+def starts_with_name(cells: pl.Series, table: RawTable) -> bool:
+    """`cells` are those of a file's only column that are not blank. It refuses a file that could go either way."""
+    first, rest = cells[0], cells[1:]
+    if first not in rest and could_be_name(first) and _is_lone_name(first, rest, table.kind == LINES):
+        return True
+    if table.kind == LINES or are_list_of_ids(cells):
+        return False
+    raise _doubt(table, [first])
+
+
+def are_list_of_ids(cells: pl.Series) -> bool:
+    """Words that repeat are short texts."""
+    are_numbered = are_codes(cells) and mostly(cells.str.contains("[0-9]"))
+    return are_numbered or (are_tokens(cells) and not cells.is_duplicated().any())
+
+
+def _is_lone_name(first: str, rest: pl.Series, is_plain_text: bool) -> bool:
+    if is_content_name(first):
+        return True
+    is_unlike_ids = not any(map(str.isdigit, first)) and "." not in first and not are_codes(pl.Series([first]))
+    if are_tokens(rest):
+        stands_on_codes = rest.str.contains(r"[0-9/.]").all()
+        return is_unlike_ids and (stands_on_codes or (is_usual_name(first) and not mostly(rest.str.contains("_"))))
+    if " " not in first and (is_usual_name(first) or "_" in first):
+        return True
+    if is_plain_text:
+        return False
+    if " " in first:
+        is_like_the_rest = mostly(pl.Series([is_usual_name(cell) for cell in rest], dtype=pl.Boolean))
+        return is_unlike_ids and is_usual_name(first) and not is_like_the_rest
+    is_only_word = len(rest) >= _MANY_TEXTS and not rest.str.contains(r"^\w+$").any()
+    is_only_in_small_letters = first.islower() and mostly(rest.str.contains(r"^\P{Ll}.*\s"))
+    return is_only_word or is_only_in_small_letters
+
+
+def check_header(table: RawTable) -> None:
+    """Refuse a table of several columns whose first row is too much like the others."""
+    frame = table.texts()
+    # A blank cell in the header was given its position for a name.
+    columns = [column for place, column in enumerate(frame, 1) if column.name != f"column {place}"]
+    names = [column.name for column in columns]
+    is_repeated = any(column.name in filled(column) for column in columns)
+    has_usual_name = any(map(is_usual_name, names))
+    if not is_repeated and (has_usual_name or all(map(_is_unlike_its_values, columns))):
+        return
+    raise _doubt(table, names)
+
+
+def _is_unlike_its_values(column: pl.Series) -> bool:
+    is_one_more_code = are_codes(pl.Series([column.name])) and are_codes(filled(column))
+    is_on_numbers = filled(column).cast(pl.Float64, strict=False).is_not_null().all()
+    return could_be_name(column.name) and (is_on_numbers or not (is_one_more_code or reads_as_phrase(column.name)))
+
+
+def _doubt(table: RawTable, row: list[str]) -> InputError:
+    return InputError(
+        f"{table.name} starts with {listed(row, 3)}. If that row is a task, use --no-header. If it is a header, use "
+        "--header."
+    )
