@@ -475,6 +475,24 @@ def test_a_batchs_failures_are_counted(save):
     assert read["left_out"] == {"cut off at the token limit": 1, "failed": 1, "refused": 1}
 
 
+@pytest.mark.parametrize(
+    ("line", "ending"),
+    [
+        (chat, {"choices": [{"message": {"content": "no"}, "finish_reason": "error"}]}),
+        (chat, {"choices": [{"message": {"content": "no"}, "finish_reason": "insufficient_system_resource"}]}),
+        (response, {"status": "incomplete", "incomplete_details": None}),
+        (response, {"status": "failed"}),
+        (message, {"stop_reason": "model_context_window_exceeded"}),
+        (message, {"stop_reason": "pause_turn"}),
+    ],
+)
+def test_a_reply_that_did_not_finish_is_no_label(save, line, ending):
+    whole, broken = line("a", "yes", "m"), line("b", "no", "m")
+    (broken["result"]["message"] if line is message else broken["response"]["body"]).update(ending)
+    labels = cc.read(save([whole, broken], "out.jsonl"))
+    assert (labels.table["label"].to_list(), labels.to_dict()["left_out"]) == (["yes"], {"unfinished": 1})
+
+
 def test_blank_gold_is_pointed_out(save):
     path = save(long("task,worker,label,check", "{t},{w},{y},"))
     assert "every label is blank" in cc.read(path, gold=save("task,label\nk0,\n", "gold.csv")).notices[0]
