@@ -37,7 +37,7 @@ class Reading:
     wide: bool = False
     "The table has a row per task and a column per worker."
     format: str | None = None
-    "long, wide, label-studio, mturk, toloka, crowdflower, prodigy, zooniverse, potato or llm-batch, if not recognised."
+    "Force long, wide, label-studio, labelbox, mturk, toloka, crowdflower, prodigy, zooniverse, potato or llm-batch."
     questions: str | None = None
     "Several questions per task: their columns, such as q1,q2 or `q*`, or the one that names each row's question."
     tags: bool = False

@@ -8,6 +8,7 @@ from crowdcost.formats.platforms import (
     crowdflower,
     label_studio,
     label_studio_installs,
+    labelbox,
     llm_batches,
     mturk,
     potato,
@@ -32,6 +33,7 @@ PLATFORMS = {
     "label-studio": Platform(
         label_studio.recognises, label_studio.read, label_studio_installs.reconcile, label_studio.NAME
     ),
+    "labelbox": Platform(labelbox.recognises, labelbox.read),
     "mturk": Platform(mturk.recognises, mturk.read, mturk.reconcile, mturk.NAME),
     "toloka": Platform(toloka.recognises, toloka.read),
     "crowdflower": Platform(crowdflower.recognises, crowdflower.read),
