@@ -211,7 +211,7 @@ class Questionnaire:
             answer = json.dumps(dict(answer) if isinstance(answer, Mapping) else list(answer), default=str)
         keys = {class_key(tag): tag for tag in self.classes}
         tags = tags_in([text := str(answer)], keys)[text]
-        chosen = {keys.get(class_key(tag)) or keys.get(class_key(unwrapped(tag)[0])) for tag in tags}
+        chosen = {keys.get(class_key(tag)) or keys.get(class_key(unwrapped(tag).text)) for tag in tags}
         is_mute = None in chosen or text.strip() == "{}"  # An object is to give a yes or a no for each tag.
         return {} if is_mute else {tag: YES if tag in chosen else NO for tag in self.classes}
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import crowdcost as cc
-from crowdcost.formats.cleaning.unwrapping import by_key, named_class
+from crowdcost.formats.cleaning.replies import by_key, named_class
 
 TRUTH = ["yes", "no", "no", "yes", "yes", "no"]
 WRAPPINGS = [
@@ -40,6 +40,7 @@ WRAPPINGS = [
     "The verdict is {y}",
     "{y}\n\nNote {n} reads that way to me.",
     "{y}. Note {n} reads that way to me.",
+    "{y}, going by the end of note {n}.",
 ]
 # These need no other worker's plain label to be understood.
 PLAIN_WRAPPINGS = [
@@ -160,6 +161,11 @@ def test_exact_labels_unwraps_nothing():
         [".", ",", "''", "``", "(", "-LRB-", "PRP", "PRP$"],
         ["U.S.", "U.K.", "Acme Inc.", "US"],
         ["Agree.", "Disagree."],
+        ["Agree", "Disagree", "Neither agree, nor disagree", "Both agree and disagree."],
+        ["Yes", "No", "Yes, but it has minor errors.", "No, never", "No opinion"],
+        ["pop", "rock", "pop/rock", "pop-rock"],
+        ["0", "1", "2-5", "1-10", "10+"],
+        ["A", "B", "A>B", "B-1", "Both A and B"],
         ["(a)", "(b)", "[0, 1)", "<5", "5"],
         ["good", "good?", "not good", "Good, with flaws", "Good. But it needs some changes"],
         ["Sport: golf", "Sport: other", "Art: other", "other"],
@@ -251,9 +257,8 @@ def test_missing_applies_to_what_is_inside():
         assert labels.notices == ("Left out 1 row with no label.",)
 
 
-@pytest.mark.parametrize("others", [[], ["{y}", "{y}"]])
-def test_free_text_is_refused_until_the_classes_are_stated(others):
-    rows = judged("{y}, going by the end of note {n}.", *others)
+def test_free_text_is_refused_until_the_classes_are_stated():
+    rows = judged("{y}, going by the end of note {n}.")
     with pytest.raises(cc.InputError, match=r"free text.*--classes"):
         cc.read(rows)
     assert cc.read(rows, classes=["yes", "no"]).table["label"].to_list() == [TRUTH[task] for task in rows["task"]]

@@ -1,6 +1,6 @@
 """Small invented files in ../shared/data, in the shapes that models and labelling tools write.
 
-Each folder of `cases` has an `expect.json` with the command's arguments, and the right labels or a word of the refusal.
+Each folder of `cases` and `answers` has an `expect.json`: the arguments, and the right labels or a word of the refusal.
 The Label Studio files in `mismatches` are a real server's exports of invented tasks, edited in one case.
 """
 
@@ -17,7 +17,7 @@ DATA = Path(__file__).parents[3] / "shared/data"
 pytestmark = pytest.mark.usefixtures("shared")
 
 
-@pytest.mark.parametrize("case", sorted(DATA.glob("cases/*")), ids=lambda case: case.name)
+@pytest.mark.parametrize("case", sorted([*DATA.glob("cases/*"), *DATA.glob("answers/*")]), ids=lambda case: case.name)
 def test_a_case(case, command, tmp_path, monkeypatch):
     expected = json.loads((case / "expect.json").read_text())
     monkeypatch.chdir(case)

@@ -325,7 +325,7 @@ def test_classes_that_hold_a_separator_stay(cells):
 @pytest.mark.parametrize(
     "counts",
     [
-        {"A": 900, "B": 900, "C": 900, "A, B": 1, "B, C": 1, "A, C": 1},
+        {"cat": 900, "dog": 900, "fox": 900, "cat, dog": 1, "dog, fox": 1, "cat, fox": 1},
         {"Yes": 9, "No": 9, "Not relevant": 9, "No, not relevant": 9},
         {f"{a}, {b}{c}": 9 for a in ("Yes", "No") for b in ("minor", "major") for c in ("", ", unsure")},
     ],

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection, Mapping
 
+from crowdcost.formats.cleaning.unwrapping import is_thought_or_object
+
 _DECLINE = r"(?:help|assist|comply|provide|fulfil|engage|continue|do that|respond|answer|classify|label|evaluat)"
 # "I can't tell" and "I don't know" are options that workers are offered, so they do not match.
 _REFUSAL = re.compile(
@@ -20,8 +22,6 @@ _FAILURE = re.compile(
     r"|context length exceeded|rate ?limit(?:ed| ?error| exceeded)?"
     r"|(?:\w*error|exception)(?: code)?: .*(?:\b[45]\d\d\b|limit|time|connect).*"
 )
-# An object or a thought that unwrapping got no answer from.
-_BROKEN = re.compile(r"(?:```\w*\s*)?\{\s*[\"']|<think")
 # Each is a class in some jobs: of log lines, of arguments, of chatbots' replies.
 _DOUBTFUL = re.compile(r"error|err|invalid|failed|failure|timeout|refused|refusal|blocked|no ?(?:answer|response)")
 # These are no answer only where they are written as a program writes, and the classes are not.
@@ -50,7 +50,7 @@ def non_answers(labels: Collection[str]) -> tuple[set[str], set[str]]:
     words = {label: _words(label) for label in labels}
     failed = {label for label in labels if _FAILURE.fullmatch(words[label])}
     doubtful = {label for label in labels if _DOUBTFUL.fullmatch(words[label])}
-    plainly = {label for label in labels if _REFUSAL.match(words[label]) or _BROKEN.match(label)}
+    plainly = {label for label in labels if _REFUSAL.match(words[label]) or is_thought_or_object(label)}
     rest = set(labels) - failed - doubtful - plainly
     excuses, odd = _out_of_place(rest, words)
     plainly, rest = plainly | excuses, rest - excuses - odd

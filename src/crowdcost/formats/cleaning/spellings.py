@@ -6,17 +6,20 @@ from itertools import islice
 
 from crowdcost.errors import InputError
 from crowdcost.formats.cleaning.non_answers import non_answers
+from crowdcost.formats.cleaning.replies import by_key, named_class
 from crowdcost.formats.cleaning.rules import INVISIBLE, LIKE_MISSING, class_key
+from crowdcost.formats.cleaning.statements import statements
 from crowdcost.formats.cleaning.tags import check_for_tag_lists
-from crowdcost.formats.cleaning.unwrapping import by_key, framed, named_class, opening_of, pieces, unwrapped
+from crowdcost.formats.cleaning.unstated_classes import answers_in, declared_answer, hardly_recurs, is_long
+from crowdcost.formats.cleaning.unwrapping import unwrapped
 from crowdcost.formats.faults import FREE_TEXT, MOST_CLASSES, listed, shown
 from crowdcost.formats.options import Options
 from crowdcost.phrases import counted
 
-_SENTENCE_WORDS = 4
 # With fewer, sentences may be long names of classes in a small pilot.
 _ENOUGH_SENTENCES = 5
 _ENOUGH_PHRASES = 100
+_KEEP_ADVICE = " --classes keeps any that is a class."
 
 
 def merge_spellings(
@@ -35,9 +38,11 @@ def merge_spellings(
     if options.classes:
         names, notices = _among_stated(texts, counts, options, known, missing)
     else:
-        inner = texts if exact else _inner(texts, counts)
+        inner = texts if exact else answers_in(texts, counts, known)
+        unclear = {spelling for spelling in texts.keys() - inner.keys() if likely_key(spelling) not in missing}
         inner = {spelling: text for spelling, text in inner.items() if class_key(text, exact) not in missing}
         names, notices = _only_answers(_commonest(inner, counts, exact), counts, known, exact)
+        notices += _no_label(unclear, counts, "having no one plain reading", _KEEP_ADVICE)
     if (size := len(set(names.values()))) > MOST_CLASSES:
         raise too_many_classes(size)
     if merged := sorted((name, spelling) for spelling, name in names.items() if name != spelling):
@@ -48,7 +53,10 @@ def merge_spellings(
 
 def likely_key(text: str) -> str:
     """The key of the class that a text probably gives, for telling what a column holds."""
-    return class_key(unwrapped(pieces(unwrapped(text)[0])[-1])[0])
+    core = unwrapped(text).text
+    if core.isalnum() or not (parts := statements(core)):
+        return class_key(core)
+    return class_key(declared_answer(parts) or unwrapped(parts[-1].text).text)
 
 
 def check_variety(spellings: Collection[str], options: Options) -> None:
@@ -93,73 +101,11 @@ def _only_answers(
     kept = {spelling: name for spelling, name in names.items() if spelling not in outside}
     if not exact:
         _refuse_free_text(kept, counts, vouched)
-    notices = list(_no_label(outside, counts, "a refusal or a failure", " --classes keeps any that is a class."))
+    notices = list(_no_label(outside, counts, "a refusal or a failure", _KEEP_ADVICE))
     if suspects := sorted(doubtful - vouched | {name for name in classes if name.strip().casefold() in LIKE_MISSING}):
         advice = f"If it means no label, pass --missing {shown(suspects[0])}."
         notices.append(f"Kept {listed(suspects)} as a class. {advice}")
     return kept, notices
-
-
-def _inner(texts: Mapping[str, str], counts: Mapping[str, int]) -> dict[str, str]:
-    """Each spelling's answer. What could be part of a name comes off only if that joins it to another spelling."""
-    cores = {spelling: unwrapped(text) for spelling, text in texts.items()}
-    inner = {spelling: core for spelling, (core, _) in cores.items()}
-    inner |= dict(_before_reasons({one: inner[one] for one in inner if cores[one][1] and counts[one] == 1}))
-    inner |= dict(_beside_reasons(inner, counts))
-    inner |= dict(_in_frames(inner))
-    forms = defaultdict[str, set[str]](set)
-    for spelling, core in inner.items():
-        forms[class_key(core)].add(class_key(texts[spelling]))
-    return {
-        spelling: core if cores[spelling][1] or len(forms[class_key(core)]) > 1 else texts[spelling]
-        for spelling, core in inner.items()
-    }
-
-
-def _before_reasons(marked: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    """`Answer: yes, since ...`: after a mark, the classes are the few short openings that most such answers have."""
-    long = {spelling: core for spelling, core in marked.items() if _is_long(core)}
-    openings = Counter(class_key(start) for start in map(opening_of, long.values()) if not _is_long(start))
-    shared = {key for key, count in openings.items() if count > 1}
-    if len(shared) > 1 and len(long) >= _ENOUGH_SENTENCES and sum(openings[key] for key in shared) > 0.8 * len(long):
-        yield from ((spelling, name) for spelling, core in long.items() if (name := named_class(core, shared)))
-
-
-def _beside_reasons(cores: Mapping[str, str], counts: Mapping[str, int]) -> Iterator[tuple[str, str]]:
-    """Answers that have a line or a sentence to themselves, after the reasons or before them."""
-    split = {spelling: parts for spelling, core in cores.items() if len(parts := pieces(core)) > 1 and _is_long(core)}
-    classes = {class_key(core) for spelling, core in cores.items() if spelling not in split}
-    ends = {spelling: [unwrapped(parts[at])[0] for at in (0, -1)] for spelling, parts in split.items()}
-    # Where nobody answers plainly, the classes are the few short endings that most of the different reasons lead to.
-    endings = Counter(class_key(last) for _, last in ends.values() if not _is_long(last))
-    shared = {key for key, count in endings.items() if count > 1}
-    has_fresh_reasons = any("\n" in cores[spelling] or counts[spelling] == 1 for spelling in split)
-    if len(shared) > 1 and has_fresh_reasons and 2 * sum(endings[key] for key in shared) > len(split):
-        classes |= shared
-    for spelling, (first, last) in ends.items():
-        # "Yes. With some changes" is a class of its own if it is given again and again.
-        may_lead = "\n" in cores[spelling] or counts[spelling] == 1
-        found = {class_key(end): end for end in [first] * may_lead + [last] if class_key(end) in classes}
-        if len(found) == 1:
-            yield spelling, found.popitem()[1]
-
-
-def _in_frames(cores: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    """`Tone: rude` is `rude` if all that follows `Tone:` is a class, unlike `Sport: other` beside `Sport: golf`."""
-    classes = set(map(class_key, cores.values()))
-    inside = defaultdict[tuple[int, str], dict[str, str]](dict)
-    for spelling, core in cores.items():
-        for kind, answer in framed(core):
-            inside[kind][spelling] = unwrapped(answer)[0]
-    # Among sums' results, 1/5 is a fraction.
-    has_fractions = len({name.partition("/")[2] for name in classes if name[:1].isdigit() and "/" in name}) > 1
-    for (_, frame), answers in sorted(inside.items(), reverse=True):
-        keys = set(map(class_key, answers.values()))
-        # A tick and a cross before one word are two classes.
-        are_clear = frame or len(keys) == len({class_key(cores[spelling]) for spelling in answers})
-        is_name = class_key(frame) in classes or (has_fractions and "/" in frame)
-        if len(keys) > 1 and keys <= classes and are_clear and not is_name:
-            yield from answers.items()
 
 
 def _commonest(texts: Mapping[str, str], counts: Mapping[str, int], exact: bool) -> dict[str, str]:
@@ -170,19 +116,13 @@ def _commonest(texts: Mapping[str, str], counts: Mapping[str, int], exact: bool)
     return {spelling: names[class_key(text, exact)] for spelling, text in texts.items()}
 
 
-def _is_long(text: str) -> bool:
-    return len(text.split(maxsplit=_SENTENCE_WORDS)) >= _SENTENCE_WORDS or "\u3002" in text[:-1] or "\uff0c" in text
-
-
 def _refuse_free_text(names: Mapping[str, str], counts: Mapping[str, int], vouched: set[str]) -> None:
     """Most of the would-be classes are sentences that hardly anybody repeats, or most labels phrases given once."""
     uses = Counter[str]()
     for spelling, name in names.items():
         uses[name] += counts[spelling]
     rare = sorted(
-        name
-        for name, count in uses.items()
-        if name not in vouched and _is_long(name) and count <= (3 if name.endswith((".", "!", "?")) else 1)
+        name for name, count in uses.items() if name not in vouched and is_long(name) and hardly_recurs(name, count)
     )
     if len(rare) < _ENOUGH_SENTENCES or 2 * len(rare) <= len(uses):
         once = sorted(name for name, count in uses.items() if count == 1 and name not in vouched and " " in name)

@@ -5,7 +5,13 @@ from collections.abc import Collection, Mapping
 
 from crowdcost.errors import InputError
 from crowdcost.formats.cleaning.rules import INVISIBLE, class_key
-from crowdcost.formats.cleaning.unwrapping import after_thought, object_in, unwrapped
+from crowdcost.formats.cleaning.unwrapping import (
+    after_thought,
+    is_thought_or_object,
+    is_unfinished,
+    object_in,
+    unwrapped,
+)
 from crowdcost.formats.faults import shown
 from crowdcost.formats.tables.records import loosely_parsed
 from crowdcost.several import NO_TAGS
@@ -36,7 +42,7 @@ def tags_in(texts: Collection[str], known: Collection[str] = ()) -> dict[str, li
             part
             for tag in tags
             for part in (_parts(tag) if class_key(tag) not in known and _is_list(tag, seen) else [tag.strip()])
-            if part and _NOTHING.isdisjoint([part, class_key(unwrapped(part)[0])])
+            if part and _NOTHING.isdisjoint([part, class_key(unwrapped(part).text)])
         ]
         for text, tags in lists.items()
     }
@@ -96,14 +102,20 @@ def _is_list(text: str, keys: Collection[str]) -> bool:
 
 def _bare(text: str) -> str:
     """Without a heading or brackets around the whole, unlike those of `tag:a|tag:b` or `(a) x|y (b)`."""
-    text = re.sub(r"(?i)\A(?:(tags?|labels?):(?!.*\1:)\s+|answer:\s*)", "", after_thought(text).strip(INVISIBLE))
+    text = re.sub(
+        r"(?i)\A(?:(tags?|labels?):(?!.*\1:)\s+|answer:\s*)", "", (after_thought(text) or text).strip(INVISIBLE)
+    )
     return re.sub(r"\A(?:\[([^\[\]]+)\]|\{([^{}]+)\}|\(([^()]+)\))\Z", r"\1\2\3", text)
 
 
 def _as_json(text: str) -> list[str] | None:
     """A list; an object that holds one; or an object with a yes or a no for each tag."""
-    text = after_thought(text)
+    if is_unfinished(text):
+        return [text]  # Kept whole, so that it is found to be no answer.
+    text = after_thought(text) or text
     value: object = object_in(text)
+    if value is None and is_thought_or_object(text):
+        return [text]
     if isinstance(value, dict):
         flags = {name: class_key(str(flag)) for name, flag in value.items()}
         if flags and set(flags.values()) <= {"true", "false", "yes", "no"}:

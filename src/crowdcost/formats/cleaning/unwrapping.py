@@ -1,257 +1,229 @@
-"""The answer inside what a model wrote. No class is picked out of a sentence: "not good" is not "good"."""
+"""Wrappers that come off a reply with nothing lost: a closed thought, a JSON object, a fence, quotes and emphasis."""
 
 import html
 import json
 import re
-from collections.abc import Callable, Collection, Container, Iterator
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
 
-from crowdcost.formats.cleaning.rules import INVISIBLE, class_key
+from crowdcost.formats.cleaning.reply_words import ANSWER, ANSWER_NAMES, ASIDE, NEGATION, NOT_MEANT
+from crowdcost.formats.cleaning.rules import INVISIBLE
 from crowdcost.formats.columns import plain
 from crowdcost.formats.tables.records import loosely_parsed
 
-_ANSWER = (
-    "answer|label|verdict|classification|class|category|sentiment|rating|score|grade|result|decision|output"
-    "|prediction|judge?ment|response|choice|conclusion|assessment|evaluation|winner"
-)
-# An object's keys, surest first. A score or an assessment beside a label is not the answer.
-_ANSWER_KEYS = [
-    re.compile(r"(final|predicted)?(label|answer|verdict)"),
-    re.compile(r"(final|predicted)?(classification|class|category|sentiment|decision|prediction|choice|winner)"),
-    re.compile(r"(final)?(rating|grade|judge?ment|result)"),
-    re.compile(
-        r"(?!.*(reason|expla|why|rational|justif|thought|think|analy|confid|prob|comment|note|evid|id$)|role$).*"
-    ),
-]
-_NO_ANSWER_KEYS = {"error", "refusal", "start", "x", "points"}  # A failure, a span or a box.
-_MOST_LAYERS = 12
-_LONGEST_FRAMED = 300
+_MOST_LAYERS = 12  # More than any reply has. It bounds the work on a text of nothing but brackets.
 
-_THOUGHT = re.compile(
-    r"[<\[]/(?:think|thinking|thought|reasoning|scratchpad)[>\]]|<\|channel\|>final<\|message\|>|assistantfinal",
+_THOUGHT = r"[\w:]{0,20}(?:think|thought|reasoning|scratch|analysis|reflection)\w{0,10}"
+_THOUGHT_START = re.compile(
+    rf"[<\u25c1]\|?{_THOUGHT}(?: \w+=[^<>]{{1,40}})?\|?[>\u25b7]|(?:\[|```)think(?:ing)?[\]\n]|<\|channel\|>analysis"
+    r"|\Athinking\.\.\.\n",
     re.IGNORECASE,
 )
+_THOUGHT_END = re.compile(
+    rf"(?:[<\[\u25c1]/|<\|end_){_THOUGHT}\|?[>\]\u25b7]|<\|channel\|>final<\|message\|>|assistantfinal"
+    r"|\.\.\.done thinking\.",
+    re.IGNORECASE,
+)
+_SIGNS_OF_THOUGHT = ("<", "[", "\u25c1", "```", "...", "assistantfinal")  # Far quicker to look for than the patterns.
+_OPENING_TAG = re.compile(rf"<(?!(?:s|pad|bos|(?:final_)?(?:{ANSWER}))>)(\w+)>\s*\w", re.IGNORECASE)
+
+OBJECT_START = re.compile(r"\{\s*[\"']")
+_STRING_OR_BRACE = re.compile(r"\"(?:[^\"\\]|\\.)*+\"?|'(?:[^'\\]|\\.)*+'?|[{}]", re.DOTALL)
+_KEY_END = re.compile(r"\"\s*:")
+_ANSWER_KEYS = [re.compile(rf"(?:final|predicted|corrected|revised)?(?:{names})") for names in ANSWER_NAMES[:-1]]
+_NO_ANSWER_KEYS = ("error", "refusal", "start", "x", "points")  # A failure, a span or a box.
+_ANSWER_IN_PROSE = re.compile(rf"\b(?:{ANSWER_NAMES[0]})[*_]*(?::| is) *[^\s:]", re.IGNORECASE)
+FENCE = re.compile(r"```(?:json|[\w-]+(?=[ \t\r]*\n))?")
+
 _TOKEN = r"(?:<\|\w+\|>|</?s>|<(?:pad|bos|eos|end_of_turn)>)"
-_OUTER_TOKEN = re.compile(rf"\A{_TOKEN}|{_TOKEN}\Z")
+# In each pattern, the last group that matches is what the wrapper holds.
+MARK = r"\[\[(?! ##)([^\[\],]+)\]\]|(?:\$\$?|\\[(\[])?\s*\\boxed\{((?:[^{}]|\{[^{}]*\})+)\}\s*(?:\$\$?|\\[)\]])?"
+_WRAPPERS = [
+    re.compile(pattern, re.DOTALL | re.IGNORECASE)
+    for pattern in (
+        MARK,
+        r"(\*{1,3}|`|\"|')((?:(?!\1).)+)\1",
+        r"[\u201c\u2018\u00ab\u300c]([^\u201d\u00bb\u300d]+)[\u201d\u2019\u00bb\u300d]",
+        rf"{FENCE.pattern}([^`]+)```",
+        r"<(?!error|refusal)(\w+)>([^<]+)</\1>",
+        r"\$?\\text\w*\{([^{}]+)\}\$?",
+        r"\('([^']+)',\)",
+        rf"(?:{_TOKEN}|(?-i:\[(?:PASS|FAIL)\] ))(.+)|(.+){_TOKEN}",
+        r"(.{1,100}?)[ ,;|(\n-]{1,8}[*_]*confidence[*_:= ]+[\d.]+%?\)?\.?",
+    )
+]
+# These can be part of a class's name, as in `(a)` or `Inc.`; and `U.S.` keeps its last point.
+_TRIMMINGS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"([^.]*[^.!]|[\d.]*\d|.+[*\"'`)\]}$])[.!\u3002]|([^\W_][\w -]*)[,;]",
+        r"_{1,2}([^_]+)_{1,2}|\(([^()]+)\)|\[([^\[\]]+)\]|\u3010(.+)\u3011|[<{]([\w -]+)[>}]",
+        r"(?:#+|[-\u2022]) (\D.*)|> ([^\W\d].*|\*.*)",
+        r"(?:option|choice|answer|response|assistant) (\(?\w\)?)|(\d) stars?",
+        r"(.+) \((?:0?\.[5-9]\d*|1\.0+|(?:[5-9]\d|100)[\d.]*%)\)",  # A chance under a half may speak against it.
+    )
+]
 # Left by a program that saved the text's source or its HTML.
 _ESCAPE = re.compile(r"\\(?=\")|\A(?:\\n)+(?=[\W\s])|(?:\\[rn]){1,8}\Z")
 _ENTITY = re.compile(r"&(?:quot|#39|#x27|lt);")
-_FENCED = re.compile(r"```(?:[\w-]*[ \t\r]*\n|json)?(.+?)```", re.DOTALL)
-_MARKED = [
-    re.compile(rf"<((?:final_)?(?:{_ANSWER}))>(?P<answer>[^<]+)</\1>", re.IGNORECASE),
-    re.compile(r"\\boxed\{(?:\\text\w*\{)?(?P<answer>[^{}]+)\}"),
-    re.compile(rf"\[\[ ## (?:{_ANSWER}) ## \]\]\s*(?P<answer>.+)"),
-    re.compile(r"\[\[(?P<answer>[^\[\],#]+|[^\[\],#]+#)\]\]"),
-    re.compile(r"(?:\[RESULT\]|^####|\A\[(?:PASS|FAIL)\]) +(?P<answer>.+)\Z", re.MULTILINE),
-]
-_NAMED = rf"(?:(?:so|therefore|thus|hence),? )?(?:(?:the|my) )?(?:(?:final|correct|overall|predicted) )?(?:{_ANSWER})"
-# "The answer is correct" can be the name of a class, and "The answer is B" cannot.
-_IS = r" is(?::| (?=[*\"'`(\[]|(?:yes|no|true|false|\w|\d+)\W*$))"
-_LEAD = re.compile(
-    rf"(?:^|(?<=[.!?] ))[*_#> -]{{0,6}}{_NAMED}(?:[*_ ]{{0,3}}[:=\uff1a]|{_IS})(?:\*\*(?=\s))?\s*(?P<answer>.+)",
-    re.IGNORECASE | re.MULTILINE,
-)
-_UNDER_TITLE = re.compile(
-    r"^#+ (?:final )?(?:answer|label|verdict|classification)\s*\n(?P<answer>.{1,40})$", re.IGNORECASE | re.MULTILINE
-)
-# Within a sentence, only the surest names count, and only at the end of the text.
-_LAST_CLAUSE = re.compile(
-    r"(?:[,;|] (?:so )?(?:the |my )?(?:final |correct )?|\bmy )(?:answer|label|verdict)"
-    rf"(?::|{_IS})\s*(?P<answer>\S+)\Z",
-    re.IGNORECASE,
-)
-# A field of an object that does not parse: one that was cut short, or has stray quotes, or is a program's `repr`.
-_FIELD = re.compile(
-    r"(?:\A|[{(,] ?|\n *|(?<=['\"]) )[\"'\u201c]?(?:(?:final_)?(?:label|answer|verdict)|\Acontent)[\"'\u201d]? ?[:=] ?"
-    r"[\"'\u201c](?P<answer>[^\"'\u201d\n]+)[\"'\u201d](?![^\W_])",
-    re.IGNORECASE,
-)
-_FLAT_OBJECT = re.compile(r"(?:(?:```\w*\s*)?\{+|\w+\(\w+=|\w+=|\"\w+\": )(?:[^{]|\{\})*+")
-_CONFIDENCE = re.compile(r"(.{1,100}?)[ ,;|(\n-]{1,8}[*_]*confidence[*_:= ]+[\d.]+%?\)?\.?", re.IGNORECASE)
-_EMPHASIS = re.compile(
-    r"(\*{1,3}|`|\"|')(.+)\1|[\u201c\u2018\u00ab\u300c](.+)[\u201d\u2019\u00bb\u300d]"
-    r"|<(?!think|thought|reason|scratch|error|refusal)(\w+)>([^<]+)</\4>"
-    r"|\('([^']+)',\)|\$?\\text\w*\{([^{}]+)\}\$?",
-    re.DOTALL,
-)
-# These can be part of a class's name, as in `(a)` or `Inc.`; and `U.S.` keeps its last point.
-_TRIMMING = re.compile(
-    r"([^.]*[^.!]|[\d.]*\d|.+[*\"'`)\]])[.!\u3002]|([^\W_][\w -]*)[,;]|_{1,2}([^_]+)_{1,2}"
-    r"|(?:#+|[-\u2022]) (\D.*)|> ([^\W\d].*|\*.*)|\(([^()]+)\)|\[([^\[\]]+)\]|\u3010(.+)\u3011"
-    rf"|{_NAMED} is (\S+(?: \S+)?)",
-    re.IGNORECASE,
-)
-_TICKS = r"[\u2705\u274c\u274e\u2713-\u2718\ufe0f ]+"
-# What may frame an answer, or may be part of a class's name. Spellings with equal `frame`s stand or fall together.
-_FRAMES = [
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (
-        r"[*_]*(?P<frame>[^\W\d_]+(?: [^\W\d_]+)?)[*_]*(?::(?:\*\*)? +|\uff1a|\? )(?P<answer>.+)",
-        rf"(?P<frame>{_NAMED}|option)(?: [-\u2013\u2014\u2192]>? | |\.)(?P<answer>.+)",
-        r"(?P<frame>I(?:'d| would)? (?:say|choose|pick)|(?:I(?:'d| would)?|(?:this|the|it)(?: \w+)? (?:is|\w+ be))"
-        r" (?:classif|label|categori|rate)\w*(?: (?:it|(?:this|the)(?: \w+)?))? as) (?P<answer>.+)",
-        r"\(?(?P<answer>[a-z])(?P<frame>[.)]) .+",
-        r"(?P<answer>\d\d?)(?P<frame>[.):]| [-\u2013=]) \D\S*(?: \S+){0,2}",  # A longer one may be a list's item.
-        r"\(?(?:[a-z]|\d\d?)(?P<frame>[.)]) (?P<answer>.+)",
-        r"(?P<answer>\d\d?)(?P<frame> ?/ ?(?:5|10)| out of \d+| stars?)",
-        r"(?P<answer>.+) (?P<frame>\()(?:0?\.\d+|1\.0+|[\d.]+%)\)",
-        rf"(?P<frame>){_TICKS}(?P<answer>.+)",
-        rf"(?P<frame>)(?P<answer>.+?){_TICKS}",
-        r"(?P<frame><|\{)(?P<answer>[\w -]+)[>}]",
-    )
-]
-_BREAK = re.compile(r"\n\s*|(?<=[.!?]) +(?=\S)|(?<=\u3002)(?=.)")
-_OPENING = re.compile(r"(.{1,100}?)(?:[,;:] | [-|\u2013\u2014] | \(| because )")
-_HAS_WORD = re.compile(r"[^\W_]")
-_PLAIN = re.compile(r"[^\W_]+(?:[_/-][^\W_]+)*")
+HAS_WORD = re.compile(r"[^\W_]")
+_ONE_WORD = re.compile(r"[^\W_]+(?:[_/-][^\W_]+)*")
 
 
-def layers(text: str) -> Iterator[tuple[str, bool]]:
-    """The text, less and less wrapped; and whether anything has come off it that no class's name would have."""
-    text, is_sure = _stripped(text).replace("\N{NO-BREAK SPACE}", " "), False
-    for _ in range(_MOST_LAYERS):
-        yield text, is_sure
-        if _PLAIN.fullmatch(text):
-            return
-        for peel in _PEELS:
-            if (inner := peel(text)) is not None and _HAS_WORD.search(inner):
-                text, is_sure = _stripped(inner), is_sure or peel is not _trimmed
-                break
-        else:
-            return
+class Layer(NamedTuple):
+    """`is_sure` says that something has come off the text that no class's name would have."""
+
+    text: str
+    is_sure: bool
 
 
-def unwrapped(text: str) -> tuple[str, bool]:
-    """The last of the `layers`."""
-    *_, last = layers(text)
-    return last
+class Embedded(NamedTuple):
+    """An object and its place in a text. `fields` is None if it does not parse, or gives a key twice."""
+
+    start: int
+    end: int
+    fields: dict[str, object] | None
 
 
-def by_key(classes: Collection[str]) -> dict[str, str]:
-    """Classes by their `class_key`. `Agree` also stands for the class `Agree.`, unless two classes differ only so."""
-    bare = {class_key(unwrapped(name)[0]): name for name in classes}
-    return (bare if len(bare) == len(classes) else {}) | {class_key(name): name for name in classes}
+@lru_cache(maxsize=256)  # One reply is looked at several times over, and answers such as `yes.` recur.
+def layers(text: str) -> tuple[Layer, ...]:
+    """The text, less and less wrapped."""
+    found = [Layer(_stripped(text).replace("\N{NO-BREAK SPACE}", " "), is_sure=False)]
+    while len(found) < _MOST_LAYERS and (inner := _peeled(found[-1])):
+        found.append(inner)
+    return tuple(found)
 
 
-def named_class(text: str, classes: Container[str]) -> str | None:
-    """How a text spells the one class that it gives as its answer, if it does. `classes` holds `class_key`s."""
-    if found := _among(text, classes):
-        return found
-    text, _ = unwrapped(text)
-    inside = [_among(answer, classes) for (_, frame), answer in framed(text) if class_key(frame) not in classes]
-    if len(named := {class_key(one): one for one in inside if one}) == 1:
-        return named.popitem()[1]
-    first, *rest = pieces(text)
-    last = _among(rest[-1], classes) if rest else None
-    opening = _among(first, classes) or ((start := _OPENING.match(first)) and _among(start[1], classes)) or None
-    if opening is None or last is not None:
-        return last if opening is None or class_key(opening) == class_key(last or "") else None
-    # "Yes, but on balance no" is no plain yes.
-    words = re.findall(r"[^\W_]+", text)
-    runs = {class_key(" ".join(words[at : at + size])) for size in (1, 2, 3) for at in range(1, len(words))}
-    return None if any(run in classes and run not in class_key(opening) for run in runs) else opening
-
-
-def pieces(text: str) -> list[str]:
-    """Its lines and sentences."""
-    return _BREAK.split(text)
-
-
-def opening_of(text: str) -> str:
-    """What comes before the first break or clause."""
-    first = pieces(text)[0]
-    return unwrapped(start[1] if (start := _OPENING.match(first)) else first)[0]
-
-
-def framed(text: str) -> Iterator[tuple[tuple[int, str], str]]:
-    """Each way to see a text as a frame around an answer, as in `Relevance: high`, `B) Paris` or `4/5`."""
-    for kind, pattern in enumerate(_FRAMES if len(text) <= _LONGEST_FRAMED else ()):
-        if found := pattern.fullmatch(text):
-            yield (kind, found["frame"].casefold()), found["answer"]
+def unwrapped(text: str) -> Layer:
+    return layers(text)[-1]
 
 
 def after_thought(text: str) -> str:
-    return _THOUGHT.split(text)[-1].strip()
+    """The text after the last closed thought, or nothing if a thought was opened and never closed."""
+    text = text.strip()
+    if not any(sign in text for sign in _SIGNS_OF_THOUGHT):
+        return text
+    if text.startswith("{") and loosely_parsed(text) is not None:  # A tag inside an object is only quoted.
+        return text
+    rest = _THOUGHT_END.split(text)[-1].strip()
+    tag = _OPENING_TAG.match(rest)
+    is_open = _THOUGHT_START.search(rest) or (tag and f"</{tag[1]}>" not in rest)
+    return "" if is_open else rest
 
 
-def in_object(text: str) -> str | None:
-    """The answer in a JSON object, which may be fenced, stand among words, or be written as Python would."""
-    is_quoted = not text.startswith(("{", "`")) and "}" in text and _LEAD.search(text.rpartition("}")[2])
-    fields = None if is_quoted else object_in(text)
-    if fields is None or any(fields.get(key) is not None for key in _NO_ANSWER_KEYS):
-        return None
-    for pattern in _ANSWER_KEYS:
-        if found := [value for key, value in fields.items() if pattern.fullmatch(plain(str(key)))]:
-            value = found[0][0] if isinstance(found[0], list) and len(found[0]) == 1 else found[0]
-            if value is None or isinstance(value, list) or any(other != found[0] for other in found[1:]):
-                return None
-            return value if isinstance(value, str) else json.dumps(value, default=str, skipkeys=True)
-    return None
+def is_unfinished(text: str) -> bool:
+    """Whether a reply never gets past its thought. One that answers first and reasons afterwards does."""
+    if after_thought(text) or not text.strip():
+        return False
+    *before, rest = _THOUGHT_END.split(text)
+    start = _THOUGHT_START.search(text)
+    return bool(rest.strip()) or not (before and start and HAS_WORD.search(text, 0, start.start()))
+
+
+def is_thought_or_object(text: str) -> bool:
+    """Whether a text is a thought or an object, which no class's name and no tag is."""
+    return is_unfinished(text) or bool(OBJECT_START.search(text))
 
 
 def object_in(text: str) -> dict[str, object] | None:
-    if (start := text.find("{")) < 0 or text.startswith(("[{", "<think")):
+    """A reply's one object, in JSON or as Python writes it. It may follow other words, if they give no answer."""
+    text = after_thought(text)
+    found = list(objects(text))
+    if not found or any(one.fields != found[0].fields for one in found):
         return None
-    found = loosely_parsed(text[start : text.rfind("}") + 1])
-    return found if isinstance(found, dict) else None
+    before = FENCE.sub("", text[: found[0].start])
+    gaps = [text[one.end : following.start] for one, following in pairwise(found)]
+    after = FENCE.sub("", " ".join([*gaps, text[found[-1].end :]]))
+    if HAS_WORD.search(after) or _ANSWER_IN_PROSE.search(before) or not introduces(before):
+        return None
+    return found[0].fields
 
 
-def _among(text: str, classes: Container[str]) -> str | None:
-    return next((layer for layer, _ in layers(text) if class_key(layer) in classes), None)
+def objects(text: str) -> Iterator[Embedded]:
+    """The outermost objects of a text. One that is never closed runs to the end."""
+    end = 0
+    while opening := OBJECT_START.search(text, end):
+        start, end, depth = opening.start(), len(text), 0
+        for token in _STRING_OR_BRACE.finditer(text, start):
+            depth += (token[0] == "{") - (token[0] == "}")
+            if depth == 0:
+                end = token.end()
+                break
+        source = text[start:end]
+        fields = loosely_parsed(source)
+        is_whole = isinstance(fields, dict) and _keys_in(source) <= _keys_in(json.dumps(fields))
+        yield Embedded(start, end, fields if is_whole else None)
+
+
+def introduces(before: str) -> bool:
+    """Whether what follows these words is the reply's own, and no part of a sentence, a list or an example."""
+    *_, sentence = re.split(r"\n|[.!?] ", before.strip())
+    stands_apart = not sentence or sentence.endswith((":", ".", "!", ">")) or before.rstrip(" ").endswith("\n")
+    is_disowned = sentence.endswith(":") and NOT_MEANT.search(sentence)
+    return stands_apart and not is_disowned and not sentence.endswith("[")
+
+
+def in_object(text: str) -> str | None:
+    """The answer in a reply's one object."""
+    fields = object_in(text)
+    return None if fields is None else answer_among(fields)
+
+
+def answer_among(fields: dict[str, object]) -> str | None:
+    """The value under the surest name for an answer, or else under the only key that may hold one."""
+    if any(fields.get(key) is not None for key in _NO_ANSWER_KEYS):
+        return None
+    ranks = [[key for key in fields if pattern.fullmatch(plain(key))] for pattern in _ANSWER_KEYS]
+    ranks.append([key for key in fields if may_hold_answer(key) and not key.startswith("max")])
+    values = [fields[key] for key in next(filter(None, ranks), [])]
+    if not values or any(other != values[0] for other in values):
+        return None
+    value = values[0][0] if isinstance(values[0], list) and len(values[0]) == 1 else values[0]
+    if value is None or isinstance(value, list):
+        return None
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def may_hold_answer(key: str) -> bool:
+    """Whether a field of this name can be the answer, as `tone` can, and `confidence` or `wrong option` cannot."""
+    return not (ASIDE.search(plain(key)) or NOT_MEANT.search(key) or NEGATION.search(key))
+
+
+def _peeled(outer: Layer) -> Layer | None:
+    if _ONE_WORD.fullmatch(outer.text) or is_unfinished(outer.text):
+        return None
+    for peel in (after_thought, in_object, _unescaped, _without_wrapper, _trimmed):
+        inner = peel(outer.text)
+        if inner is not None and inner != outer.text and HAS_WORD.search(inner):
+            return Layer(_stripped(inner), outer.is_sure or peel is not _trimmed)
+    return None
+
+
+def _keys_in(source: str) -> int:
+    return len(_KEY_END.findall(source))
 
 
 def _stripped(text: str) -> str:
     return text.strip().strip(INVISIBLE)
 
 
-def _without_thought(text: str) -> str | None:
-    inner = _OUTER_TOKEN.sub("", after_thought(text))
-    return None if inner == text else inner
+def _unescaped(text: str) -> str:
+    if _ENTITY.match(text):
+        return html.unescape(text)
+    return text if OBJECT_START.search(text) else _ESCAPE.sub("", text)
 
 
-def _unescaped(text: str) -> str | None:
-    inner = html.unescape(text) if _ENTITY.match(text) else text if text[:1] == "{" else _ESCAPE.sub("", text)
-    return None if inner == text else inner
-
-
-def _marked(text: str) -> str | None:
-    """What the first kind of mark in the text holds. Marks that disagree, or that are part of a thought, are none."""
-    if text.startswith(("<think", "[{")) or (text.startswith("{") and object_in(text) is not None):
-        return None
-    patterns = [] if text.startswith("{") else [*_MARKED, _LEAD, _UNDER_TITLE, _LAST_CLAUSE]
-    for pattern in [_FIELD, *patterns] if _FLAT_OBJECT.fullmatch(text) and not object_in(text) else patterns:
-        if found := list(pattern.finditer(text)):
-            final = [one for one in found if "final" in text[one.start() : one.start("answer")].lower()]
-            answers = [one["answer"] for one in final or found]
-            return answers[-1] if len({answer.strip(" .*").casefold() for answer in answers}) == 1 else None
-    return None
-
-
-def _fenced(text: str) -> str | None:
-    return blocks[0] if text.endswith("```") and len(blocks := _FENCED.findall(text)) == 1 else None
-
-
-def _emphasised(text: str) -> str | None:
-    found = _EMPHASIS.fullmatch(text)
-    return None if not found or (found[1] and found[1] in found[2]) else found[found.lastindex or 0]
-
-
-def _without_confidence(text: str) -> str | None:
-    found = _CONFIDENCE.fullmatch(text)
-    return found and found[1]
-
-
-def _trimmed(text: str) -> str | None:
-    found = _TRIMMING.fullmatch(text)
+def _inside(text: str, patterns: list[re.Pattern[str]]) -> str | None:
+    found = next(filter(None, (pattern.fullmatch(text) for pattern in patterns)), None)
     return found and found[found.lastindex or 0]
 
 
-_PEELS: list[Callable[[str], str | None]] = [
-    _without_thought,
-    in_object,
-    _unescaped,
-    _fenced,
-    _emphasised,
-    _marked,
-    _without_confidence,
-    _trimmed,
-]
+def _without_wrapper(text: str) -> str | None:
+    is_quoted_object = text.startswith('"{') and text.endswith('}"')
+    return text[1:-1] if is_quoted_object else _inside(text, _WRAPPERS)
+
+
+def _trimmed(text: str) -> str | None:
+    return _inside(text, _TRIMMINGS)

@@ -53,7 +53,7 @@ def choices(cells: pl.Series) -> pl.Series:
 
 def is_answer(cell: str) -> bool:
     """Whether a list or an object is a model's way to give one answer, or to give none."""
-    if unwrapped(cell)[1]:
+    if unwrapped(cell).is_sure:
         return True
     fields = object_in(cell) if cell.lstrip().startswith("{") else None
     return fields is not None and (None in fields.values() or bool(fields.keys() & {"error", "refusal"}))
@@ -96,4 +96,6 @@ def _marked(mark: str, options: Iterable[object]) -> str:
 
 def _in_cell(cell: str | None) -> object:
     value = loosely_parsed(cell) if cell and cell.lstrip().startswith(("[", "{")) else None
-    return cell if value is None else choice(value)
+    if value is None or (isinstance(value, dict) and value and object_in(cell or "") is None):  # It gives a key twice.
+        return cell
+    return choice(value)

@@ -127,7 +127,9 @@ def single_choices(column: Coded, place: Place, options: Options) -> Coded:
         example = column.values[int(column.codes[rows[0]])]
         path = " If the label is inside, give --label its path, as in reply.choices.0.text." * example.startswith("{")
         raise InputError(f"{place(rows)}: {shown(example)} is not one choice. {ONLY_SINGLE}{path}")
-    return Coded(column.codes, column.values.zip_with(is_marked, values))
+    # The key of `{"correct": false}` may be a class, so its value alone does not say what it means.
+    is_flag = (column.values.str.contains(r"^\s*\{") & values.is_in(["true", "false"])).fill_null(False)
+    return Coded(column.codes, column.values.zip_with(is_marked | is_flag, values))
 
 
 def label_roles(

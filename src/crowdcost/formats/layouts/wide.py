@@ -10,9 +10,9 @@ import polars as pl
 
 from crowdcost.errors import InputError
 from crowdcost.formats.cleaning.non_answers import non_answers
+from crowdcost.formats.cleaning.replies import named_class
 from crowdcost.formats.cleaning.rules import LIKE_MISSING, as_text, class_key, is_empty, tidy
 from crowdcost.formats.cleaning.spellings import likely_key
-from crowdcost.formats.cleaning.unwrapping import named_class
 from crowdcost.formats.coding import Coded
 from crowdcost.formats.columns import REPEAT_MARK, candidates, could_be, distinct_names, find, matching, named, plain
 from crowdcost.formats.faults import listed, shown
