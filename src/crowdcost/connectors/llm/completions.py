@@ -8,8 +8,9 @@ from functools import lru_cache
 from typing import Any
 
 from crowdcost.connectors.llm.keys import Tariff
+from crowdcost.formats.cleaning.replies import by_key, named_class
 from crowdcost.formats.cleaning.rules import class_key
-from crowdcost.formats.cleaning.unwrapping import after_thought, by_key, in_object, named_class, object_in
+from crowdcost.formats.cleaning.unwrapping import after_thought, in_object, object_in
 from crowdcost.formats.faults import shown
 from crowdcost.formats.question_names import question_key
 from crowdcost.questionnaire import ONLY, Questionnaire
