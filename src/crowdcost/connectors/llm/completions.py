@@ -11,8 +11,9 @@ from typing import Literal, TypeAlias
 from crowdcost import checks
 from crowdcost.connectors.llm.parts import part
 from crowdcost.connectors.llm.prices import Usage
+from crowdcost.formats.cleaning.replies import by_key, named_class
 from crowdcost.formats.cleaning.rules import class_key
-from crowdcost.formats.cleaning.unwrapping import after_thought, by_key, named_class, object_in
+from crowdcost.formats.cleaning.unwrapping import after_thought, object_in
 from crowdcost.formats.question_names import question_key
 from crowdcost.questionnaire import ONLY, Questionnaire
 from crowdcost.several import NO, YES
