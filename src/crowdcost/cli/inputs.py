@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from crowdcost.labels import Labels
 
 _GROUP = Group("Reading labels", sort_key=100)
+_FILE_NAME = re.compile(r"[^\s,=]+\.(?:txt|md|csv|tsv|xlsx|json)", re.IGNORECASE)
 
 
 @Parameter(name="*", group=_GROUP, show_default=False)
@@ -43,7 +45,7 @@ class Reading:
     tags: bool = False
     "A label is a list of tags, such as spam|violence. Each tag becomes a yes-or-no question."
     classes: Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True)] = ()
-    "The classes, in order, as in bad,fair,good or q1=no,yes. plan, bounds, train and simulate also take a number."
+    "The classes, in order: bad,fair,good, q1=no,yes, or a file. plan, bounds, train and simulate also take a number."
     exact_labels: bool = False
     "Take labels as written: merge no spellings, unwrap no answers and leave out no refusals."
     missing: Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True)] = ()
@@ -60,7 +62,7 @@ class Reading:
     def paths(self, files: Sequence[str], *others: str | None) -> list[str]:
         """Everything that a command reads, and so must not write over."""
         inside = [str(path) for name in files if os.path.isdir(name) for path in Path(name).iterdir()]  # noqa: PTH112
-        return [*files, *inside, *self.gold, *self.expert, *filter(None, others)]
+        return [*files, *inside, *self.gold, *self.expert, *filter(names_file, self.classes), *filter(None, others)]
 
     def words(self) -> list[str]:
         """The flags that were given, unquoted, for `shlex.join`."""
@@ -77,7 +79,16 @@ class Reading:
         return words
 
     def class_names(self) -> list[str] | None:
+        if listed := self.defined_classes():
+            return list(listed)
         return class_names(self.classes) if self.classes else None
+
+    def defined_classes(self) -> dict[str, str]:
+        """If the flag names a file: each of its classes, with any definition."""
+        from crowdcost.formats.class_lists import read_classes
+
+        is_file = len(self.classes) == 1 and not self.classes[0].isdecimal() and names_file(self.classes[0])
+        return read_classes(Path(self.classes[0])) if is_file else {}
 
     def stated_classes(self) -> list[str] | dict[str, list[str]] | None:
         """As the argument of `read`. With questions, each flag may begin with one, as in `q1=no,yes`."""
@@ -114,6 +125,11 @@ class Reading:
 
 
 AS_FOUND = Reading()
+
+
+def names_file(word: str) -> bool:
+    """For a flag that takes either a file or the thing itself. A mistyped file's name must not pass for the thing."""
+    return os.path.isfile(os.path.expanduser(word)) or bool(_FILE_NAME.fullmatch(word))  # noqa: PTH111, PTH113
 
 
 def classes_by_question(words: Sequence[str]) -> dict[str, list[str]]:

@@ -19,13 +19,14 @@ from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import listed
 from crowdcost.formats.output.sheets import ROW_KEY, SOURCE_KEY, answer_sheet
 from crowdcost.formats.output.spreadsheets import Menu
-from crowdcost.formats.output.writing import write_table
+from crowdcost.formats.output.writing import whole_file, write_table
 from crowdcost.formats.platforms.label_studio import TASK_KEY
 from crowdcost.formats.task_lists import read_tasks
 from crowdcost.phrases import counted
 from crowdcost.several import HOW_TO_TAG
 
 INBOX, ORDERS = "inbox", "orders"
+_GUIDELINE = Path(ORDERS, "guideline.txt")
 _SHEET_FORMATS = ("csv", "tsv", "xlsx", "jsonl", "parquet")
 _UNFINISHED = (".crdownload", ".download", ".part", ".partial", ".filepart", ".tmp", ":Zone.Identifier")
 
@@ -94,6 +95,10 @@ class Files:
             note += f" Each label answers all of {listed(self._setup.asked.names, 30)}."
         if not self._setup.source.is_pool:
             note += f" Where a task cannot be labelled, they write {self._setup.asked.decline_words[0]}."
+        if guideline := self._setup.guideline.text:
+            with whole_file(folder / _GUIDELINE) as temporary:
+                temporary.write_text(f"{guideline}\n", encoding="utf-8")
+            note += f" Give them the guideline in {_GUIDELINE}."
         if request.blocked:
             listing = Path(ORDERS, f"blocked-{self._name}.{self._format}")
             write_table(pl.DataFrame({"worker": request.blocked}), folder / listing)

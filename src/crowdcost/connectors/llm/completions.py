@@ -13,7 +13,7 @@ from crowdcost.connectors.llm.parts import part
 from crowdcost.connectors.llm.prices import Usage
 from crowdcost.formats.cleaning.replies import by_key, named_class
 from crowdcost.formats.cleaning.rules import class_key
-from crowdcost.formats.cleaning.unwrapping import after_thought, object_in
+from crowdcost.formats.cleaning.unwrapping import after_thought, object_in, objects
 from crowdcost.formats.question_names import question_key
 from crowdcost.questionnaire import ONLY, Questionnaire
 from crowdcost.several import NO, YES
@@ -63,9 +63,8 @@ def read_completion(body: object, asked: Questionnaire) -> Completion:
     if (error := part(choice, "error")) or ending not in _FINISHED:
         return Completion("broken", str(part(error, "message") or error or ending), usage)
 
-    content = _content(part(choice, "message", "content"))
-    text = after_thought(content) if content.strip() else _answer_in_reasoning(part(choice, "message"), asked)
-    fields = {question_key(str(key)): own for key, own in (object_in(text) or {}).items()}
+    text = _content(part(choice, "message", "content")).strip() or _answer_in_reasoning(part(choice, "message"), asked)
+    fields = _by_question(object_in(text))
     tokens, answers, chances = part(choice, "logprobs", "content"), dict[str, str](), list[float | None]()
     for name, own in asked.spellings.items():
         classes, given = _by_key(tuple(own)), text if asked.is_one else fields.get(question_key(name))
@@ -76,10 +75,16 @@ def read_completion(body: object, asked: Questionnaire) -> Completion:
     if len(answers) == len(asked.names):
         chance = None if None in chances else math.prod(chance or 0 for chance in chances)
         label = answers[ONLY] if asked.is_one else asked.spelled(answers)
+        # Words after the object may leave its label plain, and then its confidence stands as well.
+        fields = fields or _by_question(next((one.fields for one in objects(after_thought(text))), None))
         return Completion("label", "", usage, label, chance, fields)
-    if asked.are_tags and not answers and text and (label := asked.spelled(text)):
+    if asked.are_tags and not answers and after_thought(text) and (label := asked.spelled(after_thought(text))):
         return Completion("label", "", usage, label, None, fields)
-    return Completion("unreadable", text or content, usage)
+    return Completion("unreadable", text, usage)
+
+
+def _by_question(fields: Mapping[str, object] | None) -> dict[str, object]:
+    return {question_key(str(key)): value for key, value in (fields or {}).items()}
 
 
 def _content(content: object) -> str:

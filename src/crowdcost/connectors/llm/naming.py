@@ -29,7 +29,7 @@ class NamedModel:
     @classmethod
     def of(cls, text: str, currency: str) -> Self:
         if at_address := _AT_ADDRESS.fullmatch(text := text.strip()):
-            return cls._at(*at_address.groups(), currency)
+            return cls._at(at_address[1], at_address[2], currency)
         name, _, model = text.partition(":")
         if name.lower() not in PROVIDERS or not model:
             # It is not repeated, as an address may hold a secret.

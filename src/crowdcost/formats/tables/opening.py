@@ -38,6 +38,14 @@ def read_table(source: Readable, options: Options = DEFAULTS) -> pl.DataFrame:
     return frame.filter(pl.any_horizontal(pl.all().str.strip_chars() != "")) if frame.width else frame
 
 
+def read_text(path: str) -> str:
+    """A file of prose, in any encoding that a table can have."""
+    content, head = _content(path, path)
+    if b"\0\0" in head[:4096] or head.startswith((*_WORKBOOKS, b"%PDF")):
+        raise InputError(f"{path} is not plain text. Save it as .txt.")
+    return _decoded(_whole(content), _encoding(head, path), path)
+
+
 def open_table(
     source: Readable,
     options: Options,
