@@ -48,15 +48,19 @@ def llama_server(folder):
 
 @contextmanager
 def label_studio(folder):
-    """Yields its `url`, its `owner`, that one's personal access `token`, and four other `people`."""
+    """Yields its `url`, its `owner`, that one's access `token`, four other `people`, and a `newcomer` on call."""
     command = [os.environ["LABEL_STUDIO"], "start", "--no-browser", "--data-dir", folder]
     with _serving([*command, "--internal-host", "127.0.0.1"], folder, _OFFLINE) as url:
         yield signed_up(url)
 
 
 def signed_up(url):
-    owner, *people = (Account.signed_up(url, f"{secrets.token_hex(4)}@example.com") for _ in range(5))
-    return SimpleNamespace(url=url, owner=owner, token=owner.call("token/", {})["token"], people=people)
+    def newcomer():
+        return Account.signed_up(url, f"{secrets.token_hex(4)}@example.com")
+
+    owner, *people = (newcomer() for _ in range(5))
+    token = owner.call("token/", {})["token"]
+    return SimpleNamespace(url=url, owner=owner, token=token, people=people, newcomer=newcomer)
 
 
 class Account:

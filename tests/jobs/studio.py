@@ -64,12 +64,17 @@ class Studio(Loopback):
         self.mishap = lambda method, path, act: act()
         self.legacy, self.passes, self.requests, self.listed = None, {}, [], 0
         self.projects, self.tasks, self._ids = {}, {}, count(1)
+        self.versions = {"release": "1.23.2", "label-studio-os-backend": {}, "edition": "Community"}
 
     def __enter__(self):
         super().__enter__()
-        options = {"base_url": self.url, "trust_env": False, "verify": _NO_CERTIFICATES, "timeout": 120}
-        self.owner, *self.people = (Account(httpx2.Client(headers={"User": str(n)}, **options)) for n in range(1, 6))
+        self._users = count(1)
+        self.owner, *self.people = (self.newcomer() for _ in range(5))
         return self
+
+    def newcomer(self):
+        options = {"base_url": self.url, "trust_env": False, "verify": _NO_CERTIFICATES, "timeout": 120}
+        return Account(httpx2.Client(headers={"User": str(next(self._users))}, **options))
 
     def reply(self, method, path, headers, content):
         address, body = urlsplit(path), json.loads(content or "null")
@@ -105,7 +110,14 @@ class Studio(Loopback):
     def _act(self, method, parts, query, body, user):
         match method, parts:
             case "GET", ["current-user", "whoami"]:
-                return {"id": user, "email": f"user{user}@example.com"}
+                return {"id": user, "email": f"user{user}@example.com", "active_organization": 1}
+            case "GET", ["version"]:
+                return self.versions
+            case "DELETE", ["users", number]:  # Their annotations stay, with no author and no sign of a change.
+                for one in (one for task in self.tasks.values() for one in task["annotations"]):
+                    one |= {"completed_by": None, "created_username": ""} if one["completed_by"] == number else {}
+            case "DELETE", ["organizations", _, "memberships", _]:  # A member who is removed keeps their name.
+                pass
             case "GET", ["projects"]:  # Newest first, in pages of two.
                 found = [one for one in self.projects.values() if query["title"].lower() in one["title"].lower()]
                 end = 2 * int(query["page"])
@@ -124,7 +136,8 @@ class Studio(Loopback):
             case "DELETE", ["projects", number]:
                 del self.projects[number]
             case "POST", ["projects", number, "import"]:
-                return {"task_ids": [self._import(self.projects[number], record) for record in body]}
+                ids = [self._import(self.projects[number], record) for record in body]
+                return {"task_ids": ids} if self.versions.get("edition") == "Community" else {"import": next(self._ids)}
             case "GET", ["projects", number, "next"]:
                 return [task for task in self._of(number) if self._is_offered(task, user)][:1].pop()
             case "GET", ["projects", number, "export"]:

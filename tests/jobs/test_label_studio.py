@@ -346,3 +346,97 @@ def test_init_writes_experts_alone_unless_the_crowd_has_a_price(simulated, world
     assert "Uncomment the model" in done.out and "Fill in" not in done.out
     assert cc.Job.open(tmp_path / "job").status().settings["connectors"] == {"experts": "label-studio"}
     assert not simulated.requests
+
+
+def delete(studio, *people):
+    for person in people:
+        studio.owner.call(f"users/{person.id}/", method="DELETE")
+
+
+def test_answers_are_booked_once_when_their_authors_are_deleted_or_removed(studio, pool):
+    folder, project = pool
+    ann, bob = studio.newcomer(), studio.newcomer()
+    ann.answer(ann.work(project, good)[0]["id"], "bad")  # One of hers has two annotations.
+    bob.work(project, lambda _: "bad")
+    assert counts(run(folder)[0]) == (8, 4)
+    history = cc.Job.open(folder).answers(history=True)
+
+    organization = studio.owner.call("current-user/whoami")["active_organization"]
+    studio.owner.call(f"organizations/{organization}/memberships/{bob.id}/", method="DELETE")
+    delete(studio, ann)
+    authors = {one["completed_by"] for task in tasks_of(studio, project) for one in task["annotations"]}
+    assert authors == {None, bob.id}
+    assert counts(run(folder)[0]) == (8, 4) and cc.Job.open(folder).answers(history=True).equals(history)
+    assert [len(person.work(project, good)) for person in studio.people[:2]] == [4, 0]
+    assert counts(run(folder)[0]) == (12, 0)
+
+
+def test_deleted_authors_keep_their_own_answers_and_edits(studio, pool):
+    folder, project = pool
+    ann, bob = studio.newcomer(), studio.newcomer()
+    edited, *_ = (ann.answer(task["id"], "good")["id"] for task in tasks_of(studio, project))
+    bob.work(project, lambda _: "bad")
+    run(folder)
+    ann.call(f"annotations/{edited}/", {"result": result("bad")}, "PATCH")
+    delete(studio, ann, bob)
+    assert counts(run(folder)[0]) == counts(run(folder)[0]) == (8, 4)
+    given = cc.Job.open(folder).answers().group_by("worker", "label").len().rows()
+    assert set(given) == {(str(ann.id), "good", 3), (str(ann.id), "bad", 1), (str(bob.id), "bad", 4)}
+
+
+def test_answers_whose_author_was_deleted_before_any_run_are_booked_once(studio, pool):
+    folder, project = pool
+    (ann := studio.newcomer()).work(project, good)
+    delete(studio, ann)
+    assert counts(run(folder)[0]) == counts(run(folder)[0]) == (4, 8)
+    assert set(cc.Job.open(folder).answers()["worker"]) == {"deleted account"}
+
+
+def test_a_deleted_authors_answers_from_before_a_new_guideline_are_not_paid_again(studio, pool):
+    folder, project = pool
+    (ann := studio.newcomer()).work(project, good)
+    spent = run(folder)[0].spent
+    cc.Job.open(folder).revise(guideline="Sarcasm is bad.", ask_again=ids(tasks_of(studio, project)), source="team")
+    delete(studio, ann)
+    assert run(folder)[0].spent == spent == 4
+
+
+@pytest.mark.parametrize("versions", [{"edition": "Enterprise"}, {"label-studio-enterprise-backend": {}}])
+@pytest.mark.parametrize("has_project", [False, True])
+def test_enterprise_is_refused_before_anything_is_made(simulated, tmp_path, command, versions, has_project):
+    simulated.versions = versions
+    source = table(simulated, expert=True, **({"project": own_project(simulated)} if has_project else {}))
+    folder = folder_with(tmp_path / "job", source)
+    done = command("run", folder, "--yes")
+    assert done.status == 2 and "Enterprise" in done.err and 'kind = "files"' in done.err
+    assert len(simulated.projects) == has_project and not simulated.tasks
+    edit(folder, source, EXPERTS.replace("experts", "team"))
+    assert command("run", folder, "--yes").status == 0 and len(pl.read_csv(folder / "orders/01-team.csv")) == 10
+
+
+def test_a_server_that_becomes_enterprise_gives_its_answers_and_gets_no_tasks(simulated, tmp_path, command):
+    folder = folder_with(tmp_path / "job", table(simulated, expert=True), top="budget = 4")
+    run(folder)
+    simulated.people[0].work(project_of(folder), good)
+    simulated.versions = {"edition": "Enterprise"}
+    edit(folder, "budget = 4", "budget = 10")
+    assert "Enterprise" in command("run", folder, "--yes").err
+    assert len(cc.Job.open(folder).answers()) == len(simulated.tasks) == 1
+
+
+def test_the_community_edition_says_so(studio):
+    assert studio.owner.call("version/")["edition"] == "Community"
+
+
+def test_a_server_that_hides_its_version_is_used(simulated, tmp_path):
+    simulated.mishap = lambda method, path, act: (403, b"Forbidden", {}) if path == "version" else act()
+    run(folder_with(tmp_path / "job", table(simulated, expert=True)))
+    assert len(simulated.tasks) == 10
+
+
+def test_people_are_shown_a_chat_as_a_transcript(studio, experts):
+    folder, project = experts(
+        1, {"text": ['[{"role": "user", "content": "\\u042f"}, {"role": "bot", "content": "Hi"}]']}
+    )
+    assert studio.people[0].work(project, good)[0]["data"]["text"] == "user: Я\n\nbot: Hi"
+    assert run(folder)[0].state == "done"

@@ -79,3 +79,22 @@ def test_faults_are_named(simulated, command, tmp_path):
     simulated.mishap = lambda method, path, act: refusal(503)
     done = command("next", file, "--label-studio", page)
     assert done.status == 1 and "Run again" in done.err and len(simulated.tasks) == 1
+
+
+def test_an_answer_by_a_deleted_account_holds_no_task_back(studio, command, tmp_path):
+    project, page = project_with(studio, ["first", "second"])
+    (ann := studio.newcomer()).work(project, lambda data: "good" if data["text"] == "first" else "bad")
+    file = export(studio, project, tmp_path / "one.json")
+    studio.owner.call(f"users/{ann.id}/", method="DELETE")
+    done = command("next", file, "--size", 2, "--label-studio", page)
+    assert "reopened 2 tasks" in done.err and "may offer" not in done.err
+    assert len(studio.people[0].work(project, lambda _: "good")) == 2
+
+
+def test_enterprise_is_refused_before_any_task_is_touched(simulated, command, tmp_path):
+    project, page = project_with(simulated, ["first", "second"])
+    simulated.people[0].work(project, lambda data: "good" if data["text"] == "first" else "bad")
+    simulated.versions = {"edition": "Enterprise"}
+    done = command("next", export(simulated, project, tmp_path / "one.json"), "--label-studio", page)
+    assert done.status == 2 and "-o tasks.json" in done.err
+    assert not simulated.people[1].work(project, lambda _: "good")

@@ -15,12 +15,14 @@ class Link:
     """`facts` are what the platform last asked the ledger to `keep`. Their `page` is where people work.
 
     `heard` loads each `task`, `worker` and `label` that the job has from this source. `editions` has each `task` that
-    was asked again, and its `edition`: earlier answers to it no longer count.
+    was asked again, and its `edition`: earlier answers to it no longer count. `taken` loads the labels that came from
+    the platform itself, whether they still count or not, each with its `edition` too.
     """
 
     facts: Mapping[str, Any]
     keep: Callable[[Mapping[str, Any]], None]
     heard: Callable[[], pl.DataFrame]
+    taken: Callable[[], pl.DataFrame]
     editions: pl.DataFrame
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from crowdcost.connectors.platforms import Link, Platform
-from crowdcost.jobs.answer_log import IS_LABEL
+from crowdcost.jobs.answer_log import IS_LABEL, WITHDRAWN
 from crowdcost.jobs.book import Book
 from crowdcost.jobs.events import Linked
 from crowdcost.jobs.intake import Origin
@@ -24,7 +24,9 @@ def link_of(office: Office, name: str) -> Link:
     book = office.book
     edition = book.editions.latest[book.names.index(name)]
     editions = pl.DataFrame({"task": book.scope.tasks["task"], "edition": edition}).filter(edition > 0)
-    return Link(book.links.get(name, {}), keep, lambda: _heard(office.book, name), editions)
+    return Link(
+        book.links.get(name, {}), keep, lambda: _heard(office.book, name), lambda: _taken(office.book, name), editions
+    )
 
 
 def synchronise(office: Office, name: str, platform: Platform, notify: Callable[[str], None]) -> None:
@@ -61,11 +63,21 @@ def _collect(
 
 
 def _heard(book: Book, name: str) -> pl.DataFrame:
-    """Each worker's last label for each task, as they gave it."""
-    rows = book.log.current(name).filter(IS_LABEL, pl.col("role") != CORRECTED)
-    rows = rows.unique(["task", "worker"], keep="last", maintain_order=True)
+    return _last_labels(book.log.current(name), book, name).drop("edition")
+
+
+def _taken(book: Book, name: str) -> pl.DataFrame:
+    rows = book.log.rows.filter(pl.col("file").is_null(), pl.col("validity") != WITHDRAWN, source=name)
+    return _last_labels(rows, book, name)
+
+
+def _last_labels(rows: pl.DataFrame, book: Book, name: str) -> pl.DataFrame:
+    """Each worker's last label for each edition of a task, as they gave it."""
+    rows = rows.filter(IS_LABEL, pl.col("role") != CORRECTED)
+    rows = rows.unique(["task", "edition", "worker"], keep="last", maintain_order=True)
     task, label = book.scope.tasks["task"].gather(rows["task"]), book.scope.asked.texts_of(rows["label"])
-    return pl.DataFrame({"task": task, "worker": rows["worker"].fill_null(name), "label": label})
+    worker = rows["worker"].fill_null(name)
+    return pl.DataFrame({"task": task, "worker": worker, "label": label, "edition": rows["edition"]})
 
 
 def _posted(book: Book, name: str) -> Offsets:

@@ -4,10 +4,11 @@ import hashlib
 import shlex
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any, ClassVar
 
 import polars as pl
@@ -16,6 +17,8 @@ from crowdcost.connectors.base import EDITION, IS_UNANSWERED, QUIET, Delivery, R
 from crowdcost.connectors.callers import task_records
 from crowdcost.connectors.images import image_url
 from crowdcost.connectors.label_studio.answers import Row, findings, latest_labels
+from crowdcost.connectors.label_studio.authors import has_deleted_author, with_authors
+from crowdcost.connectors.label_studio.edition import BY_FILES, check_edition
 from crowdcost.connectors.label_studio.form import Form, field_of
 from crowdcost.connectors.label_studio.keys import KEYS, Keys
 from crowdcost.connectors.label_studio.projects import Project, linked_project
@@ -34,6 +37,7 @@ STUDIO = "label-studio"
 _MARK = "crowdcost_mark"
 GRACE = timedelta(minutes=2)  # For a person to mend a slip: in a spot check, even a corrected one counts as an error.
 _ANSWERS = pl.Schema({"task": pl.String(), "worker": pl.String(), "label": pl.String(), EDITION: pl.Int16()})
+_Asking = tuple[str, int]  # A task's id, and its edition.
 
 
 class LabelStudio(Platform):
@@ -64,12 +68,14 @@ class LabelStudio(Platform):
         queue, heard = self._open(link), defaultdict[str, dict[str, str]](dict)
         for task, worker, label in link.heard().select(pl.all().map_batches(as_text)).rows():
             heard[task][worker] = label
-        read = partial(findings, self._copies, _wanted(waiting), heard, self._editions, self._label, self._setup.source)
+        attributed = self._attributed(link)
+        copies = {task: attributed[task, self._editions.get(task, 0)] for task in self._copies}
+        read = partial(findings, copies, _wanted(waiting), heard, self._editions, self._label, self._setup.source)
         found = everything = read()
         if not is_last and any(found.left.values()) and (now := self._keys.client.now):
             found = read(now - GRACE)
         self._held = {task: left - everything.left[task] for task, left in found.left.items()}
-        answers = pl.DataFrame([*found.rows, *self._stale_answers()], _ANSWERS, orient="row")
+        answers = pl.DataFrame([*found.rows, *self._stale_answers(attributed)], _ANSWERS, orient="row")
         answers = answers.with_columns(pl.col("worker").is_null().alias(IS_UNANSWERED))
         return Delivery(answers, self._facts["page"], notices=tuple(self._remarks(queue)))
 
@@ -162,6 +168,7 @@ class LabelStudio(Platform):
         places.sort(key=lambda place: hashlib.sha256(f"{mark}{ids[place]}".encode()).digest())
         if not places:
             return
+        check_edition(self._keys.client, BY_FILES)  # A server can change its edition in the course of a job.
         missing = replace(waiting, tasks=waiting.tasks[places], codes=waiting.codes[places])
         for place, (_, record) in zip(places, task_records(missing, self._setup.tasks), strict=True):
             try:
@@ -177,12 +184,24 @@ class LabelStudio(Platform):
         text = cell_text(value).replace("\0", "\N{REPLACEMENT CHARACTER}")  # PostgreSQL cannot store it.
         return image_url(text.strip(), self._setup.folder) if column == self._keys.image else text
 
-    def _stale_answers(self) -> Iterator[Row]:
+    def _attributed(self, link: Link) -> dict[_Asking, Sequence[Task]]:
+        """The project's tasks, as they are to be read where an author's account has been deleted."""
+        copies = defaultdict[_Asking, list[Task]](list)
+        for task in chain(*self._copies.values(), self._stale):
+            copies[task.meta[TASK_KEY], task.meta.get(EDITION, 0)].append(task)
+        orphaned = [asking for asking, own in copies.items() if any(map(has_deleted_author, own))]
+        known = defaultdict[_Asking, dict[str, str]](dict)
+        if orphaned:
+            for id, worker, label, edition in link.taken().select(pl.all().map_batches(as_text)).rows():
+                known[id, int(edition)][worker] = label
+        return {**copies, **{asking: with_authors(copies[asking], known[asking], self._label) for asking in orphaned}}
+
+    def _stale_answers(self, copies: Mapping[_Asking, Sequence[Task]]) -> Iterator[Row]:
         """They no longer count, but people are paid for them."""
-        for task in self._stale:
-            for worker, label in latest_labels([task], self._label, lambda _: True).items():
-                if label:
-                    yield Row(task.meta[TASK_KEY], worker, label, task.meta.get(EDITION, 0))
+        for (task, edition), own in copies.items():
+            if edition != self._editions.get(task, 0):
+                labels = latest_labels(own, self._label, lambda _: True)
+                yield from (Row(task, worker, label, edition) for worker, label in labels.items() if label)
 
     def _remarks(self, queue: Queue) -> Iterator[str]:
         name, page = self._name, self._facts["page"]

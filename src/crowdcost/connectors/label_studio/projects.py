@@ -8,6 +8,7 @@ from typing import Any
 
 from crowdcost.connectors.callers import Gone
 from crowdcost.connectors.label_studio.client import Client, Missing
+from crowdcost.connectors.label_studio.edition import BY_FILES, check_edition
 from crowdcost.connectors.label_studio.form import new_config
 from crowdcost.connectors.label_studio.keys import Keys
 from crowdcost.connectors.platforms import Link
@@ -40,6 +41,7 @@ def linked_project(keys: Keys, link: Link, asked: Questionnaire) -> tuple[Projec
             )
     if project is None and isinstance(keys.project, int):
         project = project_numbered(client, keys.project)
+        check_edition(client, BY_FILES)
     elif project is None:
         project = project_numbered(client, _made_before(keys, mark) or _make(keys, mark, asked))
     check_settings(client, project)
@@ -90,6 +92,7 @@ def _made_before(keys: Keys, mark: str) -> int | None:
 
 
 def _make(keys: Keys, mark: str, asked: Questionnaire) -> int:
+    check_edition(keys.client, BY_FILES)
     settings = {
         "title": keys.title,
         "description": f"Press Label All Tasks, and answer each. (crowdcost {mark})",

@@ -16,6 +16,7 @@ _FEW_TASKS = 10  # Until its overlap is set, a task has the project's. A crash l
 _FIELDS = "id,meta,overlap,is_labeled,annotations,completed_by,result,was_cancelled,ground_truth,updated_at"
 # A read asks only for what has changed since a while before the last one. Now and then it asks for everything.
 _OVERLAP_OF_READS, _READS_IN_A_ROW = timedelta(minutes=1), 20
+DELETED = "deleted account"  # The worker of an annotation whose author Label Studio no longer knows.
 
 
 class Annotation(NamedTuple):
@@ -121,7 +122,7 @@ def _task(found: Mapping[str, Any]) -> Task:
 def _annotation(found: Mapping[str, Any]) -> Annotation:
     worker, is_skip = found["completed_by"], bool(found["was_cancelled"])
     return Annotation(
-        worker=str(worker["id"] if isinstance(worker, dict) else worker or "deleted account"),
+        worker=str(worker["id"] if isinstance(worker, dict) else worker or DELETED),
         answers={} if is_skip else result_answers(found["result"]),
         is_skip=is_skip,
         is_gold=bool(found.get("ground_truth")),

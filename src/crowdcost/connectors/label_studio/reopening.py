@@ -11,9 +11,10 @@ import polars as pl
 from crowdcost.connectors import access
 from crowdcost.connectors.callers import Paused
 from crowdcost.connectors.label_studio.client import Client
+from crowdcost.connectors.label_studio.edition import check_edition
 from crowdcost.connectors.label_studio.form import Form
 from crowdcost.connectors.label_studio.projects import check_settings, page_of, project_numbered
-from crowdcost.connectors.label_studio.queue import Annotation, Queue, Task
+from crowdcost.connectors.label_studio.queue import DELETED, Annotation, Queue, Task
 from crowdcost.errors import InputError
 from crowdcost.formats.cells import cell_text
 from crowdcost.formats.cleaning.rules import as_text
@@ -48,6 +49,7 @@ class Reopening:
 
     def _order(self, labels: Labels, batch: pl.DataFrame) -> list[str]:
         project, queue = project_numbered(self.client, self.project), Queue(self.client, self.project, with_data=True)
+        check_edition(self.client, f"Use -o tasks.json in place of {_FLAG}, and import that file.")
         check_settings(self.client, project)
         page, fields = page_of(self.client, project), Form.of(project["label_config"]).fields
         queue.read(project)
@@ -64,12 +66,15 @@ class Reopening:
         for *_, workers, place in rows:
             if place is None:
                 continue
-            if any(one.answers and not one.is_gold and not _names(one) & workers for one in place.annotations):
+            # No export can name the author of a deleted account's answer, so a new one would not help.
+            signed = [one for one in place.annotations if one.worker != DELETED]
+            if any(one.answers and not one.is_gold and not _names(one) & workers for one in signed):
                 newer += 1
                 continue
             queue.offer(place, 1)
             reopened += 1
-            exposed += bool(workers.difference(*map(_names, place.annotations)))
+            unknown = workers.difference(*map(_names, signed))
+            exposed += len(unknown) > len(place.annotations) - len(signed)
         for new in queue.add({"data": {**record, TASK_KEY: task}} for task, record, _ in absent):
             queue.offer(new, 1)
         notices = [f"At {page}, reopened {counted(reopened, 'task')} for one more person, and added {len(absent):,}."]
