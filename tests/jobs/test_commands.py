@@ -43,9 +43,9 @@ def page(command, folder):
 def test_init_leaves_blanks_that_run_names_all_at_once(command, files):
     assert "Fill in there: classes, target_error" in command("init", "job", "--tasks", "tasks.csv").out
     run = command("run", "job")
-    assert (run.status, run.err.count("Fill in")) == (2, 3)
+    assert (run.status, run.err.count("Fill in")) == (2, 2)
     path = Path("job/job.toml")
-    path.write_text(re.sub(r"(?m)^# (classes|target_error|price)", r"\1", path.read_text()))
+    path.write_text(re.sub(r"(?m)^# (classes|target_error|price = 0.6)", r"\1", path.read_text()))
     assert command("status", "job").out.startswith("Nothing has been ordered for these 400 tasks")
     assert sorted(file.name for file in path.parent.iterdir()) == ["job.toml", "tasks.csv"]
 

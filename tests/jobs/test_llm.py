@@ -3,6 +3,8 @@
 import base64
 import os
 import re
+import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -34,12 +36,16 @@ def test_the_manuals_job_goes_from_texts_to_a_certificate(
     provider, simulated, world, tmp_path, command, monkeypatch, free
 ):
     manual = (Path(__file__).parents[2] / "docs/models.md").read_text(encoding="utf-8")
-    job, local = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)[:2]
+    _, *words = shlex.split(re.findall(r"crowdcost init.*?0\.60", manual, re.DOTALL)[0].replace("\\\n", ""))
+    words[words.index("--model") + 1] = f"{provider.url}:{MODEL}"
+    shutil.copy(provider.folder(tmp_path / "other") / "tasks.csv", tmp_path / "texts.csv")
+    monkeypatch.chdir(tmp_path)
+    assert command(*words, "--label-studio", simulated.url, "--seed", 0).status == 0
+    folder = tmp_path / "reviews"
     if free:
-        job, provider.key = re.sub(r"(?s)\[sources.small.*?\n\n", local.replace('"local"', f'"{MODEL}"'), job), None
-    folder = provider.folder(tmp_path / "job")
-    job = re.sub(r'base_url = ".*/v1"', f'base_url = "{provider.url}"', job)
-    (folder / "job.toml").write_text("seed = 0\n" + job.replace("http://localhost:8080", simulated.url))
+        provider.key = None
+    else:
+        edit(folder, "price = 0\n", 'api_key_env = "LLM_KEY"\ninput_price = 0.15\noutput_price = 0.60\n')
     monkeypatch.setattr("crowdcost.connectors.label_studio.queue.PAGE", 500)
     expert, answered = simulated.people[0], []
 

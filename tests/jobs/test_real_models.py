@@ -20,7 +20,9 @@ def start(command, tmp_path, monkeypatch):
     def start(model, texts, *flags):
         pl.DataFrame({"text": texts}).write_csv(tmp_path / "texts.csv")
         flags = "--classes", "bad,good", "--target-error", "5%", "--instructions", "Is this review good or bad?", *flags
-        done = command("init", tmp_path / "job", "--tasks-file", tmp_path / "texts.csv", "--expert-model", model, *flags)
+        done = command(
+            "init", tmp_path / "job", "--tasks-file", tmp_path / "texts.csv", "--expert-model", model, *flags
+        )
         assert done.status == 0, done.err
         return tmp_path / "job"
 

@@ -40,7 +40,9 @@ def _pairs(rows: list[list[str]], file: str) -> list[tuple[str, str]]:
     header = [plain(cell) for cell in rows[0]]
     name = next((header.index(word) for word in _CLASS_COLUMNS if word in header), None)
     definition = next((header.index(word) for word in _DEFINITION_COLUMNS if word in header), None)
-    if name is not None or definition == 1:
+    # `name` may be a class too, so beside other columns it takes more than that to make a header.
+    is_header = name is not None and (definition is not None or not any(" " in cell for cell in rows[0]))
+    if is_header or definition == 1:
         return [(row[name or 0], "" if definition is None else row[definition]) for row in rows[1:]]
     if len(rows) == 1:  # They stand side by side.
         return [(cell, "") for cell in rows[0] if cell]

@@ -21,7 +21,7 @@ from crowdcost.connectors.label_studio.authors import has_deleted_author, with_a
 from crowdcost.connectors.label_studio.edition import BY_FILES, check_edition
 from crowdcost.connectors.label_studio.form import Form, field_of
 from crowdcost.connectors.label_studio.keys import KEYS, Keys
-from crowdcost.connectors.label_studio.projects import Project, linked_project
+from crowdcost.connectors.label_studio.projects import Project, linked_project, show_guideline
 from crowdcost.connectors.label_studio.queue import Annotation, Queue, Task
 from crowdcost.connectors.platforms import Link, Platform
 from crowdcost.errors import InputError
@@ -58,6 +58,7 @@ class LabelStudio(Platform):
 
     def prepare(self, request: Request, link: Link) -> str:
         self._open(link)
+        show_guideline(self._keys, self._facts["project"], self._setup.guideline.text)
         tasks, labels = counted(len(request.tasks), "task"), request.tasks["labels"]
         note = f"Have {self._name} press Label All Tasks at {self._facts['page']}, for {tasks}."
         if self._setup.source.is_pool:

@@ -1,5 +1,6 @@
 """Make a source's project, or find it again, and check that it is fit for a job."""
 
+import html
 import secrets
 from collections.abc import Mapping
 from contextlib import suppress
@@ -52,6 +53,14 @@ def linked_project(keys: Keys, link: Link, asked: Questionnaire) -> tuple[Projec
         "page": page_of(client, project),
     }
     return project, facts
+
+
+def show_guideline(keys: Keys, project: int, guideline: str) -> None:
+    """As its instructions, which are HTML. A project of the user's own is left as it is."""
+    instructions = "".join(f"<p>{html.escape(line, quote=False)}</p>" for line in guideline.splitlines() if line)
+    if instructions and not isinstance(keys.project, int):
+        settings = {"expert_instruction": instructions, "show_instruction": True}
+        keys.client.call("PATCH", f"projects/{project}/", settings)
 
 
 def project_numbered(client: Client, number: int) -> Project:

@@ -15,16 +15,12 @@ from crowdcost.formats.cleaning.replies import by_key, named_class
 from crowdcost.formats.cleaning.rules import class_key
 from crowdcost.formats.cleaning.unwrapping import after_thought, object_in, objects
 from crowdcost.formats.question_names import question_key
+from crowdcost.formats.reply_endings import ending_of
 from crowdcost.questionnaire import ONLY, Questionnaire
 from crowdcost.several import NO, YES
 
 # `too_large` is a task that the server cannot take whole, and `broken` a reply that ended in an error.
 Kind: TypeAlias = Literal["label", "refusal", "cut_off", "unreadable", "broken", "too_large"]
-
-# How servers say why a reply ended. Any other word is taken for an error, and some servers give none.
-_FINISHED = ("", "stop", "end_turn", "stop_sequence", "eos", "eos_token", "complete")
-_CUT_OFF = ("length", "max_tokens", "model_length", "model_context_window_exceeded")
-_REFUSED = ("content_filter", "refusal", "safety", "prohibited_content", "sensitive", "guardrail_intervened")
 
 _by_key = lru_cache(by_key)
 _END_TOKEN = re.compile(rb"(?:<[^<>\s]+>\s*)+$")
@@ -55,13 +51,13 @@ class Completion:
 def read_completion(body: object, asked: Questionnaire) -> Completion:
     """Only a reply that finished, and has one plain reading, is a label."""
     choice, usage = part(body, "choices", 0), Usage.of(part(body, "usage"))
-    ending = str(part(choice, "finish_reason") or "").lower()
-    if (refusal := part(choice, "message", "refusal")) or ending.startswith(_REFUSED):
-        return Completion("refusal", str(refusal or ending), usage)
-    if ending in _CUT_OFF:
+    ending = ending_of(word := str(part(choice, "finish_reason") or ""))
+    if (refusal := part(choice, "message", "refusal")) or ending == "refused":
+        return Completion("refusal", str(refusal or word), usage)
+    if ending == "cut_off":
         return Completion("cut_off", "", usage)
-    if (error := part(choice, "error")) or ending not in _FINISHED:
-        return Completion("broken", str(part(error, "message") or error or ending), usage)
+    if (error := part(choice, "error")) or ending == "broken":
+        return Completion("broken", str(part(error, "message") or error or word), usage)
 
     text = _content(part(choice, "message", "content")).strip() or _answer_in_reasoning(part(choice, "message"), asked)
     fields = _by_question(object_in(text))

@@ -6,6 +6,7 @@ import polars as pl
 
 from crowdcost.formats.options import Options
 from crowdcost.formats.platforms.export import Export, Sheet, has
+from crowdcost.formats.reply_endings import ending_of
 from crowdcost.formats.tables.fields import file_names
 from crowdcost.formats.tables.records import RecordsTable
 from crowdcost.formats.tables.table import RawTable
@@ -15,12 +16,11 @@ NAME = "a batch of model calls"
 _TEXTS = ("choices[0].message.content", "output[*].content[*].text", "content[*].text")
 _CALLS = ("choices[0].message.tool_calls[0].function.arguments", "output[*].arguments", "content[*].input")
 _ENDINGS = ("choices[0].finish_reason", "incomplete_details.reason", "stop_reason", "status")
-# Servers keep adding ways to stop early, so only these endings say that a reply is whole.
-_FINISHED = ("stop", "tool_calls", "function_call", "completed", "end_turn", "stop_sequence", "tool_use", "eos")
 _WHY_LEFT_OUT = {
-    **dict.fromkeys(_FINISHED),
-    **dict.fromkeys(("length", "max_tokens", "max_output_tokens"), "cut off at the token limit"),
-    **dict.fromkeys(("content_filter", "refusal"), "refused"),
+    "finished": None,
+    "cut_off": "cut off at the token limit",
+    "refused": "refused",
+    "broken": "unfinished",
 }
 
 
@@ -42,8 +42,9 @@ def read(sheet: Sheet, options: Options) -> Export:
         return pl.select(pl.coalesce(body.str.json_path_match(f"$.{path}") for path in paths)).to_series()
 
     text = first(*_CALLS, *_TEXTS)
-    ending = first(*_ENDINGS).str.to_lowercase().fill_null("stop")  # Some servers give none for a whole reply.
-    unwanted = ending.replace_strict(_WHY_LEFT_OUT, default="unfinished", return_dtype=pl.String)
+    ending = first(*_ENDINGS).fill_null("")
+    why = {word: _WHY_LEFT_OUT[ending_of(word)] for word in ending.unique()}
+    unwanted = ending.replace_strict(why, default=None, return_dtype=pl.String)
     unwanted = unwanted.set(
         first("choices[0].message.refusal", "output[*].content[*].refusal").is_not_null(), "refused"
     )
