@@ -45,7 +45,8 @@ class RecordsTable(FrameTable):
 def records_table(text: str, name: str, options: Options = DEFAULTS) -> RecordsTable:
     records = _records(text, name)
     first = list(islice(records, 2))
-    if len(first) == 1 and not text.lstrip().startswith("[") and (spread := _spread(first[0][1], options)):
+    is_one_object = len(first) == 1 and not text.lstrip().startswith("[") and not name.lower().endswith(".ndjson")
+    if is_one_object and (spread := _spread(first[0][1], options)):
         return records_table(json.dumps(spread), name)
     records = chain(first, records)
     lines: list[int] = []
