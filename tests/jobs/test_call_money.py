@@ -35,8 +35,9 @@ def test_a_request_is_not_sent_again_in_a_later_round_or_run(provider, world, tm
 
 def test_a_task_that_is_asked_again_does_not_get_its_twins_old_answer(provider, alone):
     run(folder := alone(size=4, columns=repeated(4, 1)))
-    cc.Job.open(folder).revise(guideline="Sharper.", ask_again=["t0001", "t0002"])
-    assert run(folder)[0].state == "done" and len(provider.requests) == 2
+    for calls, tasks in ((2, ["t0001", "t0002"]), (3, ["t0003"])):
+        cc.Job.open(folder).revise(guideline="Sharper.", ask_again=tasks)
+        assert run(folder)[0].state == "done" and len(provider.requests) == calls
 
 
 @pytest.mark.parametrize("prompt", [None, "{task}: {text}"])
@@ -78,12 +79,12 @@ def test_settling_lets_a_job_go_on_that_unconfirmed_calls_had_stopped(provider, 
     assert (status.state, status.spent) == ("done", pytest.approx(provider.bill))
 
 
-def test_settling_leaves_a_finished_job_finished_and_a_batch_unconfirmed(provider, alone):
+def test_settling_waits_for_a_batch_and_leaves_a_finished_job_finished(provider, alone):
     provider.mishap = lambda number, task, body: CUT if number == 1 else None
-    status, _ = run(folder := alone(batch=True))
+    run(folder := alone(batch=True))
     job = cc.Job.open(folder)
-    job.revise(settle=0)
-    assert 0.9 * status.unconfirmed < job.status().unconfirmed < status.unconfirmed
+    with pytest.raises(cc.InputError, match="has a batch under way"):
+        job.revise(settle=0)
     provider.mishap = lambda number, task, body: completion("good", usage=None) if task == "t0005" else None
     assert to_the_end(folder, provider).unconfirmed > 0
     job.revise(settle=0.001)

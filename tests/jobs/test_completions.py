@@ -32,6 +32,8 @@ def read(*arguments, **options):
         ('```json\n{"sentiment": "good"}\n```', "good"),
         ("<think>Perhaps good.</think>\nnot good", "not good"),
         ([{"type": "text", "text": "good"}], "good"),
+        ('{"label": "1", "reason": "It is good 24/7, so 2 out of 3."}', "1"),
+        ('{"label": "good", "reason": "it is', None),
         ("It is hardly good", None),
         ("good or not good", None),
         ("good?", None),
@@ -77,6 +79,7 @@ def test_only_a_reply_that_finished_is_a_label(ending, kind):
         ("not good", '{"label": "good"}', "stop", "not good"),
         ("", '{"label": "good"}', "length", None),
         ("", 'A first draft is {"label": "good"}', "stop", None),
+        ("", '{"label": "good"} is one option, but maybe not {hmm}', "stop", None),
         ("", "Let me think.\nAnswer: good", "stop", None),
     ],
 )
@@ -116,6 +119,12 @@ def test_a_stated_confidence(stated, confidence):
 )
 def test_confidence_is_the_chance_of_the_labels_own_tokens(text, tokens, chance):
     assert read(text, tokens=tokens).chance == pytest.approx(chance)
+
+
+def test_an_object_that_names_no_tag_is_not_the_answer_none():
+    tags = Questionnaire.checked(["spam", "rude"], True)
+    assert read_completion(completion('{"error": false}'), tags).label is None
+    assert read_completion(completion('{"tags": []}'), tags).label == "none"
 
 
 def test_a_character_can_be_split_between_tokens():

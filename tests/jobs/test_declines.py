@@ -91,5 +91,7 @@ def test_a_few_unanswered_tasks_count_as_wrong_and_are_made_up_for(world):
 def test_a_models_refusal_is_a_decline_but_a_cut_off_reply_is_none(provider, alone):
     refusal, cut = completion("", reason="content_filter"), completion("go", reason="length")
     provider.mishap = lambda number, task, body: {"t0005": refusal, "t0006": cut}.get(task)
-    proof = run(alone())[0].certificate
+    folder = alone()
+    assert run(folder)[0].sources["open"].to_list() == [1]
+    proof = run(folder, give_up="small")[0].certificate
     assert (proof.declined, proof.unanswered) == (1, 1)

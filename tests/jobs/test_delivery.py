@@ -77,7 +77,7 @@ def test_every_answer_can_be_exported_and_their_costs_add_up(finished, command, 
     job = cc.Job.open(finished)
     assert command("export", finished, "-o", tmp_path / "answers.csv", "--labels", tmp_path / "final.csv").status == 0
     answers, status = pl.read_csv(tmp_path / "answers.csv"), job.status()
-    assert answers.columns == ["task", "source", "worker", "label", "confidence", "cost", "round", "file", "status"]
+    assert " ".join(answers.columns) == "task source worker label confidence cost round file status reason"
     assert answers["cost"].sum() == pytest.approx(status.spent) and len(answers) == status.sources["labels"].sum()
     sold = pl.read_csv(finished / "crowd.csv")
     assert answers.filter(source="crowd").join(sold, on=["task", "worker", "label"], how="anti").is_empty()

@@ -1,8 +1,10 @@
 """A call ends in a label, a decline or a failure. A failure stays open, and is tried again within bounds."""
 
+from contextlib import suppress
+
 import polars as pl
 import pytest
-from jobs.provider import MODEL, SIZE, completion, error, room_in
+from jobs.provider import CUT, MODEL, OUTPUT_PRICE, SIZE, completion, error, room_in
 from jobs.world import edit, run
 
 import crowdcost as cc
@@ -101,7 +103,7 @@ def test_one_reply_that_never_ends_does_not_raise_the_limit_for_all(provider, al
 
 def test_a_model_that_never_gives_a_label_is_stopped_and_can_be_changed(provider, alone):
     provider.mishap = lambda *_: completion("What a lovely review!")
-    with pytest.raises(cc.InputError, match=r"no label in 5 calls.*lovely review"):
+    with pytest.raises(cc.InputError, match=r"no label for 5 tasks.*lovely review"):
         run(folder := alone())
     assert len(provider.requests) == 5
     provider.mishap = lambda *_: None
@@ -172,3 +174,51 @@ def test_a_failed_call_does_not_fix_the_model(provider, alone):
     assert run(folder)[0].state == "waiting"
     edit(folder, MODEL, "small-2")
     assert cc.Job.open(folder).answers().filter(pl.col("status") != "failed").is_empty()
+
+
+@pytest.mark.parametrize(
+    "reply", [error(504, "Took too long."), error(429, "Tomorrow.", Retry_After=86400), completion("?")]
+)
+def test_tasks_that_always_fail_go_last_in_the_next_run(provider, alone, reply):
+    provider.mishap = lambda number, task, body: reply if task < "t0005" else None
+    folder = alone()
+    for _ in range(3):
+        with suppress(cc.InputError):
+            status, said = run(folder)
+    assert status.sources["labels", "open"].rows() == [(SIZE - 5, 5)]
+    assert "For 't000" in said and "--give-up small" in said
+
+
+def test_a_long_row_of_tasks_that_are_too_large_stops_nothing(provider, alone):
+    provider.mishap = lambda number, task, body: TOO_LONG if "t0001" <= task < "t0070" else None
+    assert run(alone(size=80))[0].sources["labels", "open"].rows() == [(11, 69)]
+
+
+def test_replies_that_never_end_are_paid_for_only_as_far_as_agreed(provider, alone):
+    def endless(number, task, body):
+        return completion("", reason="length", usage=(50, room_in(body))) if number > 1 else None
+
+    def agree(status):
+        asked.append((status.spent, status.approved or 0))
+        return True
+
+    provider.mishap, asked = endless, []
+    with pytest.raises(cc.InputError, match="no label for 50 tasks in a row"):
+        run(alone(size=200), confirm=agree)
+    one_call = 32_100 * OUTPUT_PRICE / 1e6
+    assert all(spent <= approved + one_call for spent, approved in asked)
+    assert sum(room_in(body) == 32_000 for body in provider.requests) < 20
+
+
+def test_waiting_ends_for_a_task_that_never_gets_a_reply(provider, alone, monkeypatch):
+    provider.mishap = lambda number, task, body: CUT if task == "t0001" else None
+    monkeypatch.setattr("crowdcost.jobs.waiting.sleep", lambda _: None)
+    assert cc.Job.open(alone(size=2)).run(wait=True).state == "waiting"
+    assert provider.billed["t0001"] == 9
+
+
+def test_a_line_of_a_batch_with_an_error_under_200_holds_up_no_other(provider, alone):
+    provider.mishap = lambda number, task, body: (200, {"error": {"message": "Oops"}}, {}) if number == 5 else None
+    run(folder := alone(batch=True))
+    provider.finish()
+    assert run(folder)[0].state == "done"

@@ -343,7 +343,7 @@ def test_faulty_keys_are_named(simulated, tmp_path, command, keys, message):
 def test_init_writes_experts_alone_unless_the_crowd_has_a_price(simulated, world, tmp_path, command):
     flags = ["--classes", "bad,good", "--target-error", "8%", "--expert-price", 1, "--label-studio", simulated.url]
     done = command("init", tmp_path / "job", "--tasks", world.folder(tmp_path / "files") / "tasks.csv", *flags)
-    assert "Uncomment the model" in done.out and "Fill in" not in done.out
+    assert "uncomment a crowd or a model" in done.out and "Fill in" not in done.out
     assert cc.Job.open(tmp_path / "job").status().settings["connectors"] == {"experts": "label-studio"}
     assert not simulated.requests
 

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import polars as pl
 import pytest
-from jobs.provider import KEY, SIZE, error
+from jobs.provider import KEY, SIZE, completion, error
 from jobs.providers import Anthropic, Azure, DeepSeek, Gemini, Ollama, OpenAI, OpenRouter
 from jobs.test_batches import to_the_end
 from jobs.world import edit, run
@@ -72,7 +72,7 @@ def test_a_model_with_no_log_probabilities_states_its_confidence(serve, tmp_path
 )
 def test_geminis_limits_are_in_the_body(provider, alone, command, details, message, outcome):
     provider.mishap = lambda *_: Gemini.error(429, message, *details)
-    assert outcome in " ".join(command("run", alone(), "--yes").err.split()) and len(provider.requests) <= 2
+    assert outcome in " ".join(command("run", alone(), "--yes").err.split()) and len(provider.requests) <= 3
 
 
 @pytest.mark.parametrize("keys", [{}, {"price": 0, "input_price": None, "output_price": None}])
@@ -139,3 +139,18 @@ def test_a_model_that_was_taken_to_be_free_keeps_to_the_budget(serve, tmp_path):
     assert status.state == "stopped" and status.spent == pytest.approx(server.bill) and server.bill <= 0.01
     edit(folder, "budget = 0.01", "budget = 1")
     assert is_right(run(folder)[0], server)
+
+
+def test_confidences_that_go_missing_are_reported(provider, tmp_path):
+    provider.mishap = lambda number, task, body: completion(provider.opinion(task)[0]) if number > 1 else None
+    assert "With logprobs = false, it is asked to state one" in run(provider.folder(tmp_path / "job"))[1]
+
+
+def test_a_passing_rejection_does_not_change_a_form_that_has_worked(provider, world, tmp_path):
+    run(folder := provider.folder(tmp_path / "job", "seed = 0"))
+    world.answer_sheets(folder)
+    first = len(provider.requests) + 1
+    provider.mishap = lambda number, task, body: error(400, "Bad request") if number == first else None
+    with pytest.raises(cc.InputError, match="Bad request"):
+        run(folder)
+    assert all("logprobs" in body for body in provider.requests)

@@ -12,7 +12,6 @@ from jobs.world import SOURCES, edit, run
 
 import crowdcost as cc
 from crowdcost.connectors.llm.completions import read_completion
-from crowdcost.connectors.llm.keys import Tariff
 from crowdcost.questionnaire import Questionnaire
 
 QUESTIONS = {"tone": ["rude", "kind"], "stars": [1, 2, 3]}
@@ -253,11 +252,11 @@ def test_a_model_answers_them_in_one_call(provider, alone):
 )
 def test_a_models_answer_counts_only_if_it_is_whole(classes, text, label):
     asked = Questionnaire.checked(classes, classes is TAGS)
-    assert read_completion(completion(text), asked, Tariff(input=1, output=1, cached=1)).label == label
+    assert read_completion(completion(text), asked).label == label
 
 
 def test_the_confidence_is_the_chance_of_all_the_answers():
     tokens = [('{"spam": "', 0.1), ("yes", 0.8), ('", "violence": "', 0.1), ("yes", 0.5), ('"}', 0.1)]
     body = completion("".join(text for text, _ in tokens), tokens=tokens)
-    found = read_completion(body, Questionnaire.checked(TAGS, tags=True), Tariff(input=1, output=1, cached=1))
-    assert found.confidence == pytest.approx(0.4)
+    found = read_completion(body, Questionnaire.checked(TAGS, tags=True))
+    assert found.chance == pytest.approx(0.4)

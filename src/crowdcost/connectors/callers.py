@@ -66,14 +66,17 @@ class Purse:
 class Past:
     """What a source has done for this job so far.
 
-    `answers` loads its labels and declines that still hold: each one's `task`, `edition`, `label`, `confidence` and
-    `reason`. `editions` loads how often each requested task has been asked again.
+    `answers` loads its labels and declines since the guideline or the tasks last changed: each one's `task`, `label`,
+    `confidence` and `reason`. `failures` counts its calls that failed, by the task's code. `id_of` gives the id
+    for a code.
     """
 
     has_labelled: bool
+    has_given_confidence: bool
     lessons: Mapping[str, Any]
     answers: Callable[[], pl.DataFrame]
-    editions: Callable[[], list[int]]
+    failures: Mapping[int, int]
+    id_of: Callable[[int], object]
 
 
 class Reply(NamedTuple):

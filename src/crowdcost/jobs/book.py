@@ -89,6 +89,7 @@ class Book:
         self.written: set[str] = set()  # The digests of all the files of final labels.
 
         self.is_guideline_in_use = False  # The experts have been asked under it.
+        self.answers_before_change = 0  # The log's rows from before the guideline, the classes or a task last changed.
         self.revisions: list[Revision] = []
         self.proof, self.earlier_rounds = 1, 0  # Which proof this is, and the rounds before it began.
         self.doubted_rounds = 0  # What these found of drift and of weak workers may rest on answers since revised.
@@ -201,11 +202,6 @@ class Book:
     def unconfirmed(self) -> float:
         """The most that calls whose replies never came may have cost."""
         return rounded(sum(calls.unconfirmed for calls in self.calls.values()))
-
-    def unseen(self, source: str) -> float:
-        """The part of what is unconfirmed at a source that no batch under way will confirm."""
-        calls = self.calls.get(source, events.NO_CALLS)
-        return max(round(calls.unconfirmed - (calls.receipt or {}).get("ceiling", 0), 9), 0)
 
     @property
     def budget(self) -> float | None:

@@ -105,6 +105,8 @@ class Bookkeeper:
         old, self._settings = self._settings, new
         prices = {source.name: source.price for source in new.sources}
         book.listed_prices = np.array([prices.get(name, 0.0) for name in book.names])
+        if old and (old.instructions, old.definitions) != (new.instructions, new.definitions):
+            book.answers_before_change = len(book.log.rows)
         # Another seed is no reason to buy more.
         book.has_ended &= old is not None and old.model_dump(exclude={"seed"}) == new.model_dump(exclude={"seed"})
         if not book.open.any():  # The quote was for other settings, and the next step makes a new one.
@@ -117,8 +119,7 @@ class Bookkeeper:
 
     def _settle(self, event: events.Settled) -> None:
         book, calls = self.book, self.book.calls[event.source]
-        left = max(round(calls.unconfirmed - event.unconfirmed, 12), 0)
-        book.calls[event.source] = calls.model_copy(update={"unconfirmed": left})
+        book.calls[event.source] = calls.model_copy(update={"unconfirmed": 0})
         book.accounts.spent[book.names.index(event.source)] += event.amount
         book.settled.append(event)
         book.has_ended &= not event.resumes
@@ -254,6 +255,7 @@ class Bookkeeper:
     def _change_reference(self, event: events.AskedAgain, source: Offsets, task: Offsets) -> None:
         """The answers in these cells no longer hold, and the proof starts afresh."""
         book = self.book
+        book.answers_before_change = len(book.log.rows)
         orders, is_void = book.ordered, event.reason == "content"
         book.editions.end(source, task, orders.owed[source, task], orders.price[source, task], is_void=is_void)
         orders.price[source, task] = book.listed_prices[source]

@@ -11,13 +11,13 @@ import polars as pl
 
 from crowdcost.connectors.base import QUIET
 from crowdcost.connectors.callers import LONGEST_REASON, Past, Purse, Reply, Step
-from crowdcost.jobs.answer_log import IS_BOUGHT
+from crowdcost.jobs import records
+from crowdcost.jobs.answer_log import IS_ANSWER, IS_BOUGHT, IS_CURRENT
 from crowdcost.jobs.answers import CODED
 from crowdcost.jobs.book import Book
 from crowdcost.jobs.events import NO_CALLS, Calls
 from crowdcost.jobs.intake import Origin
 from crowdcost.jobs.office import Office
-from crowdcost.labels import Offsets
 
 _ROUNDING = 1e-10  # Of a total: what it may add to a long sum of prices that fits it exactly.
 
@@ -34,21 +34,23 @@ def purse_for(book: Book, name: str) -> Purse:
     )
 
 
-def past_of(book: Book, name: str, asked: Offsets) -> Past:
-    """`asked` has the codes of the tasks that are about to be requested."""
-
+def past_of(book: Book, name: str) -> Past:
     def answers() -> pl.DataFrame:
         # As the source gave them: the user's correction of one task says nothing of another.
-        rows = book.log.current(name).filter(IS_BOUGHT, pl.col("file").is_null())
+        rows = book.log.rows.slice(book.answers_before_change)
+        rows = rows.filter(IS_CURRENT, IS_ANSWER, IS_BOUGHT, pl.col("file").is_null(), source=name)
         rows = rows.filter(book.offered[rows["task"].to_numpy()])
         task, label = book.scope.tasks["task"].gather(rows["task"]), book.scope.asked.texts_of(rows["label"])
-        return rows.select("edition", "confidence", "reason", task=task, label=label)
+        return rows.select("confidence", "reason", task=task, label=label)
 
+    own = book.log.rows.filter(IS_CURRENT, source=name)
     return Past(
         has_labelled=book.has_called(name),
+        has_given_confidence=own["confidence"].count() > 0,
         lessons=book.calls.get(name, NO_CALLS).lessons,
         answers=answers,
-        editions=book.editions.latest[book.names.index(name), asked].tolist,
+        failures=dict(own.filter(outcome=records.FAILED)["task"].value_counts().rows()),
+        id_of=book.scope.tasks["task"].item,
     )
 
 

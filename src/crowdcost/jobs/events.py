@@ -191,12 +191,11 @@ class Answered(Event):
 
 
 class Settled(Event):
-    """The user has seen the bill: calls that held so much as `unconfirmed` have cost this `amount`."""
+    """The user has seen the bill: the source's unconfirmed calls have cost this `amount`."""
 
     kind = "settled"
 
     source: str
-    unconfirmed: float
     amount: float
     resumes: bool = False  # The job had stopped short, and goes on with the money that is freed.
 

@@ -57,8 +57,8 @@ def loose_ends(office: Office) -> Iterator[str]:
             f"{listed(tasks.head(3), total=len(tasks))}. The first counts until you settle it. To list them: "
             f"{office.command('export')} --disputes disputes.csv"
         )
-    for name in book.names:
-        if held := book.unseen(name):
+    for name, calls in book.calls.items():
+        if (held := calls.unconfirmed) and not calls.receipt:
             yield (
                 f"Once the provider's bill shows what the unconfirmed calls to {name} have cost, free the rest of the "
                 f"{money(held, book.settings.currency)}: {revise} --source {shlex.quote(name)} --settle AMOUNT"

@@ -198,8 +198,7 @@ class Run:
     def _collect_batch(self, name: str, caller: Caller) -> None:
         if name not in self.rest.sources and (receipt := self.office.book.receipt(name)):
             with self._pausing(name):
-                past = past_of(self.office.book, name, np.empty(0, np.int64))
-                record(self.office, name, caller.collect(receipt, past), self.notify)
+                record(self.office, name, caller.collect(receipt, past_of(self.office.book, name)), self.notify)
 
     @contextmanager
     def _pausing(self, name: str) -> Iterator[None]:
@@ -272,7 +271,7 @@ class Run:
         if (rows := self._due().get(name)) is None:
             return
         own, request = book.names.index(name), request_for(book, name, rows)
-        steps = caller.call(request, purse_for(book, name), past_of(book, name, request.codes))
+        steps = caller.call(request, purse_for(book, name), past_of(book, name))
         with self._pausing(name):
             replies, book = record(self.office, name, steps, self.notify), self.office.book
             if not (replies or book.receipt(name)) or book.calls[name].out_of_money:

@@ -6,17 +6,16 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from crowdcost.connectors.base import Request, Setup
-from crowdcost.connectors.callers import Caller, Past, Purse, Reply, Step, Terms, task_records
+from crowdcost.connectors.callers import Caller, Past, Paused, Purse, Reply, Step, Terms, task_records
 from crowdcost.connectors.llm.attempts import Attempts
 from crowdcost.connectors.llm.batches import SHARE, Batches
 from crowdcost.connectors.llm.calls import Calls, NotLive
 from crowdcost.connectors.llm.ceilings import Ceilings
 from crowdcost.connectors.llm.keys import KEYS, Keys
-from crowdcost.connectors.llm.lessons import Lessons
 from crowdcost.connectors.llm.prompts import Prompts, Question
 from crowdcost.connectors.llm.repeats import Repeats
 from crowdcost.connectors.llm.server import Server
-from crowdcost.formats.faults import listed
+from crowdcost.formats.faults import shown
 
 
 class Llm(Caller):
@@ -33,63 +32,59 @@ class Llm(Caller):
         self.begin_run()
 
     def begin_run(self) -> None:
-        self._attempts = Attempts(self._server, self._prompts, self._keys)
+        self._attempts = Attempts(self._server, self._prompts, self._keys, is_expert=self._setup.source.expert)
         self._batches = Batches(self._server, self._attempts, self._ceilings, self._keys, self._setup.asked)
 
     def call(self, request: Request, purse: Purse, past: Past) -> Generator[Step, None, None]:
-        """One try at each task. The job calls again for those that failed, until they have had all their tries."""
+        """The job calls again for tasks that failed, until they have had all their tries."""
         self._resume(past)
         questions = (self._prompts.question(*task) for task in task_records(request, self._setup.tasks))
         repeats = Repeats(questions, past, self._prompts, self._setup.tasks)
         if repeats.known:
             yield Step(repeats.known)
-        waiting = {question.code: question for question in repeats.distinct}
-        with closing(self._steps(waiting, purse)) as steps:
-            for step in steps:
-                for reply in step.replies:
-                    if reply.outcome != "failed":
-                        del waiting[reply.task]
-                yield self._with_lessons(replace(step, replies=list(repeats.with_twins(step.replies))))
+        # Tasks that have failed before go last, so that they hold up no others.
+        in_order = sorted(repeats.distinct, key=lambda question: past.failures.get(question.code, 0))
+        waiting, has_receipt = {question.code: question for question in in_order}, False
+        try:
+            with closing(self._steps(in_order, purse)) as steps:
+                for step in steps:
+                    for reply in step.replies:
+                        if reply.outcome != "failed":
+                            del waiting[reply.task]
+                    has_receipt = step.receipt is not None
+                    yield self._with_lessons(replace(step, replies=list(repeats.with_twins(step.replies))))
+            if waiting and not has_receipt and not any(map(self._attempts.can_try, waiting)):
+                raise self._attempts.complaint(list(waiting.values()))
+        except Paused:
+            self._attempts.after_pause()
+            raise
 
     def collect(self, receipt: Mapping[str, Any], past: Past) -> Generator[Step, None, None]:
         self._resume(past)
-        yield from map(self._with_lessons, self._batches.collect(receipt))
+        yield from map(self._with_lessons, self._batches.collect(receipt, past.id_of))
 
     def _resume(self, past: Past) -> None:
         self._server.client.connect()
-        self._server.lessons, self._attempts.has_labelled = Lessons.of(past.lessons, self._keys), past.has_labelled
+        self._server.lessons.recall(past.lessons)
+        self._attempts.has_labelled, self._attempts.confidences.has_given = past.has_labelled, past.has_given_confidence
 
     def _with_lessons(self, step: Step) -> Step:
-        return replace(step, lessons=self._server.lessons.to_dict())
+        notices = [*self._attempts.confidences.news(), *step.notices]
+        return replace(step, lessons=self._server.lessons.to_dict(), notices=notices)
 
-    def _steps(self, waiting: Mapping[int, Question], purse: Purse) -> Generator[Step, None, None]:
-        """A task leaves `waiting` once a step has answered it."""
-        attempts, name = self._attempts, self._keys.name
-        if empty := [question for question in waiting.values() if question.is_empty]:
-            notice = f"Tasks with no text, such as {listed([empty[0].task])}, are not sent to {name}. It declines them."
-            yield Step([Reply(one.code, "declined", reason="the task is empty") for one in empty], notices=[notice])
-        step = Step()
-        if questions := [question for code, question in waiting.items() if attempts.can_try(code)]:
-            with closing(self._ask(questions, purse)) as steps:
-                for step in steps:
-                    yield step
-        if step.receipt or any(map(attempts.can_try, waiting)):
-            return
-        # Other sources can take these, but nobody can stand in for the experts.
-        too_large = [question for code, question in waiting.items() if attempts.setbacks[code].cause == "too_large"]
-        if too_large and attempts.has_labelled and not self._setup.source.expert:
-            notice = f"{name} cannot take {attempts.described(too_large)} The job goes on without its labels for them."
-            yield replace(
-                step, replies=[Reply(one.code, "unanswered") for one in too_large], notices=[notice], estimated=0
-            )
-        if waiting:
-            raise attempts.complaint(list(waiting.values()))
+    def _steps(self, questions: Sequence[Question], purse: Purse) -> Generator[Step, None, None]:
+        if empty := [question for question in questions if question.is_empty]:
+            notice = f"Tasks with no text, such as {shown(empty[0].task)}, are not sent to {self._keys.name}."
+            replies = [Reply(question.code, "declined", reason="the task is empty") for question in empty]
+            yield Step(replies, notices=[f"{notice} It declines them."])
+        if to_ask := [one for one in questions if not one.is_empty and self._attempts.can_try(one.code)]:
+            yield from self._ask(to_ask, purse)
 
     def _ask(self, questions: Sequence[Question], purse: Purse) -> Generator[Step, None, None]:
         # A batch can take a day to report a fault or a high price. One live call shows both at once.
         if not (self._keys.batch and self._server.is_known and self._attempts.has_labelled):
             try:
-                yield from Calls(self._server, self._attempts, self._ceilings, self._keys, purse).steps(iter(questions))
+                yield from Calls(self._server, self._attempts, self._ceilings, self._keys, purse).steps(questions)
                 return
             except NotLive:
                 if not self._keys.batch:

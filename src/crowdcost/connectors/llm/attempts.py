@@ -1,143 +1,149 @@
 """What comes of each attempt at a task, live or in a batch: a reply for the ledger, and perhaps another try."""
 
 import shlex
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from crowdcost.connectors.callers import Outcome, Paused, Reply, Stuck
-from crowdcost.connectors.llm.completions import Completion
-from crowdcost.connectors.llm.failures import PASSING
+from crowdcost.connectors.callers import Paused, Reply, Stuck
+from crowdcost.connectors.llm.completions import Completion, Kind
+from crowdcost.connectors.llm.confidences import Confidences
+from crowdcost.connectors.llm.failures import PASSING, Cause, Failure
 from crowdcost.connectors.llm.keys import Keys
 from crowdcost.connectors.llm.prompts import Prompts, Question
+from crowdcost.connectors.llm.rooms import LARGEST_ROOM
 from crowdcost.connectors.llm.server import Attempt, Server
 from crowdcost.errors import InputError
 from crowdcost.formats.faults import listed, shown
 from crowdcost.phrases import counted
 
-TRIES = 3  # Billed ones for a task in one run: enough to go through each size of room.
+_TRIES = 3  # For a task in one run: enough to go through each size of room.
+_RUNAWAYS = 3  # Once so many replies in a row have filled the largest room, the model is taken to be looping.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Setback:
-    """Why a task has no answer yet, and the `room` that its next try should have."""
+    """Why a task has no answer yet. Only `tries` that may be billed count. One that is `set_aside` gets no more now."""
 
-    cause: str
+    cause: Kind | Cause
     why: str
-    tries: int
-    room: int | None = None
+    tries: int = 0
+    set_aside: bool = False
+    room: int | None = None  # For its next try.
     wait: float = 0.0  # Seconds, that the server has asked for.
 
 
 class Attempts:
     """Those of one run."""
 
-    def __init__(self, server: Server, prompts: Prompts, keys: Keys) -> None:
-        self._server, self._prompts, self._keys = server, prompts, keys
+    def __init__(self, server: Server, prompts: Prompts, keys: Keys, *, is_expert: bool) -> None:
+        self._server, self._prompts, self._keys, self._is_expert = server, prompts, keys, is_expert
+        self.confidences = Confidences(server, prompts, keys)
         self.setbacks: dict[int, Setback] = {}  # By the task's code.
         self.has_labelled = False
-        self._counts, self._notices = Counter[str](), list[str]()
+        self._runaways = self._refusals = 0
+        self._too_large: dict[str, str] = {}  # Why, by the task's id.
 
     def next_for(self, question: Question) -> Attempt:
-        usual = self._server.usual_room()
+        usual = self._server.rooms.usual()
         if (setback := self.setbacks.get(question.code)) is None:
             return Attempt(question, usual)
         room = max(setback.room or 0, usual) if setback.cause == "cut_off" else setback.room or usual
         return Attempt(question, room, reminds=setback.cause == "unreadable")
 
     def can_try(self, code: int) -> bool:
-        return code not in self.setbacks or self.setbacks[code].tries < TRIES
+        if (setback := self.setbacks.get(code)) is None:
+            return True
+        is_looping = setback.room == LARGEST_ROOM and self._runaways >= _RUNAWAYS
+        return setback.tries < _TRIES and not setback.set_aside and not is_looping
 
-    def stop_trying(self, code: int, cause: str, why: str, wait: float = 0.0) -> None:
-        self.setbacks[code] = Setback(cause=cause, why=why, tries=TRIES, wait=wait)
+    def set_aside(self, code: int) -> None:
+        self.setbacks[code] = replace(self.setbacks[code], set_aside=True)
 
-    def reply(self, code: int, room: int, completion: Completion, cost: float) -> Reply:
-        self._server.learn(completion, room)
-        if completion.kind == "label":
-            self.setbacks.pop(code, None)
-            return self._label(code, completion, cost)
-        outcome: Outcome = "declined" if completion.kind == "refusal" else "failed"
-        why = self.why(completion, room)
-        if outcome == "declined":
-            self.setbacks.pop(code, None)
-        elif completion.kind == "too_large":
-            self.stop_trying(code, completion.kind, why)
-        else:
-            tries = 1 + (self.setbacks[code].tries if code in self.setbacks else 0)
-            more = self._server.more_room(room) if completion.kind == "cut_off" else None
-            self.setbacks[code] = Setback(cause=completion.kind, why=why, tries=tries, room=more)
-        self._counts[outcome] += 1
-        return Reply(code, outcome, cost, reason=why)
+    def turned_away(self, code: int, failure: Failure) -> Reply:
+        """For a call that has had its retries, or that no retry would help."""
+        tries = self._tries(code) + (failure.cause == "silent")
+        self.setbacks[code] = Setback(
+            cause=failure.cause, why=failure.message, tries=tries, set_aside=True, wait=failure.wait
+        )
+        return Reply(code, "failed", reason=failure.message)
 
-    def why(self, completion: Completion, room: int) -> str:
-        """For one that is no label."""
+    def reply(self, code: int, task: str, completion: Completion, cost: float) -> Reply:
+        rooms, kind, room = self._server.rooms, completion.kind, completion.room
+        rooms.learn(completion)
+        if room == LARGEST_ROOM:
+            self._runaways = self._runaways + 1 if kind == "cut_off" else 0
+        if kind == "label":
+            self.has_labelled = True
+            reason = completion.stated_reason(self._prompts.reason_key)
+            reason = reason and self._server.client.scrubbed(reason)
+            return Reply(code, "labelled", cost, completion.label, self.confidences.of(completion), reason=reason)
+        why = self._why(completion)
+        if kind == "refusal":
+            self._refusals += 1
+            return Reply(code, "declined", cost, reason=why)
+        if kind != "too_large":
+            more = rooms.more(room) if kind == "cut_off" else None
+            self.setbacks[code] = Setback(cause=kind, why=why, tries=self._tries(code) + 1, room=more)
+        elif completion.usage.is_unbilled and rooms.less(room) < room:  # Only a batch leaves that to be tried.
+            self.setbacks[code] = Setback(cause=kind, why=why, tries=self._tries(code), room=rooms.less(room))
+        elif self._is_expert:
+            self.setbacks[code] = Setback(cause=kind, why=why, set_aside=True)
+        else:  # Other sources can take it, whereas nobody can stand in for the experts.
+            self._too_large[task] = why
+            return Reply(code, "unanswered", cost, reason=why)
+        return Reply(code, "failed", cost, reason=why)
+
+    def _tries(self, code: int) -> int:
+        return self.setbacks[code].tries if code in self.setbacks else 0
+
+    def _why(self, completion: Completion) -> str:
         said = self._server.client.quoted(completion.text)
         match completion.kind:
             case "refusal":
                 return f"it refused: {said}"
             case "cut_off":
-                advice = ". Raise max_tokens, or leave it out" if self._keys.max_tokens else ""
-                return f"its reply was cut off at max_tokens, {room:,}{advice}"
+                advice = ". Raise max_tokens, or leave it out" if completion.room == self._keys.max_tokens else ""
+                return f"its reply was cut off at max_tokens, {completion.room:,}{advice}"
             case "broken":
                 return f"its reply ended in an error: {said}"
             case "too_large":
                 return completion.text
         return f"its reply gives no one class: {said}" if completion.text else "its reply was empty"
 
-    def _label(self, code: int, completion: Completion, cost: float) -> Reply:
-        server, name = self._server, self._keys.name
-        is_stated = server.asks_confidence
-        confidence = completion.stated_confidence(self._prompts.confidence_key) if is_stated else completion.chance
-        if not self.has_labelled and self._keys.confidence:
-            # Only at the first label, as the job learns what a source's confidences are worth on one scale.
-            if completion.chance is None and not is_stated:
-                server.leave_out("logprobs")
-            if server.asks_confidence:
-                self._notices.append(f"{name} gives no log-probabilities, so it is asked to state its confidence.")
-        self.has_labelled = True
-        if is_stated:
-            self._counts["without_confidence" if confidence is None else "with_confidence"] += 1
-        reason = completion.stated_reason(self._prompts.reason_key)
-        return Reply(
-            code, "labelled", cost, completion.label, confidence, reason=reason and server.client.scrubbed(reason)
-        )
-
-    def news(self) -> list[str]:
-        """What the user should hear at once."""
-        notices, self._notices = self._notices, []
-        return notices
-
     def summary(self) -> list[str]:
         """Of the replies since the last one."""
-        name, counts, notices = self._keys.name, self._counts, self.news()
-        if counts["declined"]:
-            notices.append(f"{name} refused {counted(counts['declined'], 'task')}.")
-        if counts["without_confidence"] > counts["with_confidence"]:
-            notices.append(
-                f"{name} states no confidence either. The job cannot tell which of its labels to doubt, so it will "
-                "send more tasks to other sources."
-            )
-        counts.clear()
+        name, notices = self._keys.name, self.confidences.summary()
+        if self._refusals:
+            notices.append(f"{name} refused {counted(self._refusals, 'task')}.")
+        if self._too_large:
+            tasks = _described(self._too_large)
+            notices.append(f"{name} cannot take {tasks} The job goes on without its labels for them.")
+        self._refusals, self._too_large = 0, {}
         return notices
 
-    def described(self, questions: Sequence[Question]) -> str:
-        """Names these tasks, which have had setbacks, and gives the first one's."""
-        first, tasks = questions[0], listed([question.task for question in questions], 3)
-        return f"{counted(len(questions), 'task')}: {tasks}. For {shown(first.task)}, {self.setbacks[first.code].why}."
-
     def complaint(self, questions: Sequence[Question]) -> Exception:
-        """About tasks that have had all their tries. Those that met a passing fault get new ones after a wait."""
+        """About tasks that can have no more tries now."""
         name, setbacks = self._keys.name, [self.setbacks[question.code] for question in questions]
+        tasks = _described({question.task: one.why for question, one in zip(questions, setbacks, strict=True)})
         message = (
-            f"{name} has no answer for {self.described(questions)} They stay open. Run again to retry, or go on "
-            f"without them: --give-up {shlex.quote(name)}."
+            f"{name} has no answer for {tasks} They stay open. Run again to retry, or go on without them: "
+            f"--give-up {shlex.quote(name)}."
         )
-        self.forget_passing()
         if any(one.cause == "rejected" for one in setbacks):
             return InputError(message)
-        pause = Paused(message) if any(one.cause in PASSING for one in setbacks) else Stuck(message)
+        may_pass = any(one.cause in PASSING and one.tries < _TRIES for one in setbacks)
+        pause = Paused(message) if may_pass else Stuck(message)
         pause.wait = max(one.wait for one in setbacks)
         return pause
 
-    def forget_passing(self) -> None:
-        self.setbacks = {code: one for code, one in self.setbacks.items() if one.cause not in PASSING}
+    def after_pause(self) -> None:
+        """Tasks that met a passing fault can be tried again."""
+        for code, setback in self.setbacks.items():
+            if setback.cause in PASSING:
+                self.setbacks[code] = replace(setback, set_aside=False)
+
+
+def _described(reasons: Mapping[str, str]) -> str:
+    """Names these tasks, and gives the first one's reason."""
+    first = next(iter(reasons))
+    return f"{counted(len(reasons), 'task')}: {listed(reasons, 3)}. For {shown(first)}, {reasons[first]}."

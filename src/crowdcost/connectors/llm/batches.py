@@ -4,13 +4,13 @@ import json
 import math
 import re
 import shlex
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from typing import Any
 
 from crowdcost.connectors.callers import Gone, Paused, Purse, Reply, Step
-from crowdcost.connectors.llm.attempts import Attempts, Setback
+from crowdcost.connectors.llm.attempts import Attempts
 from crowdcost.connectors.llm.batch_api import Batch, BatchApi
 from crowdcost.connectors.llm.ceilings import Ceilings
 from crowdcost.connectors.llm.completions import Completion, read_completion
@@ -74,7 +74,7 @@ class Batches:
                 return
         yield Step(unconfirmed=held, receipt={**receipt, "id": batch.id})
 
-    def collect(self, receipt: Mapping[str, Any]) -> Generator[Step, None, None]:
+    def collect(self, receipt: Mapping[str, Any], id_of: Callable[[int], object]) -> Generator[Step, None, None]:
         """All answers and the end of the receipt are one step, so none is taken twice."""
         name, ended = self._name, Step(unconfirmed=-receipt["ceiling"])
         with self._explained(
@@ -90,11 +90,12 @@ class Batches:
             if not batch.has_ended:
                 raise Paused(f"{title} has done {batch.done:,} of {counted(receipt['size'], 'call')}.")
             content = b"\n".join(map(self._api.download, batch.files))
-        results = self._results(content, receipt["last"])
-        if sum(isinstance(one, Completion) and not one.usage.is_unbilled for one in results.values()) < batch.done:
+        rows = list(_rows(content, receipt["last"]))
+        results = self._results(rows)
+        if len({code for code, row in rows if part(row, "response", "status_code") == 200}) < batch.done:
             raise Paused(f"{title} has more answers than its file shows. Run again.")
         if results:
-            yield self._take(results, receipt)
+            yield self._take(results, receipt, id_of)
         else:
             yield from self._end_unanswered(batch, receipt, ended)
 
@@ -113,7 +114,7 @@ class Batches:
     def _make_smaller(self, failure: Failure, receipt: Mapping[str, Any], ended: Step) -> Iterator[Step]:
         """The provider's queue has no place for the batch. It may be too large, or the queue full of other work."""
         lessons, limit = self._server.lessons, _queue_limit(failure.said)
-        tokens = receipt.get("tokens", MOST_BYTES)
+        tokens = receipt.get("tokens", MOST_BYTES / BYTES_PER_TOKEN)
         would_fit = tokens * BYTES_PER_TOKEN <= limit  # Even at a token for each byte.
         if would_fit or receipt["size"] == 1:
             if not limit:  # Ever smaller batches were refused, so their size was not the cause.
@@ -133,7 +134,7 @@ class Batches:
             try:
                 body = self._server.body(attempt)
             except InputError as error:
-                self._attempts.stop_trying(code, "rejected", str(error))
+                self._attempts.turned_away(code, Failure("rejected", str(error)))
                 continue
             request = {"custom_id": f"{_PREFIX}{code}", "method": "POST", "url": self._api.line_url, "body": body}
             line = json.dumps(request).encode() + b"\n"
@@ -147,10 +148,10 @@ class Batches:
             chosen.append(attempt)
         return lines, chosen
 
-    def _results(self, content: bytes, last: int) -> dict[int, Completion | Failure]:
+    def _results(self, rows: Sequence[tuple[int, object]]) -> dict[int, Completion | Failure]:
         """By the task's code. Calls that were never made have none."""
         results: dict[int, Completion | Failure] = {}
-        for code, row in _rows(content, last):
+        for code, row in rows:
             status, body = part(row, "response", "status_code"), part(row, "response", "body")
             if not isinstance(status, int) or isinstance(results.get(code), Completion):
                 continue
@@ -161,18 +162,19 @@ class Batches:
                 results[code] = as_completion(failure) or failure
         return results
 
-    def _take(self, results: Mapping[int, Completion | Failure], receipt: Mapping[str, Any]) -> Step:
+    def _take(
+        self, results: Mapping[int, Completion | Failure], receipt: Mapping[str, Any], id_of: Callable[[int], object]
+    ) -> Step:
         tariff = Tariff(**receipt["tariff"]) if "tariff" in receipt else self._keys.tariff
-        room, replies, guessed = receipt.get("room") or self._server.usual_room(), list[Reply](), 0
+        room, replies, guessed = receipt.get("room") or self._server.rooms.usual(), list[Reply](), 0
         failures = {code: one for code, one in results.items() if isinstance(one, Failure)}
         for code, result in results.items():
             if isinstance(result, Completion):
                 # A provider's own figure may or may not have the discount in it.
-                cost = result.usage.cost(tariff, in_dollars=False)
-                guessed += cost is None
-                replies.append(
-                    self._attempts.reply(code, room, result, receipt["estimate"] if cost is None else SHARE * cost)
-                )
+                full_cost = result.usage.cost(tariff, in_dollars=False)
+                cost = receipt["estimate"] if full_cost is None else SHARE * full_cost
+                guessed += full_cost is None
+                replies.append(self._attempts.reply(code, str(id_of(code)), replace(result, room=room), cost))
         labels, size = sum(reply.outcome == "labelled" for reply in replies), receipt["size"]
         self._plan_retries(failures, replies, room, has_labels=bool(labels))
 
@@ -198,16 +200,13 @@ class Batches:
             server.leave_out(*named)
             failures = {}
         for code, failure in failures.items():
-            if failure.cause not in PASSING or not has_labels:
-                attempts.stop_trying(code, failure.cause if failure.cause in PASSING else "rejected", failure.message)
+            if failure.cause not in PASSING:
+                attempts.turned_away(code, replace(failure, cause="rejected"))
+            elif not has_labels:
+                attempts.turned_away(code, failure)
         for code in (reply.task for reply in replies if reply.outcome == "failed"):
-            setback = attempts.setbacks[code]
-            if setback.cause == "too_large" and server.less_room(room) < room:
-                attempts.setbacks[code] = Setback(
-                    cause=setback.cause, why=setback.why, tries=1, room=server.less_room(room)
-                )
-            elif not has_labels and (setback.room or 0) <= room:
-                attempts.stop_trying(code, setback.cause, setback.why)
+            if not has_labels and attempts.setbacks[code].room in (None, room):
+                attempts.set_aside(code)
 
     @contextmanager
     def _explained(self, what: str, remedy: str = "If it takes no batches, set batch = false.") -> Iterator[None]:

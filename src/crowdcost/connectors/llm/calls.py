@@ -5,8 +5,8 @@ import random
 import shlex
 import threading
 from collections import deque
-from collections.abc import Generator, Iterator
-from dataclasses import dataclass
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass, replace
 from queue import SimpleQueue
 
 from crowdcost.connectors.callers import Paused, Purse, Reply, Step
@@ -25,6 +25,7 @@ from crowdcost.phrases import counted
 FIRST_WAIT, _LONGEST_WAIT, _MOST_ASKED_WAIT = 0.5, 60, 120  # Seconds.
 # So many tasks in a row with no label stop a source: one that has never given any, and one that has.
 _BARREN_AT_FIRST, _BARREN = 5, 50
+_OUTAGE = 3  # So many tasks in a row that get no reply. Fewer may each break a server that is well.
 _SILENT_RETRIES = 2  # While nothing else is answered either: each of them may be billed.
 _IN_FLIGHT = 0.1  # Of the money that is left: the most that a kill may leave unconfirmed, unless that is one call.
 
@@ -37,6 +38,7 @@ class NotLive(InputError):
 class _Call:
     attempt: Attempt
     held: float = 0.0  # Of the budget, while it is out.
+    expected: float = 0.0  # Of what the user has agreed to.
     failures: int = 0
     delay: float = 0.0
     answered_before: int = 0  # The server's count of answers at this call's last failure.
@@ -49,18 +51,19 @@ class Calls:
         # A call with no outcome was never made, and no call at all stands for Ctrl-C.
         self._ended = SimpleQueue[tuple[_Call | None, Completion | Exception | None]]()
         self._queue, self._threads = SimpleQueue[_Call | None](), 0
-        self._next, self._out = deque[_Call](), set[_Call]()
+        self._questions, self._next, self._out = deque[Question](), deque[_Call](), set[_Call]()
         self._replies, self._notices = list[Reply](), list[str]()
         self._spent = self._lost = self._estimated = 0.0
         self._answered = self._barren = self._unreached = self._guessed = 0
         self._is_stopping = self._is_out_of_money = False
         self._error: Exception | None = None
 
-    def steps(self, questions: Iterator[Question]) -> Generator[Step, None, None]:
+    def steps(self, questions: Iterable[Question]) -> Generator[Step, None, None]:
         """Whatever stops the calls, those on the wire are waited for: they are paid for already."""
+        self._questions.extend(questions)
         with deferred_interrupt(lambda: self._ended.put((None, None))):
             try:
-                while (starting := self._choose(questions)) or self._out:
+                while (starting := self._choose()) or self._out:
                     yield self._step()
                     self._start(starting)
                     self._take(*self._ended.get())
@@ -77,34 +80,37 @@ class Calls:
 
     def _step(self) -> Step:
         held = self._lost + math.fsum(call.held for call in self._out)
-        step = Step(self._replies, held, self._is_out_of_money, self._notices + self._attempts.news(), self._estimated)
+        step = Step(self._replies, held, self._is_out_of_money, self._notices, self._estimated)
         self._replies, self._notices, self._estimated = [], [], 0.0
         return step
 
-    def _choose(self, questions: Iterator[Question]) -> list[_Call]:
+    def _choose(self) -> list[_Call]:
         """The first call goes alone, as a test. Later, spare ones wait in the queue while the ledger is written."""
         after_test = 0 if self._keys.batch else 2 * self._keys.concurrency
         most_out = after_test if self._server.is_known and self._attempts.has_labelled else 1
         price = self._spent / self._answered if self._answered else self._purse.price
         left = self._purse.budget - self._spent - self._lost
         starting, in_flight = [], sum(call.held for call in self._out)
-        while len(self._out) < most_out and not self._is_stopping:
-            if not self._next:
-                if (question := next(questions, None)) is None:
-                    break
-                self._next.append(_Call(self._attempts.next_for(question)))
-            call = self._next[0]
+        expected = self._spent + sum(call.expected for call in self._out)
+        while len(self._out) < most_out and not self._is_stopping and (call := self._upcoming()):
             call.held = self._ceilings.of(call.attempt)
             if call.held and in_flight + call.held > left * (_IN_FLIGHT if self._out else 1):
                 self._is_out_of_money = not self._out
                 break
-            expected = self._spent + (len(self._out) + 1) * price
-            if (self._answered or self._out) and price and expected > self._purse.approved:
+            # A reply that filled its room may fill a larger one, and earlier calls say nothing of what that costs.
+            call.expected = call.held if call.attempt.room > self._server.rooms.usual() else price
+            if (self._answered or self._out) and call.expected and expected + call.expected > self._purse.approved:
                 break
-            in_flight += call.held
+            in_flight, expected = in_flight + call.held, expected + call.expected
             starting.append(self._next.popleft())
             self._out.add(call)
         return starting
+
+    def _upcoming(self) -> _Call | None:
+        while not self._next and self._questions:
+            if self._attempts.can_try((question := self._questions.popleft()).code):
+                self._next.append(_Call(self._attempts.next_for(question)))
+        return self._next[0] if self._next else None
 
     def _start(self, calls: list[_Call]) -> None:
         """Unlike an executor's threads, these let the process end while a server hangs."""
@@ -149,7 +155,7 @@ class Calls:
             case Failure(cause="rejected" | "queue_full") | InputError():
                 # It stays open: the fault may be the account's or the settings', and no task should pay for that.
                 why = outcome.message if isinstance(outcome, Failure) else str(outcome)
-                self._attempts.stop_trying(call.attempt.question.code, "rejected", why)
+                self._replies.append(self._attempts.turned_away(call.attempt.question.code, Failure("rejected", why)))
                 self._no_label(call, why)
             case Failure():
                 self._retry(call, outcome)
@@ -164,31 +170,33 @@ class Calls:
             cost = question.estimate
             self._guessed += 1
             self._lost += max(call.held - cost, 0)
-        earlier = self._attempts.setbacks.get(question.code)
-        self._replies.append(self._attempts.reply(question.code, attempt.room, completion, cost))
+        is_first_try = question.code not in self._attempts.setbacks
+        self._replies.append(reply := self._attempts.reply(question.code, question.task, completion, cost))
         self._ceilings.learn(attempt, cost)
         self._spent += cost
         self._answered += 1
         self._unreached = 0
         # Once for a task, so that the price of a label comes to include the tries that failed.
-        if earlier is None and not completion.usage.is_unbilled:
+        if is_first_try and not completion.usage.is_unbilled:
             self._estimated += question.estimate
-        can_grow = completion.kind == "cut_off" and self._server.more_room(attempt.room) > attempt.room
+
+        can_grow = completion.kind == "cut_off" and self._server.rooms.more(attempt.room) > attempt.room
         if completion.kind == "label":
             self._barren = 0
-        elif earlier is None and not can_grow:
-            self._no_label(call, self._attempts.why(completion, attempt.room))
+        elif can_grow and self._attempts.can_try(question.code):
+            self._questions.appendleft(question)  # At once, as its reply shows how much room the others need.
+        elif completion.kind == "too_large" and self._attempts.has_labelled:
+            pass  # That says nothing against the source.
+        elif is_first_try or (completion.kind == "cut_off" and self._keys.max_tokens is None):
+            self._no_label(call, str(reply.reason))
 
     def _no_label(self, call: _Call, why: str) -> None:
         self._barren += 1
         if self._barren >= (_BARREN if self._attempts.has_labelled else _BARREN_AT_FIRST):
             name, task = self._keys.name, shown(call.attempt.question.task)
-            self._stop(
-                InputError(
-                    f"{name} gave no label in {counted(self._barren, 'call')} in a row, so it was stopped. For {task}, "
-                    f"{why}. Mend that and run again, or go on without what is open: --give-up {shlex.quote(name)}."
-                )
-            )
+            fault = f"{name} gave no label for {self._barren} tasks in a row, so it was stopped. For {task}, {why}."
+            remedy = f"Mend that and run again, or go on without what is open: --give-up {shlex.quote(name)}."
+            self._stop(InputError(f"{fault} {remedy}"))
 
     def _retry(self, call: _Call, failure: Failure) -> None:
         self._lost += call.held * (failure.cause == "silent")
@@ -206,15 +214,19 @@ class Calls:
             call.delay = max(failure.wait, backoff * random.uniform(0.75, 1))
             self._next.appendleft(call)
             return
-        why = failure.message
+        why, question = failure.message, call.attempt.question
         if failure.wait > _MOST_ASKED_WAIT:
             why += f", and asks for a wait of {failure.wait:,.0f} s"
-        self._attempts.stop_trying(call.attempt.question.code, failure.cause, why, failure.wait)
-        # One task may break a server that is well. A second one, with no answer between, shows an outage.
+        self._replies.append(self._attempts.turned_away(question.code, replace(failure, message=why)))
         self._unreached += not is_alive
-        if failure.cause == "unreachable" or self._unreached > 1:
-            task = shown(call.attempt.question.task)
-            self._stop(Paused.after(f"Paused {self._keys.name}, at the task {task}: {why}", failure.wait))
+        # With no task left to start, there is no outage to spare them, and those that failed are named at the end.
+        name = self._keys.name
+        if failure.cause == "unreachable":
+            self._stop(Paused.after(f"Paused {name}: {why}"))
+        elif self._unreached >= _OUTAGE and self._questions:
+            fault = f"Paused {name}, as {_OUTAGE} tasks in a row got no answer. For {shown(question.task)}, {why}"
+            remedy = f"If only such tasks are left, go on without them: --give-up {shlex.quote(name)}"
+            self._stop(Paused.after(f"{fault}. {remedy}", failure.wait))
 
     def _stop(self, error: Exception | None) -> None:
         self._error, self._is_stopping = self._error or error, True
@@ -225,5 +237,3 @@ class Calls:
         if self._guessed:
             name, calls = self._keys.name, counted(self._guessed, "call")
             self._notices.append(f"{name} did not say how many tokens it used in {calls}. Their cost is an estimate.")
-        if self._error:
-            self._attempts.forget_passing()

@@ -22,6 +22,7 @@ from crowdcost.several import NO, YES
 # `too_large` is a task that the server cannot take whole, and `broken` a reply that ended in an error.
 Kind: TypeAlias = Literal["label", "refusal", "cut_off", "unreadable", "broken", "too_large"]
 
+_ASKED_KEYS = {"label", "confidence", "reason"}
 _by_key = lru_cache(by_key)
 _END_TOKEN = re.compile(rb"(?:<[^<>\s]+>\s*)+$")
 
@@ -36,6 +37,7 @@ class Completion:
     label: str | None = None
     chance: float | None = None
     fields: Mapping[str, object] = field(default_factory=dict)  # Those of a reply in JSON, by `question_key`.
+    room: int = 0  # The tokens that it was allowed.
 
     def stated_confidence(self, key: str) -> float | None:
         """From 0 to 1, although some models give a percentage."""
@@ -61,9 +63,13 @@ def read_completion(body: object, asked: Questionnaire) -> Completion:
 
     text = _content(part(choice, "message", "content")).strip() or _answer_in_reasoning(part(choice, "message"), asked)
     fields = _by_question(object_in(text))
+    if text.startswith("{") and next((one.fields for one in objects(text)), {}) is None:  # It breaks off.
+        return Completion("unreadable", text, usage)
+    is_as_asked = asked.is_one and isinstance(fields.get("label"), str) and fields.keys() <= _ASKED_KEYS
+    whole = fields["label"] if is_as_asked else text  # A reason may name any class or number.
     tokens, answers, chances = part(choice, "logprobs", "content"), dict[str, str](), list[float | None]()
     for name, own in asked.spellings.items():
-        classes, given = _by_key(tuple(own)), text if asked.is_one else fields.get(question_key(name))
+        classes, given = _by_key(tuple(own)), whole if asked.is_one else fields.get(question_key(name))
         given = (YES if given else NO) if asked.are_tags and isinstance(given, bool) else given
         if given is not None and (spelling := named_class(str(given), classes)) is not None:
             answers[name] = classes[class_key(spelling)]
@@ -74,7 +80,14 @@ def read_completion(body: object, asked: Questionnaire) -> Completion:
         # Words after the object may leave its label plain, and then its confidence stands as well.
         fields = fields or _by_question(next((one.fields for one in objects(after_thought(text))), None))
         return Completion("label", "", usage, label, chance, fields)
-    if asked.are_tags and not answers and after_thought(text) and (label := asked.spelled(after_thought(text))):
+    may_list_tags = not fields or any(isinstance(value, list | str) for value in fields.values())
+    if (
+        asked.are_tags
+        and not answers
+        and may_list_tags
+        and after_thought(text)
+        and (label := asked.spelled(after_thought(text)))
+    ):
         return Completion("label", "", usage, label, None, fields)
     return Completion("unreadable", text, usage)
 
@@ -92,7 +105,7 @@ def _content(content: object) -> str:
 def _answer_in_reasoning(message: object, asked: Questionnaire) -> str:
     """Some servers file the whole reply as reasoning. Real reasoning is a draft, so this must be a bare answer."""
     text = _content(part(message, "reasoning_content") or part(message, "reasoning")).strip()
-    is_object = text.startswith(("{", "```")) and text.endswith(("}", "```"))
+    is_object = text.startswith(("{", "```")) and object_in(text) is not None
     return text if is_object or (asked.is_one and asked.code(text) is not None) else ""
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from crowdcost.connectors.llm.keys import Keys
@@ -19,12 +19,14 @@ class Lessons:
     batch_tokens: int | None = None  # The most, by our estimate, that the provider's queue takes in one batch.
 
     @classmethod
-    def of(cls, stored: Mapping[str, Any], keys: Keys) -> Self:
+    def none_yet(cls, keys: Keys) -> Self:
         subject = json.dumps([keys.model, keys.options, keys.address.url], sort_keys=True)
-        about = hashlib.sha256(subject.encode()).hexdigest()[:_DIGEST_DIGITS]
-        if stored.get("about") != about:
-            return cls(about)
-        return cls(**{field.name: stored[field.name] for field in fields(cls) if field.name in stored})
+        return cls(hashlib.sha256(subject.encode()).hexdigest()[:_DIGEST_DIGITS])
+
+    def recall(self, stored: Mapping[str, Any]) -> None:
+        if stored.get("about") == self.about:
+            self.left_out = tuple(stored.get("left_out", ()))
+            self.longest, self.batch_tokens = stored.get("longest", 0), stored.get("batch_tokens")
 
     def to_dict(self) -> dict[str, Any]:
         return {name: list(value) if name == "left_out" else value for name, value in asdict(self).items() if value}

@@ -17,8 +17,8 @@ class Repeats:
         earlier, first = _earlier_replies(past, prompts, tasks), dict[bytes, Question]()
         self.known: list[Reply] = []
         self._twins = defaultdict[int, list[int]](list)
-        for question, edition in zip(questions, past.editions(), strict=True):
-            key = _key(question, edition)
+        for question in questions:
+            key = _key(question)
             if key in earlier:
                 self.known.append(earlier[key]._replace(task=question.code))
             elif key in first:
@@ -36,13 +36,12 @@ class Repeats:
 
 def _earlier_replies(past: Past, prompts: Prompts, tasks: pl.DataFrame) -> dict[bytes, Reply]:
     answers, replies = past.answers(), {}
-    rows = answers.select("edition", "label", "confidence", "reason").iter_rows()
-    for record, (edition, label, confidence, reason) in zip(records_of(answers["task"], tasks), rows, strict=True):
+    rows = answers.select("label", "confidence", "reason").iter_rows()
+    for record, (label, confidence, reason) in zip(records_of(answers["task"], tasks), rows, strict=True):
         reply = Reply(0, "declined" if label is None else "labelled", 0.0, label, confidence, reason=reason)
-        replies[_key(prompts.question(0, record), edition)] = reply
+        replies[_key(prompts.question(0, record))] = reply
     return replies
 
 
-def _key(question: Question, edition: int) -> bytes:
-    """A task that is asked again must not get its old answer back through a twin."""
-    return hashlib.sha256(repr((edition, question.image, question.text)).encode()).digest()
+def _key(question: Question) -> bytes:
+    return hashlib.sha256(repr((question.image, question.text)).encode()).digest()

@@ -12,17 +12,16 @@ from crowdcost.connectors.llm.lessons import Lessons
 from crowdcost.connectors.llm.parts import parsed, part
 from crowdcost.connectors.llm.prices import Usage
 from crowdcost.connectors.llm.prompts import Form, Prompts, Question
+from crowdcost.connectors.llm.rooms import Rooms
 
-# Parts of a request that not every server takes, and how a server names them when it refuses one.
+# Parts of a request that not every server takes, and how a server names them when it refuses one. Where max_tokens is
+# left out, max_completion_tokens stands in for it.
 _EXTRAS = {
     "logprobs": re.compile(r"log_?prob", re.IGNORECASE),
     "response_format": re.compile(r"response_format|schema|structured|grammar|json output", re.IGNORECASE),
     "temperature": re.compile(r"temperature", re.IGNORECASE),
     "max_tokens": re.compile(r"use \W*max_completion_tokens", re.IGNORECASE),
 }
-# Tokens of room for a reply that was cut off: enough for most thoughts, and then above the 25,000 that OpenAI advises.
-_ROOMS = (4_000, 32_000)
-_HEADROOM = 4  # Times the longest reply so far. The lengths of thoughts vary widely.
 _SMALLEST_WINDOW = 1_000  # Tokens. No server cuts a prompt to fewer.
 _PADDING = " 1 2 3 4 5 6 7 8"
 _UNBILLED = Usage(is_unbilled=True)
@@ -40,34 +39,13 @@ class Attempt:
 class Server:
     def __init__(self, keys: Keys, prompts: Prompts) -> None:
         self._keys, self._prompts, self.client = keys, prompts, Client(keys)
-        self.lessons = Lessons.of({}, keys)
+        self.lessons = Lessons.none_yet(keys)
+        self.rooms = Rooms(prompts.least_room, keys.max_tokens, self.lessons)
         self.is_known = False  # It has answered, so the form of a request is settled.
-        self._room_taken: int | None = None  # Once it has refused more.
-        self._least_room = min(prompts.least_room, keys.max_tokens or prompts.least_room)
-        self._room_needed = 0  # Until a reply has finished: what follows the last one that was cut off.
 
     @property
     def asks_confidence(self) -> bool:
         return self._form(self._extras(), reminds=False).asks_confidence
-
-    def usual_room(self) -> int:
-        learnt = _HEADROOM * self.lessons.longest or self._room_needed
-        room = self._keys.max_tokens or max(min(learnt, _ROOMS[-1]), self._least_room)
-        return min(room, self._room_taken or room)
-
-    def more_room(self, room: int) -> int:
-        """After a reply was cut off. The user's own limit is never passed."""
-        return self._keys.max_tokens or next((more for more in _ROOMS if more >= 2 * room), _ROOMS[-1])
-
-    def less_room(self, room: int) -> int:
-        """After a request was too large, as that may be for the room alone."""
-        return max(room // 2, self._least_room)
-
-    def learn(self, completion: Completion, room: int) -> None:
-        if completion.kind == "label":
-            self.lessons.longest = max(self.lessons.longest, int(min(completion.usage.written, room)), 1)
-        elif completion.kind == "cut_off":
-            self._room_needed = self.more_room(room)
 
     def leave_out(self, *extras: str) -> None:
         self.lessons.left_out = tuple(sorted({*self.lessons.left_out, *extras}))
@@ -87,26 +65,25 @@ class Server:
             except Failure as failure:
                 if forms := [form for form in self._plainer(extras, failure) if form not in tried]:
                     extras = forms[0]
-                elif failure.cause == "too_large" and attempt.room > self._least_room:
-                    attempt = replace(attempt, room=self.less_room(attempt.room))
+                elif failure.cause == "too_large" and self.rooms.less(attempt.room) < attempt.room:
+                    attempt = replace(attempt, room=self.rooms.less(attempt.room))
                 elif completion := as_completion(failure):
                     if completion.kind == "cut_off":  # The model has written, so the form was right.
                         self.leave_out(*self._extras() - extras)
-                    return completion
+                    return replace(completion, room=attempt.room)
                 else:
                     raise
         if not self.is_known:
             self.leave_out(*self._extras() - extras)
             self.is_known = True
-        if attempt.room < asked_room or attempt.room > (self._room_taken or attempt.room):
-            self._room_taken = attempt.room
-        completion = read_completion(reply, self._prompts.asked)
+        self.rooms.note_taken(attempt.room, asked_room)
+        completion = replace(read_completion(reply, self._prompts.asked), room=attempt.room)
         if self._lost_part(attempt, reply, completion.usage):
             why = (
                 f"the server cut the task to {completion.usage.read:,.0f} tokens. Give the model a longer context, in "
                 "Ollama with OLLAMA_CONTEXT_LENGTH"
             )
-            return Completion("too_large", why, completion.usage)
+            return Completion("too_large", why, completion.usage, room=attempt.room)
         return completion
 
     def body(self, attempt: Attempt, extras: frozenset[str] | None = None) -> dict[str, Any]:
@@ -143,7 +120,7 @@ class Server:
         if self.is_known or failure.cause not in ("rejected", "down", "too_large"):
             return []
         named = [extras - {name} for name in self.extras_named(failure) if name in extras]
-        if failure.cause != "rejected":
+        if failure.cause != "rejected" or self.lessons.longest:  # A form that has given a label is not guessed at.
             return named
         usual = self._extras()
         return [*named, usual - {"logprobs"}, usual - {"response_format"}, extras - {"logprobs", "response_format"}]
