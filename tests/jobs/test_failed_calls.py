@@ -222,3 +222,12 @@ def test_a_line_of_a_batch_with_an_error_under_200_holds_up_no_other(provider, a
     run(folder := alone(batch=True))
     provider.finish()
     assert run(folder)[0].state == "done"
+
+
+def test_a_reply_that_never_ends_does_not_take_the_budget_of_the_others(provider, alone):
+    def endless(number, task, body):
+        return completion("", reason="length", usage=(50, room_in(body))) if task == "t0002" else None
+
+    provider.mishap = endless
+    status, _ = run(alone("budget = 1"))
+    assert status.sources["labels", "open"].rows() == [(SIZE - 1, 1)] and provider.bill <= 1

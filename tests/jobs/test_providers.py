@@ -154,3 +154,10 @@ def test_a_passing_rejection_does_not_change_a_form_that_has_worked(provider, wo
     with pytest.raises(cc.InputError, match="Bad request"):
         run(folder)
     assert all("logprobs" in body for body in provider.requests)
+
+
+def test_the_last_of_a_budget_is_not_kept_for_spare_room(serve, tmp_path):
+    unbounded, server = serve(OpenAI), serve(OpenAI)
+    run(unbounded.folder(tmp_path / "first", size=SIZE, expert=True))
+    folder = server.folder(tmp_path / "job", f"budget = {1.25 * unbounded.bill}", size=SIZE, expert=True)
+    assert is_right(run(folder)[0], server)

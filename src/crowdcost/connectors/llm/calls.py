@@ -78,6 +78,10 @@ class Calls:
         if self._error:
             raise self._error
 
+    @property
+    def _left(self) -> float:
+        return self._purse.budget - self._spent - self._lost
+
     def _step(self) -> Step:
         held = self._lost + math.fsum(call.held for call in self._out)
         step = Step(self._replies, held, self._is_out_of_money, self._notices, self._estimated)
@@ -89,12 +93,12 @@ class Calls:
         after_test = 0 if self._keys.batch else 2 * self._keys.concurrency
         most_out = after_test if self._server.is_known and self._attempts.has_labelled else 1
         price = self._spent / self._answered if self._answered else self._purse.price
-        left = self._purse.budget - self._spent - self._lost
         starting, in_flight = [], sum(call.held for call in self._out)
         expected = self._spent + sum(call.expected for call in self._out)
         while len(self._out) < most_out and not self._is_stopping and (call := self._upcoming()):
+            call.attempt = self._within_budget(call.attempt)
             call.held = self._ceilings.of(call.attempt)
-            if call.held and in_flight + call.held > left * (_IN_FLIGHT if self._out else 1):
+            if call.held and in_flight + call.held > self._left * (_IN_FLIGHT if self._out else 1):
                 self._is_out_of_money = not self._out
                 break
             # A reply that filled its room may fill a larger one, and earlier calls say nothing of what that costs.
@@ -105,6 +109,13 @@ class Calls:
             starting.append(self._next.popleft())
             self._out.add(call)
         return starting
+
+    def _within_budget(self, attempt: Attempt) -> Attempt:
+        """The last of the money need not cover spare room that no reply has used."""
+        rooms = self._server.rooms
+        if self._ceilings.of(attempt) > self._left and attempt.room == rooms.usual():
+            return replace(attempt, room=rooms.tight())
+        return attempt
 
     def _upcoming(self) -> _Call | None:
         while not self._next and self._questions:
@@ -184,11 +195,19 @@ class Calls:
         if completion.kind == "label":
             self._barren = 0
         elif can_grow and self._attempts.can_try(question.code):
-            self._questions.appendleft(question)  # At once, as its reply shows how much room the others need.
+            self._ask_with_more_room(question)
         elif completion.kind == "too_large" and self._attempts.has_labelled:
             pass  # That says nothing against the source.
         elif is_first_try or (completion.kind == "cut_off" and self._keys.max_tokens is None):
             self._no_label(call, str(reply.reason))
+
+    def _ask_with_more_room(self, question: Question) -> None:
+        """At once, as its reply shows how much room the others need; unless it might take the money that they need."""
+        is_dear = self._ceilings.of(self._attempts.next_for(question)) > _IN_FLIGHT * self._left
+        if is_dear and self._attempts.has_labelled:
+            self._questions.append(question)
+        else:
+            self._questions.appendleft(question)
 
     def _no_label(self, call: _Call, why: str) -> None:
         self._barren += 1

@@ -23,6 +23,10 @@ class Rooms:
         room = self._max_tokens or min(room, LARGEST_ROOM)
         return min(room, self._taken or room)
 
+    def tight(self) -> int:
+        """Just enough for the longest reply so far."""
+        return min(self._max_tokens or max(self._lessons.longest or self._after_cut, self._least), self.usual())
+
     def more(self, room: int) -> int:
         """After a reply was cut off."""
         return self._max_tokens or (_ROOM_TO_THINK if 2 * room <= _ROOM_TO_THINK else LARGEST_ROOM)
