@@ -1,6 +1,7 @@
 """`init` with models, and the guideline that people and models share."""
 
 import tomllib
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -23,8 +24,8 @@ def init(command, tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     pl.DataFrame({"title": ["One", "Two"], "text": ["t0000", "t0001"], "label": ["good", "bad"]}).write_csv("texts.csv")
 
-    def init(*flags, classes="bad,good"):
-        done = command("init", "job", "--tasks", "texts.csv", "--classes", classes, "--target-error", "5%", *flags)
+    def init(*flags, classes="bad,good", tasks="texts.csv"):
+        done = command("init", "job", "--tasks", tasks, "--classes", classes, "--target-error", "5%", *flags)
         sources = tomllib.loads((tmp_path / "job/job.toml").read_text())["sources"] if done.status == 0 else None
         return " ".join((done.out + done.err).split()), sources
 
@@ -57,6 +58,7 @@ def test_one_flag_makes_a_job_that_can_be_quoted(init, monkeypatch, model, varia
 def test_what_cannot_be_known_is_left_to_fill_in(init):
     printed, _ = init("--model", "azure:ours", "--model", "https://llm.example.com/v1:ours", "--expert-price", 1)
     assert "Fill in there: the prices of ours, the prices of ours-2, the base_url of ours." in printed
+    assert "The price list does not know the name ours." in printed
     with pytest.raises(cc.InputError, match=r"(?s)Fill in base_url.*no model 'ours'"):
         cc.Job.open("job")
 
@@ -71,6 +73,8 @@ def test_what_cannot_be_known_is_left_to_fill_in(init):
         (["--model", "ollama:a", "--expert-model", "ollama:a"], "each model once"),
         (["--expert-model", "ollama:a", "--expert-price", 1], "a model is the expert"),
         (["--instructions", "guide.md"], "Cannot read guide.md"),
+        (["--instructions", "docs/my guide.txt"], "There is no file docs/my guide.txt"),
+        (["--model", "ollama:a,ollama:b"], "repeat --model"),
     ],
 )
 def test_faulty_flags(init, tmp_path, flags, message):
@@ -93,6 +97,69 @@ def test_a_model_gets_the_guideline_and_the_columns_that_people_see(init, provid
     system, user = (message["content"] for message in provider.requests[0]["messages"])
     assert system.startswith(f"{TEXT}\n\nChoose one") and user == "<title>\nOne\n</title>\n\n<text>\nt0000\n</text>"
     assert cc.Job.open("job").answers()["reason"].count() == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "flags", "sent"),
+    [
+        ("a.csv", "task,response\nSum two and two,Four\n", [], {"task": "Sum two and two", "response": "Four"}),
+        ("a.csv", "task\nWrite a poem\n", [], {"task": "Write a poem"}),
+        ("a.csv", "task,text\nspam/17,Hi\n", [], {"text": "Hi"}),
+        ("a.csv", "task,text\nSay hi,Hi\n", ["--show", "text"], {"text": "Hi"}),
+        ("a.csv", "id,task,text\n7,Say hi,Hi\n", ["--task", "id"], {"task_data": "Say hi", "text": "Hi"}),
+        ("a.csv", "task,text\nSay hi,Hi\n", ["--task", "task,text"], {"task_data": "Say hi", "text": "Hi"}),
+        ("a.txt", "apple\nbanana\n", [], {"task": "apple"}),
+        ("a.csv", "product\nRTX4090\nPS5\n", ["--show", "task"], {"task": "RTX4090"}),
+        ("a.json", '{"a1": "Nice one", "a2": "So so"}', [], {"text": "Nice one"}),
+        ("a.csv", ",text\n0,So so\n", [], {"text": "So so"}),
+        ("a.csv", "Unnamed: 0,id,text\n0,r1,So so\n", [], {"text": "So so"}),
+        ("a.csv", "3,4\n", ["--no-header"], {"column 1": "3", "column 2": "4"}),
+    ],
+)
+def test_what_a_model_is_shown(init, provider, name, content, flags, sent):
+    provider.key = None
+    Path(name).write_text(content)
+    # The server answers for the task whose id it finds in the prompt.
+    init("--expert-model", f"{provider.url}:{MODEL}", "--instructions", "t0000", *flags, tasks=name)
+    assert run("job")[0].state == "done"
+    expected = "\n\n".join(f"<{column}>\n{text}\n</{column}>" for column, text in sent.items())
+    assert expected in [request["messages"][1]["content"] for request in provider.requests]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [("product\nRTX4090\nPS5\n", "pass --show task"), ("id,left,right\n1,a.png,b.png\n", "only one for each task")],
+)
+def test_tasks_that_a_model_cannot_be_shown_as_they_are(init, content, message):
+    Path("a.csv").write_text(content)
+    printed, sources = init("--model", "ollama:a", tasks="a.csv")
+    assert message in printed and sources is None
+
+
+@pytest.mark.parametrize(
+    ("content", "image"),
+    [
+        ("image_url\nimg/0.jpg\nimg/1.jpg\n", "image_url"),
+        ("text,scan\nHi,https://example.com/a.PNG?size=2\n", "scan"),
+        ("id,photo\n7,https://example.com/7\n", "photo"),
+        ("a.jpg\nb.jpg\n", "task"),
+        ("id,url\n7,https://example.com/7\n", None),
+        ("text\nSee a.jpg\nSo so\n", None),
+    ],
+)
+def test_a_column_of_pictures_is_sent_as_pictures(init, content, image):
+    Path("a.csv").write_text(content)
+    printed, sources = init("--model", "ollama:a", "--label-studio", "http://localhost:8081", tasks="a.csv")
+    assert [source.get("image") for source in sources.values()] == [image, image]
+    assert ("Paths are read from the job's folder" in printed) == bool(image)
+
+
+def test_label_studio_shows_an_id_that_is_content(init, studio):
+    Path("a.csv").write_text("task,response\nSum two and two,Four\n")
+    init("--label-studio", studio.url, "--expert-price", 1, tasks="a.csv")
+    run("job")
+    config = studio.owner.call(f"projects/{project_of('job', 'experts')}/")["label_config"]
+    assert '"$task"' in config and '"$response"' in config
 
 
 def test_people_get_the_guideline_with_their_sheet(provider, tmp_path):
@@ -144,13 +211,20 @@ def test_a_guideline_in_python(tmp_path):
         ("c.txt", "- bad: Poor, or worse: broken\n- good\n", {"bad": "Poor, or worse: broken", "good": ""}),
         ("c.txt", "bad\tPoor\ngood\tFine\n", {"bad": "Poor", "good": "Fine"}),
         ("c.txt", "yes, but\nno\n", {"yes, but": "", "no": ""}),
-        ("c.txt", "card: lost\ncard: late\n", {"card: lost": "", "card: late": ""}),
+        ("c.txt", "bad:\u00a0Poor\nother:\n", {"bad": "Poor", "other": ""}),
+        ("c.txt", "Classes:\nbad\ngood\n", {"bad": "", "good": ""}),
+        ("c.md", "# Classes\n\n- bad: Poor\n- good: Fine\n", {"bad": "Poor", "good": "Fine"}),
+        ("c.csv", "class\nname\nphone\n", {"name": "", "phone": ""}),
         ("c.txt", "bad, good\n", {"bad": "", "good": ""}),
         ("c.csv", "Label\nbad\ngood\n", {"bad": "", "good": ""}),
         ("c.csv", 'id;Description;Name\n1;"Poor; worse";bad\n2;;good\n', {"bad": "Poor; worse", "good": ""}),
         ("c.csv", "sentiment,meaning\nbad,Poor\ngood,Fine\n", {"bad": "Poor", "good": "Fine"}),
-        ("c.csv", "bad,Poor\ngood,Fine\n", {"bad": "Poor", "good": "Fine"}),
-        ("c.csv", "name,A person\nplace,A town\n", {"name": "A person", "place": "A town"}),
+        ("c.csv", "class,explanation\nbad,Poor\n", {"bad": "Poor"}),
+        ("c.csv", "Sentiment,Explanation\nbad,Poor\n", {"bad": "Poor"}),
+        ("c.csv", "Class name,Notes\nbad,Poor\n", {"bad": "Poor"}),
+        ("c.csv", "id,name\n0,bad\n1,good\n", {"bad": "", "good": ""}),
+        ("c.json", '[{"name": "bad", "description": "Poor"}, {"name": "good"}]', {"bad": "Poor", "good": ""}),
+        ("c.json", '["card: lost", "card: late"]', {"card: lost": "", "card: late": ""}),
         ("c.json", '["bad", "good"]', {"bad": "", "good": ""}),
         ("c.json", '{"bad": "Poor", "good": null}', {"bad": "Poor", "good": ""}),
     ],
@@ -165,7 +239,23 @@ def test_a_file_of_classes(tmp_path, name, text, classes):
     [
         ("c.txt", "\n", "a class on each line"),
         ("c.txt", "bad\ngood\nbad\n", "'bad' more than once"),
-        ("c.csv", "1,bad,x\n2,good,y\n", "Call one class"),
+        ("c.csv", "", "has no classes"),
+        ("c.csv", "1,bad,x\n2,good,y\n", "Give it a header"),
+        ("c.csv", "Mood,What it means\nbad,Regrets it\n", "Give it a header"),
+        ("c.csv", "class,when\nbad,Regrets it\n", "Give it a header"),
+        ("c.csv", "bad\nyes, but\n", "Give it a header"),
+        ("c.csv", "class,definition\nbad,Regrets it, or warns\ngood,Likes it\n", "row of 'bad' has more cells"),
+        ("c.csv", "name\naddress\nphone\n", "If it is a class, put a line"),
+        ("c.txt", "bad: Regrets it,\nor warns\ngood: Likes it\n", "'or warns' could be a class, a heading or"),
+        ("c.txt", "bad: Regrets it.\n  Example: It broke\n", "'Example: It broke' could be"),
+        ("c.txt", "bad:\n  Regrets it\n", "'bad:' could be"),
+        ("c.txt", "My moods\nbad: Regrets it\n", "'My moods' could be"),
+        ("c.txt", "# Moods\nbad\n", "'# Moods' seems to be more"),
+        ("c.txt", "1. bad: Regrets it\n", "'1. bad' seems to be more"),
+        ("c.txt", "**bad**: Regrets it\n", "more than a class's name"),
+        ("c.txt", "bad - Regrets it\ngood - Likes it\n", "more than a class's name"),
+        ("c.txt", "bad:Regrets\ngood:Likes\n", "more than a class's name"),
+        ("c.txt", "bad: Regrets\ngood: Likes\nbad: Warns\n", "'bad' more than once"),
         ("c.json", '{"a": {"b": 1}}', "a list of the classes"),
     ],
 )

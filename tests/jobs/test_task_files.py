@@ -49,6 +49,10 @@ def numbered(column, *values):
     return {str(number): {column: value} for number, value in enumerate(values, 1) if value is not None}
 
 
+def headerless(*rows):
+    return {str(number): {"column 1": first, "column 2": second} for number, (first, second) in enumerate(rows, 1)}
+
+
 def ids(*names):
     return {name: {} for name in names}
 
@@ -92,15 +96,31 @@ FILES = [
     ("a.json", '["So so", "Fine"]', numbered("text", "So so", "Fine")),
     ("a.json", '{"text": {"0": "So so", "1": "Fine"}}', numbered("text", "So so", "Fine")),
     ("a.json", '[{"data": {"text": "Hi"}}]', numbered("text", "Hi")),
+    ("a.json", '{"description": "My set", "data": [{"id": "a", "text": "Hi"}]}', {"a": {"text": "Hi"}}),
+    ("a.json", '{"reviews": [{"text": "Hi"}, {"text": "Ho"}], "total": 2}', numbered("text", "Hi", "Ho")),
+    ("a.json", '{"texts": ["So so", "Fine"], "lang": "en"}', numbered("text", "So so", "Fine")),
+    ("a.json", '{"data": {"items": [{"text": "Hi"}, {"text": "Ho"}]}}', numbered("text", "Hi", "Ho")),
+    ("a.json", '{"a1": "So so", "a2": "Fine"}', {"a1": {"text": "So so"}, "a2": {"text": "Fine"}}),
+    ("a.json", '{"a1": {"text": "Hi"}, "a2": {"text": "Ho"}}', {"a1": {"text": "Hi"}, "a2": {"text": "Ho"}}),
+    ("a.json", json.dumps({"messages": CHAT, "lang": "ru"}), {"1": {"messages": CHAT, "lang": "ru"}}),
+    ("a.jsonl", '{"question": "Why?", "answers": ["So"]}', {"1": {"question": "Why?", "answers": ["So"]}}),
+    ("a.csv", "sep=,\ntext\nSo, so\nFine\n", numbered("text", "So, so", "Fine")),
+    ("a.csv", "sep=;\r\nid;text\r\n7;So, so\r\n", {"7": {"text": "So, so"}}),
+    ("a.csv", "task,response\nSum two and two,Four\n", {"Sum two and two": {"response": "Four"}}),
+    ("a.csv", "premise,hypothesis\nIt rains,It is wet\n", {"1": {"premise": "It rains", "hypothesis": "It is wet"}}),
     ("a.xlsx", {"text": ["Fine", "Fine"]}, numbered("text", "Fine", "Fine")),
     ("a.parquet", {"messages": [CHAT], "stars": [4]}, {"1": {"messages": CHAT, "stars": 4}}),
 ]
 IN_DOUBT = [
+    ("1,Misleading description\n2,Too slow\n", headerless(("1", "Misleading description"), ("2", "Too slow"))),
+    ("1,Question\n2,Too slow\n", headerless(("1", "Question"), ("2", "Too slow"))),
+    ("Great Video,positive\nToo slow,negative\n", headerless(("Great Video", "positive"), ("Too slow", "negative"))),
+    ("sep=,\nIt broke.\nIt works.\n", numbered("text", "It broke.", "It works.")),
     ("It broke.\nIt works.\n", numbered("text", "It broke.", "It works.")),
     ("Good question\nIt broke.\n", numbered("text", "Good question", "It broke.")),
     ("Great\nWell, it works.\nNo, it broke.\n", numbered("text", "Great", "Well, it works.", "No, it broke.")),
     ("很好\n不好\n", numbered("text", "很好", "不好")),
-    ("r1,Fine\nr2,Poor\n", {"1": {"column 1": "r1", "column 2": "Fine"}, "2": {"column 1": "r2", "column 2": "Poor"}}),
+    ("r1,Fine\nr2,Poor\n", headerless(("r1", "Fine"), ("r2", "Poor"))),
 ]
 
 
@@ -126,6 +146,35 @@ def test_a_first_row_that_may_be_a_task_needs_a_flag(command, content, tasks):
     assert tasks_of(cc.Job.open("job")) == tasks_of(job_of("a.csv", header=False)) == tasks
     assert tasks_of(by_hand("a.csv", "read.header = false")) == tasks
     assert len(tasks_of(job_of("a.csv", header=True))) == len(tasks) - 1
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "said"),
+    [
+        ("a.json", '{"train": [{"text": "Hi"}], "test": [{"text": "Ho"}]}', "a list under 'train', 'test'"),
+        ("a.json", '{"question": "Why?", "answers": ["So", "No"]}', "put [ and ] around it"),
+        ("a.json", '{"columns": ["text"], "index": [0], "data": [["Hi"]]}', "a list by itself"),
+        ("a.json", '{"texts": ["So so", "Fine"], "lang": "en"}', "'texts' for the tasks, and left out 'lang'"),
+        ("a.csv", "Terrible,negative\nSo so,neutral\n", "If that row is a task, start again with --no-header"),
+        ("a.csv", "order no,text\nA1,Hi\nB2,Ho\n", "start again with --task 'order no'"),
+        ("a.csv", "question_id,model\n81,gpt\n81,llama\n", "name the column of ids with --task"),
+        ("a.csv", "task,response\nSum two and two,Four\n", "'Sum two and two', are shown"),
+    ],
+)
+def test_init_says_what_is_in_doubt(command, name, content, said):
+    Path(name).write_text(content)
+    done = command("init", "job", "--tasks", name, *FLAGS)
+    assert said in " ".join((done.out + done.err).split())
+
+
+def test_a_sheet_has_an_id_that_is_content_once(command):
+    Path("a.csv").write_text("task,response\nSum two and two,Four\nName a bird,Cod\n")
+    by_hand("a.csv").run()
+    sheet = pl.read_csv(next(Path("orders").iterdir())).with_columns(label=pl.lit("good"))
+    assert [name for name in sheet.columns if not name.startswith("crowdcost")] == ["task", "label", "response"]
+    sheet.write_csv("inbox/experts/done.csv")
+    command("run", ".", "--yes")
+    assert set(pl.read_csv("labels.csv")["task"]) == {"Sum two and two", "Name a bird"}
 
 
 @pytest.mark.parametrize(

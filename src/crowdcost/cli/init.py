@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -25,10 +26,14 @@ from crowdcost.errors import InputError
 from crowdcost.phrases import counted, printable
 
 if TYPE_CHECKING:
+    from crowdcost.connectors.display import Display
     from crowdcost.connectors.llm.naming import NamedModel
+    from crowdcost.formats.task_files.job_tasks import JobTasks
     from crowdcost.guideline import Guideline
+    from crowdcost.jobs.draft import Draft
     from crowdcost.labels import Labels
     from crowdcost.questionnaire import Questionnaire
+    from crowdcost.targets import Aims
 
 
 def run(
@@ -87,73 +92,51 @@ def run(
         recorded: Rehearse: buy the crowd's labels from this file.
         recorded_expert: Rehearse: buy the expert's answers from this file.
         label_studio: The address of a Label Studio, where the experts answer. With --price, so does the crowd.
-        show: The columns that people are shown, such as title,text. Default: all that hold no answers.
+        show: The columns that people and models see, such as title,text, or task for the id. Default: all but answers.
         seed: Make the job repeatable. Whoever knows it can foresee the spot checks. Default: they are drawn in secret.
     """
     from crowdcost.connectors.display import Display
-    from crowdcost.connectors.label_studio.client import KEY_VARIABLE
     from crowdcost.connectors.label_studio.keys import server_address
-    from crowdcost.connectors.reading_keys import reading_options
-    from crowdcost.formats.cleaning.matching import find_ids
-    from crowdcost.formats.cleaning.rules import as_text
-    from crowdcost.formats.faults import listed
-    from crowdcost.formats.task_files.job_tasks import ids_named_in, read_job_tasks
     from crowdcost.jobs.draft import Draft
-    from crowdcost.jobs.job_file import JOB_FILE, TASK_READ_KEYS
+    from crowdcost.jobs.job_file import JOB_FILE
     from crowdcost.jobs.settings import Scope, Settings, checked_aims
     from crowdcost.jobs.starting import start_folder
     from crowdcost.questionnaire import ONLY, Questionnaire
     from crowdcost.sources import Source
-    from crowdcost.targets import Aims, grades_of
+    from crowdcost.targets import Aims
 
-    if reading.expert or (reading.gold and not pilot):
-        raise InputError("A job can start from a pilot and its gold: --from FILE --gold FILE. It takes no --expert.")
-    for path in (tasks_file, recorded, recorded_expert):
-        if path is not None and not path.is_file():
-            raise InputError(
-                f"There is no file {path}." + " Name the table of tasks, not their number." * str(path).isdecimal()
-            )
-    for flag, amount in (("--price", price), ("--expert-price", expert_price)):
-        checks.price(flag, amount or 0)
     stated = mirrored(Aims.checked, locals())
-    if expert_model and (expert_price is not None or recorded_expert or reading.gold):
-        raise InputError("With --expert-model, a model is the expert. Leave out --expert-price, and people's answers.")
+    recordings = [path for path in (recorded, recorded_expert) if path]
     has_crowd = price is not None or max_overlap is not None or bool(pilot or recorded)
-    if expert_model and label_studio and not has_crowd:
-        raise InputError("With --expert-model, only a crowd would work in Label Studio. Give its --price.")
+    _check_files([tasks_file, *recordings], reading, has_pilot=bool(pilot))
+    checks.price("--price", price or 0)
+    checks.price("--expert-price", expert_price or 0)
+    if expert_model:
+        has_human_expert = expert_price is not None or bool(recorded_expert or reading.gold)
+        _check_expert_model(has_human_expert, has_idle_studio=bool(label_studio) and not has_crowd)
+    if label_studio is not None and recordings:
+        raise InputError("A rehearsal buys from files. Leave out either --label-studio or the --recorded flags.")
+    studio = None if label_studio is None else server_address(label_studio, "--label-studio")
     models = _models([*(model or ()), *filter(None, [expert_model])], currency)
     max_overlap = (3 if label_studio else 9) if max_overlap is None else max_overlap  # Teams there are small.
     crowd = Source("crowd", price=0, max_overlap=max_overlap)
     Settings.checked([crowd], {ONLY: Aims(0)}, risk, budget, seed, currency, rounds)
-    if label_studio is not None and (recorded or recorded_expert):
-        raise InputError("A rehearsal buys from files. Leave out either --label-studio or the --recorded flags.")
-    studio = None if label_studio is None else server_address(label_studio, "--label-studio")
+
     labels = load(pilot, reading) if pilot else None
-    # With a pilot, the flags describe its file. Only the column of ids is likely to be the same in both.
-    keys = ("task",) if pilot else TASK_READ_KEYS
-    read = {key: value for key in keys if (value := getattr(reading, key)) not in (None, "")}
-    recordings = [path for path in (recorded, recorded_expert) if path]
-    found = read_job_tasks(
-        tasks_file,
-        reading_options(read),
-        known_ids=lambda: [*ids_named_in(recordings), *(as_text(labels._ids.tasks) if labels else ())],
-        may_number=not (pilot or recordings),
-    )
-    read |= {"task": found.id_column} if found.id_column else {}
-    listing, numbered = found.listing, found.numbered
-    tasks, asked = listing["task"], _asked(reading, labels)
-    show = split_commas(show)
+    found, read = _read_tasks(tasks_file, reading, labels, recordings)
+    tasks, numbered = found.listing["task"], found.numbered
+    asked = _asked(reading, labels)
     asked_or_any = asked or Questionnaire.checked(["a", "b"])  # The classes may be left to fill in later.
-    display = Display.of(listing, asked_or_any, show)
+    show = split_commas(show)
+    display = Display.of(found.listing, asked_or_any, show)
     Scope.checked(tasks, asked_or_any)
-    if models and not display.shown:
-        raise InputError(f"{tasks_file} has nothing to show a model but ids. Name the columns with --show.")
+    pictures = display.pictures() if models or studio else []
+    if models:
+        _check_shown_to_models(display, pictures, tasks_file)
     aims = checked_aims(asked, stated) if asked else {ONLY: Aims.checked(**stated)}
-    for name, own in (labels.questions or {ONLY: labels}).items() if labels else ():
-        if aims[name].tolerance and own._ids.order is None and grades_of(own.classes) is None:
-            raise InputError(
-                "A tolerance needs the classes in order. State them from lowest to highest with --classes."
-            )
+    if labels:
+        _check_tolerance(aims, labels)
+
     draft = Draft(
         tasks=tasks_file if numbered is None else numbered,
         read=read if numbered is None else {},
@@ -176,45 +159,163 @@ def run(
         models=models,
         expert_model=[*models][-1] if expert_model else None,
         asks_reasons=reasons,
+        image=pictures[0] if len(pictures) == 1 else None,
     )
-    partial = start_folder(folder, draft, labels)
-    lines = [f"Wrote {folder / JOB_FILE}, for {counted(len(tasks), 'task')}. Nothing has been bought."]
-    lines += found.notices
-    if numbered is not None:
-        columns = listed(numbered.columns[1:], 5)
-        lines.append(f"The tasks have {columns} and no ids, so the job's copy numbers the rows.")
+    left_out = start_folder(folder, draft, labels)
+    lines = [
+        f"Wrote {folder / JOB_FILE}, for {counted(len(tasks), 'task')}. Nothing has been bought.",
+        *_about_tasks(found),
+        *_about_classes(reading),
+        *_about_display(display, draft, folder),
+        *(_about_pilot(labels, found, left_out) if labels else ()),
+        *_about_prices(draft),
+        *_left_to_do(draft),
+        f"Next: crowdcost run {shlex.quote(str(folder))}",
+    ]
+    print("\n".join(map(printable, lines)))
+
+
+def _check_files(paths: list[Path], reading: Reading, has_pilot: bool) -> None:
+    if reading.expert or (reading.gold and not has_pilot):
+        raise InputError("A job can start from a pilot and its gold: --from FILE --gold FILE. It takes no --expert.")
+    for path in paths:
+        if not path.is_file():
+            advice = " Name the table of tasks, not their number." if str(path).isdecimal() else ""
+            raise InputError(f"There is no file {path}.{advice}")
+
+
+def _check_expert_model(has_human_expert: bool, has_idle_studio: bool) -> None:
+    if has_human_expert:
+        raise InputError("With --expert-model, a model is the expert. Leave out --expert-price, and people's answers.")
+    if has_idle_studio:
+        raise InputError("With --expert-model, only a crowd would work in Label Studio. Give its --price.")
+
+
+def _check_shown_to_models(display: "Display", pictures: list[str], tasks_file: Path) -> None:
+    from crowdcost.formats.faults import listed
+
+    if not display.shown:
+        ids = listed(display.tasks["task"].head(2))
+        others = f" To show any of {listed(display.stored)}, name it with --show." if display.stored else ""
+        raise InputError(
+            f"{tasks_file} has nothing to show a model but ids, such as {ids}. If those are what it is to label, "
+            f"pass --show task.{others}"
+        )
+    if len(pictures) > 1:
+        raise InputError(
+            f"{tasks_file} has pictures in {listed(pictures)}, and a model is sent only one for each task. Name one of "
+            "those with --show, beside any columns of text."
+        )
+
+
+def _check_tolerance(aims: "Mapping[str, Aims]", pilot: "Labels") -> None:
+    from crowdcost.questionnaire import ONLY
+    from crowdcost.targets import grades_of
+
+    for name, own in (pilot.questions or {ONLY: pilot}).items():
+        if aims[name].tolerance and own._ids.order is None and grades_of(own.classes) is None:
+            raise InputError(
+                "A tolerance needs the classes in order. State them from lowest to highest with --classes."
+            )
+
+
+def _read_tasks(
+    path: Path, reading: Reading, pilot: "Labels | None", recordings: list[Path]
+) -> "tuple[JobTasks, dict[str, str | bool]]":
+    """The tasks, and the keys with which `job.toml` reads them in the same way."""
+    from crowdcost.connectors.reading_keys import reading_options
+    from crowdcost.formats.cleaning.rules import as_text
+    from crowdcost.formats.task_files.job_tasks import ids_named_in, read_job_tasks
+    from crowdcost.jobs.job_file import TASK_READ_KEYS
+
+    # With a pilot, the flags describe its file. Only the column of ids is likely to be the same in both.
+    keys = ("task",) if pilot else TASK_READ_KEYS
+    read = {key: value for key in keys if (value := getattr(reading, key)) not in (None, "")}
+    found = read_job_tasks(
+        path,
+        reading_options(read),
+        known_ids=lambda: [*ids_named_in(recordings), *(as_text(pilot._ids.tasks) if pilot else ())],
+        may_number=not (pilot or recordings),
+    )
+    if found.id_column:
+        read["task"] = found.id_column
+    return found, read
+
+
+def _about_tasks(found: "JobTasks") -> Iterator[str]:
+    from crowdcost.formats.faults import listed, shown
+    from crowdcost.formats.task_files.clues import could_be_ids
+
+    yield from found.notices
+    if found.numbered is None:
+        return
+    columns = found.numbered.columns[1:]
+    yield f"The tasks have {listed(columns, 5)} and no ids, so the job's copy numbers the rows."
+    if len(columns) > 1:
+        frame = found.numbered.frame(columns)
+        if column := next((own.name for own in frame if could_be_ids(own)), None):
+            yield f"If {shown(column)} holds the ids, start again with --task {shlex.quote(column)}."
+
+
+def _about_classes(reading: Reading) -> Iterator[str]:
+    from crowdcost.formats.faults import listed
+
     if defined := reading.defined_classes():
         explained = sum(map(bool, defined.values()))
-        lines.append(
-            f"Read {counted(len(defined), 'class', 'classes')}, {explained} with a definition: {listed(defined)}."
+        yield f"Read {counted(len(defined), 'class', 'classes')}, {explained} with a definition: {listed(defined)}."
+
+
+def _about_display(display: "Display", draft: "Draft", folder: Path) -> Iterator[str]:
+    from crowdcost.formats.faults import shown
+
+    if draft.asked and display.hidden and not draft.recorded_expert:
+        yield display.hidden_notice()
+    if draft.show is None and "task" in display.shown and display.shown_data:
+        example = shown(display.tasks["task"][0])
+        yield f"The ids, such as {example}, are shown as part of each task. To change that, set show."
+    if draft.image:
+        yield (
+            f"The column {shown(draft.image)} is sent as pictures. Paths are read from the job's folder, so put any "
+            f"such files under {folder}."
         )
-    if asked and display.hidden and not recorded_expert:
-        lines.append(display.hidden_notice())
-    if labels:
-        inside = int((find_ids(labels._ids.tasks, tasks) >= 0).sum())
-        lines.append(
-            f"By their ids, the job includes {inside:,} of the pilot's {counted(len(labels._ids.tasks), 'task')}."
-        )
-    if partial:
-        lines.append(f"Left out {counted(partial, 'label')} of the pilot or its gold that skip a question.")
-    needed = {
-        "classes": asked,
-        "target_error": any(own.has_target for own in aims.values()) or None,
-        "the crowd's price": price if has_crowd else 0,
-        "the expert's price": 0 if expert_model else expert_price,
-        **{f"the prices of {name}": one.prices or None for name, one in models.items()},
-        **{f"the base_url of {name}": None for name, one in models.items() if one.needs_address},
+
+
+def _about_pilot(pilot: "Labels", found: "JobTasks", left_out: int) -> Iterator[str]:
+    from crowdcost.formats.cleaning.matching import find_ids
+
+    inside = int((find_ids(pilot._ids.tasks, found.listing["task"]) >= 0).sum())
+    yield f"By their ids, the job includes {inside:,} of the pilot's {counted(len(pilot._ids.tasks), 'task')}."
+    if left_out:
+        yield f"Left out {counted(left_out, 'label')} of the pilot or its gold that skip a question."
+
+
+def _about_prices(draft: "Draft") -> Iterator[str]:
+    for name, model in draft.models.items():
+        yield f"{name} costs {model.prices}." if model.prices else model.why_no_prices(draft.currency)
+
+
+def _left_to_do(draft: "Draft") -> Iterator[str]:
+    from crowdcost.connectors.label_studio.client import KEY_VARIABLE
+
+    is_missing = {
+        "classes": draft.asked is None,
+        "target_error": not any(own.has_target for own in draft.aims.values()),
+        "the crowd's price": draft.has_crowd and draft.price is None,
+        "the expert's price": not draft.expert_model and draft.expert_price is None,
     }
-    lines += [f"{name} costs {one.prices}." for name, one in models.items() if one.prices]
-    if missing := [name for name, value in needed.items() if value is None]:
-        lines.append(f"Fill in there: {', '.join(missing)}.")
-    if not has_crowd and not models:
-        lines.append("The experts will label every task, unless you uncomment a crowd or a model there.")
-    variables = {str(one.keys["api_key_env"]): None for one in models.values() if "api_key_env" in one.keys}
-    lines += [f"Put your key in the environment variable {name}." for name in variables if not os.environ.get(name)]
-    if studio:
-        lines.append(f"Put a personal access token from Label Studio's Account & Settings in {KEY_VARIABLE}.")
-    print("\n".join(map(printable, [*lines, f"Next: crowdcost run {shlex.quote(str(folder))}"])))
+    missing = [name for name, is_so in is_missing.items() if is_so]
+    missing += [f"the prices of {name}" for name, model in draft.models.items() if not model.prices]
+    missing += [f"the base_url of {name}" for name, model in draft.models.items() if model.needs_address]
+    if missing:
+        yield f"Fill in there: {', '.join(missing)}."
+    if not draft.has_crowd and not draft.models:
+        yield "The experts will label every task, unless you uncomment a crowd or a model there."
+    variables = [str(model.keys["api_key_env"]) for model in draft.models.values() if "api_key_env" in model.keys]
+    for variable in dict.fromkeys(variables):
+        if not os.environ.get(variable):
+            yield f"Put your key in the environment variable {variable}."
+    if draft.label_studio:
+        yield f"Put a personal access token from Label Studio's Account & Settings in {KEY_VARIABLE}."
 
 
 def _models(names: list[str], currency: str) -> "dict[str, NamedModel]":
@@ -237,6 +338,10 @@ def _guideline(instructions: str | None, reading: Reading, asked: "Questionnaire
     from crowdcost.guideline import Guideline
 
     if instructions and names_file(instructions):
+        if " " in instructions and not os.path.exists(os.path.expanduser(instructions)):  # noqa: PTH110, PTH111
+            raise InputError(
+                f"There is no file {instructions}. If those are the instructions themselves, end them with a full stop."
+            )
         instructions = read_text(instructions)
     definitions = reading.defined_classes()
     return Guideline.checked(

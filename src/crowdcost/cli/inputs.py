@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from crowdcost.labels import Labels
 
 _GROUP = Group("Reading labels", sort_key=100)
-_FILE_NAME = re.compile(r"[^\s,=]+\.(?:txt|md|csv|tsv|xlsx|json)", re.IGNORECASE)
+_FILE_NAME = re.compile(r"[^\n,=]+\.(?:txt|md|rst|csv|tsv|xlsx|json|ya?ml|pdf|docx?)", re.IGNORECASE)
 
 
 @Parameter(name="*", group=_GROUP, show_default=False)

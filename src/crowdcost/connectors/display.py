@@ -17,12 +17,15 @@ from crowdcost.formats.columns import candidates, named, plain
 from crowdcost.formats.faults import listed
 from crowdcost.formats.output.sheets import ROW_KEY, SOURCE_KEY, data_columns, is_answer
 from crowdcost.formats.platforms.label_studio import TASK_KEY
+from crowdcost.formats.tables.fields import JOINER
+from crowdcost.formats.task_files.clues import are_codes, are_pictures, read_as_content
 from crowdcost.questionnaire import Questionnaire
 
 # Columns of an order that are not the tasks' data. Platforms hand the first three back, and have none of those names.
 ORDER_COLUMNS = (TASK_KEY, SOURCE_KEY, ROW_KEY, "task", "wanted", "not_by")
 _COMMONEST = 1_000  # Values of a column that are looked at to tell what it holds.
 _LONGEST_REPLY = 100  # Characters. A longer text that ends in a class is more likely the task itself.
+_INDEX = re.compile(r"Unnamed: \d+|__index_level_\d+__")  # What pandas calls its row numbers in a file.
 _SCORE = re.compile(r"\s*\([\d.,% ]+\)$")
 
 
@@ -30,7 +33,8 @@ _SCORE = re.compile(r"\s*\([\d.,% ]+\)$")
 class Display:
     """`tasks` is a list from `read_tasks`, and `stored` has each of its columns as text.
 
-    People see the columns that are `shown`. Those that are `hidden` were left out since they hold answers.
+    People and models see the columns that are `shown`, among which `task` is the id. Those that are `hidden` were left
+    out since they hold answers.
     """
 
     tasks: pl.DataFrame
@@ -43,9 +47,12 @@ class Display:
         found = data_columns(tasks["task"], tasks)
         cells = {column.name: column for column in found if column.name not in (TASK_KEY, SOURCE_KEY, ROW_KEY)}
         if show is not None:
-            return cls(tasks, cells, [name for name in checked_columns(show, cells) if name in cells], [])
+            return cls(tasks, cells, checked_columns(show, cells), [])
         hidden = [name for name, column in cells.items() if _gives_away(column, asked)]
-        return cls(tasks, cells, [name for name in cells if name not in hidden], hidden)
+        shown = [name for name in cells if name not in hidden and not _is_index(name, cells)]
+        if _ids_are_content(as_text(tasks["task"]), cells):
+            shown.insert(0, "task")
+        return cls(tasks, cells, shown, hidden)
 
     @classmethod
     def of_ids(cls, ids: pl.Series, asked: Questionnaire) -> Self:
@@ -56,6 +63,16 @@ class Display:
     def cells(self) -> dict[str, pl.Series]:
         """The columns as people see them."""
         return {name: shown_column(column) for name, column in self.stored.items()}
+
+    @property
+    def shown_data(self) -> list[str]:
+        """Those of the `cells` that are shown. This is for a sheet, which has the id in any case."""
+        return [name for name in self.shown if name != "task"]
+
+    def pictures(self) -> list[str]:
+        """The shown columns that plainly hold the paths or addresses of pictures."""
+        columns = {**self.stored, "task": self.tasks["task"]}
+        return [name for name in self.shown if are_pictures(columns[name])]
 
     def hidden_notice(self, beside: Iterable[str] = ()) -> str:
         """`beside` are columns that one source is shown all the same."""
@@ -98,6 +115,21 @@ def holds_classes(cells: pl.Series, asked: Questionnaire) -> bool:
         return len(value) <= _LONGEST_REPLY and likely_key(_SCORE.sub("", value)) in keys
 
     return 2 * sum(count for value, count in commonest if is_class(value)) > len(values)
+
+
+def _is_index(name: str, cells: dict[str, pl.Series]) -> bool:
+    """Whether it is the row numbers that pandas or R saved. In a file with no header, no column has a name."""
+    is_only_nameless = name == "column 1" and "column 2" not in cells
+    return (is_only_nameless or bool(_INDEX.fullmatch(name))) and cells[name].str.contains(r"^\d+$").all()
+
+
+def _ids_are_content(ids: pl.Series, cells: dict[str, pl.Series]) -> bool:
+    """As in a column `task` that says what a response was to do, or in a bare list of words or addresses."""
+    if not read_as_content(ids):
+        return not cells and not are_codes(ids)
+    # An id that was joined from several columns adds nothing to them.
+    starts = (pl.lit(ids).str.starts_with(pl.lit(column) + JOINER).fill_null(False) for column in cells.values())
+    return not any(pl.select(is_start.all()).item() for is_start in starts)
 
 
 def _gives_away(column: pl.Series, asked: Questionnaire) -> bool:

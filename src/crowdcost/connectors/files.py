@@ -152,7 +152,8 @@ class Files:
         place = find_ids(task, display.tasks["task"])
         own = (*ORDER_COLUMNS, *fields)
         shown = [
-            display.cells[name].gather(place).alias(name_beside(name, own, display.shown)) for name in display.shown
+            display.cells[name].gather(place).alias(name_beside(name, own, display.shown))
+            for name in display.shown_data
         ]
         keys = as_text(task).alias(TASK_KEY), pl.lit(self._name).alias(SOURCE_KEY), request.keys().alias(ROW_KEY)
         return sheet.with_columns(keys).hstack(shown)

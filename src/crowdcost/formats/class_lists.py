@@ -1,4 +1,7 @@
-"""A file that lists the classes, perhaps with a definition of each."""
+"""A file that lists the classes, perhaps with a definition of each.
+
+A few plain forms are read. Any other is refused, since a wrong class would be put to every worker.
+"""
 
 import re
 from collections import Counter
@@ -8,70 +11,144 @@ import polars as pl
 
 from crowdcost.errors import InputError
 from crowdcost.formats.columns import plain
-from crowdcost.formats.faults import listed
+from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.options import Options
 from crowdcost.formats.tables.delimited import delimited_table
 from crowdcost.formats.tables.opening import open_table
-from crowdcost.formats.tables.records import loosely_parsed
+from crowdcost.formats.tables.records import are_objects, loosely_parsed, records_table
 from crowdcost.formats.tables.table import FrameTable, RawTable
 
-_CLASS_COLUMNS = ("class", "label", "name", "category", "tag", "intent", "classes", "labels", "categories", "tags")
-_DEFINITION_COLUMNS = ("definition", "description", "meaning", "definitions", "descriptions")
-_BULLET = re.compile(r"^[-*\u2022] +")
-_BEFORE_DEFINITION = re.compile(r":(?: +|$)|\t+")
+_SURE_HEADERS = ("class", "classes", "classname", "label", "labels", "labelname", "categories", "tags")
+_HEADERS_OR_CLASSES = ("name", "category", "tag", "intent", "topic", "sentiment")
+_DEFINITION_HEADERS = ("definition", "description", "meaning", "explanation", "note")
+
+_BULLET = re.compile(r"[-*\u2022]\s+")
+_BEFORE_DEFINITION = re.compile(r":(?:\s+|$)|\uff1a|\t+")
+# A heading, a list's number, Markdown's marks, or something else than `: ` that may stand before a definition.
+_NO_PLAIN_NAME = re.compile(r"^#+\s|^\d+[.)]\s|^[*_`\"].*[*_`\"]$|^\W{3,}$|\s[-\u2013\u2014=|]\s|[:,][^\s\d]")
+_ENDS_SENTENCE = (".", "!", "?")
+_MOST_WORDS = 3  # Of a class with no definition, among others that have one.
+_EXAMPLE = "Write a class on each line, with any definition after a colon, as in: spam: Anything sent in bulk."
 
 
 def read_classes(path: Path) -> dict[str, str]:
     """Each class, in the file's order, with its definition or an empty text."""
     table = open_table(path, Options(header=False), delimited=_text_table, records=_json_table)
-    frame = table.texts().select(pl.all().fill_null("").str.strip_chars())
-    rows = [list(row) for row in frame.rows() if any(row)]
-    if table.has_header:
-        rows.insert(0, frame.columns)
-    pairs = _pairs(rows, table.name) if rows else []
+    rows = [[cell or "" for cell in row] for row in table.texts().rows()]
+    rows = [row for row in rows if "".join(row).strip()]
+    if table.has_header and rows:
+        rows.insert(0, list(table.columns))
+    if any("".join(row[1:]).strip() for row in rows):
+        pairs = _from_columns([[cell.strip() for cell in row] for row in rows], table.name)
+    else:
+        pairs = _from_lines([row[0] for row in rows], table.name)
     if not pairs or not all(name for name, _ in pairs):
-        raise InputError(f"{table.name} must have a class on each line, as in: spam: Anything sent in bulk.")
+        raise InputError(f"{table.name} {'has a definition with no class' if pairs else 'has no classes'}. {_EXAMPLE}")
     if twice := [name for name, count in Counter(name for name, _ in pairs).items() if count > 1]:
-        raise InputError(f"{table.name} lists {listed(twice)} more than once.")
+        raise InputError(f"{table.name} lists {listed(twice)} more than once. {_EXAMPLE}")
     return dict(pairs)
 
 
-def _pairs(rows: list[list[str]], file: str) -> list[tuple[str, str]]:
-    header = [plain(cell) for cell in rows[0]]
-    name = next((header.index(word) for word in _CLASS_COLUMNS if word in header), None)
-    definition = next((header.index(word) for word in _DEFINITION_COLUMNS if word in header), None)
-    # `name` may be a class too, so beside other columns it takes more than that to make a header.
-    is_header = name is not None and (definition is not None or not any(" " in cell for cell in rows[0]))
-    if is_header or definition == 1:
-        return [(row[name or 0], "" if definition is None else row[definition]) for row in rows[1:]]
-    if len(rows) == 1:  # They stand side by side.
+def _from_columns(rows: list[list[str]], file: str) -> list[tuple[str, str]]:
+    header, body = [plain(cell) for cell in rows[0]], rows[1:]
+    name = next((header.index(word) for word in (*_SURE_HEADERS, *_HEADERS_OR_CLASSES) if word in header), None)
+    definition = next((at for at, word in enumerate(header) if word.removesuffix("s") in _DEFINITION_HEADERS), None)
+    if not body and definition is None:  # The classes stand side by side.
         return [(cell, "") for cell in rows[0] if cell]
-    if any(any(row[2:]) for row in rows):
-        raise InputError(f"{file} has several columns. Call one class, and any that explains it definition.")
-    return [(row[0], "".join(row[1:])) for row in rows]
+    if name is None and definition == 1:
+        name = 0
+    # A column of numbers defines nothing, but one of words might.
+    with_words = {at for row in body for at, cell in enumerate(row) if cell and not cell.isdecimal()}
+    if name is None or (definition is None and with_words - {name}):
+        raise InputError(
+            f"{file} has several columns, and starts with {listed(filter(None, rows[0]), 3)}. Give it a header that "
+            "calls one class, and any that explains it definition."
+        )
+    width = max(at for at, cell in enumerate(rows[0]) if cell) + 1
+    if too_long := [row[name] for row in body if any(row[width:])]:
+        raise InputError(
+            f"{file}: the row of {shown(too_long[0])} has more cells than the header. Put quotes around a text that "
+            'holds a comma, as in: bad,"Regrets it, or warns others."'
+        )
+    return [(row[name], "" if definition is None else row[definition]) for row in body]
+
+
+def _from_lines(lines: list[str], file: str) -> list[tuple[str, str]]:
+    first = plain(lines[0]) if lines else ""
+    if first in _HEADERS_OR_CLASSES:
+        raise InputError(
+            f"{file} starts with {shown(lines[0].strip())}. If that is a header, delete it. If it is a class, put a "
+            "line with the word class above it."
+        )
+    if first in _SURE_HEADERS:
+        lines = lines[1:]
+    pairs = [_parted(line) for line in lines]
+    has_definitions = any(definition for _, definition in pairs)
+    for place, (line, (name, definition)) in enumerate(zip(lines, pairs, strict=True)):
+        above = lines[place - 1] if place else ""
+        is_indented = _indent(line) > _indent(lines[0]) + 1  # A single space is a slip.
+        is_heading = not above and line.rstrip().endswith(":")
+        may_be_prose = has_definitions and not definition and not _is_class_by_itself(line.strip(), above.strip())
+        if is_indented or is_heading or may_be_prose:
+            raise InputError(
+                f"{file}: {shown(line.strip())} could be a class, a heading or part of a definition. {_EXAMPLE} Keep "
+                "each on one line, with no indent. Below the first line, a class can end in a bare colon."
+            )
+        if _NO_PLAIN_NAME.search(name):
+            raise InputError(
+                f"{file}: {shown(name)} seems to be more than a class's name. {_EXAMPLE} If the name is just that, "
+                "list the classes in a .json file."
+            )
+    return pairs
+
+
+def _parted(line: str) -> tuple[str, str]:
+    line = line.strip()
+    if bullet := _BULLET.match(line):
+        line = line[bullet.end() :]
+    name, *definition = _BEFORE_DEFINITION.split(line, maxsplit=1)
+    return name.strip(), "".join(definition).strip()
+
+
+def _indent(line: str) -> int:
+    line = line.expandtabs()
+    return len(line) - len(line.lstrip())
+
+
+def _is_class_by_itself(line: str, above: str) -> bool:
+    """Rather than a title, or the rest of the definition above it."""
+    if _BULLET.match(line) or line.endswith(":"):
+        return True
+    return above.endswith(_ENDS_SENTENCE) and len(line.split()) <= _MOST_WORDS and not line.endswith(_ENDS_SENTENCE)
 
 
 def _text_table(source: Path | bytes, name: str, options: Options) -> RawTable:
-    """Outside a CSV file, a comma is part of its line."""
+    """Outside a CSV file, a comma is part of its line, unless that line is the only one."""
     text = (source if isinstance(source, bytes) else source.read_bytes()).decode("utf-8-sig")
-    lines = [_BULLET.sub("", line.strip()) for line in text.splitlines() if line.strip()]
-    if name.lower().endswith((".csv", ".tsv")) or (len(lines) == 1 and ": " not in text):
-        return delimited_table(source, name, options)
-    parts = [[*_BEFORE_DEFINITION.split(line, maxsplit=1), ""][:2] for line in lines]
-    if len({first for first, _ in parts}) < len(set(lines)):  # In `card: lost` and `card: late`, it is no definition.
-        parts = [[line, ""] for line in lines]
-    return _two_columns(parts, name)
+    rows = [[line] for line in text.splitlines() if line.strip()]
+    if name.lower().endswith((".csv", ".tsv")) or (len(rows) == 1 and ":" not in text):
+        # Every row counts, also one that a table's reader would leave out as a title.
+        rows = [cells for _, cells in delimited_table(source, name, options).text.records()]
+    return _table_of(rows, name)
 
 
 def _json_table(text: str, name: str, options: Options) -> RawTable:
     values = loosely_parsed(text)
+    if are_objects(values):
+        return records_table(text, name)
     if isinstance(values, dict) and all(isinstance(value, str | None) for value in values.values()):
-        return _two_columns([[str(key), value] for key, value in values.items()], name)
-    if isinstance(values, list) and all(isinstance(value, str | int | float) for value in values):
-        return _two_columns([[str(value), ""] for value in values], name)
-    raise InputError(f"{name} must be a list of the classes, or an object with each one's definition.")
+        rows = [[str(key), value or ""] for key, value in values.items()]
+    elif isinstance(values, list) and all(isinstance(value, str | int | float) for value in values):
+        rows = [[str(value), ""] for value in values]
+    else:
+        raise InputError(
+            f'{name} must be a list of the classes, as in ["bad", "good"], or an object with each one\'s definition.'
+        )
+    return _table_of([["class", "definition"], *rows], name)
 
 
-def _two_columns(rows: list[list[str]], name: str) -> RawTable:
-    data = pl.DataFrame(rows, schema={"class": pl.String, "definition": pl.String}, orient="row")
-    return FrameTable(name=name, kind="lines", columns=data.columns, data=data)
+def _table_of(rows: list[list[str]], name: str) -> RawTable:
+    width = max([1, *map(len, rows)])
+    schema = {str(place): pl.String for place in range(width)}
+    data = pl.DataFrame([row + [""] * (width - len(row)) for row in rows], schema=schema, orient="row")
+    return FrameTable(name=name, kind="lines", columns=data.columns, has_header=False, data=data)

@@ -1,7 +1,7 @@
 """Tables with a row per task: lists of tasks, and final or known labels."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
@@ -81,14 +81,22 @@ def tasks_in(table: RawTable, options: Options, *, whole: bool = False) -> pl.Da
         raise InputError(f"{table.place(nameless)}: no task id.")
     if whole and ids.drop_nulls().is_duplicated().any():
         _check_repeats(table, ids, task)
+    # To a job's sources, `task` is the id, which would take the place of another column of that name.
+    renamed = {"task": _unused("task_data", table.columns)} if whole else {}
     if records is not None:
-        objects = texts({key: value for key, value in record.items() if key != task} for record in records)
+        objects = texts({renamed.get(key, key): own[key] for key in own if key != task} for own in records)
         data = objects.filter(ids.is_first_distinct() & ids.is_not_null())
     else:
-        data = _data_of(ids, others)
+        data = _data_of(ids, {renamed.get(name, name): cells for name, cells in others.items()})
     return pl.DataFrame(
         {"task": in_type(ids.drop_nulls().unique(maintain_order=True), frame[task].dtype), "data": data}
     )
+
+
+def _unused(name: str, columns: Sequence[str]) -> str:
+    while name in columns:
+        name += "_"
+    return name
 
 
 def _fits_json(column: pl.Series) -> bool:
@@ -122,7 +130,10 @@ def _check_repeats(table: RawTable, ids: pl.Series, column: str) -> None:
     is_another = table.texts().with_columns(ids.alias(column)).select(pl.struct(pl.all()).is_first_distinct())
     if len(torn := ids.filter(is_another.to_series() & ~ids.is_first_distinct()).drop_nulls()):
         rows = np.flatnonzero((ids == torn[0]).fill_null(False).to_numpy())
-        raise InputError(f"{table.place(rows)}: different rows have the id {shown(torn[0])}. Give each task its own.")
+        raise InputError(
+            f"{table.place(rows)}: different rows have the id {shown(torn[0])}. Give each task its own, or name the "
+            "column of ids with --task. It also takes several that tell the rows apart, such as question,model."
+        )
 
 
 def unwrapped(table: RawTable) -> RawTable:

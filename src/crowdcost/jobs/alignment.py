@@ -62,7 +62,7 @@ def _expected(
             yield column, as_text(ids), True
     place = pl.Series(find_ids(ids, display.tasks["task"]))
     place = place.set(place < 0, None)
-    for name in display.shown:
+    for name in display.shown_data:
         if column := named(columns, name_beside(name, own, display.shown)):
             yield column, display.cells[name].gather(place), False
 

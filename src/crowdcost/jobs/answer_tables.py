@@ -65,8 +65,8 @@ def dispute_sheet(book: Book, display: Display | None) -> pl.DataFrame:
     if display is None:
         return sheet
     place = pl.Series(find_ids(ids, display.tasks["task"])).replace(UNKNOWN, None)
-    names = {name: name_beside(name, sheet.columns, display.shown) for name in display.shown}
-    return sheet.hstack([display.cells[name].gather(place).alias(names[name]) for name in display.shown])
+    names = {name: name_beside(name, sheet.columns, display.shown) for name in display.shown_data}
+    return sheet.hstack([display.cells[name].gather(place).alias(names[name]) for name in names])
 
 
 def as_labels(book: Book) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:

@@ -51,6 +51,7 @@ class Draft:
     models: Mapping[str, NamedModel]  # By the source's name.
     expert_model: str | None  # Which of those is the expert.
     asks_reasons: bool
+    image: str | None  # The column of pictures.
 
 
 def job_text(folder: Path, draft: Draft, tasks: str, at_hand: list[str]) -> str:
@@ -115,6 +116,7 @@ def _model(name: str, draft: Draft) -> str:
         lines.append(_line("base_url", None, "", '"https://NAME.openai.azure.com"'))
     if not model.prices:
         lines += [_line("input_price", None, "Per million tokens.", "0.15"), _line("output_price", None, "", "0.60")]
+    lines.append(_image(draft))
     lines.append(_line("prompt", None, "By default, it gets what people see.", '"Label this: {text}"'))
     lines.append(_line("reason", draft.asks_reasons or None, "Ask why, and keep that with each answer.", "true"))
     if name == draft.expert_model:
@@ -130,12 +132,18 @@ def _kind(recorded: Path | None, folder: Path, draft: Draft) -> str:
                 _line("base_url", draft.label_studio),
                 _line("api_key_env", KEY_VARIABLE, "The variable that holds your personal access token."),
                 _line("question", None, "Stands above the classes.", '"Good or bad?"'),
+                _image(draft),
             ]
         )
     if recorded is None:
         return _line("kind", "files", "Order sheets go to orders/, and you put the answers in inbox/.")
     path = Path(os.path.relpath(recorded.resolve(), folder.resolve())).as_posix()
     return _line("kind", "recorded", "A rehearsal: it sells the labels in this file.") + _line("labels", path)
+
+
+def _image(draft: Draft) -> str:
+    meaning = "The column of pictures. Paths are read from this folder."
+    return _line("image", draft.image, meaning) if draft.image else ""
 
 
 def _at_hand(name: str, at_hand: list[str]) -> str:

@@ -29,6 +29,8 @@ class NamedModel:
 
     @classmethod
     def of(cls, text: str, currency: str) -> Self:
+        if "," in text:
+            raise InputError("A model's name has no comma. To name several, repeat --model.")
         if at_address := _AT_ADDRESS.fullmatch(text := text.strip()):
             return cls._at(at_address[1], at_address[2], currency)
         name, _, model = text.partition(":")
@@ -56,6 +58,11 @@ class NamedModel:
         # After the whole host, so that no server is sent the key of another.
         keys["api_key_env"] = f"LLM_KEY_{re.sub(r'[^A-Z0-9]', '_', host.upper())}"
         return cls(model, keys, _listed(model, COMPATIBLE, address.url, currency))
+
+    def why_no_prices(self, currency: str) -> str:
+        if currency not in DOLLARS:
+            return f"The price list is in dollars, so it is not used for {self.model}."
+        return f"The price list does not know the name {self.model}. Check its spelling."
 
     def source_name(self, taken: list[str]) -> str:
         stem = re.sub(r"[^\w.-]+", "-", self.model.rpartition("/")[2])[:_LONGEST_NAME].strip(".-") or "model"

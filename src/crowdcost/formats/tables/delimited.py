@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from crowdcost.formats.output.spreadsheets import restored
 from crowdcost.formats.tables.headers import HEAD_ROWS, find_heading
 from crowdcost.formats.tables.table import RawTable
 
+SEPARATOR_LINE = re.compile(r"sep=([,;\t|])(?:\r\n|\r|\n)")  # At the top of a file, it tells Excel the separator.
 _SEPARATORS = [",", ";", "\t", "|"]
 # Characters. The library's time grows with the square of a cell's length.
 _SNIFFED = 4_000
@@ -112,7 +114,7 @@ class DelimitedTable(RawTable):
         width, positions = len(self.columns), self._positions(columns)
         records = islice(self.text.records(), self.skip + done, None)
         long_lines = []
-        while batch := list(islice(records, _SLOW_BATCH_CELLS // width)):
+        while batch := list(islice(records, _SLOW_BATCH_CELLS // max(width, 1))):
             long_lines += [line for line, cells in batch if len(cells) > width and "".join(cells[width:]).strip()]
             yield pl.DataFrame(
                 pl.Series(column, [cells[at] or None if at < len(cells) else None for _, cells in batch], pl.String)
@@ -132,11 +134,14 @@ class DelimitedTable(RawTable):
 def delimited_table(source: Path | bytes, name: str, options: Options) -> DelimitedTable:
     """`source` holds UTF-8."""
     lines = list(islice(_DelimitedText(source, name).lines(), HEAD_ROWS))
-    separator = options.separator or _separator(lines)
+    stated = SEPARATOR_LINE.match(lines[0]) if lines else None
+    separator = options.separator or (stated[1] if stated else _separator(lines))
     # As in `a, "b"`, where the space belongs to the separator.
     spaced = sum(0 < line.count(separator) == line.count(f"{separator} ") for line in lines) > len(lines) / 2
     text = _DelimitedText(source, name, separator, spaced)
     head = list(islice(text.records(), HEAD_ROWS))
+    if stated:
+        head[0] = (1, [])
     heading, skip = find_heading([cells for _, cells in head], name, options)
     has_rows = skip < len(head)
     return DelimitedTable(

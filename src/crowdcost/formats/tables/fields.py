@@ -17,6 +17,7 @@ from crowdcost.formats.faults import listed
 from crowdcost.formats.tables.table import RawTable, spelled_out
 
 FILE = ":file"
+JOINER = ":"  # Between the values of several columns that make one id.
 _LOOKED_AT = np.arange(20_000)
 
 
@@ -122,8 +123,11 @@ def _inside(column: str, steps: Sequence[str], frame: pl.DataFrame) -> pl.Series
 def _joined(parts: Sequence[Field], frame: pl.DataFrame) -> pl.Series:
     cells = pl.DataFrame({str(place): tidy(part.make(frame)) for place, part in enumerate(parts)})
     is_filled = pl.any_horizontal(pl.all().is_not_null())
-    ids = cells.select(pl.when(is_filled).then(pl.concat_str(pl.all().fill_null(""), separator=":"))).to_series()
-    if sum(column.str.contains(":", literal=True).any() for column in cells) > 1 and ids.n_unique() < cells.n_unique():
+    ids = cells.select(pl.when(is_filled).then(pl.concat_str(pl.all().fill_null(""), separator=JOINER))).to_series()
+    if (
+        sum(column.str.contains(JOINER, literal=True).any() for column in cells) > 1
+        and ids.n_unique() < cells.n_unique()
+    ):
         names = listed(source for part in parts for source in part.sources)
         raise InputError(f"Joined by colons, different values of {names} give the same id. Add a column of ids.")
     return ids

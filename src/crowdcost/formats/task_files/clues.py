@@ -24,6 +24,10 @@ _LONGEST_NAME = 40  # Characters. It tells a sentence from a name in a script th
 _TOKEN = r"^[!-~]*[!-~&&[^.!?]]$"  # Printable ASCII with no space, that does not end as a sentence does.
 _CODE = r"^(?:[A-Za-z]{1,2}|[A-Za-z_.:#-]*[0-9][A-Za-z0-9_.:#-]*)$"
 _FILE_ENDING = r"\.[A-Za-z][A-Za-z0-9]{1,3}$"
+_WORD = r"^[A-Za-z][a-z]{2,}$"
+_KEY = r"^[A-Za-z0-9_.:#/@|=-]+(?: [0-9:._-]+)*$"  # Such as `train/17`, `Item 3`, or a date and time.
+_PICTURE = r"(?i)^data:image/|^[^\n]*\.(?:png|jpe?g|gif|webp|bmp|tiff?|heic|avif)(?:\?\S*)?$"
+_PICTURE_NAME = re.compile(r"(?:image|img|photo|picture)s?(?:url|uri|link)?")
 
 
 def is_content_name(name: str) -> bool:
@@ -69,6 +73,24 @@ def are_codes(cells: pl.Series) -> bool:
 def are_tokens(cells: pl.Series) -> bool:
     """Whether all are codes, addresses or single words of ASCII letters."""
     return cells.str.contains(_TOKEN).all()
+
+
+def read_as_content(ids: pl.Series) -> bool:
+    """Whether most ids are words or sentences, without which the rest of a task may make no sense."""
+    return mostly(ids.str.contains(_WORD) | ~ids.str.contains(_KEY))
+
+
+def are_pictures(column: pl.Series) -> bool:
+    """Whether most cells are the paths or addresses of pictures. Not every address ends in a file's name."""
+    cells = filled(column)
+    is_named_so = bool(_PICTURE_NAME.fullmatch(plain(column.name)))
+    return mostly(cells.str.contains(_PICTURE)) or (is_named_so and mostly(cells.str.contains(r"^https?://\S+$")))
+
+
+def could_be_ids(column: pl.Series) -> bool:
+    """Whether each row has a code of its own."""
+    cells = filled(column)
+    return len(cells) == len(column) > 1 and are_codes(cells) and not cells.is_duplicated().any()
 
 
 def mostly(flags: pl.Series) -> bool:

@@ -55,23 +55,34 @@ def _is_lone_name(first: str, rest: pl.Series, is_plain_text: bool) -> bool:
     return is_only_word or is_only_in_small_letters
 
 
-def check_header(table: RawTable) -> None:
-    """Refuse a table of several columns whose first row is too much like the others."""
+def check_header(table: RawTable) -> list[str]:
+    """Refuse a table of several columns whose first row may well be a task. Returns a notice if some doubt is left."""
     frame = table.texts()
     # A blank cell in the header was given its position for a name.
     columns = [column for place, column in enumerate(frame, 1) if column.name != f"column {place}"]
     names = [column.name for column in columns]
-    is_repeated = any(column.name in filled(column) for column in columns)
-    has_usual_name = any(map(is_usual_name, names))
-    if not is_repeated and (has_usual_name or all(map(_is_unlike_its_values, columns))):
-        return
-    raise _doubt(table, names)
+    if any(map(_is_one_more_value, columns)):
+        raise _doubt(table, names)
+    # A usual word at the end of a phrase proves nothing: `Great Video` may be a review.
+    has_sure_name = any(" " not in name and is_usual_name(name) for name in names) or any(map(_names_numbers, columns))
+    if has_sure_name and not any(reads_as_phrase(name) and not is_usual_name(name) for name in names):
+        return []
+    are_single_words = all(could_be_name(name) and " " not in name for name in names)
+    if not (has_sure_name or are_single_words or all(map(is_usual_name, names))):
+        raise _doubt(table, names)
+    return [f"Took {listed(names, 3)} for the columns' names. If that row is a task, start again with --no-header."]
 
 
-def _is_unlike_its_values(column: pl.Series) -> bool:
-    is_one_more_code = are_codes(pl.Series([column.name])) and are_codes(filled(column))
-    is_on_numbers = filled(column).cast(pl.Float64, strict=False).is_not_null().all()
-    return could_be_name(column.name) and (is_on_numbers or not (is_one_more_code or reads_as_phrase(column.name)))
+def _is_one_more_value(column: pl.Series) -> bool:
+    """Whether its name comes again below, or is a code above codes, as `1` is above `2` and `3`."""
+    cells = filled(column)
+    is_code = are_codes(pl.Series([column.name])) and any(map(str.isdigit, column.name))
+    return column.name in cells or (is_code and are_codes(cells) and not _names_numbers(column))
+
+
+def _names_numbers(column: pl.Series) -> bool:
+    numbers = filled(column).cast(pl.Float64, strict=False)
+    return could_be_name(column.name) and not numbers.is_empty() and not numbers.has_nulls()
 
 
 def _doubt(table: RawTable, row: list[str]) -> InputError:

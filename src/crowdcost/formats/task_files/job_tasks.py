@@ -128,7 +128,7 @@ def _by_content(table: RawTable, source: Readable, options: Options) -> JobTasks
         is_surest = candidates(table.columns, "task") == [column]
         return JobTasks(listing, id_column=None if is_surest else column, notices=tuple(table.notices))
     if options.header is None and table.kind in _MAY_LACK_HEADER:
-        check_header(table)
+        table.notices = [*table.notices, *check_header(table)]
     return _numbered(table)
 
 
@@ -164,8 +164,8 @@ def _lone_column(table: RawTable, options: Options) -> JobTasks:
     if is_bare_list or (are_codes(cells) and not is_named_as_content and not cells.is_duplicated().any()):
         if is_bare_list and not are_codes(cells):
             notices.append(
-                f"Took each line for an id, from {shown(cells[0])} on. If they are what people are to label, start "
-                "again with --no-header, or with --header if that one names the column."
+                f"Took each line for a task and its id, from {shown(cells[0])} on. If that one names the column, start "
+                "again with --header."
             )
         return JobTasks(read_tasks(column if table.typed else cells), notices=tuple(notices))
     if isinstance(table, RecordsTable):

@@ -13,10 +13,11 @@ import polars as pl
 
 from crowdcost.errors import InputError
 from crowdcost.formats.chats import is_chat
-from crowdcost.formats.columns import could_be
+from crowdcost.formats.columns import JSON_KEY, could_be, known_names, plain
+from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.options import Options
 from crowdcost.formats.output.spreadsheets import restored
-from crowdcost.formats.tables.delimited import DelimitedTable, delimited_table
+from crowdcost.formats.tables.delimited import SEPARATOR_LINE, DelimitedTable, delimited_table
 from crowdcost.formats.tables.headers import HEAD_ROWS
 from crowdcost.formats.tables.records import RecordsTable, are_objects, parsed, records_table, texts
 from crowdcost.formats.tables.table import FrameTable, RawTable
@@ -25,6 +26,7 @@ from crowdcost.formats.task_files.clues import are_codes, could_be_name, is_cont
 TEXT = "text"  # The name of a lone column that has none.
 LINES = "lines"  # The kind of table that a file with a text on each line is.
 _LIST_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
+_ABOUT_A_SET = {"name", "title", "description", "summary", "note", "notes", "comment", "url", "link", "timestamp"}
 
 
 def table_or_lines(source: Path | bytes, name: str, options: Options) -> RawTable:
@@ -41,6 +43,8 @@ def table_or_lines(source: Path | bytes, name: str, options: Options) -> RawTabl
         if _is_table(table, is_csv):
             return table
     text = (source if isinstance(source, bytes) else source.read_bytes()).decode("utf-8-sig")
+    if stated := SEPARATOR_LINE.match(text):
+        text = text[stated.end() :]
     cells = _lone_cells(text, name) if is_csv else pl.Series(re.split(r"\r\n|\r|\n", text))
     data = cells.to_frame(TEXT)
     unit = "row" if is_csv else "line"
@@ -82,19 +86,26 @@ def _lone_cells(text: str, name: str) -> pl.Series:
 
 
 def task_records(text: str, name: str, options: Options) -> RecordsTable:
-    """Also a list of texts or of chats, and one object that holds columns or is the only task."""
+    """Also a list of texts or of chats, and one object that holds the tasks or is the only one."""
     values: Any = None
-    if not _LIST_OF_OBJECTS.match(text) or name.lower().endswith((".jsonl", ".ndjson")):
+    notices: list[str] = []
+    if not _LIST_OF_OBJECTS.match(text) or _has_json_lines(name):
         with suppress(ValueError):
             values = _values(text)
-    if isinstance(values, dict) and any(map(is_content_name, values.keys() - {"data"})):
-        values = _rows_of(values)
+    if isinstance(values, dict):
+        values = _rows_of(values, name, options, notices)
     if not isinstance(values, list) or not values:
         return records_table(text, name, options)
     if not are_objects(values):
         column = "messages" if is_chat(values[0]) else "task" if are_codes(texts(values)) else TEXT
         values = [{column: value} for value in values]
-    return records_table(json.dumps(values), name, options)
+    table = records_table(json.dumps(values), name, options)
+    table.notices = notices
+    return table
+
+
+def _has_json_lines(name: str) -> bool:
+    return name.lower().endswith((".jsonl", ".ndjson"))
 
 
 def _values(text: str) -> Any:
@@ -107,12 +118,54 @@ def _values(text: str) -> Any:
     return [parsed(line) for line in text.split("\n") if line.strip()]
 
 
-def _rows_of(whole: dict[str, Any]) -> list[Any]:
-    columns = list(whole.values())
-    if len(columns) == 1 and are_objects(columns[0]) and not is_chat(columns[0]):
-        return list(columns[0])
-    if all(isinstance(column, dict) and column.keys() == columns[0].keys() for column in columns):  # As pandas writes.
-        return [{name: column[row] for name, column in whole.items()} for row in columns[0]]
-    if all(isinstance(column, list) and not is_chat(column) and len(column) == len(columns[0]) for column in columns):
-        return [dict(zip(whole, row, strict=True)) for row in zip(*columns, strict=True)]
-    return [whole]
+def _rows_of(whole: dict[str, Any], name: str, options: Options, notices: list[str]) -> list[Any]:
+    """The tasks in a file that is one object."""
+    values = list(whole.values())
+    if whole.keys() == {"data"} and isinstance(values[0], dict) and not (options.task or "").startswith("data."):
+        return _rows_of(values[0], name, options, notices)
+    has_names = bool(known_names(whole, options)) or any(map(is_content_name, whole))
+    if values and all(isinstance(column, dict) and column.keys() == values[0].keys() for column in values):
+        if (has_names and len(values) > 1) or all(map(str.isdecimal, values[0])):  # Columns, as pandas writes them.
+            return [{key: column[row] for key, column in whole.items()} for row in values[0]]
+        if len(values) == 1:
+            return _keyed(values[0]) if has_names else _keyed(whole)
+    lists = {key: value for key, value in whole.items() if isinstance(value, list) and value and not is_chat(value)}
+    if len(whole) > 1 and not has_names and (not lists or are_codes(texts(whole))):
+        return _keyed(whole)
+    return _listed_rows(whole, lists, name, notices) if lists else [whole]
+
+
+def _keyed(tasks: dict[str, Any]) -> list[dict[str, Any]]:
+    """From an object that has each task under its id."""
+    rows = []
+    for key, task in tasks.items():
+        fields = task if isinstance(task, dict) else {"messages" if is_chat(task) else TEXT: task}
+        rows.append({JSON_KEY: key, **fields})
+    return rows
+
+
+def _listed_rows(whole: dict[str, Any], lists: dict[str, list[Any]], name: str, notices: list[str]) -> list[Any]:
+    """From an object whose `lists` may be its columns, its rows, or parts of a single task."""
+    others = [key for key in whole if key not in lists]
+    if len(lists) == 1:
+        [(key, rows)] = lists.items()
+        may_be_rows = are_objects(rows) or is_content_name(key) or not others
+        if may_be_rows and not any(_belongs_to_a_task(other, whole[other]) for other in others):
+            if others:
+                notices.append(f"Took the list {shown(key)} for the tasks, and left out {listed(others)}.")
+            return rows
+    elif not others and "columns" not in lists:  # With that key, pandas writes the names apart from the rows.
+        are_even = len({len(column) for column in lists.values()}) == 1
+        if are_even and not all(map(are_objects, lists.values())):
+            return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
+    if _has_json_lines(name):
+        return [whole]
+    raise InputError(
+        f"{name} is one object, with a list under {listed(lists)}. Save the tasks as a list by itself, as in "
+        '[{"text": "Fine"}, {"text": "Poor"}]. If the object is the only task, put [ and ] around it.'
+    )
+
+
+def _belongs_to_a_task(key: str, value: object) -> bool:
+    """As an id, a question or a chat does. A description may well be that of the whole set."""
+    return could_be(key, "task") or (is_content_name(key) and plain(key) not in _ABOUT_A_SET) or is_chat(value)
