@@ -121,3 +121,9 @@ def test_a_function_and_a_program_can_give_a_reason():
     other = cc.Job(["a"], classes=["x", "y"], sources=[cc.Source("judge", price=1, expert=True)], target_error=0)
     other.run(functions={"judge": lambda task: {"label": "y", "reason": "Why not"}})
     assert other.answers()["reason"].to_list() == ["Why not"]
+
+
+def test_a_task_whose_id_is_its_text_is_not_empty(provider, alone):
+    columns = {"task": ["Is t0000 any good?", "What about t0001 then?"], "text": ["Yes.", None]}
+    assert run(alone(size=2, columns=columns, prompt=None))[0].unlabelled == 0
+    assert "What about t0001 then?" in str(provider.requests)

@@ -77,7 +77,7 @@ class Prompts:
         else:
             text = "\n\n".join(f"<{name}>\n{cells[name]}\n</{name}>" for name in self._shown if cells[name].strip())
         image, size = cells[keys.image].strip() if keys.image else "", _size(text) + self._usual_size
-        content = [cell for name, cell in cells.items() if name != "task"]
+        content = [cell for name, cell in cells.items() if name != "task" or name in self._setup.display.shown]
         seen = keys.image_tokens * bool(image)
         tokens = size / BYTES_PER_TOKEN + _USUAL_WRAPPING + seen
         return Question(
