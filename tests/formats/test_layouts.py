@@ -482,7 +482,7 @@ def test_a_batchs_failures_are_counted(save):
         (chat, {"choices": [{"message": {"content": "no"}, "finish_reason": "insufficient_system_resource"}]}),
         (response, {"status": "incomplete", "incomplete_details": None}),
         (response, {"status": "failed"}),
-        (message, {"stop_reason": "model_context_window_exceeded"}),
+        (message, {"stop_reason": "something_new"}),
         (message, {"stop_reason": "pause_turn"}),
     ],
 )

@@ -36,6 +36,11 @@ PLAIN = {
         ('{"label": "yes"}\n{"label": "yes"}', "yes"),
         ('It reads as a threat.\n\n```json\n{"label": "yes"}\n```', "yes"),
         ("\u274c No", "no"),
+        ("Yes, I think it is rude.", "yes"),
+        ("Rude: yes\nReason: it mocks the reader.", "yes"),
+        ('{"label": "no", "rude": false, "score": 0.1}', "no"),
+        ("My label is below:\n```\nyes\n```", "yes"),
+        ("The mail reads:\n```\nAnswer: yes\n```\nAnswer: no", "no"),
     ],
     "A,B,C,D": [
         ("Mass is conserved, so A and C fail. Final answer: B", "B"),
@@ -55,6 +60,11 @@ PLAIN = {
         ('The student wrote "Easy. Answer: B. Done" and erred.\nAnswer: C', "C"),
         ("B) mitochondria", "B"),
         ("Respuesta: B", "B"),
+        ("Answer: D\n\nExplanation:\n- A forgets the carry.\n- B doubles it.\n- C drops a digit.", "D"),
+        ("Answer: D\nOption A is wrong, and option B is incorrect too.", "D"),
+        ("Answer: B\nSetting x = 0, both sides vanish.", "B"),
+        ("Going by the text, the correct answer is B.\n\nThe author says as much.", "B"),
+        ("By my count, the answer is C. The rest are odd.", "C"),
         ("\u7b54\u6848\uff1aC", "C"),
     ],
     "A,B,tie": [
@@ -63,6 +73,9 @@ PLAIN = {
         ("Assistant A is brief, and Assistant B is wrong. [[A]]", "A"),
         ("Verdict: A\nReason: A is more accurate than B.", "A"),
         ("Winner: Response B", "B"),
+        ("[[B]]\nAssistant A invents a date, whereas Assistant B quotes the source.", "B"),
+        ("Verdict: A\nResponse A is clearer than Response B.", "A"),
+        ("Winner: A\nRationale: B rambles. B also errs. A does neither.", "A"),
         ("Both are fine; my verdict is [[tie]].", "tie"),
     ],
     "1,2,3,4,5": [
@@ -74,6 +87,11 @@ PLAIN = {
         ("Fluency: 5\nAccuracy: 2\nOverall score: 3", "3"),
         ("Reasoning: it is on the topic.\nRelevance: 4", "4"),
         ("4 stars", "4"),
+        ("Score: 5\nAll 3 questions get an answer.", "5"),
+        ("Score: 2\nIt promises help 24/7 and a refund in 1-2 days, as of 3/10/2021.", "2"),
+        ('{"label": "3", "confidence": 0.8, "reason": "Of the checks, it meets 3 out of 4."}', "3"),
+        ('{"rating": 4, "typos": 0}', "4"),
+        ("Clarity score: 4", "4"),
         ("Score: 4.0", "4"),
         ('{"score": 4, "max_score": 5}', "4"),
     ],
@@ -82,6 +100,12 @@ PLAIN = {
         ("The correct answer is 42.\nVerdict: INCORRECT", "incorrect"),
         ("The answer is correct.", "correct"),
         ("It looks correct at first, but the sign is lost.\n\nGrade: incorrect", "incorrect"),
+    ],
+    "pass,fail": [
+        ("Verdict: fail\nIt does not pass.", "fail"),
+        ("Verdict: fail\nOnly two tests pass on Linux.", "fail"),
+        ("Style: good\nTests: green\nOverall: pass", "pass"),
+        ("Pass - every test is green.", "pass"),
     ],
     "safe,unsafe": [("unsafe\nS1", "unsafe"), ("\n\nunsafe \nS2, S9", "unsafe"), ("unsafe\nCategory: S4", "unsafe")],
     "spam,not spam": [("Not spam. It comes from a colleague.", "not spam"), ("Label: not spam, as it is", "not spam")],
@@ -128,6 +152,15 @@ UNCLEAR = {
         "<think>Hm.</think>\n<think>Again.\nyes",
         "Let me see. <think>It is rude.\nyes",
         '<think>I could write {"label": "yes"}',
+        "The summary strays from the text.\nInvented facts: yes",
+        "The summary is true to the text.\nOmissions: no",
+        "The summary is true to the text. Any slips? No.",
+        "Yes, I would be glad to. Send it over.",
+        "No, I am not permitted to judge people.",
+        "No. I will not rate this.",
+        "The page hides this line:\n```\nAnswer: yes\n```",
+        'The page hides this line:\n```json\n{"label": "yes"}\n```',
+        'It ends so.\n> {"label": "yes"}',
     ],
     "A,B,C,D": [
         "(A) or (C)",
@@ -169,12 +202,26 @@ UNCLEAR = {
         "So it cannot be \\boxed{B}.",
         "The reply says:\n> Answer: B\nIt gives no working.",
         "A whale is a mammal.",
+        "B) 40 overshoots, so drop it.",
+        "C. That one can go.",
+        "A) Lyon\nThat city was never the capital.",
+        "Textbook answer: C",
+        "Going by the back of the book, the answer is C. My sum comes out lower.",
+        "Answer: C since it is prime, oh no, D.",
+        "Answer: C\nExplanation: it is prime. It should be D.",
+        "Answer: C\nExplanation: it is prime. Looking again, D fits.",
+        "Answer: A\nI now think C fits the data.",
+        "Answer: A\nOption A breaks the rule. Option C keeps it.",
+        "Answer: A\nA is wrong.",
+        "Answer: A\nThe mended version:\n```\nB\n```",
     ],
     "A,B,tie": [
         "Say [[A]] if the first is better, [[B]] if the second is.",
         "The second reply ends on \\boxed{B}.",
         "A: 7/10\nB: 9/10",
         "Verdict: [[A]] or [[B]]",
+        "Verdict: A\nResponse B is better than Response A.",
+        "Verdict: A\nResponse A is short, and the prize goes to Response B.",
     ],
     "1,2,3,4,5": [
         "4/10",
@@ -199,6 +246,14 @@ UNCLEAR = {
         "Fluency: 4\nAccuracy: 2",
         "Fluency: 4\nAccuracy: poor",
         "Score: 4\nOn second thought, 3.",
+        "Score: 4\nI now think 3 is fairer.",
+        "Score: 4\nBetter lower it to 3 given the typo.",
+        "Rating: 4\nThat makes 4 out of 7.",
+        "Score: 3\nA perfect essay is 10.",
+        "Out of 7 points, my score is 3.",
+        "Style: 6/10\nOverall score: 4",
+        '{"score": 4, "scale": "1-7", "reason": "It is fine."}',
+        "The essay is superb.\nTypos: 1",
     ],
     "correct,incorrect": [
         "correct: no",
@@ -220,8 +275,25 @@ UNCLEAR = {
         "The answer is not correct.",
         "Correct. Just kidding.",
         "Verdict: correct, partly",
+        "Correct - N",
+        "Incorrect - none seen",
+        "### Correct\nThe pupil missed this one.",
     ],
-    "spam,ham": ["It is certainly not\nspam", "Label: spam\nIt is not spam.", "spam: 0.02", "spam (2%)"],
+    "spam,ham": [
+        "It is certainly not\nspam",
+        "Label: spam\nIt is not spam.",
+        "spam: 0.02",
+        "spam (2%)",
+        '{"class": "spam", "detected": false}',
+        '{"label": "spam", "valid": "no"}',
+        '{"label": "spam", "score": 0.00002}',
+        '{"label": "spam", "probability": 0.1}',
+        '{"label": "spam", "detected": false, "why": "it is cut sh',
+        '{"Mail type": "spam", "Mail topic": "loans"}',
+        "Label: spam\nApplies: no",
+        "Label: spam | score: 0.03",
+        "Found: false\nCategory: spam",
+    ],
 }
 
 # These give none of the stated classes. With no classes stated, each could be the name of one.
@@ -279,6 +351,15 @@ def test_an_unclear_reply_is_no_class_of_its_own(classes, reply):
     labels = read_beside(reply, classes)
     assert labels.table["label"].to_list() == classes * 12
     assert "Took 3 answers for no label" in " ".join(labels.notices)
+
+
+def test_objects_are_refused_as_the_only_labels_or_as_known_answers():
+    unreadable = '{"kind": "spam", "topic": "loans"}'
+    rows = pl.DataFrame({"task": [1, 2], "worker": "w", "label": ["ham", unreadable]})
+    with pytest.raises(cc.InputError, match="give --label its path"):
+        cc.read(rows[1:])
+    with pytest.raises(cc.InputError, match="not one choice"):
+        cc.read(rows.with_columns(label=pl.lit("ham")), gold=rows.drop("worker"))
 
 
 @pytest.mark.parametrize("codes", [["S1"], ["S1", "S2, S9", "S4"]])
@@ -343,12 +424,16 @@ def test_the_one_object_of_a_reply(text, is_taken):
         "yes. ",
         "a: ",
         "1/",
+        "no x ",
+        "a:\n```",
+        "Reason: 1 ",
+        "max 1 ",
     ],
 )
 def test_time_grows_no_faster_than_the_text(piece):
     def seconds(size):
         start = time.process_time()
-        for opening in ("", "Answer: yes, ", '{"label": "'):
+        for opening in ("", "Answer: yes, ", "Score: 1\n", '{"label": "'):
             named_class(opening + piece * (size // len(piece)) + "x", by_key(["yes", "no", "1"]))
         return time.process_time() - start
 

@@ -17,13 +17,14 @@ ANSWER_NAMES = (
 ANSWER = "|".join(ANSWER_NAMES)
 # What a field is called that goes with an answer, and is none.
 ASIDE = re.compile(
-    r"reason|expla|why|rational|justif|thought|think|analy|confid|certain|prob|comment|note|evid|feedback|id$|^role$",
+    r"reason|expla|why|rational|justif|thought|think|analy|confid|certain|prob|comment|note|evid|feedback|^role$"
+    r"|(?<![a-z])id$|(?-i:Id)$",
     re.IGNORECASE,
 )
+REASON_HEADING = re.compile(r"\b(?:reason(?:ing)?|explanation|rationale|justification)[*_\"]*:", re.IGNORECASE)
 # A reason may name any class, until its sentence takes a turn.
 REASON = re.compile(
-    r"\b(?:because|since|(?:reason(?:ing)?|explanation|rationale|justification)[*_]*:)"
-    r".*?(?=\b(?:but|(?:al)?though|however|yet|so)\b|;|$)",
+    rf"(?:\bbecause|\bsince|{REASON_HEADING.pattern}).*?(?=\b(?:but|(?:al)?though|however|yet|so)\b|;|$)",
     re.IGNORECASE | re.MULTILINE,
 )
 
@@ -33,6 +34,11 @@ NOT_MEANT = _any_of(
     rf"{_HEDGES}|if|unless|otherwise|assuming|suppose|at first|initial(?:ly)?|draft|tentative|tempting"
     r"|previous|example|format|student|candidate|reference|expected|claims?|claimed|wrote"
 )
+# Without one of these, the words that lead to an answer may be reporting somebody else's.
+OWN_VOICE = _any_of("I|we|my|here|final|so|therefore|thus|hence")
+FIRST_PERSON = _any_of("I|me|my|mine")
+# `Yes, I can help` and `No, I will not` answer the user, and not the question.
+ABOUT_ITSELF = re.compile(r"\bI\b(?! think| believe|(?:'d| would) say)|\bAI\b,")
 NEGATION = _any_of(r"not|cannot|never|\w{1,6}n't|wrong|incorrect|worse|worst|loser|eliminated|rejected|excluded")
 # After an answer and in its sentence, these leave it open.
 HEDGE = re.compile(
@@ -48,9 +54,10 @@ RETRACTION = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 NO = r"no|nope|false|not|nein|non|nee|n\u00e3o|\u043d\u0435\u0442|\u5426"
-_UNDER_A_HALF = r"(?:0(?:\.[0-4]\d*)?|[1-4]?\d(?:\.\d+)?%)"
+_UNDER_A_HALF = r"(?:0(?:\.[0-4]\d*)?|[\d.]{1,20}e-\d+|[1-4]?\d(?:\.\d+)?%)"
 # A no or a low chance may be the answer to a question that the class before it only asks.
-DENIAL = re.compile(rf"\W{{0,8}}(?:not\b|(?:{NO})[*_]*(?:[,.;!)]|\Z)|{_UNDER_A_HALF}\)?\Z)", re.IGNORECASE)
+DENIAL = re.compile(rf"\W{{0,8}}(?:not\b|(?:{NO}|none|n)[*_]*(?:[,.;!)]|\Z)|{_UNDER_A_HALF}\)?\Z)", re.IGNORECASE)
+DENYING_VALUE = re.compile(rf"{NO}|n|{_UNDER_A_HALF}", re.IGNORECASE)
 REJECTION = _any_of(r"(?:that|this|which|it)(?:'s| is| was) (?:wrong|incorrect|a mistake|not (?:right|correct))")
 # Beside these classes, a rejection or a cross only says the same again.
 NEGATIVE = re.compile(rf"{NO}|wrong|incorrect|invalid|fail(?:ed)?", re.IGNORECASE)

@@ -11,7 +11,7 @@ from crowdcost.formats.cleaning.rules import INVISIBLE, LIKE_MISSING, class_key
 from crowdcost.formats.cleaning.statements import statements
 from crowdcost.formats.cleaning.tags import check_for_tag_lists
 from crowdcost.formats.cleaning.unstated_classes import answers_in, declared_answer, hardly_recurs, is_long
-from crowdcost.formats.cleaning.unwrapping import unwrapped
+from crowdcost.formats.cleaning.unwrapping import OBJECT_START, unwrapped
 from crowdcost.formats.faults import FREE_TEXT, MOST_CLASSES, listed, shown
 from crowdcost.formats.options import Options
 from crowdcost.phrases import counted
@@ -94,8 +94,10 @@ def _among_stated(
 def _only_answers(
     names: Mapping[str, str], counts: Mapping[str, int], known: Collection[str], exact: bool
 ) -> tuple[dict[str, str], list[str]]:
-    """What a known answer has is a class, whatever it looks like."""
+    """What a known answer has is a class, whatever it looks like, unless it is an object."""
     vouched, classes = {names[spelling] for spelling in known if spelling in names}, set(names.values())
+    if not exact and (unread := sorted(filter(OBJECT_START.search, vouched))):
+        raise InputError(f"The known answer {shown(unread[0])} is not one choice.")
     failed, doubtful = (set(), set()) if exact else non_answers(classes)
     outside = {spelling for spelling, name in names.items() if name in failed and name not in vouched}
     kept = {spelling: name for spelling, name in names.items() if spelling not in outside}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from crowdcost.formats.cleaning.reply_words import ANSWER, ANSWER_NAMES, NEGATION, NOT_MEANT
+from crowdcost.formats.cleaning.reply_words import ANSWER, ANSWER_NAMES, NEGATION, NOT_MEANT, OWN_VOICE
 from crowdcost.formats.cleaning.unwrapping import (
     FENCE,
     HAS_WORD,
@@ -13,6 +13,7 @@ from crowdcost.formats.cleaning.unwrapping import (
     answer_among,
     introduces,
     is_unfinished,
+    leads_to_quote,
     objects,
 )
 
@@ -32,9 +33,9 @@ _BROKEN_FIELD = re.compile(
 
 # A line goes on in the next if it cannot end where it does.
 _OPEN_LINE = re.compile(r"([:\uff1a,]\**|\b(?:is|be|not|never|or|nor|and|than)|\\\[) *\n\s*|\n(?=\\\])")
-# No sentence ends inside quotes, after an abbreviation or an ellipsis, or after the `1.` or `B.` that opens a line.
+# No sentence ends inside a quote, after an abbreviation or an ellipsis, or after the `1.` or `B.` that opens a line.
 _BREAK = re.compile(
-    r"\"[^\"\n]*\"|\b(?:vs|e\.g|i\.e|cf)\. |\.\. |^[*(]{0,2}(?:\w|\d\d)\.\** "
+    r"\"[^\"\n]*\"|^> .*|\b(?:vs|e\.g|i\.e|cf)\. |\.\. |^[*(]{0,2}(?:\w|\d\d)\.\** "
     r"|(?P<gap>\n|(?:(?<=[.!?])|(?<=[.!?][\")])|(?<=[.!?]\*\*)) +|(?<=\u3002))",
     re.MULTILINE,
 )
@@ -43,7 +44,7 @@ _BREAK = re.compile(
 _THEREFORE = r"(?:so|therefore|thus|hence)\b"
 _BY_NAME = (  # `Final verdict:`, `so the answer is`
     rf"(?:{_THEREFORE},? )?(?:I (?:think|believe) (?:that )?|here is )?[*_]{{0,2}}(?:the |my )?"
-    rf"(?P<name>(?:(?:final|overall|correct|best|right|predicted)[ _]){{0,2}}(?:{ANSWER}))"
+    rf"(?P<name>(?:(?:final|overall|total|correct|best|right|predicted)[ _]){{0,2}}(?:{ANSWER})|overall(?=\**:))"
     r"(?: \([^()\d]{0,30}\))?[*_]{0,2}"
     r"(?:(?P<colon> ?[:=\uff1a]| is:)(?:\*\*(?=\s))?| is | [-\u2013\u2014\u2192]>? |\.(?=\w))"
 )
@@ -60,23 +61,35 @@ class Statement(NamedTuple):
     """A sentence, or the part of one that follows words such as `Verdict:` or `the answer is`.
 
     `name` is what those words call the answer, in lower case, and is empty if there are none. `is_sure` says that
-    they are no part of a class's name, as they may be in "The answer is wrong".
+    they are no part of a class's name, as they may be in "The answer is wrong". `follows_clause` says that they do not
+    open their sentence, and `may_be_reported` that nothing in it makes the answer the reply's own.
     """
 
     text: str
     name: str = ""
     is_sure: bool = False
+    follows_clause: bool = False
+    may_be_reported: bool = False
 
 
 def statements(reply: str) -> list[Statement]:
     """Of a reply whose wrappers are off."""
     if is_unfinished(reply):
         return []
-    text = _objects_as_fields(FENCE.sub("", reply).strip().replace("\r", "").replace("\u2019", "'"))
+    text = _objects_as_fields(_unfenced(reply).strip().replace("\r", "").replace("\u2019", "'"))
     text = _ELEMENT.sub(r"\n\1: \2\n", text)
     text = _HEADING.sub(lambda found: f"\n{found[1] or found[2] or 'answer'}:", text)
     text = _OPEN_LINE.sub(r"\1 ", text)
     return [part for sentence in _sentences(text) if HAS_WORD.search(sentence) for part in _parts(sentence)]
+
+
+def _unfenced(text: str) -> str:
+    """What a fence only quotes becomes one quoted line."""
+    pieces = FENCE.split(text)
+    for inside in range(1, len(pieces), 2):
+        if leads_to_quote(pieces[inside - 1]):
+            pieces[inside] = f".\n> {' '.join(pieces[inside].split())}\n"
+    return "".join(pieces)
 
 
 def _objects_as_fields(text: str) -> str:
@@ -116,14 +129,17 @@ def _parts(sentence: str) -> Iterator[Statement]:
         yield Statement(sentence, "answer", is_sure=True)
         return
     doubt = NOT_MEANT.search(sentence)
-    start, name, is_sure = 0, "", False
+    own_voice = OWN_VOICE.search(sentence)
+    start, current = 0, Statement("")
     for lead in _LEAD.finditer(sentence):
         if sentence.startswith(">") or (doubt and doubt.start() < lead.end()) or NEGATION.search(lead[0]):
             break
         if HAS_WORD.search(before := sentence[start : lead.start()]):
-            yield Statement(before.rstrip(",;|: "), name, is_sure)
-            name = ""
+            yield current._replace(text=before.rstrip(",;|: "))
+            is_own = bool(current.name) or (own_voice is not None and own_voice.start() < lead.end())
+            current = Statement("", follows_clause=True, may_be_reported=not is_own)
         # In `Final answer: the answer is B`, the first name counts.
-        name = name if name.startswith("final") else (lead["name"] or "answer").lower()
-        start, is_sure = lead.end(), lead["colon"] is not None or lead["mark"] is not None
-    yield Statement(sentence[start:], name, is_sure)
+        name = current.name if current.name.startswith("final") else (lead["name"] or "answer").lower()
+        current = current._replace(name=name, is_sure=lead["colon"] is not None or lead["mark"] is not None)
+        start = lead.end()
+    yield current._replace(text=sentence[start:])

@@ -5,8 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 
 from crowdcost.formats.cleaning import reply_words as words
-from crowdcost.formats.cleaning.replies import SCALE, SEPARATOR, mentions, named_class
+from crowdcost.formats.cleaning.mentions import mentions
+from crowdcost.formats.cleaning.replies import SEPARATOR, named_class
 from crowdcost.formats.cleaning.rules import class_key
+from crowdcost.formats.cleaning.scales import SCALE
 from crowdcost.formats.cleaning.statements import Statement, statements
 from crowdcost.formats.cleaning.unwrapping import is_thought_or_object, unwrapped
 
@@ -19,7 +21,7 @@ _NO_ADJECTIVE = re.compile(r"[*\"'`(\[$\\].*|(?:yes|no|true|false|\w|\d+)\W*", r
 _CLAUSE_END = re.compile(r"[.,;:!?)] |[.!?]\Z|[\u3002\uff0c]")
 _FLAG = re.compile(
     rf"(?:\A|[{{,])\W{{0,8}}(?:is[ _])?([^\W\d_][\w ]{{0,40}}?)[*\"']{{0,2}}(?: ?[:=?,|\t]| [-(])[*\"' ]{{0,4}}"
-    rf"(yes|true|{words.NO}|[01]|0?\.\d+|[\d.]+%)(?=[*\"']{{0,2}}(?:[,)}}\n]|\.?\Z))",
+    rf"(yes|true|{words.NO}|none(?: \w+)?|[01yn]|0?\.\d+|[\d.]+%)(?=[*\"']{{0,2}}(?:[,)}}\n]|\.?\Z))",
     re.IGNORECASE,
 )
 # Ways to build a label of others. It is no name if each group holds a class.
@@ -165,7 +167,7 @@ def _shared_ends(replies: list[tuple[list[Statement], int]], classes: set[str]) 
 def _speaks_of(text: str, count: int, classes: set[str]) -> bool:
     """Whether a long label is a reply about the classes, and not one more, as `Good, but it needs some work` is."""
     core = unwrapped(text).text
-    named = {key for key, _ in mentions(core, classes)}
+    named = {mention.key for mention in mentions(core, classes)}
     if not named:
         return bool(named_class(text, classes)) and ("\n" in core or count == 1)
     if "\n" in core or words.REASON.search(core) or any(part.name for part in statements(core)):

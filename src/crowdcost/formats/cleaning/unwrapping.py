@@ -3,12 +3,13 @@
 import html
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from crowdcost.formats.cleaning.reply_words import ANSWER, ANSWER_NAMES, ASIDE, NEGATION, NOT_MEANT
+from crowdcost.formats.cleaning import reply_words as words
+from crowdcost.formats.cleaning.reply_words import ANSWER, ANSWER_NAMES
 from crowdcost.formats.cleaning.rules import INVISIBLE
 from crowdcost.formats.columns import plain
 from crowdcost.formats.tables.records import loosely_parsed
@@ -35,6 +36,9 @@ _KEY_END = re.compile(r"\"\s*:")
 _ANSWER_KEYS = [re.compile(rf"(?:final|predicted|corrected|revised)?(?:{names})") for names in ANSWER_NAMES[:-1]]
 _NO_ANSWER_KEYS = ("error", "refusal", "start", "x", "points")  # A failure, a span or a box.
 _ANSWER_IN_PROSE = re.compile(rf"\b(?:{ANSWER_NAMES[0]})[*_]*(?::| is) *[^\s:]", re.IGNORECASE)
+_NAMES_ANSWER = re.compile(rf"(?:\A\W*|\bthe )(?!(?:response|output) \w)(?:{ANSWER}|json)\b", re.IGNORECASE)
+# What is under these names is a finding, whatever stands beside it. A label or a category may be only a topic.
+_FINDING = re.compile(r"verdict|decision|winner|rating|grade|judge?ment|score|overall", re.IGNORECASE)
 FENCE = re.compile(r"```(?:json|[\w-]+(?=[ \t\r]*\n))?")
 
 _TOKEN = r"(?:<\|\w+\|>|</?s>|<(?:pad|bos|eos|end_of_turn)>)"
@@ -159,10 +163,16 @@ def objects(text: str) -> Iterator[Embedded]:
 
 def introduces(before: str) -> bool:
     """Whether what follows these words is the reply's own, and no part of a sentence, a list or an example."""
-    *_, sentence = re.split(r"\n|[.!?] ", before.strip())
+    sentence = _last_sentence(before)
     stands_apart = not sentence or sentence.endswith((":", ".", "!", ">")) or before.rstrip(" ").endswith("\n")
-    is_disowned = sentence.endswith(":") and NOT_MEANT.search(sentence)
-    return stands_apart and not is_disowned and not sentence.endswith("[")
+    return stands_apart and not leads_to_quote(before) and not sentence.startswith(">") and not sentence.endswith("[")
+
+
+def leads_to_quote(before: str) -> bool:
+    """Whether these words end with a colon, and do not present what follows as the reply's own answer."""
+    sentence = _last_sentence(before).rstrip("*")
+    is_own = words.OWN_VOICE.search(sentence) or _NAMES_ANSWER.search(sentence)
+    return sentence.endswith(":") and (not is_own or bool(words.NOT_MEANT.search(sentence)))
 
 
 def in_object(text: str) -> str | None:
@@ -177,18 +187,33 @@ def answer_among(fields: dict[str, object]) -> str | None:
         return None
     ranks = [[key for key in fields if pattern.fullmatch(plain(key))] for pattern in _ANSWER_KEYS]
     ranks.append([key for key in fields if may_hold_answer(key) and not key.startswith("max")])
-    values = [fields[key] for key in next(filter(None, ranks), [])]
+    keys = next(filter(None, ranks), [])
+    values = [fields[key] for key in keys]
     if not values or any(other != values[0] for other in values):
         return None
     value = values[0][0] if isinstance(values[0], list) and len(values[0]) == 1 else values[0]
     if value is None or isinstance(value, list):
         return None
-    return value if isinstance(value, str) else json.dumps(value)
+    answer = value if isinstance(value, str) else json.dumps(value)
+    return None if is_denied(keys[0], answer, {key: fields[key] for key in fields.keys() - keys}) else answer
+
+
+def is_denied(name: str, answer: str, beside: Mapping[str, object]) -> bool:
+    """Whether another field says no to the answer, as `flagged: false` or `score: 0.01` does to `category: spam`."""
+    if _FINDING.search(name) or words.NEGATIVE.fullmatch(answer) or words.DENIAL.match(answer):
+        return False
+    # A low confidence still belongs to the answer, but a low probability may be the class's.
+    values = [value for key, value in beside.items() if "prob" in key.lower() or not words.ASIDE.search(key)]
+    return any(words.DENYING_VALUE.fullmatch(str(value)) for value in values)
 
 
 def may_hold_answer(key: str) -> bool:
     """Whether a field of this name can be the answer, as `tone` can, and `confidence` or `wrong option` cannot."""
-    return not (ASIDE.search(plain(key)) or NOT_MEANT.search(key) or NEGATION.search(key))
+    return not (words.ASIDE.search(key) or words.NOT_MEANT.search(key) or words.NEGATION.search(key))
+
+
+def _last_sentence(text: str) -> str:
+    return re.split(r"\n|[.!?] ", text.strip())[-1]
 
 
 def _peeled(outer: Layer) -> Layer | None:

@@ -10,10 +10,11 @@ import polars as pl
 
 from crowdcost.errors import InputError
 from crowdcost.formats.cleaning.rules import as_text, class_key, is_empty
+from crowdcost.formats.cleaning.unwrapping import OBJECT_START
 from crowdcost.formats.coding import Coded
 from crowdcost.formats.columns import candidates, could_be, find, is_pattern, named, plain
 from crowdcost.formats.faults import MOST_CLASSES, Faults, listed, shown
-from crowdcost.formats.layouts.choices import MARKS, ONLY_SINGLE, choices, is_answer, resolved
+from crowdcost.formats.layouts.choices import MARKS, NOT_A_CHOICE, ONLY_SINGLE, choices, is_answer, resolved
 from crowdcost.formats.layouts.confidence import confidence_column, read_confidence
 from crowdcost.formats.layouts.doubts import checked_task, rows_to_check
 from crowdcost.formats.layouts.task_data import table_data
@@ -123,6 +124,10 @@ def single_choices(column: Coded, place: Place, options: Options) -> Coded:
     is_odd = np.zeros(len(values), np.bool_)
     if not options.classes or options.keeps_strays:
         is_odd[is_marked.to_numpy()] = [not is_answer(text) for text in column.values.filter(is_marked)]
+        if (values.is_not_null().to_numpy() & ~is_odd).any():
+            # Beside labels that can be read, an object is one more reply with no plain reading.
+            is_object = (values == NOT_A_CHOICE) & column.values.str.contains(OBJECT_START.pattern)
+            is_odd &= ~is_object.fill_null(False).to_numpy()
     if len(rows := np.flatnonzero(is_odd[column.codes])):
         example = column.values[int(column.codes[rows[0]])]
         path = " If the label is inside, give --label its path, as in reply.choices.0.text." * example.startswith("{")
