@@ -38,14 +38,19 @@ def main() -> None:
         multiprocessing.get_context("spawn").Process(target=serve, args=(folder, calls, theirs), daemon=True).start()
         ours.recv()
         job, clocks = cc.Job.open(folder), []
+
+        def clock(*_: object) -> None:
+            clocks.append((time.perf_counter(), time.process_time()))
+
         # From the notice of the order to the last answer in the ledger. The final labels are no part of the calls.
-        job.result = lambda result=job.result: clocks.append((time.perf_counter(), time.process_time())) or result()
-        status = job.run(notify=lambda _: clocks.append((time.perf_counter(), time.process_time())))
+        final_labels = job._final_labels
+        job._final_labels = lambda: clock() or final_labels()
+        status = job.run(notify=lambda notice: notice.startswith("Round 1") and clock())
         ours.send("done")
         served, busiest = ours.recv()
     if (status.state, served, busiest) != ("done", calls, CONCURRENCY):
         sys.exit(f"The job is {status.state}, after {served:,} calls, up to {busiest} at a time.")
-    seconds, cpu = (end - start for start, end in zip(clocks[0], clocks[-1], strict=True))
+    seconds, cpu = (end - start for start, end in zip(clocks[0], clocks[1], strict=True))
     print(
         f"{calls:,} calls: {calls / seconds:.1f} a second, {calls / seconds * LATENCY / CONCURRENCY:.1%} of the ideal; "
         f"{1000 * cpu / calls:.1f} ms of CPU each; load {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores"
