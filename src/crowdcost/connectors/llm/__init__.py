@@ -66,6 +66,7 @@ class Llm(Caller):
     def _resume(self, past: Past) -> None:
         self._server.client.connect()
         self._server.lessons.recall(past.lessons)
+        self._attempts.earlier_failures = past.failures
         self._attempts.has_labelled, self._attempts.confidences.has_given = past.has_labelled, past.has_given_confidence
 
     def _with_lessons(self, step: Step) -> Step:

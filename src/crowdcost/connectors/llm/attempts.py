@@ -39,6 +39,7 @@ class Attempts:
         self._server, self._prompts, self._keys, self._is_expert = server, prompts, keys, is_expert
         self.confidences = Confidences(server, prompts, keys)
         self.setbacks: dict[int, Setback] = {}  # By the task's code.
+        self.earlier_failures: Mapping[int, int] = {}  # How many the ledger has, by the task's code.
         self.has_labelled = False
         self._runaways = self._refusals = 0
         self._too_large: dict[str, str] = {}  # Why, by the task's id.

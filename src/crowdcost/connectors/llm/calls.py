@@ -239,13 +239,16 @@ class Calls:
         self._replies.append(self._attempts.turned_away(question.code, replace(failure, message=why)))
         self._unreached += not is_alive
         # With no task left to start, there is no outage to spare them, and those that failed are named at the end.
+        if failure.cause == "unreachable" or (self._unreached >= _OUTAGE and self._questions):
+            self._stop(self._outage(question, replace(failure, message=why)))
+
+    def _outage(self, question: Question, failure: Failure) -> Paused:
+        """Tasks that have failed before go last. So if this is one, the fault may be theirs and not the server's."""
         name = self._keys.name
-        if failure.cause == "unreachable":
-            self._stop(Paused.after(f"Paused {name}: {why}"))
-        elif self._unreached >= _OUTAGE and self._questions:
-            fault = f"Paused {name}, as {_OUTAGE} tasks in a row got no answer. For {shown(question.task)}, {why}"
-            remedy = f"If only such tasks are left, go on without them: --give-up {shlex.quote(name)}"
-            self._stop(Paused.after(f"{fault}. {remedy}", failure.wait))
+        if question.code not in self._attempts.earlier_failures or failure.cause == "unreachable":
+            return Paused.after(f"Paused {name}: {failure.message}", failure.wait)
+        fault = f"Paused {name}, with only tasks left that have failed before. For {shown(question.task)}, {failure.message}"
+        return Paused.after(f"{fault}. To go on without them: --give-up {shlex.quote(name)}", failure.wait)
 
     def _stop(self, error: Exception | None) -> None:
         self._error, self._is_stopping = self._error or error, True
