@@ -247,8 +247,9 @@ class Calls:
         name = self._keys.name
         if question.code not in self._attempts.earlier_failures or failure.cause == "unreachable":
             return Paused.after(f"Paused {name}: {failure.message}", failure.wait)
-        fault = f"Paused {name}, with only tasks left that have failed before. For {shown(question.task)}, {failure.message}"
-        return Paused.after(f"{fault}. To go on without them: --give-up {shlex.quote(name)}", failure.wait)
+        fault = f"Paused {name}, with only tasks left that have failed before"
+        remedy = f"To go on without them: --give-up {shlex.quote(name)}"
+        return Paused.after(f"{fault}. For {shown(question.task)}, {failure.message}. {remedy}", failure.wait)
 
     def _stop(self, error: Exception | None) -> None:
         self._error, self._is_stopping = self._error or error, True
