@@ -12,7 +12,7 @@ from scipy import stats
 
 import crowdcost as cc
 from crowdcost.buying.audit import passing_errors
-from crowdcost.buying.gauge import Gauge
+from crowdcost.buying.audit_design import AuditDesign
 from crowdcost.quality import strata
 from crowdcost.quality.top_ups import GROWTH, level_at
 
@@ -47,13 +47,13 @@ def audited(
 
 def exact_risks() -> list[float]:
     """The chance that the bad job has been confirmed by each look, even if `missed` never stops the audit."""
-    gauge, bad = Gauge(TASKS, 0.9), round(BAD * TASKS)
-    first, seen, risks = gauge.size(TARGET, GOOD, TASKS), 0, list[float]()
+    design, bad = AuditDesign(TASKS, 0.9), round(BAD * TASKS)
+    first, seen, risks = design.size(TARGET, GOOD, TASKS), 0, list[float]()
     going, counts = np.eye(1, bad + 1)[0], np.arange(bad + 1)  # By the errors found so far.
     while (size := first * GROWTH ** len(risks)) < TASKS:
         found = np.flatnonzero(going > 1e-14)[:, None]
         going = going[found[:, 0]] @ stats.hypergeom.pmf(counts - found, TASKS - seen, bad - found, size - seen)
-        level = level_at(len(risks), gauge.spare(first, TARGET)[1]) if risks else gauge.level
+        level = level_at(len(risks), design.spare(first, TARGET)[1]) if risks else design.level
         going[: passing_errors(size, TASKS, TARGET, level) + 1], seen = 0, size
         risks.append(1 - going.sum())
     return risks

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdcost.buying.policies.base import CrowdPolicy, Step
+from crowdcost.buying.policies.base import CrowdPolicy, Instruction
 
 
 @dataclass(frozen=True)
 class Tiebreak(CrowdPolicy):
     most_labels = 3
     summary = "2 labels per task, and a third where they differ"
-    steps = (Step("Buy 2 labels per task."), Step("Buy a third for each task on which they differ."))
+    steps = (Instruction("Buy 2 labels per task."), Instruction("Buy a third for each task on which they differ."))
 
     def order(self, state):
         votes = state.votes

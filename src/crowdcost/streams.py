@@ -37,7 +37,7 @@ class Stream(IntEnum):
     RECORDED_SOURCE = 34
     JOB_PROBES = 35
     BALANCED_TASKS = 50
-    MELDED = 51
+    STRATIFIED_INTERVAL = 51
     AUDIT = 0xA0D17
 
     def rng(self, seed: int, *index: int) -> np.random.Generator:

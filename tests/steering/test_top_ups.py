@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import crowdcost as cc
-from crowdcost.buying.gauge import Gauge
+from crowdcost.buying.audit_design import AuditDesign
 from crowdcost.quality.top_ups import GROWTH, level_at
 
 
@@ -21,16 +21,16 @@ def filled(sheet, truth):
     return sheet.select("task").join(truth, on="task", maintain_order="left")
 
 
-def chances(gauge, size, target, differing, looks=4):
+def chances(design, size, target, differing, looks=4):
     """Of ever being told "met", and "missed", by someone who takes every look until they hear it. Exact."""
-    spare, found = gauge.spare(size, target), []
+    spare, found = design.spare(size, target), []
     for end in (1, 0):
         going, seen = np.ones(1), 0
         for step in range(looks):
             now, levels = size * GROWTH**step, tuple(level_at(step, one) for one in spare) if step else None
             going = np.convolve(going, stats.binom.pmf(range(now - seen + 1), now - seen, differing))
             for wrong in np.flatnonzero(going > 1e-12):
-                low, high = gauge.interval(wrong, now, levels=levels)
+                low, high = design.interval(wrong, now, levels=levels)
                 going[wrong] *= not (high <= target if end else low > target)
             seen = now
         found.append(1 - going.sum())
@@ -40,18 +40,18 @@ def chances(gauge, size, target, differing, looks=4):
 @pytest.mark.parametrize("size", [30, 61, 100])
 @pytest.mark.parametrize("expert_error", [0, 0.03])
 def test_all_looks_together_keep_the_risk(size, expert_error):
-    gauge, target = Gauge(1000, 0.9, expert_error, endless=True), 0.2
+    design, target = AuditDesign(1000, 0.9, expert_error, endless=True), 0.2
     with_two_classes, with_many = (expert_error + target * (1 - kind * expert_error) for kind in (2, 1))
-    assert 0.03 < chances(gauge, size, target, with_two_classes)[0] <= 0.05
-    assert 0.03 < chances(gauge, size, target, with_many)[1] <= 0.05
+    assert 0.03 < chances(design, size, target, with_two_classes)[0] <= 0.05
+    assert 0.03 < chances(design, size, target, with_many)[1] <= 0.05
 
 
 @pytest.mark.parametrize(("tasks", "size"), [(60, 17), (300, 40)])
 def test_the_risk_left_to_top_ups_is_what_the_first_look_did_not_use(tasks, size):
-    gauge, allowed = Gauge(tasks, 0.9), tasks // 5
-    low, high = np.array([gauge.interval(wrong, size) for wrong in range(size + 1)]).T
+    design, allowed = AuditDesign(tasks, 0.9), tasks // 5
+    low, high = np.array([design.interval(wrong, size) for wrong in range(size + 1)]).T
     good, bad = (stats.hypergeom(tasks, wrong, size).pmf(range(size + 1)) for wrong in (allowed, allowed + 1))
-    assert gauge.spare(size, 0.2) == pytest.approx((0.05 - good[low > 0.2].sum(), 0.05 - bad[high <= 0.2].sum()))
+    assert design.spare(size, 0.2) == pytest.approx((0.05 - good[low > 0.2].sum(), 0.05 - bad[high <= 0.2].sum()))
 
 
 def test_top_ups_repeat_no_task_and_end_in_a_verdict():

@@ -7,7 +7,7 @@ from scipy.stats import hypergeom
 from targets.worlds import GRADES, in_words
 
 import crowdcost as cc
-from crowdcost.buying.melded import Stratum, melded
+from crowdcost.buying.stratified_interval import Stratum, stratified_interval
 from crowdcost.labels import UNKNOWN
 from crowdcost.quality.strata import draw_at, sampling_rates, strata_of
 from crowdcost.stakes import Goals
@@ -34,7 +34,7 @@ def answered(sample, truth):
 @pytest.mark.parametrize(("wrong", "size", "tasks"), [(0, 30, 200), (3, 40, 300), (12, 50, 120), (20, 20, 90)])
 def test_one_stratum_gives_the_exact_hypergeometric_interval(wrong, size, tasks):
     truth = np.r_[np.ones(wrong), np.zeros(size - wrong), np.full(tasks - size, UNKNOWN)].astype(np.int32)
-    _, low, high = melded([Stratum.of(Target.error(2), truth, np.zeros(tasks, np.int32))], 0.9)
+    _, low, high = stratified_interval([Stratum.of(Target.error(2), truth, np.zeros(tasks, np.int32))], 0.9)
     errors = np.arange(tasks + 1)
     kept = errors[
         np.minimum(hypergeom.cdf(wrong, tasks, errors, size), hypergeom.sf(wrong - 1, tasks, errors, size)) > 0.05
@@ -60,7 +60,7 @@ def test_intervals_hold_the_jobs_rates(cells, aims, size):
         for seed in range(runs):
             known = np.where(np.isin(np.arange(len(truth)), draw_at(rates, size, seed)), truth, UNKNOWN)
             strata = [Stratum.of(target, known[stratum == one], label[stratum == one]) for one in np.unique(stratum)]
-            found.append(melded(strata, 0.8, draws=400))
+            found.append(stratified_interval(strata, 0.8, draws=400))
         (_, low, high), real = np.transpose(found), target.rate(truth, label)
         # Each end may fail one time in ten. Two standard errors of these runs are allowed.
         assert max((real < low).mean(), (real > high).mean()) <= 0.1 + 2 * np.sqrt(0.09 / runs)

@@ -23,7 +23,7 @@ _LUCKY_STOP = "Looking after every round favours a lucky stop. Confirm it with `
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class BatchOptions:
     size: int | None
     expert_share: float | None
     target_error: float | None
@@ -56,7 +56,7 @@ class Request:
 
 
 @dataclass(eq=False)
-class Choice:
+class Selection:
     """Task codes, and what there is to say about them."""
 
     tasks: Offsets = field(default_factory=lambda: np.empty(0, np.int64))
@@ -68,8 +68,8 @@ class Choice:
     notes: list[str] = field(default_factory=list)
 
 
-def for_crowd(votes: Votes, allowed: Flags, request: Request, stakes: Stakes | None) -> Choice:
-    choice, overlap, target = Choice(), votes.overlap, request.target_error
+def for_crowd(votes: Votes, allowed: Flags, request: BatchOptions, stakes: Stakes | None) -> Selection:
+    choice, overlap, target = Selection(), votes.overlap, request.target_error
     # Gold can measure the job only while its tasks get labels by the same rule as the others.
     ranked = without_gold(votes) if request.has_target else votes
     state = replace(State.of(ranked, UNPRICED, allowed, request.seed), stakes=stakes)
@@ -121,7 +121,7 @@ def _batch_notes(votes: Votes, tasks: Offsets, eligible: Offsets) -> list[str]:
     return notes
 
 
-def _stop_on_target(votes: Votes, request: Request, target: float, choice: Choice, unlabelled: int) -> None:
+def _stop_on_target(votes: Votes, request: BatchOptions, target: float, choice: Selection, unlabelled: int) -> None:
     score = _measure(votes, request, target, choice)
     if score is None:
         return
@@ -143,7 +143,7 @@ def _stop_on_target(votes: Votes, request: Request, target: float, choice: Choic
             choice.notes.append("That is the crowd's own error, before any expert's answer.")
 
 
-def _stop_on_goals(votes: Votes, request: Request, stakes: Stakes, choice: Choice, unlabelled: int) -> None:
+def _stop_on_goals(votes: Votes, request: BatchOptions, stakes: Stakes, choice: Selection, unlabelled: int) -> None:
     if not (found := _measure_goals(votes, request, stakes, choice)):
         return
     if all(one.verdict in (None, "met") for one in choice.assessments) and not unlabelled:
@@ -155,7 +155,7 @@ def _stop_on_goals(votes: Votes, request: Request, stakes: Stakes, choice: Choic
         choice.notes.append("More labels may not be enough. `crowdcost plan` tells, and prices experts.")
 
 
-def _measure_goals(votes: Votes, request: Request, stakes: Stakes, choice: Choice) -> str | None:
+def _measure_goals(votes: Votes, request: BatchOptions, stakes: Stakes, choice: Selection) -> str | None:
     """Score the job on its gold, and say where it stands."""
     assert request.goals
     if not (gold := int((votes.gold != UNKNOWN).sum())):
@@ -174,7 +174,7 @@ def _measure_goals(votes: Votes, request: Request, stakes: Stakes, choice: Choic
     return f"{counted(gold, 'held-out gold task')} show {'; '.join(parts)}."
 
 
-def _lacking_gold(choice: Choice, claim: str) -> None:
+def _lacking_gold(choice: Selection, claim: str) -> None:
     choice.headline.append(f"Without gold, nothing can tell whether {claim}.")
     choice.notes.append(
         "A crowd that is wrong together looks just as confident as one that is right. `crowdcost audit` draws "
@@ -182,7 +182,7 @@ def _lacking_gold(choice: Choice, claim: str) -> None:
     )
 
 
-def _measure(votes: Votes, request: Request, target: float, choice: Choice) -> GoldScore | None:
+def _measure(votes: Votes, request: BatchOptions, target: float, choice: Selection) -> GoldScore | None:
     """Score the job on its gold, and say so if there is too little of it to show that the target is met."""
     level, gold = request.level, int((votes.gold != UNKNOWN).sum())
     least = least_size(0, None, target, level, 10**15)
@@ -208,8 +208,8 @@ def _standing(score: GoldScore, target: float) -> str:
     )
 
 
-def for_experts(labels: Labels, allowed: Flags, request: Request, stakes: Stakes | None) -> Choice:
-    votes, choice, policy = labels._votes, Choice(), Escalate(request.expert_share or 0, request.method)
+def for_experts(labels: Labels, allowed: Flags, request: BatchOptions, stakes: Stakes | None) -> Selection:
+    votes, choice, policy = labels._votes, Selection(), Escalate(request.expert_share or 0, request.method)
     state = replace(
         State.of(votes, UNPRICED, allowed, request.seed), test_questions=labels._origin.test_questions, stakes=stakes
     )

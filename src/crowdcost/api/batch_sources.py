@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from crowdcost.api.batch_rules import Choice, Request
+from crowdcost.api.batch_rules import BatchOptions, Selection
 from crowdcost.buying.history import SLACK, running_total
 from crowdcost.buying.orders import Order
 from crowdcost.buying.policies.adaptive import ROUND
@@ -35,14 +35,14 @@ def check_ask(prices: PriceList | None, source: object, part: float | None, turn
     return Ask(str(source), 1.0 if part is None else part, turn)
 
 
-def bill(prices: PriceList, source: Offsets, request: Request) -> float:
+def bill(prices: PriceList, source: Offsets, request: BatchOptions) -> float:
     return round(float(np.bincount(source, minlength=len(prices.names)) @ prices.price) * (1 + request.fee), 10)
 
 
 def for_sources(
-    votes: Votes, allowed: Flags, prices: PriceList, ask: Ask | None, request: Request, stakes: Stakes | None
-) -> Choice:
-    gold, choice = gold_sample(votes), Choice()
+    votes: Votes, allowed: Flags, prices: PriceList, ask: Ask | None, request: BatchOptions, stakes: Stakes | None
+) -> Selection:
+    gold, choice = gold_sample(votes), Selection()
     trust = Trust.learnt(gold, prices) if gold.tasks >= LEAST_GOLD else None
     if trust is None:
         choice.notes.append(

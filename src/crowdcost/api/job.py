@@ -28,17 +28,17 @@ from crowdcost.guideline import Guideline
 from crowdcost.jobs import events
 from crowdcost.jobs.answer_tables import answer_history, bought_answers, dispute_sheet
 from crowdcost.jobs.answers import answer_frame
-from crowdcost.jobs.book import Book
 from crowdcost.jobs.content import Content
 from crowdcost.jobs.final_labels import FinalLabels, deliver, final_labels
 from crowdcost.jobs.inbox import take_at_hand
 from crowdcost.jobs.job_file import JOB_FILE, JobFile, check_content, read_job_file, recorded_ids
 from crowdcost.jobs.labels_file import LABELS
 from crowdcost.jobs.ledger import LEDGER
-from crowdcost.jobs.office import Office
+from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.jobs.progress import quote_of, state_of
 from crowdcost.jobs.running import Rest, Run
 from crowdcost.jobs.settings import Scope, Settings, checked_aims
+from crowdcost.jobs.store import JobStore
 from crowdcost.jobs.waiting import POLL, Watch
 from crowdcost.questionnaire import Questionnaire
 from crowdcost.sources import Source
@@ -110,9 +110,9 @@ class Job:
             if folder.is_file():
                 raise InputError(f"{folder} is a file. A job needs a folder.")
             folder.mkdir(parents=True, exist_ok=True)
-        self._attach(Office(folder), display)
+        self._attach(JobStore(folder), display)
         # Bare ids say nothing of the content, and so cannot contradict the ledger.
-        self._office.set_up(scope, settings, Content.of(display) if display.stored else None)
+        self._store.set_up(scope, settings, Content.of(display) if display.stored else None)
 
     @classmethod
     def open(cls, folder: PathLike, *, as_last_run: bool = False) -> Self:
@@ -122,44 +122,44 @@ class Job:
         have changed. Open it again to run it.
         """
         folder, job = job_folder(folder), cls.__new__(cls)
-        if as_last_run and (folder / LEDGER).exists() and (office := Office(folder)).has_job():
-            job._attach(office, None)
+        if as_last_run and (folder / LEDGER).exists() and (store := JobStore(folder)).has_job():
+            job._attach(store, None)
             return job
         file = read_job_file(folder) if (folder / JOB_FILE).exists() else None
-        job._attach(Office(folder, keeps=not as_last_run), None)
-        if file and job._office.can_wait_to_migrate(file.scope, file.settings, file.content):
+        job._attach(JobStore(folder, keeps=not as_last_run), None)
+        if file and job._store.can_wait_to_migrate(file.scope, file.settings, file.content):
             job._file, job._display = file, file.content.display
         elif file:
             job._follow(file)
         return job
 
-    def _attach(self, office: Office, display: Display | None) -> None:
-        self._office, self._display = office, display
+    def _attach(self, store: JobStore, display: Display | None) -> None:
+        self._store, self._display = store, display
         self._file: JobFile | None = None
         self._is_followed = False  # Whether the ledger has taken that file in.
         self._final: FinalLabels | None = None
 
     def _follow(self, file: JobFile) -> None:
-        self._office.set_up(file.scope, file.settings, file.content)
+        self._store.set_up(file.scope, file.settings, file.content)
         for name, delivery in file.at_hand.items():
-            take_at_hand(self._office, name, delivery)
+            take_at_hand(self._store, name, delivery)
         self._file, self._display, self._is_followed = file, file.content.display, True
 
     def _follow_changes(self) -> None:
         """Perhaps for a smaller budget, or to refuse tasks that have changed."""
-        if self._file and self._office.folder and self._file.has_changed():
-            self._follow(read_job_file(self._office.folder))
+        if self._file and self._store.folder and self._file.has_changed():
+            self._follow(read_job_file(self._store.folder))
         elif self._file and not self._is_followed:
             self._follow(self._file)
 
     def ask(self) -> pl.DataFrame | None:
         """A row of `task` and `source` for each label that is still wanted, or None when the job is over."""
         self._follow_changes()
-        self._office.write(lambda book: [] if book.editions.is_announced else [events.Announced()])
-        if len(wanted := wanted_labels(book := self._office.advance())):
+        self._store.write(lambda ledger: [] if ledger.editions.is_announced else [events.Announced()])
+        if len(wanted := wanted_labels(ledger := self._store.advance())):
             return wanted
-        if book.delivered is None:
-            deliver(self._office, self._final_labels(), None, None)
+        if ledger.delivered is None:
+            deliver(self._store, self._final_labels(), None, None)
         return None
 
     def tell(self, answers: Readable) -> tuple[str, ...]:
@@ -170,12 +170,12 @@ class Job:
         answer: the task is delivered with none. Answers that the job has already are passed over, and the notices that
         are returned say if any of those had another label.
         """
-        return self._office.tell(answer_frame(answers)).notices
+        return self._store.tell(answer_frame(answers)).notices
 
     def give_up(self, source: str) -> None:
         """Stop waiting for what `ask` wants of a source. A task that the experts leave so counts as wrong."""
         self._check_sources([source])
-        self._office.close(source)
+        self._store.close(source)
 
     def revise(
         self,
@@ -217,12 +217,12 @@ class Job:
                 further sources to ask.
             confirm: Gets the sentences first. Nothing changes if it returns False.
         """
-        if self._file and self._office.folder and not (self._office.folder / LEDGER).exists():
-            self._office = Office(self._office.folder)  # It was only being looked at, and has no ledger yet.
+        if self._file and self._store.folder and not (self._store.folder / LEDGER).exists():
+            self._store = JobStore(self._store.folder)  # It was only being looked at, and has no ledger yet.
             self._follow(self._file)
         sources = [] if source is None else [source] if isinstance(source, str) else list(source)
         self._check_sources([*sources, *([cancel] if cancel else [])])
-        revising = Revising(self._office, self._file, self._display, sources, lambda: self._final_labels().label)
+        revising = Revising(self._store, self._file, self._display, sources, lambda: self._final_labels().label)
         done = revising.make(
             correct=correct,
             withdraw=withdraw,
@@ -252,40 +252,40 @@ class Job:
         With `history`, it is all that the job has heard, in order: also each correction, and what was withdrawn or
         never booked. `outcome`, `role` and `validity` then take the place of `status`.
         """
-        return (answer_history if checks.flag("history", history) else bought_answers)(self._office.book)
+        return (answer_history if checks.flag("history", history) else bought_answers)(self._store.ledger)
 
     def disputes(self) -> pl.DataFrame:
         """The tasks on which the experts differ, with what they `said`. Fill in `label`, and pass it to `revise`."""
-        return dispute_sheet(self._office.book, self._display)
+        return dispute_sheet(self._store.ledger, self._display)
 
     @property
     def blocked(self) -> pl.DataFrame:
         """The `source` and `worker` of those to keep out, in sources that `can_block`."""
-        book = self._office.book
-        rows = [(name, worker) for name in book.names for worker in book.blocked(name)]
+        ledger = self._store.ledger
+        rows = [(name, worker) for name in ledger.names for worker in ledger.blocked(name)]
         return pl.DataFrame(rows, schema={"source": pl.String, "worker": pl.String}, orient="row")
 
     @property
     def guideline(self) -> str:
         """The instructions and the definitions as one text, for your own code to show to those who label."""
-        return self._office.book.settings.guideline.text
+        return self._store.ledger.settings.guideline.text
 
     def quote(self) -> Quote | None:
         """The `cost`, `low` and `high` of the whole job, money spent included. None until the pilot is in."""
-        office = self._office
-        book = office.advance(lambda _: False)
-        if (proposal := office.proposal()) and isinstance(order := proposal[-1], events.Ordered):
-            return quote_of(order, book)
+        store = self._store
+        ledger = store.advance(lambda _: False)
+        if (proposal := store.proposal()) and isinstance(order := proposal[-1], events.Ordered):
+            return quote_of(order, ledger)
         return self.status().quote
 
     def status(self) -> JobStatus:
         """Money, open orders and what is proven. Unlike `result`, it fits no model, so it is quick."""
-        return status_of(self._office)
+        return status_of(self._store)
 
     def result(self) -> JobResult:
         """The labels and the certificate as they stand, at the end or before."""
         if self._file and self._file.has_changed():
-            check_content(self._office)
+            check_content(self._store)
         return self._result()
 
     def _result(self) -> JobResult:
@@ -294,9 +294,9 @@ class Job:
 
     def _final_labels(self) -> FinalLabels:
         """They take a fit of the models, so they are kept until the job changes."""
-        office = self._office
-        if self._final is None or self._final.version != office.version:
-            self._final = final_labels(office)
+        store = self._store
+        if self._final is None or self._final.version != store.version:
+            self._final = final_labels(store)
         return self._final
 
     def run(
@@ -323,7 +323,7 @@ class Job:
                 If it cannot answer now, it must raise: from the experts, a decline means that the task has no label.
             wait: Keep looking for answers, every `poll` seconds, until the job is over or `confirm` refuses.
         """
-        office, names = self._office, (give_up,) if isinstance(give_up, str) else tuple(give_up)
+        store, names = self._store, (give_up,) if isinstance(give_up, str) else tuple(give_up)
         given = {} if functions is None else functions
         if not isinstance(given, Mapping) or not all(map(callable, given.values())):
             raise InputError("functions must be a dict from a source's name to a function.")
@@ -332,27 +332,27 @@ class Job:
                 f"This job's sources have no connectors, which {JOB_FILE} sets up. Use ask and tell, or functions."
             )
         notify = notify or (lambda _: None)
-        watch = Watch(office, min(checks.amount("poll", poll, zero=False), 86_400), notify)
-        voice = Voice(office, confirm, watch.notify if checks.flag("wait", wait) else notify)
+        watch = Watch(store, min(checks.amount("poll", poll, zero=False), 86_400), notify)
+        voice = Voice(store, confirm, watch.notify if checks.flag("wait", wait) else notify)
         called, results = set[tuple[int, str]](), list[JobResult]()
 
         def once() -> Rest | None:
             nonlocal names
             self._follow_changes()
             self._check_sources([*names, *given])
-            display = self._display or Display.of_ids(office.book.scope.tasks["task"], office.book.scope.asked)
+            display = self._display or Display.of_ids(store.ledger.scope.tasks["task"], store.ledger.scope.asked)
             connectors = self._connectors(given, display)
-            run = Run(office, connectors, display, voice.is_approved, voice.notify, voice.placed, called=called)
+            run = Run(store, connectors, display, voice.is_approved, voice.notify, voice.placed, called=called)
             inputs = self._file.inputs if self._file else ()
-            if output := office.folder and office.folder / LABELS:
+            if output := store.folder and store.folder / LABELS:
                 check_output(output, inputs=inputs)
-            with office.only_run():
+            with store.only_run():
                 giving_up, names = names, ()  # Only what is open now, and no later order.
                 run.go_on(giving_up)
-                if (state := state_of(office.book)) not in _OVER:
+                if (state := state_of(store.ledger)) not in _OVER:
                     goes_on = state == "waiting" and not voice.has_refused and run.is_worth_waiting()
                     return run.rest if goes_on else None
-                deliver(office, self._final_labels(), display.tasks, output)
+                deliver(store, self._final_labels(), display.tasks, output)
                 results.append(self._result())
             return None
 
@@ -366,19 +366,19 @@ class Job:
         return results[0] if results else self.status()
 
     def _check_sources(self, names: Sequence[str]) -> None:
-        known = self._office.book.names
+        known = self._store.ledger.names
         if unknown := [name for name in names if name not in known]:
             raise InputError(f"The job has no source {listed(unknown)}. It has {listed(known, 20)}.")
 
     def _connectors(self, functions: Mapping[str, Labeller], display: Display) -> dict[str, AnyConnector]:
-        book, connectors = self._office.book, dict(self._file.connectors) if self._file else {}
-        settings, asked = book.settings, book.scope.asked
+        ledger, connectors = self._store.ledger, dict(self._file.connectors) if self._file else {}
+        settings, asked = ledger.settings, ledger.scope.asked
         for source in settings.sources:
             if (kind := settings.connectors.get(source.name, FUNCTION)) != FUNCTION:
                 if source.name in functions:
                     raise InputError(f'{source.name!r} is of the kind {kind}. A function needs kind = "{FUNCTION}".')
                 continue
-            setup = Setup(self._office.folder or Path(), source, display, asked, {}, DEFAULTS, settings.seed or 0)
+            setup = Setup(self._store.folder or Path(), source, display, asked, {}, DEFAULTS, settings.seed or 0)
             connectors[source.name] = Function(setup, functions.get(source.name))
         return connectors
 
@@ -389,9 +389,11 @@ class Job:
         return self.status()._repr_html_()
 
 
-def wanted_labels(book: Book) -> pl.DataFrame:
-    source, task = book.wanted()
-    return pl.DataFrame({"task": book.scope.tasks["task"].gather(task), "source": pl.Series(book.names).gather(source)})
+def wanted_labels(ledger: LedgerState) -> pl.DataFrame:
+    source, task = ledger.wanted()
+    return pl.DataFrame(
+        {"task": ledger.scope.tasks["task"].gather(task), "source": pl.Series(ledger.names).gather(source)}
+    )
 
 
 def _path(folder: object) -> Path:

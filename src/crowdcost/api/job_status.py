@@ -8,8 +8,8 @@ import polars as pl
 
 from crowdcost.api.result import Result
 from crowdcost.formats.output.writing import PathLike
-from crowdcost.jobs.office import Office
 from crowdcost.jobs.progress import Progress, progress
+from crowdcost.jobs.store import JobStore
 from crowdcost.report.text.job import job_view, round_sentence, warnings
 from crowdcost.report.view import View
 
@@ -67,37 +67,37 @@ class JobResult(JobStatus):
     tasks: pl.DataFrame
 
 
-def status_of(office: Office) -> JobStatus:
-    book = office.book
+def status_of(store: JobStore) -> JobStatus:
+    ledger = store.ledger
     settings: Mapping[str, Any] = {
-        **book.settings.to_dict(),
-        "classes": book.scope.asked.stated(),
-        "tags": book.scope.asked.are_tags,
-        "folder": office.folder and str(office.folder),
+        **ledger.settings.to_dict(),
+        "classes": ledger.scope.asked.stated(),
+        "tags": ledger.scope.asked.are_tags,
+        "folder": store.folder and str(store.folder),
     }
-    return JobStatus(**vars(progress(office)), settings=settings)
+    return JobStatus(**vars(progress(store)), settings=settings)
 
 
 class Voice:
     """What a run asks and says. It gives each warning once, as soon as there is cause."""
 
     def __init__(
-        self, office: Office, confirm: Callable[[JobStatus], bool] | None, notify: Callable[[str], None]
+        self, store: JobStore, confirm: Callable[[JobStatus], bool] | None, notify: Callable[[str], None]
     ) -> None:
-        self._office, self._confirm, self.notify = office, confirm, notify
+        self._store, self._confirm, self.notify = store, confirm, notify
         self.has_refused = False
-        self._warned = set(warnings(status_of(office)))
+        self._warned = set(warnings(status_of(store)))
 
     def is_approved(self) -> bool:
         if self._confirm is None:
             return True
-        status = status_of(self._office)
+        status = status_of(self._store)
         self._warned |= set(warnings(status))
         self.has_refused = not self._confirm(status)
         return not self.has_refused
 
     def placed(self, ordered: dict[str, int]) -> None:
-        status = status_of(self._office)
+        status = status_of(self._store)
         for topic, warning in warnings(status).items():
             if topic not in self._warned:
                 self._warned.add(topic)

@@ -10,7 +10,7 @@ import polars as pl
 from crowdcost import checks
 from crowdcost.aggregation.methods import Method, check_method, method_name, stakes_for
 from crowdcost.api.aggregate import stakes_notes
-from crowdcost.api.batch_rules import Request, for_crowd, for_experts
+from crowdcost.api.batch_rules import BatchOptions, for_crowd, for_experts
 from crowdcost.api.batch_sources import bill, check_ask, for_sources
 from crowdcost.api.goals import Costs, aims_in, goals_for
 from crowdcost.api.pricing import Pricing, find_pricing
@@ -125,7 +125,7 @@ def next_batch(
     price, by_source = pricing.price, pricing.prices
     share, turn = None if share is None else checks.rate("share", share), checks.count("turn", turn, most=DEEPEST)
     ask = check_ask(by_source, source, share, turn)
-    request = Request(
+    request = BatchOptions(
         size=None if size is None else checks.count("size", size, least=0),
         expert_share=None if expert_share is None else checks.rate("expert_share", expert_share),
         target_error=aims.error,

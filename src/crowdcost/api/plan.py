@@ -34,7 +34,7 @@ from crowdcost.planning.terms import Terms
 from crowdcost.planning.textbook import Formula, guarantee, pilot_accuracy, textbook
 from crowdcost.planning.whole_price import with_gold_priced
 from crowdcost.progress import Progress, between
-from crowdcost.report.plan_facts import Evidence, SourceEvidence
+from crowdcost.report.plan_facts import PilotFacts, SourceEvidence
 from crowdcost.report.text import assumptions
 from crowdcost.report.text import plan as plan_text
 from crowdcost.report.text import sources as sources_text
@@ -212,7 +212,7 @@ def _from_pilot(
         _basis=(assumptions.basis(scenario),),
         _notes=tuple(notes),
         _pilot_files=PilotFiles(stand_in=["pilot.csv", *(["--gold", "gold.csv"] if scenario.fitted_gold else [])]),
-        _evidence=Evidence(labels, scenario, found),
+        _evidence=PilotFacts(labels, scenario, found),
         settings=as_settings(terms)
         | {
             "labels_per_worker": None if pool.size else pool.labels_per_worker,

@@ -22,7 +22,7 @@ from crowdcost.planning.textbook import Formula
 from crowdcost.planning.whole_price import AuditPrice, audit_price
 from crowdcost.progress import Progress
 from crowdcost.report.charts.plan import cost_chart
-from crowdcost.report.plan_facts import Evidence, Guess, PlanFacts, SourceEvidence
+from crowdcost.report.plan_facts import Guess, PilotFacts, PlanFacts, SourceEvidence
 from crowdcost.report.terminal import to_text
 from crowdcost.report.text import plan as plan_text
 from crowdcost.report.text.plan_screen import beside_once, on_audit, screen
@@ -77,7 +77,7 @@ class Plan(Result):
     _terms: Terms
     _basis: tuple[Block, ...] = ()
     _notes: tuple[Block, ...] = ()
-    _evidence: Evidence | SourceEvidence | None = None
+    _evidence: PilotFacts | SourceEvidence | None = None
     _pilot_files: PilotFiles = field(default_factory=PilotFiles)
 
     def __post_init__(self) -> None:
@@ -108,7 +108,7 @@ class Plan(Result):
         check_page(path)
         by_class = None if self.by_class is None else _class_table(self.by_class)
         rated = None
-        if isinstance(self._evidence, Evidence):
+        if isinstance(self._evidence, PilotFacts):
             rated = workers(self._evidence.labels, level=self._terms.level).table
         page = plan_page(self._facts(), self.warnings, self.assumptions, by_class, rated)
         if progress:

@@ -132,12 +132,12 @@ def _is_job(source: Readable) -> bool:
 
 def _read_job(folder: Path, gold: list[Readable], expert: list[Readable]) -> Labels:
     from crowdcost.jobs.answer_tables import as_labels
-    from crowdcost.jobs.office import Office
+    from crowdcost.jobs.store import JobStore
 
-    book = Office(folder).book
-    asked, (labels, random, chosen) = book.scope.asked, as_labels(book)
+    ledger = JobStore(folder).ledger
+    asked, (labels, random, chosen) = ledger.scope.asked, as_labels(ledger)
     # With a tolerance, the classes are grades in their order.
-    classes = {name: book.settings.aims[name].order or own for name, own in asked.spellings.items()}
+    classes = {name: ledger.settings.aims[name].order or own for name, own in asked.spellings.items()}
     found = read(
         labels,
         gold=[*gold, random] if len(random) else gold,

@@ -27,15 +27,15 @@ from crowdcost.jobs.answer_files import identified
 from crowdcost.jobs.answers import answer_frame, as_arriving, coded_answers, label_texts
 from crowdcost.jobs.content import Content, recorded_columns
 from crowdcost.jobs.inbox import file_origin
-from crowdcost.jobs.intake import Origin
+from crowdcost.jobs.intake import AnswerOrigin
 from crowdcost.jobs.job_file import JOB_FILE, JobFile, add_classes, read_job_file
-from crowdcost.jobs.office import Office
 from crowdcost.jobs.provenance import Provenance
 from crowdcost.jobs.revising import Change, make_change
 from crowdcost.jobs.revising.asking_again import NewReference, ask_again, ask_unanswered, with_classes
 from crowdcost.jobs.revising.corrections import check_not_overtaken, correct, source_corrected
 from crowdcost.jobs.revising.settling import settle
 from crowdcost.jobs.revising.withdrawals import book_unordered, cancel, file_named, withdraw_answers, withdraw_file
+from crowdcost.jobs.store import JobStore
 from crowdcost.labels import UNKNOWN, Codes, Offsets
 from crowdcost.questionnaire import Questionnaire
 
@@ -48,7 +48,7 @@ _LONGEST_NOTE = 1_000  # Characters. It stands on the certificate's page.
 class Revising:
     """`file` and `display` are the job's, if it was opened with them. `final` works out its labels."""
 
-    office: Office
+    store: JobStore
     file: JobFile | None
     display: Display | None
     sources: Sequence[str]
@@ -61,10 +61,10 @@ class Revising:
         ways: dict[str, Callable[[Any], Change]] = {
             "correct": self._correct,
             "withdraw": self._withdraw,
-            "book": self._book,
-            "cancel": lambda source: cancel(source, self.office.book),
-            "settle": lambda amount: settle(checks.price("settle", amount), self.sources, self.office.book),
-            "unanswered": lambda _: ask_unanswered(self.sources, self.office.book),
+            "book": self._book_unordered,
+            "cancel": lambda source: cancel(source, self.store.ledger),
+            "settle": lambda amount: settle(checks.price("settle", amount), self.sources, self.store.ledger),
+            "unanswered": lambda _: ask_unanswered(self.sources, self.store.ledger),
         }
         if given and given.keys() <= {*_REFERENCE_OPTIONS}:
             plan = partial(self._ask_again, **given)
@@ -75,12 +75,12 @@ class Revising:
             raise InputError(f"Revise one thing at a time, and not {listed(given, show=str)} together.")
         else:
             raise InputError(f"Say what to revise: one of {listed(options, len(options), str)}.")
-        return tuple(make_change(self.office, plan, confirm))
+        return tuple(make_change(self.store, plan, confirm))
 
     def _correct(self, table: Readable) -> Change:
         if len(self.sources) > 1:
             raise InputError("Correct the answers of one source at a time.")
-        book, chosen, name = self.office.book, next(iter(self.sources), None), None
+        ledger, chosen, name = self.store.ledger, next(iter(self.sources), None), None
         if isinstance(table, str | os.PathLike):
             path, name = Path(table).expanduser(), Path(table).name
             frame = open_table(path, DEFAULTS).texts()
@@ -88,55 +88,55 @@ class Revising:
             frame = answer_frame(table, "task and label")
         column, ids = named(frame.columns, "source"), named(frame.columns, "task")
         givers = tidy(as_text(frame[column])) if column else None
-        source = source_corrected(chosen, givers, book)
-        if source == book.expert and givers is not None and ids:
-            check_not_overtaken(frame[ids], givers, book)
+        source = source_corrected(chosen, givers, ledger)
+        if source == ledger.expert and givers is not None and ids:
+            check_not_overtaken(frame[ids], givers, ledger)
         if name is None:
-            frame = frame.filter(label_texts(frame, book.scope.asked).is_not_null())
+            frame = frame.filter(label_texts(frame, ledger.scope.asked).is_not_null())
         else:
             setup = replace(self._setup(source), folder=path.parent, reading=DEFAULTS)
-            delivery = identified(read_answer_file(name, setup), book, source, setup.display)
+            delivery = identified(read_answer_file(name, setup), ledger, source, setup.display)
             if delivery.faults:
                 raise InputError(f"Nothing was corrected. {' '.join(delivery.faults)}")
             frame = delivery.answers
-        answers = coded_answers(frame.with_columns(source=pl.lit(source)), book)
-        return correct(answers, source, name, book, self.final)
+        answers = coded_answers(frame.with_columns(source=pl.lit(source)), ledger)
+        return correct(answers, source, name, ledger, self.final)
 
     def _withdraw(self, what: Readable) -> Change:
-        book = self.office.book
+        ledger = self.store.ledger
         if isinstance(what, str | os.PathLike):
             file = self._job_file()
             at_hand = [delivery.name for delivery in file.at_hand.values()] if file else []
-            return withdraw_file(Path(what).expanduser(), book, self.office.folder, at_hand)
+            return withdraw_file(Path(what).expanduser(), ledger, self.store.folder, at_hand)
         frame = answer_frame(what, "task and source")
         status = as_text(frame["status"]) if "status" in frame.columns else None
         blank = frame.select(pl.col("^(task|source|worker)$"), label=None)
-        return withdraw_answers(coded_answers(blank, book).select("task", "source", "worker", status=status), book)
+        return withdraw_answers(coded_answers(blank, ledger).select("task", "source", "worker", status=status), ledger)
 
-    def _book(self, what: str | os.PathLike[str]) -> Change:
-        book, folder = self.office.book, self.office.folder
-        if what in book.names:
-            held = book.log.unbooked().filter(pl.col("file").is_null(), source=what)
-            return book_unordered(as_arriving(held), Origin(source=str(what)), book)
-        sources = {name: source for source in book.names for name in (inbox_files(folder, source) if folder else ())}
+    def _book_unordered(self, what: str | os.PathLike[str]) -> Change:
+        ledger, folder = self.store.ledger, self.store.folder
+        if what in ledger.names:
+            held = ledger.log.unbooked().filter(pl.col("file").is_null(), source=what)
+            return book_unordered(as_arriving(held), AnswerOrigin(source=str(what)), ledger)
+        sources = {name: source for source in ledger.names for name in (inbox_files(folder, source) if folder else ())}
         if (name := file_named(Path(what).expanduser(), list(sources), folder)) is None:
             raise InputError(f"{shown(what)} is neither a source, nor a file in the inbox of one.")
         setup = self._setup(source := sources[name])
-        delivery = identified(read_answer_file(name, setup), book, source, setup.display)
-        doubt = Provenance(delivery, source, book, self.office.command("revise")).doubt_of_source()
-        answers = coded_answers(delivery.answers.with_columns(source=pl.lit(source)), book)
-        change = book_unordered(answers, file_origin(delivery, source, books_unordered=True), book)
+        delivery = identified(read_answer_file(name, setup), ledger, source, setup.display)
+        doubt = Provenance(delivery, source, ledger, self.store.command("revise")).doubt_of_source()
+        answers = coded_answers(delivery.answers.with_columns(source=pl.lit(source)), ledger)
+        change = book_unordered(answers, file_origin(delivery, source, books_unordered=True), ledger)
         return replace(change, sentences=[f"Warning: {doubt}", *change.sentences]) if doubt else change
 
     def _ask_again(self, **given: Any) -> Change:
-        book, folder, file = self.office.book, self.office.folder, self._job_file()
+        ledger, folder, file = self.store.ledger, self.store.folder, self._job_file()
         asked = None
         if "add_class" in given:
             # The user may have put it in job.toml already, and in its place among the grades.
             asked = with_classes(file.asked if file else self._stated_classes(), given["add_class"])
-            if not asked.extends(book.scope.asked):
+            if not asked.extends(ledger.scope.asked):
                 raise InputError(f"{JOB_FILE} lacks some of the job's classes. Put them back first.")
-            if asked.choices() == book.scope.asked.choices():
+            if asked.choices() == ledger.scope.asked.choices():
                 raise InputError("The job has those classes already.")
         content = self._content(given["changed_tasks"], file) if "changed_tasks" in given else None
         if "reworded" in given and content is None:
@@ -160,11 +160,11 @@ class Revising:
                 add_classes(folder, asked)
             self.display = content.display if content else self.display
 
-        return ask_again(new, book, prepare)
+        return ask_again(new, ledger, prepare)
 
     def _stated_classes(self) -> Questionnaire:
         """The ledger has them sorted. With a tolerance, their order is among the targets."""
-        asked, aims = self.office.book.scope.asked, self.office.book.settings.aims
+        asked, aims = self.store.ledger.scope.asked, self.store.ledger.settings.aims
         order = {
             name: find_ids(pl.Series(aims[name].order), own) for name, own in asked.classes.items() if aims[name].order
         }
@@ -174,25 +174,27 @@ class Revising:
         )
 
     def _content(self, tasks: Readable | bool, file: JobFile | None) -> Content:
-        book = self.office.book
+        ledger = self.store.ledger
         if tasks is not True:
-            listing = read_job_tasks(tasks, known_ids=lambda: as_text(book.scope.tasks["task"])).listing
-            display = Display.of(listing, book.scope.asked)
-            if (earlier := recorded_columns(book)) and display.cells.keys() >= set(earlier):
-                display = Display.of(listing, book.scope.asked, earlier)
+            listing = read_job_tasks(tasks, known_ids=lambda: as_text(ledger.scope.tasks["task"])).listing
+            display = Display.of(listing, ledger.scope.asked)
+            if (earlier := recorded_columns(ledger)) and display.cells.keys() >= set(earlier):
+                display = Display.of(listing, ledger.scope.asked, earlier)
             content = Content.of(display)
         elif file:
             content = file.content
         else:
             raise InputError(f"This job has no {JOB_FILE} that names its tasks. Pass the tasks as they are now.")
-        ids = set(as_text(content.display.tasks["task"])) ^ set(as_text(book.scope.tasks["task"].filter(book.offered)))
+        ids = set(as_text(content.display.tasks["task"])) ^ set(
+            as_text(ledger.scope.tasks["task"].filter(ledger.offered))
+        )
         if ids:
             raise InputError(f"The list of tasks has changed, by {listed(sorted(ids), 3)}. Only their content can.")
         return content
 
     def _codes(self, tasks: Readable) -> Offsets:
         ids = read_tasks(tasks)["task"]
-        codes = find_ids(ids, self.office.book.scope.tasks["task"])
+        codes = find_ids(ids, self.store.ledger.scope.tasks["task"])
         if len(unknown := ids.filter(codes == UNKNOWN)):
             raise InputError(f"These tasks are not in the job: {listed(unknown.head(5), total=len(unknown))}.")
         if not len(codes):
@@ -201,7 +203,7 @@ class Revising:
 
     def _job_file(self) -> JobFile | None:
         """As it stands now, which the job may not have taken in."""
-        folder = self.office.folder
+        folder = self.store.folder
         if self.file and not self.file.has_changed():
             return self.file
         return read_job_file(folder) if folder and (folder / JOB_FILE).exists() else None
@@ -209,7 +211,7 @@ class Revising:
     def _setup(self, name: str) -> Setup:
         if (file := self._job_file()) and name in file.setups:
             return file.setups[name]
-        book = self.office.book
-        display = self.display or Display.of_ids(book.scope.tasks["task"], book.scope.asked)
-        source = book.settings.sources[book.names.index(name)]
-        return Setup(self.office.folder or Path(), source, display, book.scope.asked, {}, DEFAULTS, 0)
+        ledger = self.store.ledger
+        display = self.display or Display.of_ids(ledger.scope.tasks["task"], ledger.scope.asked)
+        source = ledger.settings.sources[ledger.names.index(name)]
+        return Setup(self.store.folder or Path(), source, display, ledger.scope.asked, {}, DEFAULTS, 0)

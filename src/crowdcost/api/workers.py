@@ -12,7 +12,7 @@ from crowdcost.api.goals import stated_classes
 from crowdcost.api.pricing import find_pricing
 from crowdcost.api.result import Result, require_labels
 from crowdcost.api.several.each import takes_several
-from crowdcost.api.source_worth import worth_advice, worth_frame, worth_table
+from crowdcost.api.source_gains import gains_advice, gains_frame, gains_table
 from crowdcost.api.terms import check_currency
 from crowdcost.crowd.ratings import DROP, KEEP, LEAST_LEAD, UNSURE, Ratings, rate_workers, without_guessers
 from crowdcost.errors import InputError
@@ -58,8 +58,8 @@ class Workers(Result):
             blocks.append(f"And {counted(hidden, 'more worker')}. The whole table is in .table, or in the -o file.")
         headline = [self._advice(), *self._pool()]
         if self.sources is not None:
-            headline.insert(0, worth_advice(self.sources))
-            blocks.insert(0, worth_table(self.sources, self.settings["currency"]))
+            headline.insert(0, gains_advice(self.sources))
+            blocks.insert(0, gains_table(self.sources, self.settings["currency"]))
         return View(headline, [*blocks, Bullets("Notes", self.notes)])
 
     def _advice(self) -> str:
@@ -127,7 +127,7 @@ def workers(
     if confusion:
         _check_confusion_size(votes)
     pricing, currency = find_pricing(labels, None, prices, needed=False), check_currency(currency)
-    sources, on_sources = worth_frame(votes, pricing.prices) if pricing.prices else (None, [])
+    sources, on_sources = gains_frame(votes, pricing.prices) if pricing.prices else (None, [])
     ratings = without_guessers(rate_workers(votes, level), votes.classes)
     order = np.lexsort((-ratings.labels, ratings.advice == UNSURE, ratings.advice != DROP))
     table = pl.DataFrame(

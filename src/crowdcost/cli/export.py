@@ -46,12 +46,12 @@ def run(
         write_table(answers := job.answers(history=history), output)
         notice(f"Wrote {counted(len(answers), 'answer')} to {output}.")
     if labels is not None or disputes is not None:
-        job._display = check_content(job._office)
+        job._display = check_content(job._store)
     if labels is not None:
         write_table((result := job.result()).tasks, labels)
         state = "They are certified." if result.certified else "They are not certified."
         notice(f"Wrote the labels of {counted(result.size, 'task')} to {labels}. {state}")
     if disputes is not None:
         write_table(sheet := job.disputes(), disputes)
-        advice = f" Fill it in, and then: {job._office.command('revise')} --correct {disputes}" * bool(len(sheet))
+        advice = f" Fill it in, and then: {job._store.command('revise')} --correct {disputes}" * bool(len(sheet))
         notice(f"Wrote {counted(len(sheet), 'task')} on which the experts differ to {disputes}.{advice}")

@@ -74,7 +74,7 @@ def run(
 
     job = Job.open(folder, as_last_run=True)
     if correct or book:
-        check_content(job._office)
+        check_content(job._store)
     done = job.revise(
         correct=correct,
         withdraw=withdraw,
@@ -94,7 +94,7 @@ def run(
     if not was_asked:
         notice(to_text(View(done)))
     elif done:
-        notice(f"Revised. Next: {job._office.command('run')}")
+        notice(f"Revised. Next: {job._store.command('run')}")
     else:
         notice("Nothing was changed." + ("" if sys.stdin.isatty() else " There is no terminal to ask in: pass --yes."))
     if json:

@@ -26,9 +26,9 @@ def run(folder: str, *, report: str | None = None, output: Output = None, json: 
     from crowdcost.jobs.job_file import check_content
 
     job = Job.open(folder, as_last_run=True)
-    if job._office.book.content:
-        check_content(job._office)
+    if job._store.ledger.content:
+        check_content(job._store)
     if output is not None:
-        write_table(wanted := wanted_labels(job._office.book), output, inputs=Path(folder).rglob("*"))
+        write_table(wanted := wanted_labels(job._store.ledger), output, inputs=Path(folder).rglob("*"))
         notice(f"Wrote {counted(len(wanted), 'open label')} to {output}.")
     report_and_show(job.status(), report, as_json=json)

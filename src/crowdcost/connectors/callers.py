@@ -41,7 +41,7 @@ class Gone(InputError):
 
 
 @dataclass(frozen=True)
-class Terms:
+class ModelTerms:
     """What a model's source is asked: with another `identity`, it is another source.
 
     A source that is paid by the token has an `estimate` in the place of a price. Its `prices` are a sentence for
@@ -54,7 +54,7 @@ class Terms:
 
 
 @dataclass(frozen=True)
-class Purse:
+class SpendingLimits:
     """Calls must never cost more than the `budget`. They stop when, at about `price` each, they reach `approved`."""
 
     budget: float
@@ -111,15 +111,15 @@ class Step:
 
 
 class Caller(ABC):
-    terms: Terms | None = None
+    terms: ModelTerms | None = None
     named_columns: Sequence[str] = ()  # Of the tasks: those that its own keys show to the source.
 
     def begin_run(self) -> None:  # noqa: B027
         """The user has started a run, in which tasks that have failed get new tries."""
 
     @abstractmethod
-    def call(self, request: Request, purse: Purse, past: Past) -> Generator[Step, None, None]:
-        """Answer as much of the request as the purse allows. It is not asked while it has a receipt open."""
+    def call(self, request: Request, limits: SpendingLimits, past: Past) -> Generator[Step, None, None]:
+        """Answer as much of the request as the limits allow. It is not asked while it has a receipt open."""
 
     def collect(self, receipt: Mapping[str, Any], past: Past) -> Generator[Step, None, None]:
         """What has become of the work that an earlier step left a receipt for."""

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, TypeAlias
 
 from crowdcost import checks
 from crowdcost.connectors.base import Request, Setup
-from crowdcost.connectors.callers import Caller, Outcome, Past, Paused, Purse, Reply, Step, task_records
+from crowdcost.connectors.callers import Caller, Outcome, Past, Paused, Reply, SpendingLimits, Step, task_records
 from crowdcost.errors import InputError
 from crowdcost.formats.cells import cell_text
 from crowdcost.formats.faults import LONGEST_ID, listed, shown
@@ -40,21 +40,21 @@ class Function(Caller):
     def __init__(self, setup: Setup, function: Labeller | None = None) -> None:
         self._setup, self._source, self._function = setup, setup.source, function
 
-    def call(self, request: Request, purse: Purse, past: Past) -> Generator[Step, None, None]:
+    def call(self, request: Request, limits: SpendingLimits, past: Past) -> Generator[Step, None, None]:
         """Whatever the function raises is raised once its earlier answers are safe."""
         if self._function is None:
             name = repr(self._source.name)
             raise Paused(f"Waiting for {name}. In Python, pass functions={{{name}: ...}} to run, or use ask and tell.")
-        if purse.price > max(purse.budget, 0):
+        if limits.price > max(limits.budget, 0):
             yield Step(is_out_of_money=True)
             return
         replies, written = list[Reply](), time.monotonic()
-        spent, price = 0.0, purse.price
+        spent, price = 0.0, limits.price
         try:
             for count, reply in enumerate(self._replies(self._function, request), 1):
                 replies.append(reply)
                 spent += reply.cost
-                if spent + max(price, spent / count) > max(min(purse.budget, purse.approved), 0):
+                if spent + max(price, spent / count) > max(min(limits.budget, limits.approved), 0):
                     break
                 if time.monotonic() - written >= _GATHERING:
                     done, replies = replies, []

@@ -183,7 +183,7 @@ def with_tasks(labels: _Labels, tasks: pl.DataFrame) -> _Labels:
 
 
 @dataclass(frozen=True, eq=False)
-class Answered:
+class FinalAndKnownLabels:
     """Sorted `tasks` and `classes`, with each task's own `label` and its `known` one as codes, or `UNKNOWN`."""
 
     tasks: pl.Series
@@ -193,7 +193,7 @@ class Answered:
     notices: tuple[str, ...]
 
 
-def read_answered(source: Readable, *known: Readable, options: Options = DEFAULTS) -> Answered:
+def read_answered(source: Readable, *known: Readable, options: Options = DEFAULTS) -> FinalAndKnownLabels:
     """A table of final labels, and any tables of experts' answers for some of its tasks."""
     table = open_table(source, options)
     final = replace(read_answers(table, "expert", options, prefer="label"), kind="final")
@@ -210,7 +210,7 @@ def read_answered(source: Readable, *known: Readable, options: Options = DEFAULT
     pins = np.full((2, len(tasks)), UNKNOWN, np.int32)
     for answers, (task, _), label in zip(tables, matched, labels, strict=True):
         pin(pins[int(answers is not final)], task, label, answers, tasks, classes)
-    return Answered(tasks, classes, pins[0], pins[1], (*notices, *merges))
+    return FinalAndKnownLabels(tasks, classes, pins[0], pins[1], (*notices, *merges))
 
 
 def has_workers(source: Readable, options: Options = DEFAULTS) -> bool:

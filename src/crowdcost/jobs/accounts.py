@@ -29,7 +29,7 @@ class Accounts:
         mean: Floats = np.maximum(self.surcharge, 0) / np.maximum(self.labels, 1)
         return mean
 
-    def book(self, source: Offsets, has_label: Flags, cost: Floats, price: Floats, sign: int = 1) -> None:
+    def add(self, source: Offsets, has_label: Flags, cost: Floats, price: Floats, sign: int = 1) -> None:
         """An answer per row. A `sign` of -1 takes them off the bill."""
         for code in np.unique(source):
             own = source == code

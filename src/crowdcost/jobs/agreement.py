@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from crowdcost.jobs.answer_log import IS_ANSWER, IS_CURRENT, IS_LABEL, as_corrected
-from crowdcost.jobs.book import Book
+from crowdcost.jobs.ledger_state import LedgerState
 
 _SLIGHT = 0.2  # Cohen's kappa. Landis and Koch (1977) call agreement below this slight.
 _FEWEST_DISAGREEMENTS = 5  # That chance alone would bring. With fewer, kappa is mostly noise.
@@ -23,15 +23,17 @@ class Mismatch:
     by_chance: float
 
 
-def mismatches(book: Book) -> tuple[Mismatch, ...]:
+def mismatches(ledger: LedgerState) -> tuple[Mismatch, ...]:
     """Only the pilot's tasks are looked at: the experts' later ones are those on which the sources are weakest."""
-    ordered_in = book.ordered.round[-1]
-    task = np.flatnonzero((book.reference.answer >= 0) & book.is_in_pilot[-1])
+    ordered_in = ledger.ordered.round[-1]
+    task = np.flatnonzero((ledger.reference.answer >= 0) & ledger.is_in_pilot[-1])
     answers = pl.DataFrame(
-        {"task": task.astype(np.int32), "answer": book.reference.answer[task], "pilot": ordered_in[task]}
+        {"task": task.astype(np.int32), "answer": ledger.reference.answer[task], "pilot": ordered_in[task]}
     )
-    rows = book.log.rows.filter(pl.col("task").is_in(answers["task"].implode()))
-    labels = as_corrected(rows.filter(IS_CURRENT, IS_ANSWER, pl.col("source").ne_missing(book.expert))).filter(IS_LABEL)
+    rows = ledger.log.rows.filter(pl.col("task").is_in(answers["task"].implode()))
+    labels = as_corrected(rows.filter(IS_CURRENT, IS_ANSWER, pl.col("source").ne_missing(ledger.expert))).filter(
+        IS_LABEL
+    )
     found = []
     for (source, number), own in (
         labels.join(answers, on="task").sort("source", "pilot").group_by("source", "pilot", maintain_order=True)

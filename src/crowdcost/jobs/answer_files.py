@@ -15,7 +15,7 @@ from crowdcost.formats.cleaning.rules import as_text, tidy
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.output.sheets import ROW_KEY
 from crowdcost.jobs.alignment import other_content
-from crowdcost.jobs.book import Book
+from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.jobs.sheet_keys import parsed_keys
 from crowdcost.labels import UNKNOWN
 from crowdcost.phrases import counted
@@ -26,7 +26,7 @@ _OTHER_CONTENT = "it shows another text than this job's task of that id. If it d
 _UNKNOWN_TASK = "its task is not in the job."
 
 
-def identified(delivery: Delivery, book: Book, source: str, display: Display) -> Delivery:
+def identified(delivery: Delivery, ledger: LedgerState, source: str, display: Display) -> Delivery:
     """With the job's own ids and workers, without the faulty rows, and with a sentence on each fault.
 
     A file is refused whole if it seems not to be about these tasks at all, or has no good row.
@@ -36,15 +36,15 @@ def identified(delivery: Delivery, book: Book, source: str, display: Display) ->
     echo, answers = delivery.echo(), delivery.answers
     answers = answers.with_columns(key=as_text(tidy(answers["task"])), worker=as_text(answers["worker"])).drop("task")
     keys = pl.concat([answers["key"], echo.keys if echo else answers["key"]]).drop_nulls().unique(maintain_order=True)
-    tasks = _tasks_of(keys, book, book.names.index(source))
+    tasks = _tasks_of(keys, ledger, ledger.names.index(source))
     if echo:
-        tasks = _with_content_checked(tasks, echo, book, source, display)
+        tasks = _with_content_checked(tasks, echo, ledger, source, display)
     answers = answers.join(tasks, on="key", how="left", maintain_order="left")
     if 2 * answers["fault"].count() > len(answers):
         raise InputError(" ".join(_sentences(answers, echo)[:3]))
 
-    answers = _with_known_workers(answers, book, source)
-    asked = book.scope.asked
+    answers = _with_known_workers(answers, ledger, source)
+    asked = ledger.scope.asked
     strays = {text: fault for text in answers["label"].drop_nulls().unique() if (fault := asked.fault_in(text))}
     stray = pl.col("label").replace_strict(strays, default=None, return_dtype=pl.String)
     answers = answers.with_columns(fault=pl.coalesce("fault", stray))
@@ -56,33 +56,33 @@ def identified(delivery: Delivery, book: Book, source: str, display: Display) ->
     good, faults = answers.filter(pl.col("fault").is_null()), _sentences(answers, echo)
     if good.is_empty():
         raise InputError(" ".join(faults))
-    good = good.with_columns(task=book.scope.tasks["task"].gather(good["task"])).rename({"edition": EDITION})
+    good = good.with_columns(task=ledger.scope.tasks["task"].gather(good["task"])).rename({"edition": EDITION})
     return replace(delivery, answers=good.drop("key", "fault"), faults=(*delivery.faults, *faults))
 
 
-def _tasks_of(keys: pl.Series, book: Book, source: int) -> pl.DataFrame:
+def _tasks_of(keys: pl.Series, ledger: LedgerState, source: int) -> pl.DataFrame:
     """For each distinct sheet key or id: its `task` and perhaps its `edition`, or else a `fault`."""
     parts = parsed_keys(keys).with_columns(key=keys)
     is_key = pl.col("job").is_not_null()
-    is_ours = (pl.col("job") == book.started.id) & (pl.col("task") < len(book.offered))
+    is_ours = (pl.col("job") == ledger.started.id) & (pl.col("task") < len(ledger.offered))
     keyed = parts.filter(is_key).select(
         "key",
         task=pl.when(is_ours).then("task"),
         edition="edition",
         fault=pl.when(~is_ours).then(pl.lit(_FOREIGN)),
     )
-    return pl.concat([keyed, _by_id(parts.filter(~is_key)["key"], book, source)], how="diagonal")
+    return pl.concat([keyed, _by_id(parts.filter(~is_key)["key"], ledger, source)], how="diagonal")
 
 
-def _by_id(cells: pl.Series, book: Book, source: int) -> pl.DataFrame:
+def _by_id(cells: pl.Series, ledger: LedgerState, source: int) -> pl.DataFrame:
     """A spreadsheet turns 0022 into 22, and 2.10 into 2.1. The latter may be another task's id."""
-    ids = as_text(book.scope.tasks["task"])
+    ids = as_text(ledger.scope.tasks["task"])
     task, faults = find_ids(cells, ids).copy(), dict[int, str]()
     could_be = originals(cells, ids)
     names = sorted({name for own in could_be.values() for name in own})
     code_of = dict(zip(names, find_ids(pl.Series(names, dtype=pl.String), ids).tolist(), strict=True))
     is_intact = bool((is_fragile(cells).to_numpy() & (task != UNKNOWN)).any())
-    is_ordered = book.is_used[source] if could_be else np.empty(0, bool)
+    is_ordered = ledger.is_used[source] if could_be else np.empty(0, bool)
     for row in np.flatnonzero(cells.is_in(list(could_be)).to_numpy()).tolist():
         exact = [int(task[row])] if task[row] != UNKNOWN else []
         if exact and is_intact:
@@ -101,21 +101,23 @@ def _by_id(cells: pl.Series, book: Book, source: int) -> pl.DataFrame:
     )
 
 
-def _with_content_checked(tasks: pl.DataFrame, echo: Echo, book: Book, source: str, display: Display) -> pl.DataFrame:
+def _with_content_checked(
+    tasks: pl.DataFrame, echo: Echo, ledger: LedgerState, source: str, display: Display
+) -> pl.DataFrame:
     """A sheet key vouches for its row's content, which for an earlier asking is not today's. An id vouches for none."""
     rows = echo.keys.to_frame("key").join(tasks, on="key", how="left", maintain_order="left")
-    latest = pl.Series(book.editions.latest[book.names.index(source)]).gather(rows["task"])
+    latest = pl.Series(ledger.editions.latest[ledger.names.index(source)]).gather(rows["task"])
     code = rows.select(pl.when((pl.col("edition") == latest).fill_null(True)).then("task")).to_series()
-    differs = other_content(echo, book.scope.tasks["task"].gather(code), display, book.scope.asked.fields)
+    differs = other_content(echo, ledger.scope.tasks["task"].gather(code), display, ledger.scope.asked.fields)
     strange = rows.filter(differs, pl.col("edition").is_null())["key"]
     is_strange = pl.col("key").is_in(strange.implode())
     return tasks.with_columns(fault=pl.when(is_strange).then(pl.lit(_OTHER_CONTENT)).otherwise("fault"))
 
 
-def _with_known_workers(answers: pl.DataFrame, book: Book, source: str) -> pl.DataFrame:
+def _with_known_workers(answers: pl.DataFrame, ledger: LedgerState, source: str) -> pl.DataFrame:
     """The worker 0007, once saved as 7, is still the same one, whichever spelling the job saw first."""
     names = answers["worker"].drop_nulls().unique()
-    known = book.log.rows.filter(source=source)["worker"].drop_nulls().unique()
+    known = ledger.log.rows.filter(source=source)["worker"].drop_nulls().unique()
     new, absent = names.filter(~names.is_in(known.implode())), known.filter(~known.is_in(names.implode()))
     could_be = defaultdict(list, originals(new, absent))
     for saved, spellings in originals(absent, new).items():
@@ -124,7 +126,7 @@ def _with_known_workers(answers: pl.DataFrame, book: Book, source: str) -> pl.Da
     same = {name: own[0] for name, own in could_be.items() if len(own) == 1}
     lost = [name for name in new if name not in same and (is_shortened(name) or name in could_be)]
     fault = "a spreadsheet has shortened the worker's id. Open the file with that column as text."
-    is_nameless = pl.col("worker").is_null() & book.settings.sources[book.names.index(source)].is_pool
+    is_nameless = pl.col("worker").is_null() & ledger.settings.sources[ledger.names.index(source)].is_pool
     nameless = pl.when(is_nameless).then(pl.lit("a pool's answer needs a worker."))
     return answers.with_columns(
         worker=pl.col("worker").replace(same),

@@ -12,7 +12,7 @@ from crowdcost.formats.faults import Faults, listed
 from crowdcost.formats.tables.frames import frame_table, is_frame
 from crowdcost.formats.tables.table import spelled_out
 from crowdcost.jobs import records
-from crowdcost.jobs.book import Book
+from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.labels import UNKNOWN
 from crowdcost.questionnaire import Questionnaire
 
@@ -34,12 +34,12 @@ def label_texts(frame: pl.DataFrame, asked: Questionnaire) -> pl.Series:
     return asked.texts(frame)
 
 
-def coded_answers(frame: pl.DataFrame, book: Book) -> pl.DataFrame:
+def coded_answers(frame: pl.DataFrame, ledger: LedgerState) -> pl.DataFrame:
     """In the columns of `CODED`, or an `InputError` that lists every fault. A null label is a decline."""
     if frame.is_empty():
         return pl.DataFrame(schema=CODED)
     _check_columns(frame, "task", "source")
-    asked, faults = book.scope.asked, Faults()
+    asked, faults = ledger.scope.asked, Faults()
 
     def column(name: str) -> pl.Series:
         return frame.get_column(name, default=pl.Series(name, dtype=pl.String).clear(len(frame)))
@@ -50,12 +50,12 @@ def coded_answers(frame: pl.DataFrame, book: Book) -> pl.DataFrame:
                 message.replace("{}", listed(values.unique(maintain_order=True).head(5), 5, total=values.n_unique()), 1)
             )
 
-    task = find_ids(frame["task"], book.scope.tasks["task"])
+    task = find_ids(frame["task"], ledger.scope.tasks["task"])
     refuse(frame["task"].filter(task == UNKNOWN), "These tasks are not in the job: {}.")
     source, worker = (tidy(as_text(column(name))) for name in ("source", "worker"))
     check_lengths(worker, "worker")
-    unknown = ~source.is_in(book.names).fill_null(False)
-    refuse(source.filter(unknown), f"These sources are not in the job: {{}}. It has {listed(book.names, 20)}.")
+    unknown = ~source.is_in(ledger.names).fill_null(False)
+    refuse(source.filter(unknown), f"These sources are not in the job: {{}}. It has {listed(ledger.names, 20)}.")
 
     spelling = label_texts(frame, asked)
     label = asked.codes_of(spelling)
@@ -65,7 +65,7 @@ def coded_answers(frame: pl.DataFrame, book: Book) -> pl.DataFrame:
     refuse(spelling.filter(is_strange), f"These labels {fault}: {{}}. It has {asked.described()}.")
     if asked.has_columns:
         refuse(frame["task"].filter(is_strange), "Mend or blank those for {}.")
-    pools = [one.name for one in book.settings.sources if one.is_pool]
+    pools = [one.name for one in ledger.settings.sources if one.is_pool]
     nameless = source.filter(source.is_in(pools) & worker.is_null() & label.is_not_null())
     refuse(nameless, "Labels from {} need a worker: without one, a second label looks like the first, told again.")
 

@@ -10,57 +10,57 @@ import numpy as np
 import polars as pl
 
 from crowdcost.connectors.base import QUIET
-from crowdcost.connectors.callers import LONGEST_REASON, Past, Purse, Reply, Step
+from crowdcost.connectors.callers import LONGEST_REASON, Past, Reply, SpendingLimits, Step
 from crowdcost.jobs import records
 from crowdcost.jobs.answer_log import IS_ANSWER, IS_BOUGHT, IS_CURRENT
 from crowdcost.jobs.answers import CODED
-from crowdcost.jobs.book import Book
 from crowdcost.jobs.events import NO_CALLS, Calls
-from crowdcost.jobs.intake import Origin
-from crowdcost.jobs.office import Office
+from crowdcost.jobs.intake import AnswerOrigin
+from crowdcost.jobs.ledger_state import LedgerState
+from crowdcost.jobs.store import JobStore
 
 _ROUNDING = 1e-10  # Of a total: what it may add to a long sum of prices that fits it exactly.
 
 
-def purse_for(book: Book, name: str) -> Purse:
+def spending_limits(ledger: LedgerState, name: str) -> SpendingLimits:
     """Labels that are out at other sources will have to be paid for too."""
-    own, (source, task) = book.names.index(name), book.wanted()
-    others = float(book.expected_costs(source, task)[source != own].sum())
-    approved = book.approved.up_to if book.approved else 0.0
-    return Purse(
-        budget=(book.budget or np.inf) * (1 + _ROUNDING) - book.total_spent - book.cost_of(book.ordered.out),
-        approved=approved * (1 + _ROUNDING) - book.total_spent - others,
-        price=float(book.prices[own]),
+    own, (source, task) = ledger.names.index(name), ledger.wanted()
+    others = float(ledger.expected_costs(source, task)[source != own].sum())
+    approved = ledger.approved.up_to if ledger.approved else 0.0
+    return SpendingLimits(
+        budget=(ledger.budget or np.inf) * (1 + _ROUNDING) - ledger.total_spent - ledger.cost_of(ledger.ordered.out),
+        approved=approved * (1 + _ROUNDING) - ledger.total_spent - others,
+        price=float(ledger.prices[own]),
     )
 
 
-def past_of(book: Book, name: str) -> Past:
+def past_of(ledger: LedgerState, name: str) -> Past:
     def answers() -> pl.DataFrame:
         # As the source gave them: the user's correction of one task says nothing of another.
-        rows = book.log.rows.slice(book.answers_before_change)
+        rows = ledger.log.rows.slice(ledger.answers_before_change)
         rows = rows.filter(IS_CURRENT, IS_ANSWER, IS_BOUGHT, pl.col("file").is_null(), source=name)
-        rows = rows.filter(book.offered[rows["task"].to_numpy()])
-        task, label = book.scope.tasks["task"].gather(rows["task"]), book.scope.asked.texts_of(rows["label"])
+        rows = rows.filter(ledger.offered[rows["task"].to_numpy()])
+        task, label = ledger.scope.tasks["task"].gather(rows["task"]), ledger.scope.asked.texts_of(rows["label"])
         return rows.select("confidence", "reason", task=task, label=label)
 
-    own = book.log.rows.filter(IS_CURRENT, source=name)
+    own = ledger.log.rows.filter(IS_CURRENT, source=name)
     return Past(
-        has_labelled=book.has_called(name),
+        has_labelled=ledger.has_called(name),
         has_given_confidence=own["confidence"].count() > 0,
-        lessons=book.calls.get(name, NO_CALLS).lessons,
+        lessons=ledger.calls.get(name, NO_CALLS).lessons,
         answers=answers,
         failures=dict(own.filter(outcome=records.FAILED)["task"].value_counts().rows()),
-        id_of=book.scope.tasks["task"].item,
+        id_of=ledger.scope.tasks["task"].item,
     )
 
 
-def record(office: Office, name: str, steps: Generator[Step, None, None], notify: Callable[[str], None]) -> int:
+def record(store: JobStore, name: str, steps: Generator[Step, None, None], notify: Callable[[str], None]) -> int:
     """Returns the number of replies, with those that failed."""
-    book, replies, answers = office.book, 0, 0
-    code_of, edition = cache(book.scope.asked.code), book.editions.latest[book.names.index(name)]
-    write, last = office.recorder(are_open=not book.receipt(name)), book.calls.get(name)
+    ledger, replies, answers = store.ledger, 0, 0
+    code_of, edition = cache(ledger.scope.asked.code), ledger.editions.latest[ledger.names.index(name)]
+    write, last = store.recorder(are_open=not ledger.receipt(name)), ledger.calls.get(name)
     before = (last or NO_CALLS).unconfirmed
-    wanted, reported = int(book.open[book.names.index(name)].sum()), time.monotonic()
+    wanted, reported = int(ledger.open[ledger.names.index(name)].sum()), time.monotonic()
 
     def row(reply: Reply) -> tuple[object, ...]:
         label = None if reply.label is None else code_of(reply.label)
@@ -72,7 +72,10 @@ def record(office: Office, name: str, steps: Generator[Step, None, None], notify
         for step in steps:
             calls = _after(last or NO_CALLS, step, before)
             if step.replies or calls != last:
-                write(pl.DataFrame(list(map(row, step.replies)), CODED, orient="row"), Origin(source=name, calls=calls))
+                write(
+                    pl.DataFrame(list(map(row, step.replies)), CODED, orient="row"),
+                    AnswerOrigin(source=name, calls=calls),
+                )
             replies, last = replies + len(step.replies), calls
             answers += sum(reply.outcome != "failed" for reply in step.replies)
             for notice in step.notices:
@@ -96,7 +99,7 @@ def _after(last: Calls, step: Step, unconfirmed_before: float) -> Calls:
     )
 
 
-def drop_receipt(office: Office, name: str) -> None:
+def drop_receipt(store: JobStore, name: str) -> None:
     """What it stood for may still be billed, so that stays unconfirmed."""
-    calls = office.book.calls[name].model_copy(update={"receipt": None})
-    office.keep(pl.DataFrame(schema=CODED), Origin(source=name, calls=calls))
+    calls = store.ledger.calls[name].model_copy(update={"receipt": None})
+    store.keep(pl.DataFrame(schema=CODED), AnswerOrigin(source=name, calls=calls))

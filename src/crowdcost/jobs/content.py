@@ -17,8 +17,8 @@ from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import listed
 from crowdcost.jobs import records
-from crowdcost.jobs.book import Book
 from crowdcost.jobs.events import ContentSeen
+from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.labels import Offsets
 from crowdcost.phrases import counted
 
@@ -41,14 +41,14 @@ class Content:
     def digests(self) -> pl.Series:
         return task_digests(self.display.stored, self.columns, len(self.display.tasks))
 
-    def events(self, ids: pl.Series, book: Book | None = None) -> list[ContentSeen]:
-        """What the `book` lacks. `ids` are the job's tasks, in the order of their codes."""
-        earlier = recorded_columns(book) if book else ()
+    def events(self, ids: pl.Series, ledger: LedgerState | None = None) -> list[ContentSeen]:
+        """What the `ledger` lacks. `ids` are the job's tasks, in the order of their codes."""
+        earlier = recorded_columns(ledger) if ledger else ()
         if not self.columns and not earlier:
             return []
         rows = pl.DataFrame({"task": find_ids(self.display.tasks["task"], ids), "digest": self.digests})
-        if book:
-            rows = rows.filter(pl.col("digest").ne_missing(recorded_digests(book).gather(rows["task"])))
+        if ledger:
+            rows = rows.filter(pl.col("digest").ne_missing(recorded_digests(ledger).gather(rows["task"])))
         if rows.is_empty() and self.columns == earlier:
             return []
         event = ContentSeen(
@@ -62,50 +62,50 @@ class Content:
         tasks, cells = self.display.tasks, self.display.stored
         return table_digest(as_text(tasks["task"]), _plain(cells[name]))[:_DIGEST_DIGITS] if name in cells else ""
 
-    def changed_tasks(self, book: Book) -> Offsets:
+    def changed_tasks(self, ledger: LedgerState) -> Offsets:
         """Those that have been ordered or answered, and now differ in a column that was shown."""
-        if not (columns := recorded_columns(book)):
+        if not (columns := recorded_columns(ledger)):
             return np.empty(0, np.int64)
         display = self.display
         now = self.digests if columns == self.columns else task_digests(display.stored, columns, len(display.tasks))
-        task = find_ids(display.tasks["task"], book.scope.tasks["task"]).astype(np.int64)
-        differs = recorded_digests(book).gather(task).ne_missing(now).to_numpy()
-        return np.sort(task[differs & book.is_used[:, task].any(axis=0)])
+        task = find_ids(display.tasks["task"], ledger.scope.tasks["task"]).astype(np.int64)
+        differs = recorded_digests(ledger).gather(task).ne_missing(now).to_numpy()
+        return np.sort(task[differs & ledger.is_used[:, task].any(axis=0)])
 
-    def shows_other_columns(self, book: Book) -> bool:
+    def shows_other_columns(self, ledger: LedgerState) -> bool:
         """Than those on which there are orders or answers."""
-        return recorded_columns(book) not in ((), self.columns) and bool(book.is_used.any())
+        return recorded_columns(ledger) not in ((), self.columns) and bool(ledger.is_used.any())
 
-    def check(self, book: Book, revise: str) -> None:
+    def check(self, ledger: LedgerState, revise: str) -> None:
         """`revise` is how the user starts that command."""
         remedy = (
             f"have them asked again: {revise} --changed-tasks. In Python, that is "
             "Job.open(folder, as_last_run=True).revise(changed_tasks=...)."
         )
-        if len(changed := self.changed_tasks(book)):
-            ids = book.scope.tasks["task"].gather(changed[:5])
-            then = zip(book.content[-1].columns, book.content[-1].column_digests, strict=True)
+        if len(changed := self.changed_tasks(ledger)):
+            ids = ledger.scope.tasks["task"].gather(changed[:5])
+            then = zip(ledger.content[-1].columns, ledger.content[-1].column_digests, strict=True)
             columns = [name for name, digest in then if digest != self._column_digest(name)]
             raise InputError(
                 f"What is shown of {counted(len(changed), 'task')} has changed since they were ordered, in "
                 f"{listed(columns)}: {listed(ids, total=len(changed))}. The job's answers and certificate are about "
                 f"what was there then. Put that back, or {remedy} Add --reworded if they still mean the same."
             )
-        if self.shows_other_columns(book):
+        if self.shows_other_columns(ledger):
             raise InputError(
-                f"The job's answers are about the columns {listed(recorded_columns(book))}, but people would now be "
+                f"The job's answers are about the columns {listed(recorded_columns(ledger))}, but people would now be "
                 f"shown {listed(self.columns) or 'none'}. Name the earlier ones in show, or {remedy}"
             )
 
 
-def recorded_columns(book: Book) -> tuple[str, ...]:
-    return book.content[-1].columns if book.content else ()
+def recorded_columns(ledger: LedgerState) -> tuple[str, ...]:
+    return ledger.content[-1].columns if ledger.content else ()
 
 
-def recorded_digests(book: Book) -> pl.Series:
+def recorded_digests(ledger: LedgerState) -> pl.Series:
     """By task, or null."""
-    rows = records.unpacked(book.content, records.CONTENT).unique("task", keep="last")
-    return pl.repeat(None, len(book.offered), dtype=pl.String, eager=True).scatter(rows["task"], rows["digest"])
+    rows = records.unpacked(ledger.content, records.CONTENT).unique("task", keep="last")
+    return pl.repeat(None, len(ledger.offered), dtype=pl.String, eager=True).scatter(rows["task"], rows["digest"])
 
 
 def task_digests(cells: Mapping[str, pl.Series], columns: Sequence[str], size: int) -> pl.Series:

@@ -13,11 +13,11 @@ from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.output.sheets import data_columns
 from crowdcost.formats.output.writing import whole_file, write_table
 from crowdcost.jobs import labels_file
-from crowdcost.jobs.book import Book
 from crowdcost.jobs.content import recorded_digests, table_digest
 from crowdcost.jobs.events import Delivered
 from crowdcost.jobs.format_1 import is_as_format_1_wrote
-from crowdcost.jobs.office import Office
+from crowdcost.jobs.ledger_state import LedgerState
+from crowdcost.jobs.store import JobStore
 from crowdcost.labels import UNKNOWN, Codes, Floats
 from crowdcost.questionnaire import Questionnaire
 
@@ -26,7 +26,7 @@ from crowdcost.questionnaire import Questionnaire
 class FinalLabels:
     """By task. A label's `source` is the expert, or else the dearest source that gave it."""
 
-    book: Book
+    ledger: LedgerState
     version: int  # Of the job, when they were worked out.
     label: Codes
     confidence: Floats
@@ -34,7 +34,7 @@ class FinalLabels:
 
     def table(self, tasks: pl.DataFrame | None, *, typed: bool = True) -> pl.DataFrame:
         """In the order of the user's list. The columns of `tasks`, a list from `read_tasks`, come last."""
-        scope = self.book.scope
+        scope = self.ledger.scope
         table = scope.tasks.with_columns(*scope.asked.frame(self.label), confidence=self.confidence, source=self.source)
         table = table.drop_nulls("place").sort("place").drop("place")
         own = [] if tasks is None else data_columns(table["task"], tasks, typed=typed)
@@ -48,28 +48,28 @@ def names_beside_labels(columns: list[str], asked: Questionnaire) -> dict[str, s
     return {name: name_beside(name, taken, columns) for name in columns}
 
 
-def final_labels(office: Office) -> FinalLabels:
+def final_labels(store: JobStore) -> FinalLabels:
     # The models take a second to import, which a look at the status should not cost.
-    from crowdcost.buying.certify.outlook import Outlook, one_thread
+    from crowdcost.buying.certify.fitted_model import FittedModel, one_thread
     from crowdcost.buying.certify.unproven import unproven_rationing
 
-    book, version, state = office.snapshot()
+    ledger, version, state = store.snapshot()
     with one_thread():
-        outlook, votes = Outlook.of(state), state.votes
-        rationing, frozen = unproven_rationing(outlook), state.standing.label
-        verdicts = outlook.beliefs.verdicts(outlook.evidence.votes, frozen, rationing.loss, choice=rationing.choice)
+        fitted, votes = FittedModel.of(state), state.votes
+        rationing, frozen = unproven_rationing(fitted), state.standing.label
+        verdicts = fitted.beliefs.verdicts(fitted.evidence.votes, frozen, rationing.loss, choice=rationing.choice)
     answer = state.reference.answer
     by_expert = answer != UNKNOWN
     # A frozen label is what the certificate is about, even if the answers that it came from have been withdrawn.
     label = np.where(by_expert, answer, np.where(frozen == UNKNOWN, verdicts.label, frozen))
     label[label == DECLINED] = UNKNOWN
-    gave = outlook.evidence.source[votes.worker]
+    gave = fitted.evidence.source[votes.worker]
     rows = np.lexsort((state.prices[gave], votes.label == label[votes.task], votes.task))
     source = np.full(votes.tasks, UNKNOWN)
     source[votes.overlap > 0] = gave[rows[votes.starts[1:][votes.overlap > 0] - 1]]
     source[by_expert] = len(state.sources) - 1
     names = pl.Series([one.name for one in state.sources]).gather(pl.Series(source).replace(UNKNOWN, None))
-    return FinalLabels(book, version, label, np.where(by_expert, 1.0, verdicts.confidence), names)
+    return FinalLabels(ledger, version, label, np.where(by_expert, 1.0, verdicts.confidence), names)
 
 
 def labels_digest(ids: pl.Series, label: pl.Series, asked: Questionnaire) -> str:
@@ -77,30 +77,30 @@ def labels_digest(ids: pl.Series, label: pl.Series, asked: Questionnaire) -> str
     return table_digest(as_text(ids), asked.texts_of(label))
 
 
-def deliver(office: Office, final: FinalLabels, tasks: pl.DataFrame | None, path: Path | None) -> None:
+def deliver(store: JobStore, final: FinalLabels, tasks: pl.DataFrame | None, path: Path | None) -> None:
     """Note in the ledger which labels the job ended with, and write them to `path`.
 
     If another process has changed the job since they were worked out, nothing is delivered.
     """
-    book = final.book
-    ids = book.scope.tasks["task"].filter(book.offered)
-    labels = labels_digest(ids, pl.Series(final.label[book.offered]).replace(UNKNOWN, None), book.scope.asked)
-    content = table_digest(as_text(ids), recorded_digests(book).filter(book.offered)) if book.content else None
+    ledger = final.ledger
+    ids = ledger.scope.tasks["task"].filter(ledger.offered)
+    labels = labels_digest(ids, pl.Series(final.label[ledger.offered]).replace(UNKNOWN, None), ledger.scope.asked)
+    content = table_digest(as_text(ids), recorded_digests(ledger).filter(ledger.offered)) if ledger.content else None
 
     def note(digest: str | None) -> bool:
-        event, last = Delivered(labels=labels, content=content, digest=digest), book.delivered
+        event, last = Delivered(labels=labels, content=content, digest=digest), ledger.delivered
         is_noted = last and (last.labels, last.content) == (labels, content) and digest in (None, last.digest)
-        return office.write_after(final.version, [] if is_noted else [event])
+        return store.write_after(final.version, [] if is_noted else [event])
 
     if path is None:
         note(None)
         return
     table = final.table(tasks, typed=False)
-    if not book.written and is_as_format_1_wrote(path, table):
+    if not ledger.written and is_as_format_1_wrote(path, table):
         path.unlink()
     with whole_file(path) as temporary:
         write_table(table, temporary)
         note(digest := file_digest(temporary))
-        labels_file.clear(path.parent, {*book.written, digest})
-    if (delivered := office.book.delivered) is None or delivered.digest != digest:
+        labels_file.clear(path.parent, {*ledger.written, digest})
+    if (delivered := store.ledger.delivered) is None or delivered.digest != digest:
         labels_file.clear(path.parent, {digest})

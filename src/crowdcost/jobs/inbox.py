@@ -12,46 +12,46 @@ from crowdcost.connectors.files import INBOX
 from crowdcost.errors import InputError
 from crowdcost.jobs.answer_files import identified
 from crowdcost.jobs.answers import coded_answers
-from crowdcost.jobs.intake import Origin, sorted_out
-from crowdcost.jobs.office import Office
+from crowdcost.jobs.intake import AnswerOrigin, sorted_out
 from crowdcost.jobs.provenance import Provenance
 from crowdcost.jobs.requests import take
+from crowdcost.jobs.store import JobStore
 
 
-def take_file(office: Office, source: str, delivery: Delivery, display: Display) -> Iterator[str]:
+def take_file(store: JobStore, source: str, delivery: Delivery, display: Display) -> Iterator[str]:
     """Yields what to tell the user."""
-    book, revise = office.book, office.command("revise")
+    ledger, revise = store.ledger, store.command("revise")
     try:
-        provenance = Provenance(identified(delivery, book, source, display), source, book, revise)
+        provenance = Provenance(identified(delivery, ledger, source, display), source, ledger, revise)
         provenance.check()
     except InputError as error:
         raise InputError(f"Took nothing from {delivery.name}. {error}") from None
     delivery = replace(provenance.delivery, faults=(*provenance.delivery.faults, *provenance.undated_rows()))
-    told = take(office, source, delivery, file_origin(delivery, source, books_unordered=False))
+    told = take(store, source, delivery, file_origin(delivery, source, books_unordered=False))
     yield from (told.summary(delivery.name), *delivery.notices, *delivery.faults, *told.notices)
-    if told.corrections and source == book.expert and book.standing.spot_checks:
+    if told.corrections and source == ledger.expert and ledger.standing.spot_checks:
         yield (
             "A spot check counts as an error if any of its answers says so. If the earlier file was never the answer "
             f"of {source}, withdraw it and then put this version back: {revise} --withdraw {shlex.quote(delivery.name)}"
         )
 
 
-def take_at_hand(office: Office, source: str, delivery: Delivery) -> None:
+def take_at_hand(store: JobStore, source: str, delivery: Delivery) -> None:
     """Labels from before the job are about the tasks as they first were."""
-    book, origin = office.book, file_origin(delivery, source, books_unordered=True)
-    if book.files.is_known(source, delivery.name, delivery.digest or ""):
+    ledger, origin = store.ledger, file_origin(delivery, source, books_unordered=True)
+    if ledger.files.is_known(source, delivery.name, delivery.digest or ""):
         return
     answers = delivery.answers.with_columns(**{EDITION: 0}, source=pl.lit(source))
-    if book.editions.has_ended_any and sorted_out(coded_answers(answers, book), book, origin)["is_stale"].any():
+    if ledger.editions.has_ended_any and sorted_out(coded_answers(answers, ledger), ledger, origin)["is_stale"].any():
         raise InputError(
             f"{delivery.name} has new labels at hand for tasks that have been asked again since the job began. Take it "
-            f"out of job.toml, put it in {INBOX}/{source}, and run: {office.command('revise')} --book FILE"
+            f"out of job.toml, put it in {INBOX}/{source}, and run: {store.command('revise')} --book FILE"
         )
-    take(office, source, replace(delivery, answers=answers), origin)
+    take(store, source, replace(delivery, answers=answers), origin)
 
 
-def file_origin(delivery: Delivery, source: str, *, books_unordered: bool) -> Origin:
-    return Origin(
+def file_origin(delivery: Delivery, source: str, *, books_unordered: bool) -> AnswerOrigin:
+    return AnswerOrigin(
         source=source,
         file=delivery.name,
         digest=delivery.digest,

@@ -18,12 +18,12 @@ from crowdcost.jobs.answer_log import (
     WITHDRAWN,
     same_workers,
 )
-from crowdcost.jobs.book import Book
+from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.jobs.records import BOUGHT, CORRECTED, EDITED, HELD
 
 
 @dataclass(frozen=True, kw_only=True)
-class Origin:
+class AnswerOrigin:
     """Where answers come from. By default that is the user's own code, which is taken at its word."""
 
     source: str | None = None
@@ -46,25 +46,25 @@ class Origin:
         )
 
 
-BY_CODE = Origin()
+BY_CODE = AnswerOrigin()
 
 
-def sorted_out(answers: pl.DataFrame, book: Book, origin: Origin) -> pl.DataFrame:
+def sorted_out(answers: pl.DataFrame, ledger: LedgerState, origin: AnswerOrigin) -> pl.DataFrame:
     """From coded answers to the ledger's rows, without the repeats. Each also says if it `differs` or `is_stale`."""
-    earlier = book.log.rows.filter(pl.col("task").is_in(answers["task"].implode()))
+    earlier = ledger.log.rows.filter(pl.col("task").is_in(answers["task"].implode()))
     earlier = earlier.filter(IS_ANSWER, pl.col("validity") != WITHDRAWN)
     answers = answers.cast({"source": earlier.schema["source"]})
     answers = answers.with_columns(is_in_doubt=False)
-    if book.editions.has_ended_any:
-        answers = _dated(answers, earlier, book, origin) if origin.file else _dated_as_told(answers, earlier, book)
+    if ledger.editions.has_ended_any:
+        answers = _dated(answers, earlier, ledger, origin) if origin.file else _dated_as_told(answers, earlier, ledger)
     else:
         answers = answers.with_columns(pl.col("edition").fill_null(0))
     answers = answers.unique([*IDENTITY, "label", "outcome"], keep="first", maintain_order=True).with_row_index("row")
-    cells = records.cells(answers, book.names)
+    cells = records.cells(answers, ledger.names)
     answers = _with_history(answers, earlier, origin).with_columns(
-        *book.agreed_terms(answers),
-        is_stale=pl.col("edition") != pl.Series(book.editions.latest[cells]),
-        is_open=book.open[cells] > 0,
+        *ledger.agreed_terms(answers),
+        is_stale=pl.col("edition") != pl.Series(ledger.editions.latest[cells]),
+        is_open=ledger.open[cells] > 0,
         # A worker who gives two labels at once has bought nothing by the second.
         is_first=IS_LABEL & pl.struct(*IDENTITY, "outcome").is_first_distinct() & ~pl.col("has_label"),
     )
@@ -80,7 +80,7 @@ def sorted_out(answers: pl.DataFrame, book: Book, origin: Origin) -> pl.DataFram
     )
 
 
-def _role(origin: Origin) -> pl.Expr:
+def _role(origin: AnswerOrigin) -> pl.Expr:
     """Null for a repeat."""
     is_first, is_stale, is_repeat = pl.col("is_first"), pl.col("is_stale"), pl.col("is_repeat")
     is_wanted = pl.lit(True) if origin.books_unordered else is_first.cum_sum().over(ASKING) <= pl.col("owed")
@@ -101,30 +101,32 @@ def _role(origin: Origin) -> pl.Expr:
     )
 
 
-def _dated(answers: pl.DataFrame, earlier: pl.DataFrame, book: Book, origin: Origin) -> pl.DataFrame:
+def _dated(answers: pl.DataFrame, earlier: pl.DataFrame, ledger: LedgerState, origin: AnswerOrigin) -> pl.DataFrame:
     """Give a file's rows their editions. One with no key may be old, however new its file looks.
 
     So it answers a task that was asked again only if the user books it. Otherwise it is of the edition that its file
     had answered, or of the first. While it might be meant for the open order, it `is_in_doubt`, and is not paid.
     """
-    cells = records.cells(answers, book.names)
-    latest, is_owed = pl.Series(book.editions.latest[cells]), pl.Series(book.ordered.owed[cells] > 0)
+    cells = records.cells(answers, ledger.names)
+    latest, is_owed = pl.Series(ledger.editions.latest[cells]), pl.Series(ledger.ordered.owed[cells] > 0)
     own = earlier.filter(IS_BOUGHT, file=origin.file).group_by("source", "task").agg(own=pl.col("edition").max())
     rows = answers.join(own, on=["source", "task"], how="left", maintain_order="left")
     implied = pl.col("own").fill_null(0)
     if origin.books_unordered:
         implied = pl.when(is_owed | pl.col("own").is_null()).then(latest).otherwise(implied)
-    is_in_doubt = pl.col("edition").is_null() & (implied != latest) & pl.Series(book.ordered.out[cells] > 0)
+    is_in_doubt = pl.col("edition").is_null() & (implied != latest) & pl.Series(ledger.ordered.out[cells] > 0)
     return rows.with_columns(edition=pl.coalesce("edition", implied), is_in_doubt=is_in_doubt).drop("own")
 
 
-def _dated_as_told(answers: pl.DataFrame, earlier: pl.DataFrame, book: Book) -> pl.DataFrame:
+def _dated_as_told(answers: pl.DataFrame, earlier: pl.DataFrame, ledger: LedgerState) -> pl.DataFrame:
     """What a program tells is for the latest edition, unless it has not asked since that began, or repeats itself."""
-    cells = records.cells(answers, book.names)
-    latest = book.editions.latest[cells].astype(np.int64)
-    was_owed = book.editions.terms(*cells, latest - 1)["owed"].fill_null(0).to_numpy() > 0
-    implied = latest - (was_owed & (not book.editions.is_announced))
-    rows = answers.with_row_index().with_columns(is_owed=(book.ordered.owed[cells] > 0) & book.editions.is_announced)
+    cells = records.cells(answers, ledger.names)
+    latest = ledger.editions.latest[cells].astype(np.int64)
+    was_owed = ledger.editions.terms(*cells, latest - 1)["owed"].fill_null(0).to_numpy() > 0
+    implied = latest - (was_owed & (not ledger.editions.is_announced))
+    rows = answers.with_row_index().with_columns(
+        is_owed=(ledger.ordered.owed[cells] > 0) & ledger.editions.is_announced
+    )
 
     # Rows that match only an answer which no longer holds. They are repeats, unless all answer the new order.
     same = ["source", "task", "worker", "label", "outcome"]
@@ -141,7 +143,7 @@ def _dated_as_told(answers: pl.DataFrame, earlier: pl.DataFrame, book: Book) -> 
     return rows.join(repeats, on="index", how="anti", maintain_order="left").drop("index", "is_owed")
 
 
-def _with_history(answers: pl.DataFrame, earlier: pl.DataFrame, origin: Origin) -> pl.DataFrame:
+def _with_history(answers: pl.DataFrame, earlier: pl.DataFrame, origin: AnswerOrigin) -> pl.DataFrame:
     """What the same worker has said of the same task before."""
     is_paid = IS_BOUGHT & IS_LABEL
     is_from_here = pl.col("file").cast(pl.String).eq_missing(origin.file) & (pl.col("role") != CORRECTED)

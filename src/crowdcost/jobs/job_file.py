@@ -28,9 +28,9 @@ from crowdcost.guideline import Guideline
 from crowdcost.jobs.content import Content
 from crowdcost.jobs.events import TasksListed
 from crowdcost.jobs.ledger import LEDGER, Ledger
-from crowdcost.jobs.office import Office
 from crowdcost.jobs.records import events_of
 from crowdcost.jobs.settings import AIM_KEYS, Scope, Settings, checked_aims
+from crowdcost.jobs.store import JobStore
 from crowdcost.questionnaire import ONLY, Questionnaire
 from crowdcost.sources import Source
 
@@ -106,21 +106,21 @@ def recorded_ids(folder: Path | None) -> list[str]:
     return as_text(pl.read_parquet(lists[-1].rows).drop_nulls("place")["task"]).to_list() if lists else []
 
 
-def check_content(office: Office) -> Display | None:
+def check_content(store: JobStore) -> Display | None:
     """Refuse to speak for tasks that have changed, and else return them.
 
     None if there is no `job.toml`, or if it has another fault, which is left for `run` to explain.
     """
-    folder, book = office.folder, office.book
+    folder, ledger = store.folder, store.ledger
     if folder is None or not (folder / JOB_FILE).exists():
         return None
     try:
         file = read_job_file(folder)
     except InputError:
         return None
-    if book.scope.changed_tasks(file.scope):
+    if ledger.scope.changed_tasks(file.scope):
         return None
-    file.content.check(book, office.command("revise"))
+    file.content.check(ledger, store.command("revise"))
     return file.content.display
 
 

@@ -11,17 +11,17 @@ from crowdcost.buying.reference import DECLINED
 from crowdcost.jobs import events, records
 from crowdcost.jobs.accounts import rounded
 from crowdcost.jobs.agreement import Mismatch, mismatches
-from crowdcost.jobs.book import Book, Revision
+from crowdcost.jobs.ledger_state import LedgerState, Revision
 from crowdcost.jobs.notices import disputed_tasks, loose_ends, next_steps
-from crowdcost.jobs.office import Office
 from crowdcost.jobs.proof import Proof, bounds_of, certificate_of, targets_of
+from crowdcost.jobs.store import JobStore
 from crowdcost.labels import UNKNOWN
 
 State: TypeAlias = Literal["new", "waiting", "ready", "done", "stopped"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Decline:
+class SourceDrift:
     """From `round` on, the share `after` of a source's labels agreed with others, where `before` was expected.
 
     `against` says with which: the task's earlier `labels`, or the `expert`.
@@ -51,7 +51,7 @@ class Progress(Proof):
     sources: pl.DataFrame
     steps: tuple[str, ...]
     notices: tuple[str, ...]
-    drift: tuple[Decline, ...]
+    drift: tuple[SourceDrift, ...]
     mismatches: tuple[Mismatch, ...]
     disputed: int
     revisions: tuple[Revision, ...]
@@ -59,85 +59,87 @@ class Progress(Proof):
     updated: str
 
 
-def progress(office: Office) -> Progress:
-    notices, book = tuple(loose_ends(office)), office.book
-    size, spent, state = int(book.offered.sum()), book.total_spent, state_of(book)
-    standing = book.standing if book.expert else None
-    targets = targets_of(book, standing)
+def progress(store: JobStore) -> Progress:
+    notices, ledger = tuple(loose_ends(store)), store.ledger
+    size, spent, state = int(ledger.offered.sum()), ledger.total_spent, state_of(ledger)
+    standing = ledger.standing if ledger.expert else None
+    targets = targets_of(ledger, standing)
     return Progress(
-        job=book.started.id,
+        job=ledger.started.id,
         state=state,
         size=size,
-        unlabelled=_unlabelled(book),
-        rounds=len(book.rounds),
+        unlabelled=_unlabelled(ledger),
+        rounds=len(ledger.rounds),
         spent=spent,
-        unconfirmed=book.unconfirmed,
-        pilot_price=book.offer.price,
-        quote=Quote(spent, spent, spent) if state == "done" else quote_of(book.offer, book),
-        experts_alone=_expert_price(book) * size if book.expert else None,
-        approved=book.approved.up_to if book.approved and book.approved.stage == "job" else None,
+        unconfirmed=ledger.unconfirmed,
+        pilot_price=ledger.offer.price,
+        quote=Quote(spent, spent, spent) if state == "done" else quote_of(ledger.offer, ledger),
+        experts_alone=_expert_price(ledger) * size if ledger.expert else None,
+        approved=ledger.approved.up_to if ledger.approved and ledger.approved.stage == "job" else None,
         sources=pl.DataFrame(
             {
-                "source": book.names,
-                "labels": book.accounts.labels.copy(),
-                "spent": [rounded(amount) for amount in book.accounts.spent],
-                "open": book.open.sum(axis=1),
-                "blocked": [len(book.blocked(name)) for name in book.names],
+                "source": ledger.names,
+                "labels": ledger.accounts.labels.copy(),
+                "spent": [rounded(amount) for amount in ledger.accounts.spent],
+                "open": ledger.open.sum(axis=1),
+                "blocked": [len(ledger.blocked(name)) for name in ledger.names],
             }
         ),
-        steps=tuple(next_steps(book)),
+        steps=tuple(next_steps(ledger)),
         notices=notices,
-        drift=tuple(Decline(**drift.model_dump()) for drift in book.offer.drifts),
-        mismatches=mismatches(book),
-        disputed=len(disputed_tasks(book)),
-        revisions=tuple(book.revisions),
+        drift=tuple(SourceDrift(**drift.model_dump()) for drift in ledger.offer.drifts),
+        mismatches=mismatches(ledger),
+        disputed=len(disputed_tasks(ledger)),
+        revisions=tuple(ledger.revisions),
         certified=bool(standing and standing.is_certified),
         targets=targets,
         bounds=bounds_of(targets),
-        certificate=certificate_of(book, standing) if standing else None,
-        updated=book.last_change,
+        certificate=certificate_of(ledger, standing) if standing else None,
+        updated=ledger.last_change,
     )
 
 
-def state_of(book: Book) -> State:
-    if book.open.any():
-        return "waiting" if _can_go_on(book) else "stopped"
-    if not book.has_ended:
-        return "ready" if book.rounds else "new"
-    if book.expert:
-        return "done" if book.standing.is_certified else "stopped"
+def state_of(ledger: LedgerState) -> State:
+    if ledger.open.any():
+        return "waiting" if _can_go_on(ledger) else "stopped"
+    if not ledger.has_ended:
+        return "ready" if ledger.rounds else "new"
+    if ledger.expert:
+        return "done" if ledger.standing.is_certified else "stopped"
     # With no expert, only the forecast can tell that the budget fell short.
-    return "stopped" if book.offer.quote and book.offer.quote.cost > (book.budget or np.inf) else "done"
+    return "stopped" if ledger.offer.quote and ledger.offer.quote.cost > (ledger.budget or np.inf) else "done"
 
 
-def quote_of(offer: events.Offer, book: Book) -> Quote | None:
+def quote_of(offer: events.Offer, ledger: LedgerState) -> Quote | None:
     """No part of it is below what has been spent or ordered since. A target that no money can reach has none."""
-    if not book.is_in_reach or _has_ended_for_want_of_answers(book):
+    if not ledger.is_in_reach or _has_ended_for_want_of_answers(ledger):
         return None
-    return records.quote_in(offer, rounded(book.total_spent + book.cost_of(book.open)))
+    return records.quote_in(offer, rounded(ledger.total_spent + ledger.cost_of(ledger.open)))
 
 
-def _has_ended_for_want_of_answers(book: Book) -> bool:
+def _has_ended_for_want_of_answers(ledger: LedgerState) -> bool:
     """And not for want of money."""
-    if not (book.has_ended and book.expert and book.standing.given_up):
+    if not (ledger.has_ended and ledger.expert and ledger.standing.given_up):
         return False
-    has_money = book.total_spent + book.prices[-1] <= (book.budget or np.inf)
-    return bool(has_money and book.offer.stage != "sample")
+    has_money = ledger.total_spent + ledger.prices[-1] <= (ledger.budget or np.inf)
+    return bool(has_money and ledger.offer.stage != "sample")
 
 
-def _can_go_on(book: Book) -> bool:
+def _can_go_on(ledger: LedgerState) -> bool:
     """A call needs money for the most that it can cost, so a source can run out before its open labels do."""
-    short = [code for code, name in enumerate(book.names) if book.calls.get(name, events.NO_CALLS).out_of_money]
-    is_out = (bool(short) and book.ordered.out.any()) or any(map(book.receipt, book.names))
-    return bool(is_out or not np.isin(book.wanted()[0], short).all())
+    short = [code for code, name in enumerate(ledger.names) if ledger.calls.get(name, events.NO_CALLS).out_of_money]
+    is_out = (bool(short) and ledger.ordered.out.any()) or any(map(ledger.receipt, ledger.names))
+    return bool(is_out or not np.isin(ledger.wanted()[0], short).all())
 
 
-def _unlabelled(book: Book) -> int:
-    answer, has_label = book.reference.answer, book.standing.label != UNKNOWN
-    has_label[book.log.labels(but=book.expert)["task"].to_numpy()] = True
-    has_label[book.log.superseded(book.expert)["task"].to_numpy()] = True
-    return int((book.offered & ((answer == DECLINED) | ((answer == UNKNOWN) & ~has_label))).sum())
+def _unlabelled(ledger: LedgerState) -> int:
+    answer, has_label = ledger.reference.answer, ledger.standing.label != UNKNOWN
+    has_label[ledger.log.labels(but=ledger.expert)["task"].to_numpy()] = True
+    has_label[ledger.log.superseded(ledger.expert)["task"].to_numpy()] = True
+    return int((ledger.offered & ((answer == DECLINED) | ((answer == UNKNOWN) & ~has_label))).sum())
 
 
-def _expert_price(book: Book) -> float:
-    return float(book.prices[-1]) if book.names[-1] in book.settings.metered else book.settings.sources[-1].price
+def _expert_price(ledger: LedgerState) -> float:
+    return (
+        float(ledger.prices[-1]) if ledger.names[-1] in ledger.settings.metered else ledger.settings.sources[-1].price
+    )

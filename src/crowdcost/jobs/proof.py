@@ -8,8 +8,8 @@ import numpy as np
 from crowdcost.buying.reference import DECLINED
 from crowdcost.buying.standing import Standing
 from crowdcost.jobs.accounts import rounded
-from crowdcost.jobs.book import Book
 from crowdcost.jobs.content import recorded_columns
+from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.labels import UNKNOWN
 
 
@@ -127,8 +127,8 @@ class Proof:
     certificate: Certificate | None
 
 
-def targets_of(book: Book, standing: Standing | None) -> tuple[Bound, ...]:
-    claims, names = book.claims, book.scope.asked.names
+def targets_of(ledger: LedgerState, standing: Standing | None) -> tuple[Bound, ...]:
+    claims, names = ledger.claims, ledger.scope.asked.names
     rates = standing.rates if standing else np.ones(len(claims.claims))
     return tuple(
         Bound(
@@ -156,11 +156,11 @@ def bounds_of(targets: tuple[Bound, ...]) -> dict[str, Any]:
     return bounds
 
 
-def certificate_of(book: Book, standing: Standing) -> Certificate:
-    kinds, names = book.claims.kinds, book.scope.asked.names
+def certificate_of(ledger: LedgerState, standing: Standing) -> Certificate:
+    kinds, names = ledger.claims.kinds, ledger.scope.asked.names
     settled = {
         ":".join(filter(None, [names[claim.question], label])): int(standing.settled[claim.span][claim.target.code])
-        for claim in book.claims.claims
+        for claim in ledger.claims.claims
         if (label := claim.target.label) is not None
     }
     counts = (
@@ -195,14 +195,14 @@ def certificate_of(book: Book, standing: Standing) -> Certificate:
             kinds, standing.rules or [None] * len(kinds), standing.by_rule, standing.by_sample, strict=True
         )
     )
-    reference, delivered = book.reference, book.delivered
-    by_expert = book.offered & (reference.answer != UNKNOWN)
+    reference, delivered = ledger.reference, ledger.delivered
+    by_expert = ledger.offered & (reference.answer != UNKNOWN)
     return Certificate(
-        job=book.started.id,
-        reference=book.names[-1],
-        model=book.settings.identities.get(book.names[-1], {}).get("model"),
-        risk=book.settings.risk,
-        tasks=int(book.offered.sum()),
+        job=ledger.started.id,
+        reference=ledger.names[-1],
+        model=ledger.settings.identities.get(ledger.names[-1], {}).get("model"),
+        risk=ledger.settings.risk,
+        tasks=int(ledger.offered.sum()),
         by_expert=int(by_expert.sum()),
         accepted=int(standing.accepted.sum()),
         spot_checks=standing.spot_checks,
@@ -213,10 +213,10 @@ def certificate_of(book: Book, standing: Standing) -> Certificate:
         declined=int((by_expert & (reference.answer == DECLINED)).sum()),
         by_hand=int((by_expert & ~reference.is_blind).sum()),
         unanswered=standing.given_up,
-        revised_checks=int(book.is_spot_check[np.unique(reference.other_task)].sum()),
-        proof=book.proof,
-        seeded=any(past.is_seeded for past in book.rounds if past.frozen),
+        revised_checks=int(ledger.is_spot_check[np.unique(reference.other_task)].sum()),
+        proof=ledger.proof,
+        seeded=any(past.is_seeded for past in ledger.rounds if past.frozen),
         labels_digest=delivered.labels if delivered else None,
         content_digest=delivered.content if delivered else None,
-        shown=recorded_columns(book),
+        shown=recorded_columns(ledger),
     )

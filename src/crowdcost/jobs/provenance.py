@@ -14,8 +14,8 @@ from crowdcost.formats.columns import named
 from crowdcost.formats.faults import listed
 from crowdcost.formats.output.sheets import ROW_KEY, SOURCE_KEY
 from crowdcost.jobs.answer_log import IS_BOUGHT, IS_LABEL, WITHDRAWN
-from crowdcost.jobs.book import Book
 from crowdcost.jobs.content import recorded_columns
+from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.phrases import counted
 
 _FEWEST_ALIKE = 5  # With fewer rows, two files are often alike by chance.
@@ -27,14 +27,14 @@ class Provenance:
 
     delivery: Delivery
     source: str
-    book: Book
+    ledger: LedgerState
     revise: str
 
     def doubt_of_source(self) -> str | None:
         """A sentence if it seems to be the job's own output, or what the job has taken from another source."""
         if self.delivery.is_marked or self.delivery.answers.is_empty():
             return None
-        if named_sources := (self._sources_named() & set(self.book.names)) - {self.source}:
+        if named_sources := (self._sources_named() & set(self.ledger.names)) - {self.source}:
             return f"Its column source says that it has labels from {listed(sorted(named_sources))}."
         if (original := self._original()) is None:
             return None
@@ -43,18 +43,18 @@ class Provenance:
 
     def check(self) -> None:
         """Refuse a file whose source is in doubt, or that is mostly about tasks that were never ordered from it."""
-        book = self.book
+        ledger = self.ledger
         if doubt := self.doubt_of_source():
             raise InputError(
                 f"{doubt} If this is a copy, remove it; if the other was in the wrong inbox, withdraw that. If they do "
                 f"come from {self.source}, say so in a column named {SOURCE_KEY}, or run: {self._to_book}"
             )
         task = self._rows.filter(pl.col(EDITION).is_null())["task"].to_numpy()
-        unordered = task[~book.is_used[book.names.index(self.source), task]] if len(task) else task
+        unordered = task[~ledger.is_used[ledger.names.index(self.source), task]] if len(task) else task
         if 2 * len(unordered) <= len(self._rows):
             return
-        elsewhere = (book.open[:, unordered] > 0).sum(axis=1)
-        other = book.names[int(elsewhere.argmax())]
+        elsewhere = (ledger.open[:, unordered] > 0).sum(axis=1)
+        other = ledger.names[int(elsewhere.argmax())]
         is_misplaced = 2 * elsewhere.max() > len(unordered)
         remedy = f"Most were ordered from {other}: move it to {INBOX}/{other}." if is_misplaced else "Remove it."
         raise InputError(
@@ -64,9 +64,9 @@ class Provenance:
 
     def undated_rows(self) -> tuple[str, ...]:
         """A sentence if some rows may answer an open order, or else one from before their tasks were asked again."""
-        book, code = self.book, self.book.names.index(self.source)
+        ledger, code = self.ledger, self.ledger.names.index(self.source)
         task = self._rows.filter(pl.col(EDITION).is_null())["task"].to_numpy()
-        if not (count := int(((book.editions.latest[code, task] > 0) & (book.ordered.out[code, task] > 0)).sum())):
+        if not (count := int(((ledger.editions.latest[code, task] > 0) & (ledger.ordered.out[code, task] > 0)).sum())):
             return ()
         return (
             f"The tasks of {counted(count, 'row')} were asked again, and with no {ROW_KEY} those rows may be old "
@@ -79,7 +79,7 @@ class Provenance:
 
     @cached_property
     def _rows(self) -> pl.DataFrame:
-        answers, scope = self.delivery.answers, self.book.scope
+        answers, scope = self.delivery.answers, self.ledger.scope
         if answers.is_empty():
             return pl.DataFrame(schema={"task": pl.Int32, "worker": pl.String, "label": pl.Int32, EDITION: pl.Int16})
         task = find_ids(answers["task"], scope.tasks["task"])
@@ -89,7 +89,7 @@ class Provenance:
         """In a column that is not the tasks' own."""
         echo = self.delivery.echo()
         columns = echo.columns if echo else {}
-        is_tasks_own = named(recorded_columns(self.book), "source") and not named(list(columns), "source_data")
+        is_tasks_own = named(recorded_columns(self.ledger), "source") and not named(list(columns), "source_data")
         column = None if is_tasks_own else named(list(columns), "source")
         return set(columns[column].drop_nulls().unique()) if column else set()
 
@@ -101,7 +101,7 @@ class Provenance:
         rows, same = self._rows.drop_nulls("label"), ["task", "worker"]
         if len(rows) < _FEWEST_ALIKE:
             return None
-        others = self.book.log.rows.filter(IS_BOUGHT, IS_LABEL, pl.col("validity") != WITHDRAWN)
+        others = self.ledger.log.rows.filter(IS_BOUGHT, IS_LABEL, pl.col("validity") != WITHDRAWN)
         others = others.filter(pl.col("source") != self.source)
         by_same_workers = rows.join(others, on=same, how="semi")
         if (

@@ -1,4 +1,4 @@
-"""From a book to the state that the policy sees."""
+"""From the ledger's state to the one that the policy sees."""
 
 from dataclasses import replace
 
@@ -9,7 +9,7 @@ from crowdcost.buying.history import JobState
 from crowdcost.buying.orders import Answers, Order
 from crowdcost.jobs import records
 from crowdcost.jobs.answer_log import IS_LABEL, deciding
-from crowdcost.jobs.book import Book
+from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.labels import UNKNOWN
 from crowdcost.sources import Source, bill
 from crowdcost.streams import Stream
@@ -26,64 +26,64 @@ class Replay:
     more source, which sells nothing, and learns how far to trust them.
     """
 
-    def __init__(self, book: Book) -> None:
-        self._book = book
+    def __init__(self, ledger: LedgerState) -> None:
+        self._ledger = ledger
         self._start()
 
     def _start(self) -> None:
-        book, settings = self._book, self._book.settings
-        self._past_changes, self._earlier = book.past_changes, self._earlier_answers()
+        ledger, settings = self._ledger, self._ledger.settings
+        self._past_changes, self._earlier = ledger.past_changes, self._earlier_answers()
         sources, retired = list(settings.sources), set(settings.retired)
         if len(self._earlier):
             sources.insert(-1, Source(self._earlier["source"][0], price=sources[-1].price))
             retired.add(sources[-2].name)
         self._names = [source.name for source in sources]
-        seed = book.started.seed if settings.seed is None else settings.seed
+        seed = ledger.started.seed if settings.seed is None else settings.seed
         self._state = replace(
-            JobState.empty(book.offered, book.claims, tuple(sources), seed),
+            JobState.empty(ledger.offered, ledger.claims, tuple(sources), seed),
             retired=frozenset(map(self._names.index, retired)),
-            coin_seed=None if settings.seed is None else seed + (book.proof - 1) * _SEEDS_PER_PROOF,
-            earlier_orders=book.earlier_rounds,
+            coin_seed=None if settings.seed is None else seed + (ledger.proof - 1) * _SEEDS_PER_PROOF,
+            earlier_orders=ledger.earlier_rounds,
         )
         self._workers = pl.DataFrame(schema=dict.fromkeys(_PAIR, pl.String))
 
     def state(self) -> tuple[JobState, pl.DataFrame]:
         """The state, and the `source` and `worker` of each worker's code."""
-        book = self._book
-        if book.past_changes != self._past_changes:
+        ledger = self._ledger
+        if ledger.past_changes != self._past_changes:
             self._start()
         labels = self._labels(first_round=len(self._state.rounds))
-        for number in range(len(self._state.rounds), len(book.rounds)):
+        for number in range(len(self._state.rounds), len(ledger.rounds)):
             self._state, self._workers = self._after(number, labels)
-        state, workers = self._after(len(book.rounds), labels)
-        prices = dict(zip(book.names, book.prices.tolist(), strict=True))
-        sources = tuple(replace(one, price=prices.get(one.name, book.prices[-1])) for one in state.sources)
-        surcharge = book.total_spent - bill(sources, state.paid)
-        return replace(state, sources=sources, surcharge=surcharge, revised=book.reference), workers
+        state, workers = self._after(len(ledger.rounds), labels)
+        prices = dict(zip(ledger.names, ledger.prices.tolist(), strict=True))
+        sources = tuple(replace(one, price=prices.get(one.name, ledger.prices[-1])) for one in state.sources)
+        surcharge = ledger.total_spent - bill(sources, state.paid)
+        return replace(state, sources=sources, surcharge=surcharge, revised=ledger.reference), workers
 
     def _labels(self, first_round: int) -> pl.DataFrame:
         """Those that count. Of the experts' answers to a task, that is one."""
-        book = self._book
-        answers = deciding(book.log.current(book.expert)).filter(IS_LABEL)
-        parts = [book.log.labels(but=book.expert), self._earlier, answers]
+        ledger = self._ledger
+        answers = deciding(ledger.log.current(ledger.expert)).filter(IS_LABEL)
+        parts = [ledger.log.labels(but=ledger.expert), self._earlier, answers]
         recent = (part.filter(pl.col("round") >= first_round).select(_COLUMNS) for part in parts)
         return pl.concat(part.cast({"source": pl.String}) for part in recent)
 
     def _earlier_answers(self) -> pl.DataFrame:
         """The experts' superseded labels, under the name of their earlier self."""
-        book, name = self._book, f"{self._book.expert} (earlier)"
-        while name in book.names:
+        ledger, name = self._ledger, f"{self._ledger.expert} (earlier)"
+        while name in ledger.names:
             name += "'"
-        return book.log.superseded(book.expert).with_columns(source=pl.lit(name), worker=pl.lit(name))
+        return ledger.log.superseded(ledger.expert).with_columns(source=pl.lit(name), worker=pl.lit(name))
 
     def _after(self, number: int, labels: pl.DataFrame) -> tuple[JobState, pl.DataFrame]:
         """Round 0 has the answers from before the first order.
 
         Neither the order in which answers came nor their workers' names may sway which label is a task's first.
         """
-        book, state = self._book, self._state
+        ledger, state = self._ledger, self._state
         frame = labels.filter(round=number).with_columns(pl.col("worker").fill_null(pl.col("source")))
-        crowd = frame.filter(pl.col("source").ne_missing(book.expert))
+        crowd = frame.filter(pl.col("source").ne_missing(ledger.expert))
         new = crowd.select(_PAIR).unique().join(self._workers, on=_PAIR, how="anti").sort(_PAIR)
         workers = pl.concat([self._workers, new])
         frame = frame.join(workers.with_row_index("code"), on=_PAIR, how="left").sort("task", "code")
@@ -97,8 +97,8 @@ class Replay:
         )
         if number == 0:
             return state.after(Order(answers.task, answers.source), answers), workers
-        order = book.orders[number - 1]
-        order = replace(order, source=np.array([self._names.index(name) for name in book.names])[order.source])
-        if number > book.doubted_rounds:
-            order = records.with_workers(order, book.rounds[number - 1].event, self._names, workers)
+        order = ledger.orders[number - 1]
+        order = replace(order, source=np.array([self._names.index(name) for name in ledger.names])[order.source])
+        if number > ledger.doubted_rounds:
+            order = records.with_workers(order, ledger.rounds[number - 1].event, self._names, workers)
         return state.after(order, answers), workers

@@ -8,35 +8,35 @@ import polars as pl
 from crowdcost.connectors.base import Delivery, Request
 from crowdcost.errors import InputError
 from crowdcost.jobs.answer_log import IS_LABEL
-from crowdcost.jobs.book import Book
-from crowdcost.jobs.intake import Origin
-from crowdcost.jobs.office import Office, Told
+from crowdcost.jobs.intake import AnswerOrigin
+from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.jobs.sheet_keys import sheet_keys
+from crowdcost.jobs.store import JobStore, Told
 from crowdcost.labels import Offsets
 
 
-def request_for(book: Book, name: str, rows: Offsets) -> Request:
+def request_for(ledger: LedgerState, name: str, rows: Offsets) -> Request:
     """`rows` has the task of each label."""
     task, labels = np.unique(rows, return_counts=True)
     return Request(
-        tasks=pl.DataFrame({"task": book.scope.tasks["task"].gather(task), "labels": labels}),
+        tasks=pl.DataFrame({"task": ledger.scope.tasks["task"].gather(task), "labels": labels}),
         codes=task,
-        heard=partial(_workers, book, name, task),
-        keys=partial(sheet_keys, book, book.names.index(name), task),
-        blocked=book.blocked(name),
+        heard=partial(_workers, ledger, name, task),
+        keys=partial(sheet_keys, ledger, ledger.names.index(name), task),
+        blocked=ledger.blocked(name),
     )
 
 
-def take(office: Office, name: str, delivery: Delivery, origin: Origin) -> Told:
+def take(store: JobStore, name: str, delivery: Delivery, origin: AnswerOrigin) -> Told:
     try:
-        return office.tell(delivery.answers.with_columns(source=pl.lit(name)), origin)
+        return store.tell(delivery.answers.with_columns(source=pl.lit(name)), origin)
     except InputError as error:
         raise InputError(f"Took nothing from {delivery.name}. {error}") from None
 
 
-def _workers(book: Book, name: str, task: Offsets) -> pl.DataFrame:
+def _workers(ledger: LedgerState, name: str, task: Offsets) -> pl.DataFrame:
     is_among = pl.col("task").is_in(pl.Series(task, dtype=pl.Int32).implode())
-    rows = book.log.current(name).filter(IS_LABEL, is_among).unique(["task", "worker"], maintain_order=True)
+    rows = ledger.log.current(name).filter(IS_LABEL, is_among).unique(["task", "worker"], maintain_order=True)
     return pl.DataFrame(
-        {"task": book.scope.tasks["task"].gather(rows["task"]), "worker": rows["worker"].fill_null(name)}
+        {"task": ledger.scope.tasks["task"].gather(rows["task"]), "worker": rows["worker"].fill_null(name)}
     )

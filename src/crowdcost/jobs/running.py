@@ -18,14 +18,14 @@ from crowdcost.formats.faults import Faults, listed
 from crowdcost.jobs import events, records
 from crowdcost.jobs.answers import as_arriving
 from crowdcost.jobs.approvals import MARGIN, approves_open, approves_order
-from crowdcost.jobs.calling import drop_receipt, past_of, purse_for, record
+from crowdcost.jobs.calling import drop_receipt, past_of, record, spending_limits
 from crowdcost.jobs.inbox import take_file
-from crowdcost.jobs.intake import BY_CODE, Origin
+from crowdcost.jobs.intake import BY_CODE, AnswerOrigin
 from crowdcost.jobs.ledger import LEDGER
-from crowdcost.jobs.office import Office
 from crowdcost.jobs.open_orders import count_in
 from crowdcost.jobs.posting import link_of, synchronise, withdraw
 from crowdcost.jobs.requests import request_for, take
+from crowdcost.jobs.store import JobStore
 from crowdcost.labels import Offsets
 from crowdcost.phrases import counted, money
 
@@ -53,7 +53,7 @@ class Run:
     `notify` gets notices, and `placed` the number of labels that each source has just been asked for.
     """
 
-    office: Office
+    store: JobStore
     connectors: Mapping[str, AnyConnector]
     display: Display
     confirm: Callable[[], bool]
@@ -70,10 +70,10 @@ class Run:
         for name in give_up:
             self._give_up(name)
         while True:
-            book = self.office.advance(lambda proposal: approves_order(self.office, proposal, self._agrees))
+            ledger = self.store.advance(lambda proposal: approves_order(self.store, proposal, self._agrees))
             # A batch is paid for, so it is waited for.
-            retired = [name for name in book.settings.retired if not book.receipt(name)]
-            if unanswered := [name for name in retired if book.open[book.names.index(name)].any()]:
+            retired = [name for name in ledger.settings.retired if not ledger.receipt(name)]
+            if unanswered := [name for name in retired if ledger.open[ledger.names.index(name)].any()]:
                 for name in unanswered:
                     self._give_up(name)
             elif self._use_held_answers():
@@ -86,14 +86,14 @@ class Run:
 
     def is_worth_waiting(self) -> bool:
         """Whether anything that is open may still come by itself."""
-        book = self.office.book
+        ledger = self.store.ledger
         return any(
-            labels.any() and name not in self.rest.stuck for name, labels in zip(book.names, book.open, strict=True)
+            labels.any() and name not in self.rest.stuck for name, labels in zip(ledger.names, ledger.open, strict=True)
         )
 
     def _agrees(self) -> bool:
         for name, connector in self.connectors.items():
-            is_active = name not in self.office.book.settings.retired
+            is_active = name not in self.store.ledger.settings.retired
             if is_active and isinstance(connector, Caller) and connector.terms and connector.terms.prices:
                 self._notify_once(connector.terms.prices)
         return self.confirm()
@@ -101,40 +101,40 @@ class Run:
     def _give_up(self, name: str) -> None:
         if isinstance(platform := self.connectors[name], Platform):
             self._withdraw(name, platform)
-        if self.office.book.receipt(name):
-            drop_receipt(self.office, name)
+        if self.store.ledger.receipt(name):
+            drop_receipt(self.store, name)
             self.notify(f"The batch at {name} will not be collected. Cancel it there, or it may still be billed.")
-        tasks = self.office.close(name)
+        tasks = self.store.close(name)
         self.notify(
             f"Gave up waiting for {name} on {counted(tasks, 'task')}." if tasks else f"Nothing is open at {name}."
         )
 
     def _use_held_answers(self) -> bool:
         """An answer that came unasked is not bought again once the job does want it. Returns whether there was any."""
-        book = self.office.book
-        held = book.log.unbooked()
-        held, used = held.filter(book.open[records.cells(held, book.names)] > 0), 0
+        ledger = self.store.ledger
+        held = ledger.log.unbooked()
+        held, used = held.filter(ledger.open[records.cells(held, ledger.names)] > 0), 0
         for (source, file), rows in held.group_by("source", "file", maintain_order=True):
-            origin = Origin(source=source, file=file, books_unordered=False)
-            used += self.office.keep(as_arriving(rows), origin).new
+            origin = AnswerOrigin(source=source, file=file, books_unordered=False)
+            used += self.store.keep(as_arriving(rows), origin).new
         if used:
             self.notify(f"Used {counted(used, 'answer')} that came before they were ordered.")
         return bool(used)
 
     def _restore_orders(self) -> None:
-        book = self.office.book
-        for dispatch, left in book.ordered.outstanding():
-            name = book.names[dispatch.source]
+        ledger = self.store.ledger
+        for dispatch, left in ledger.ordered.outstanding():
+            name = ledger.names[dispatch.source]
             connector = self.connectors.get(name)
             if not isinstance(connector, Files) or not dispatch.note:
                 continue
-            if notice := connector.restore(request_for(book, name, left), dispatch.key):
+            if notice := connector.restore(request_for(ledger, name, left), dispatch.key):
                 self.notify(notice)
 
     def _withdraw(self, name: str, platform: Platform) -> None:
         """Before the ledger closes the labels: or else answers there would be bought again, and people work on."""
         with suppress(Gone), self._pausing(name):
-            withdraw(self.office, name, platform, self._notify_once)
+            withdraw(self.store, name, platform, self._notify_once)
         if name in self.rest.sources:
             raise InputError(
                 f"The job has not given up on {name}, since answers may be waiting there. Try again when its server is "
@@ -143,15 +143,15 @@ class Run:
 
     def _check_ledger(self) -> None:
         """A job that had forgotten its orders would place them again, and toss its coins again."""
-        folder = self.office.folder
-        if folder and (later := sheets_after(folder, len(self.office.book.rounds))):
+        folder = self.store.folder
+        if folder and (later := sheets_after(folder, len(self.store.ledger.rounds))):
             raise InputError(
                 f"{LEDGER} knows nothing of {listed(later, 3)}, so it was deleted, or is an older copy. Put the latest "
                 "one back. If those orders were never placed, move them away."
             )
 
     def _collect(self, give_up: tuple[str, ...] = ()) -> None:
-        faults, unread, folder, book = Faults(), Faults(), self.office.folder, self.office.book
+        faults, unread, folder, ledger = Faults(), Faults(), self.store.folder, self.store.ledger
         inbox = sorted((folder / INBOX).glob("*")) if folder else []
         if stray := [path.name for path in inbox if path.name not in self.connectors and not is_litter(path.name)]:
             example = f"{INBOX}/{next(iter(self.connectors))}"
@@ -162,7 +162,7 @@ class Run:
                     self._collect_batch(name, connector)
             elif not isinstance(connector, Platform):
                 self._collect_files(name, connector, unread)
-            elif name not in (*give_up, *book.settings.retired):  # Those get a last look instead.
+            elif name not in (*give_up, *ledger.settings.retired):  # Those get a last look instead.
                 with faults.collecting():
                     self._synchronise(name, connector)
         faults.raise_any()
@@ -172,23 +172,23 @@ class Run:
             raise Unread(str(error)) from None
 
     def _collect_files(self, name: str, connector: Connector, faults: Faults) -> None:
-        book = self.office.book
-        waiting = book.ordered.out[book.names.index(name)]
-        request = request_for(book, name, np.repeat(np.arange(len(waiting)), waiting))
-        for delivery in connector.collect(request, lambda *file: self.office.book.files.is_known(name, *file)):
+        ledger = self.store.ledger
+        waiting = ledger.ordered.out[ledger.names.index(name)]
+        request = request_for(ledger, name, np.repeat(np.arange(len(waiting)), waiting))
+        for delivery in connector.collect(request, lambda *file: self.store.ledger.files.is_known(name, *file)):
             with faults.collecting():
                 if isinstance(delivery, InputError):
                     raise delivery
                 if delivery.digest is None:
-                    take(self.office, name, delivery, BY_CODE)
+                    take(self.store, name, delivery, BY_CODE)
                     continue
-                for notice in take_file(self.office, name, delivery, self.display):
+                for notice in take_file(self.store, name, delivery, self.display):
                     self.notify(notice)
 
     def _synchronise(self, name: str, platform: Platform) -> None:
         if name not in self.rest.sources:
             with self._pausing(name):
-                synchronise(self.office, name, platform, self._notify_once)
+                synchronise(self.store, name, platform, self._notify_once)
 
     def _notify_once(self, notice: str) -> None:
         if notice not in self._said:
@@ -196,9 +196,9 @@ class Run:
             self.notify(notice)
 
     def _collect_batch(self, name: str, caller: Caller) -> None:
-        if name not in self.rest.sources and (receipt := self.office.book.receipt(name)):
+        if name not in self.rest.sources and (receipt := self.store.ledger.receipt(name)):
             with self._pausing(name):
-                record(self.office, name, caller.collect(receipt, past_of(self.office.book, name)), self.notify)
+                record(self.store, name, caller.collect(receipt, past_of(self.store.ledger, name)), self.notify)
 
     @contextmanager
     def _pausing(self, name: str) -> Iterator[None]:
@@ -214,9 +214,9 @@ class Run:
     def _send(self) -> bool:
         """Orders go out first, so that people can work while the calls are made."""
         due = self._due()
-        if not due or not approves_open(self.office, self._agrees):
+        if not due or not approves_open(self.store, self._agrees):
             return False
-        now, before, ordered = len(self.office.book.rounds), len(self.office.book.ordered.dispatches), {}
+        now, before, ordered = len(self.store.ledger.rounds), len(self.store.ledger.ordered.dispatches), {}
         for name, rows in due.items():
             with self._pausing(name):
                 if not isinstance(connector := self.connectors[name], Caller):
@@ -226,7 +226,7 @@ class Run:
         if ordered:
             self.placed(ordered)
         if any(isinstance(self.connectors[name], Caller) for name in due):  # Calls can take hours.
-            for sent in self.office.book.ordered.dispatches[before:]:
+            for sent in self.store.ledger.ordered.dispatches[before:]:
                 if sent.note:
                     self.notify(sent.note)
         for name in due:
@@ -237,47 +237,47 @@ class Run:
 
     def _due(self) -> dict[str, Offsets]:
         """By source, the task of each label that the budget covers and that nobody has been asked for."""
-        book = self.office.book
-        source, task = book.wanted()
-        covered = np.zeros_like(book.open)
+        ledger = self.store.ledger
+        source, task = ledger.wanted()
+        covered = np.zeros_like(ledger.open)
         count_in(covered, source, task, 1)
-        due = np.maximum(covered - book.ordered.out, 0)
+        due = np.maximum(covered - ledger.ordered.out, 0)
         return {
             name: np.repeat(np.arange(len(labels)), labels)
-            for name, labels in zip(book.names, due, strict=True)
-            if labels.any() and name not in self.rest.sources and not book.receipt(name)
+            for name, labels in zip(ledger.names, due, strict=True)
+            if labels.any() and name not in self.rest.sources and not ledger.receipt(name)
         }
 
     def _place(self, name: str, connector: Connector | Platform, rows: Offsets) -> None:
-        book = self.office.book
+        ledger = self.store.ledger
         # A larger budget, or asking again, can release a further part of the same round.
-        now, source = len(book.rounds), book.names.index(name)
-        part = 1 + len({sent.key for sent in book.ordered.dispatches if (sent.round, sent.source) == (now, source)})
+        now, source = len(ledger.rounds), ledger.names.index(name)
+        part = 1 + len({sent.key for sent in ledger.ordered.dispatches if (sent.round, sent.source) == (now, source)})
         key = f"{now:02}{f'.{part}' * (part > 1)}-{name}"
-        request = request_for(book, name, rows)
+        request = request_for(ledger, name, rows)
         if isinstance(connector, Platform):
-            note = connector.prepare(request, link_of(self.office, name))
+            note = connector.prepare(request, link_of(self.store, name))
         else:
             note = connector.send(request, key)
         tasks = records.packed(pl.DataFrame({"task": rows}), records.SENT)
-        self.office.write(lambda _: [events.Sent(source=name, key=key, note=note, rows=tasks)])
+        self.store.write(lambda _: [events.Sent(source=name, key=key, note=note, rows=tasks)])
         if isinstance(connector, Platform):
             self._synchronise(name, connector)
 
     def _call(self, name: str, caller: Caller) -> None:
-        book, purse = self.office.book, purse_for(self.office.book, name)
-        if purse.approved < purse.price and not approves_open(self.office, self._agrees):
+        ledger, limits = self.store.ledger, spending_limits(self.store.ledger, name)
+        if limits.approved < limits.price and not approves_open(self.store, self._agrees):
             self.rest.sources.update(self.connectors)  # An earlier source has cost more than was expected.
         if (rows := self._due().get(name)) is None:
             return
-        own, request = book.names.index(name), request_for(book, name, rows)
-        steps = caller.call(request, purse_for(book, name), past_of(book, name))
+        own, request = ledger.names.index(name), request_for(ledger, name, rows)
+        steps = caller.call(request, spending_limits(ledger, name), past_of(ledger, name))
         with self._pausing(name):
-            replies, book = record(self.office, name, steps, self.notify), self.office.book
-            if not (replies or book.receipt(name)) or book.calls[name].out_of_money:
+            replies, ledger = record(self.store, name, steps, self.notify), self.store.ledger
+            if not (replies or ledger.receipt(name)) or ledger.calls[name].out_of_money:
                 self.rest.sources.add(name)
-        book = self.office.book
-        has_more = name not in self.rest.sources and book.ordered.unsent[own].any()
-        if has_more and book.prices[own] > purse.price * (1 + MARGIN):
-            real, expected = (money(price, book.settings.currency) for price in (book.prices[own], purse.price))
+        ledger = self.store.ledger
+        has_more = name not in self.rest.sources and ledger.ordered.unsent[own].any()
+        if has_more and ledger.prices[own] > limits.price * (1 + MARGIN):
+            real, expected = (money(price, ledger.settings.currency) for price in (ledger.prices[own], limits.price))
             self.notify(f"A call to {name} costs about {real}, where {expected} was expected.")

@@ -6,15 +6,15 @@ is cut short, or counted up by dragging, is no other row's.
 
 import polars as pl
 
-from crowdcost.jobs.book import Book
+from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.labels import Offsets
 
 _KEY = r"(?i)^t(?<task>[0-9]{1,9})-v(?<edition>[0-9]{1,4})-j(?<job>[0-9a-f]+)$"
 
 
-def sheet_keys(book: Book, source: int, task: Offsets) -> pl.Series:
-    parts = pl.DataFrame({"task": task, "edition": book.editions.latest[source, task]})
-    return parts.select(pl.format("t{}-v{}-j{}", "task", "edition", pl.lit(book.started.id))).to_series()
+def sheet_keys(ledger: LedgerState, source: int, task: Offsets) -> pl.Series:
+    parts = pl.DataFrame({"task": task, "edition": ledger.editions.latest[source, task]})
+    return parts.select(pl.format("t{}-v{}-j{}", "task", "edition", pl.lit(ledger.started.id))).to_series()
 
 
 def parsed_keys(keys: pl.Series) -> pl.DataFrame:

@@ -6,8 +6,8 @@ from time import sleep
 from crowdcost.connectors.callers import RUN_AGAIN
 from crowdcost.jobs.ledger import Busy
 from crowdcost.jobs.notices import next_steps
-from crowdcost.jobs.office import Office
 from crowdcost.jobs.running import Rest, Unread
+from crowdcost.jobs.store import JobStore
 
 POLL, _LONGEST = 30.0, 3_600  # Seconds.
 
@@ -15,8 +15,8 @@ POLL, _LONGEST = 30.0, 3_600  # Seconds.
 class Watch:
     """Its `notify` leaves out what the last poll has said already."""
 
-    def __init__(self, office: Office, poll: float, notify: Callable[[str], None]) -> None:
-        self._office, self._poll, self._notify = office, poll, notify
+    def __init__(self, store: JobStore, poll: float, notify: Callable[[str], None]) -> None:
+        self._store, self._poll, self._notify = store, poll, notify
         self._said, self._saying = set[str](), set[str]()
         self._orders: object = None
 
@@ -29,7 +29,7 @@ class Watch:
         """`run` returns None when there is nothing to wait for. It holds no lock in between."""
         delay, is_first = self._poll, True
         while True:
-            in_doubt, rest = self._office.book.unconfirmed, Rest()
+            in_doubt, rest = self._store.ledger.unconfirmed, Rest()
             try:
                 if (found := run()) is None:
                     return
@@ -40,15 +40,15 @@ class Watch:
                 self.notify(f"{fault}\nNothing more is ordered meanwhile.")
             self._tell_steps()
             # Calls that get no reply may be billed, so a server that hangs is asked less and less often.
-            delay = min(2 * delay, _LONGEST) if self._office.book.unconfirmed > in_doubt else self._poll
+            delay = min(2 * delay, _LONGEST) if self._store.ledger.unconfirmed > in_doubt else self._poll
             sleep(max(self._poll, delay, min(rest.seconds, _LONGEST)))
             self._said, self._saying, is_first = self._saying, set(), False
 
     def _tell_steps(self) -> None:
-        book = self._office.book
-        orders = len(book.rounds), len(book.ordered.dispatches), [*map(book.receipt, book.names)]
+        ledger = self._store.ledger
+        orders = len(ledger.rounds), len(ledger.ordered.dispatches), [*map(ledger.receipt, ledger.names)]
         if orders != self._orders:
             self._orders = orders
-            for step in next_steps(book):
+            for step in next_steps(ledger):
                 self.notify(step)
             self._notify(f"Waiting, with a look every {self._poll:g} s. Ctrl-C loses nothing.")

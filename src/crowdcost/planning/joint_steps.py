@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 
-from crowdcost.buying.policies.base import Step
+from crowdcost.buying.policies.base import Instruction
 from crowdcost.buying.policies.experts import ExpertsAlone
 from crowdcost.buying.policies.fixed import Fixed
 from crowdcost.formats.question_names import as_questions
@@ -29,7 +29,7 @@ def with_joint_steps(option: JointOption, terms: Mapping[str, Terms], pilot: Pil
     return replace(option, questions=parts, steps=tuple(_steps(option, terms, pilot, tags)))
 
 
-def _steps(option: JointOption, terms: Mapping[str, Terms], pilot: PilotFiles, tags: bool) -> list[Step]:
+def _steps(option: JointOption, terms: Mapping[str, Terms], pilot: PilotFiles, tags: bool) -> list[Instruction]:
     if option.method is None:
         return list(ExpertsAlone().steps)
     aims = {name: own.goals.aims if own.goals else Aims() for name, own in terms.items()}
@@ -37,7 +37,7 @@ def _steps(option: JointOption, terms: Mapping[str, Terms], pilot: PilotFiles, t
     for number, (name, own) in enumerate(aims.items(), 1):
         if own.costs:
             files[name] = f"costs-{number}.csv"
-            steps.append(Step(f"Save what each mistake on {name} costs.", costs_command(own.costs, files[name])))
+            steps.append(Instruction(f"Save what each mistake on {name} costs.", costs_command(own.costs, files[name])))
     errors = {name: exact_target(own) for name, own in terms.items() if own.target_error}
     rates = [word for name, own in aims.items() for word in class_flags(own, f"{name}:")]
     balanced = [*_flag("--target-error", {name: errors[name] for name in errors if aims[name].by_class}), *rates]
@@ -45,17 +45,17 @@ def _steps(option: JointOption, terms: Mapping[str, Terms], pilot: PilotFiles, t
     orders = [f"--classes={name}={as_csv(own.order)}" for name, own in aims.items() if own.order and not tags]
     priced = [*tolerance, *_flag("--costs", files), *orders * (not pilot.files)]
     stakes = shlex.join(["--method", option.method, *balanced, *priced])
-    steps += [Step(step.action.format_map(blanks)) for step in Fixed(int(option.overlap)).steps]
+    steps += [Instruction(step.action.format_map(blanks)) for step in Fixed(int(option.overlap)).steps]
     is_named = terms[next(iter(terms))].method == option.method  # A user's own method has no name on the command line.
     if option.expert_share:
         shares = {name: share(one.expert_share, 6) for name, one in option.questions.items() if one.expert_share}
         experts = expert_tasks(option.expert_share, next(iter(terms.values())).tasks)
         command = f"crowdcost next {blanks['job']} {stakes} {shlex.join(_flag('--expert-share', shares))}"
         action = f"Send about {experts:,} tasks to experts, and save their answers as experts.csv."
-        steps.append(Step(action, f"{command} -o for-experts.csv" if is_named else None))
+        steps.append(Instruction(action, f"{command} -o for-experts.csv" if is_named else None))
     answers = " --expert experts.csv" * bool(option.expert_share)
     command = f"crowdcost aggregate {blanks['files']}{answers} {stakes} -o {blanks['final']}"
-    steps.append(Step("Combine the labels.", command if is_named else None))
+    steps.append(Instruction("Combine the labels.", command if is_named else None))
 
     questions = _with_value("--questions", as_questions(terms))
     layout = ["--tags", f"--classes={as_csv(list(terms))}"] if tags else [*questions, *orders]
@@ -63,7 +63,7 @@ def _steps(option: JointOption, terms: Mapping[str, Terms], pilot: PilotFiles, t
     targets = [*_flag("--target-error", errors), *rates] or ["--size", "400"]
     flags = shlex.join([*layout, *targets, *measures])
     audited = blanks["audited"] + audited_answers(next(iter(terms.values())), answers)
-    return [*steps, Step(AUDIT, f"crowdcost audit {audited} {flags} -o sample.csv")]
+    return [*steps, Instruction(AUDIT, f"crowdcost audit {audited} {flags} -o sample.csv")]
 
 
 def _flag(flag: str, values: Mapping[str, str]) -> list[str]:

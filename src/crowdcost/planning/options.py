@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from crowdcost.buying.policies.base import CrowdPolicy, Step
+from crowdcost.buying.policies.base import CrowdPolicy, Instruction
 from crowdcost.buying.policies.cascade import Ask, Cascade
 from crowdcost.buying.policies.experts import Escalate, ExpertsAlone
 from crowdcost.buying.policies.fixed import Fixed
@@ -46,7 +46,7 @@ class Option:
     low: float
     high: float
     verdict: Verdict
-    steps: tuple[Step, ...] = ()
+    steps: tuple[Instruction, ...] = ()
     asks: tuple[Ask, ...] = ()
     targets: tuple[Assessment, ...] = ()
     _purchase: Purchase | None = field(default=None, repr=False, compare=False)

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from crowdcost.buying.certify.cost_forecast import CostForecast
+from crowdcost.buying.certify.fitted_model import FittedModel, one_thread
 from crowdcost.buying.certify.frontier import at
-from crowdcost.buying.certify.outlook import Outlook, one_thread
 from crowdcost.buying.certify.pilot import first_step
-from crowdcost.buying.certify.prospect import Prospect
 from crowdcost.buying.claims import Claims
 from crowdcost.buying.defaults import FIRST_ROUNDS, USUAL_RISK
 from crowdcost.buying.history import JobState
@@ -70,9 +70,9 @@ def job_quote(pilot: Votes, terms: Terms, seed: int) -> JobQuote | None:
     labels, rest = 0.0, np.zeros(1)
     if is_open.any():
         with one_thread():
-            prospect = Prospect.of(Outlook.of(state, FIRST_ROUNDS - bool(order)), is_open, USUAL_RISK)
-        ahead, rest = prospect.costs.frontier, prospect.scenarios
-        labels = at(ahead.place(prospect.allowance.sum()), ahead.spend.sum(axis=0))
+            forecast = CostForecast.of(FittedModel.of(state, FIRST_ROUNDS - bool(order)), is_open, USUAL_RISK)
+        ahead, rest = forecast.costs.frontier, forecast.scenarios
+        labels = at(ahead.place(forecast.allowance.sum()), ahead.spend.sum(axis=0))
     low, cost, high = (paid.sum() + np.quantile(rest, [0.05, 0.5, 0.95])).tolist()
     whole = 1.1 * size * expert.price  # A job that does badly soon hands over to the experts.
     low, high = cost * (low / cost) ** WIDENING, max(min(cost * (high / cost) ** WIDENING, whole), high)

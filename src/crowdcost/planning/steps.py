@@ -11,7 +11,7 @@ from itertools import chain, count, pairwise
 from pathlib import PurePath
 
 from crowdcost.buying.policies.adaptive import ROUND
-from crowdcost.buying.policies.base import Step
+from crowdcost.buying.policies.base import Instruction
 from crowdcost.formats.costs import Cost
 from crowdcost.phrases import chosen, plain_number, share
 from crowdcost.planning.options import Option, assessments, expert_tasks, policies_of
@@ -83,28 +83,28 @@ def with_steps(option: Option, terms: Terms, pilot: PilotFiles) -> Option:
     blanks |= purchase_step_blanks(option) | {"exact_target": exact_target(terms)}
     blanks["audit"] = audit_flags(terms, bool(terms.target_error)).format_map(blanks)
     filled = (
-        Step(step.action.format_map(blanks), step.command and step.command.format_map(blanks))
+        Instruction(step.action.format_map(blanks), step.command and step.command.format_map(blanks))
         for step in step_templates(option, terms)
     )
     return replace(option, steps=tuple(filled), targets=assessments(option, terms))
 
 
-def step_templates(option: Option, terms: Terms) -> list[Step]:
+def step_templates(option: Option, terms: Terms) -> list[Instruction]:
     """The same for any share of experts but none, so that a page need hold them only once for each purchase."""
     crowd, experts = policies_of(option, terms)
     sending = [
-        Step(step.action, step.command and re.sub(r"(?<=--expert-share )\S+", "{expert_share}", step.command))
+        Instruction(step.action, step.command and re.sub(r"(?<=--expert-share )\S+", "{expert_share}", step.command))
         for step in (experts.steps if experts else ())
     ]
     if crowd is None:
         return sending
     answers = " --expert experts.csv" if experts else ""
-    combine = Step(
+    combine = Instruction(
         "Combine the labels.", f"crowdcost aggregate {{files}}{answers} --method {{method}}{{stakes}} -o {{final}}"
     )
     if not isinstance(terms.method, str | None):
-        combine = Step("Combine the labels with your own method, {method}, in Python.")
-    audit = Step(AUDIT, f"crowdcost audit {{audited}}{audited_answers(terms, answers)} {{audit}} -o sample.csv")
+        combine = Instruction("Combine the labels with your own method, {method}, in Python.")
+    audit = Instruction(AUDIT, f"crowdcost audit {{audited}}{audited_answers(terms, answers)} {{audit}} -o sample.csv")
     return [*crowd.steps, *sending, combine, audit]
 
 

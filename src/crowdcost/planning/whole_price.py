@@ -4,7 +4,7 @@ import shlex
 from dataclasses import dataclass, replace
 
 from crowdcost.buying.audit import EXPECTED_SHARE
-from crowdcost.buying.gauge import Gauge
+from crowdcost.buying.audit_design import AuditDesign
 from crowdcost.phrases import plain_number
 from crowdcost.planning.advice import Advice, Study
 from crowdcost.planning.options import Option, best_of, best_options, expert_tasks
@@ -26,10 +26,10 @@ def audit_price(best: Option | None, terms: Terms) -> AuditPrice | None:
     if not best or best.method is None or not target or price is None or terms.several or terms.measure != "error":
         return None
     settled = 0 if terms.expert_error else expert_tasks(best.expert_share, terms.tasks)
-    gauge = Gauge(terms.tasks, terms.level, settled=settled)
-    if target >= gauge.ceiling:
+    design = AuditDesign(terms.tasks, terms.level, settled=settled)
+    if target >= design.ceiling:
         return None
-    size = gauge.size(target, EXPECTED_SHARE * target, terms.tasks - gauge.settled)
+    size = design.size(target, EXPECTED_SHARE * target, terms.tasks - design.settled)
     return AuditPrice(size, round(size * price, 8))
 
 

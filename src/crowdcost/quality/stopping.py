@@ -7,7 +7,7 @@ import numpy as np
 from crowdcost.aggregation.crosscheck import cross_check
 from crowdcost.aggregation.methods import Method, held_out
 from crowdcost.buying.audit import error_interval
-from crowdcost.buying.melded import Stratum, melded
+from crowdcost.buying.stratified_interval import Stratum, stratified_interval
 from crowdcost.labels import UNKNOWN, Flags, Votes
 from crowdcost.stakes import Goals, Stakes
 from crowdcost.streams import Stream
@@ -90,7 +90,7 @@ def assessments_on_gold(
         every = np.arange(votes.classes, dtype=np.int32)
         gold = Stratum.of(target, np.r_[votes.gold, np.full_like(every, UNKNOWN)], np.r_[label, every])
         gold = gold._replace(unseen=int((~is_gold).sum()) or _ENDLESS)
-        rates = melded([gold], goals.level_for_each(level), with_seen=False)
+        rates = stratified_interval([gold], goals.level_for_each(level), with_seen=False)
         assessments.append(
             Assessment.of(target, rates, ("met", "not yet shown", "missed") if index >= goals.held.start else None)
         )

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from crowdcost.buying.audit import EXPECTED_SHARE, draw, error_interval, sample_size, surplus_chance
-from crowdcost.buying.melded import DRAWS, Stratum, melded
+from crowdcost.buying.stratified_interval import DRAWS, Stratum, stratified_interval
 from crowdcost.labels import UNKNOWN, Codes, Flags, Floats, Offsets
 from crowdcost.stakes import Goals
 from crowdcost.targets import Target
@@ -73,7 +73,9 @@ def measured(
     target: Target, label: Codes, known: Codes, blank: Flags, stratum: Offsets, level: float
 ) -> tuple[float, ...]:
     parts = (stratum == number for number in np.unique(stratum))
-    return melded([Stratum.of(target, known[own], label[own], int(blank[own].sum())) for own in parts], level)
+    return stratified_interval(
+        [Stratum.of(target, known[own], label[own], int(blank[own].sum())) for own in parts], level
+    )
 
 
 def by_class(
@@ -108,7 +110,9 @@ def by_class(
                 possible = np.array([[0.0, holds[one][code]], [can_miss, can_miss]])
                 own = seen[place == one]
                 strata.append(Stratum(own, possible, blanks[one], sizes[one] - len(own) - blanks[one]))
-            value, low, high = melded(strata, level, draws=max(_FEWEST_DRAWS, DRAWS // math.ceil(classes / 2)))
+            value, low, high = stratified_interval(
+                strata, level, draws=max(_FEWEST_DRAWS, DRAWS // math.ceil(classes / 2))
+            )
             recall = 1 - value, 1 - high, 1 - low
         yield labelled[code], audited[code], *precision, *recall
 

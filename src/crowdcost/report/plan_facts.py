@@ -14,7 +14,7 @@ from crowdcost.report.text.plan_blanks import advice_blanks
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class PilotFacts:
     """What a plan from a pilot rests on."""
 
     labels: Labels
@@ -51,7 +51,7 @@ class Guess:
 class PlanFacts:
     advice: Advice
     terms: Terms
-    basis: Evidence | SourceEvidence | Guess
+    basis: PilotFacts | SourceEvidence | Guess
     next_pilot: NextPilot | None
     quote: JobQuote | None
     currency: str

@@ -9,7 +9,7 @@ from crowdcost.api.auditing.audited import Audited
 from crowdcost.api.auditing.known import Known
 from crowdcost.api.auditing.results import AuditSample
 from crowdcost.buying.audit import EXPECTED_SHARE, POWER, draw
-from crowdcost.buying.gauge import Gauge
+from crowdcost.buying.audit_design import AuditDesign
 from crowdcost.errors import InputError
 from crowdcost.formats.faults import shown
 from crowdcost.formats.output.sheets import answer_sheet, with_data
@@ -104,41 +104,43 @@ def plain_sample(
 ) -> AuditSample:
     target, size, expected, level = (settings[name] for name in ("target_error", "size", "expected_error", "level"))
     # A pilot stands for a job that is still to come, so its own small size must not shrink the sample.
-    gauge = Gauge(len(tasks), level, settings["expert_error"], int(known.settled.sum()), endless=raw)
+    design = AuditDesign(len(tasks), level, settings["expert_error"], int(known.settled.sum()), endless=raw)
     queue, max_errors, outlook = draw(len(tasks), len(tasks), settings["seed"]), None, []
     if not len(queue := queue[~known.spared[queue]]):
         return _no_sample(tasks, _ALL_KNOWN, settings)
-    outcome = "disagreement" if gauge.expert_error else "error"
+    outcome = "disagreement" if design.expert_error else "error"
     if target is not None:
         expected = settings["expected_error"] = EXPECTED_SHARE * target if expected is None else expected
         if expected >= target:
             raise InputError(
                 f"expected_error must be below the target of {as_given(target)}, or no sample can show it met."
             )
-        if target <= gauge.floor:
+        if target <= design.floor:
             raise InputError(
-                f"The experts' own labels put the error at {percent(gauge.floor)} or more, so no sample can show a "
+                f"The experts' own labels put the error at {percent(design.floor)} or more, so no sample can show a "
                 f"target of {as_given(target)} met."
             )
-        if (is_sure := target >= gauge.ceiling) and size is None:
-            why = f"No sample is needed: at most {percent(gauge.ceiling)} is wrong, which is within {as_given(target)}."
+        if (is_sure := target >= design.ceiling) and size is None:
+            why = (
+                f"No sample is needed: at most {percent(design.ceiling)} is wrong, which is within {as_given(target)}."
+            )
             return _no_sample(tasks, why, settings)
-        size = min(size or gauge.size(target, expected, len(queue)), len(queue))
+        size = min(size or design.size(target, expected, len(queue)), len(queue))
         if is_sure:
             max_errors = size
-        elif (passing := gauge.pass_mark(size, target)) < 0:
+        elif (passing := design.pass_mark(size, target)) < 0:
             outlook = [f"That is too few to show an error within {as_given(target)}, even if none is wrong."]
         else:
-            max_errors, chance = passing, gauge.power(size, target, expected)
+            max_errors, chance = passing, design.power(size, target, expected)
             outlook = [
                 f"With at most {counted(passing, outcome)} they show that the target of {as_given(target)} is met. "
                 f"If the true error is {percent(expected)}, the chance of that is {chance:.0%}."
             ]
     else:
         size = min(size, len(queue))
-        wrong = round(size * (gauge.expert_error + 0.1))
+        wrong = round(size * (design.expert_error + 0.1))
         if size < len(queue) or raw:
-            found = span(*gauge.interval(wrong, size))
+            found = span(*design.interval(wrong, size))
             outlook = [f"Finding {counted(wrong, outcome)}, say, would put the error at {found}."]
     return AuditSample(
         settings=settings,

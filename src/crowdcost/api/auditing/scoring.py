@@ -11,7 +11,7 @@ from crowdcost.api.auditing.audited import Audited
 from crowdcost.api.auditing.classes import VERDICTS, audited_assessments, class_frame, overlooked
 from crowdcost.api.auditing.results import Audit
 from crowdcost.buying.audit import lean
-from crowdcost.buying.gauge import Gauge
+from crowdcost.buying.audit_design import AuditDesign
 from crowdcost.errors import InputError
 from crowdcost.formats.faults import shown
 from crowdcost.formats.output.sheets import answer_sheet, with_data
@@ -50,18 +50,18 @@ def score(
     return replace(found, notes=(f"This leaves out {counted(unused, 'later answer')}. {why}.", *found.notes))
 
 
-def _gauge(job: Audited, settings: dict[str, Any]) -> Gauge:
-    return Gauge(len(job.tasks), settings["level"], settings["expert_error"], int(job.before.settled.sum()))
+def _design(job: Audited, settings: dict[str, Any]) -> AuditDesign:
+    return AuditDesign(len(job.tasks), settings["level"], settings["expert_error"], int(job.before.settled.sum()))
 
 
 def _report(looks: list[Audited], goals: Goals | None, most: int, settings: dict[str, Any]) -> Audit:
     """Of the last look. Top-ups can take the sample to `most` tasks."""
     job, step, level = looks[-1], len(looks) - 1, settings["level"]
-    stratum, answered, gauge = strata_of(goals, job.label), job.answered, _gauge(job, settings)
+    stratum, answered, design = strata_of(goals, job.label), job.answered, _design(job, settings)
     stratum[job.before.settled] = stratum.max() + 1
     truth, label = job.known[answered], job.label[answered]
     wrong = int(np.count_nonzero(goals.overall.outcomes(truth, label)[0] if goals else truth != label))
-    warnings, notes = (*_warnings(job, stratum), *_refuted(job, wrong, gauge)), list(job.notes)
+    warnings, notes = (*_warnings(job, stratum), *_refuted(job, wrong, design)), list(job.notes)
     if goals and (goals.aims.costs or goals.aims.by_class):
         level = stratified_level(level, step) if goals.aims.has_target else level
         assessments = audited_assessments(job, goals, stratum, level, not warnings)
@@ -70,13 +70,13 @@ def _report(looks: list[Audited], goals: Goals | None, most: int, settings: dict
         notes += _target_notes(job, goals.level_for_each(level), settings)
     else:
         assessments = tuple[Assessment, ...]()
-        error = gauge.error(wrong / max(1, len(truth)), 1 / max(1, len(job.classes) - 1))
+        error = design.error(wrong / max(1, len(truth)), 1 / max(1, len(job.classes) - 1))
         low, high, verdict, on_error = _exactly(looks, wrong, most, not warnings, settings)
         notes += on_error
-    if gauge.settled:
-        taken = f"wrong on {as_given(gauge.expert_error)}" if gauge.expert_error else "right"
+    if design.settled:
+        taken = f"wrong on {as_given(design.expert_error)}" if design.expert_error else "right"
         notes.insert(
-            0, f"The {counted(gauge.settled, 'label')} that experts made were not sampled, and count as {taken}."
+            0, f"The {counted(design.settled, 'label')} that experts made were not sampled, and count as {taken}."
         )
     by_class = class_frame(job, stratum, goals.level_for_each(level) if goals else level)
     if goals and goals.aims.tolerance:
@@ -95,7 +95,7 @@ def _report(looks: list[Audited], goals: Goals | None, most: int, settings: dict
         top_up=answer_sheet(job.tasks.clear()),
         warnings=warnings,
         notes=(*(targets_text.meaning(goals) if goals else ()), *notes),
-        _overlooked=() if warnings or gauge.expert_error else tuple(overlooked(by_class, goals, high)),
+        _overlooked=() if warnings or design.expert_error else tuple(overlooked(by_class, goals, high)),
     )
 
 
@@ -103,48 +103,48 @@ def _exactly(
     looks: list[Audited], wrong: int, most: int, trusted: bool, settings: dict[str, Any]
 ) -> tuple[float, float, str | None, list[str]]:
     """The interval, verdict and notes for a plain random sample of right and wrong labels."""
-    job, step, gauge = looks[-1], len(looks) - 1, _gauge(looks[-1], settings)
+    job, step, design = looks[-1], len(looks) - 1, _design(looks[-1], settings)
     target, size, blank = settings["target_error"], int(job.answered.sum()), int(job.blank.sum())
 
     def levels(step: int) -> tuple[float, float] | None:
         if target is None or not step:
             return None
-        low, high = _gauge(looks[0], settings).spare(int(looks[0].asked.sum()), target)
+        low, high = _design(looks[0], settings).spare(int(looks[0].asked.sum()), target)
         return level_at(step, low), level_at(step, high)
 
     def verdict_of(low: float, high: float) -> str:
         return "undecided" if not trusted or low <= target < high else "met" if high <= target else "missed"
 
-    (low, high), notes = gauge.interval(wrong, size, blank, levels(step)), _blank_note(blank)
+    (low, high), notes = design.interval(wrong, size, blank, levels(step)), _blank_note(blank)
     verdict = None if target is None else verdict_of(low, high)
     if verdict == "undecided" and trusted and size and (then := GROWTH * (size + blank)) < most:
-        ahead = gauge.interval(round(wrong / size * (then - blank)), then - blank, blank, levels(step + 1))
+        ahead = design.interval(round(wrong / size * (then - blank)), then - blank, blank, levels(step + 1))
         outlook = "still not settle it" if verdict_of(*ahead) == "undecided" else "settle it"
         notes.append(f"If the top-up's answers are like these, they will {outlook}: {span(*ahead)}.")
     if job.raw:
-        beyond = span(*replace(gauge, endless=True).interval(wrong, size, blank, levels(step)))
+        beyond = span(*replace(design, endless=True).interval(wrong, size, blank, levels(step)))
         notes.append(
             f"The labels were combined by {settings['method']}. If they are a pilot, a large job like it: {beyond}."
         )
-    if gauge.expert_error:
-        plain = replace(gauge, expert_error=0)
+    if design.expert_error:
+        plain = replace(design, expert_error=0)
         differing = estimate(plain.error(wrong / max(1, size), 0), *plain.interval(wrong, size, blank, levels(step)))
         notes.append(f"The labels differ from the experts on {differing}. The table of classes takes them as right.")
-    return low, high, verdict, [*notes, _premise(gauge, is_topped_up=levels(step) is not None)]
+    return low, high, verdict, [*notes, _premise(design, is_topped_up=levels(step) is not None)]
 
 
-def _premise(gauge: Gauge, *, is_topped_up: bool) -> str:
+def _premise(design: AuditDesign, *, is_topped_up: bool) -> str:
     premise = "the sample is random and the experts make no mistakes"
-    if gauge.expert_error:
+    if design.expert_error:
         premise = (
-            f"the sample is random and the experts are wrong on {as_given(gauge.expert_error)} of tasks, right labels "
+            f"the sample is random and the experts are wrong on {as_given(design.expert_error)} of tasks, right labels "
             "and wrong ones alike. If they err less, or mostly where the labels do, the error is higher than it shows"
         )
     if is_topped_up:
-        risk = share((1 - gauge.level) / 2)
+        risk = share((1 - design.level) / 2)
         promise = f"all looks together pass a bad job, or fail a good one, at most {risk} of the time"
         return f"The interval is widened so that {promise}, if {premise}."
-    return f"The {share(gauge.level)} interval {'holds' if gauge.expert_error else 'is exact'} if {premise}."
+    return f"The {share(design.level)} interval {'holds' if design.expert_error else 'is exact'} if {premise}."
 
 
 def _target_notes(job: Audited, each: float, settings: dict[str, Any]) -> list[str]:
@@ -164,14 +164,15 @@ def _blank_note(blank: int) -> list[str]:
     return [note] if blank else []
 
 
-def _refuted(job: Audited, wrong: int, gauge: Gauge) -> Iterator[str]:
+def _refuted(job: Audited, wrong: int, design: AuditDesign) -> Iterator[str]:
     """Even perfect labels would differ from the experts as often as those err."""
-    if gauge.expert_error and gauge.interval(wrong, int(job.answered.sum()), int(job.blank.sum()), _SURE)[
-        1
-    ] == gauge.error(0, 0):
+    if not design.expert_error:
+        return
+    _, high = design.interval(wrong, int(job.answered.sum()), int(job.blank.sum()), _SURE)
+    if high == design.error(0, 0):
         yield (
-            f"Do not rely on this audit: experts who are wrong on {as_given(gauge.expert_error)} of tasks would differ "
-            "from any labels more often than these do. Lower --expert-error, or leave it out."
+            f"Do not rely on this audit: experts who are wrong on {as_given(design.expert_error)} of tasks would "
+            "differ from any labels more often than these do. Lower --expert-error, or leave it out."
         )
 
 

@@ -98,7 +98,7 @@ def _for_experts(labels: SeveralLabels, allowed: Flags, options: Mapping[str, An
     due = ranked[is_due[ranked]]
     tasks = due[: len(_counted(labels, allowed, {**options, "expert_share": 1}).tasks)]
     first = f"Send {counted(len(tasks), 'task')} to experts: each is {why}."
-    # With one share for all, a question's own list is not the one that is sent, so its outlook would not hold.
+    # With one share for all, a question's own list is not the one that is sent, so its forecast would not hold.
     said = merged_notices({name: one._headline[1:] for name, one in found.items()}) if by_question else ()
     headline = [first if len(due) else "Stop: nothing is left to send to experts.", *said]
     whole = replace(next(iter(found.values())), stop=None if len(due) else "done")

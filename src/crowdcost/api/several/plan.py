@@ -20,7 +20,7 @@ from crowdcost.planning.steps import PilotFiles, as_csv
 from crowdcost.planning.textbook import Formula
 from crowdcost.planning.together import JointOption, Question, joint_options
 from crowdcost.progress import Progress
-from crowdcost.report.plan_facts import Evidence
+from crowdcost.report.plan_facts import PilotFacts
 from crowdcost.report.text import several as text
 from crowdcost.report.text.plan import borderline_warnings
 from crowdcost.report.view import Bullets, Commands, Table, View
@@ -150,5 +150,5 @@ def _shared_warnings(alone: Plan) -> list[str]:
 
 
 def _question(alone: Plan) -> Question:
-    assert isinstance(alone._evidence, Evidence)
+    assert isinstance(alone._evidence, PilotFacts)
     return Question(alone._evidence.study.purchases, alone._terms)

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdcost.buying.certificate import allowed_errors
+from crowdcost.buying.certify.fitted_model import FittedModel
 from crowdcost.buying.certify.frontier import Frontier, at
-from crowdcost.buying.certify.outlook import Outlook
 from crowdcost.buying.certify.rationing import Rationing
 from crowdcost.buying.claims import Claim
 from crowdcost.buying.reference import DECLINED
@@ -33,12 +33,12 @@ class Census:
     false: Floats  # If every task that the experts have not seen got its likeliest label.
 
     @classmethod
-    def of(cls, outlook: Outlook, question: int, caution: float) -> "Census":
-        state, votes = outlook.state, outlook.beliefs.joint.split(outlook.evidence.votes)[question]
+    def of(cls, fitted: FittedModel, question: int, caution: float) -> "Census":
+        state, votes = fitted.state, fitted.beliefs.joint.split(fitted.evidence.votes)[question]
         is_known, is_labelled = state.offered & (votes.expert != UNKNOWN), state.offered & (votes.overlap > 0)
         is_declined = state.offered & (state.reference.answer == DECLINED)
         mass, variance, false = np.zeros((3, votes.classes))
-        for task, _, belief in outlook.beliefs.questions[question].in_blocks(votes):
+        for task, _, belief in fitted.beliefs.questions[question].in_blocks(votes):
             belief = belief[(is_labelled & ~is_known & ~is_declined)[task]]
             mass, variance = mass + belief.sum(axis=0), variance + (belief * (1 - belief)).sum(axis=0)
             false += np.bincount(belief.argmax(axis=1), 1 - belief.max(axis=1), votes.classes)
@@ -47,25 +47,25 @@ class Census:
         # Tasks that nobody has seen are like the others and an earlier pilot's, which may lack a rare class by chance.
         sample = size + np.bincount(votes.expert[~state.offered & (votes.expert != UNKNOWN)], minlength=votes.classes)
         unseen = (tasks - seen) * (sample + 0.5) / (sample + 0.5).sum()
-        doubt = np.sqrt(variance + (outlook.spread * variance) ** 2)
+        doubt = np.sqrt(variance + (fitted.spread * variance) ** 2)
         return cls(np.maximum(size - caution * doubt, 0) + unseen, false * tasks / max(seen, 1))
 
 
-def likely_in_reach(outlook: Outlook) -> bool:
+def likely_in_reach(fitted: FittedModel) -> bool:
     """False if the experts have left more tasks with no answer than a hopeful count of the classes would allow."""
-    standing, claims = outlook.state.standing, outlook.state.claims
+    standing, claims = fitted.state.standing, fitted.state.claims
     if not standing.given_up or not claims.by_class:
         return True
-    sizes = [Census.of(outlook, question, -_CAUTION).size for question in range(len(claims.joint.sizes))]
+    sizes = [Census.of(fitted, question, -_CAUTION).size for question in range(len(claims.joint.sizes))]
     return standing.is_in_reach(np.concatenate(sizes))
 
 
-def allowances(outlook: Outlook, ahead: Frontier | None, *, is_proven: bool = True) -> Offsets:
+def allowances(fitted: FittedModel, ahead: Frontier | None, *, is_proven: bool = True) -> Offsets:
     """[kind]. Mistakes of several costs share their target as the errors `ahead` do.
 
     Tasks that the experts have left with no answer stay unproven, and so use up some of the errors allowed.
     """
-    state = outlook.state
+    state = fitted.state
     claims, tasks = state.claims, int(state.offered.sum())
     given_up = state.standing.given_up * is_proven
     allowed = np.full(len(claims.kinds), float(tasks))
@@ -81,7 +81,7 @@ def allowances(outlook: Outlook, ahead: Frontier | None, *, is_proven: bool = Tr
             allowed[own] = wanted * (limit * tasks * (1 - 1e-12) - given_up) / (claim.charge[own] @ wanted)
     by_class, use = [claim for claim in claims.claims if claim.false is not None], USUAL_USE if is_proven else 1
     for question in sorted({claim.question for claim in by_class}):
-        census = Census.of(outlook, question, _CAUTION * is_proven)
+        census = Census.of(fitted, question, _CAUTION * is_proven)
         for code in sorted({claim.target.code for claim in by_class if claim.question == question}):
             own_claims = [claim for claim in by_class if (claim.question, claim.target.code) == (question, code)]
             for kind, most in _for_class(own_claims, census.size[code], census.false[code], use).items():

@@ -49,7 +49,7 @@ class Situations:
 
 
 @dataclass(frozen=True, eq=False)
-class Terms:
+class ClosingCosts:
     """What ending a task costs, beyond the spot checks that the least checked group has."""
 
     error_price: Floats  # From the highest down. At index 0 nothing is accepted.
@@ -67,7 +67,7 @@ class Frontier:
     """Totals over the open tasks, for each price of an error."""
 
     rationing: Rationing
-    terms: Terms
+    terms: ClosingCosts
     spend: Floats  # [group, price]: on labels.
     accepted: Floats  # [group, price]
     errors: Floats  # [kind, price]: among the accepted.
@@ -149,14 +149,14 @@ def frontier(paths: Paths, rationing: Rationing, expert_price: float) -> Frontie
     return Frontier(rationing, terms, spend, accepted, errors, knots, onward, last_rung, situations, paths.free)
 
 
-def _terms(paths: Paths, rationing: Rationing, expert_price: float) -> Terms:
+def _terms(paths: Paths, rationing: Rationing, expert_price: float) -> ClosingCosts:
     saved = expert_price * np.maximum(1 - rationing.by_group(rationing.check_rate), 0.01)
     net = float(saved.max())
     cheapest = paths.price[paths.price > 0].min(initial=net)
     dearest = max(_DEAREST, 2 * paths.weight.sum() / max(rationing.total, 1e-3))
     error_price = np.geomspace(dearest * net, max(cheapest, 1e-4 * net), _PRICES)
     error_price[0] *= 1e9
-    return Terms(error_price, net, net - saved)
+    return ClosingCosts(error_price, net, net - saved)
 
 
 def _regress(tasks: Situations, cost: Floats) -> tuple[Floats, Floats, Floats]:

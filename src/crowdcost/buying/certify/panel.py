@@ -4,9 +4,9 @@ import math
 from dataclasses import replace
 
 from crowdcost.buying.certify.costs import Costs
+from crowdcost.buying.certify.fitted_model import FittedModel
 from crowdcost.buying.certify.frontier import at, frontier
 from crowdcost.buying.certify.lookahead import Ladder
-from crowdcost.buying.certify.outlook import Outlook
 from crowdcost.buying.certify.rationing import Rationing
 from crowdcost.labels import Flags
 
@@ -15,21 +15,21 @@ _NEGLIGIBLE, _LEAST_SAVING = 0.02, 0.01
 _PATHS = 500
 
 
-def with_panel(outlook: Outlook, is_open: Flags, rationing: Rationing) -> Outlook:
+def with_panel(fitted: FittedModel, is_open: Flags, rationing: Rationing) -> FittedModel:
     """Choose by forward selection, for the open tasks.
 
     A source that the job has begun to buy from stays.
     """
-    state, every, evidence = outlook.state, outlook.ladder, outlook.evidence
+    state, every, evidence = fitted.state, fitted.ladder, fitted.evidence
     if len(codes := sorted(set(every.source.tolist()))) < 2:
-        return outlook
+        return fitted
     price = state.sources[-1].price
 
     def ladder(chosen: set[int], free: int) -> Ladder:
         return Ladder.of({code: state.sources[code] for code in chosen}, free)
 
     def cost(ladder: Ladder) -> float:
-        ahead = frontier(replace(outlook, ladder=ladder).paths(is_open, _PATHS), rationing, price)
+        ahead = frontier(replace(fitted, ladder=ladder).paths(is_open, _PATHS), rationing, price)
         costs = Costs(ahead, int(is_open.sum()), price, 0).along(rationing.check_rate)
         return state.spent + at(ahead.place(rationing.total), costs)
 
@@ -41,4 +41,4 @@ def with_panel(outlook: Outlook, is_open: Flags, rationing: Rationing) -> Outloo
         if trial >= (1 - _LEAST_SAVING) * lowest:
             break
         lowest, chosen = trial, {*chosen, code}
-    return outlook.with_ladder(ladder(chosen, free))
+    return fitted.with_ladder(ladder(chosen, free))

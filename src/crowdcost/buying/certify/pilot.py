@@ -7,9 +7,9 @@ import math
 
 import numpy as np
 
+from crowdcost.buying.certify.cost_forecast import CostForecast
+from crowdcost.buying.certify.fitted_model import FittedModel, lots
 from crowdcost.buying.certify.frontier import at
-from crowdcost.buying.certify.outlook import Outlook, lots
-from crowdcost.buying.certify.prospect import Prospect
 from crowdcost.buying.history import JobOrder, JobState
 from crowdcost.labels import UNKNOWN, Flags, Offsets
 from crowdcost.streams import Stream
@@ -61,13 +61,13 @@ def first_step(state: JobState, money: float, *, in_steps: bool) -> JobOrder | N
     return JobOrder(task, np.array([cheapest]), stage="pilot") if is_due else None
 
 
-def second_step(prospect: Prospect, rest: float, money: float) -> JobOrder | None:
+def second_step(forecast: CostForecast, rest: float, money: float) -> JobOrder | None:
     """More tasks, if the `rest` of the job may cost enough. In any round, a trial of sources that could now pay."""
-    outlook, ahead = prospect.outlook, prospect.costs.frontier
-    state, evidence, terms = outlook.state, outlook.evidence, ahead.terms
+    fitted, ahead = forecast.fitted, forecast.costs.frontier
+    state, evidence, terms = fitted.state, fitted.evidence, ahead.terms
     prices, depth, is_known = state.prices, _depths(state), state.votes.expert != UNKNOWN
-    place = ahead.place(prospect.allowance.sum())
-    escalated, is_tried = len(prospect.task) - at(place, ahead.accepted.sum(axis=0)), state.asked.any(axis=1)
+    place = ahead.place(forecast.allowance.sum())
+    escalated, is_tried = len(forecast.task) - at(place, ahead.accepted.sum(axis=0)), state.asked.any(axis=1)
     could_pay = escalated * (terms.expert_price - prices) > _LEAST_RETURN * _full_size(state) * prices * depth
     depth[:-1] *= (is_tried | could_pay)[:-1]
     task = np.flatnonzero((evidence.votes.gold != UNKNOWN) | evidence.is_probe)
@@ -77,21 +77,21 @@ def second_step(prospect: Prospect, rest: float, money: float) -> JobOrder | Non
         depth *= ~is_tried
     elif (seen := others & (state.votes.overlap > 0)).sum() > more:
         limit = terms.expert_price / math.exp(at(place, np.log(terms.error_price)))
-        task = np.concatenate((task, _probes(outlook, seen, limit, more)))
+        task = np.concatenate((task, _probes(fitted, seen, limit, more)))
     else:
         task = np.concatenate((task, np.flatnonzero(others)[np.argsort(lots(state)[others])[:more]]))
     return _within_budget(state, task, _missing(state, task, depth), money)
 
 
-def _probes(outlook: Outlook, among: Flags, limit: float, size: int) -> Offsets:
+def _probes(fitted: FittedModel, among: Flags, limit: float, size: int) -> Offsets:
     """Tasks whose answers cost as much, net, as `size` random ones, and show more errors (Neyman allocation).
 
     A task with a doubt near the `limit` would have cost nearly an expert's answer in any case.
     """
     task = np.flatnonzero(among)
-    doubt = np.clip(outlook.verdicts.doubt[task], 1e-9, max(limit, 1e-9))
+    doubt = np.clip(fitted.verdicts.doubt[task], 1e-9, max(limit, 1e-9))
     net = np.maximum(1 - doubt / limit, _LEAST_NET_PRICE)
-    order = np.argsort(Stream.JOB_PROBES.rng(outlook.state.seed).random(len(task)) / np.sqrt(doubt / net))
+    order = np.argsort(Stream.JOB_PROBES.rng(fitted.state.seed).random(len(task)) / np.sqrt(doubt / net))
     chosen: Offsets = task[order[net[order].cumsum() <= size * net.mean()]]
     return chosen
 

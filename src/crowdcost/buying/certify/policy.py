@@ -7,9 +7,9 @@ import numpy as np
 
 from crowdcost.buying.certificate import next_sample_risk, risk_left
 from crowdcost.buying.certify.allowances import likely_in_reach
-from crowdcost.buying.certify.outlook import Outlook, one_thread
+from crowdcost.buying.certify.cost_forecast import CostForecast
+from crowdcost.buying.certify.fitted_model import FittedModel, one_thread
 from crowdcost.buying.certify.pilot import first_step, second_step
-from crowdcost.buying.certify.prospect import Prospect
 from crowdcost.buying.certify.proving import needs_repair, next_round, repair
 from crowdcost.buying.certify.unproven import by_forecast, corrections, wind_down
 from crowdcost.buying.defaults import USUAL_ROUNDS
@@ -51,35 +51,35 @@ class Certify:
         if not is_settled and (pilot := first_step(state, money, in_steps=self.rounds >= _ROUNDS_FOR_STEPS)):
             return replace(pilot, budget=self.budget, drifts=last.drifts if last else ())
         with one_thread():
-            outlook = Outlook.of(state, self.rounds)
+            fitted = FittedModel.of(state, self.rounds)
             if state.expert is None:
-                order = by_forecast(outlook, money)
+                order = by_forecast(fitted, money)
             elif not is_open.any():
-                order = repair(outlook, money)
-            elif not likely_in_reach(outlook):
+                order = repair(fitted, money)
+            elif not likely_in_reach(fitted):
                 order = None
             elif is_settled:
                 order = state.last_for_experts(np.flatnonzero(is_open))
             else:
-                order = self._round(outlook, is_open, money)
-        return order and replace(order, budget=self.budget, drifts=outlook.drifts, blocked=outlook.blocked)
+                order = self._round(fitted, is_open, money)
+        return order and replace(order, budget=self.budget, drifts=fitted.drifts, blocked=fitted.blocked)
 
-    def _round(self, outlook: Outlook, is_open: Flags, money: float) -> JobOrder:
-        state, price = outlook.state, outlook.state.sources[-1].price
+    def _round(self, fitted: FittedModel, is_open: Flags, money: float) -> JobOrder:
+        state, price = fitted.state, fitted.state.sources[-1].price
         past = [order.frozen for order in state.orders]
         risk = risk_left(self.risk, past) * (1 if self.budget is None else 1 - _SAMPLE_RISK)
-        prospect = Prospect.of(outlook, is_open, risk)
+        forecast = CostForecast.of(fitted, is_open, risk)
         is_over = state.standing.is_closed
-        rest = np.array([price * len(prospect.task)]) if is_over else prospect.scenarios
+        rest = np.array([price * len(forecast.task)]) if is_over else forecast.scenarios
         low, cost, high = (state.spent + np.quantile(rest, [0.05, 0.5, 0.95])).tolist()
         quote = Quote(cost, low, high)
-        if self.rounds >= _ROUNDS_FOR_STEPS and (more := second_step(prospect, high - state.spent, money)):
+        if self.rounds >= _ROUNDS_FOR_STEPS and (more := second_step(forecast, high - state.spent, money)):
             return replace(more, quote=quote)
         is_in_reach = not is_over and np.quantile(rest, _LEAST_CHANCE) <= money
-        order = next_round(prospect, cost, money) if is_in_reach else None
+        order = next_round(forecast, cost, money) if is_in_reach else None
         if order is None:
-            outlook, costs = prospect.without_checks(is_open)
-            order = wind_down(outlook, prospect.task, costs, next_sample_risk(self.risk, past), money)
+            fitted, costs = forecast.without_checks(is_open)
+            order = wind_down(fitted, forecast.task, costs, next_sample_risk(self.risk, past), money)
             if order.frozen:  # A job that goes on gets little back from a sample.
                 quote = Quote(*(amount + price * int(order.frozen.checked.sum()) for amount in (cost, low, high)))
         return replace(order, quote=quote)

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from crowdcost.buying.certificate import accept
-from crowdcost.buying.certify.outlook import Outlook
-from crowdcost.buying.certify.prospect import Prospect
+from crowdcost.buying.certify.cost_forecast import CostForecast
+from crowdcost.buying.certify.fitted_model import FittedModel
 from crowdcost.buying.certify.steering import Steering
 from crowdcost.buying.history import JobOrder
 from crowdcost.buying.standing import Standing
@@ -21,20 +21,20 @@ _FEWEST_TO_SPLIT = 8  # Errors still to find.
 _WORTH_WAITING = 0.02  # Of the open tasks.
 
 
-def next_round(prospect: Prospect, quote: float, money: float) -> JobOrder | None:
+def next_round(forecast: CostForecast, quote: float, money: float) -> JobOrder | None:
     """Labels where they pay, experts where they are sure to be needed, and checks on the tasks that are done.
 
     None if `money` is too little. That is decided before any coin is tossed.
     """
-    outlook, task, costs, rules = prospect.outlook, prospect.task, prospect.costs, prospect.rules
-    state, steering = outlook.state, Steering(outlook, costs.frontier, task)
-    doubt, to_find, stop_at = steering.doubt, prospect.to_find.sum(), sum(rule.stop_at for rule in rules)
-    allowance, is_labelled = float(prospect.allowance.sum()), np.isfinite(doubt)
-    luck = prospect.allowance @ ((1 - prospect.check_rate) / np.maximum(prospect.to_find, 1)) / (allowance or 1)
+    fitted, task, costs, rules = forecast.fitted, forecast.task, forecast.costs, forecast.rules
+    state, steering = fitted.state, Steering(fitted, costs.frontier, task)
+    doubt, to_find, stop_at = steering.doubt, forecast.to_find.sum(), sum(rule.stop_at for rule in rules)
+    allowance, is_labelled = float(forecast.allowance.sum()), np.isfinite(doubt)
+    luck = forecast.allowance @ ((1 - forecast.check_rate) / np.maximum(forecast.to_find, 1)) / (allowance or 1)
     margin = math.exp(_SURE * math.sqrt(costs.spread**2 + luck))
     strict, choice, lax = (steering.at(costs.frontier.place(allowance * by)) for by in (1 / margin, 1, margin))
     goes_on, is_worthwhile = choice.goes_on.copy(), steering.is_worthwhile(choice, quote)
-    unsure = np.flatnonzero(goes_on & ~is_labelled & ~(strict.goes_on & lax.goes_on) & (outlook.rounds_of_labels > 3))
+    unsure = np.flatnonzero(goes_on & ~is_labelled & ~(strict.goes_on & lax.goes_on) & (fitted.rounds_of_labels > 3))
     goes_on[unsure[np.argsort(steering.lot[unsure])][_GROWTH * int((state.votes.overlap > 0).sum()) :]] = False
     escalated = is_labelled & ~goes_on & ~lax.goes_on & ~lax.is_good
 
@@ -42,7 +42,7 @@ def next_round(prospect: Prospect, quote: float, money: float) -> JobOrder | Non
     if (
         state.claims.by_class
         and not state.standing.rules
-        and outlook.rounds_of_labels > 0
+        and fitted.rounds_of_labels > 0
         and (is_worthwhile or escalated.mean() > _WORTH_WAITING)
     ):
         pass  # These answers will show how common each class is, and so how many errors the rules may allow.
@@ -52,7 +52,7 @@ def next_round(prospect: Prospect, quote: float, money: float) -> JobOrder | Non
         if doubt[early].sum() > _LEAST_EARLY * allowance and 2 * to_find >= stop_at:
             done = early
     else:
-        if to_find >= max(_FEWEST_TO_SPLIT, _MOST_EARLY * stop_at) and outlook.rounds_of_labels > 0:
+        if to_find >= max(_FEWEST_TO_SPLIT, _MOST_EARLY * stop_at) and fitted.rounds_of_labels > 0:
             done = _surest(doubt, is_labelled & ~goes_on & ~escalated, _MOST_LATE * allowance)
         if not len(done):
             # Those behind the last error found go to the experts anyway, so offering too many wastes nothing.
@@ -68,7 +68,7 @@ def next_round(prospect: Prospect, quote: float, money: float) -> JobOrder | Non
         return None
     if not len(done):
         return order
-    label = outlook.verdicts.label[task[done]]
+    label = fitted.verdicts.label[task[done]]
     frozen = accept(task[done], label, rules, state.claims, state.coin_seed, state.affordable(spare))
     return replace(order.with_experts(frozen.task[frozen.checked], state), frozen=frozen)
 
@@ -78,8 +78,8 @@ def needs_repair(standing: Standing) -> bool:
     return not standing.is_certified and standing.is_in_reach()
 
 
-def repair(outlook: Outlook, money: float) -> JobOrder | None:
-    state, standing = outlook.state, outlook.state.standing
+def repair(fitted: FittedModel, money: float) -> JobOrder | None:
+    state, standing = fitted.state, fitted.state.standing
     ratios = [
         claim.ratio(standing.most, standing.settled, standing.unproven, standing.tasks) for claim in state.claims.claims
     ]
@@ -94,7 +94,7 @@ def repair(outlook: Outlook, money: float) -> JobOrder | None:
     )
     # With none of those left, the labels of the class itself are what a recall still rests on.
     task = np.flatnonzero(could_err if could_err.any() else is_left)
-    doubt = outlook.beliefs.verdicts(outlook.evidence.votes, standing.label, loss).doubt[task]
+    doubt = fitted.beliefs.verdicts(fitted.evidence.votes, standing.label, loss).doubt[task]
     least_sure = np.argsort(-doubt, kind="stable")
     # Each try reaches twice as far, so that a wrong model cannot drag this out.
     errors = math.ceil(max(excess) - 1e-9) * 2 ** sum(order.stage == "experts" for order in state.orders)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from crowdcost.buying.certify.fitted_model import FittedModel, lots
 from crowdcost.buying.certify.frontier import Frontier, Situations
-from crowdcost.buying.certify.outlook import Outlook, lots
 from crowdcost.buying.history import JobOrder
 from crowdcost.labels import Flags, Floats, Offsets
 
@@ -26,14 +26,14 @@ class Choice:
 
 
 class Steering:
-    def __init__(self, outlook: Outlook, frontier: Frontier, task: Offsets) -> None:
-        self.task, self.doubt, self.lot = task, outlook.verdicts.doubt[task], lots(outlook.state)[task]
-        self._frontier, self._ladder = frontier, outlook.ladder
-        self._tasks = Situations.of(frontier.rationing, outlook.verdicts.label[task], self.doubt)
-        waste = _FIRST_WASTE + _WASTE_PER_ROUND * outlook.state.rounds_used
-        self._waste = min(max(waste, _LAST_WASTE / max(outlook.rounds_of_labels, 1)), _LAST_WASTE)
-        self._size, self._is_late = int(outlook.state.offered.sum()), outlook.rounds_of_labels <= 0
-        self._wanted = self._ladder.wanted(outlook.state, task)
+    def __init__(self, fitted: FittedModel, frontier: Frontier, task: Offsets) -> None:
+        self.task, self.doubt, self.lot = task, fitted.verdicts.doubt[task], lots(fitted.state)[task]
+        self._frontier, self._ladder = frontier, fitted.ladder
+        self._tasks = Situations.of(frontier.rationing, fitted.verdicts.label[task], self.doubt)
+        waste = _FIRST_WASTE + _WASTE_PER_ROUND * fitted.state.rounds_used
+        self._waste = min(max(waste, _LAST_WASTE / max(fitted.rounds_of_labels, 1)), _LAST_WASTE)
+        self._size, self._is_late = int(fitted.state.offered.sum()), fitted.rounds_of_labels <= 0
+        self._wanted = self._ladder.wanted(fitted.state, task)
         self._position = self._ladder.position(self._wanted)
 
     def at(self, place: float) -> Choice:

@@ -9,9 +9,9 @@ from scipy.special import betainccinv, ndtri
 from crowdcost.buying.certificate import sample
 from crowdcost.buying.certify.allowances import allowances, balanced, priced
 from crowdcost.buying.certify.costs import Costs
+from crowdcost.buying.certify.fitted_model import FittedModel, one_thread
 from crowdcost.buying.certify.frontier import Frontier, frontier
 from crowdcost.buying.certify.lookahead import Ladder
-from crowdcost.buying.certify.outlook import Outlook, one_thread
 from crowdcost.buying.certify.rationing import Rationing
 from crowdcost.buying.certify.steering import Steering
 from crowdcost.buying.history import JobOrder, JobState, Quote
@@ -22,14 +22,14 @@ _ERROR_WORTH = 1_000  # With no experts, avoiding an error is worth at most so m
 _LEVELLED_OFF = 1.03  # Of the fewest errors that labels can leave.
 
 
-def wind_down(outlook: Outlook, task: Offsets, costs: Costs, risk: float, money: float) -> JobOrder:
+def wind_down(fitted: FittedModel, task: Offsets, costs: Costs, risk: float, money: float) -> JobOrder:
     """Buy the fewest errors that the money can, and last a random sample that bounds them at this `risk`."""
-    outlook = replace(outlook, rounds_of_labels=outlook.rounds_of_labels + 1)  # The experts need only one.
-    state, steering = outlook.state, Steering(outlook, costs.frontier, task)
+    fitted = replace(fitted, rounds_of_labels=fitted.rounds_of_labels + 1)  # The experts need only one.
+    state, steering = fitted.state, Steering(fitted, costs.frontier, task)
     budget = state.spent + money
     size = _sample_size(costs, state.affordable(min(_MOST_FOR_SAMPLE * budget, money)), money, risk)
     kept = size * costs.expert_price
-    choice = steering.at(_place_for(costs.along(0 * outlook.rationing.check_rate), money - kept))
+    choice = steering.at(_place_for(costs.along(0 * fitted.rationing.check_rate), money - kept))
     is_bare = np.isinf(steering.doubt)
     # A first label comes before all else, unless the experts will take the task.
     first = steering.labels(choice, choice.goes_on & is_bare, singly=True).within(money, state)
@@ -43,8 +43,8 @@ def wind_down(outlook: Outlook, task: Offsets, costs: Costs, risk: float, money:
     size = min(size, answers)
     least_sure = task[np.lexsort((steering.lot, -steering.doubt))]
     experts, rest = least_sure[: answers - size], least_sure[answers - size :]
-    rest = np.sort(rest[outlook.verdicts.label[rest] != UNKNOWN])
-    frozen = sample(rest, outlook.verdicts.label[rest], size, risk, state.coin_seed)
+    rest = np.sort(rest[fitted.verdicts.label[rest] != UNKNOWN])
+    frozen = sample(rest, fitted.verdicts.label[rest], size, risk, state.coin_seed)
     order = state.last_for_experts(np.concatenate((experts, rest[frozen.checked])))
     return replace(order, stage="sample", frozen=frozen)
 
@@ -54,9 +54,9 @@ def corrections(state: JobState, is_open: Flags, money: float) -> JobOrder | Non
     if not (size := min(state.affordable(money), int(is_open.sum()))):
         return None
     with one_thread():
-        outlook = Outlook.of(state)
-        loss = priced(outlook.rationing).loss
-        doubt = outlook.beliefs.verdicts(outlook.evidence.votes, state.standing.label, loss).doubt[is_open]
+        fitted = FittedModel.of(state)
+        loss = priced(fitted.rationing).loss
+        doubt = fitted.beliefs.verdicts(fitted.evidence.votes, state.standing.label, loss).doubt[is_open]
     return state.last_for_experts(np.flatnonzero(is_open)[np.argsort(-doubt, kind="stable")[:size]])
 
 
@@ -76,15 +76,15 @@ def _sample_size(costs: Costs, most: int, money: float, risk: float) -> int:
     return int(sizes[np.argmin(np.where(left < along[-1], np.inf, bounds))])
 
 
-def by_forecast(outlook: Outlook, money: float) -> JobOrder | None:
+def by_forecast(fitted: FittedModel, money: float) -> JobOrder | None:
     """With no experts, buy until the forecast meets the target, or labels stop helping, or the money is gone."""
-    ahead, first = _without_experts(outlook, outlook.state.offered)
-    state, outlook = outlook.state, outlook.under(ahead.rationing)
-    errors = ahead.rationing.total * np.exp(outlook.spread * ndtri([0.05, 0.5, 0.95]))
+    ahead, first = _without_experts(fitted, fitted.state.offered)
+    state, fitted = fitted.state, fitted.under(ahead.rationing)
+    errors = ahead.rationing.total * np.exp(fitted.spread * ndtri([0.05, 0.5, 0.95]))
     places = [max(ahead.place(max(most, _LEVELLED_OFF * ahead.doubt[first])), first) for most in errors]
     spend = np.minimum.accumulate(ahead.spend.sum(axis=0)[first:])
     high, cost, low = (state.spent + np.interp(places, first + np.arange(len(spend)), spend)).tolist()
-    steering = Steering(outlook, ahead, np.flatnonzero(state.offered))
+    steering = Steering(fitted, ahead, np.flatnonzero(state.offered))
     choice = steering.at(max(places[1], first + _place_for(spend, money)))
     order = steering.labels(choice, choice.goes_on).within(money, state)
     is_due = np.isinf(steering.doubt[choice.goes_on]).any() or steering.is_worthwhile(choice, cost)
@@ -93,27 +93,27 @@ def by_forecast(outlook: Outlook, money: float) -> JobOrder | None:
     return replace(order, quote=Quote(cost, low, high))
 
 
-def unproven_rationing(outlook: Outlook) -> Rationing:
+def unproven_rationing(fitted: FittedModel) -> Rationing:
     """What picks the labels that are not frozen, so that they come equally near to every target."""
-    state = outlook.state
+    state = fitted.state
     is_free = state.offered & (state.standing.label == UNKNOWN) & (state.votes.expert == UNKNOWN)
     if not state.claims.by_class or not (is_free & (state.votes.overlap > 0)).any():
-        return priced(outlook.rationing)
-    return _without_experts(replace(outlook, ladder=Ladder.of({})), is_free)[0].rationing
+        return priced(fitted.rationing)
+    return _without_experts(replace(fitted, ladder=Ladder.of({})), is_free)[0].rationing
 
 
-def _without_experts(outlook: Outlook, is_open: Flags) -> tuple[Frontier, int]:
+def _without_experts(fitted: FittedModel, is_open: Flags) -> tuple[Frontier, int]:
     """The frontier, and its first place. Before that, tasks would go to experts who do not exist."""
-    worth = _ERROR_WORTH * float(outlook.state.prices.max() or 1)
-    solve, rationing = partial(frontier, outlook.paths(is_open), expert_price=worth), priced(outlook.rationing)
-    allowed = allowances(outlook, solve(rationing) if len(rationing.weight) > 1 else None, is_proven=False)
+    worth = _ERROR_WORTH * float(fitted.state.prices.max() or 1)
+    solve, rationing = partial(frontier, fitted.paths(is_open), expert_price=worth), priced(fitted.rationing)
+    allowed = allowances(fitted, solve(rationing) if len(rationing.weight) > 1 else None, is_proven=False)
     rationing = replace(rationing, allowance=allowed.astype(float))
 
     def first(ahead: Frontier) -> int:
         return int(np.argmax(ahead.terms.error_price <= worth))
 
     # One target needs no balance: its costs say themselves what each mistake weighs.
-    claims = outlook.state.claims
+    claims = fitted.state.claims
     ahead = balanced(rationing, solve, first) if claims.by_class or len(claims.claims) > 1 else solve(rationing)
     return ahead, first(ahead)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdcost.buying.orders import Order, State
-from crowdcost.buying.policies.base import Brief, CrowdPolicy, Step
+from crowdcost.buying.policies.base import Brief, CrowdPolicy, Instruction
 from crowdcost.buying.policies.fixed import Fixed
 from crowdcost.buying.urgency import urgency
 from crowdcost.labels import UNKNOWN, Offsets
@@ -50,9 +50,9 @@ class Adaptive(CrowdPolicy):
         return f"{self.overlap:g} labels per task on average, in rounds"
 
     @property
-    def steps(self) -> tuple[Step, ...]:
+    def steps(self) -> tuple[Instruction, ...]:
         rounds = round((self.overlap - OPENING.overlap) / ROUND)
-        again = Step(
+        again = Instruction(
             "Buy one more label for each task that this lists, and export {export} again. "
             + ("One round is enough." if rounds == 1 else f"Do {rounds} such rounds."),
             f"crowdcost next {{job}}{{stakes}} --size {{batch}} --max-overlap {self.depth} -o round.csv",

@@ -10,7 +10,7 @@ from crowdcost.labels import Floats, Votes
 
 
 @dataclass(frozen=True)
-class Step:
+class Instruction:
     """Something to do, and the shell command for it, if there is one."""
 
     action: str
@@ -47,7 +47,7 @@ class CrowdPolicy(ABC):
 
     @property
     @abstractmethod
-    def steps(self) -> tuple[Step, ...]:
+    def steps(self) -> tuple[Instruction, ...]:
         """They may name `{experts}` and the blanks of `job_step_blanks`, which a plan fills in."""
 
     @property

@@ -7,7 +7,7 @@ from itertools import takewhile
 import numpy as np
 
 from crowdcost.buying.orders import Order, State
-from crowdcost.buying.policies.base import CrowdPolicy, Step
+from crowdcost.buying.policies.base import CrowdPolicy, Instruction
 from crowdcost.buying.priced import PricedState
 from crowdcost.labels import UNKNOWN
 from crowdcost.phrases import joined, share
@@ -72,7 +72,7 @@ class Cascade(CrowdPolicy):
         return joined(self.clauses, serial=True)
 
     @property
-    def steps(self) -> tuple[Step, ...]:
+    def steps(self) -> tuple[Instruction, ...]:
         steps = []
         for number, ask in enumerate(self.asks, 1):
             turn = f" from a {_ORDINALS[ask.turn - 1]} worker" if ask.turn > 1 else ""
@@ -82,12 +82,15 @@ class Cascade(CrowdPolicy):
             flags += f" --turn {ask.turn}" if ask.turn > 1 else ""
             files = "{job}" if number > 1 else "{start}"
             steps.append(
-                Step(
+                Instruction(
                     f"Get the answers of {{source_{number}}}{turn} on {tasks}, and {saving}.",
                     f"crowdcost next {files}{{price_flags}} {flags} -o round.csv",
                 )
             )
-        return (Step("List the job's tasks in tasks.csv: a task column, and whatever the sources are shown."), *steps)
+        return (
+            Instruction("List the job's tasks in tasks.csv: a task column, and whatever the sources are shown."),
+            *steps,
+        )
 
     @property
     def blanks(self) -> dict[str, str]:

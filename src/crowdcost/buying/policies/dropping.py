@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crowdcost.buying.orders import Order, State
-from crowdcost.buying.policies.base import Brief, Step
+from crowdcost.buying.policies.base import Brief, Instruction
 from crowdcost.buying.policies.fixed import Fixed
 from crowdcost.buying.policies.qualify import LEAST_GAIN, screened_overlaps
 from crowdcost.crowd.ratings import DROP, rate_workers
@@ -41,9 +41,9 @@ class DropWeak(Fixed):
         return f"{super().summary} without the weakest workers"
 
     @property
-    def steps(self) -> tuple[Step, ...]:
-        first = Step(f"Block the {counted(len(self.weak), 'worker')} marked drop.", "crowdcost workers {pilot}")
-        again = Step(
+    def steps(self) -> tuple[Instruction, ...]:
+        first = Instruction(f"Block the {counted(len(self.weak), 'worker')} marked drop.", "crowdcost workers {pilot}")
+        again = Instruction(
             f"While the job runs, block newcomers marked drop. Look once they have given about {_FIRST_LOOK} labels "
             "each, and again whenever that has doubled.",
             "crowdcost workers {files}",

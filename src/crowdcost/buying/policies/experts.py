@@ -6,7 +6,7 @@ import numpy as np
 
 from crowdcost.aggregation.methods import Method, combine
 from crowdcost.buying.orders import Order, State
-from crowdcost.buying.policies.base import Step
+from crowdcost.buying.policies.base import Instruction
 from crowdcost.labels import UNKNOWN
 
 
@@ -38,12 +38,12 @@ class Escalate:
         return max(0, int(np.count_nonzero(state.votes.expert[state.offered] != UNKNOWN)) - state.test_questions)
 
     @property
-    def steps(self) -> tuple[Step, ...]:
+    def steps(self) -> tuple[Instruction, ...]:
         flags = f"--method {self.method}{{stakes}} --expert-share {100 * self.share:.6g}%"
         command = f"crowdcost next {{job}} {flags} -o for-experts.csv"
         action = "Send the {experts} {neediest} tasks to experts, and save their answers as experts.csv."
         # A user's own method has no name on the command line.
-        return (Step(action, command if isinstance(self.method, str) else None),)
+        return (Instruction(action, command if isinstance(self.method, str) else None),)
 
 
 @dataclass(frozen=True)
@@ -52,5 +52,5 @@ class ExpertsAlone:
         return state.from_experts(np.flatnonzero(state.offered & (state.asked[-1] == 0)))
 
     @property
-    def steps(self) -> tuple[Step, ...]:
-        return (Step("Send every task to experts."),)
+    def steps(self) -> tuple[Instruction, ...]:
+        return (Instruction("Send every task to experts."),)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from crowdcost.buying.orders import Order, State
-from crowdcost.buying.policies.base import Brief, CrowdPolicy, Step
+from crowdcost.buying.policies.base import Brief, CrowdPolicy, Instruction
 from crowdcost.phrases import labels_per_task
 
 
@@ -19,8 +19,10 @@ class Fixed(CrowdPolicy):
         return labels_per_task(self.overlap)
 
     @property
-    def steps(self) -> tuple[Step, ...]:
-        return (Step(f"Buy {labels_per_task(self.overlap)}, from different workers, and export them as {{export}}."),)
+    def steps(self) -> tuple[Instruction, ...]:
+        return (
+            Instruction(f"Buy {labels_per_task(self.overlap)}, from different workers, and export them as {{export}}."),
+        )
 
 
 def overlaps_up_to(most: int) -> list[int]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crowdcost.buying.orders import Order, Qualification, State
-from crowdcost.buying.policies.base import Brief, Step
+from crowdcost.buying.policies.base import Brief, Instruction
 from crowdcost.buying.policies.fixed import Fixed
 from crowdcost.crowd.pool import pass_chances
 from crowdcost.errors import InputError
@@ -31,9 +31,11 @@ class Qualify(Fixed):
         return f"{super().summary} from workers who pass a test"
 
     @property
-    def steps(self) -> tuple[Step, ...]:
+    def steps(self) -> tuple[Instruction, ...]:
         questions, mark = self.test.questions, self.test.mark
-        test = Step(f"Ask each worker {questions} questions with known answers, and admit those who get {mark} right.")
+        test = Instruction(
+            f"Ask each worker {questions} questions with known answers, and admit those who get {mark} right."
+        )
         return (test, *super().steps)
 
     @property

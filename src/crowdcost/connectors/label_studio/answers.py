@@ -20,7 +20,7 @@ class Row(NamedTuple):
 
 
 @dataclass
-class Findings:
+class NewAnswers:
     """`rows` are the answers that are new or changed, and `left` is how many labels each task still wants."""
 
     rows: list[Row] = field(default_factory=list)
@@ -46,9 +46,9 @@ def findings(
     label_of: Callable[[Annotation], str | None],
     source: Source,
     before: datetime | None = None,
-) -> Findings:
+) -> NewAnswers:
     """All maps are by the job's task, and `heard` then by worker. A new answer counts if it was given `before`."""
-    found = Findings(left=dict(wanted))
+    found = NewAnswers(left=dict(wanted))
     for task, own in copies.items():
         known, edition = heard.get(task, {}), editions.get(task, 0)
         labels = latest_labels(own, label_of, partial(_has_settled, before, known))

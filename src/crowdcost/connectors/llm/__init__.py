@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from crowdcost.connectors.base import Request, Setup
-from crowdcost.connectors.callers import Caller, Past, Paused, Purse, Reply, Step, Terms, task_records
+from crowdcost.connectors.callers import Caller, ModelTerms, Past, Paused, Reply, SpendingLimits, Step, task_records
 from crowdcost.connectors.llm.attempts import Attempts
 from crowdcost.connectors.llm.batches import SHARE, Batches
-from crowdcost.connectors.llm.calls import Calls, NotLive
+from crowdcost.connectors.llm.calls import LiveCalls, NotLive
 from crowdcost.connectors.llm.ceilings import Ceilings
 from crowdcost.connectors.llm.keys import KEYS, Keys
 from crowdcost.connectors.llm.prompts import Prompts, Question
@@ -28,14 +28,14 @@ class Llm(Caller):
         self._server, self._ceilings = Server(self._keys, self._prompts), Ceilings(self._keys.tariff)
         tariff, estimate = self._keys.tariff, self._prompts.estimate()
         prices = f"{self._keys.name} costs {tariff.described()}." if tariff.listed_as else ""
-        self.terms = Terms(self._keys.identity, estimate and estimate * (SHARE if self._keys.batch else 1), prices)
+        self.terms = ModelTerms(self._keys.identity, estimate and estimate * (SHARE if self._keys.batch else 1), prices)
         self.begin_run()
 
     def begin_run(self) -> None:
         self._attempts = Attempts(self._server, self._prompts, self._keys, is_expert=self._setup.source.expert)
         self._batches = Batches(self._server, self._attempts, self._ceilings, self._keys, self._setup.asked)
 
-    def call(self, request: Request, purse: Purse, past: Past) -> Generator[Step, None, None]:
+    def call(self, request: Request, limits: SpendingLimits, past: Past) -> Generator[Step, None, None]:
         """The job calls again for tasks that failed, until they have had all their tries."""
         self._resume(past)
         questions = (self._prompts.question(*task) for task in task_records(request, self._setup.tasks))
@@ -46,7 +46,7 @@ class Llm(Caller):
         in_order = sorted(repeats.distinct, key=lambda question: past.failures.get(question.code, 0))
         waiting, has_receipt = {question.code: question for question in in_order}, False
         try:
-            with closing(self._steps(in_order, purse)) as steps:
+            with closing(self._steps(in_order, limits)) as steps:
                 for step in steps:
                     for reply in step.replies:
                         if reply.outcome != "failed":
@@ -73,21 +73,21 @@ class Llm(Caller):
         notices = [*self._attempts.confidences.news(), *step.notices]
         return replace(step, lessons=self._server.lessons.to_dict(), notices=notices)
 
-    def _steps(self, questions: Sequence[Question], purse: Purse) -> Generator[Step, None, None]:
+    def _steps(self, questions: Sequence[Question], limits: SpendingLimits) -> Generator[Step, None, None]:
         if empty := [question for question in questions if question.is_empty]:
             notice = f"Tasks with no text, such as {shown(empty[0].task)}, are not sent to {self._keys.name}."
             replies = [Reply(question.code, "declined", reason="the task is empty") for question in empty]
             yield Step(replies, notices=[f"{notice} It declines them."])
         if to_ask := [one for one in questions if not one.is_empty and self._attempts.can_try(one.code)]:
-            yield from self._ask(to_ask, purse)
+            yield from self._ask(to_ask, limits)
 
-    def _ask(self, questions: Sequence[Question], purse: Purse) -> Generator[Step, None, None]:
+    def _ask(self, questions: Sequence[Question], limits: SpendingLimits) -> Generator[Step, None, None]:
         # A batch can take a day to report a fault or a high price. One live call shows both at once.
         if not (self._keys.batch and self._server.is_known and self._attempts.has_labelled):
             try:
-                yield from Calls(self._server, self._attempts, self._ceilings, self._keys, purse).steps(questions)
+                yield from LiveCalls(self._server, self._attempts, self._ceilings, self._keys, limits).steps(questions)
                 return
             except NotLive:
                 if not self._keys.batch:
                     raise
-        yield from self._batches.submit(questions, purse)
+        yield from self._batches.submit(questions, limits)

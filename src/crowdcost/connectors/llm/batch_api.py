@@ -17,7 +17,7 @@ _PAGE = 100  # Batches: the most that OpenAI lists at once.
 
 
 @dataclass(frozen=True, kw_only=True)
-class Batch:
+class ProviderBatch:
     """`done` counts the calls that were answered, and `files` hold the answers and the errors."""
 
     id: str
@@ -49,21 +49,21 @@ class BatchApi:
             file = parsed(self._client.get(f"files/{quote(self._id(file), safe='')}"))
         raise Failure("down", "the provider has not yet taken the file in")
 
-    def create(self, file: str) -> Batch:
+    def create(self, file: str) -> ProviderBatch:
         endpoint = "/chat/completions" if self._keys.address.is_azure else self.line_url
         body = {"input_file_id": file, "endpoint": endpoint, "completion_window": "24h"}
         return self._batch(parsed(self._client.post("batches", json=body)))
 
-    def retrieve(self, batch: str) -> Batch:
+    def retrieve(self, batch: str) -> ProviderBatch:
         return self._batch(parsed(self._client.get(f"batches/{quote(batch, safe='')}")))
 
-    def made_from(self, file: str) -> Batch | None:
+    def made_from(self, file: str) -> ProviderBatch | None:
         return next((batch for batch in self._all() if batch.input_file == file), None)
 
     def download(self, file: str) -> bytes:
         return self._client.get(f"files/{quote(file, safe='')}/content")
 
-    def _all(self) -> Iterator[Batch]:
+    def _all(self) -> Iterator[ProviderBatch]:
         after: dict[str, str] = {}
         while True:
             page = parsed(self._client.get("batches", limit=_PAGE, **after))
@@ -74,9 +74,9 @@ class BatchApi:
                 return
             after = {"after": batches[-1].id}
 
-    def _batch(self, reply: Any) -> Batch:
+    def _batch(self, reply: Any) -> ProviderBatch:
         done, errors = part(reply, "request_counts", "completed"), part(reply, "errors", "data")
-        return Batch(
+        return ProviderBatch(
             id=self._id(reply),
             status=str(part(reply, "status")).lower(),
             input_file=part(reply, "input_file_id"),

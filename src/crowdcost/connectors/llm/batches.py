@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from typing import Any
 
-from crowdcost.connectors.callers import Gone, Paused, Purse, Reply, Step
+from crowdcost.connectors.callers import Gone, Paused, Reply, SpendingLimits, Step
 from crowdcost.connectors.llm.attempts import Attempts
-from crowdcost.connectors.llm.batch_api import Batch, BatchApi
+from crowdcost.connectors.llm.batch_api import BatchApi, ProviderBatch
 from crowdcost.connectors.llm.ceilings import Ceilings
 from crowdcost.connectors.llm.completions import Completion, read_completion
 from crowdcost.connectors.llm.failures import PASSING, Failure
@@ -42,9 +42,9 @@ class Batches:
         self._server, self._attempts, self._ceilings, self._keys, self._asked = server, attempts, ceilings, keys, asked
         self._api, self._name = BatchApi(server.client, keys), keys.name
 
-    def submit(self, questions: Sequence[Question], purse: Purse) -> Generator[Step, None, None]:
+    def submit(self, questions: Sequence[Question], limits: SpendingLimits) -> Generator[Step, None, None]:
         """An upload is free. Its id is recorded before the batch is made, so a cut-off run can find that again."""
-        lines, chosen = self._lines(questions, purse)
+        lines, chosen = self._lines(questions, limits)
         if not chosen:
             yield Step(is_out_of_money=any(self._attempts.can_try(question.code) for question in questions))
             return
@@ -70,7 +70,7 @@ class Batches:
                     raise
                 # Some regions of Azure refuse at once.
                 yield from self._make_smaller(failure, receipt, Step())
-                yield from self.submit(questions, purse)
+                yield from self.submit(questions, limits)
                 return
         yield Step(unconfirmed=held, receipt={**receipt, "id": batch.id})
 
@@ -99,7 +99,7 @@ class Batches:
         else:
             yield from self._end_unanswered(batch, receipt, ended)
 
-    def _end_unanswered(self, batch: Batch, receipt: Mapping[str, Any], ended: Step) -> Iterator[Step]:
+    def _end_unanswered(self, batch: ProviderBatch, receipt: Mapping[str, Any], ended: Step) -> Iterator[Step]:
         failures = [self._server.client.failure(400, error) for error in batch.errors]
         if full := [failure for failure in failures if failure.cause == "queue_full"]:
             yield from self._make_smaller(full[0], receipt, ended)
@@ -125,7 +125,7 @@ class Batches:
         notice = f"A batch of {counted(receipt['size'], 'call')} is too large for the queue at {self._name}."
         yield replace(ended, notices=[f"{notice} Smaller ones follow."])
 
-    def _lines(self, questions: Sequence[Question], purse: Purse) -> tuple[list[bytes], list[Attempt]]:
+    def _lines(self, questions: Sequence[Question], limits: SpendingLimits) -> tuple[list[bytes], list[Attempt]]:
         lines, chosen = list[bytes](), list[Attempt]()
         most_calls = MOST_CALLS if self._attempts.has_labelled else min(_TRIAL_CALLS, MOST_CALLS)
         file_size, tokens, held = 0, 0.0, 0.0
@@ -141,8 +141,8 @@ class Batches:
             file_size, tokens = file_size + len(line), tokens + attempt.question.tokens
             held += SHARE * self._ceilings.of(attempt)
             is_too_large = file_size > MOST_BYTES or tokens > (self._server.lessons.batch_tokens or math.inf)
-            is_full = len(lines) == most_calls or is_too_large or (len(lines) + 1) * purse.price > purse.approved
-            if held > purse.budget or (lines and is_full):
+            is_full = len(lines) == most_calls or is_too_large or (len(lines) + 1) * limits.price > limits.approved
+            if held > limits.budget or (lines and is_full):
                 break
             lines.append(line)
             chosen.append(attempt)

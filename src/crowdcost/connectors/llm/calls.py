@@ -1,4 +1,4 @@
-"""Many calls at once, within a purse. Threads only wait on the server: one loop decides, and counts the money."""
+"""Many calls at once, within the budget. Threads only wait on the server: one loop decides, and counts the money."""
 
 import math
 import random
@@ -9,7 +9,7 @@ from collections.abc import Generator, Iterable
 from dataclasses import dataclass, replace
 from queue import SimpleQueue
 
-from crowdcost.connectors.callers import Paused, Purse, Reply, Step
+from crowdcost.connectors.callers import Paused, Reply, SpendingLimits, Step
 from crowdcost.connectors.llm.attempts import Attempts
 from crowdcost.connectors.llm.ceilings import Ceilings
 from crowdcost.connectors.llm.completions import Completion
@@ -44,10 +44,12 @@ class _Call:
     answered_before: int = 0  # The server's count of answers at this call's last failure.
 
 
-class Calls:
-    def __init__(self, server: Server, attempts: Attempts, ceilings: Ceilings, keys: Keys, purse: Purse) -> None:
+class LiveCalls:
+    def __init__(
+        self, server: Server, attempts: Attempts, ceilings: Ceilings, keys: Keys, limits: SpendingLimits
+    ) -> None:
         self._server, self._attempts, self._ceilings = server, attempts, ceilings
-        self._keys, self._purse, self._gate = keys, purse, Gate(keys.concurrency)
+        self._keys, self._limits, self._gate = keys, limits, Gate(keys.concurrency)
         # A call with no outcome was never made, and no call at all stands for Ctrl-C.
         self._ended = SimpleQueue[tuple[_Call | None, Completion | Exception | None]]()
         self._queue, self._threads = SimpleQueue[_Call | None](), 0
@@ -80,7 +82,7 @@ class Calls:
 
     @property
     def _left(self) -> float:
-        return self._purse.budget - self._spent - self._lost
+        return self._limits.budget - self._spent - self._lost
 
     def _step(self) -> Step:
         held = self._lost + math.fsum(call.held for call in self._out)
@@ -92,7 +94,7 @@ class Calls:
         """The first call goes alone, as a test. Later, spare ones wait in the queue while the ledger is written."""
         after_test = 0 if self._keys.batch else 2 * self._keys.concurrency
         most_out = after_test if self._server.is_known and self._attempts.has_labelled else 1
-        price = self._spent / self._answered if self._answered else self._purse.price
+        price = self._spent / self._answered if self._answered else self._limits.price
         starting, in_flight = [], sum(call.held for call in self._out)
         expected = self._spent + sum(call.expected for call in self._out)
         while len(self._out) < most_out and not self._is_stopping and (call := self._upcoming()):
@@ -103,7 +105,7 @@ class Calls:
                 break
             # A reply that filled its room may fill a larger one, and earlier calls say nothing of what that costs.
             call.expected = call.held if call.attempt.room > self._server.rooms.usual() else price
-            if (self._answered or self._out) and call.expected and expected + call.expected > self._purse.approved:
+            if (self._answered or self._out) and call.expected and expected + call.expected > self._limits.approved:
                 break
             in_flight, expected = in_flight + call.held, expected + call.expected
             starting.append(self._next.popleft())

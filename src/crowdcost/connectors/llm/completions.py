@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 
 from crowdcost import checks
 from crowdcost.connectors.llm.parts import part
-from crowdcost.connectors.llm.prices import Usage
+from crowdcost.connectors.llm.prices import TokenUsage
 from crowdcost.formats.cleaning.replies import by_key, named_class
 from crowdcost.formats.cleaning.rules import class_key
 from crowdcost.formats.cleaning.unwrapping import after_thought, object_in, objects
@@ -33,7 +33,7 @@ class Completion:
 
     kind: Kind
     text: str = ""
-    usage: Usage = field(default_factory=Usage)
+    usage: TokenUsage = field(default_factory=TokenUsage)
     label: str | None = None
     chance: float | None = None
     fields: Mapping[str, object] = field(default_factory=dict)  # Those of a reply in JSON, by `question_key`.
@@ -52,7 +52,7 @@ class Completion:
 
 def read_completion(body: object, asked: Questionnaire) -> Completion:
     """Only a reply that finished, and has one plain reading, is a label."""
-    choice, usage = part(body, "choices", 0), Usage.of(part(body, "usage"))
+    choice, usage = part(body, "choices", 0), TokenUsage.of(part(body, "usage"))
     ending = ending_of(word := str(part(choice, "finish_reason") or ""))
     if (refusal := part(choice, "message", "refusal")) or ending == "refused":
         return Completion("refusal", str(refusal or word), usage)

@@ -50,7 +50,7 @@ class Tariff:
 
 
 @dataclass(frozen=True)
-class Usage:
+class TokenUsage:
     """The tokens of one call, and the `dollars` that it cost if the provider says so."""
 
     read: float = 0
@@ -61,7 +61,7 @@ class Usage:
     is_unbilled: bool = False  # The request was turned away.
 
     @classmethod
-    def of(cls, usage: object) -> "Usage":
+    def of(cls, usage: object) -> "TokenUsage":
         def count(*path: str) -> float:
             return _amount(part(usage, *path)) or 0
 

@@ -42,7 +42,7 @@ class Question:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Form:
+class ReplyForm:
     """How a reply is asked for. One that follows an unreadable reply `reminds` the model of that."""
 
     has_schema: bool
@@ -62,8 +62,8 @@ class Prompts:
         self.confidence_key, self.reason_key = (name_beside(key, self._fields, ()) for key in ("confidence", "reason"))
         self.least_room = _ROOM_FOR_FRAME + _ROOM_FOR_ANSWER * len(self._fields) + _ROOM_FOR_REASON * keys.reason
 
-        usual = Form(has_schema=True, asks_confidence=keys.confidence and not keys.logprobs)
-        longest = Form(has_schema=True, asks_confidence=keys.confidence, reminds=True)
+        usual = ReplyForm(has_schema=True, asks_confidence=keys.confidence and not keys.logprobs)
+        longest = ReplyForm(has_schema=True, asks_confidence=keys.confidence, reminds=True)
         self._usual_size = _size(self._instruction(usual))
         longest_size = _size(self._instruction(longest) + json.dumps(self.schema(longest), ensure_ascii=False))
         self._most_added = longest_size - self._usual_size + _MOST_WRAPPING
@@ -92,14 +92,14 @@ class Prompts:
             estimate=keys.tariff.cost(tokens, self._usual_answer),
         )
 
-    def messages(self, question: Question, form: Form) -> list[dict[str, Any]]:
+    def messages(self, question: Question, form: ReplyForm) -> list[dict[str, Any]]:
         content: object = question.text
         if question.image:
             image = {"type": "image_url", "image_url": {"url": image_url(question.image, self._setup.folder)}}
             content = [{"type": "text", "text": question.text}, image] if question.text else [image]
         return [{"role": "system", "content": self._instruction(form)}, {"role": "user", "content": content}]
 
-    def schema(self, form: Form) -> dict[str, Any]:
+    def schema(self, form: ReplyForm) -> dict[str, Any]:
         """The answers come first. After a reason, the chance of their tokens would be near 1 whatever the task."""
         fields: dict[str, Any] = {name: {"type": "string", "enum": own} for name, own in self._fields.items()}
         if form.asks_confidence:
@@ -117,7 +117,7 @@ class Prompts:
         records = ({**json.loads(data or "{}"), "task": task} for task, data in sample["task", "data"].rows())
         return float(f"{fmean(self.question(0, record).estimate for record in records):.3g}")
 
-    def _instruction(self, form: Form) -> str:
+    def _instruction(self, form: ReplyForm) -> str:
         further = []
         if form.asks_confidence:
             further.append(f'"{self.confidence_key}", the probability from 0 to 1 that your answer is right')

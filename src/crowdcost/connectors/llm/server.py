@@ -10,8 +10,8 @@ from crowdcost.connectors.llm.failures import PASSING, Failure
 from crowdcost.connectors.llm.keys import Keys
 from crowdcost.connectors.llm.lessons import Lessons
 from crowdcost.connectors.llm.parts import parsed, part
-from crowdcost.connectors.llm.prices import Usage
-from crowdcost.connectors.llm.prompts import Form, Prompts, Question
+from crowdcost.connectors.llm.prices import TokenUsage
+from crowdcost.connectors.llm.prompts import Prompts, Question, ReplyForm
 from crowdcost.connectors.llm.rooms import Rooms
 
 # Parts of a request that not every server takes, and how a server names them when it refuses one. Where max_tokens is
@@ -24,7 +24,7 @@ _EXTRAS = {
 }
 _SMALLEST_WINDOW = 1_000  # Tokens. No server cuts a prompt to fewer.
 _PADDING = " 1 2 3 4 5 6 7 8"
-_UNBILLED = Usage(is_unbilled=True)
+_UNBILLED = TokenUsage(is_unbilled=True)
 
 
 @dataclass(frozen=True)
@@ -111,9 +111,9 @@ class Server:
         ]
         return frozenset(_EXTRAS) - {*unwanted, *keys.options, *self.lessons.left_out}
 
-    def _form(self, extras: frozenset[str], *, reminds: bool) -> Form:
+    def _form(self, extras: frozenset[str], *, reminds: bool) -> ReplyForm:
         asks_confidence = self._keys.confidence and "logprobs" not in extras
-        return Form(has_schema="response_format" in extras, asks_confidence=asks_confidence, reminds=reminds)
+        return ReplyForm(has_schema="response_format" in extras, asks_confidence=asks_confidence, reminds=reminds)
 
     def _plainer(self, extras: frozenset[str], failure: Failure) -> list[frozenset[str]]:
         """Forms to try next: without what the server names, or else without what servers most often lack."""
@@ -139,7 +139,7 @@ class Server:
             raise Failure("setup", f"Its reply is no chat completion: {said}. Check base_url.")
         raise Failure("silent", "its reply was no chat completion")
 
-    def _lost_part(self, attempt: Attempt, reply: object, usage: Usage) -> bool:
+    def _lost_part(self, attempt: Attempt, reply: object, usage: TokenUsage) -> bool:
         """Whether the server dropped some of the task to fit its window, as Ollama does without a word."""
         question = attempt.question
         if not _SMALLEST_WINDOW <= usage.read < question.size:
@@ -152,7 +152,7 @@ class Server:
         # Where it costs nothing, make sure: a longer task must take more tokens.
         longer = Attempt(replace(question, text=question.text + _PADDING), 1, attempt.reminds)
         try:
-            return 0 < Usage.of(part(self._post(longer, self._extras()), "usage")).read <= usage.read
+            return 0 < TokenUsage.of(part(self._post(longer, self._extras()), "usage")).read <= usage.read
         except Failure as failure:
             if failure.cause in PASSING:
                 raise
@@ -164,4 +164,4 @@ def as_completion(failure: Failure) -> Completion | None:
     kinds: dict[str, Kind] = {"cut_off": "cut_off", "filtered": "refusal", "too_large": "too_large"}
     if (kind := kinds.get(failure.cause)) is None:
         return None
-    return Completion(kind, failure.message, Usage() if kind == "cut_off" else _UNBILLED)
+    return Completion(kind, failure.message, TokenUsage() if kind == "cut_off" else _UNBILLED)

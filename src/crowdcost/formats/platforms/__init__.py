@@ -20,7 +20,7 @@ from crowdcost.formats.platforms.export import Export, Sheet
 from crowdcost.formats.tables.table import RawTable
 
 
-class Platform(NamedTuple):
+class ExportFormat(NamedTuple):
     """`reconcile` makes the ids agree among the exports of labels and of known answers that have this `name`."""
 
     recognises: Callable[[RawTable], bool]
@@ -30,15 +30,15 @@ class Platform(NamedTuple):
 
 
 PLATFORMS = {
-    "label-studio": Platform(
+    "label-studio": ExportFormat(
         label_studio.recognises, label_studio.read, label_studio_installs.reconcile, label_studio.NAME
     ),
-    "labelbox": Platform(labelbox.recognises, labelbox.read),
-    "mturk": Platform(mturk.recognises, mturk.read, mturk.reconcile, mturk.NAME),
-    "toloka": Platform(toloka.recognises, toloka.read),
-    "crowdflower": Platform(crowdflower.recognises, crowdflower.read),
-    "prodigy": Platform(prodigy.recognises, prodigy.read, prodigy.reconcile, prodigy.NAME),
-    "zooniverse": Platform(zooniverse.recognises, zooniverse.read),
-    "potato": Platform(potato.recognises, potato.read),
-    "llm-batch": Platform(llm_batches.recognises, llm_batches.read, llm_batches.reconcile, llm_batches.NAME),
+    "labelbox": ExportFormat(labelbox.recognises, labelbox.read),
+    "mturk": ExportFormat(mturk.recognises, mturk.read, mturk.reconcile, mturk.NAME),
+    "toloka": ExportFormat(toloka.recognises, toloka.read),
+    "crowdflower": ExportFormat(crowdflower.recognises, crowdflower.read),
+    "prodigy": ExportFormat(prodigy.recognises, prodigy.read, prodigy.reconcile, prodigy.NAME),
+    "zooniverse": ExportFormat(zooniverse.recognises, zooniverse.read),
+    "potato": ExportFormat(potato.recognises, potato.read),
+    "llm-batch": ExportFormat(llm_batches.recognises, llm_batches.read, llm_batches.reconcile, llm_batches.NAME),
 }

@@ -1,11 +1,11 @@
-"""Ways to take something back. Each works out its events from the book, and says what they will do."""
+"""Ways to take something back. Each works out its events from the ledger, and says what they will do."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from crowdcost.errors import InputError
 from crowdcost.jobs.events import Event
-from crowdcost.jobs.office import Office
+from crowdcost.jobs.store import JobStore
 
 
 @dataclass(frozen=True)
@@ -18,17 +18,17 @@ class Change:
 
 
 def make_change(
-    office: Office, plan: Callable[[], Change], confirm: Callable[[Sequence[str]], bool] | None
+    store: JobStore, plan: Callable[[], Change], confirm: Callable[[Sequence[str]], bool] | None
 ) -> Sequence[str]:
     """Returns what was done, which is nothing if `confirm` refuses."""
-    with office.only_run():
-        version, change = office.version, plan()
+    with store.only_run():
+        version, change = store.version, plan()
         if not change.events:
             return change.sentences
         if confirm and not confirm(change.sentences):
             return ()
-        if office.version == version:
+        if store.version == version:
             change.prepare()
-        if not office.write_after(version, change.events):
+        if not store.write_after(version, change.events):
             raise InputError("The job has changed meanwhile, so nothing was revised. Try again.")
     return change.sentences

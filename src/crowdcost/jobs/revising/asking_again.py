@@ -11,9 +11,9 @@ from crowdcost.formats.cleaning.rules import as_text, class_key
 from crowdcost.formats.faults import listed, shown
 from crowdcost.jobs import events, records
 from crowdcost.jobs.answer_log import IS_ANSWER, IS_BOUGHT, IS_CURRENT, IS_LABEL
-from crowdcost.jobs.book import Book
 from crowdcost.jobs.content import Content
 from crowdcost.jobs.events import Event
+from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.jobs.revising import Change
 from crowdcost.jobs.settings import classes_event
 from crowdcost.labels import Flags, Floats, Offsets
@@ -36,72 +36,73 @@ class NewReference:
     sources: Sequence[str] = ()  # Whose answers no longer hold, beside the experts'.
 
 
-def ask_again(new: NewReference, book: Book, prepare: Callable[[], None]) -> Change:
-    if batches := [name for name in book.names if book.receipt(name)]:
+def ask_again(new: NewReference, ledger: LedgerState, prepare: Callable[[], None]) -> Change:
+    if batches := [name for name in ledger.names if ledger.receipt(name)]:
         raise InputError(f"{batches[0]} has a batch under way, which is paid for. Let run collect it first.")
     found, sentences = list[Event](), list[str]()
     # By [source, task]: answers about other content, which are void; and those that are now only evidence.
-    void, stale = np.zeros((2, *book.open.shape), bool)
-    ordered = book.is_in_pilot.copy()
-    is_expert = np.array([name == book.expert for name in book.names])[:, None]
+    void, stale = np.zeros((2, *ledger.open.shape), bool)
+    ordered = ledger.is_in_pilot.copy()
+    is_expert = np.array([name == ledger.expert for name in ledger.names])[:, None]
 
-    changed = new.content.changed_tasks(book) if new.content else np.empty(0, np.int64)
+    changed = new.content.changed_tasks(ledger) if new.content else np.empty(0, np.int64)
     if new.content:
-        found += new.content.events(book.scope.tasks["task"], book)
+        found += new.content.events(ledger.scope.tasks["task"], ledger)
     if len(changed) and not new.is_reworded:
-        void[:, changed] = book.is_used[:, changed]
+        void[:, changed] = ledger.is_used[:, changed]
         ordered |= void & is_expert
-        found.append(_event("content", "", void, ordered, book))
+        found.append(_event("content", "", void, ordered, ledger))
         sentences.append(f"What is shown of {counted(len(changed), 'task')} has changed, so their answers are void.")
     if new.asked:
-        found += _class_events(new.asked, book)
+        found += _class_events(new.asked, ledger)
         sentences.append(
-            f"This adds {listed(sorted(new.asked.choices() - book.scope.asked.choices()))} to the classes."
+            f"This adds {listed(sorted(new.asked.choices() - ledger.scope.asked.choices()))} to the classes."
         )
 
-        graded = [name for name, own in book.settings.aims.items() if own.order]
+        graded = [name for name, own in ledger.settings.aims.items() if own.order]
         sentences += [f"The grades will be, in order: {listed(new.asked.spellings[name], 100)}." for name in graded]
 
     notes = [new.guideline] if new.guideline else []
-    if new.content and new.content.shows_other_columns(book):
+    if new.content and new.content.shows_other_columns(ledger):
         notes.append("People are shown other columns.")
     if new.asked or notes or new.tasks is not None or new.classes:
-        stale, is_named = _touched(new, book)
+        stale, is_named = _touched(new, ledger)
         ordered |= stale & is_named
     if len(changed) and new.is_reworded:
-        stale[:, changed] |= (_is_among(new.sources, book) & book.is_used)[:, changed]
+        stale[:, changed] |= (_is_among(new.sources, ledger) & ledger.is_used)[:, changed]
         notes.append(f"{counted(len(changed), 'task was', 'tasks were')} reworded.")
     if new.asked or notes or stale.any():
         stale &= ~void
-        found.append(_event("classes" if new.asked else "guideline", " ".join(notes), stale, ordered, book))
+        found.append(_event("classes" if new.asked else "guideline", " ".join(notes), stale, ordered, ledger))
+        answered = int((stale & ledger.is_used).any(axis=0).sum())
         sentences.append(
-            f"The earlier answers for {counted(int((stale & book.is_used).any(axis=0).sum()), 'task')} no longer hold. "
-            + "The experts' stay as evidence." * bool(book.expert)
+            f"The earlier answers for {counted(answered, 'task')} no longer hold. "
+            + "The experts' stay as evidence." * bool(ledger.expert)
         )
     if not sentences:
         return Change(["No task that has been ordered has changed."], found)
-    sentences.append(_price((void | stale) & ordered & book.offered, book.prices[:, None], book))
-    if any(past.frozen for past in book.rounds):
+    sentences.append(_price((void | stale) & ordered & ledger.offered, ledger.prices[:, None], ledger))
+    if any(past.frozen for past in ledger.rounds):
         sentences.append("The proof starts afresh, with new spot checks. The next run quotes that.")
-    if (out := book.ordered.out * (void | stale)).any():
+    if (out := ledger.ordered.out * (void | stale)).any():
         sentences.append(
             f"Call off what is out: {counted(int(out.sum()), 'label')}. Those that come do not count, but are paid "
-            f"for, even past the budget: up to {money(book.cost_of(out), book.settings.currency)}."
+            f"for, even past the budget: up to {money(ledger.cost_of(out), ledger.settings.currency)}."
         )
     return Change([sentence.strip() for sentence in sentences], found, prepare)
 
 
-def ask_unanswered(sources: Sequence[str], book: Book) -> Change:
+def ask_unanswered(sources: Sequence[str], ledger: LedgerState) -> Change:
     """The reference is the same, so the proof goes on: a spot check is open again, with the same coin."""
-    chosen = _is_among(sources, book) & (book.ordered.asked > 0) & (book.open == 0) & book.offered
-    chosen[records.cells(book.log.rows.filter(IS_CURRENT, IS_BOUGHT, IS_ANSWER), book.names)] = False
+    chosen = _is_among(sources, ledger) & (ledger.ordered.asked > 0) & (ledger.open == 0) & ledger.offered
+    chosen[records.cells(ledger.log.rows.filter(IS_CURRENT, IS_BOUGHT, IS_ANSWER), ledger.names)] = False
     if not chosen.any():
         return Change(["No order was left without an answer."])
     sentences = [
         f"This orders {counted(int(chosen.any(axis=0).sum()), 'task')} again.",
-        _price(chosen, book.ordered.price, book),
+        _price(chosen, ledger.ordered.price, ledger),
     ]
-    return Change(sentences, [_event("unanswered", "", chosen, chosen, book)])
+    return Change(sentences, [_event("unanswered", "", chosen, chosen, ledger)])
 
 
 def with_classes(asked: Questionnaire, added: object) -> Questionnaire:
@@ -144,11 +145,11 @@ def _as_list(values: object) -> list[object]:
     return list(values) if isinstance(values, list | tuple) else [values]
 
 
-def _class_events(asked: Questionnaire, book: Book) -> list[Event]:
+def _class_events(asked: Questionnaire, ledger: LedgerState) -> list[Event]:
     """A new tag gets the error target that the others share."""
-    errors = {own.error for own in book.settings.aims.values()}
+    errors = {own.error for own in ledger.settings.aims.values()}
     aims = {
-        name: book.settings.aims.get(name, Aims(min(errors, key=str) if len(errors) == 1 else None))
+        name: ledger.settings.aims.get(name, Aims(min(errors, key=str) if len(errors) == 1 else None))
         for name in asked.names
     }
     aims = {
@@ -157,23 +158,23 @@ def _class_events(asked: Questionnaire, book: Book) -> list[Event]:
     }
     for name, own in aims.items():
         own.targets(asked.classes[name])
-    return [classes_event(asked.sorted()), replace(book.settings, aims=aims).event()]
+    return [classes_event(asked.sorted()), replace(ledger.settings, aims=aims).event()]
 
 
-def _touched(new: NewReference, book: Book) -> tuple[Flags, bool]:
+def _touched(new: NewReference, ledger: LedgerState) -> tuple[Flags, bool]:
     """By [source, task], and whether the user has named them."""
-    is_among = _is_among(new.sources, book)
+    is_among = _is_among(new.sources, ledger)
     if new.tasks is None and not new.classes:
-        return is_among & np.ones(book.open.shape, bool), False
-    touched = np.zeros(book.open.shape, bool)
+        return is_among & np.ones(ledger.open.shape, bool), False
+    touched = np.zeros(ledger.open.shape, bool)
     if new.tasks is not None:
         touched[:, new.tasks] = True
     if new.classes or new.asked:  # An answer that is on its way may be any, and follows the earlier guideline.
-        touched |= book.ordered.owed > 0
-    rows = book.log.rows.filter(IS_CURRENT, IS_ANSWER)
-    has_class = _has_class(rows["label"], new.classes, book.scope.asked)
+        touched |= ledger.ordered.owed > 0
+    rows = ledger.log.rows.filter(IS_CURRENT, IS_ANSWER)
+    has_class = _has_class(rows["label"], new.classes, ledger.scope.asked)
     # A task that fitted no class may fit a new one.
-    touched[records.cells(rows.filter(has_class | (~IS_LABEL & (new.asked is not None))), book.names)] = True
+    touched[records.cells(rows.filter(has_class | (~IS_LABEL & (new.asked is not None))), ledger.names)] = True
     return is_among & touched, True
 
 
@@ -192,26 +193,26 @@ def _has_class(label: pl.Series, names: Sequence[str], asked: Questionnaire) -> 
     return pl.Series(has_class)
 
 
-def _is_among(sources: Sequence[str], book: Book) -> Flags:
+def _is_among(sources: Sequence[str], ledger: LedgerState) -> Flags:
     """[source, 1]: the experts, and these."""
-    if not sources and not book.expert:
-        raise InputError(f"The job has no expert source. Name one of {listed(book.names, 20)} with --source.")
-    return np.array([name in sources or name == book.expert for name in book.names])[:, None]
+    if not sources and not ledger.expert:
+        raise InputError(f"The job has no expert source. Name one of {listed(ledger.names, 20)} with --source.")
+    return np.array([name in sources or name == ledger.expert for name in ledger.names])[:, None]
 
 
-def _event(reason: events.Reason, note: str, touched: Flags, ordered: Flags, book: Book) -> Event:
+def _event(reason: events.Reason, note: str, touched: Flags, ordered: Flags, ledger: LedgerState) -> Event:
     source, task = np.nonzero(touched)
-    is_ordered = ordered[source, task] & book.offered[task]
-    rows = pl.DataFrame({"task": task, "source": pl.Series(book.names).gather(source), "ordered": is_ordered})
+    is_ordered = ordered[source, task] & ledger.offered[task]
+    rows = pl.DataFrame({"task": task, "source": pl.Series(ledger.names).gather(source), "ordered": is_ordered})
     return events.AskedAgain(reason=reason, note=note, rows=records.packed(rows, records.ASKED_AGAIN))
 
 
-def _price(ordered: Flags, prices: Floats, book: Book) -> str:
-    labels = np.maximum(book.ordered.asked, 1) * ordered
+def _price(ordered: Flags, prices: Floats, ledger: LedgerState) -> str:
+    labels = np.maximum(ledger.ordered.asked, 1) * ordered
     parts = [
-        f"{count:,} from {name}" for name, count in zip(book.names, labels.sum(axis=1).tolist(), strict=True) if count
+        f"{count:,} from {name}" for name, count in zip(ledger.names, labels.sum(axis=1).tolist(), strict=True) if count
     ]
     if not parts:
         return "The next run decides what to order."
-    price = money(float((labels * prices).sum()), book.settings.currency)
+    price = money(float((labels * prices).sum()), ledger.settings.currency)
     return f"The next run asks before it orders {' and '.join(parts)}, for {price}."

@@ -11,56 +11,58 @@ from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.faults import listed, shown
 from crowdcost.jobs import records
 from crowdcost.jobs.answer_log import ANSWER, as_corrected, deciding, same_workers
-from crowdcost.jobs.book import Book
-from crowdcost.jobs.intake import Origin
+from crowdcost.jobs.intake import AnswerOrigin
+from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.jobs.revising import Change
 from crowdcost.labels import UNKNOWN, Codes
 from crowdcost.phrases import counted
 
 
-def source_corrected(named: str | None, column: pl.Series | None, book: Book) -> str:
+def source_corrected(named: str | None, column: pl.Series | None, ledger: LedgerState) -> str:
     """`column` is the table's own `source`. In final labels it says where a label came from, not who corrects it."""
-    found = [] if column is None else sorted(set(column) & set(book.names))
+    found = [] if column is None else sorted(set(column) & set(ledger.names))
     if named is None and len(found) > 1:
         raise InputError(
             f"These rows name several sources: {listed(found)}. Say whose answers they are to be with --source, and "
             "keep only those rows."
         )
-    if (source := named or next(iter(found), book.expert)) not in book.names:
+    if (source := named or next(iter(found), ledger.expert)) not in ledger.names:
         lack = "no expert source" if source is None else f"no source {shown(source)}"
-        raise InputError(f"The job has {lack}. Name one of {listed(book.names, 20)} with --source.")
+        raise InputError(f"The job has {lack}. Name one of {listed(ledger.names, 20)} with --source.")
     return str(source)
 
 
-def check_not_overtaken(ids: pl.Series, givers: pl.Series, book: Book) -> None:
+def check_not_overtaken(ids: pl.Series, givers: pl.Series, ledger: LedgerState) -> None:
     """Final labels from earlier in the job would put other sources' labels in the place of the experts' answers."""
-    task = find_ids(ids, book.scope.tasks["task"])
-    by_others = givers.is_in(book.names[:-1]).fill_null(False).to_numpy() & (task != UNKNOWN)
-    if len(overtaken := ids.filter(by_others & book.reference.is_blind[task])):
+    task = find_ids(ids, ledger.scope.tasks["task"])
+    by_others = givers.is_in(ledger.names[:-1]).fill_null(False).to_numpy() & (task != UNKNOWN)
+    if len(overtaken := ids.filter(by_others & ledger.reference.is_blind[task])):
         raise InputError(
-            f"This table has other sources' labels for {counted(len(overtaken), 'task')} that {book.expert} have "
+            f"This table has other sources' labels for {counted(len(overtaken), 'task')} that {ledger.expert} have "
             f"answered: {listed(overtaken.head(3), total=len(overtaken))}. Is it from earlier in the job? Keep only "
             "the rows that you have changed, and only their task and label."
         )
 
 
-def correct(answers: pl.DataFrame, source: str, file: str | None, book: Book, final: Callable[[], Codes]) -> Change:
+def correct(
+    answers: pl.DataFrame, source: str, file: str | None, ledger: LedgerState, final: Callable[[], Codes]
+) -> Change:
     """`answers` are coded, and `final` works out the job's labels as they stand."""
-    latest = pl.Series(book.editions.latest[records.cells(answers, book.names)])
+    latest = pl.Series(ledger.editions.latest[records.cells(answers, ledger.names)])
     if stale := int((answers["edition"] != latest).sum()):
         raise InputError(f"{counted(stale, 'row is', 'rows are')} from a sheet of before their tasks were asked again.")
     answers = answers.with_columns(edition=latest)
     if answers.is_empty():
         return Change(["Nothing to correct: no row has a label."])
     # A first answer must come the usual way. Only then is it paid for, and known to be blind.
-    is_awaited = (book.open[-1] > 0) & (book.reference.answer == UNKNOWN) & (source == book.expert)
+    is_awaited = (ledger.open[-1] > 0) & (ledger.reference.answer == UNKNOWN) & (source == ledger.expert)
     awaited = pl.Series(is_awaited[answers["task"].to_numpy()])
     left_out = [
         f"It leaves out {counted(int(awaited.sum()), 'task')} that {source} have yet to answer. Put those answers in "
         f"{INBOX}/{source}, or tell them."
     ] * bool(awaited.any())
     answers = answers.filter(~awaited)
-    rows = _of_experts(answers, book, final) if source == book.expert else _of_workers(answers, source, book)
+    rows = _of_experts(answers, ledger, final) if source == ledger.expert else _of_workers(answers, source, ledger)
     if rows.is_empty():
         return Change(
             [
@@ -69,34 +71,34 @@ def correct(answers: pl.DataFrame, source: str, file: str | None, book: Book, fi
             ]
         )
     rows = rows.with_columns(role=pl.lit(records.CORRECTED), cost=0.0, confidence=None)
-    ids = book.scope.tasks["task"].gather(rows["task"])
+    ids = ledger.scope.tasks["task"].gather(rows["task"])
     sentences = [f"This corrects {counted(len(rows), 'answer')} from {source}: {listed(ids.head(3), total=len(ids))}."]
-    if source == book.expert:
+    if source == ledger.expert:
         task = rows["task"].to_numpy()
-        if unseen := int((book.reference.answer[task] == UNKNOWN).sum()):
+        if unseen := int((ledger.reference.answer[task] == UNKNOWN).sum()):
             sentences.append(f"{source} never answered {unseen:,} of those tasks. Your label becomes their answer.")
-        if checks := int(book.is_spot_check[task].sum()):
+        if checks := int(ledger.is_spot_check[task].sum()):
             sentences.append(
                 f"{checks:,} of them are spot checks. Such a check counts as an error if any of its answers says so, "
                 "and the job may then need more answers."
             )
-    return Change([*sentences, *left_out], [Origin(source=source, file=file).event(rows)])
+    return Change([*sentences, *left_out], [AnswerOrigin(source=source, file=file).event(rows)])
 
 
-def _of_experts(answers: pl.DataFrame, book: Book, final: Callable[[], Codes]) -> pl.DataFrame:
+def _of_experts(answers: pl.DataFrame, ledger: LedgerState, final: Callable[[], Codes]) -> pl.DataFrame:
     """A row that repeats a label which the experts never saw is no answer of theirs: it may be a whole `labels.csv`."""
-    expert = book.names[-1]
-    own, others = book.log.rows.filter(source=expert), book.log.rows.filter(pl.col("source") != expert)
+    expert = ledger.names[-1]
+    own, others = ledger.log.rows.filter(source=expert), ledger.log.rows.filter(pl.col("source") != expert)
     strangers = answers.join(others, on="worker", how="semi").join(own, on="worker", how="anti")["worker"].unique()
     if len(strangers):
         raise InputError(f"{listed(strangers.sort(), 3)} did not answer for {expert}. Name their source with --source.")
-    answers = _one_each(answers, ["task"], book)
+    answers = _one_each(answers, ["task"], ledger)
     task, given = answers["task"].to_numpy(), answers.select(ANSWER).to_series().to_numpy()
-    now = book.reference.answer[task]
+    now = ledger.reference.answer[task]
     if (is_unseen := now == UNKNOWN).any():
         now[is_unseen] = final()[task[is_unseen]]
-    is_disputed = answers["task"].is_in(book.log.disputes(expert)["task"].implode())
-    workers = deciding(book.log.current(expert)).select("task", "worker")
+    is_disputed = answers["task"].is_in(ledger.log.disputes(expert)["task"].implode())
+    workers = deciding(ledger.log.current(expert)).select("task", "worker")
     return (
         answers.filter(pl.Series(given != now) | is_disputed)
         .drop("worker")
@@ -104,21 +106,21 @@ def _of_experts(answers: pl.DataFrame, book: Book, final: Callable[[], Codes]) -
     )
 
 
-def _of_workers(answers: pl.DataFrame, source: str, book: Book) -> pl.DataFrame:
-    answers = _one_each(answers, ["task", "worker"], book).with_row_index("row")
-    bought = as_corrected(book.log.current(source))
+def _of_workers(answers: pl.DataFrame, source: str, ledger: LedgerState) -> pl.DataFrame:
+    answers = _one_each(answers, ["task", "worker"], ledger).with_row_index("row")
+    bought = as_corrected(ledger.log.current(source))
     earlier = same_workers(answers, bought).unique("row", keep="last").select("row", "worker", was=ANSWER)
     if len(unknown := answers.join(earlier, on="row", how="anti")):
-        ids = book.scope.tasks["task"].gather(unknown["task"])
+        ids = ledger.scope.tasks["task"].gather(unknown["task"])
         raise InputError(
             f"{source} has no such answer to correct, by that worker, for {listed(ids.head(5), total=len(ids))}."
         )
-    if book.settings.sources[book.names.index(source)].is_pool and answers["worker"].has_nulls():
+    if ledger.settings.sources[ledger.names.index(source)].is_pool and answers["worker"].has_nulls():
         raise InputError(f"{source} is a pool of workers, so each correction needs a worker.")
     return answers.drop("worker").join(earlier, on="row", maintain_order="left").filter(pl.col("was") != ANSWER)
 
 
-def _one_each(answers: pl.DataFrame, key: list[str], book: Book) -> pl.DataFrame:
+def _one_each(answers: pl.DataFrame, key: list[str], ledger: LedgerState) -> pl.DataFrame:
     if len(torn := answers.filter(pl.col("label").fill_null(DECLINED).n_unique().over(key) > 1)):
-        raise InputError(f"The task {shown(book.scope.tasks['task'][torn['task'][0]])} is given more than one label.")
+        raise InputError(f"The task {shown(ledger.scope.tasks['task'][torn['task'][0]])} is given more than one label.")
     return answers.unique(key, maintain_order=True)

@@ -5,28 +5,28 @@ from collections.abc import Sequence
 from crowdcost.errors import InputError
 from crowdcost.formats.faults import listed
 from crowdcost.jobs import events
-from crowdcost.jobs.book import Book
+from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.jobs.progress import state_of
 from crowdcost.jobs.revising import Change
 from crowdcost.phrases import money
 
 
-def settle(amount: float, sources: Sequence[str], book: Book) -> Change:
+def settle(amount: float, sources: Sequence[str], ledger: LedgerState) -> Change:
     """With no `sources`, it is for the only one that has such calls."""
-    names = [name for name, calls in book.calls.items() if calls.unconfirmed and (name in sources or not sources)]
+    names = [name for name, calls in ledger.calls.items() if calls.unconfirmed and (name in sources or not sources)]
     if not names:
         return Change(["Nothing is left to settle."])
     if len(names) > 1:
         raise InputError(f"Settle one source at a time: name one of {listed(names)} with --source.")
     (name,) = names
-    if book.receipt(name):
+    if ledger.receipt(name):
         raise InputError(f"{name} has a batch under way, which may be on the bill already. Let run collect it first.")
-    currency = book.settings.currency
-    held, spent = book.calls[name].unconfirmed, float(book.accounts.spent[book.names.index(name)])
+    currency = ledger.settings.currency
+    held, spent = ledger.calls[name].unconfirmed, float(ledger.accounts.spent[ledger.names.index(name)])
     sentences = [
         f"This books {money(amount, currency)} for the unconfirmed calls to {name}, in place of the "
         f"{money(held, currency)} that was held for them.",
         f"{name} will then have cost {money(spent + amount, currency)} in all, which should match its bill.",
     ]
-    event = events.Settled(source=name, amount=amount, resumes=state_of(book) == "stopped")
+    event = events.Settled(source=name, amount=amount, resumes=state_of(ledger) == "stopped")
     return Change(sentences, [event])

@@ -13,9 +13,9 @@ from crowdcost.errors import InputError
 from crowdcost.formats.faults import listed, shown
 from crowdcost.jobs import events, records
 from crowdcost.jobs.answer_log import CURRENT, IS_ANSWER, IS_BOUGHT, OUTDATED, SUPERSEDED, WITHDRAWN
-from crowdcost.jobs.book import Book
-from crowdcost.jobs.intake import Origin, sorted_out
+from crowdcost.jobs.intake import AnswerOrigin, sorted_out
 from crowdcost.jobs.labels_file import unused_path
+from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.jobs.open_orders import rows_of
 from crowdcost.jobs.revising import Change
 from crowdcost.phrases import counted, money
@@ -32,9 +32,9 @@ def file_named(given: Path, names: Sequence[str], folder: Path | None) -> str | 
     return next(iter(found), None)
 
 
-def withdraw_file(given: Path, book: Book, folder: Path | None, in_use: Sequence[str]) -> Change:
+def withdraw_file(given: Path, ledger: LedgerState, folder: Path | None, in_use: Sequence[str]) -> Change:
     """All that came from the file, in any of its versions. Those `in_use` are named in `job.toml`."""
-    rows = _standing_rows(book)
+    rows = _standing_rows(ledger)
     names = rows["file"].cast(pl.String).drop_nulls().unique(maintain_order=True).to_list()
     if (name := file_named(given, names, folder)) is None:
         raise InputError(
@@ -44,10 +44,10 @@ def withdraw_file(given: Path, book: Book, folder: Path | None, in_use: Sequence
         raise InputError(
             f"job.toml names {name} as labels at hand. Take it out there first, or it would be read again."
         )
-    change = _withdrawal(rows.filter(file=name), name, book)
+    change = _withdrawal(rows.filter(file=name), name, ledger)
     if folder is None:
         return change
-    digests = book.files.versions.get(name, set())  # A version that the job has not read stays, for the next run.
+    digests = ledger.files.versions.get(name, set())  # A version that the job has not read stays, for the next run.
     paths = [own for source in rows.filter(file=name)["source"].unique() for own in inbox_files(folder, source)]
     copies = [own for own in paths if file_digest(folder / own) in digests]
     moved = [f"It moves {listed(copies, 3, str)} to the folder {SET_ASIDE}."] if copies else []
@@ -56,47 +56,50 @@ def withdraw_file(given: Path, book: Book, folder: Path | None, in_use: Sequence
     return Change([*change.sentences, *moved], change.events, partial(_set_aside, folder, copies))
 
 
-def withdraw_answers(chosen: pl.DataFrame, book: Book) -> Change:
+def withdraw_answers(chosen: pl.DataFrame, ledger: LedgerState) -> Change:
     """`chosen` has each `task`'s code, its `source`, a `worker` or a null for all, and any `status` of `answers`."""
     is_past = pl.col("status").cast(pl.String).is_in([SUPERSEDED, OUTDATED]).fill_null(False)
     chosen = chosen.with_columns(
         validity=pl.when(is_past).then(pl.col("status").cast(pl.String)).otherwise(pl.lit(CURRENT))
     )
-    rows, key = _standing_rows(book).cast({"source": pl.String, "validity": pl.String}), ["task", "source", "validity"]
+    rows, key = (
+        _standing_rows(ledger).cast({"source": pl.String, "validity": pl.String}),
+        ["task", "source", "validity"],
+    )
     named = rows.join(chosen, on=[*key, "worker"], how="semi")
     whole = rows.join(chosen.filter(pl.col("worker").is_null()), on=key, how="semi")
     if (found := pl.concat([named, whole]).unique("answer").sort("answer")).is_empty():
         raise InputError("The job has none of those answers.")
     if len(files := found["file"].drop_nulls().unique().cast(pl.String).sort()):
         raise InputError(f"Some came in {listed(files, 3)}, which would bring them back. Withdraw or mend that file.")
-    return _withdrawal(found, None, book)
+    return _withdrawal(found, None, ledger)
 
 
-def book_unordered(answers: pl.DataFrame, origin: Origin, book: Book) -> Change:
+def book_unordered(answers: pl.DataFrame, origin: AnswerOrigin, ledger: LedgerState) -> Change:
     """`answers` are coded."""
-    rows = sorted_out(answers, book, origin)
-    bought, currency = rows.filter(IS_BOUGHT), book.settings.currency
+    rows = sorted_out(answers, ledger, origin)
+    bought, currency = rows.filter(IS_BOUGHT), ledger.settings.currency
     if bought.is_empty():
         return Change([f"Nothing to book: the job has all of the answers from {origin.file or origin.source}."])
     cost = float(bought["cost"].sum())
     sentences = [f"This books {counted(len(bought), 'answer')} from {origin.source}, for {money(cost, currency)}."]
-    if origin.source == book.expert:
+    if origin.source == ledger.expert:
         sentences.append("They become the reference, which the certificate is about.")
-    if book.budget is not None and book.total_spent + book.cost_of(book.ordered.out) + cost > book.budget:
+    if ledger.budget is not None and ledger.total_spent + ledger.cost_of(ledger.ordered.out) + cost > ledger.budget:
         raise InputError(f"Booking them for {money(cost, currency)} would pass the budget. Raise that first.")
     return Change([*sentences, *origin.faults], [origin.event(rows)])
 
 
-def cancel(source: str, book: Book) -> Change:
+def cancel(source: str, ledger: LedgerState) -> Change:
     """The pilot and the spot checks stay open, for the job can neither quote nor prove without them."""
-    code = book.names.index(source)
-    if book.receipt(source):
+    code = ledger.names.index(source)
+    if ledger.receipt(source):
         raise InputError(f"{source} has a batch under way, which is paid for. Wait for it.")
-    chosen = np.zeros_like(book.open)
-    is_needed = book.is_in_pilot[code] | (book.is_spot_check & (source == book.expert))
-    chosen[code] = book.open[code] * ~is_needed
+    chosen = np.zeros_like(ledger.open)
+    is_needed = ledger.is_in_pilot[code] | (ledger.is_spot_check & (source == ledger.expert))
+    chosen[code] = ledger.open[code] * ~is_needed
     _, task = rows_of(chosen)
-    left = int(book.open[code].sum()) - len(task)
+    left = int(ledger.open[code].sum()) - len(task)
     rest = [f"{counted(left, 'label')} for the pilot or for spot checks stay open."] if left else []
     if not len(task):
         return Change([f"Nothing can be cancelled at {source}.", *rest])
@@ -108,17 +111,17 @@ def cancel(source: str, book: Book) -> Change:
     return Change([sentence, *rest], [events.Cancelled(rows=rows)])
 
 
-def _standing_rows(book: Book) -> pl.DataFrame:
-    return book.log.rows.with_row_index("answer").filter(IS_ANSWER, pl.col("validity") != WITHDRAWN)
+def _standing_rows(ledger: LedgerState) -> pl.DataFrame:
+    return ledger.log.rows.with_row_index("answer").filter(IS_ANSWER, pl.col("validity") != WITHDRAWN)
 
 
-def _withdrawal(rows: pl.DataFrame, file: str | None, book: Book) -> Change:
-    cost, sources = money(float(rows["cost"].sum()), book.settings.currency), rows["source"].unique().sort()
+def _withdrawal(rows: pl.DataFrame, file: str | None, ledger: LedgerState) -> Change:
+    cost, sources = money(float(rows["cost"].sum()), ledger.settings.currency), rows["source"].unique().sort()
     sentence = (
         f"This withdraws {counted(len(rows), 'answer')}, as never given by {listed(sources, show=str)}. It takes "
         f"{cost} off the bill, and the job waits again for what they had answered."
     )
-    is_online = any(book.settings.connectors.get(source) == STUDIO for source in sources)
+    is_online = any(ledger.settings.connectors.get(source) == STUDIO for source in sources)
     online = ["Delete their annotations in Label Studio before the next run, or it takes them again."] * is_online
     return Change([sentence, *online], [events.Withdrawn(file=file, rows=records.packed(rows, records.WITHDRAWN))])
 

@@ -13,7 +13,7 @@ from crowdcost.planning.options import Option, all_options, crowd_estimate, judg
 from crowdcost.planning.terms import Terms
 from crowdcost.planning.textbook import pilot_accuracy
 from crowdcost.report.charts.chart import Axis, Callout, Chart, Point, Rule, Series, amount_axis, cost_title, rate_axis
-from crowdcost.report.plan_facts import Evidence, Guess, PlanFacts
+from crowdcost.report.plan_facts import Guess, PilotFacts, PlanFacts
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.text.phrasebook import phrase
 from crowdcost.report.text.plan_phrases import PLAN_PHRASES
@@ -90,7 +90,7 @@ def _measure_name(measure: str) -> str:
     return "Mean cost of mistakes" if measure == "cost" else "Error"
 
 
-def plan_overlap_chart(facts: PlanFacts, evidence: Evidence) -> Chart | None:
+def plan_overlap_chart(facts: PlanFacts, evidence: PilotFacts) -> Chart | None:
     """None among several targets, which have no one line to draw."""
     if evidence.study.floor is None:
         return None

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from crowdcost.formats.faults import listed, shown
-from crowdcost.jobs.book import Revision
+from crowdcost.jobs.ledger_state import Revision
 from crowdcost.jobs.progress import Progress
 from crowdcost.jobs.proof import Certificate
 from crowdcost.phrases import as_given, counted, joined, money

@@ -19,7 +19,7 @@ from crowdcost.report.pages.pilot_findings import class_findings, worker_finding
 from crowdcost.report.pages.plan_form import form_fields, slider
 from crowdcost.report.pages.plan_model import plan_model
 from crowdcost.report.pages.plan_words import own_blanks, page_words
-from crowdcost.report.plan_facts import Evidence, Guess, PlanFacts, SourceEvidence
+from crowdcost.report.plan_facts import Guess, PilotFacts, PlanFacts, SourceEvidence
 from crowdcost.report.text import assumptions, sources
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.text.phrasebook import phrase, sentence
@@ -85,10 +85,10 @@ def _quote(facts: PlanFacts, quote: JobQuote) -> dict[str, Any]:
     return vars(quote) | {"sentence": quoted(facts, quote), "cost": cost}
 
 
-def _pilot(facts: PlanFacts, evidence: Evidence | SourceEvidence) -> dict[str, Any]:
+def _pilot(facts: PlanFacts, evidence: PilotFacts | SourceEvidence) -> dict[str, Any]:
     terms, best = facts.terms, facts.advice.best
     found: dict[str, Any]
-    if isinstance(evidence, Evidence):
+    if isinstance(evidence, PilotFacts):
         scenario = evidence.scenario
         found = {
             "basis": assumptions.basis(scenario),

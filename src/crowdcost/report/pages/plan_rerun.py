@@ -8,7 +8,7 @@ from crowdcost.crowd.pool import looks_closed
 from crowdcost.phrases import plain_number
 from crowdcost.planning.steps import class_flags
 from crowdcost.planning.terms import NO_OPTIONS
-from crowdcost.report.plan_facts import Evidence, Guess, PlanFacts, SourceEvidence
+from crowdcost.report.plan_facts import Guess, PilotFacts, PlanFacts, SourceEvidence
 from crowdcost.report.text.phrasebook import Phrasebook
 from crowdcost.targets import Aims
 
@@ -52,7 +52,7 @@ def rerun(facts: PlanFacts) -> tuple[Phrasebook, dict[str, str]]:
     return book, {"rerun_start": start, "rerun_end": end, "pilot_end": _spelled(lasting, False), **figures}
 
 
-def _crowd(evidence: Evidence | SourceEvidence) -> dict[str, Any]:
+def _crowd(evidence: PilotFacts | SourceEvidence) -> dict[str, Any]:
     """What was said of the crowd, beyond what the pilot shows."""
     classes = evidence.pilot.classes
     said: dict[str, Any] = {} if classes == evidence.labels._votes.classes else {"classes": classes}

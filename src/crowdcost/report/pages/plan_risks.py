@@ -7,7 +7,7 @@ from crowdcost.planning.class_errors import ClassErrors, Risk
 from crowdcost.planning.options import Option, expert_tasks
 from crowdcost.planning.terms import Terms
 from crowdcost.report.pages.plan_words import for_page
-from crowdcost.report.plan_facts import Evidence, SourceEvidence
+from crowdcost.report.plan_facts import PilotFacts, SourceEvidence
 from crowdcost.report.text.phrasebook import Blanks
 from crowdcost.report.text.plan_blanks import rare_class_blanks, rare_error
 
@@ -16,7 +16,7 @@ _Case: TypeAlias = tuple[float, int, str]
 
 
 class RiskTable:
-    def __init__(self, evidence: Evidence | SourceEvidence, terms: Terms) -> None:
+    def __init__(self, evidence: PilotFacts | SourceEvidence, terms: Terms) -> None:
         self._errors, self._names = ClassErrors.of(evidence.pilot, terms), evidence.labels._ids.classes
         self._places: dict[tuple[int, float, int], int] = {}
 

@@ -7,7 +7,7 @@ from typing import Any
 from crowdcost.buying.history import Quote
 from crowdcost.formats.faults import listed
 from crowdcost.jobs.agreement import Mismatch
-from crowdcost.jobs.progress import Decline, Progress
+from crowdcost.jobs.progress import Progress, SourceDrift
 from crowdcost.jobs.proof import Certificate
 from crowdcost.jobs.settings import REHEARSAL
 from crowdcost.phrases import chosen, counted, money
@@ -159,12 +159,12 @@ def _mismatch(mismatch: Mismatch, expert: str) -> str:
     )
 
 
-def _drift(decline: Decline) -> str:
-    who = f"Most at fault: {listed(decline.workers, 10)}." if decline.workers else "No single worker stands out."
-    others = "the expert" if decline.against == "expert" else "earlier labels on their tasks"
+def _drift(drift: SourceDrift) -> str:
+    who = f"Most at fault: {listed(drift.workers, 10)}." if drift.workers else "No single worker stands out."
+    others = "the expert" if drift.against == "expert" else "earlier labels on their tasks"
     return (
-        f"Warning: labels from {decline.source} became worse in round {decline.round}. {decline.after:.0%} agreed with "
-        f"{others}, where {decline.before:.0%} was expected. {who}"
+        f"Warning: labels from {drift.source} became worse in round {drift.round}. {drift.after:.0%} agreed with "
+        f"{others}, where {drift.before:.0%} was expected. {who}"
     )
 
 

@@ -17,16 +17,16 @@ from crowdcost.formats.faults import listed
 from crowdcost.jobs import events, labels_file, records
 from crowdcost.jobs.answer_log import IS_ANSWER, IS_BOUGHT, IS_CHANGE, IS_LABEL
 from crowdcost.jobs.answers import coded_answers
-from crowdcost.jobs.book import Book
-from crowdcost.jobs.bookkeeper import SETUP, Bookkeeper
 from crowdcost.jobs.changes import settings_events
 from crowdcost.jobs.content import Content
 from crowdcost.jobs.events import Event
 from crowdcost.jobs.format_1 import JOB_ID_DIGITS
-from crowdcost.jobs.intake import BY_CODE, Origin, sorted_out
+from crowdcost.jobs.intake import BY_CODE, AnswerOrigin, sorted_out
 from crowdcost.jobs.ledger import Ledger
+from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.jobs.replay import Replay
 from crowdcost.jobs.settings import Scope, Settings
+from crowdcost.jobs.state_builder import SETUP, LedgerStateBuilder
 from crowdcost.phrases import counted
 
 if TYPE_CHECKING:
@@ -50,22 +50,22 @@ class Told:
         return f"Took {counted(self.new, 'new answer')}{corrections} from {origin}.{declines}"
 
 
-class Office:
+class JobStore:
     def __init__(self, folder: Path | None, *, keeps: bool = True) -> None:
         """Unless it `keeps` its ledger in the folder, it leaves no trace there."""
-        self.folder, self._ledger = folder, Ledger(folder if keeps else None)
-        self._entries = 0  # Of the ledger, that the book holds.
+        self.folder, self._file = folder, Ledger(folder if keeps else None)
+        self._entries = 0  # Of the file, that the state holds.
         self._version = 0
-        self._keeper: Bookkeeper | None = None
+        self._builder: LedgerStateBuilder | None = None
         self._proposal: list[Event] | None = None
 
     @property
-    def book(self) -> Book:
+    def ledger(self) -> LedgerState:
         """With whatever other processes have added."""
         if not self.has_job():
-            raise InputError(f"{self._ledger.path} holds no job yet.")
-        assert self._keeper is not None
-        return self._keeper.book
+            raise InputError(f"{self._file.path} holds no job yet.")
+        assert self._builder is not None
+        return self._builder.ledger
 
     @property
     def version(self) -> int:
@@ -74,35 +74,35 @@ class Office:
         return self._version
 
     def has_job(self) -> bool:
-        entries = self._ledger.since(self._entries)
+        entries = self._file.since(self._entries)
         found = records.events_of(entries)
         if any(isinstance(event, SETUP) for event in found):
-            if self._keeper:
-                found = records.events_of(entries := self._ledger.since(0))
-            self._keeper = Bookkeeper(found)
-            self._replay, self._proposal = Replay(self._keeper.book), None
-        elif self._keeper and found:
-            self._keeper.add(found)
+            if self._builder:
+                found = records.events_of(entries := self._file.since(0))
+            self._builder = LedgerStateBuilder(found)
+            self._replay, self._proposal = Replay(self._builder.ledger), None
+        elif self._builder and found:
+            self._builder.add(found)
             if any(event.changes_labels or isinstance(event, events.Ended) for event in found):
                 self._proposal = None
         self._version += not all(isinstance(event, events.Delivered) for event in found)
         self._entries = entries[-1].number if entries else self._entries
-        return self._keeper is not None
+        return self._builder is not None
 
     def command(self, name: str) -> str:
         """How the user starts a command on this job."""
         return f"crowdcost {name} {shlex.quote(str(self.folder or 'FOLDER'))}"
 
     def only_run(self) -> AbstractContextManager[None]:
-        return self._ledger.only_run()
+        return self._file.only_run()
 
     def can_wait_to_migrate(self, scope: Scope, settings: Settings, content: Content) -> bool:
         """Whether its ledger is of an earlier format, and has these settings. To look at it must not change it."""
-        if not self.has_job() or not self._ledger.is_older:
+        if not self.has_job() or not self._file.is_older:
             return False
-        book = self.book
+        ledger = self.ledger
         as_then = replace(settings, seed=settings.seed or 0)  # What no seed meant in format 1.
-        found = settings_events(book, scope, as_then, content, self.command("revise"))
+        found = settings_events(ledger, scope, as_then, content, self.command("revise"))
         return all(isinstance(event, events.ContentSeen) for event in found)
 
     def set_up(self, scope: Scope, settings: Settings, content: Content | None) -> None:
@@ -113,18 +113,18 @@ class Office:
             if self._append([started, *scope.events(), settings.event(), *shown], 0):
                 return
 
-        def change(book: Book) -> list[Event]:
-            return settings_events(book, scope, settings, content, self.command("revise"))
+        def change(ledger: LedgerState) -> list[Event]:
+            return settings_events(ledger, scope, settings, content, self.command("revise"))
 
-        if change(self.book):
+        if change(self.ledger):
             with self.only_run():  # A run under way has asked about, and connected to, the settings that it began with.
                 self.write(change)
 
-    def write(self, change: Callable[[Book], Sequence[Event]]) -> None:
+    def write(self, change: Callable[[LedgerState], Sequence[Event]]) -> None:
         """`change` is worked out again if another process writes first."""
         while True:
-            book, after = self.book, self._entries
-            if not (found := change(book)) or self._append(found, after):
+            ledger, after = self.ledger, self._entries
+            if not (found := change(ledger)) or self._append(found, after):
                 return
 
     def write_after(self, version: int, found: Sequence[Event]) -> bool:
@@ -133,24 +133,24 @@ class Office:
 
     def _append(self, found: Sequence[Event], after: int) -> bool:
         """The final labels go first, so that no kill can leave them beside a job that has moved on."""
-        book = self._keeper.book if self._keeper else None
-        if self.folder and book and book.has_ever_ended and any(event.changes_labels for event in found):
-            labels_file.clear(self.folder, book.written)
-        return self._ledger.append(list(map(records.entry_of, found)), after)
+        ledger = self._builder.ledger if self._builder else None
+        if self.folder and ledger and ledger.has_ever_ended and any(event.changes_labels for event in found):
+            labels_file.clear(self.folder, ledger.written)
+        return self._file.append(list(map(records.entry_of, found)), after)
 
-    def tell(self, answers: pl.DataFrame, origin: Origin = BY_CODE) -> Told:
+    def tell(self, answers: pl.DataFrame, origin: AnswerOrigin = BY_CODE) -> Told:
         """`answers` have the user's ids and classes."""
-        return self._keep(lambda book: coded_answers(answers, book), origin)
+        return self._keep(lambda ledger: coded_answers(answers, ledger), origin)
 
-    def keep(self, coded: pl.DataFrame, origin: Origin) -> Told:
+    def keep(self, coded: pl.DataFrame, origin: AnswerOrigin) -> Told:
         return self._keep(lambda _: coded, origin)
 
-    def _keep(self, coded: Callable[[Book], pl.DataFrame], origin: Origin) -> Told:
+    def _keep(self, coded: Callable[[LedgerState], pl.DataFrame], origin: AnswerOrigin) -> Told:
         told: list[Told] = []
 
-        def change(book: Book) -> list[Event]:
-            rows = sorted_out(coded(book), book, origin)
-            told.append(_told(rows, book))
+        def change(ledger: LedgerState) -> list[Event]:
+            rows = sorted_out(coded(ledger), ledger, origin)
+            told.append(_told(rows, ledger))
             return [origin.event(rows)] if len(rows) or origin.digest or origin.calls else []
 
         self.write(change)
@@ -158,20 +158,20 @@ class Office:
 
     def close(self, source: str) -> int:
         """Stop waiting for a source. Returns the number of tasks that were open there."""
-        book = self.book
-        task = book.scope.tasks["task"].filter(book.open[book.names.index(source)] > 0)
+        ledger = self.ledger
+        task = ledger.scope.tasks["task"].filter(ledger.open[ledger.names.index(source)] > 0)
         self.tell(task.to_frame().with_columns(pl.lit(True).alias(IS_UNANSWERED), source=pl.lit(source), label=None))
         return len(task)
 
-    def recorder(self, *, are_open: bool) -> Callable[[pl.DataFrame, Origin], None]:
+    def recorder(self, *, are_open: bool) -> Callable[[pl.DataFrame, AnswerOrigin], None]:
         """A quick `keep` for many small answers, which have their costs and editions.
 
-        Those to labels that `are_open` hold no repeats until someone else writes, so the book need not follow along.
+        Those to labels that `are_open` hold no repeats until someone else writes, so the state need not follow along.
         """
         self.has_job()
         after = self._entries if are_open else None
 
-        def record(answers: pl.DataFrame, origin: Origin) -> None:
+        def record(answers: pl.DataFrame, origin: AnswerOrigin) -> None:
             nonlocal after
             bought = answers.with_columns(role=pl.lit(records.BOUGHT))
             if after is not None and self._append([origin.event(bought)], after):
@@ -182,20 +182,20 @@ class Office:
 
         return record
 
-    def snapshot(self) -> tuple[Book, int, JobState]:
-        """The book, its version, and the state that the policy sees."""
-        return self.book, self._version, self._replay.state()[0]
+    def snapshot(self) -> tuple[LedgerState, int, JobState]:
+        """The ledger's state, its version, and the state that the policy sees."""
+        return self.ledger, self._version, self._replay.state()[0]
 
     def proposal(self) -> list[Event]:
         """The events of the next order, or of the end, not yet written. There are none while an order is open."""
-        return self._proposed(self.book)
+        return self._proposed(self.ledger)
 
-    def advance(self, approve: Callable[[list[Event]], bool] | None = None) -> Book:
-        """Write orders until one wants a label, or the job ends, or `approve` refuses one. Returns the book of then.
+    def advance(self, approve: Callable[[list[Event]], bool] | None = None) -> LedgerState:
+        """Write orders until one wants a label, or the job ends, or `approve` refuses one. Returns the state then.
 
         Without `approve`, the orders are for the user's own code to place.
         """
-        while proposal := self._proposed(book := self.book):
+        while proposal := self._proposed(ledger := self.ledger):
             *frozen, last = proposal
             if isinstance(last, events.Ordered):
                 if approve and not approve(proposal):
@@ -203,25 +203,25 @@ class Office:
                 last = last.model_copy(update={"by_ask": approve is None})
             # If an order or answers have come meanwhile, the proposal is gone, and nobody has seen its coins.
             self._write_if_current(proposal, [*frozen, last])
-        return book
+        return ledger
 
     def _write_if_current(self, proposal: list[Event], found: list[Event]) -> None:
         self.write(lambda _: found if self._proposal is proposal else [])
 
-    def _proposed(self, book: Book) -> list[Event]:
+    def _proposed(self, ledger: LedgerState) -> list[Event]:
         """It must not read the ledger again: another process may have ordered since."""
-        if book.open.any() or book.has_ended:
+        if ledger.open.any() or ledger.has_ended:
             return []
         if self._proposal is None:
             state, workers = self._replay.state()
-            order, names = _policy(book).order(state), [source.name for source in state.sources]
-            self._proposal = records.order_events(order, book.claims, names, workers) if order else [events.Ended()]
+            order, names = _policy(ledger).order(state), [source.name for source in state.sources]
+            self._proposal = records.order_events(order, ledger.claims, names, workers) if order else [events.Ended()]
         return self._proposal
 
 
-def _told(rows: pl.DataFrame, book: Book) -> Told:
+def _told(rows: pl.DataFrame, ledger: LedgerState) -> Told:
     def tasks(among: str) -> str:
-        ids = book.scope.tasks["task"].gather(rows.filter(among)["task"].unique(maintain_order=True))
+        ids = ledger.scope.tasks["task"].gather(rows.filter(among)["task"].unique(maintain_order=True))
         return f"{counted(len(ids), 'task')}: {listed(ids.head(3), total=len(ids))}"
 
     notices = []
@@ -244,9 +244,9 @@ def _told(rows: pl.DataFrame, book: Book) -> Told:
     )
 
 
-def _policy(book: Book) -> "Certify":
+def _policy(ledger: LedgerState) -> "Certify":
     # Its models take a second to import, which a look at the status should not cost.
     from crowdcost.buying.certify.policy import Certify
 
-    settings = book.settings
-    return Certify(settings.risk, book.budget, settings.rounds)
+    settings = ledger.settings
+    return Certify(settings.risk, ledger.budget, settings.rounds)

@@ -13,7 +13,7 @@ _DIGITS = 14  # So that a job with just as many errors as its target allows meet
 
 
 @dataclass(frozen=True)
-class Gauge:
+class AuditDesign:
     """The sample is from the `tasks` that experts have not `settled`. An `endless` job goes on as these tasks began."""
 
     tasks: int

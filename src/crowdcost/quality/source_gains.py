@@ -13,7 +13,7 @@ _CLEAR = 2.0  # Standard errors.
 
 
 @dataclass(frozen=True, eq=False)
-class Worth:
+class SourceGains:
     """By source. One is `useful` if it is in `clear_panel`, or clearly adds to the cheaper ones.
 
     `error` is that of its first label with the cheaper useful sources', and `adds` is how far that is below theirs
@@ -26,7 +26,7 @@ class Worth:
     adds: Floats
 
 
-def worth_of_sources(gold: Votes, prices: PriceList) -> Worth:
+def source_gains(gold: Votes, prices: PriceList) -> SourceGains:
     panel = clear_panel(Trust.learnt(gold, prices), gold)
     useful = np.isin(prices.names, [ask.source for ask in panel])
     parts, is_first = folds_of(gold, prices), gold.turn_in(prices.source) == 0
@@ -49,4 +49,4 @@ def worth_of_sources(gold: Votes, prices: PriceList) -> Worth:
         useful[code] |= fixed.sum() > _CLEAR * np.sqrt(fixed @ fixed)
         error[code], adds[code], asked[code] = after.mean(), fixed.mean(), useful[code]
         before = after if useful[code] else before
-    return Worth(order, useful, error, adds)
+    return SourceGains(order, useful, error, adds)

@@ -6,27 +6,27 @@ import polars as pl
 from crowdcost.buying.trust import LEAST_GOLD, gold_sample, records_on
 from crowdcost.labels import Votes
 from crowdcost.phrases import counted, joined, money, percent
-from crowdcost.quality.worth import worth_of_sources
+from crowdcost.quality.source_gains import source_gains
 from crowdcost.report.view import Table
 from crowdcost.sources import PriceList
 
 ASK, LEAVE_OUT = "ask", "leave out"
 
 
-def worth_frame(votes: Votes, prices: PriceList) -> tuple[pl.DataFrame | None, list[str]]:
+def gains_frame(votes: Votes, prices: PriceList) -> tuple[pl.DataFrame | None, list[str]]:
     """The table `sources`, and its notes."""
     if (gold := gold_sample(votes)).tasks < LEAST_GOLD:
         return None, [f"Showing what each source adds for its price takes gold for {LEAST_GOLD} labelled tasks."]
-    worth = worth_of_sources(gold, prices)
+    gains = source_gains(gold, prices)
     frame = pl.DataFrame(
         {
             "source": prices.names,
             "price": prices.price,
             "accuracy": records_on(gold, prices).accuracy,
-            "error": worth.error,
-            "adds": worth.adds,
-            "price_per_fix": prices.price / np.where(worth.useful & (worth.adds > 0), worth.adds, np.nan),
-            "advice": np.where(worth.useful, ASK, LEAVE_OUT),
+            "error": gains.error,
+            "adds": gains.adds,
+            "price_per_fix": prices.price / np.where(gains.useful & (gains.adds > 0), gains.adds, np.nan),
+            "advice": np.where(gains.useful, ASK, LEAVE_OUT),
         },
         nan_to_null=True,
     )
@@ -35,10 +35,10 @@ def worth_frame(votes: Votes, prices: PriceList) -> tuple[pl.DataFrame | None, l
         f", of which one is {100 / gold.tasks:.1f} points. A source that fixes no labels can still be worth asking, if "
         "it shows which are in doubt. `crowdcost plan` says how often to ask each."
     )
-    return frame[worth.order], [note]
+    return frame[gains.order], [note]
 
 
-def worth_advice(sources: pl.DataFrame) -> str:
+def gains_advice(sources: pl.DataFrame) -> str:
     asked = sources.filter(advice=ASK)["source"].to_list()
     if len(asked) == len(sources):
         return "Every source can be worth its price."
@@ -46,7 +46,7 @@ def worth_advice(sources: pl.DataFrame) -> str:
     return f"{'The source' if len(asked) == 1 else 'The sources'} to ask: {joined(asked)}. {others} too little."
 
 
-def worth_table(sources: pl.DataFrame, currency: str) -> Table:
+def gains_table(sources: pl.DataFrame, currency: str) -> Table:
     rows = [
         [
             name,

@@ -8,9 +8,9 @@ import numpy as np
 from crowdcost.buying.certificate import StopRule
 from crowdcost.buying.certify.allowances import USUAL_USE, allowances, balanced, priced
 from crowdcost.buying.certify.costs import Costs
+from crowdcost.buying.certify.fitted_model import FittedModel
 from crowdcost.buying.certify.frontier import frontier
 from crowdcost.buying.certify.lookahead import Ladder, Paths
-from crowdcost.buying.certify.outlook import Outlook
 from crowdcost.buying.certify.panel import with_panel
 from crowdcost.buying.certify.rationing import Rationing
 from crowdcost.labels import Flags, Floats, Offsets
@@ -20,8 +20,10 @@ _FEW_PATHS = 1_000
 
 
 @dataclass(frozen=True, eq=False)
-class Prospect:
-    outlook: Outlook  # Under the rationing of the costs' frontier. With no round left for labels, its ladder is empty.
+class CostForecast:
+    fitted: (
+        FittedModel  # Under the rationing of the costs' frontier. With no round left for labels, its ladder is empty.
+    )
     ladder: Ladder
     task: Offsets  # Those that are open.
     costs: Costs
@@ -29,11 +31,11 @@ class Prospect:
     to_find: Offsets  # [kind]
 
     @classmethod
-    def of(cls, outlook: Outlook, is_open: Flags, risk: float) -> "Prospect":
-        state, task = outlook.state, np.flatnonzero(is_open)
-        standing, price, rationing = state.standing, state.sources[-1].price, priced(outlook.rationing)
+    def of(cls, fitted: FittedModel, is_open: Flags, risk: float) -> "CostForecast":
+        state, task = fitted.state, np.flatnonzero(is_open)
+        standing, price, rationing = state.standing, state.sources[-1].price, priced(fitted.rationing)
         found, rules = np.array([tally.found for tally in standing.by_rule]), standing.rules
-        few = outlook.paths(is_open, _FEW_PATHS) if len(found) > 1 else None
+        few = fitted.paths(is_open, _FEW_PATHS) if len(found) > 1 else None
 
         def under(rules: tuple[StopRule, ...], rationing: Rationing) -> Rationing:
             rate, stop_at = np.array([(rule.rate, rule.stop_at) for rule in rules]).T
@@ -42,16 +44,16 @@ class Prospect:
         if rules:
             rationing = under(rules, replace(rationing, barred=standing.barred & (not standing.is_closed)))
         else:
-            allowed = allowances(outlook, frontier(few, rationing, price) if few else None)
+            allowed = allowances(fitted, frontier(few, rationing, price) if few else None)
             rationing = replace(
                 rationing, allowance=USUAL_USE * allowed.astype(float), check_rate=np.full(len(found), _USUAL_RATE)
             )
         if few:
             rationing = balanced(rationing, partial(frontier, few, expert_price=price)).rationing
-        outlook = with_panel(outlook, is_open, rationing)
+        fitted = with_panel(fitted, is_open, rationing)
         # The quote must not count on labels for which no round is left.
-        is_late = outlook.rounds_of_labels <= 0 and (state.votes.overlap[task] > 0).all()
-        planned = replace(outlook, ladder=Ladder.of({})) if is_late else outlook
+        is_late = fitted.rounds_of_labels <= 0 and (state.votes.overlap[task] > 0).all()
+        planned = replace(fitted, ladder=Ladder.of({})) if is_late else fitted
         paths = planned.paths(is_open)
         if not rules:
             unchecked = replace(rationing, check_rate=np.zeros(len(found)))
@@ -59,7 +61,7 @@ class Prospect:
         costs = _costs(planned, paths, rationing, len(task))
         rules = rules or costs.best_rules(allowed, risk)
         to_find = np.array([rule.stop_at for rule in rules]) - found
-        return cls(planned.under(costs.frontier.rationing), outlook.ladder, task, costs, rules, to_find)
+        return cls(planned.under(costs.frontier.rationing), fitted.ladder, task, costs, rules, to_find)
 
     @property
     def check_rate(self) -> Floats:
@@ -68,7 +70,7 @@ class Prospect:
     @property
     def allowance(self) -> Floats:
         """[kind]: the doubt that may still be accepted."""
-        allowance: Floats = self.outlook.rationing.weight * self.to_find / self.check_rate
+        allowance: Floats = self.fitted.rationing.weight * self.to_find / self.check_rate
         return allowance
 
     @property
@@ -76,14 +78,14 @@ class Prospect:
         """Equally likely costs of the rest of the job."""
         return self.costs.scenarios(self.check_rate, self.to_find)
 
-    def without_checks(self, is_open: Flags) -> tuple[Outlook, Costs]:
+    def without_checks(self, is_open: Flags) -> tuple[FittedModel, Costs]:
         """For a job that gives its targets up. It keeps their proportions."""
-        outlook, rationing = replace(self.outlook, ladder=self.ladder), self.outlook.rationing
+        fitted, rationing = replace(self.fitted, ladder=self.ladder), self.fitted.rationing
         rationing = replace(rationing, check_rate=0 * rationing.check_rate, barred=np.zeros_like(rationing.barred))
-        ahead = frontier(outlook.paths(is_open), rationing, self.costs.expert_price)
-        return outlook.under(rationing), replace(self.costs, frontier=ahead)
+        ahead = frontier(fitted.paths(is_open), rationing, self.costs.expert_price)
+        return fitted.under(rationing), replace(self.costs, frontier=ahead)
 
 
-def _costs(outlook: Outlook, paths: Paths, rationing: Rationing, tasks: int) -> Costs:
-    price = outlook.state.sources[-1].price
-    return Costs(balanced(rationing, partial(frontier, paths, expert_price=price)), tasks, price, outlook.spread)
+def _costs(fitted: FittedModel, paths: Paths, rationing: Rationing, tasks: int) -> Costs:
+    price = fitted.state.sources[-1].price
+    return Costs(balanced(rationing, partial(frontier, paths, expert_price=price)), tasks, price, fitted.spread)

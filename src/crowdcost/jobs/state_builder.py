@@ -1,4 +1,4 @@
-"""Add a ledger's events up into a book, one after another."""
+"""Add a ledger's events up into its state, one after another."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,22 +18,22 @@ from crowdcost.jobs.answer_log import (
     SUPERSEDED,
     WITHDRAWN,
 )
-from crowdcost.jobs.book import Book, Revision, Round
 from crowdcost.jobs.events import Event
+from crowdcost.jobs.ledger_state import LedgerState, OrderedRound, Revision
 from crowdcost.jobs.open_orders import Dispatch
 from crowdcost.jobs.settings import Scope, Settings, asked_in
 from crowdcost.labels import Offsets
 
-# After one of these, the book is made afresh.
+# After one of these, the state is built afresh.
 SETUP = (events.TasksListed, events.ClassesListed, events.SettingsSet)
 _Kind = TypeVar("_Kind", bound=Event)
 
 
-class Bookkeeper:
+class LedgerStateBuilder:
     def __init__(self, found: Sequence[Event]) -> None:
         """From all of a ledger's events. The last tasks, classes and settings apply."""
         scope = Scope.of(_last(found, events.TasksListed), _last(found, events.ClassesListed))
-        self.book = Book(_last(found, events.Started), scope, Settings.of(_last(found, events.SettingsSet)))
+        self.ledger = LedgerState(_last(found, events.Started), scope, Settings.of(_last(found, events.SettingsSet)))
         # As they were at the event that is being added.
         self._settings: events.SettingsSet | None = None
         self._classes = scope.asked
@@ -41,7 +41,7 @@ class Bookkeeper:
         self.add(found)
 
     def add(self, found: Sequence[Event]) -> None:
-        book = self.book
+        ledger = self.ledger
         # Calls are recorded a few at a time, and are quick to read only together.
         for (are_answers, _), group in groupby(found, _batch):
             if are_answers:
@@ -49,20 +49,20 @@ class Bookkeeper:
             else:
                 for event in group:
                     self._add(event)
-        book.last_change = found[-1].at if found else book.last_change
-        book.forget_derived()
+        ledger.last_change = found[-1].at if found else ledger.last_change
+        ledger.forget_derived()
 
     def _add(self, event: Event) -> None:
-        book = self.book
+        ledger = self.ledger
         if event.changes_labels:
-            book.has_ended, book.delivered = False, None
+            ledger.has_ended, ledger.delivered = False, None
         match event:
             case events.TasksListed():
-                book.content = []
+                ledger.content = []
             case events.ClassesListed():
                 self._classes = asked_in(event)
             case events.ContentSeen():
-                book.content.append(event)
+                ledger.content.append(event)
             case events.SettingsSet():
                 self._set(event)
             case events.Accepted() | events.Sampled():
@@ -70,22 +70,22 @@ class Bookkeeper:
             case events.Ordered():
                 self._order(event)
             case events.Quoted():
-                book.offer = event
+                ledger.offer = event
             case events.Approved():
-                book.approved = event
+                ledger.approved = event
                 self._change_offer(price=None)
             case events.Sent():
                 task = records.unpacked([event], records.SENT)["task"].to_numpy().astype(np.int64)
-                book.ordered.send(
-                    Dispatch(len(book.rounds), book.names.index(event.source), event.key, task, event.note)
+                ledger.ordered.send(
+                    Dispatch(len(ledger.rounds), ledger.names.index(event.source), event.key, task, event.note)
                 )
-                book.editions.is_announced = True
-                book.is_guideline_in_use |= event.source == book.expert
+                ledger.editions.is_announced = True
+                ledger.is_guideline_in_use |= event.source == ledger.expert
             case events.Announced():
-                book.editions.is_announced = True
-                book.is_guideline_in_use |= bool(book.expert and book.open[-1].any())
+                ledger.editions.is_announced = True
+                ledger.is_guideline_in_use |= bool(ledger.expert and ledger.open[-1].any())
             case events.Linked():
-                book.links[event.source] = event.link
+                ledger.links[event.source] = event.link
             case events.Settled():
                 self._settle(event)
             case events.Withdrawn():
@@ -95,83 +95,85 @@ class Bookkeeper:
             case events.Cancelled():
                 self._cancel(event)
             case events.Ended():
-                book.has_ended = book.has_ever_ended = True
+                ledger.has_ended = ledger.has_ever_ended = True
             case events.Delivered():
-                book.delivered, book.has_ever_ended = event, True
-                book.written |= {event.digest} if event.digest else set()
+                ledger.delivered, ledger.has_ever_ended = event, True
+                ledger.written |= {event.digest} if event.digest else set()
 
     def _set(self, new: events.SettingsSet) -> None:
-        book = self.book
+        ledger = self.ledger
         old, self._settings = self._settings, new
         prices = {source.name: source.price for source in new.sources}
-        book.listed_prices = np.array([prices.get(name, 0.0) for name in book.names])
+        ledger.listed_prices = np.array([prices.get(name, 0.0) for name in ledger.names])
         if old and (old.instructions, old.definitions) != (new.instructions, new.definitions):
-            book.answers_before_change = len(book.log.rows)
+            ledger.answers_before_change = len(ledger.log.rows)
         # Another seed is no reason to buy more.
-        book.has_ended &= old is not None and old.model_dump(exclude={"seed"}) == new.model_dump(exclude={"seed"})
-        if not book.open.any():  # The quote was for other settings, and the next step makes a new one.
+        ledger.has_ended &= old is not None and old.model_dump(exclude={"seed"}) == new.model_dump(exclude={"seed"})
+        if not ledger.open.any():  # The quote was for other settings, and the next step makes a new one.
             is_same = old and (old.targets, old.risk, old.sources) == (new.targets, new.risk, new.sources)
-            self._change_offer(price=None, quote=book.offer.quote if is_same else None)
-        elif not (book.rounds and book.rounds[-1].event.by_ask):
-            book.ordered.reprice(book.listed_prices)
-        book.identities |= {source.name: source.identity for source in new.sources if source.identity is not None}
+            self._change_offer(price=None, quote=ledger.offer.quote if is_same else None)
+        elif not (ledger.rounds and ledger.rounds[-1].event.by_ask):
+            ledger.ordered.reprice(ledger.listed_prices)
+        ledger.identities |= {source.name: source.identity for source in new.sources if source.identity is not None}
         self._let_calls_go_on()
 
     def _settle(self, event: events.Settled) -> None:
-        book, calls = self.book, self.book.calls[event.source]
-        book.calls[event.source] = calls.model_copy(update={"unconfirmed": 0})
-        book.accounts.spent[book.names.index(event.source)] += event.amount
-        book.settled.append(event)
-        book.has_ended &= not event.resumes
+        ledger, calls = self.ledger, self.ledger.calls[event.source]
+        ledger.calls[event.source] = calls.model_copy(update={"unconfirmed": 0})
+        ledger.accounts.spent[ledger.names.index(event.source)] += event.amount
+        ledger.settled.append(event)
+        ledger.has_ended &= not event.resumes
         self._let_calls_go_on()
 
     def _let_calls_go_on(self) -> None:
-        book = self.book
-        book.calls = {name: calls.model_copy(update={"out_of_money": False}) for name, calls in book.calls.items()}
+        ledger = self.ledger
+        ledger.calls = {name: calls.model_copy(update={"out_of_money": False}) for name, calls in ledger.calls.items()}
 
     def _change_offer(self, **changes: object) -> None:
-        book = self.book
-        book.offer = book.offer.model_copy(update=changes)
+        ledger = self.ledger
+        ledger.offer = ledger.offer.model_copy(update=changes)
 
     def _order(self, event: events.Ordered) -> None:
-        book = self.book
-        source, task = records.cells(records.unpacked([event], records.ORDER), book.names)
+        ledger = self.ledger
+        source, task = records.cells(records.unpacked([event], records.ORDER), ledger.names)
         is_seeded = self._settings is not None and self._settings.seed is not None
-        book.rounds.append(Round(event, source, task, self._frozen, is_seeded))
-        book.ordered.order(source, task, len(book.rounds), book.listed_prices)
-        book.offer, self._frozen = event, None
-        if event.by_ask and book.expert:
-            book.is_guideline_in_use |= bool((source == book.names.index(book.expert)).any())
+        ledger.rounds.append(OrderedRound(event, source, task, self._frozen, is_seeded))
+        ledger.ordered.order(source, task, len(ledger.rounds), ledger.listed_prices)
+        ledger.offer, self._frozen = event, None
+        if event.by_ask and ledger.expert:
+            ledger.is_guideline_in_use |= bool((source == ledger.names.index(ledger.expert)).any())
 
     def _add_answers(self, batch: Sequence[events.Answered]) -> None:
-        book = self.book
+        ledger = self.ledger
         for event in batch:
-            book.files.add(event)
+            ledger.files.add(event)
             if event.source and event.calls:
-                has_new_labels = event.calls.labels > book.calls.get(event.source, events.NO_CALLS).labels
-                book.is_guideline_in_use |= event.source == book.expert and (
+                has_new_labels = event.calls.labels > ledger.calls.get(event.source, events.NO_CALLS).labels
+                ledger.is_guideline_in_use |= event.source == ledger.expert and (
                     has_new_labels or bool(event.calls.receipt)
                 )
-                book.calls[event.source] = event.calls
+                ledger.calls[event.source] = event.calls
             if event.corrections:
                 self._correct(event)
         rows = records.unpacked(batch, records.ANSWERS)
         if rows.is_empty():
             return
-        book.has_ended, book.delivered = False, None
-        source, task = records.cells(rows, book.names)
+        ledger.has_ended, ledger.delivered = False, None
+        source, task = records.cells(rows, ledger.names)
         edition, validity = rows["edition"].to_numpy(), pl.lit(CURRENT)
-        is_current = edition == book.editions.latest[source, task]
+        is_current = edition == ledger.editions.latest[source, task]
         if not is_current.all():
-            is_void = pl.Series(book.editions.is_void(source, task, edition))
+            is_void = pl.Series(ledger.editions.is_void(source, task, edition))
             if_stale = pl.when(is_void).then(pl.lit(OUTDATED)).otherwise(pl.lit(SUPERSEDED))
             validity = pl.when(pl.Series(is_current)).then(validity).otherwise(if_stale)
         # An answer belongs to the round that ordered it, however late it comes: a pilot's must count as random.
-        ordered_in = np.where(book.ordered.asked[source, task] > 0, book.ordered.round[source, task], len(book.rounds))
-        book.past_changes += bool((ordered_in < len(book.rounds)).any())
-        book.log.add(
+        ordered_in = np.where(
+            ledger.ordered.asked[source, task] > 0, ledger.ordered.round[source, task], len(ledger.rounds)
+        )
+        ledger.past_changes += bool((ordered_in < len(ledger.rounds)).any())
+        ledger.log.add(
             rows.with_columns(
-                label=book.scope.asked.recoded(rows["label"], self._classes),
+                label=ledger.scope.asked.recoded(rows["label"], self._classes),
                 round=ordered_in,
                 file=pl.lit(batch[0].file, pl.String),
                 validity=validity,
@@ -181,102 +183,105 @@ class Bookkeeper:
         is_bought, has_label = (rows["role"] == records.BOUGHT).to_numpy(), rows["label"].is_not_null().to_numpy()
         has_failed = (rows["outcome"] == records.FAILED).to_numpy()
         fills, late = is_bought & is_current & ~has_failed, is_bought & ~is_current & has_label
-        book.ordered.fill(source[fills], task[fills], has_label[fills])
+        ledger.ordered.fill(source[fills], task[fills], has_label[fills])
         if late.any():
-            book.editions.pay(source[late], task[late], edition[late])
+            ledger.editions.pay(source[late], task[late], edition[late])
 
     def _bill(self, bought: pl.DataFrame, sign: int) -> None:
-        book = self.book
-        source, _ = records.cells(bought, book.names)
+        ledger = self.ledger
+        source, _ = records.cells(bought, ledger.names)
         has_label, cost = bought["label"].is_not_null().to_numpy(), bought["cost"].to_numpy()
-        book.accounts.book(source, has_label, cost, book.agreed_terms(bought)["price"].to_numpy(), sign)
+        ledger.accounts.add(source, has_label, cost, ledger.agreed_terms(bought)["price"].to_numpy(), sign)
 
     def _correct(self, event: events.Answered) -> None:
-        book = self.book
+        ledger = self.ledger
         sources = tuple(records.unpacked([event], records.ANSWERS)["source"].unique().sort())
         self._revise(Revision(at=event.at, kind="corrected", size=event.corrections, sources=sources, file=event.file))
-        if not book.open.any() and not book.has_ended:
+        if not ledger.open.any() and not ledger.has_ended:
             self._change_offer(quote=None, price=None)
 
     def _withdraw(self, event: events.Withdrawn) -> None:
-        book = self.book
+        ledger = self.ledger
         numbers = records.unpacked([event], records.WITHDRAWN)["answer"]
-        is_chosen = pl.int_range(len(book.log.rows), dtype=pl.UInt32, eager=True).is_in(numbers.implode())
-        rows = book.log.rows.filter(is_chosen)
-        book.log.mark(is_chosen, WITHDRAWN)
+        is_chosen = pl.int_range(len(ledger.log.rows), dtype=pl.UInt32, eager=True).is_in(numbers.implode())
+        rows = ledger.log.rows.filter(is_chosen)
+        ledger.log.mark(is_chosen, WITHDRAWN)
         self._bill(rows.filter(IS_BOUGHT), -1)
         stale = rows.filter(IS_BOUGHT, IS_LABEL, ~IS_CURRENT)
-        book.editions.pay(*records.cells(stale, book.names), stale["edition"].to_numpy(), -1)
+        ledger.editions.pay(*records.cells(stale, ledger.names), stale["edition"].to_numpy(), -1)
 
         cell = ["source", "task"]
         gone = rows.filter(IS_BOUGHT, IS_CURRENT).group_by(cell).agg(pl.col("round").min(), withdrawn=IS_LABEL.sum())
-        kept = book.log.rows.filter(IS_BOUGHT, IS_CURRENT, IS_LABEL).group_by(cell).agg(remaining=pl.len())
+        kept = ledger.log.rows.filter(IS_BOUGHT, IS_CURRENT, IS_LABEL).group_by(cell).agg(remaining=pl.len())
         gone = gone.join(kept, on=cell, how="left").fill_null(0).cast({"withdrawn": pl.Int64, "remaining": pl.Int64})
         counts = (gone[name].to_numpy() for name in ("round", "withdrawn", "remaining"))
-        book.ordered.take_back(*records.cells(gone, book.names), *counts)
+        ledger.ordered.take_back(*records.cells(gone, ledger.names), *counts)
 
         sources = tuple(sorted(rows["source"].unique()))
-        book.files.withdraw(event.file, set(sources))
+        ledger.files.withdraw(event.file, set(sources))
         self._revise(Revision(at=event.at, kind="withdrawn", size=len(rows), sources=sources, file=event.file))
         self._change_offer(quote=None, price=None, drifts=())
 
     def _cancel(self, event: events.Cancelled) -> None:
-        book = self.book
-        source, task = records.cells(records.unpacked([event], records.ORDER), book.names)
-        for number, past in enumerate(book.rounds, 1):
-            own = book.ordered.round[source, task] == number
-            past.drop(source[own], task[own], len(book.offered))
-        book.ordered.cancel(source, task)
-        book.past_changes += 1
+        ledger = self.ledger
+        source, task = records.cells(records.unpacked([event], records.ORDER), ledger.names)
+        for number, past in enumerate(ledger.rounds, 1):
+            own = ledger.ordered.round[source, task] == number
+            past.drop(source[own], task[own], len(ledger.offered))
+        ledger.ordered.cancel(source, task)
+        ledger.past_changes += 1
         self._change_offer(quote=None, price=None)
 
     def _ask_again(self, event: events.AskedAgain) -> None:
-        book = self.book
+        ledger = self.ledger
         rows = records.unpacked([event], records.ASKED_AGAIN)
-        source, task = records.cells(rows, book.names)
+        source, task = records.cells(rows, ledger.names)
         is_ordered = rows["ordered"].to_numpy().astype(bool)
         if event.reason in ("guideline", "classes"):
-            book.is_guideline_in_use = False
+            ledger.is_guideline_in_use = False
         if event.reason != "unanswered":
             self._change_reference(event, source, task)
-        is_first = is_ordered & (book.ordered.asked[source, task] == 0) & ~book.is_in_pilot[source, task]
-        book.ordered.round[source[is_first], task[is_first]] = len(book.rounds)
-        book.ordered.start_over(source, task, is_ordered)
-        for past in book.rounds:
-            is_kept = book.ordered.asked[past.source, past.task] > 0
+        is_first = is_ordered & (ledger.ordered.asked[source, task] == 0) & ~ledger.is_in_pilot[source, task]
+        ledger.ordered.round[source[is_first], task[is_first]] = len(ledger.rounds)
+        ledger.ordered.start_over(source, task, is_ordered)
+        for past in ledger.rounds:
+            is_kept = ledger.ordered.asked[past.source, past.task] > 0
             past.source, past.task = past.source[is_kept], past.task[is_kept]
 
         sources = tuple(rows["source"].unique().sort())
         size = rows["task"].n_unique()
         self._revise(Revision(at=event.at, kind=event.reason, size=size, sources=sources, note=event.note))
         # What is ordered again is priced and agreed to like a pilot, and a new quote follows it.
-        book.offer, book.approved = events.Offer(stage="pilot", quote=None, drifts=()), None
+        ledger.offer, ledger.approved = events.Offer(stage="pilot", quote=None, drifts=()), None
 
     def _change_reference(self, event: events.AskedAgain, source: Offsets, task: Offsets) -> None:
         """The answers in these cells no longer hold, and the proof starts afresh."""
-        book = self.book
-        book.answers_before_change = len(book.log.rows)
-        orders, is_void = book.ordered, event.reason == "content"
-        book.editions.end(source, task, orders.owed[source, task], orders.price[source, task], is_void=is_void)
-        orders.price[source, task] = book.listed_prices[source]
+        ledger = self.ledger
+        ledger.answers_before_change = len(ledger.log.rows)
+        orders, is_void = ledger.ordered, event.reason == "content"
+        ledger.editions.end(source, task, orders.owed[source, task], orders.price[source, task], is_void=is_void)
+        orders.price[source, task] = ledger.listed_prices[source]
 
-        is_touched = np.zeros(book.open.shape, bool)
+        is_touched = np.zeros(ledger.open.shape, bool)
         is_touched[source, task] = True
-        is_stale, validity = pl.Series(is_touched[records.cells(book.log.rows, book.names)]), book.log.rows["validity"]
+        is_stale, validity = (
+            pl.Series(is_touched[records.cells(ledger.log.rows, ledger.names)]),
+            ledger.log.rows["validity"],
+        )
         if is_void:
-            book.log.mark(is_stale & (validity != WITHDRAWN), OUTDATED)
+            ledger.log.mark(is_stale & (validity != WITHDRAWN), OUTDATED)
         else:
-            book.log.mark(is_stale & (validity == CURRENT), SUPERSEDED)
+            ledger.log.mark(is_stale & (validity == CURRENT), SUPERSEDED)
 
-        book.proof += any(past.frozen for past in book.rounds)
-        book.rounds = [replace(past, frozen=None) for past in book.rounds]
-        book.earlier_rounds = len(book.rounds)
+        ledger.proof += any(past.frozen for past in ledger.rounds)
+        ledger.rounds = [replace(past, frozen=None) for past in ledger.rounds]
+        ledger.earlier_rounds = len(ledger.rounds)
 
     def _revise(self, revision: Revision) -> None:
-        book = self.book
-        book.revisions.append(revision)
-        book.doubted_rounds = len(book.rounds)
-        book.past_changes += 1
+        ledger = self.ledger
+        ledger.revisions.append(revision)
+        ledger.doubted_rounds = len(ledger.rounds)
+        ledger.past_changes += 1
 
 
 def _last(found: Sequence[Event], kind: type[_Kind]) -> _Kind:

@@ -30,7 +30,7 @@ from crowdcost.labels import Codes, Flags, Floats, Offsets
 
 
 @dataclass(eq=False)
-class Round:
+class OrderedRound:
     """An order, less the rows that were cancelled, or forgotten when their tasks were asked again."""
 
     event: events.Ordered
@@ -60,8 +60,8 @@ class Revision:
     note: str = ""
 
 
-class Book:
-    """Only its `Bookkeeper` changes it."""
+class LedgerState:
+    """Only its `LedgerStateBuilder` changes it."""
 
     def __init__(self, started: events.Started, scope: Scope, settings: Settings) -> None:
         self.started, self.scope, self.settings = started, scope, settings
@@ -72,7 +72,7 @@ class Book:
         self.offered: Flags = self.scope.tasks["place"].is_not_null().to_numpy()
 
         self.listed_prices = np.zeros(len(self.names))  # As of the last event added.
-        self.rounds: list[Round] = []
+        self.rounds: list[OrderedRound] = []
         self.ordered = OpenOrders(len(self.names), len(self.offered))
         self.log, self.files, self.accounts = AnswerLog(self.names), FilesRead(), Accounts(len(self.names))
         self.editions = Editions(len(self.names), len(self.offered))

@@ -27,7 +27,7 @@ _ESCALATED_WEIGHT, _PROBE_WEIGHT = 0.1, 0.5  # An answer for a hard task says li
 
 
 @dataclass(frozen=True, eq=False)
-class Outlook:
+class FittedModel:
     state: JobState
     evidence: Evidence
     beliefs: JointBeliefs
@@ -40,7 +40,7 @@ class Outlook:
     rounds_of_labels: int  # How many are left, this one included.
 
     @classmethod
-    def of(cls, state: JobState, rounds: int = 0) -> "Outlook":
+    def of(cls, state: JobState, rounds: int = 0) -> "FittedModel":
         """`rounds` is the aim for the whole job. With experts, the last two are kept for them."""
         whole, orders = Evidence.of(state), state.orders
         drifts = orders[-1].drifts if orders else ()
@@ -68,7 +68,7 @@ class Outlook:
     def paths(self, is_open: Flags, size: int = _PATHS) -> Paths:
         return look_ahead(self.state, self.evidence, self.beliefs, self.ladder, is_open, _chance(self.state, 1), size)
 
-    def with_ladder(self, ladder: Ladder) -> "Outlook":
+    def with_ladder(self, ladder: Ladder) -> "FittedModel":
         state, votes = self.state, self.evidence.votes
         beliefs = self.beliefs.for_order(votes, ladder.places(len(state.sources)), _chance(state, 0))
         rationing = Rationing.of(state.claims, state.decline_rate)
@@ -76,7 +76,7 @@ class Outlook:
         spread = _spread(state, self.evidence, verdicts, rationing)
         return replace(self, ladder=ladder, beliefs=beliefs, rationing=rationing, verdicts=verdicts, spread=spread)
 
-    def under(self, rationing: Rationing) -> "Outlook":
+    def under(self, rationing: Rationing) -> "FittedModel":
         if all(map(np.array_equal, rationing.loss, self.rationing.loss)) and np.array_equal(
             rationing.barred, self.rationing.barred
         ):

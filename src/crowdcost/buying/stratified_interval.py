@@ -43,13 +43,15 @@ class Stratum(NamedTuple):
         return cls(seen, possible[[harm.argmin(), harm.argmax()]], blank, int((~answered).sum()) - blank)
 
 
-def melded(strata: Sequence[Stratum], level: float, *, with_seen: bool = True, draws: int = DRAWS) -> tuple[float, ...]:
+def stratified_interval(
+    strata: Sequence[Stratum], level: float, *, with_seen: bool = True, draws: int = DRAWS
+) -> tuple[float, ...]:
     """The rate, its low and its high: of all tasks, or else only of those not seen."""
     loss, counted = sum(
         (one.seen.mean(axis=0) if len(one.seen) else one.possible[0]) * (len(one.seen) + one.blank + one.unseen)
         for one in strata
     ) + np.zeros(2)
-    rate, rng, ends = float(loss / counted) if counted else 0.0, Stream.MELDED.rng(0), []
+    rate, rng, ends = float(loss / counted) if counted else 0.0, Stream.STRATIFIED_INTERVAL.rng(0), []
     for side, chance in enumerate(((1 - level) / 2, (1 + level) / 2)):
         losses, counts = np.sum([_totals(one, side, with_seen, draws, rng) for one in strata], axis=0).T
         ends.append(float(np.quantile(losses / np.where(counts > 0, counts, 1), chance, method="inverted_cdf")))
