@@ -17,11 +17,11 @@ from scipy.optimize import minimize
 
 import crowdcost as cc
 from crowdcost.aggregation.methods import combine
+from crowdcost.core.labels import UNKNOWN, Votes
 from crowdcost.forecasting.curve import SHARES, beta_quantile
 from crowdcost.forecasting.forecaster import Forecaster
 from crowdcost.forecasting.misfit import Misfit
 from crowdcost.forecasting.scenario import fit_scenario
-from crowdcost.labels import UNKNOWN, Votes
 
 PILOTS = (200, 0), (200, 50), (200, 200), (1000, 1000)  # Tasks, and how many of them have gold.
 METHODS, EXPERT_PERCENTS = ("majority", "auto"), (0, 10, 25, 50)

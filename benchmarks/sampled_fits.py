@@ -16,7 +16,7 @@ from crowdcost.aggregation import methods
 from crowdcost.aggregation.decisions import keys_of, lottery
 from crowdcost.aggregation.em import Model, fit, total_in_memory
 from crowdcost.aggregation.weighing import Whole
-from crowdcost.labels import Votes
+from crowdcost.core.labels import Votes
 from crowdcost.spark._aggregate import MOST_GOLD_LABELS
 
 # Starting from a sample must not use up the passes, nor put off what `auto` learns only from its third.

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import pytest
 
 from crowdcost.api import plan
+from crowdcost.core.labels import Votes
 from crowdcost.forecasting import forecaster, scenario
-from crowdcost.labels import Votes
 
 
 def contents(argument):

@@ -14,14 +14,14 @@ FILES = {
     "constants.py": "OFFSET = 100",
     "shapes.py": "from typing import NamedTuple\nclass Pair(NamedTuple):\n    first: int\n    second: int",
     "helpers.py": """
-from crowdcost.kernels import helper
+from crowdcost.core.kernels import helper
 from toy import constants
 @helper
 def shifted(value):
     return 2 * value + constants.OFFSET
 """,
     "sums.py": """
-from crowdcost.kernels import kernel
+from crowdcost.core.kernels import kernel
 from toy.helpers import shifted
 from toy.shapes import Pair
 @kernel

@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from crowdcost.api.train import TrainingPlan, plan_training
     from crowdcost.api.verify import Verification, verify
     from crowdcost.api.workers import Workers, workers
-    from crowdcost.errors import InputError
-    from crowdcost.labels import Labels
-    from crowdcost.sources import Source
+    from crowdcost.core.errors import InputError
+    from crowdcost.core.labels import Labels
+    from crowdcost.core.sources import Source
 
 __version__ = "0.1.0"
 
@@ -70,9 +70,9 @@ _NAMES_BY_MODULE = {
     "api.train": ["TrainingPlan", "plan_training"],
     "api.verify": ["Verification", "verify"],
     "api.workers": ["Workers", "workers"],
-    "errors": ["InputError"],
-    "labels": ["Labels"],
-    "sources": ["Source"],
+    "core.errors": ["InputError"],
+    "core.labels": ["Labels"],
+    "core.sources": ["Source"],
 }
 
 

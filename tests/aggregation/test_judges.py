@@ -18,7 +18,7 @@ from crowdcost.aggregation.beliefs import confidence_ranks
 from crowdcost.aggregation.logit import Design
 from crowdcost.aggregation.methods import METHODS, combine, fitted, held_out
 from crowdcost.buying.orders import State
-from crowdcost.sources import Source
+from crowdcost.core.sources import Source
 
 
 def panel(accuracies=(0.85, 0.8, 0.75, 0.7, 0.65), classes=3, tasks=1500, **options):

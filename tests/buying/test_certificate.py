@@ -27,8 +27,8 @@ from crowdcost.buying.claims import Claims
 from crowdcost.buying.history import JobOrder, standing_of
 from crowdcost.buying.reference import DECLINED, Reference
 from crowdcost.buying.standing import standing
-from crowdcost.labels import UNKNOWN
-from crowdcost.targets import Target
+from crowdcost.core.labels import UNKNOWN
+from crowdcost.specification.targets import Target
 
 RIGHT, WRONG = 0, 1  # The experts would answer 0 for every task.
 ERROR = Claims.of([Target.error(2)])

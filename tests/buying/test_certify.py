@@ -10,8 +10,8 @@ from crowdcost.buying.claims import Claims
 from crowdcost.buying.history import JobState
 from crowdcost.buying.loop import buy
 from crowdcost.buying.orders import Answers
-from crowdcost.sources import Source
-from crowdcost.targets import Target
+from crowdcost.core.sources import Source
+from crowdcost.specification.targets import Target
 
 EXPERT = Source("expert", price=1.0, expert=True)
 CROWD = Source("crowd", price=0.04, max_overlap=7)

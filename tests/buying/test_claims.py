@@ -10,8 +10,8 @@ from crowdcost.buying.certificate import Acceptance, StopRule, accept, least_rat
 from crowdcost.buying.claims import Claims
 from crowdcost.buying.reference import DECLINED, Reference
 from crowdcost.buying.standing import standing
-from crowdcost.labels import UNKNOWN
-from crowdcost.targets import Aims
+from crowdcost.core.labels import UNKNOWN
+from crowdcost.specification.targets import Aims
 
 RARE = {"target_recall": {1: 0.8}, "target_precision": {1: 0.8}}
 AIMS = [

@@ -15,10 +15,10 @@ from crowdcost.buying.loop import buy
 from crowdcost.buying.orders import Answers
 from crowdcost.buying.reference import Reference
 from crowdcost.buying.standing import standing
-from crowdcost.joint import Joint
-from crowdcost.labels import UNKNOWN
-from crowdcost.sources import Source
-from crowdcost.targets import Aims, Target
+from crowdcost.core.joint import Joint
+from crowdcost.core.labels import UNKNOWN
+from crowdcost.core.sources import Source
+from crowdcost.specification.targets import Aims, Target
 
 SOURCES = (Source("crowd", price=0.04, max_overlap=7), Source("expert", price=1.0, expert=True))
 BY_CLASS = {"target_recall": {1: 0.85}, "target_precision": {1: 0.85}}

@@ -6,6 +6,8 @@ import pytest
 from pilots import pilot
 
 import crowdcost as cc
+from crowdcost.core.kernels import kernel
+from crowdcost.core.labels import Votes
 from crowdcost.crowd import fitting, mixing
 from crowdcost.crowd.chain import workspace
 from crowdcost.crowd.drawing import draw_labels, draw_tasks
@@ -16,9 +18,7 @@ from crowdcost.crowd.pool import Pool, looks_closed, spread
 from crowdcost.crowd.stock import draw_stock
 from crowdcost.crowd.task_moves import move_levels, move_pairs
 from crowdcost.forecasting.scoring import Scorer
-from crowdcost.kernels import kernel
-from crowdcost.labels import Votes
-from crowdcost.targets import Target
+from crowdcost.specification.targets import Target
 
 
 def random_crowd(rng, classes=3, workers=6):

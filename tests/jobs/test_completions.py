@@ -7,7 +7,7 @@ from jobs.provider import completion
 
 from crowdcost.connectors.llm.completions import read_completion
 from crowdcost.connectors.llm.prices import Tariff
-from crowdcost.questionnaire import Questionnaire
+from crowdcost.specification.questionnaire import Questionnaire
 
 CLASSES = Questionnaire.checked(["good", "not good", "1", "10", "C*", "true", "label", "n\u00e9", "e"])
 TARIFF = Tariff(input=2, output=10, cached=1, cache_extra=0.5)

@@ -13,7 +13,7 @@ from loopback import CUT
 import crowdcost as cc
 from crowdcost.connectors.label_studio import queue
 from crowdcost.connectors.label_studio.form import new_config
-from crowdcost.questionnaire import Questionnaire
+from crowdcost.specification.questionnaire import Questionnaire
 
 SIZE = 10
 FAULTS = {

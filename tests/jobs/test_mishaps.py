@@ -150,7 +150,7 @@ def test_programs_that_ask_and_tell_at_once_make_one_order_and_pay_once(world, t
 @pytest.mark.parametrize("moment", range(6))
 def test_another_program_can_act_between_any_two_reads(world, tmp_path, monkeypatch, moment, answers_too):
     job, other = world.job(folder=tmp_path), world.job(folder=tmp_path)
-    ledger, reads = job._store._ledger, count()
+    ledger, reads = job._store._file, count()
     since = ledger.since
 
     def interrupted(known):

@@ -12,7 +12,7 @@ from jobs.world import SOURCES, edit, run
 
 import crowdcost as cc
 from crowdcost.connectors.llm.completions import read_completion
-from crowdcost.questionnaire import Questionnaire
+from crowdcost.specification.questionnaire import Questionnaire
 
 QUESTIONS = {"tone": ["rude", "kind"], "stars": [1, 2, 3]}
 TAGS = ["spam", "violence"]

@@ -14,8 +14,8 @@ from crowdcost.api.pricing import Pricing
 from crowdcost.api.terms import check_terms
 from crowdcost.buying.certify.allowances import Census
 from crowdcost.planning.quoting import job_quote
-from crowdcost.stakes import Goals
-from crowdcost.targets import Aims
+from crowdcost.specification.stakes import Goals
+from crowdcost.specification.targets import Aims
 
 SOURCES = [cc.Source("judge", price=0.002), cc.Source("expert", price=1, expert=True)]
 RARE = {"target_recall": {"spam": 0.9}, "target_precision": {"spam": 0.8}}

@@ -20,12 +20,12 @@ from crowdcost.buying.policies.dropping import DropWeak
 from crowdcost.buying.policies.experts import Escalate, ExpertsAlone
 from crowdcost.buying.policies.fixed import Fixed
 from crowdcost.buying.policies.qualify import Qualify
+from crowdcost.core.sources import UNPRICED, Source
 from crowdcost.forecasting.forecaster import Forecaster
 from crowdcost.forecasting.scenario import fit_scenario
 from crowdcost.planning.trials import cut
-from crowdcost.sources import UNPRICED, Source
-from crowdcost.stakes import Goals
-from crowdcost.targets import Aims
+from crowdcost.specification.stakes import Goals
+from crowdcost.specification.targets import Aims
 
 MIXED = np.r_[np.full(4, 0.5), np.linspace(0.75, 0.95, 16)]
 PRICED = (Source("crowd", price=0.05, max_overlap=7), Source("expert", price=0.6, expert=True))

@@ -9,7 +9,7 @@ import pytest
 from pilots import crowd
 
 import crowdcost as cc
-from crowdcost.phrases import percent
+from crowdcost.core.phrases import percent
 from crowdcost.planning.quoting import quote_needs
 from crowdcost.planning.steps import exact_target
 from crowdcost.report.charts.plan import target_rule

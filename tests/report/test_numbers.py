@@ -5,7 +5,7 @@ from importlib.resources import files
 import numpy as np
 import pytest
 
-from crowdcost import phrases
+from crowdcost.core import phrases
 from crowdcost.report.text.targets import figures
 
 SCRIPT = (files("crowdcost.report.pages") / "scripts" / "blanks.js").read_text(encoding="utf-8")

@@ -4,7 +4,7 @@ import polars as pl
 import crowdcost as cc
 from crowdcost.buying.orders import State
 from crowdcost.buying.urgency import urgency
-from crowdcost.sources import UNPRICED
+from crowdcost.core.sources import UNPRICED
 
 
 def scores_of(labels):

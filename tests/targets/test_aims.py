@@ -9,7 +9,7 @@ import pytest
 from crowdcost import InputError
 from crowdcost.cli.flags import class_rates
 from crowdcost.formats.costs import read_costs
-from crowdcost.targets import Aims, grades_of
+from crowdcost.specification.targets import Aims, grades_of
 
 MAIL = ["ham", "scam", "spam"]
 

@@ -11,8 +11,8 @@ from targets.worlds import GRADES, in_words, ratings
 import crowdcost as cc
 from crowdcost.aggregation.auto import model as auto
 from crowdcost.aggregation.methods import fitted
-from crowdcost.stakes import Stakes
-from crowdcost.targets import Aims
+from crowdcost.specification.stakes import Stakes
+from crowdcost.specification.targets import Aims
 
 
 def distance(result, truth):

@@ -8,10 +8,10 @@ from targets.worlds import GRADES, in_words
 
 import crowdcost as cc
 from crowdcost.buying.stratified_interval import Stratum, stratified_interval
-from crowdcost.labels import UNKNOWN
+from crowdcost.core.labels import UNKNOWN
 from crowdcost.quality.strata import draw_at, sampling_rates, strata_of
-from crowdcost.stakes import Goals
-from crowdcost.targets import Aims, Target
+from crowdcost.specification.stakes import Goals
+from crowdcost.specification.targets import Aims, Target
 
 RARE = {"target_recall": {1: 0.7}, "target_precision": {1: 0.7}}
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from crowdcost.core.labels import UNKNOWN
 from crowdcost.crowd.conditioning import condition_tasks, truth_chances
 from crowdcost.crowd.described import describe_crowd
 from crowdcost.crowd.drawing import draw_labels, draw_tasks
 from crowdcost.crowd.stock import Stock
-from crowdcost.labels import UNKNOWN
 from crowdcost.training.purchases import draw_supply
 
 SIZE = 60_000

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 
 import crowdcost as cc
 from crowdcost import theory
-from crowdcost.labels import UNKNOWN
+from crowdcost.core.labels import UNKNOWN
 from crowdcost.training.estimates import Accuracy, extrapolate
 from crowdcost.training.learners import NAMES, Learner
 from crowdcost.training.scoring import AnswerKey

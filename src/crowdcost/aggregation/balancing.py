@@ -6,9 +6,9 @@ import numpy as np
 
 from crowdcost.aggregation.decisions import tasks_per_block
 from crowdcost.aggregation.em import Decider, blocks
-from crowdcost.labels import UNKNOWN, Codes, Floats, Votes
-from crowdcost.stakes import Goals, Stakes
-from crowdcost.streams import Stream
+from crowdcost.core.labels import UNKNOWN, Codes, Floats, Votes
+from crowdcost.core.streams import Stream
+from crowdcost.specification.stakes import Goals, Stakes
 
 _MOST_CELLS = 1_000_000
 _FINEST = 1 / 32

@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Codes, Ids, Votes
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.cleaning.rules import as_text, class_key
 from crowdcost.formats.faults import listed
-from crowdcost.labels import UNKNOWN, Codes, Ids, Votes
 
 
 def recoded(votes: Votes, ids: Ids, fitted: Ids) -> tuple[Votes, int]:

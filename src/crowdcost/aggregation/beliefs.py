@@ -17,8 +17,8 @@ from crowdcost.aggregation.em import Model, fit, total_in_memory
 from crowdcost.aggregation.logit import Design, examples_of
 from crowdcost.aggregation.methods import start
 from crowdcost.aggregation.scales import Scales
-from crowdcost.labels import UNKNOWN, Codes, Flags, Floats, Offsets, Votes
-from crowdcost.stakes import expected, least_loss
+from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Offsets, Votes
+from crowdcost.specification.stakes import expected, least_loss
 
 _FOLDS = 10
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdcost.labels import Flags, Floats
+from crowdcost.core.labels import Flags, Floats
 
 LEAST_GOLD = 10
 # Beforehand the curve is near the diagonal, and rather below it, as methods tend to be too sure.

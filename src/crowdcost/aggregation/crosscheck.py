@@ -10,8 +10,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from crowdcost.kernels import kernel
-from crowdcost.labels import UNKNOWN, Codes, Flags, Floats, Grouped, Offsets, Votes
+from crowdcost.core.kernels import kernel
+from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Grouped, Offsets, Votes
 
 # Each label's code for its worker and class, and its habit; then the numbers of workers and of those codes.
 _Records: TypeAlias = tuple[Offsets, Floats, int, int]

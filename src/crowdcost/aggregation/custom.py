@@ -8,9 +8,9 @@ import polars as pl
 
 from crowdcost.aggregation.decisions import Decisions, tasks_per_block
 from crowdcost.aggregation.em import Model, blocks
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Codes, Ids, Votes
 from crowdcost.formats.faults import listed
-from crowdcost.labels import UNKNOWN, Codes, Ids, Votes
 
 # Such objects keep their fit on themselves, and a plan calls from several threads.
 _ONE_AT_A_TIME = Lock()

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from crowdcost.aggregation.em import Model, informative, usual_accuracy
-from crowdcost.kernels import kernel
-from crowdcost.labels import UNKNOWN, Codes, Floats, Grouped, Votes
+from crowdcost.core.kernels import kernel
+from crowdcost.core.labels import UNKNOWN, Codes, Floats, Grouped, Votes
 
 # Each row of a matrix starts with this many labels from a usual worker, so that no chance is zero.
 _PRIOR_LABELS = 1.0

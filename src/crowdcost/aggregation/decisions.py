@@ -8,10 +8,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from crowdcost.aggregation.em import Decider, blocks
+from crowdcost.core.kernels import in_threads, kernel
+from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Offsets, Votes
 from crowdcost.formats.cleaning.rules import as_text
-from crowdcost.kernels import in_threads, kernel
-from crowdcost.labels import UNKNOWN, Codes, Flags, Floats, Offsets, Votes
-from crowdcost.stakes import Stakes
+from crowdcost.specification.stakes import Stakes
 
 Keys: TypeAlias = NDArray[np.uint64]
 _Lots: TypeAlias = tuple[Keys, Keys, np.uint64]  # Of the tasks, of the classes, and the seed.

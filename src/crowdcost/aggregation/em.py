@@ -7,9 +7,9 @@ from typing import ClassVar, Protocol, Self, TypeAlias
 
 import numpy as np
 
-from crowdcost.kernels import in_threads
-from crowdcost.labels import UNKNOWN, Codes, Floats, Votes
-from crowdcost.progress import Progress
+from crowdcost.core.kernels import in_threads
+from crowdcost.core.labels import UNKNOWN, Codes, Floats, Votes
+from crowdcost.core.progress import Progress
 
 # Below this many labels, a thread costs more than it saves.
 _LABELS_PER_BLOCK = 50_000

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 
 from crowdcost.aggregation.em import Model, informative, usual_accuracy
-from crowdcost.kernels import kernel
-from crowdcost.labels import UNKNOWN, Codes, Floats, Grouped, Votes
+from crowdcost.core.kernels import kernel
+from crowdcost.core.labels import UNKNOWN, Codes, Floats, Grouped, Votes
 
 # A task's log easiness is Normal(1, 1). It is summed out over these points, so that nothing is kept per task.
 _POINTS = np.linspace(-2.5, 2.5, 7)

@@ -7,8 +7,8 @@ import numpy as np
 
 from crowdcost.aggregation.decisions import Decisions, decide
 from crowdcost.aggregation.em import Decider, Model
-from crowdcost.labels import UNKNOWN, Flags, Floats, Votes
-from crowdcost.stakes import Stakes
+from crowdcost.core.labels import UNKNOWN, Flags, Floats, Votes
+from crowdcost.specification.stakes import Stakes
 
 _FOLDS = 5
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.random import Generator
 
 from crowdcost.aggregation.beliefs import Beliefs, Verdicts, fit_beliefs
-from crowdcost.joint import Joint
-from crowdcost.labels import Codes, Flags, Floats, Offsets, Votes
+from crowdcost.core.joint import Joint
+from crowdcost.core.labels import Codes, Flags, Floats, Offsets, Votes
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from crowdcost.aggregation.em import Model
-from crowdcost.labels import UNKNOWN, Codes, Floats, Offsets, Votes
+from crowdcost.core.labels import UNKNOWN, Codes, Floats, Offsets, Votes
 
 _MOST_EXAMPLES, _MOST_COPIES, _MOST_CELLS = 5_000, 20, 1_000_000
 _MOST_CLASSES_FOR_TABLE = 20

@@ -8,7 +8,7 @@ import numpy as np
 
 from crowdcost.aggregation.em import Model
 from crowdcost.aggregation.tally import tally_probabilities, tally_record
-from crowdcost.labels import Floats, Votes
+from crowdcost.core.labels import Floats, Votes
 
 # Priors in labels: for knowing and for guessing alike, and for each class among a worker's guesses.
 _COMPETENCE_PRIOR, _GUESS_PRIOR = 0.5, 10.0

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from crowdcost.aggregation.em import Model, informative
-from crowdcost.kernels import kernel
-from crowdcost.labels import UNKNOWN, Codes, Floats, Grouped, Votes
+from crowdcost.core.kernels import kernel
+from crowdcost.core.labels import UNKNOWN, Codes, Floats, Grouped, Votes
 
 # A worker's record starts with this many labels at the pool's rate.
 _PRIOR_LABELS = 8.0

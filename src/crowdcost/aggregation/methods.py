@@ -7,7 +7,6 @@ from typing import TypeAlias, cast
 
 import numpy as np
 
-from crowdcost import checks
 from crowdcost.aggregation.auto.model import Auto
 from crowdcost.aggregation.balancing import balanced_on
 from crowdcost.aggregation.calibration import LEAST_GOLD, Calibration, discounted, fit_calibration
@@ -22,10 +21,11 @@ from crowdcost.aggregation.majority import Majority
 from crowdcost.aggregation.one_coin import OneCoin, Weighted
 from crowdcost.aggregation.scales import Scales, sampled_share
 from crowdcost.aggregation.weighing import Lesson, Weighed, Whole, can_weigh, known_tasks, panel_of
-from crowdcost.errors import InputError
-from crowdcost.labels import UNKNOWN, Flags, Floats, Ids, Votes
-from crowdcost.progress import Progress
-from crowdcost.stakes import Goals, Stakes
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Flags, Floats, Ids, Votes
+from crowdcost.core.progress import Progress
+from crowdcost.specification.stakes import Goals, Stakes
 
 Method: TypeAlias = str | Aggregator
 Learnt: TypeAlias = Model | Weighed

@@ -9,9 +9,9 @@ from crowdcost.aggregation.auto.model import Auto
 from crowdcost.aggregation.calibration import LEAST_GOLD
 from crowdcost.aggregation.em import Model
 from crowdcost.aggregation.weighing import LEAST_GOLD_TO_WEIGH, Weighed, panel_of
+from crowdcost.core.labels import UNKNOWN, Flags, Votes
+from crowdcost.core.phrases import counted
 from crowdcost.formats.faults import listed
-from crowdcost.labels import UNKNOWN, Flags, Votes
-from crowdcost.phrases import counted
 
 _MANY_TASKS = 50
 

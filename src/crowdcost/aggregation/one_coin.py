@@ -7,7 +7,7 @@ import numpy as np
 
 from crowdcost.aggregation.em import Model, log_odds, usual_accuracy
 from crowdcost.aggregation.tally import tally_probabilities, tally_record
-from crowdcost.labels import Floats, Votes
+from crowdcost.core.labels import Floats, Votes
 
 # A worker's record starts with this many labels at the pool's accuracy.
 _PRIOR_LABELS = 2.0

@@ -4,7 +4,7 @@ import numpy as np
 
 from crowdcost.aggregation.decisions import Decisions, tasks_per_block
 from crowdcost.aggregation.em import Decider, blocks
-from crowdcost.labels import UNKNOWN, Flags, Floats, Offsets, Votes
+from crowdcost.core.labels import UNKNOWN, Flags, Floats, Offsets, Votes
 
 _NEGLIGIBLE = 1e-6
 # With many classes, nearly all rows would be far-fetched ones, and too many to hold.

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdcost.kernels import kernel
-from crowdcost.labels import Codes, Floats, Offsets
+from crowdcost.core.kernels import kernel
+from crowdcost.core.labels import Codes, Floats, Offsets
 
 MOST_SCORES = 500_000
 

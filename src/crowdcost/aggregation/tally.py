@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from crowdcost.aggregation.em import informative
-from crowdcost.kernels import kernel
-from crowdcost.labels import UNKNOWN, Codes, Floats, Grouped, Votes
+from crowdcost.core.kernels import kernel
+from crowdcost.core.labels import UNKNOWN, Codes, Floats, Grouped, Votes
 
 
 def tally_record(votes: Votes, weight: Floats, *, winner_takes_all: bool = False) -> Floats:

@@ -12,9 +12,9 @@ from crowdcost.aggregation.em import Model
 from crowdcost.aggregation.holding_out import decide_by_folds, folds
 from crowdcost.aggregation.logit import Design, examples_of
 from crowdcost.aggregation.scales import Scales
-from crowdcost.labels import UNKNOWN, Flags, Floats, Offsets, Votes
-from crowdcost.stakes import Stakes
-from crowdcost.streams import Stream
+from crowdcost.core.labels import UNKNOWN, Flags, Floats, Offsets, Votes
+from crowdcost.core.streams import Stream
+from crowdcost.specification.stakes import Stakes
 
 LEAST_GOLD_TO_WEIGH = 20
 # Workers with fewer labels than this on known tasks share one weight, and one meaning of their confidence.

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdcost import checks
 from crowdcost.aggregation.balancing import expected_sums
 from crowdcost.aggregation.batches import recoded
 from crowdcost.aggregation.calibration import LEAST_GOLD, Calibration
@@ -19,14 +18,15 @@ from crowdcost.aggregation.weighing import LEAST_GOLD_TO_WEIGH
 from crowdcost.api.goals import Costs, balancing_aims, goals_for
 from crowdcost.api.result import Result, require_labels
 from crowdcost.api.several.each import takes_several
-from crowdcost.errors import InputError
-from crowdcost.labels import UNKNOWN, Floats, Ids, Labels, Votes
-from crowdcost.phrases import counted, estimate, joined, percent
-from crowdcost.progress import Progress
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Floats, Ids, Labels, Votes
+from crowdcost.core.phrases import counted, estimate, joined, percent
+from crowdcost.core.progress import Progress
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.view import Block, Bullets, Table, View
-from crowdcost.stakes import Goals, Stakes
-from crowdcost.targets import Assessment, Rates
+from crowdcost.specification.stakes import Goals, Stakes
+from crowdcost.specification.targets import Assessment, Rates
 
 _ROWS_SHOWN = 10
 

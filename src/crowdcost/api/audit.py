@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, overload
 
-from crowdcost import checks
 from crowdcost.aggregation.methods import Method, check_method, method_name
 from crowdcost.api.aggregate import Aggregation
 from crowdcost.api.auditing.audited import Audited, as_job, as_sheets, compare, task_ids, unaudited
@@ -12,13 +11,14 @@ from crowdcost.api.auditing.known import Known, known_ids
 from crowdcost.api.auditing.results import Audit, AuditSample
 from crowdcost.api.auditing.scoring import score
 from crowdcost.api.goals import Costs, aims_in, in_order, stated_classes
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Labels
 from crowdcost.formats.options import DEFAULTS, Options, with_questions
 from crowdcost.formats.tables.opening import Readable
 from crowdcost.formats.task_lists import read_tasks
-from crowdcost.labels import Labels
-from crowdcost.stakes import Goals
-from crowdcost.targets import Aims, Rates
+from crowdcost.specification.stakes import Goals
+from crowdcost.specification.targets import Aims, Rates
 
 __all__ = ["Audit", "AuditSample", "audit", "audit_job"]
 

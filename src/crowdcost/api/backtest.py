@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from crowdcost import checks
 from crowdcost.aggregation.methods import Method, check_method, combine
 from crowdcost.api.backtest_result import Backtest
 from crowdcost.api.goals import Costs, aims_in, goals_for
@@ -17,16 +16,17 @@ from crowdcost.api.result import require_labels
 from crowdcost.api.several.each import takes_several
 from crowdcost.api.terms import as_settings, check_currency, check_terms
 from crowdcost.buying.trust import LEAST_GOLD
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Labels, Votes
+from crowdcost.core.progress import Progress
+from crowdcost.core.streams import Stream
 from crowdcost.forecasting.measured import majority_errors
 from crowdcost.forecasting.scenario import fit_scenario
 from crowdcost.formats.tables.opening import Readable
-from crowdcost.labels import UNKNOWN, Labels, Votes
 from crowdcost.planning.backtest import check_priced_trial, check_trial
 from crowdcost.planning.trials import cut
-from crowdcost.progress import Progress
-from crowdcost.streams import Stream
-from crowdcost.targets import Aims, Rates
+from crowdcost.specification.targets import Aims, Rates
 
 __all__ = ["Backtest", "backtest"]
 

@@ -6,12 +6,12 @@ import polars as pl
 
 from crowdcost.api.result import Result
 from crowdcost.buying.policies import STRATEGIES
+from crowdcost.core.phrases import chosen, counted, money, percent, share
 from crowdcost.formats.output.writing import PathLike
-from crowdcost.phrases import chosen, counted, money, percent, share
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.view import Bullets, Table, View
-from crowdcost.stakes import Goals
-from crowdcost.targets import Target, measure_name
+from crowdcost.specification.stakes import Goals
+from crowdcost.specification.targets import Target, measure_name
 
 _INSIDE = pl.col("real_error").is_between("low", "high")
 

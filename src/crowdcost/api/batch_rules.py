@@ -10,13 +10,13 @@ from crowdcost.buying.audit import least_size
 from crowdcost.buying.orders import State
 from crowdcost.buying.policies.adaptive import OPENING, ROUND, Round
 from crowdcost.buying.policies.experts import Escalate
-from crowdcost.labels import UNKNOWN, Flags, Labels, Offsets, Votes
-from crowdcost.phrases import as_given, counted, estimate, money, percent, share
+from crowdcost.core.labels import UNKNOWN, Flags, Labels, Offsets, Votes
+from crowdcost.core.phrases import as_given, counted, estimate, money, percent, share
+from crowdcost.core.sources import UNPRICED
 from crowdcost.quality.stopping import GoldScore, assessments_on_gold, lasting_error, score_on_gold, without_gold
 from crowdcost.report.text import targets as targets_text
-from crowdcost.sources import UNPRICED
-from crowdcost.stakes import Goals, Stakes
-from crowdcost.targets import Assessment
+from crowdcost.specification.stakes import Goals, Stakes
+from crowdcost.specification.targets import Assessment
 
 EXPERT_NOTE = "Pass their answers as --expert, not --gold: the hardest tasks are no sample of the job."
 _LUCKY_STOP = "Looking after every round favours a lucky stop. Confirm it with `crowdcost audit`."

@@ -13,12 +13,12 @@ from crowdcost.buying.policies.cascade import Ask, AskNext
 from crowdcost.buying.policies.cascade_search import clear_panel
 from crowdcost.buying.priced import PricedState
 from crowdcost.buying.trust import DEEPEST, LEAST_GOLD, Trust, gold_sample
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Flags, Offsets, Votes
+from crowdcost.core.phrases import counted, joined, share
+from crowdcost.core.sources import PriceList
 from crowdcost.formats.faults import listed, shown
-from crowdcost.labels import Flags, Offsets, Votes
-from crowdcost.phrases import counted, joined, share
-from crowdcost.sources import PriceList
-from crowdcost.stakes import Stakes
+from crowdcost.specification.stakes import Stakes
 
 
 def check_ask(prices: PriceList | None, source: object, part: float | None, turn: int) -> Ask | None:

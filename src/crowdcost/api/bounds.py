@@ -6,12 +6,13 @@ from typing import Any
 
 import polars as pl
 
-from crowdcost import checks, theory
+from crowdcost import theory
 from crowdcost.api.result import Result, require_labels
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Labels
+from crowdcost.core.phrases import as_given, counted, money, percent, share
 from crowdcost.forecasting.measured import Dependence, dependence
-from crowdcost.labels import Labels
-from crowdcost.phrases import as_given, counted, money, percent, share
 from crowdcost.planning.bounds import WEIGHT_GRID, Pool, Problem, needs
 from crowdcost.quality.pilot_pool import fit_pool
 from crowdcost.report.view import Bullets, Table, View

@@ -7,27 +7,27 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from crowdcost import checks
 from crowdcost.aggregation.methods import Method, check_method, method_name
 from crowdcost.api.goals import Costs, balancing_aims
 from crowdcost.api.pilot import MOST_OVERLAP, check_pool, pilot_goals, pilot_votes
 from crowdcost.api.result import Result, assessments_frame, require_labels
 from crowdcost.api.several.each import takes_several
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Labels
+from crowdcost.core.phrases import counted
+from crowdcost.core.progress import Progress
 from crowdcost.forecasting.curve import Estimate
 from crowdcost.forecasting.forecaster import Forecaster
 from crowdcost.forecasting.scenario import Scenario, fit_scenario
-from crowdcost.labels import Labels
-from crowdcost.phrases import counted
 from crowdcost.planning.balance import alone
 from crowdcost.planning.options import VERDICTS
-from crowdcost.progress import Progress
 from crowdcost.report.charts.plan import overlap_chart
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.text.assumptions import basis, crowd_assumptions, goal_assumptions, goal_warnings, pilot_warnings
 from crowdcost.report.view import Bullets, Table, View
-from crowdcost.stakes import Goals
-from crowdcost.targets import Assessment, Rates
+from crowdcost.specification.stakes import Goals
+from crowdcost.specification.targets import Assessment, Rates
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any, TypeAlias
 
 from crowdcost.aggregation.methods import Method, method_name
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Ids
 from crowdcost.formats.tables.opening import Readable
-from crowdcost.labels import Ids
-from crowdcost.stakes import Goals
-from crowdcost.targets import Aims, texts_of
+from crowdcost.specification.stakes import Goals
+from crowdcost.specification.targets import Aims, texts_of
 
 Costs: TypeAlias = Mapping[tuple[Any, Any], float] | Readable
 

@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import polars as pl
 
-from crowdcost import checks
 from crowdcost.api.job_status import JobResult, JobStatus, Voice, status_of
 from crowdcost.api.revision import Revising
 from crowdcost.buying.defaults import USUAL_RISK, USUAL_ROUNDS
@@ -18,13 +17,14 @@ from crowdcost.connectors.base import Setup
 from crowdcost.connectors.callers import Caller
 from crowdcost.connectors.display import Display
 from crowdcost.connectors.functions import FUNCTION, Function, Labeller
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.sources import Source
 from crowdcost.formats.faults import listed
 from crowdcost.formats.options import DEFAULTS, Options
 from crowdcost.formats.output.writing import PathLike, check_output
 from crowdcost.formats.tables.opening import Readable
 from crowdcost.formats.task_files.job_tasks import read_job_tasks
-from crowdcost.guideline import Guideline
 from crowdcost.jobs import events
 from crowdcost.jobs.answer_tables import answer_history, bought_answers, dispute_sheet
 from crowdcost.jobs.answers import answer_frame
@@ -40,9 +40,9 @@ from crowdcost.jobs.running import Rest, Run
 from crowdcost.jobs.settings import Scope, Settings, checked_aims
 from crowdcost.jobs.store import JobStore
 from crowdcost.jobs.waiting import POLL, Watch
-from crowdcost.questionnaire import Questionnaire
-from crowdcost.sources import Source
-from crowdcost.targets import Rates
+from crowdcost.specification.guideline import Guideline
+from crowdcost.specification.questionnaire import Questionnaire
+from crowdcost.specification.targets import Rates
 
 _OVER = ("done", "stopped")
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdcost import checks
 from crowdcost.aggregation.methods import Method, check_method, method_name, stakes_for
 from crowdcost.api.aggregate import stakes_notes
 from crowdcost.api.batch_rules import BatchOptions, for_crowd, for_experts
@@ -17,14 +16,15 @@ from crowdcost.api.pricing import Pricing, find_pricing
 from crowdcost.api.result import Result, require_labels
 from crowdcost.api.several.each import takes_several
 from crowdcost.buying.trust import DEEPEST
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Flags, Labels, Offsets
+from crowdcost.core.phrases import counted
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.tables.opening import Readable
 from crowdcost.formats.task_lists import read_tasks, with_tasks
-from crowdcost.labels import UNKNOWN, Flags, Labels, Offsets
-from crowdcost.phrases import counted
 from crowdcost.report.view import Block, Bullets, Table, View
-from crowdcost.targets import Assessment, Rates
+from crowdcost.specification.targets import Assessment, Rates
 
 _ROWS_SHOWN = 10
 _WORKERS_SHOWN = 5

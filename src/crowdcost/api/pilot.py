@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from crowdcost import checks
 from crowdcost.aggregation.methods import Method
 from crowdcost.api.goals import goals_for
-from crowdcost.errors import InputError
-from crowdcost.labels import UNKNOWN, Labels, Votes
-from crowdcost.stakes import Goals
-from crowdcost.targets import Aims
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Labels, Votes
+from crowdcost.specification.stakes import Goals
+from crowdcost.specification.targets import Aims
 
 MOST_CLASSES = 1_000
 MOST_OVERLAP = 300

@@ -7,10 +7,11 @@ import polars as pl
 
 from crowdcost.api.result import Result
 from crowdcost.api.workers import workers
+from crowdcost.core.phrases import estimate, percent
+from crowdcost.core.progress import Progress
 from crowdcost.forecasting.crossover import Crossover
 from crowdcost.forecasting.curve import Estimate
 from crowdcost.formats.output.writing import PathLike
-from crowdcost.phrases import estimate, percent
 from crowdcost.planning.advice import Advice
 from crowdcost.planning.best_case import NextPilot
 from crowdcost.planning.gold_need import GoldNeed
@@ -20,7 +21,6 @@ from crowdcost.planning.steps import PilotFiles, with_steps
 from crowdcost.planning.terms import Terms
 from crowdcost.planning.textbook import Formula
 from crowdcost.planning.whole_price import AuditPrice, audit_price
-from crowdcost.progress import Progress
 from crowdcost.report.charts.plan import cost_chart
 from crowdcost.report.plan_facts import Guess, PilotFacts, PlanFacts, SourceEvidence
 from crowdcost.report.terminal import to_text

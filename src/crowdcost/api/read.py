@@ -5,15 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from crowdcost import checks
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Labels
 from crowdcost.formats.options import Options, checked_encoding, checked_separator, missing_words, with_questions
 from crowdcost.formats.reading import FORMATS
 from crowdcost.formats.reading_several import read_any
 from crowdcost.formats.rows import Kind
 from crowdcost.formats.tables.opening import Readable
 from crowdcost.jobs.ledger import LEDGER
-from crowdcost.labels import Labels
 
 
 def read(

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import polars as pl
 
-from crowdcost import checks
 from crowdcost.api.result import Result
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.phrases import counted
+from crowdcost.core.progress import Progress, between
 from crowdcost.formats.features.libsvm import require_train_extra
 from crowdcost.formats.output.writing import check_output, whole_file, write_table
 from crowdcost.papers import curves, splitting, trees
 from crowdcost.papers.data import load_crowd, load_examples
 from crowdcost.papers.figure import Reproduced
-from crowdcost.phrases import counted
-from crowdcost.progress import Progress, between
 from crowdcost.report.view import Bullets, View
 
 FIGURES = ("wang-1", "wang-2", "wang-3", "wang-4", "fang-2", "fang-3", "fang-4")

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Labels
 from crowdcost.formats.faults import shown
-from crowdcost.labels import Labels
 from crowdcost.report.markup import to_html
 from crowdcost.report.terminal import to_text
 from crowdcost.report.view import View
-from crowdcost.targets import Assessment
+from crowdcost.specification.targets import Assessment
 
 _NULLABLE = {"label": pl.String, "wanted": pl.Float64, "verdict": pl.String}
 

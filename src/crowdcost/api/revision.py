@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdcost import checks
 from crowdcost.connectors.base import Setup
 from crowdcost.connectors.display import Display
 from crowdcost.connectors.files import inbox_files, read_answer_file
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Codes, Offsets
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.cleaning.rules import as_text, tidy
 from crowdcost.formats.columns import named
@@ -36,8 +37,7 @@ from crowdcost.jobs.revising.corrections import check_not_overtaken, correct, so
 from crowdcost.jobs.revising.settling import settle
 from crowdcost.jobs.revising.withdrawals import book_unordered, cancel, file_named, withdraw_answers, withdraw_file
 from crowdcost.jobs.store import JobStore
-from crowdcost.labels import UNKNOWN, Codes, Offsets
-from crowdcost.questionnaire import Questionnaire
+from crowdcost.specification.questionnaire import Questionnaire
 
 # These describe one change of the reference, and so can be given together.
 _REFERENCE_OPTIONS = ("changed_tasks", "reworded", "add_class", "guideline", "ask_again", "ask_class")

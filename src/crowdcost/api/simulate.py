@@ -5,19 +5,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from crowdcost import checks
 from crowdcost.api.pilot import MOST_CLASSES, MOST_OVERLAP, class_names, pilot_votes
 from crowdcost.api.result import Result, require_labels
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Ids, Labels
+from crowdcost.core.phrases import counted, percent
+from crowdcost.core.streams import Stream
 from crowdcost.crowd.described import describe_crowd
 from crowdcost.crowd.drawing import draw_tasks
 from crowdcost.crowd.pool import Pool
 from crowdcost.crowd.stock import draw_stock
-from crowdcost.errors import InputError
 from crowdcost.forecasting.scenario import fit_scenario
-from crowdcost.labels import Ids, Labels
-from crowdcost.phrases import counted, percent
 from crowdcost.report.view import View
-from crowdcost.streams import Stream
 
 _MOST_LABELS, _MOST_WORKERS = 20_000_000, 1_000_000
 

@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 
 from crowdcost.buying.trust import LEAST_GOLD, gold_sample, records_on
-from crowdcost.labels import Votes
-from crowdcost.phrases import counted, joined, money, percent
+from crowdcost.core.labels import Votes
+from crowdcost.core.phrases import counted, joined, money, percent
+from crowdcost.core.sources import PriceList
 from crowdcost.quality.source_gains import source_gains
 from crowdcost.report.view import Table
-from crowdcost.sources import PriceList
 
 ASK, LEAVE_OUT = "ask", "leave out"
 

@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from typing import Any
 
-from crowdcost import checks
 from crowdcost.aggregation.methods import check_method, method_name
 from crowdcost.api.pilot import MOST_OVERLAP
 from crowdcost.api.pricing import Pricing
 from crowdcost.buying.policies import EXPERT_STRATEGIES, STRATEGIES, usual_strategies
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
 from crowdcost.planning.terms import Terms
-from crowdcost.stakes import Goals
-from crowdcost.targets import Aims
+from crowdcost.specification.stakes import Goals
+from crowdcost.specification.targets import Aims
 
 _MOST_QUESTIONS = 1_000
 _LONGEST_CURRENCY = 12

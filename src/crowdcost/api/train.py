@@ -8,23 +8,24 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdcost import checks, theory
+from crowdcost import theory
 from crowdcost.aggregation.methods import Method, check_method, method_name
 from crowdcost.api.pilot import MOST_CLASSES, MOST_OVERLAP, pilot_votes
 from crowdcost.api.result import Result, require_labels
 from crowdcost.api.terms import check_currency
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Labels
+from crowdcost.core.progress import Progress
+from crowdcost.core.streams import Stream
 from crowdcost.crowd.described import describe_crowd
 from crowdcost.crowd.fitting import fit_crowd
-from crowdcost.errors import InputError
 from crowdcost.forecasting.measured import dependence
 from crowdcost.formats.features.libsvm import require_train_extra
 from crowdcost.formats.features.reading import Features, read_features
 from crowdcost.formats.output.writing import PathLike
-from crowdcost.labels import UNKNOWN, Labels
-from crowdcost.progress import Progress
 from crowdcost.report.text import train as train_text
 from crowdcost.report.view import View
-from crowdcost.streams import Stream
 from crowdcost.training.guarantees import Guarantor, Premises, best_guarantee
 from crowdcost.training.instances import join
 from crowdcost.training.learners import Learner, check_estimator

@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 
 from crowdcost.api.result import Result
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.faults import listed
 from crowdcost.formats.options import DEFAULTS
 from crowdcost.formats.output.writing import PathLike
 from crowdcost.formats.tables.opening import Readable, open_table
 from crowdcost.jobs.verifying import arithmetic_faults, has_same_content, label_faults
-from crowdcost.questionnaire import Questionnaire
 from crowdcost.report.pages.job_figures import read_figures
 from crowdcost.report.text.proof import claim
 from crowdcost.report.view import View
+from crowdcost.specification.questionnaire import Questionnaire
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

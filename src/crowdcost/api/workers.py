@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from crowdcost import checks, theory
+from crowdcost import theory
 from crowdcost.aggregation.crosscheck import CrossCheck, worker_class_pairs
 from crowdcost.api.goals import stated_classes
 from crowdcost.api.pricing import find_pricing
@@ -14,14 +14,15 @@ from crowdcost.api.result import Result, require_labels
 from crowdcost.api.several.each import takes_several
 from crowdcost.api.source_gains import gains_advice, gains_frame, gains_table
 from crowdcost.api.terms import check_currency
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Labels, Votes
+from crowdcost.core.phrases import counted, estimate, percent, share
 from crowdcost.crowd.ratings import DROP, KEEP, LEAST_LEAD, UNSURE, Ratings, rate_workers, without_guessers
-from crowdcost.errors import InputError
 from crowdcost.formats.tables.opening import Readable
-from crowdcost.labels import UNKNOWN, Labels, Votes
-from crowdcost.phrases import counted, estimate, percent, share
 from crowdcost.quality.agreement import MOST_CONFUSION_CELLS, confusions, krippendorff_alpha, ordinal_alpha
 from crowdcost.report.view import Block, Bullets, Table, View
-from crowdcost.targets import grades_of
+from crowdcost.specification.targets import grades_of
 
 ROWS_SHOWN = 20
 _LEAST_SHARE = 1e-4

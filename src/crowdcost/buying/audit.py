@@ -10,8 +10,8 @@ from bisect import bisect_left
 import numpy as np
 from scipy.special import betaincc, betaincinv, gammaln
 
-from crowdcost.labels import Flags, Floats, Offsets
-from crowdcost.streams import Stream
+from crowdcost.core.labels import Flags, Floats, Offsets
+from crowdcost.core.streams import Stream
 
 EXPECTED_SHARE = 2 / 3  # Of a target's limit: the rate at which a sample is sized to pass.
 POWER = 0.8

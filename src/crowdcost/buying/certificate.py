@@ -14,8 +14,8 @@ import numpy as np
 from scipy.special import betainccinv
 
 from crowdcost.buying.claims import Claims
-from crowdcost.labels import Codes, Flags, Floats, Offsets
-from crowdcost.streams import Stream
+from crowdcost.core.labels import Codes, Flags, Floats, Offsets
+from crowdcost.core.streams import Stream
 
 _SECRET_BITS = 128
 _SIDES = 1_000_000  # Of a coin. Rates are rounded up to whole sides, so that the printed figure is the one used.

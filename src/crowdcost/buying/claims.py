@@ -8,9 +8,9 @@ from typing import Literal, Self
 import numpy as np
 
 from crowdcost.buying.reference import DECLINED
-from crowdcost.joint import Joint
-from crowdcost.labels import Codes, Flags, Floats, Offsets
-from crowdcost.targets import Target
+from crowdcost.core.joint import Joint
+from crowdcost.core.labels import Codes, Flags, Floats, Offsets
+from crowdcost.specification.targets import Target
 
 _MOST_COSTS = 4  # Each takes a part of the risk. The format of stored jobs depends on this number.
 

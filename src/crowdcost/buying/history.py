@@ -12,8 +12,8 @@ from crowdcost.buying.claims import Claims
 from crowdcost.buying.orders import Answers, Order, State
 from crowdcost.buying.reference import DECLINED, Reference
 from crowdcost.buying.standing import Standing, standing
-from crowdcost.labels import UNKNOWN, Flags, Floats, Offsets, Votes
-from crowdcost.sources import Source, bill
+from crowdcost.core.labels import UNKNOWN, Flags, Floats, Offsets, Votes
+from crowdcost.core.sources import Source, bill
 
 Stage: TypeAlias = Literal["pilot", "labels", "experts", "sample"]
 Yardstick: TypeAlias = Literal["labels", "expert"]

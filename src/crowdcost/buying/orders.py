@@ -8,9 +8,9 @@ import numpy as np
 from crowdcost.aggregation.decisions import Decisions, decide
 from crowdcost.aggregation.em import Decider
 from crowdcost.aggregation.methods import Method, combine, learnt
-from crowdcost.labels import Codes, Flags, Floats, Offsets, Votes
-from crowdcost.sources import Source
-from crowdcost.stakes import Stakes
+from crowdcost.core.labels import Codes, Flags, Floats, Offsets, Votes
+from crowdcost.core.sources import Source
+from crowdcost.specification.stakes import Stakes
 
 
 def _nobody() -> Codes:

@@ -7,9 +7,9 @@ import numpy as np
 from crowdcost.aggregation.decisions import decide
 from crowdcost.buying.orders import State
 from crowdcost.buying.trust import Trust
-from crowdcost.labels import Flags, Floats, Votes
-from crowdcost.sources import PriceList
-from crowdcost.streams import Stream
+from crowdcost.core.labels import Flags, Floats, Votes
+from crowdcost.core.sources import PriceList
+from crowdcost.core.streams import Stream
 
 _LOT_WEIGHT = 1e-12
 

@@ -6,7 +6,7 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from crowdcost.labels import UNKNOWN, Codes, Flags, Offsets
+from crowdcost.core.labels import UNKNOWN, Codes, Flags, Offsets
 
 DECLINED = -2  # In the place of a label: the experts looked at the task, and have no label for it.
 

@@ -10,7 +10,7 @@ from crowdcost.buying.audit import most_wrong
 from crowdcost.buying.certificate import Acceptance, Sample, StopRule
 from crowdcost.buying.claims import Claims, Kind
 from crowdcost.buying.reference import DECLINED, Reference
-from crowdcost.labels import UNKNOWN, Codes, Flags, Floats, Offsets
+from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Offsets
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from crowdcost.labels import UNKNOWN, Codes, Floats
-from crowdcost.streams import Stream
-from crowdcost.targets import Target
+from crowdcost.core.labels import UNKNOWN, Codes, Floats
+from crowdcost.core.streams import Stream
+from crowdcost.specification.targets import Target
 
 DRAWS = 40_000
 

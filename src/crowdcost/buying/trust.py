@@ -12,10 +12,10 @@ from crowdcost.aggregation.beliefs import Beliefs, fit_beliefs
 from crowdcost.aggregation.decisions import tasks_per_block
 from crowdcost.aggregation.holding_out import without_answers
 from crowdcost.aggregation.scales import Scales
-from crowdcost.labels import UNKNOWN, Codes, Floats, Offsets, Votes
-from crowdcost.sources import PriceList
-from crowdcost.stakes import Stakes
-from crowdcost.streams import Stream
+from crowdcost.core.labels import UNKNOWN, Codes, Floats, Offsets, Votes
+from crowdcost.core.sources import PriceList
+from crowdcost.core.streams import Stream
+from crowdcost.specification.stakes import Stakes
 
 DEEPEST = 9  # The most labels of one pool that count on a task.
 LEAST_GOLD = 30

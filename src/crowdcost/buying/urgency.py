@@ -5,7 +5,7 @@ import numpy as np
 from crowdcost.aggregation.crosscheck import cross_check
 from crowdcost.aggregation.decisions import decide
 from crowdcost.buying.orders import State
-from crowdcost.labels import UNKNOWN, Floats
+from crowdcost.core.labels import UNKNOWN, Floats
 
 _UNLABELLED = 3.0  # Above any other score.
 _MOST_RISK = 2.0

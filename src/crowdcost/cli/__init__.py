@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from crowdcost import __version__
 from crowdcost.cli.output import notice
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 
 if TYPE_CHECKING:
     from cyclopts import App

@@ -16,7 +16,7 @@ from crowdcost.cli.flags import (
 )
 from crowdcost.cli.inputs import AS_FOUND, Reading, load
 from crowdcost.cli.output import notice, show
-from crowdcost.phrases import counted
+from crowdcost.core.phrases import counted
 
 
 def run(

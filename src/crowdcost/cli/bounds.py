@@ -38,9 +38,9 @@ def run(
             target.
         delta: The chance that calibration fails.
     """
-    from crowdcost import checks
     from crowdcost.api.bounds import bounds
-    from crowdcost.errors import InputError
+    from crowdcost.core import checks
+    from crowdcost.core.errors import InputError
 
     reading, classes = reading.counting_classes(files)
     if not files and reading != AS_FOUND:

@@ -7,8 +7,8 @@ from cyclopts import Parameter
 
 from crowdcost.cli.flags import Output
 from crowdcost.cli.output import notice
-from crowdcost.errors import InputError
-from crowdcost.phrases import counted
+from crowdcost.core.errors import InputError
+from crowdcost.core.phrases import counted
 
 
 def run(

@@ -9,7 +9,7 @@ import numpy as np
 from numba.core.event import Event, Listener, install_listener
 
 from crowdcost.cli.output import notice
-from crowdcost.kernels import thread_count
+from crowdcost.core.kernels import thread_count
 
 
 class _FirstCompilation(Listener):

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from cyclopts import CoercionError, Parameter, Token, convert
 
-from crowdcost import checks
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
 
 
 def _rate(_hint: object, tokens: Sequence[Token]) -> float:

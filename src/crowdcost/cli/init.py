@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from crowdcost import checks
 from crowdcost.buying.defaults import FIRST_ROUNDS, USUAL_RISK
 from crowdcost.cli.flags import (
     Costs,
@@ -22,18 +21,19 @@ from crowdcost.cli.flags import (
     split_commas,
 )
 from crowdcost.cli.inputs import AS_FOUND, Reading, load, names_file
-from crowdcost.errors import InputError
-from crowdcost.phrases import counted, printable
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.phrases import counted, printable
 
 if TYPE_CHECKING:
     from crowdcost.connectors.display import Display
     from crowdcost.connectors.llm.naming import NamedModel
+    from crowdcost.core.labels import Labels
     from crowdcost.formats.task_files.job_tasks import JobTasks
-    from crowdcost.guideline import Guideline
     from crowdcost.jobs.draft import Draft
-    from crowdcost.labels import Labels
-    from crowdcost.questionnaire import Questionnaire
-    from crowdcost.targets import Aims
+    from crowdcost.specification.guideline import Guideline
+    from crowdcost.specification.questionnaire import Questionnaire
+    from crowdcost.specification.targets import Aims
 
 
 def run(
@@ -97,13 +97,13 @@ def run(
     """
     from crowdcost.connectors.display import Display
     from crowdcost.connectors.label_studio.keys import server_address
+    from crowdcost.core.sources import Source
     from crowdcost.jobs.draft import Draft
     from crowdcost.jobs.job_file import JOB_FILE
     from crowdcost.jobs.settings import Scope, Settings, checked_aims
     from crowdcost.jobs.starting import start_folder
-    from crowdcost.questionnaire import ONLY, Questionnaire
-    from crowdcost.sources import Source
-    from crowdcost.targets import Aims
+    from crowdcost.specification.questionnaire import ONLY, Questionnaire
+    from crowdcost.specification.targets import Aims
 
     stated = mirrored(Aims.checked, locals())
     recordings = [path for path in (recorded, recorded_expert) if path]
@@ -209,8 +209,8 @@ def _check_shown_to_models(display: "Display", pictures: list[str], tasks_file: 
 
 
 def _check_tolerance(aims: "Mapping[str, Aims]", pilot: "Labels") -> None:
-    from crowdcost.questionnaire import ONLY
-    from crowdcost.targets import grades_of
+    from crowdcost.specification.questionnaire import ONLY
+    from crowdcost.specification.targets import grades_of
 
     for name, own in (pilot.questions or {ONLY: pilot}).items():
         if aims[name].tolerance and own._ids.order is None and grades_of(own.classes) is None:
@@ -335,7 +335,7 @@ def _models(names: list[str], currency: str) -> "dict[str, NamedModel]":
 
 def _guideline(instructions: str | None, reading: Reading, asked: "Questionnaire") -> "Guideline":
     from crowdcost.formats.tables.opening import read_text
-    from crowdcost.guideline import Guideline
+    from crowdcost.specification.guideline import Guideline
 
     if instructions and names_file(instructions):
         if " " in instructions and not os.path.exists(os.path.expanduser(instructions)):  # noqa: PTH110, PTH111
@@ -353,7 +353,7 @@ def _asked(reading: Reading, pilot: "Labels | None") -> "Questionnaire | None":
     """None if the classes are left to fill in."""
     from crowdcost.formats.cleaning.rules import as_text
     from crowdcost.formats.question_names import names_in
-    from crowdcost.questionnaire import Questionnaire
+    from crowdcost.specification.questionnaire import Questionnaire
 
     classes = reading.stated_classes()
     if pilot and reading.questions:

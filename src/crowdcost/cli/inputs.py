@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Group, Parameter
 
 from crowdcost.cli.output import notice
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 
 if TYPE_CHECKING:
+    from crowdcost.core.labels import Labels
     from crowdcost.formats.options import Options
-    from crowdcost.labels import Labels
 
 _GROUP = Group("Reading labels", sort_key=100)
 _FILE_NAME = re.compile(r"[^\n,=]+\.(?:txt|md|rst|csv|tsv|xlsx|json|ya?ml|pdf|docx?)", re.IGNORECASE)

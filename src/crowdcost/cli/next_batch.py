@@ -24,8 +24,8 @@ from crowdcost.cli.flags import (
 )
 from crowdcost.cli.inputs import AS_FOUND, Reading, load
 from crowdcost.cli.output import notice, show
-from crowdcost.errors import InputError
-from crowdcost.phrases import counted
+from crowdcost.core.errors import InputError
+from crowdcost.core.phrases import counted
 
 if TYPE_CHECKING:
     import polars as pl
@@ -143,9 +143,9 @@ def _excluded(words: tuple[str, ...], files: tuple[str, ...], tasks: "pl.Series"
     """Each word is a task's id or else a file, so that a mistyped file name is an error."""
     import polars as pl
 
+    from crowdcost.core.labels import UNKNOWN
     from crowdcost.formats.cleaning.matching import find_ids
     from crowdcost.formats.task_lists import read_tasks
-    from crowdcost.labels import UNKNOWN
 
     ids: list[object] = []
     for word, code in zip(words, find_ids(pl.Series(words, dtype=pl.String), tasks), strict=True):

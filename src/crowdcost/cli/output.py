@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from inspect import signature
 from typing import TYPE_CHECKING
 
-from crowdcost.phrases import printable
+from crowdcost.core.phrases import printable
 
 if TYPE_CHECKING:
     from crowdcost import Backtest, JobStatus, Plan, TrainingPlan

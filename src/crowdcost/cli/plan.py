@@ -25,7 +25,7 @@ from crowdcost.cli.flags import (
 )
 from crowdcost.cli.inputs import AS_FOUND, Reading, load
 from crowdcost.cli.output import progress_bar, report_and_show
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 
 _EXPERTS = Parameter(group=Group("Experts", sort_key=1))
 _CHOICES = Parameter(group=Group("What to consider", sort_key=2))

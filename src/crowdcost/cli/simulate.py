@@ -9,7 +9,7 @@ from cyclopts import Parameter
 from crowdcost.cli.flags import Count, Json, OptionalRate, Seed, mirrored
 from crowdcost.cli.inputs import AS_FOUND, Reading, load
 from crowdcost.cli.output import show
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 
 
 def run(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from crowdcost.cli.flags import Json, Output
 from crowdcost.cli.output import notice, report_and_show
-from crowdcost.phrases import counted
+from crowdcost.core.phrases import counted
 
 
 def run(folder: str, *, report: str | None = None, output: Output = None, json: Json = False) -> None:

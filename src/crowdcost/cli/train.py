@@ -8,7 +8,7 @@ from cyclopts import Group, Parameter
 from crowdcost.cli.flags import Currency, Fee, Json, Names, OptionalRate, Price, Rate, Seed, mirrored, split_commas
 from crowdcost.cli.inputs import AS_FOUND, Reading, load
 from crowdcost.cli.output import progress_bar, report_and_show
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 
 _DATA = Parameter(group=Group("From your data", sort_key=1))
 _THEORY = Parameter(group=Group("From theory", sort_key=2))

@@ -4,7 +4,7 @@ import os
 import re
 from urllib.parse import urlsplit
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 
 _LONGEST_MESSAGE = 300  # Characters.
 

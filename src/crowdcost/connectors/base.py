@@ -9,13 +9,13 @@ from typing import Any, Protocol
 import polars as pl
 
 from crowdcost.connectors.display import ORDER_COLUMNS, Display, holds_classes
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Offsets
+from crowdcost.core.sources import Source
 from crowdcost.formats.options import Options
 from crowdcost.formats.rows import Place
-from crowdcost.guideline import Guideline
-from crowdcost.labels import Offsets
-from crowdcost.questionnaire import Questionnaire
-from crowdcost.sources import Source
+from crowdcost.specification.guideline import Guideline
+from crowdcost.specification.questionnaire import Questionnaire
 
 QUIET = 30  # Seconds between reports of progress.
 # Further columns of a delivery: which asking of its task an answer follows, and whether a row with no label stands for

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import polars as pl
 
 from crowdcost.connectors.base import Request
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.cleaning.matching import find_ids
 
 RUN_AGAIN = " Run again to carry on."

@@ -8,8 +8,8 @@ from typing import Self
 
 import polars as pl
 
-from crowdcost import checks
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
 from crowdcost.formats.cells import shown_column
 from crowdcost.formats.cleaning.rules import as_text, class_key, tidy
 from crowdcost.formats.cleaning.spellings import likely_key
@@ -19,7 +19,7 @@ from crowdcost.formats.output.sheets import ROW_KEY, SOURCE_KEY, data_columns, i
 from crowdcost.formats.platforms.label_studio import TASK_KEY
 from crowdcost.formats.tables.fields import JOINER
 from crowdcost.formats.task_files.clues import are_codes, are_pictures, read_as_content
-from crowdcost.questionnaire import Questionnaire
+from crowdcost.specification.questionnaire import Questionnaire
 
 # Columns of an order that are not the tasks' data. Platforms hand the first three back, and have none of those names.
 ORDER_COLUMNS = (TASK_KEY, SOURCE_KEY, ROW_KEY, "task", "wanted", "not_by")

@@ -10,7 +10,8 @@ import polars as pl
 
 from crowdcost.connectors.base import Delivery, Echo, Setup
 from crowdcost.connectors.reading_keys import advising_keys, in_keys
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Labels
 from crowdcost.formats.cleaning.assembly import assemble
 from crowdcost.formats.cleaning.rules import as_text, cells_of, class_key, tidy
 from crowdcost.formats.cleaning.tag_lists import merge_labels
@@ -33,7 +34,6 @@ from crowdcost.formats.rows import Place
 from crowdcost.formats.tables.fields import with_blanks_as
 from crowdcost.formats.tables.opening import open_table
 from crowdcost.formats.tables.table import RawTable
-from crowdcost.labels import Labels
 
 _MOST_EXPERT_OVERLAP = 1.5
 _NOBODY = "(no worker)"

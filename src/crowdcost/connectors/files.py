@@ -9,11 +9,13 @@ from typing import ClassVar
 
 import polars as pl
 
-from crowdcost import checks
 from crowdcost.connectors.base import Delivery, Request, Setup
 from crowdcost.connectors.display import ORDER_COLUMNS, name_beside
 from crowdcost.connectors.exports import read_export
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.phrases import counted
+from crowdcost.core.several import HOW_TO_TAG
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import listed
@@ -22,8 +24,6 @@ from crowdcost.formats.output.spreadsheets import Menu
 from crowdcost.formats.output.writing import whole_file, write_table
 from crowdcost.formats.platforms.label_studio import TASK_KEY
 from crowdcost.formats.task_lists import read_tasks
-from crowdcost.phrases import counted
-from crowdcost.several import HOW_TO_TAG
 
 INBOX, ORDERS = "inbox", "orders"
 _GUIDELINE = Path(ORDERS, "guideline.txt")

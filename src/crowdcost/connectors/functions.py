@@ -7,10 +7,10 @@ from collections.abc import Callable, Generator, Iterator, Mapping
 from numbers import Real
 from typing import Any, ClassVar, TypeAlias
 
-from crowdcost import checks
 from crowdcost.connectors.base import Request, Setup
 from crowdcost.connectors.callers import Caller, Outcome, Past, Paused, Reply, SpendingLimits, Step, task_records
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
 from crowdcost.formats.cells import cell_text
 from crowdcost.formats.faults import LONGEST_ID, listed, shown
 

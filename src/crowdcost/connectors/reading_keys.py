@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from crowdcost import checks
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
 from crowdcost.formats.options import Options, checked_encoding, checked_separator, missing_words
 from crowdcost.formats.reading import FORMATS
 

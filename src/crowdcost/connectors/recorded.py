@@ -9,9 +9,9 @@ import polars as pl
 
 from crowdcost.connectors.base import IS_UNANSWERED, Delivery, Request, Setup
 from crowdcost.connectors.exports import read_export
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.streams import Stream
 from crowdcost.formats.cleaning.rules import as_text
-from crowdcost.streams import Stream
 
 
 class Recorded:

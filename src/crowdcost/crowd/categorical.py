@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.random import Generator
 
-from crowdcost.kernels import helper, kernel
-from crowdcost.labels import Codes, Floats
+from crowdcost.core.kernels import helper, kernel
+from crowdcost.core.labels import Codes, Floats
 
 
 @helper

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdcost.labels import Codes, Floats
+from crowdcost.core.labels import Codes, Floats
 
 
 class Priors(NamedTuple):

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from crowdcost.core.kernels import kernel
+from crowdcost.core.labels import UNKNOWN, Codes, Floats, Votes
 from crowdcost.crowd.categorical import pick
 from crowdcost.crowd.drawing import Tasks
 from crowdcost.crowd.likelihood import TINY, LabelModel, Observed, label_chance, truth_chance
 from crowdcost.crowd.model import AMBIGUITY, Crowd
-from crowdcost.kernels import kernel
-from crowdcost.labels import UNKNOWN, Codes, Floats, Votes
 
 
 class _Version(NamedTuple):

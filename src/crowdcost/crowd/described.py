@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.random import Generator
 
+from crowdcost.core.errors import InputError
 from crowdcost.crowd.likelihood import Way
 from crowdcost.crowd.model import AMBIGUITY, Crowd
-from crowdcost.errors import InputError
 
 _HARD_LEVELS = np.array([0.0, 0.0, 0.4, 0.4, 0.2])
 _HARD_MISLED = np.array([0.0, 0.0, 0.1, 0.35, 0.7])

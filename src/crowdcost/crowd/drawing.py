@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
+from crowdcost.core.kernels import helper, kernel
+from crowdcost.core.labels import Codes, Floats
 from crowdcost.crowd.categorical import pick_from_rows, quantile
 from crowdcost.crowd.likelihood import LabelModel, Way, by_way
 from crowdcost.crowd.model import AMBIGUITY, Crowd
-from crowdcost.kernels import helper, kernel
-from crowdcost.labels import Codes, Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,15 +5,15 @@ from itertools import count
 
 import numpy as np
 
+from crowdcost.core.kernels import in_threads
+from crowdcost.core.labels import UNKNOWN, Votes
+from crowdcost.core.progress import Progress, between
+from crowdcost.core.streams import Stream
 from crowdcost.crowd.chain import ChainState, Priors, workspace
 from crowdcost.crowd.likelihood import Observed, Way
 from crowdcost.crowd.mixing import SETTLED, r_hat
 from crowdcost.crowd.model import AMBIGUITY, Crowd
 from crowdcost.crowd.sampler import advance
-from crowdcost.kernels import in_threads
-from crowdcost.labels import UNKNOWN, Votes
-from crowdcost.progress import Progress, between
-from crowdcost.streams import Stream
 
 _CHAINS, _VERSIONS_PER_CHAIN = 4, 32
 _WARM_UP = 160  # Sweeps. A larger pilot needs no fewer to forget where its chains began.

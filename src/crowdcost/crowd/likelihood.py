@@ -5,8 +5,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from crowdcost.kernels import helper
-from crowdcost.labels import Codes, Floats, Offsets
+from crowdcost.core.kernels import helper
+from crowdcost.core.labels import Codes, Floats, Offsets
 
 Chance = TypeVar("Chance", float, Floats)
 

@@ -7,9 +7,9 @@ labels and truths. So they are compared on what a forecast rests on: the error o
 import numpy as np
 from scipy.special import ndtr
 
+from crowdcost.core.labels import Floats
 from crowdcost.crowd.likelihood import Way
 from crowdcost.crowd.model import AMBIGUITY, Crowd
-from crowdcost.labels import Floats
 
 SETTLED, UNSETTLED = 1.03, 1.1  # R-hat: chains run on while it is above the first, and users are told of the second.
 _OVERLAPS = (3, 15)

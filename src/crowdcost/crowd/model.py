@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from crowdcost.core.labels import Codes, Floats
 from crowdcost.crowd.likelihood import given_way
-from crowdcost.labels import Codes, Floats
 
 # For each level, how often a worker who reads the task picks its rival.
 AMBIGUITY = np.array([0.0, 0.1, 0.25, 0.45, 0.7])

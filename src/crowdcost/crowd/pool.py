@@ -6,8 +6,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import bdtrc
 
-from crowdcost.kernels import kernel
-from crowdcost.labels import Codes, Floats, Votes
+from crowdcost.core.kernels import kernel
+from crowdcost.core.labels import Codes, Floats, Votes
 
 _NEARLY_ALL, _LARGE_PART = 0.8, 1 / 3
 _GOLDEN_STEP = (5**0.5 - 1) / 2

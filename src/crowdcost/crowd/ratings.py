@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from scipy.special import betainc, ndtri
 
 from crowdcost.aggregation.crosscheck import CrossCheck, cross_check
-from crowdcost.kernels import kernel
-from crowdcost.labels import UNKNOWN, Floats, Offsets, Votes
+from crowdcost.core.kernels import kernel
+from crowdcost.core.labels import UNKNOWN, Floats, Offsets, Votes
 
 KEEP, DROP, UNSURE = "keep", "drop", "too few labels to tell"
 LEAST_LEAD = 0.1  # A lead over chance is a share of the way from chance to perfect.

@@ -4,12 +4,12 @@ import math
 
 from numpy.random import Generator
 
+from crowdcost.core.kernels import kernel, routine
+from crowdcost.core.labels import Floats
 from crowdcost.crowd.categorical import pick
 from crowdcost.crowd.chain import ChainState, Counts, Priors, Scratch
 from crowdcost.crowd.likelihood import TINY, LabelModel, Observed, Way, by_way, label_chance
 from crowdcost.crowd.task_moves import count_classes, move_levels, move_pairs
-from crowdcost.kernels import kernel, routine
-from crowdcost.labels import Floats
 
 _ROWS_PER_SWEEP = 10
 _LABELS_PER_TURN = 25  # For each class. A turn's cost follows the classes, and a sweep's the labels.

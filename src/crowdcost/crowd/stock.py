@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
+from crowdcost.core.labels import UNKNOWN, Codes, Offsets, Votes
 from crowdcost.crowd.drawing import Tasks, draw_labels
 from crowdcost.crowd.pool import Pool, seat_crew, seat_newcomers
-from crowdcost.labels import UNKNOWN, Codes, Offsets, Votes
 
 
 @dataclass(frozen=True, eq=False)

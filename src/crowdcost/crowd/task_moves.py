@@ -8,11 +8,11 @@ import math
 
 from numpy.random import Generator
 
+from crowdcost.core.kernels import helper, routine
+from crowdcost.core.labels import Codes, Floats
 from crowdcost.crowd.categorical import pick
 from crowdcost.crowd.chain import ChainState, Counts, Scratch
 from crowdcost.crowd.likelihood import LabelModel, Observed, label_chance, truth_chance
-from crowdcost.kernels import helper, routine
-from crowdcost.labels import Codes, Floats
 
 _FROM_VOTES = 0.85  # How often a proposed class is one of the task's own labels.
 _LABELS_PER_SCALING = 16  # So many chances can be multiplied without underflow.

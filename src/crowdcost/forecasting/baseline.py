@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crowdcost.core.kernels import in_threads, kernel
+from crowdcost.core.labels import Codes, Flags, Floats, Offsets
+from crowdcost.core.streams import Stream
 from crowdcost.crowd.drawing import draw_labels, draw_tasks
 from crowdcost.crowd.pool import Pool, seat_crew, spread
 from crowdcost.forecasting.scenario import Scenario
 from crowdcost.forecasting.scoring import Scorer, count_by_class, surest_first
-from crowdcost.kernels import in_threads, kernel
-from crowdcost.labels import Codes, Flags, Floats, Offsets
-from crowdcost.streams import Stream
 
 _LEAST_PER_HALF = 400
 _SEATINGS = 8_000

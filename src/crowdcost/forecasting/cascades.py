@@ -17,13 +17,13 @@ from crowdcost.buying.policies.cascade import Cascade
 from crowdcost.buying.policies.cascade_search import search
 from crowdcost.buying.priced import PricedState
 from crowdcost.buying.trust import Guesses, Trust, folds_of
+from crowdcost.core.labels import Floats, Votes
+from crowdcost.core.progress import Progress
+from crowdcost.core.sources import PriceList
 from crowdcost.forecasting.counted import counted_classes, counted_curve, target_curve
 from crowdcost.forecasting.curve import Curve
 from crowdcost.forecasting.projection import Projection, Usage
-from crowdcost.labels import Floats, Votes
-from crowdcost.progress import Progress
-from crowdcost.sources import PriceList
-from crowdcost.stakes import Goals, Stakes
+from crowdcost.specification.stakes import Goals, Stakes
 
 # A plan picks the cascade whose forecast looks best, luck included. With so much gold, that adds this part of the error
 # as a standard deviation.

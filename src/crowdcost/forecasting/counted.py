@@ -10,12 +10,12 @@ import numpy as np
 from scipy.special import expit, logit
 
 from crowdcost.buying.trust import Guesses
+from crowdcost.core.labels import UNKNOWN, Codes, Floats, Offsets
 from crowdcost.forecasting.curve import KEPT, SHARES, Curve
 from crowdcost.forecasting.projection import ClassCurves
 from crowdcost.forecasting.scoring import TINY, JobSums, Ranked, count_by_class, kept_mean
-from crowdcost.labels import UNKNOWN, Codes, Floats, Offsets
-from crowdcost.stakes import expected
-from crowdcost.targets import Target
+from crowdcost.specification.stakes import expected
+from crowdcost.specification.targets import Target
 
 _SUREST = 1e-3
 # The precision of a shift in the doubt's mean log odds, and of their slope. The slope starts from 0, so that a ranking

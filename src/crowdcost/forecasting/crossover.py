@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdcost.aggregation.methods import Method, combine, method_name
+from crowdcost.core.kernels import in_threads
+from crowdcost.core.streams import Stream
 from crowdcost.crowd.drawing import draw_tasks
 from crowdcost.crowd.stock import draw_stock
 from crowdcost.forecasting.baseline import vote
 from crowdcost.forecasting.forecaster import is_safe
 from crowdcost.forecasting.scenario import Scenario
 from crowdcost.forecasting.scoring import Scorer
-from crowdcost.kernels import in_threads
-from crowdcost.streams import Stream
-from crowdcost.targets import Target
+from crowdcost.specification.targets import Target
 
 LABELS_PER_WORKER = (2, 5, 10, 20, 50, 100, 200)
 _JOBS, _TASKS = 4, 1_800

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaincinv, ndtri
 
+from crowdcost.core.labels import Floats
 from crowdcost.forecasting.misfit import Misfit
-from crowdcost.labels import Floats
 
 SHARES = np.arange(101) / 100
 # The last tenth shares one rate: too few tasks are left there to tell theirs apart.

@@ -20,6 +20,10 @@ from crowdcost.buying.markets.simulated import SimulatedMarket
 from crowdcost.buying.orders import State
 from crowdcost.buying.policies.base import CrowdPolicy
 from crowdcost.buying.policies.fixed import Fixed
+from crowdcost.core.kernels import in_threads
+from crowdcost.core.labels import Floats
+from crowdcost.core.progress import Progress
+from crowdcost.core.streams import Stream
 from crowdcost.crowd.drawing import Tasks, draw_tasks
 from crowdcost.crowd.stock import Stock, draw_stock
 from crowdcost.forecasting.baseline import baselines, vote
@@ -36,12 +40,8 @@ from crowdcost.forecasting.projection import (
 from crowdcost.forecasting.readings import Reading, calibrated, read
 from crowdcost.forecasting.scenario import Scenario
 from crowdcost.forecasting.scoring import TINY, Ranked, Scorer, stacked, surest_first
-from crowdcost.kernels import in_threads
-from crowdcost.labels import Floats
-from crowdcost.progress import Progress
-from crowdcost.stakes import Goals, Stakes
-from crowdcost.streams import Stream
-from crowdcost.targets import Target
+from crowdcost.specification.stakes import Goals, Stakes
+from crowdcost.specification.targets import Target
 
 _JUDGED_TASKS = 12_000
 _FLOOR = Fixed(41)

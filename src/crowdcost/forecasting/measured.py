@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdcost.labels import UNKNOWN, Votes
-from crowdcost.streams import Stream
-from crowdcost.targets import Target
+from crowdcost.core.labels import UNKNOWN, Votes
+from crowdcost.core.streams import Stream
+from crowdcost.specification.targets import Target
 
 _SUBSETS = 20
 _MOST_TASKS = 2_000

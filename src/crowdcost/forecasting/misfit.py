@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from crowdcost.labels import Floats
+from crowdcost.core.labels import Floats
 
 
 class Misfit(NamedTuple):

@@ -12,8 +12,8 @@ from crowdcost.aggregation.logit import Design
 from crowdcost.aggregation.methods import Method
 from crowdcost.aggregation.weighing import LEAST_GOLD_TO_WEIGH
 from crowdcost.buying.orders import State
-from crowdcost.labels import UNKNOWN, Codes, Floats, Votes
-from crowdcost.stakes import Stakes
+from crowdcost.core.labels import UNKNOWN, Codes, Floats, Votes
+from crowdcost.specification.stakes import Stakes
 
 _TAUGHT_TASKS = 4_000
 

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crowdcost.core.labels import UNKNOWN, Floats, Votes
+from crowdcost.core.progress import Progress
 from crowdcost.crowd.fitting import fit_crowd, fitted_part
 from crowdcost.crowd.model import Crowd
 from crowdcost.crowd.pool import Pool, looks_closed
 from crowdcost.forecasting.uniformity import Unevenness, unevenness
-from crowdcost.labels import UNKNOWN, Floats, Votes
-from crowdcost.progress import Progress
 
 _MOST_TASKS_IF_OPEN, _MOST_TASKS_IF_CLOSED = 2_000, 1_200
 _POOLED_WORKERS = 1_000

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crowdcost.core.kernels import kernel
+from crowdcost.core.labels import Codes, Flags, Floats, Offsets
 from crowdcost.crowd.drawing import Tasks
 from crowdcost.crowd.model import Crowd
 from crowdcost.forecasting.curve import KEPT, SHARES
-from crowdcost.kernels import kernel
-from crowdcost.labels import Codes, Flags, Floats, Offsets
-from crowdcost.targets import Target
+from crowdcost.specification.targets import Target
 
 TINY = 1e-6
 _LEAST_COUNTED = 0.1  # Tasks. A simulated job may lack a rare class.

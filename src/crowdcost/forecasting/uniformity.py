@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdcost.labels import UNKNOWN, Flags, Floats, Votes
+from crowdcost.core.labels import UNKNOWN, Flags, Floats, Votes
 
 _LEAST_TASKS = 30
 _LEAST_Z = 3.5  # A uniform pilot goes past it about once in 2,000.

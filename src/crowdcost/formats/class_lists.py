@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.columns import plain
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.options import Options

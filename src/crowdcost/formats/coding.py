@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from crowdcost.kernels import kernel
-from crowdcost.labels import UNKNOWN, Codes, Flags
+from crowdcost.core.kernels import kernel
+from crowdcost.core.labels import UNKNOWN, Codes, Flags
 
 _MANY_TEXTS = 5_000
 _PADDED_AT_ONCE = 1_000_000

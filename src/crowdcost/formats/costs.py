@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from crowdcost import checks
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
 from crowdcost.formats.cleaning.numbers import amounts_in
 from crowdcost.formats.cleaning.rules import as_text, tidy
 from crowdcost.formats.columns import REPEAT_MARK, plain

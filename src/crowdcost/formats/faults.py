@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 
 MOST_CLASSES = 10_000
 LONGEST_ID = 10_000

@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.cleaning.rules import class_key
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.question_names import as_questions

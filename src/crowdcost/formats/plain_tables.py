@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.columns import candidates, could_be, is_pattern, named, plain
 from crowdcost.formats.faults import shown

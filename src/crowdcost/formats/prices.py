@@ -5,8 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from crowdcost import checks
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Labels
+from crowdcost.core.sources import PriceList
 from crowdcost.formats.cleaning.numbers import CURRENCY, amounts_in
 from crowdcost.formats.cleaning.rules import as_text, tidy
 from crowdcost.formats.columns import candidates
@@ -15,8 +17,6 @@ from crowdcost.formats.options import DEFAULTS
 from crowdcost.formats.rows import Place
 from crowdcost.formats.tables.opening import Readable, open_table
 from crowdcost.formats.tables.table import RawTable
-from crowdcost.labels import Labels
-from crowdcost.sources import PriceList
 
 MOST_SOURCES = 40
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.cleaning.rules import class_key
 from crowdcost.formats.faults import listed
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.cleaning.rules import tidy
 from crowdcost.formats.columns import candidates, could_be, find, is_pattern, literal, matching, named
 from crowdcost.formats.faults import listed, shown

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Labels, left_out_notice
 from crowdcost.formats.cleaning.assembly import assemble
 from crowdcost.formats.cleaning.rules import as_text, is_empty, tidy
 from crowdcost.formats.coding import Coded
@@ -20,7 +21,6 @@ from crowdcost.formats.rows import Kind, KnownAnswers, Rows
 from crowdcost.formats.tables.fields import field, file_names
 from crowdcost.formats.tables.opening import Readable, open_table
 from crowdcost.formats.tables.table import RawTable
-from crowdcost.labels import Labels, left_out_notice
 
 FORMATS = ("long", "wide", *PLATFORMS)
 

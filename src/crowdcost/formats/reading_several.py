@@ -7,7 +7,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Codes, Ids, Labels, Votes
+from crowdcost.core.several import BETWEEN_TAGS, NO, NO_TAGS, YES, SeveralLabels
 from crowdcost.formats.cleaning.assembly import ENOUGH_ANSWERS
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.cleaning.rules import as_text
@@ -20,8 +22,6 @@ from crowdcost.formats.rows import Kind
 from crowdcost.formats.tables.opening import Readable
 from crowdcost.formats.tables.table import RawTable
 from crowdcost.formats.task_lists import with_tasks
-from crowdcost.labels import UNKNOWN, Codes, Ids, Labels, Votes
-from crowdcost.several import BETWEEN_TAGS, NO, NO_TAGS, YES, SeveralLabels
 
 
 def read_any(sources: Sequence[Readable], known: Sequence[tuple[Kind, Readable]], options: Options) -> Labels:

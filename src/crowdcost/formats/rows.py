@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from crowdcost.core.labels import Floats
 from crowdcost.formats.coding import Coded
-from crowdcost.labels import Floats
 
 RowNumbers: TypeAlias = NDArray[np.intp]
 # Takes row numbers, counted from 0, to words such as "pilot.csv, lines 4, 9".

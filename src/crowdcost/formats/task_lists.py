@@ -10,7 +10,9 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Codes, Labels
+from crowdcost.core.several import SeveralLabels
 from crowdcost.formats.cleaning.assembly import match_answers, pin
 from crowdcost.formats.cleaning.matching import code_classes, code_ids, find_ids
 from crowdcost.formats.cleaning.rules import as_text, check_lengths, in_type, tidy
@@ -28,8 +30,6 @@ from crowdcost.formats.tables.opening import Readable, open_table
 from crowdcost.formats.tables.records import RecordsTable, parsed, records_table, texts
 from crowdcost.formats.tables.table import RawTable, spelled_out
 from crowdcost.formats.task_files.clues import is_content_name
-from crowdcost.labels import UNKNOWN, Codes, Labels
-from crowdcost.several import SeveralLabels
 
 _Labels = TypeVar("_Labels", bound=Labels)
 TASK_LIST = "The list of tasks"  # What messages call one that is no file.

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from crowdcost.labels import Flags, Floats, Offsets
+from crowdcost.core.labels import Flags, Floats, Offsets
 
 _SAME_AMOUNT = 1e-9  # Sums of prices that differ by this part differ only by rounding.
 

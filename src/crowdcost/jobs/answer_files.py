@@ -8,7 +8,9 @@ import polars as pl
 
 from crowdcost.connectors.base import EDITION, Delivery, Echo
 from crowdcost.connectors.display import Display
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN
+from crowdcost.core.phrases import counted
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.cleaning.resaved import is_fragile, is_shortened, originals
 from crowdcost.formats.cleaning.rules import as_text, tidy
@@ -17,8 +19,6 @@ from crowdcost.formats.output.sheets import ROW_KEY
 from crowdcost.jobs.alignment import other_content
 from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.jobs.sheet_keys import parsed_keys
-from crowdcost.labels import UNKNOWN
-from crowdcost.phrases import counted
 
 _MOST_FAULTS = 20  # That are spelled out for one file.
 _FOREIGN = f"it is from another job's sheet, going by its {ROW_KEY}."

@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 from crowdcost.connectors.display import Display, name_beside
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.output.sheets import answer_sheet
 from crowdcost.jobs.answer_log import (
@@ -20,7 +21,6 @@ from crowdcost.jobs.answer_log import (
 )
 from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.jobs.records import LABELLED
-from crowdcost.labels import UNKNOWN
 
 _REASON = {"reason": pl.col("reason")}
 

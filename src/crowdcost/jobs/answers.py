@@ -2,10 +2,11 @@
 
 import polars as pl
 
-from crowdcost.checks import DEAREST
 from crowdcost.connectors.base import EDITION, IS_UNANSWERED
 from crowdcost.connectors.callers import LONGEST_REASON
-from crowdcost.errors import InputError
+from crowdcost.core.checks import DEAREST
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.cleaning.rules import as_text, check_lengths, tidy
 from crowdcost.formats.faults import Faults, listed
@@ -13,8 +14,7 @@ from crowdcost.formats.tables.frames import frame_table, is_frame
 from crowdcost.formats.tables.table import spelled_out
 from crowdcost.jobs import records
 from crowdcost.jobs.ledger_state import LedgerState
-from crowdcost.labels import UNKNOWN
-from crowdcost.questionnaire import Questionnaire
+from crowdcost.specification.questionnaire import Questionnaire
 
 # Which role each answer takes is not known yet. Nor is its cost or its edition, where those are null.
 CODED = pl.Schema({name: kind for name, kind in records.ANSWERS.items() if name != "role"})

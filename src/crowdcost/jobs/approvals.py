@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from crowdcost.core.labels import Floats, Offsets
 from crowdcost.jobs import events, records
 from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.jobs.store import JobStore
-from crowdcost.labels import Floats, Offsets
 
 MARGIN = 0.2  # On a pilot's calls that are paid by the token, so that their scatter does not bring another question.
 _ROUNDING = 1e-9

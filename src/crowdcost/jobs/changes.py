@@ -5,7 +5,7 @@ import shlex
 import polars as pl
 
 from crowdcost.buying.certificate import Acceptance
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.faults import listed
 from crowdcost.jobs.answer_log import IS_CURRENT, IS_LABEL
 from crowdcost.jobs.content import Content

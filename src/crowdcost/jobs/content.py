@@ -12,15 +12,15 @@ import numpy as np
 import polars as pl
 
 from crowdcost.connectors.display import Display
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Offsets
+from crowdcost.core.phrases import counted
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import listed
 from crowdcost.jobs import records
 from crowdcost.jobs.events import ContentSeen
 from crowdcost.jobs.ledger_state import LedgerState
-from crowdcost.labels import Offsets
-from crowdcost.phrases import counted
 
 _DIGEST_DIGITS = 16  # Hexadecimal ones.
 _BETWEEN_FIELDS, _BETWEEN_RECORDS = "\x1f", "\x1e"

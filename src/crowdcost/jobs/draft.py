@@ -10,11 +10,11 @@ from pathlib import Path
 from crowdcost.connectors.label_studio.client import KEY_VARIABLE
 from crowdcost.connectors.llm.naming import NamedModel
 from crowdcost.connectors.llm.providers import PROVIDERS
+from crowdcost.core.phrases import printable
 from crowdcost.formats.tables.table import RawTable
-from crowdcost.guideline import Guideline
-from crowdcost.phrases import printable
-from crowdcost.questionnaire import Questionnaire
-from crowdcost.targets import Aims
+from crowdcost.specification.guideline import Guideline
+from crowdcost.specification.questionnaire import Questionnaire
+from crowdcost.specification.targets import Aims
 
 _EXAMPLE_MODEL = f"""
 # A model. The providers are {", ".join(PROVIDERS)}.

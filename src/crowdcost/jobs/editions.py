@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from crowdcost.core.labels import Codes, Flags, Floats, Offsets
 from crowdcost.jobs.answer_log import ASKING
-from crowdcost.labels import Codes, Flags, Floats, Offsets
 
 _ENDED = pl.Schema({**dict.fromkeys((*ASKING, "owed"), pl.Int64()), "price": pl.Float64(), "is_void": pl.Boolean()})
 

@@ -9,6 +9,7 @@ import polars as pl
 from crowdcost.buying.reference import DECLINED
 from crowdcost.connectors.display import name_beside
 from crowdcost.connectors.files import file_digest
+from crowdcost.core.labels import UNKNOWN, Codes, Floats
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.output.sheets import data_columns
 from crowdcost.formats.output.writing import whole_file, write_table
@@ -18,8 +19,7 @@ from crowdcost.jobs.events import Delivered
 from crowdcost.jobs.format_1 import is_as_format_1_wrote
 from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.jobs.store import JobStore
-from crowdcost.labels import UNKNOWN, Codes, Floats
-from crowdcost.questionnaire import Questionnaire
+from crowdcost.specification.questionnaire import Questionnaire
 
 
 @dataclass(frozen=True, eq=False)

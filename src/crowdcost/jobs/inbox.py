@@ -9,7 +9,7 @@ import polars as pl
 from crowdcost.connectors.base import EDITION, Delivery
 from crowdcost.connectors.display import Display
 from crowdcost.connectors.files import INBOX
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.jobs.answer_files import identified
 from crowdcost.jobs.answers import coded_answers
 from crowdcost.jobs.intake import AnswerOrigin, sorted_out

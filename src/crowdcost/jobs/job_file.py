@@ -10,7 +10,6 @@ from typing import Any
 
 import polars as pl
 
-from crowdcost import checks
 from crowdcost.buying.defaults import USUAL_RISK, USUAL_ROUNDS
 from crowdcost.connectors import CONNECTORS, AnyConnector
 from crowdcost.connectors.base import Delivery, Setup
@@ -18,21 +17,22 @@ from crowdcost.connectors.callers import Caller
 from crowdcost.connectors.display import Display
 from crowdcost.connectors.files import read_answer_file
 from crowdcost.connectors.reading_keys import READ_KEYS, advising_keys, reading_options
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.sources import Source
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import Faults, listed, shown
 from crowdcost.formats.options import DEFAULTS, Options
 from crowdcost.formats.output.writing import whole_file
 from crowdcost.formats.task_files.job_tasks import ids_named_in, read_job_tasks
-from crowdcost.guideline import Guideline
 from crowdcost.jobs.content import Content
 from crowdcost.jobs.events import TasksListed
 from crowdcost.jobs.ledger import LEDGER, Ledger
 from crowdcost.jobs.records import events_of
 from crowdcost.jobs.settings import AIM_KEYS, Scope, Settings, checked_aims
 from crowdcost.jobs.store import JobStore
-from crowdcost.questionnaire import ONLY, Questionnaire
-from crowdcost.sources import Source
+from crowdcost.specification.guideline import Guideline
+from crowdcost.specification.questionnaire import ONLY, Questionnaire
 
 JOB_FILE = "job.toml"
 _KEYS = (

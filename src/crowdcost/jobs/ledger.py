@@ -13,7 +13,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 
 FORMAT = 2
 LEDGER, _LOCK = "ledger.sqlite", "run.lock"

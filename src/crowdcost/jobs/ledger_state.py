@@ -12,6 +12,7 @@ from crowdcost.buying.claims import Claims
 from crowdcost.buying.history import SLACK, JobOrder, running_total, standing_of
 from crowdcost.buying.reference import Reference
 from crowdcost.buying.standing import Standing
+from crowdcost.core.labels import Codes, Flags, Floats, Offsets
 from crowdcost.jobs import events, records
 from crowdcost.jobs.accounts import Accounts, rounded
 from crowdcost.jobs.answer_log import (
@@ -26,7 +27,6 @@ from crowdcost.jobs.editions import Editions
 from crowdcost.jobs.files_read import FilesRead
 from crowdcost.jobs.open_orders import OpenOrders, rows_of
 from crowdcost.jobs.settings import Scope, Settings
-from crowdcost.labels import Codes, Flags, Floats, Offsets
 
 
 @dataclass(eq=False)

@@ -7,12 +7,12 @@ import polars as pl
 
 from crowdcost.connectors.files import INBOX, file_digest
 from crowdcost.connectors.label_studio import STUDIO
+from crowdcost.core.phrases import counted, money
 from crowdcost.formats.faults import listed
 from crowdcost.jobs import labels_file
 from crowdcost.jobs.labels_file import LABELS
 from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.jobs.store import JobStore
-from crowdcost.phrases import counted, money
 
 
 def next_steps(ledger: LedgerState) -> Iterator[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crowdcost.labels import Codes, Flags, Floats, Offsets
+from crowdcost.core.labels import Codes, Flags, Floats, Offsets
 
 
 @dataclass(frozen=True, eq=False)

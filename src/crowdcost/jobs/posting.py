@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from crowdcost.connectors.platforms import Link, Platform
+from crowdcost.core.labels import Offsets
 from crowdcost.jobs.answer_log import IS_LABEL, WITHDRAWN
 from crowdcost.jobs.events import Linked
 from crowdcost.jobs.intake import AnswerOrigin
@@ -14,7 +15,6 @@ from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.jobs.records import CORRECTED
 from crowdcost.jobs.requests import request_for, take
 from crowdcost.jobs.store import JobStore
-from crowdcost.labels import Offsets
 
 
 def link_of(store: JobStore, name: str) -> Link:

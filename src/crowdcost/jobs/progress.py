@@ -8,6 +8,7 @@ import polars as pl
 
 from crowdcost.buying.history import Quote
 from crowdcost.buying.reference import DECLINED
+from crowdcost.core.labels import UNKNOWN
 from crowdcost.jobs import events, records
 from crowdcost.jobs.accounts import rounded
 from crowdcost.jobs.agreement import Mismatch, mismatches
@@ -15,7 +16,6 @@ from crowdcost.jobs.ledger_state import LedgerState, Revision
 from crowdcost.jobs.notices import disputed_tasks, loose_ends, next_steps
 from crowdcost.jobs.proof import Proof, bounds_of, certificate_of, targets_of
 from crowdcost.jobs.store import JobStore
-from crowdcost.labels import UNKNOWN
 
 State: TypeAlias = Literal["new", "waiting", "ready", "done", "stopped"]
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from crowdcost.buying.reference import DECLINED
 from crowdcost.buying.standing import Standing
+from crowdcost.core.labels import UNKNOWN
 from crowdcost.jobs.accounts import rounded
 from crowdcost.jobs.content import recorded_columns
 from crowdcost.jobs.ledger_state import LedgerState
-from crowdcost.labels import UNKNOWN
 
 
 @dataclass(frozen=True, kw_only=True)

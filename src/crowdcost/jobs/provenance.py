@@ -8,7 +8,8 @@ import polars as pl
 
 from crowdcost.connectors.base import EDITION, Delivery
 from crowdcost.connectors.files import INBOX
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.phrases import counted
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.columns import named
 from crowdcost.formats.faults import listed
@@ -16,7 +17,6 @@ from crowdcost.formats.output.sheets import ROW_KEY, SOURCE_KEY
 from crowdcost.jobs.answer_log import IS_BOUGHT, IS_LABEL, WITHDRAWN
 from crowdcost.jobs.content import recorded_columns
 from crowdcost.jobs.ledger_state import LedgerState
-from crowdcost.phrases import counted
 
 _FEWEST_ALIKE = 5  # With fewer rows, two files are often alike by chance.
 

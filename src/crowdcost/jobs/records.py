@@ -16,12 +16,12 @@ from crowdcost.buying.certificate import Acceptance, Sample, StopRule
 from crowdcost.buying.claims import Claims
 from crowdcost.buying.history import Drift, JobOrder, Quote
 from crowdcost.connectors.callers import Outcome
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Offsets
 from crowdcost.jobs import events
 from crowdcost.jobs.events import Event
 from crowdcost.jobs.format_1 import migrated
 from crowdcost.jobs.ledger import Entry
-from crowdcost.labels import Offsets
 
 UPGRADE = "The job has targets that need a newer crowdcost. Upgrade to open it."
 

@@ -7,12 +7,12 @@ import polars as pl
 
 from crowdcost.buying.history import JobState
 from crowdcost.buying.orders import Answers, Order
+from crowdcost.core.labels import UNKNOWN
+from crowdcost.core.sources import Source, bill
+from crowdcost.core.streams import Stream
 from crowdcost.jobs import records
 from crowdcost.jobs.answer_log import IS_LABEL, deciding
 from crowdcost.jobs.ledger_state import LedgerState
-from crowdcost.labels import UNKNOWN
-from crowdcost.sources import Source, bill
-from crowdcost.streams import Stream
 
 _PAIR = ["source", "worker"]
 _COLUMNS = ["round", "task", *_PAIR, "label", "confidence"]

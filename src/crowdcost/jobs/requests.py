@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from crowdcost.connectors.base import Delivery, Request
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Offsets
 from crowdcost.jobs.answer_log import IS_LABEL
 from crowdcost.jobs.intake import AnswerOrigin
 from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.jobs.sheet_keys import sheet_keys
 from crowdcost.jobs.store import JobStore, Told
-from crowdcost.labels import Offsets
 
 
 def request_for(ledger: LedgerState, name: str, rows: Offsets) -> Request:

@@ -13,7 +13,9 @@ from crowdcost.connectors.callers import Caller, Gone, Paused, Stuck
 from crowdcost.connectors.display import Display
 from crowdcost.connectors.files import INBOX, Files, is_litter, sheets_after
 from crowdcost.connectors.platforms import Platform
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Offsets
+from crowdcost.core.phrases import counted, money
 from crowdcost.formats.faults import Faults, listed
 from crowdcost.jobs import events, records
 from crowdcost.jobs.answers import as_arriving
@@ -26,8 +28,6 @@ from crowdcost.jobs.open_orders import count_in
 from crowdcost.jobs.posting import link_of, synchronise, withdraw
 from crowdcost.jobs.requests import request_for, take
 from crowdcost.jobs.store import JobStore
-from crowdcost.labels import Offsets
-from crowdcost.phrases import counted, money
 
 
 class Unread(InputError):

@@ -7,18 +7,18 @@ from typing import Any
 
 import polars as pl
 
-from crowdcost import checks
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.phrases import as_given, share
+from crowdcost.core.sources import Source
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import listed, shown
-from crowdcost.guideline import Guideline
 from crowdcost.jobs.events import ClassesListed, Event, SettingsSet, StoredSource, TasksListed
 from crowdcost.jobs.records import UPGRADE
-from crowdcost.per_question import naming, split_options
-from crowdcost.phrases import as_given, share
-from crowdcost.questionnaire import ONLY, Questionnaire
-from crowdcost.sources import Source
-from crowdcost.targets import Aims
+from crowdcost.specification.guideline import Guideline
+from crowdcost.specification.per_question import naming, split_options
+from crowdcost.specification.questionnaire import ONLY, Questionnaire
+from crowdcost.specification.targets import Aims
 
 MOST_TASKS, MOST_SOURCES = 2_000_000, 20
 _FEWEST_ROUNDS, _MOST_ROUNDS = 4, 100  # A pilot, labels, spot checks and experts take one each.

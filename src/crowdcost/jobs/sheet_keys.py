@@ -6,8 +6,8 @@ is cut short, or counted up by dragging, is no other row's.
 
 import polars as pl
 
+from crowdcost.core.labels import Offsets
 from crowdcost.jobs.ledger_state import LedgerState
-from crowdcost.labels import Offsets
 
 _KEY = r"(?i)^t(?<task>[0-9]{1,9})-v(?<edition>[0-9]{1,4})-j(?<job>[0-9a-f]+)$"
 

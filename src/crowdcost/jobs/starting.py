@@ -7,13 +7,13 @@ from pathlib import Path
 import polars as pl
 
 from crowdcost.connectors.exports import answer_table
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Labels
+from crowdcost.core.several import SeveralLabels
 from crowdcost.formats.output.writing import write_table
 from crowdcost.formats.task_files.job_tasks import write_numbered
 from crowdcost.jobs.draft import Draft, costs_file, job_text
 from crowdcost.jobs.job_file import JOB_FILE
-from crowdcost.labels import UNKNOWN, Labels
-from crowdcost.several import SeveralLabels
 
 
 def start_folder(folder: Path, draft: Draft, pilot: Labels | None) -> int:

@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
+from crowdcost.core.labels import Offsets
 from crowdcost.jobs import events, records
 from crowdcost.jobs.answer_log import (
     CURRENT,
@@ -22,7 +23,6 @@ from crowdcost.jobs.events import Event
 from crowdcost.jobs.ledger_state import LedgerState, OrderedRound, Revision
 from crowdcost.jobs.open_orders import Dispatch
 from crowdcost.jobs.settings import Scope, Settings, asked_in
-from crowdcost.labels import Offsets
 
 # After one of these, the state is built afresh.
 SETUP = (events.TasksListed, events.ClassesListed, events.SettingsSet)

@@ -12,7 +12,8 @@ import polars as pl
 
 from crowdcost.buying.history import JobState
 from crowdcost.connectors.base import IS_UNANSWERED
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.phrases import counted
 from crowdcost.formats.faults import listed
 from crowdcost.jobs import events, labels_file, records
 from crowdcost.jobs.answer_log import IS_ANSWER, IS_BOUGHT, IS_CHANGE, IS_LABEL
@@ -27,7 +28,6 @@ from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.jobs.replay import Replay
 from crowdcost.jobs.settings import Scope, Settings
 from crowdcost.jobs.state_builder import SETUP, LedgerStateBuilder
-from crowdcost.phrases import counted
 
 if TYPE_CHECKING:
     from crowdcost.buying.certify.policy import Certify

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.phrases import counted
 from crowdcost.formats.cleaning.rules import as_text, tidy
 from crowdcost.formats.columns import named
 from crowdcost.formats.faults import listed
@@ -13,8 +14,7 @@ from crowdcost.formats.tables.table import RawTable
 from crowdcost.jobs.content import table_digest, task_digests
 from crowdcost.jobs.final_labels import labels_digest, names_beside_labels
 from crowdcost.jobs.proof import Bound, Certificate, Count, Proof
-from crowdcost.phrases import counted
-from crowdcost.questionnaire import Questionnaire
+from crowdcost.specification.questionnaire import Questionnaire
 
 _ROUNDING = 1e-9
 

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from crowdcost import theory
+from crowdcost.core.phrases import percent
 from crowdcost.papers.figure import Reproduced
-from crowdcost.phrases import percent
 from crowdcost.report.charts import style
 
 RULE_NAMES = {"majority": "majority (MV)", "weighted": "weighted (WMV)", "one-coin": "one-coin (HDS)"}

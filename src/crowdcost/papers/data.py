@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Votes
 from crowdcost.formats.features.libsvm import read_libsvm, require_train_extra
 from crowdcost.formats.options import Options
 from crowdcost.formats.reading import read_labels
-from crowdcost.labels import UNKNOWN, Votes
 from crowdcost.papers.trees import BUDGET, TEST_SHARE, Examples
 
 HOST = "https://raw.githubusercontent.com"

@@ -8,10 +8,10 @@ import polars as pl
 
 from crowdcost.aggregation.holding_out import without_answers
 from crowdcost.aggregation.methods import combine
-from crowdcost.labels import UNKNOWN, Codes, Floats, Votes
+from crowdcost.core.labels import UNKNOWN, Codes, Floats, Votes
+from crowdcost.core.phrases import percent
+from crowdcost.core.progress import Progress
 from crowdcost.papers.figure import Reproduced, mean_and_error
-from crowdcost.phrases import percent
-from crowdcost.progress import Progress
 from crowdcost.report.charts import style
 
 _CAPS = 30

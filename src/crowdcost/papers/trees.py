@@ -9,9 +9,9 @@ import polars as pl
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from crowdcost.kernels import in_threads
+from crowdcost.core.kernels import in_threads
+from crowdcost.core.progress import Progress
 from crowdcost.papers.figure import Reproduced, mean_and_error
-from crowdcost.progress import Progress
 from crowdcost.report.charts import style
 
 # Features by row, and whether each row is of the second class.

@@ -8,19 +8,19 @@ from crowdcost.aggregation.methods import method_name
 from crowdcost.buying.policies import STRATEGIES
 from crowdcost.buying.policies.base import Brief, CrowdPolicy
 from crowdcost.buying.policies.fixed import Fixed, overlaps_up_to
+from crowdcost.core.labels import Votes
+from crowdcost.core.progress import Progress, between
 from crowdcost.forecasting.cascades import project_cascades
 from crowdcost.forecasting.curve import Curve, Estimate
 from crowdcost.forecasting.forecaster import Forecaster
 from crowdcost.forecasting.projection import Projection
 from crowdcost.forecasting.scenario import Scenario
-from crowdcost.labels import Votes
 from crowdcost.planning.balance import balances
 from crowdcost.planning.borderline import Borderline, borderlines
 from crowdcost.planning.gold_need import GoldNeed, gold_need
 from crowdcost.planning.options import Option, alone, best_of, best_options, crowd_estimate
 from crowdcost.planning.purchase import Purchase
 from crowdcost.planning.terms import Terms
-from crowdcost.progress import Progress, between
 
 _LITTLE_GOLD = 100
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from crowdcost.core.labels import Floats
 from crowdcost.forecasting.curve import SHARES
 from crowdcost.forecasting.projection import Projection
-from crowdcost.labels import Floats
 from crowdcost.planning.terms import Terms
-from crowdcost.stakes import Goals, Stakes
+from crowdcost.specification.stakes import Goals, Stakes
 
 _FINEST = 1 / 4
 

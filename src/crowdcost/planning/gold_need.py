@@ -6,7 +6,7 @@ import numpy as np
 
 from crowdcost.planning.options import Option, intervals
 from crowdcost.planning.terms import Terms
-from crowdcost.targets import Assessment
+from crowdcost.specification.targets import Assessment
 
 _ROUND_NUMBERS = (50, 100, 150, 200, 300, 400, 600, 800, 1000)
 _NEARLY = 0.25

@@ -7,8 +7,8 @@ from dataclasses import replace
 from crowdcost.buying.policies.base import Instruction
 from crowdcost.buying.policies.experts import ExpertsAlone
 from crowdcost.buying.policies.fixed import Fixed
+from crowdcost.core.phrases import share
 from crowdcost.formats.question_names import as_questions
-from crowdcost.phrases import share
 from crowdcost.planning.options import assessments, expert_tasks
 from crowdcost.planning.steps import (
     AUDIT,
@@ -21,7 +21,7 @@ from crowdcost.planning.steps import (
 )
 from crowdcost.planning.terms import Terms
 from crowdcost.planning.together import JointOption
-from crowdcost.targets import Aims
+from crowdcost.specification.targets import Aims
 
 
 def with_joint_steps(option: JointOption, terms: Mapping[str, Terms], pilot: PilotFiles, tags: bool) -> JointOption:

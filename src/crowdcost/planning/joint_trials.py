@@ -8,11 +8,11 @@ import numpy as np
 from crowdcost.buying.loop import buy
 from crowdcost.buying.markets.recorded import RecordedMarket
 from crowdcost.buying.orders import State
+from crowdcost.core.sources import bill
 from crowdcost.planning.options import policies_of
 from crowdcost.planning.terms import Terms
 from crowdcost.planning.together import JointOption
 from crowdcost.planning.trials import Replayed, Trial
-from crowdcost.sources import bill
 
 
 def replay_together(

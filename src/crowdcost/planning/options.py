@@ -10,11 +10,11 @@ from crowdcost.buying.policies.base import CrowdPolicy, Instruction
 from crowdcost.buying.policies.cascade import Ask, Cascade
 from crowdcost.buying.policies.experts import Escalate, ExpertsAlone
 from crowdcost.buying.policies.fixed import Fixed
+from crowdcost.core.labels import Floats
 from crowdcost.forecasting.curve import SHARES, Curve, Estimate, Interval
-from crowdcost.labels import Floats
 from crowdcost.planning.purchase import Purchase
 from crowdcost.planning.terms import Terms
-from crowdcost.targets import Assessment
+from crowdcost.specification.targets import Assessment
 
 Verdict: TypeAlias = Literal["reaches", "cannot", "undecided"]
 

@@ -12,11 +12,11 @@ from crowdcost.buying.claims import Claims
 from crowdcost.buying.defaults import FIRST_ROUNDS, USUAL_RISK
 from crowdcost.buying.history import JobState
 from crowdcost.buying.orders import Answers, Order
+from crowdcost.core.labels import UNKNOWN, Votes
 from crowdcost.forecasting.measured import gold_part
-from crowdcost.labels import UNKNOWN, Votes
 from crowdcost.planning.terms import Terms
-from crowdcost.questionnaire import MOST_CLASSES
-from crowdcost.targets import Target
+from crowdcost.specification.questionnaire import MOST_CLASSES
+from crowdcost.specification.targets import Target
 
 # A larger job is quoted in proportion. That is a little too high, since its spot checks grow more slowly.
 _MOST_TASKS = 200_000

@@ -12,11 +12,11 @@ from pathlib import PurePath
 
 from crowdcost.buying.policies.adaptive import ROUND
 from crowdcost.buying.policies.base import Instruction
+from crowdcost.core.phrases import chosen, plain_number, share
 from crowdcost.formats.costs import Cost
-from crowdcost.phrases import chosen, plain_number, share
 from crowdcost.planning.options import Option, assessments, expert_tasks, policies_of
 from crowdcost.planning.terms import Terms
-from crowdcost.targets import Aims
+from crowdcost.specification.targets import Aims
 
 AUDIT = "To measure the delivered error, have experts answer a random sample. The cost above leaves this out."
 _FIT_FINAL_LABELS = "--gold", "--expert", "--classes", "--questions", "--tags"

@@ -6,8 +6,8 @@ from typing import Any
 
 from crowdcost.aggregation.methods import Method
 from crowdcost.buying.policies import usual_strategies
-from crowdcost.sources import PriceList, Source
-from crowdcost.stakes import Goals
+from crowdcost.core.sources import PriceList, Source
+from crowdcost.specification.stakes import Goals
 
 NO_OPTIONS = ("goals", "more_gold")  # Fields that `plan` has no argument for.
 

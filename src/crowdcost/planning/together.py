@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crowdcost.labels import Offsets
+from crowdcost.core.labels import Offsets
 from crowdcost.planning.options import (
     ROUNDING,
     VERDICTS,

@@ -13,10 +13,10 @@ from crowdcost.buying.orders import State
 from crowdcost.buying.policies.experts import Escalate
 from crowdcost.buying.priced import PricedState
 from crowdcost.buying.trust import Trust
-from crowdcost.labels import UNKNOWN, Codes, Flags, Votes
-from crowdcost.sources import PriceList, Source, bill
-from crowdcost.stakes import Goals
-from crowdcost.targets import Target
+from crowdcost.core.labels import UNKNOWN, Codes, Flags, Votes
+from crowdcost.core.sources import PriceList, Source, bill
+from crowdcost.specification.stakes import Goals
+from crowdcost.specification.targets import Target
 
 _LEAST_SUPPLIED = 0.3
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from crowdcost.buying.audit import EXPECTED_SHARE
 from crowdcost.buying.audit_design import AuditDesign
-from crowdcost.phrases import plain_number
+from crowdcost.core.phrases import plain_number
 from crowdcost.planning.advice import Advice, Study
 from crowdcost.planning.options import Option, best_of, best_options, expert_tasks
 from crowdcost.planning.steps import PilotFiles, exact_target, job_step_blanks

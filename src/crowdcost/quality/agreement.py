@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from crowdcost.aggregation.crosscheck import CrossCheck
-from crowdcost.labels import UNKNOWN, Codes, Floats, Votes
+from crowdcost.core.labels import UNKNOWN, Codes, Floats, Votes
 
 MOST_CONFUSION_CELLS = 20_000_000
 

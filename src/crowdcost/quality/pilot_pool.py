@@ -3,9 +3,9 @@
 import numpy as np
 
 from crowdcost import theory
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Votes
 from crowdcost.crowd.ratings import rate_workers
-from crowdcost.errors import InputError
-from crowdcost.labels import UNKNOWN, Votes
 
 _ENOUGH_GOLD = 20
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from crowdcost.buying.policies.cascade_search import clear_panel
 from crowdcost.buying.trust import Trust, folds_of, records_on
-from crowdcost.labels import UNKNOWN, Flags, Floats, Offsets, Votes
-from crowdcost.sources import PriceList
+from crowdcost.core.labels import UNKNOWN, Flags, Floats, Offsets, Votes
+from crowdcost.core.sources import PriceList
 
 _CLEAR = 2.0  # Standard errors.
 

@@ -8,10 +8,10 @@ from crowdcost.aggregation.crosscheck import cross_check
 from crowdcost.aggregation.methods import Method, held_out
 from crowdcost.buying.audit import error_interval
 from crowdcost.buying.stratified_interval import Stratum, stratified_interval
-from crowdcost.labels import UNKNOWN, Flags, Votes
-from crowdcost.stakes import Goals, Stakes
-from crowdcost.streams import Stream
-from crowdcost.targets import Assessment
+from crowdcost.core.labels import UNKNOWN, Flags, Votes
+from crowdcost.core.streams import Stream
+from crowdcost.specification.stakes import Goals, Stakes
+from crowdcost.specification.targets import Assessment
 
 _SETTLED = 0.2  # The highest chance of error on a task that the crowd has settled.
 _LEAST_SETTLING_LABELS = 2

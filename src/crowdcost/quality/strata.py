@@ -10,9 +10,9 @@ import numpy as np
 
 from crowdcost.buying.audit import EXPECTED_SHARE, draw, error_interval, sample_size, surplus_chance
 from crowdcost.buying.stratified_interval import DRAWS, Stratum, stratified_interval
-from crowdcost.labels import UNKNOWN, Codes, Flags, Floats, Offsets
-from crowdcost.stakes import Goals
-from crowdcost.targets import Target
+from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Offsets
+from crowdcost.specification.stakes import Goals
+from crowdcost.specification.targets import Target
 
 # Recall also rests on how many labels of its class are right. That is sampled to add this part to its variance.
 _FROM_PRECISION = 0.25

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from crowdcost.buying.audit import draw
-from crowdcost.labels import Flags, Offsets
+from crowdcost.core.labels import Flags, Offsets
 
 GROWTH = 3
 _KEPT_BACK = 0.2

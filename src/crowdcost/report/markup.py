@@ -2,7 +2,7 @@
 
 import html
 
-from crowdcost.phrases import printable
+from crowdcost.core.phrases import printable
 from crowdcost.report.view import Block, Bullets, Commands, Table, View
 
 

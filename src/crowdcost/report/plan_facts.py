@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from crowdcost.core.labels import Labels, Votes
 from crowdcost.forecasting.scenario import Scenario
-from crowdcost.labels import Labels, Votes
 from crowdcost.planning.advice import Advice, Study
 from crowdcost.planning.best_case import NextPilot
 from crowdcost.planning.quoting import JobQuote

@@ -9,7 +9,7 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
-from crowdcost.phrases import printable
+from crowdcost.core.phrases import printable
 from crowdcost.report.view import Block, Bullets, Commands, Table, View
 
 _WIDEST = 110

@@ -11,7 +11,6 @@ import numpy as np
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
-from crowdcost import checks
 from crowdcost.aggregation import methods
 from crowdcost.aggregation.balancing import balanced_on, tasks_to_balance
 from crowdcost.aggregation.calibration import LEAST_GOLD, Calibration
@@ -21,12 +20,13 @@ from crowdcost.aggregation.scales import sampled_share
 from crowdcost.aggregation.weighing import Whole, panel_of
 from crowdcost.api.aggregate import stakes_notes
 from crowdcost.api.goals import Costs, balancing_aims, goals_for
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Ids
+from crowdcost.core.progress import Progress
 from crowdcost.formats.cleaning.matching import stated_order
 from crowdcost.formats.options import Options, checked_classes, missing_words
 from crowdcost.formats.tables.opening import Readable
-from crowdcost.labels import UNKNOWN, Ids
-from crowdcost.progress import Progress
 from crowdcost.spark._blocks import Block, Renumbering, no_tasks
 from crowdcost.spark._cluster import OTHER_VERSION, Cluster, cores
 from crowdcost.spark._findings import Findings
@@ -35,7 +35,7 @@ from crowdcost.spark._labelling import Labeller
 from crowdcost.spark._reading import Reader
 from crowdcost.spark._result import Aggregation, aggregation
 from crowdcost.spark._survey import survey_classes, survey_dates, survey_scores, survey_workers
-from crowdcost.targets import Rates
+from crowdcost.specification.targets import Rates
 
 _ROWS_PER_PARTITION = 1_000_000
 # Smaller partitions cost more to schedule than they save, and larger ones do not fit in a cell of Spark's.

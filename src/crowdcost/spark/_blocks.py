@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from crowdcost.aggregation.decisions import keys_of, lottery
+from crowdcost.core.labels import Flags, Floats, Votes, runs
 from crowdcost.formats.coding import renumbering
-from crowdcost.labels import Flags, Floats, Votes, runs
 
 
 @dataclass(frozen=True, eq=False)

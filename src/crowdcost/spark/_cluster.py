@@ -21,7 +21,7 @@ from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import StructType
 
 import crowdcost
-from crowdcost.labels import Votes
+from crowdcost.core.labels import Votes
 from crowdcost.spark._blocks import Block, Renumbering, join_blocks
 from crowdcost.spark._findings import Findings
 from crowdcost.spark._reading import Reader

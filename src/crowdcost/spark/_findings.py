@@ -7,7 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Flags, Ids, Offsets
+from crowdcost.core.phrases import counted
 from crowdcost.formats.cleaning.assembly import (
     ENOUGH_ANSWERS,
     check_classes,
@@ -20,8 +22,6 @@ from crowdcost.formats.cleaning.warning_signs import warning_signs
 from crowdcost.formats.coding import Coded
 from crowdcost.formats.faults import Faults
 from crowdcost.formats.rows import Kind, KnownAnswers
-from crowdcost.labels import Flags, Ids, Offsets
-from crowdcost.phrases import counted
 from crowdcost.spark._scores import Scores
 
 _FAULTS_SHOWN = 5

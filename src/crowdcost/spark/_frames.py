@@ -10,7 +10,7 @@ from pyspark.sql import functions as sql
 from pyspark.sql import types as spark_types
 
 from crowdcost.api.read import names_column
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.cleaning.rules import as_text, tidy
 from crowdcost.formats.columns import distinct_names, named
 from crowdcost.formats.faults import shown

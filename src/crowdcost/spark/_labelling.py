@@ -9,9 +9,9 @@ from crowdcost.aggregation.balancing import expected_sums
 from crowdcost.aggregation.calibration import Calibration
 from crowdcost.aggregation.methods import Learnt, MethodRun, apply
 from crowdcost.api.aggregate import gold_by_class, task_table
-from crowdcost.labels import UNKNOWN, Floats, Ids, Offsets
+from crowdcost.core.labels import UNKNOWN, Floats, Ids, Offsets
 from crowdcost.spark._blocks import Block
-from crowdcost.stakes import Goals, Stakes
+from crowdcost.specification.stakes import Goals, Stakes
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Codes, Votes
 from crowdcost.formats.cleaning.assembly import nameless_rows, pin
 from crowdcost.formats.cleaning.matching import code_ids, find_ids
 from crowdcost.formats.cleaning.repeats import REPEATED, sort_rows
@@ -15,7 +16,6 @@ from crowdcost.formats.cleaning.rules import as_text, is_empty, tidy
 from crowdcost.formats.cleaning.times import readings
 from crowdcost.formats.coding import Coded, recode, tally
 from crowdcost.formats.rows import KINDS, Kind, KnownAnswers, RowNumbers
-from crowdcost.labels import UNKNOWN, Codes, Votes
 from crowdcost.spark._blocks import Block
 from crowdcost.spark._findings import Findings, Strays
 from crowdcost.spark._frames import FRAME

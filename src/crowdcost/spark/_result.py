@@ -12,11 +12,11 @@ from crowdcost.aggregation.calibration import Calibration
 from crowdcost.aggregation.methods import is_discounted
 from crowdcost.api.aggregate import expectation, expected_assessments, quality
 from crowdcost.api.result import Result
-from crowdcost.phrases import counted
+from crowdcost.core.phrases import counted
 from crowdcost.report.view import Bullets, View
 from crowdcost.spark._cluster import Cluster
 from crowdcost.spark._labelling import Labeller
-from crowdcost.targets import Assessment
+from crowdcost.specification.targets import Assessment
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

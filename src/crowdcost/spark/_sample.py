@@ -7,16 +7,16 @@ import polars as pl
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 
-from crowdcost import checks
 from crowdcost.api.read import read
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Labels
+from crowdcost.core.phrases import counted
 from crowdcost.formats.cleaning.rules import as_text, class_key
 from crowdcost.formats.faults import listed
 from crowdcost.formats.options import Options, checked_classes, missing_words
 from crowdcost.formats.rows import KINDS
 from crowdcost.formats.tables.opening import Readable
-from crowdcost.labels import UNKNOWN, Labels
-from crowdcost.phrases import counted
 from crowdcost.spark._frames import Frames, collect, open_frames, task_key
 from crowdcost.spark._survey import Classes, survey_classes
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats
 from crowdcost.formats.coding import Coded
 from crowdcost.formats.faults import shown
 from crowdcost.formats.layouts.confidence import NOT_A_NUMBER, NOT_READ, scores_in
-from crowdcost.labels import UNKNOWN, Codes, Flags, Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 from pyspark.sql import types as spark_types
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.cleaning.matching import code_classes, code_ids
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.cleaning.times import UNCLEAR

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from crowdcost import checks
+from crowdcost.core import checks
 from crowdcost.theory._guarantee import NoGuarantee
 from crowdcost.theory._hoeffding import overlap_at_rate, union_error
 from crowdcost.theory._margins import NOT_AHEAD, Margins, margins, pooled_margins

@@ -7,7 +7,7 @@ holds the rule with the true weights. Unsupervised EM is not covered.
 import math
 from dataclasses import dataclass
 
-from crowdcost import checks
+from crowdcost.core import checks
 from crowdcost.theory._chernoff import chernoff_rate
 from crowdcost.theory._guarantee import NoGuarantee, round_up
 from crowdcost.theory._hoeffding import hoeffding_rate, overlap_at_rate

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.theory._majority import MOST_VOTES
 from crowdcost.theory._plurality import error_given_right_votes
 from crowdcost.theory._pools import Accuracies, Floats, PoolLike, as_one_coin, numbers

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.theory._pools import BetaPool, Floats, numbers
 
 # At a mean accuracy of 75%, workers then differ by 13 points.

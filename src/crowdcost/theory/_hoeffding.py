@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdcost import checks
+from crowdcost.core import checks
 from crowdcost.theory._guarantee import SLACK, NoGuarantee, round_up
 from crowdcost.theory._margins import NOT_AHEAD, Margins, margins, pooled_margins
 from crowdcost.theory._pools import BetaPool, Pool, PoolLike, as_crew, as_one_coin, as_pool, support

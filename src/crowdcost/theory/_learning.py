@@ -11,8 +11,8 @@ from numbers import Integral
 import numpy as np
 from scipy import special
 
-from crowdcost import checks
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
 from crowdcost.theory._guarantee import AT_CHANCE, SLACK, NoGuarantee, round_up
 from crowdcost.theory._hoeffding import hoeffding_overlap
 from crowdcost.theory._majority import least_overlap

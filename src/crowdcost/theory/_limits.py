@@ -9,7 +9,7 @@ import math
 import numpy as np
 from scipy import special
 
-from crowdcost import checks
+from crowdcost.core import checks
 from crowdcost.theory._chernoff import FAINTEST, best_exponent, exponents
 from crowdcost.theory._guarantee import NoGuarantee, round_up
 from crowdcost.theory._margins import Margins, margins

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from crowdcost import checks
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
 from crowdcost.theory._guarantee import SLACK
 from crowdcost.theory._plurality import duel_error, rival_wins
 from crowdcost.theory._pools import Confusions, Floats, Pool, PoolLike, as_pool, mean_matrix

@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from crowdcost import checks
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
 from crowdcost.theory._hoeffding import score_moments
 from crowdcost.theory._learning import BUDGET_CONSTANT, ETA_STAR, budget_factor, excess_scale, noise_free_size
 from crowdcost.theory._majority import majority_error

@@ -7,8 +7,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crowdcost import checks
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
 from crowdcost.theory._pools import Accuracies, Confusions, Floats
 
 _MOST_CELLS = 10**7

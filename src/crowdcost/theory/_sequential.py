@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from crowdcost import checks
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
 from crowdcost.theory._guarantee import AT_CHANCE, SLACK, NoGuarantee, round_up
 from crowdcost.theory._hoeffding import log_odds_needed
 from crowdcost.theory._pools import Confusions, Floats, PoolLike, as_crew, class_count, numbers

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
+from crowdcost.core.labels import Floats
 from crowdcost.forecasting.curve import beta_interval
-from crowdcost.labels import Floats
 
 # A curve's slope is measured from this many times fewer instances.
 SPAN = 4

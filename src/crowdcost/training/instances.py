@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Codes, Labels, Votes, runs
+from crowdcost.core.phrases import counted
 from crowdcost.formats.cleaning.matching import code_classes, find_ids
 from crowdcost.formats.coding import Coded
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.features.reading import Features, no_ids, numbered_rows
 from crowdcost.formats.options import DEFAULTS
-from crowdcost.labels import UNKNOWN, Codes, Labels, Votes, runs
-from crowdcost.phrases import counted
 
 _FEWEST = 30
 

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from crowdcost import checks
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Codes
 from crowdcost.formats.features.reading import take_rows
-from crowdcost.labels import Codes
 
 NAMES = ("logistic", "tree", "pruned-tree", "forest", "boosting", "neighbours")
 # Trees are several times quicker on a dense matrix.

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.random import Generator
 
 from crowdcost.aggregation.methods import Method, combine
+from crowdcost.core.labels import UNKNOWN, Codes, Votes
 from crowdcost.crowd.drawing import Tasks, draw_labels
 from crowdcost.crowd.pool import spread
 from crowdcost.crowd.stock import grid_votes
-from crowdcost.labels import UNKNOWN, Codes, Votes
 from crowdcost.training.splits import EXPERT
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from crowdcost.labels import UNKNOWN, Codes, Flags, Floats
+from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats
 from crowdcost.training.estimates import Accuracy
 
 FOLDS = 5

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from crowdcost.errors import InputError
-from crowdcost.progress import Progress, between
+from crowdcost.core.errors import InputError
+from crowdcost.core.progress import Progress, between
 from crowdcost.training.estimates import SPAN, Accuracy, extrapolate
 from crowdcost.training.learners import TrainingError
 from crowdcost.training.splits import EXPERT, Prices, Split

@@ -11,13 +11,13 @@ import numpy as np
 
 from crowdcost.aggregation.holding_out import without_answers
 from crowdcost.aggregation.methods import Method, combine
+from crowdcost.core.kernels import in_threads
+from crowdcost.core.labels import UNKNOWN, Codes, Votes
+from crowdcost.core.progress import Progress
+from crowdcost.core.streams import Stream
 from crowdcost.crowd.conditioning import condition_tasks, truth_chances
 from crowdcost.crowd.drawing import Tasks
 from crowdcost.crowd.model import Crowd
-from crowdcost.kernels import in_threads
-from crowdcost.labels import UNKNOWN, Codes, Votes
-from crowdcost.progress import Progress
-from crowdcost.streams import Stream
 from crowdcost.training.estimates import Accuracy
 from crowdcost.training.instances import Instances
 from crowdcost.training.learners import Learner, TrainingError

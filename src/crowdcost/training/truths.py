@@ -13,7 +13,7 @@ from numpy.random import Generator
 from scipy import sparse
 from scipy.special import log_softmax, logsumexp, softmax
 
-from crowdcost.labels import Codes, Floats
+from crowdcost.core.labels import Codes, Floats
 from crowdcost.training.learners import Learner, TrainingError
 
 _BLOCK, _MOST_FOR_LEARNER = 800, 2_000

@@ -5,8 +5,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from crowdcost.kernels import helper, kernel
-from crowdcost.labels import UNKNOWN, Codes, Floats, Grouped
+from crowdcost.core.kernels import helper, kernel
+from crowdcost.core.labels import UNKNOWN, Codes, Floats, Grouped
 
 Arrays: TypeAlias = tuple[Floats, ...]
 # Each task's gold and expert answer, and what each label counts for; that is empty if all count in full.

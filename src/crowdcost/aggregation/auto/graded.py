@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from crowdcost.labels import Floats, Votes
+from crowdcost.core.labels import Floats, Votes
 
 # As much belief as the weighted votes get at most. It grows as the matrices lose trust, as theirs does.
 _LEAST_SHARE = 0.25

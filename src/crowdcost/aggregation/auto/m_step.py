@@ -10,8 +10,8 @@ import numpy as np
 
 from crowdcost.aggregation.auto.e_step import Arrays
 from crowdcost.aggregation.em import USUAL_SKILL
-from crowdcost.kernels import helper, kernel
-from crowdcost.labels import Floats
+from crowdcost.core.kernels import helper, kernel
+from crowdcost.core.labels import Floats
 
 # What each stage's strength is taken to be until the pool shows otherwise, and how firmly.
 _USUAL_FOR_SKILL, _USUAL_FOR_RECALL, _USUAL_FOR_MISTAKES = 6.0, 6.0, 20.0

@@ -11,7 +11,7 @@ from crowdcost.aggregation.auto.graded import Raters, with_order
 from crowdcost.aggregation.auto.m_step import maximise
 from crowdcost.aggregation.auto.panel import MOST_JUDGES, Panel, panel_counts, voices
 from crowdcost.aggregation.em import Model, log_odds
-from crowdcost.labels import Floats, Votes
+from crowdcost.core.labels import Floats, Votes
 
 # Past either limit, workers keep their own recall on each class but share one table of which mistakes they make.
 _MOST_CLASSES_FOR_OWN_SHEETS, _MOST_CELLS_FOR_OWN_SHEETS = 32, 8_000_000

@@ -10,8 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
-from crowdcost.kernels import helper, kernel
-from crowdcost.labels import UNKNOWN, Codes, Floats, Grouped, Offsets, Votes
+from crowdcost.core.kernels import helper, kernel
+from crowdcost.core.labels import UNKNOWN, Codes, Floats, Grouped, Offsets, Votes
 
 MOST_JUDGES = 64
 _NEARLY_ALL = 0.8

@@ -10,7 +10,8 @@ from crowdcost.aggregation.methods import Method
 from crowdcost.api.aggregate import Aggregation, aggregate
 from crowdcost.api.auditing.known import Known
 from crowdcost.api.read import read
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Labels
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.columns import named
 from crowdcost.formats.faults import listed
@@ -19,8 +20,7 @@ from crowdcost.formats.options import Options
 from crowdcost.formats.reading import known_answers, open_known
 from crowdcost.formats.tables.opening import Readable, open_table, read_table
 from crowdcost.formats.task_lists import has_workers, read_answered
-from crowdcost.labels import UNKNOWN, Codes, Flags, Floats, Labels
-from crowdcost.targets import Aims
+from crowdcost.specification.targets import Aims
 
 
 @dataclass(frozen=True, eq=False)

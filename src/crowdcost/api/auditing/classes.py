@@ -6,14 +6,14 @@ import numpy as np
 import polars as pl
 
 from crowdcost.api.auditing.audited import Audited
+from crowdcost.core.labels import Offsets
+from crowdcost.core.phrases import estimate
 from crowdcost.formats.faults import shown
-from crowdcost.labels import Offsets
-from crowdcost.phrases import estimate
 from crowdcost.planning.steps import recall_example
 from crowdcost.quality.strata import by_class, measured
 from crowdcost.report.view import Table
-from crowdcost.stakes import Goals
-from crowdcost.targets import Assessment
+from crowdcost.specification.stakes import Goals
+from crowdcost.specification.targets import Assessment
 
 VERDICTS = ("met", "undecided", "missed")
 

@@ -10,14 +10,14 @@ from crowdcost.api.auditing.known import Known
 from crowdcost.api.auditing.results import AuditSample
 from crowdcost.buying.audit import EXPECTED_SHARE, POWER, draw
 from crowdcost.buying.audit_design import AuditDesign
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.phrases import as_given, counted, joined, percent, span
 from crowdcost.formats.faults import shown
 from crowdcost.formats.output.sheets import answer_sheet, with_data
-from crowdcost.phrases import as_given, counted, joined, percent, span
 from crowdcost.quality.strata import draw_at, sampling_rates, strata_of
 from crowdcost.quality.top_ups import stratified_level
 from crowdcost.report.text import targets as targets_text
-from crowdcost.stakes import Goals
+from crowdcost.specification.stakes import Goals
 
 _FIRST_LOOK = 500
 _ALL_KNOWN = "Every task has a known answer, so there is none to ask. To score raw labels, give those as --answers."

@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from crowdcost.api.aggregate import Aggregation
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Flags, Labels
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.faults import listed
 from crowdcost.formats.options import Options
 from crowdcost.formats.tables.opening import Readable
 from crowdcost.formats.task_lists import read_answered
-from crowdcost.labels import UNKNOWN, Flags, Labels
 
 
 class Known(NamedTuple):

@@ -6,10 +6,10 @@ import polars as pl
 
 from crowdcost.api.auditing.classes import class_table
 from crowdcost.api.result import Result
-from crowdcost.phrases import as_given, counted, estimate
+from crowdcost.core.phrases import as_given, counted, estimate
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.view import Block, Bullets, Table, View
-from crowdcost.targets import Assessment
+from crowdcost.specification.targets import Assessment
 
 _ROWS_SHOWN = 5
 

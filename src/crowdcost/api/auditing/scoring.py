@@ -12,16 +12,16 @@ from crowdcost.api.auditing.classes import VERDICTS, audited_assessments, class_
 from crowdcost.api.auditing.results import Audit
 from crowdcost.buying.audit import lean
 from crowdcost.buying.audit_design import AuditDesign
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Offsets
+from crowdcost.core.phrases import as_given, counted, estimate, share, span
 from crowdcost.formats.faults import shown
 from crowdcost.formats.output.sheets import answer_sheet, with_data
-from crowdcost.labels import Offsets
-from crowdcost.phrases import as_given, counted, estimate, share, span
 from crowdcost.quality.strata import oversampled, strata_of
 from crowdcost.quality.top_ups import GROWTH, level_at, stratified_level, top_ups
 from crowdcost.report.text import targets as targets_text
-from crowdcost.stakes import Goals
-from crowdcost.targets import Assessment
+from crowdcost.specification.stakes import Goals
+from crowdcost.specification.targets import Assessment
 
 _MOST_LEAN = 4.0  # A random sample leans further about once in 15,000 draws.
 _SURE = (0.99, 0.99)

@@ -11,14 +11,14 @@ import polars as pl
 from crowdcost.aggregation.calibration import discounted
 from crowdcost.api.aggregate import Aggregation, aggregate
 from crowdcost.api.several.each import each, like, stacked
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Floats, Labels
+from crowdcost.core.phrases import counted, percent
+from crowdcost.core.several import SeveralLabels, tag_list
 from crowdcost.formats.faults import listed
 from crowdcost.formats.reading_several import merged_notices
-from crowdcost.labels import UNKNOWN, Floats, Labels
-from crowdcost.per_question import naming
-from crowdcost.phrases import counted, percent
 from crowdcost.report.view import Block, Bullets, Table, View
-from crowdcost.several import SeveralLabels, tag_list
+from crowdcost.specification.per_question import naming
 
 _ROWS_SHOWN = 10
 

@@ -16,7 +16,9 @@ from crowdcost.api.auditing.results import Audit, AuditSample
 from crowdcost.api.goals import stated_classes
 from crowdcost.api.several.aggregate import SeveralAggregation
 from crowdcost.api.several.each import has_target, like, options_by_question, stacked
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.phrases import counted, joined
+from crowdcost.core.several import HOW_TO_TAG, NO, YES, SeveralLabels
 from crowdcost.formats.cleaning.rules import cells_of
 from crowdcost.formats.cleaning.tag_lists import merge_labels
 from crowdcost.formats.cleaning.tag_rows import as_tag_lists
@@ -32,12 +34,10 @@ from crowdcost.formats.reading_several import for_question, merged_notices, tags
 from crowdcost.formats.rows import KnownAnswers
 from crowdcost.formats.tables.opening import Readable, open_table
 from crowdcost.formats.task_lists import read_tasks
-from crowdcost.per_question import naming
-from crowdcost.phrases import counted, joined
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.view import Bullets, Table, View
-from crowdcost.several import HOW_TO_TAG, NO, YES, SeveralLabels
-from crowdcost.targets import Assessment
+from crowdcost.specification.per_question import naming
+from crowdcost.specification.targets import Assessment
 
 _NO_ANSWERS = "The answers have no labels. Fill them in first."
 

@@ -8,26 +8,26 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdcost import checks
 from crowdcost.api.backtest import Backtest, Cutting, finished
 from crowdcost.api.plan import plan
 from crowdcost.api.several.each import has_target, refuse
 from crowdcost.api.several.plan import SeveralPlan
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Labels, Votes
+from crowdcost.core.phrases import chosen, counted
+from crowdcost.core.several import SeveralLabels
+from crowdcost.core.streams import Stream
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.faults import listed
 from crowdcost.formats.output.writing import PathLike
-from crowdcost.labels import UNKNOWN, Labels, Votes
-from crowdcost.phrases import chosen, counted
 from crowdcost.planning.joint_trials import replay_together
 from crowdcost.planning.together import JointOption
 from crowdcost.planning.trials import Trial, cut
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.text.several import assessed
 from crowdcost.report.view import Bullets, Table, View
-from crowdcost.several import SeveralLabels
-from crowdcost.streams import Stream
-from crowdcost.targets import measure_name
+from crowdcost.specification.targets import measure_name
 
 _OWN = ("pilot_tasks", "pilot_overlap", "pilot_gold", "trials", "progress")
 _PLANS = {"trial": int, "strategy": str, "best": bool, "met": bool} | dict.fromkeys(

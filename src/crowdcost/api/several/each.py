@@ -9,13 +9,13 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 import polars as pl
 
-from crowdcost import checks
 from crowdcost.api.result import Result
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Labels
+from crowdcost.core.several import SeveralLabels
 from crowdcost.formats.cleaning.rules import as_text
-from crowdcost.labels import Labels
-from crowdcost.per_question import naming, split_options
-from crowdcost.several import SeveralLabels
+from crowdcost.specification.per_question import naming, split_options
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result", bound=Result)

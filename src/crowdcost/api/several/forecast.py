@@ -6,10 +6,10 @@ from typing import Any, NoReturn
 
 from crowdcost.api.forecast import Forecast, forecast
 from crowdcost.api.several.each import each, like, stacked
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.several import SeveralLabels
 from crowdcost.formats.reading_several import merged_notices
 from crowdcost.report.view import Bullets, Table, View
-from crowdcost.several import SeveralLabels
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -14,16 +14,16 @@ from crowdcost.api.several.each import each, has_target, like, options_by_questi
 from crowdcost.buying.orders import State
 from crowdcost.buying.policies.adaptive import Round
 from crowdcost.buying.urgency import urgency
+from crowdcost.core.labels import UNKNOWN, Flags, Labels, Offsets, Origin
+from crowdcost.core.phrases import counted
+from crowdcost.core.several import HOW_TO_TAG, SeveralLabels
+from crowdcost.core.sources import UNPRICED
+from crowdcost.core.streams import Stream
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.reading_several import merged_notices
 from crowdcost.formats.task_lists import read_tasks, with_tasks
-from crowdcost.labels import UNKNOWN, Flags, Labels, Offsets, Origin
-from crowdcost.per_question import is_by_question
-from crowdcost.phrases import counted
 from crowdcost.quality.stopping import without_gold
-from crowdcost.several import HOW_TO_TAG, SeveralLabels
-from crowdcost.sources import UNPRICED
-from crowdcost.streams import Stream
+from crowdcost.specification.per_question import is_by_question
 
 _AIMS = ("target_error", "target_recall", "target_precision", "tolerance", "costs")
 _NO_MONEY = {"budget": None, "price": None, "fee": 0.0}

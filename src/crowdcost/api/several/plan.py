@@ -4,27 +4,27 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from crowdcost import checks
 from crowdcost.api.plan import plan
 from crowdcost.api.plan_result import Plan
 from crowdcost.api.result import Result
 from crowdcost.api.several.each import each, has_target, like, refuse, stacked
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Labels
+from crowdcost.core.progress import Progress
+from crowdcost.core.several import SeveralLabels
 from crowdcost.formats.output.writing import PathLike
 from crowdcost.formats.question_names import as_questions
 from crowdcost.formats.reading_several import merged_notices
-from crowdcost.labels import Labels
 from crowdcost.planning.borderline import joint_borderlines
 from crowdcost.planning.joint_steps import with_joint_steps
 from crowdcost.planning.steps import PilotFiles, as_csv
 from crowdcost.planning.textbook import Formula
 from crowdcost.planning.together import JointOption, Question, joint_options
-from crowdcost.progress import Progress
 from crowdcost.report.plan_facts import PilotFacts
 from crowdcost.report.text import several as text
 from crowdcost.report.text.plan import borderline_warnings
 from crowdcost.report.view import Bullets, Commands, Table, View
-from crowdcost.several import SeveralLabels
 
 _STRATEGIES = ("fixed", "escalate", "expert")
 _NO_FORMULA = Formula(reason="it takes one question at a time")

@@ -8,11 +8,11 @@ import polars as pl
 
 from crowdcost.api.several.each import each, like, refuse, stacked
 from crowdcost.api.workers import ROWS_SHOWN, Workers, workers
+from crowdcost.core.phrases import counted, percent
+from crowdcost.core.several import SeveralLabels
 from crowdcost.crowd.ratings import DROP, LEAST_WEAK
 from crowdcost.formats.reading_several import merged_notices
-from crowdcost.phrases import counted, percent
 from crowdcost.report.view import Bullets, Table, View
-from crowdcost.several import SeveralLabels
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

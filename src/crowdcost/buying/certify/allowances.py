@@ -16,7 +16,7 @@ from crowdcost.buying.certify.frontier import Frontier, at
 from crowdcost.buying.certify.rationing import Rationing
 from crowdcost.buying.claims import Claim
 from crowdcost.buying.reference import DECLINED
-from crowdcost.labels import UNKNOWN, Floats, Offsets
+from crowdcost.core.labels import UNKNOWN, Floats, Offsets
 
 USUAL_USE = 0.75  # Of the errors allowed: those that a rule lets through, on average.
 _CAUTION = 1.0  # Standard deviations of a class's size.

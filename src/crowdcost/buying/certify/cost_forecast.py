@@ -13,7 +13,7 @@ from crowdcost.buying.certify.frontier import frontier
 from crowdcost.buying.certify.lookahead import Ladder, Paths
 from crowdcost.buying.certify.panel import with_panel
 from crowdcost.buying.certify.rationing import Rationing
-from crowdcost.labels import Flags, Floats, Offsets
+from crowdcost.core.labels import Flags, Floats, Offsets
 
 _USUAL_RATE = 0.1  # Of spot checks, until the rules are known.
 _FEW_PATHS = 1_000

@@ -8,7 +8,7 @@ from scipy.special import gammaincinv, ndtri
 
 from crowdcost.buying.certificate import StopRule, least_rates
 from crowdcost.buying.certify.frontier import Frontier
-from crowdcost.labels import Floats, Offsets
+from crowdcost.core.labels import Floats, Offsets
 
 _QUANTILES = (np.arange(21) + 0.5) / 21
 _RULES_TRIED = 80

@@ -13,7 +13,7 @@ from crowdcost.aggregation.beliefs import Verdicts
 from crowdcost.aggregation.joint_beliefs import JointBeliefs
 from crowdcost.buying.certify.evidence import Evidence
 from crowdcost.buying.history import Drift, Yardstick
-from crowdcost.labels import UNKNOWN, Codes, Floats, Offsets
+from crowdcost.core.labels import UNKNOWN, Codes, Floats, Offsets
 
 # A drop must be large enough to matter, and too large for chance although every round is tried as its start.
 _LEAST_DROP, _LEAST_Z = 0.1, 3.5

@@ -7,7 +7,7 @@ import numpy as np
 
 from crowdcost.aggregation.beliefs import confidence_ranks
 from crowdcost.buying.history import Drift, JobOrder, JobState
-from crowdcost.labels import UNKNOWN, Flags, Offsets, Votes
+from crowdcost.core.labels import UNKNOWN, Flags, Offsets, Votes
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,9 +16,9 @@ from crowdcost.buying.certify.evidence import Evidence
 from crowdcost.buying.certify.lookahead import Ladder, Paths, look_ahead
 from crowdcost.buying.certify.rationing import Rationing
 from crowdcost.buying.history import Drift, JobState
+from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats
+from crowdcost.core.streams import Stream
 from crowdcost.crowd.ratings import DROP, LEAST_WEAK, rate_workers
-from crowdcost.labels import UNKNOWN, Codes, Flags, Floats
-from crowdcost.streams import Stream
 
 _PATHS = 4_000
 # However many answers there are, the expected errors may be off by this part. The prior counts as so many errors seen.

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from crowdcost.buying.certify.lookahead import Paths
 from crowdcost.buying.certify.rationing import Rationing
-from crowdcost.labels import Codes, Flags, Floats, Offsets
-from crowdcost.stakes import expected, least_loss
+from crowdcost.core.labels import Codes, Flags, Floats, Offsets
+from crowdcost.specification.stakes import expected, least_loss
 
 _PRICES = 48
 _DEAREST = 300  # In experts' answers: the highest price of an error, unless errors are scarcer than that.

@@ -15,8 +15,8 @@ from crowdcost.aggregation.beliefs import Beliefs
 from crowdcost.aggregation.joint_beliefs import JointBeliefs
 from crowdcost.buying.certify.evidence import Evidence
 from crowdcost.buying.history import JobState
-from crowdcost.labels import Flags, Floats, Offsets, Votes
-from crowdcost.sources import Source
+from crowdcost.core.labels import Flags, Floats, Offsets, Votes
+from crowdcost.core.sources import Source
 
 _MOST_DONORS = 1_000
 _MOST_RUNGS = 16

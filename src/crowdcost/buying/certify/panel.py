@@ -8,7 +8,7 @@ from crowdcost.buying.certify.fitted_model import FittedModel
 from crowdcost.buying.certify.frontier import at, frontier
 from crowdcost.buying.certify.lookahead import Ladder
 from crowdcost.buying.certify.rationing import Rationing
-from crowdcost.labels import Flags
+from crowdcost.core.labels import Flags
 
 # Parts of the job's cost: what the free rungs may come to for all tasks, and what any other source must save.
 _NEGLIGIBLE, _LEAST_SAVING = 0.02, 0.01

@@ -11,8 +11,8 @@ from crowdcost.buying.certify.cost_forecast import CostForecast
 from crowdcost.buying.certify.fitted_model import FittedModel, lots
 from crowdcost.buying.certify.frontier import at
 from crowdcost.buying.history import JobOrder, JobState
-from crowdcost.labels import UNKNOWN, Flags, Offsets
-from crowdcost.streams import Stream
+from crowdcost.core.labels import UNKNOWN, Flags, Offsets
+from crowdcost.core.streams import Stream
 
 # A pilot costs in proportion to its size, and the mistakes made for want of one in proportion to the job's cost over
 # that size. Their sum is least at a multiple of the square root of that cost. Until it is known, the tasks stand in.

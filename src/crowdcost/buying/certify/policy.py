@@ -14,7 +14,7 @@ from crowdcost.buying.certify.proving import needs_repair, next_round, repair
 from crowdcost.buying.certify.unproven import by_forecast, corrections, wind_down
 from crowdcost.buying.defaults import USUAL_ROUNDS
 from crowdcost.buying.history import SLACK, JobOrder, JobState, Quote
-from crowdcost.labels import Flags
+from crowdcost.core.labels import Flags
 
 _SAMPLE_RISK = 0.1  # With a budget, the rule leaves this part of the risk for samples, in case the money runs out.
 _ROUNDS_FOR_STEPS = 10  # With fewer, the pilot is one order.

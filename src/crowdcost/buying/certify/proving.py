@@ -11,7 +11,7 @@ from crowdcost.buying.certify.fitted_model import FittedModel
 from crowdcost.buying.certify.steering import Steering
 from crowdcost.buying.history import JobOrder
 from crowdcost.buying.standing import Standing
-from crowdcost.labels import Flags, Floats, Offsets
+from crowdcost.core.labels import Flags, Floats, Offsets
 
 _SURE = 1.5  # What holds over so many standard deviations of the errors allowed is done at once.
 _GROWTH = 3  # While it is in doubt whether labels pay, they go to at most so many new tasks for each that has some.

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from crowdcost.buying.claims import Claims
-from crowdcost.labels import Codes, Flags, Floats, Offsets
+from crowdcost.core.labels import Codes, Flags, Floats, Offsets
 
 _LEAST_WEIGHT = 1e-3
 _MOST_GROUPS = 8

@@ -7,7 +7,7 @@ import numpy as np
 from crowdcost.buying.certify.fitted_model import FittedModel, lots
 from crowdcost.buying.certify.frontier import Frontier, Situations
 from crowdcost.buying.history import JobOrder
-from crowdcost.labels import Flags, Floats, Offsets
+from crowdcost.core.labels import Flags, Floats, Offsets
 
 # Labels are bought several at once where this share of tasks would not have needed all. It grows with each round.
 _FIRST_WASTE, _WASTE_PER_ROUND, _LAST_WASTE = 0.1, 0.02, 0.5

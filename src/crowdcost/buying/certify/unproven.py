@@ -15,7 +15,7 @@ from crowdcost.buying.certify.lookahead import Ladder
 from crowdcost.buying.certify.rationing import Rationing
 from crowdcost.buying.certify.steering import Steering
 from crowdcost.buying.history import JobOrder, JobState, Quote
-from crowdcost.labels import UNKNOWN, Flags, Floats, Offsets
+from crowdcost.core.labels import UNKNOWN, Flags, Floats, Offsets
 
 _MOST_FOR_SAMPLE = 0.3  # Of the budget. The rest makes the labels better, and is not lost if the job goes on.
 _ERROR_WORTH = 1_000  # With no experts, avoiding an error is worth at most so many of the dearest labels.

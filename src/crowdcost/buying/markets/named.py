@@ -3,8 +3,8 @@
 import numpy as np
 
 from crowdcost.buying.orders import Answers, Order
-from crowdcost.labels import UNKNOWN, Codes, Votes
-from crowdcost.sources import PriceList
+from crowdcost.core.labels import UNKNOWN, Codes, Votes
+from crowdcost.core.sources import PriceList
 
 
 class NamedMarket:

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.random import Generator
 
 from crowdcost.buying.orders import Answers, Order, Qualification
-from crowdcost.labels import UNKNOWN, Codes, Flags, Votes, runs
-from crowdcost.sources import Source
+from crowdcost.core.labels import UNKNOWN, Codes, Flags, Votes, runs
+from crowdcost.core.sources import Source
 
 
 class RecordedMarket:

@@ -7,11 +7,11 @@ from numpy.random import Generator
 
 from crowdcost.buying.markets.recorded import RecordedMarket
 from crowdcost.buying.orders import Answers, Order, Qualification, State
+from crowdcost.core.labels import UNKNOWN, Codes, Floats, Offsets
+from crowdcost.core.sources import UNPRICED
 from crowdcost.crowd.drawing import draw_labels
 from crowdcost.crowd.pool import Pool, distinct_seats, pass_chances
 from crowdcost.crowd.stock import Stock, draw_stock
-from crowdcost.labels import UNKNOWN, Codes, Floats, Offsets
-from crowdcost.sources import UNPRICED
 
 
 class SimulatedMarket(RecordedMarket):

@@ -8,8 +8,8 @@ from crowdcost.buying.orders import Order, State
 from crowdcost.buying.policies.base import Brief, CrowdPolicy, Instruction
 from crowdcost.buying.policies.fixed import Fixed
 from crowdcost.buying.urgency import urgency
-from crowdcost.labels import UNKNOWN, Offsets
-from crowdcost.streams import Stream
+from crowdcost.core.labels import UNKNOWN, Offsets
+from crowdcost.core.streams import Stream
 
 ROUND = 0.25  # Labels in a round, per task of the job.
 OPENING = Fixed(2)

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from crowdcost.buying.orders import Order, State
+from crowdcost.core.labels import Floats, Votes
 from crowdcost.crowd.model import Crowd
 from crowdcost.crowd.pool import Pool
-from crowdcost.labels import Floats, Votes
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import numpy as np
 from crowdcost.buying.orders import Order, State
 from crowdcost.buying.policies.base import CrowdPolicy, Instruction
 from crowdcost.buying.priced import PricedState
-from crowdcost.labels import UNKNOWN
-from crowdcost.phrases import joined, share
+from crowdcost.core.labels import UNKNOWN
+from crowdcost.core.phrases import joined, share
 
 _ORDINALS = ("", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")
 _FREE = 1e-30  # A price that still ranks a free source's tasks by their doubt.

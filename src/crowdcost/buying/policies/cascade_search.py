@@ -11,8 +11,8 @@ import numpy as np
 
 from crowdcost.buying.policies.cascade import Ask, Cascade
 from crowdcost.buying.trust import Trust
-from crowdcost.labels import Floats, Offsets, Votes
-from crowdcost.sources import PriceList
+from crowdcost.core.labels import Floats, Offsets, Votes
+from crowdcost.core.sources import PriceList
 
 _WORTHS = 24
 _LEAST_GAIN = 0.001  # In log loss per task: at the highest worth, this much pays for the dearest source.

@@ -8,8 +8,8 @@ from crowdcost.buying.orders import Order, State
 from crowdcost.buying.policies.base import Brief, Instruction
 from crowdcost.buying.policies.fixed import Fixed
 from crowdcost.buying.policies.qualify import LEAST_GAIN, screened_overlaps
+from crowdcost.core.phrases import counted
 from crowdcost.crowd.ratings import DROP, rate_workers
-from crowdcost.phrases import counted
 
 _LEAST_PART = 100  # Tasks.
 _FIRST_LOOK = 10  # Labels of a worker: fewer give no rating.

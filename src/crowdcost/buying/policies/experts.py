@@ -7,7 +7,7 @@ import numpy as np
 from crowdcost.aggregation.methods import Method, combine
 from crowdcost.buying.orders import Order, State
 from crowdcost.buying.policies.base import Instruction
-from crowdcost.labels import UNKNOWN
+from crowdcost.core.labels import UNKNOWN
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from crowdcost.buying.orders import Order, State
 from crowdcost.buying.policies.base import Brief, CrowdPolicy, Instruction
-from crowdcost.phrases import labels_per_task
+from crowdcost.core.phrases import labels_per_task
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ import numpy as np
 from crowdcost.buying.orders import Order, Qualification, State
 from crowdcost.buying.policies.base import Brief, Instruction
 from crowdcost.buying.policies.fixed import Fixed
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN
 from crowdcost.crowd.pool import pass_chances
-from crowdcost.errors import InputError
-from crowdcost.labels import UNKNOWN
 
 LEAST_GAIN = 0.005  # In the share of true labels: screening is not tried for less.
 _OVERLAPS = (1, 2, 3, 4, 5, 7, 9)

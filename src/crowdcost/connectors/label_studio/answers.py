@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from crowdcost.connectors.label_studio.queue import Annotation, Task
-from crowdcost.sources import Source
+from crowdcost.core.sources import Source
 
 
 class Row(NamedTuple):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from crowdcost.connectors import access
 from crowdcost.connectors.callers import Paused
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 
 if TYPE_CHECKING:
     import httpx2

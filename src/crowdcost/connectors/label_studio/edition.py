@@ -1,7 +1,7 @@
 """Tell the Community edition from the paid ones, before anything is made there."""
 
 from crowdcost.connectors.label_studio.client import Client
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 
 BY_FILES = (
     'In job.toml, replace its Label Studio keys with kind = "files". Then import each sheet from orders into a '

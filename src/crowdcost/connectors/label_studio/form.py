@@ -6,11 +6,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.phrases import printable
 from crowdcost.formats.cleaning.rules import class_key
 from crowdcost.formats.faults import listed
-from crowdcost.phrases import printable
-from crowdcost.questionnaire import Questionnaire
+from crowdcost.specification.questionnaire import Questionnaire
 
 
 def field_of(column: str) -> str:

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from crowdcost import checks
 from crowdcost.connectors import access
 from crowdcost.connectors.base import Setup
 from crowdcost.connectors.display import checked_columns
 from crowdcost.connectors.label_studio.client import KEY_VARIABLE, RETRIES, TIMEOUT, Client
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
 from crowdcost.formats.faults import listed
 
 KEYS = ("base_url", "api_key_env", "project", "question", "show", "image", "timeout", "retries")

@@ -13,8 +13,8 @@ from crowdcost.connectors.label_studio.edition import BY_FILES, check_edition
 from crowdcost.connectors.label_studio.form import new_config
 from crowdcost.connectors.label_studio.keys import Keys
 from crowdcost.connectors.platforms import Link
-from crowdcost.errors import InputError
-from crowdcost.questionnaire import Questionnaire
+from crowdcost.core.errors import InputError
+from crowdcost.specification.questionnaire import Questionnaire
 
 Project = dict[str, Any]
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 from crowdcost.connectors.label_studio.client import Client, Missing
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.platforms.label_studio import result_answers
 
 PAGE, _MOST_TASKS, _MOST_BYTES = 500, 500, 900_000  # Proxies often refuse a request of a megabyte.

@@ -15,14 +15,14 @@ from crowdcost.connectors.label_studio.edition import check_edition
 from crowdcost.connectors.label_studio.form import Form
 from crowdcost.connectors.label_studio.projects import check_settings, page_of, project_numbered
 from crowdcost.connectors.label_studio.queue import DELETED, Annotation, Queue, Task
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Labels
+from crowdcost.core.phrases import counted
 from crowdcost.formats.cells import cell_text
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import listed
 from crowdcost.formats.layouts.task_data import task_data
 from crowdcost.formats.platforms.label_studio import NAME, TASK_KEY
-from crowdcost.labels import Labels
-from crowdcost.phrases import counted
 
 _FLAG, _EXAMPLE = "--label-studio", "http://localhost:8080/projects/7"
 

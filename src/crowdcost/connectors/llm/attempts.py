@@ -12,9 +12,9 @@ from crowdcost.connectors.llm.keys import Keys
 from crowdcost.connectors.llm.prompts import Prompts, Question
 from crowdcost.connectors.llm.rooms import LARGEST_ROOM
 from crowdcost.connectors.llm.server import Attempt, Server
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.phrases import counted
 from crowdcost.formats.faults import listed, shown
-from crowdcost.phrases import counted
 
 _TRIES = 3  # For a task in one run: enough to go through each size of room.
 _RUNAWAYS = 3  # Once so many replies in a row have filled the largest room, the model is taken to be looping.

@@ -10,7 +10,7 @@ from crowdcost.connectors.llm.client import Client
 from crowdcost.connectors.llm.failures import Failure
 from crowdcost.connectors.llm.keys import Keys
 from crowdcost.connectors.llm.parts import parsed, part
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 
 FILE_POLL, _FILE_POLLS = 2.0, 150  # Seconds between looks at an upload, and how many.
 _PAGE = 100  # Batches: the most that OpenAI lists at once.

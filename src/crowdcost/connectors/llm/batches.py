@@ -20,9 +20,9 @@ from crowdcost.connectors.llm.parts import parsed, part
 from crowdcost.connectors.llm.prices import Tariff
 from crowdcost.connectors.llm.prompts import BYTES_PER_TOKEN, Question
 from crowdcost.connectors.llm.server import Attempt, Server, as_completion
-from crowdcost.errors import InputError
-from crowdcost.phrases import counted
-from crowdcost.questionnaire import Questionnaire
+from crowdcost.core.errors import InputError
+from crowdcost.core.phrases import counted
+from crowdcost.specification.questionnaire import Questionnaire
 
 SHARE = 0.5  # Of the usual price.
 MOST_CALLS, MOST_BYTES = 50_000, 200_000_000

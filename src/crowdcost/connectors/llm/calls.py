@@ -18,9 +18,9 @@ from crowdcost.connectors.llm.keys import Keys
 from crowdcost.connectors.llm.prompts import Question
 from crowdcost.connectors.llm.server import Attempt, Server
 from crowdcost.connectors.llm.traffic import Gate, deferred_interrupt
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.phrases import counted
 from crowdcost.formats.faults import shown
-from crowdcost.phrases import counted
 
 FIRST_WAIT, _LONGEST_WAIT, _MOST_ASKED_WAIT = 0.5, 60, 120  # Seconds.
 # So many tasks in a row with no label stop a source: one that has never given any, and one that has.

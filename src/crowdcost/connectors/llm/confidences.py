@@ -4,7 +4,7 @@ from crowdcost.connectors.llm.completions import Completion
 from crowdcost.connectors.llm.keys import Keys
 from crowdcost.connectors.llm.prompts import Prompts
 from crowdcost.connectors.llm.server import Server
-from crowdcost.phrases import counted
+from crowdcost.core.phrases import counted
 
 
 class Confidences:

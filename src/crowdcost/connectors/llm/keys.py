@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from crowdcost import checks
 from crowdcost.connectors import access
 from crowdcost.connectors.base import Setup
 from crowdcost.connectors.llm.prices import DOLLARS, PRICE_KEYS, Tariff, tariff_in
 from crowdcost.connectors.llm.providers import COMPATIBLE, PROVIDERS, Address
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
 
 _IDENTITY = ("model", "prompt", "system", "image", "options")
 _LIMITS = ("max_tokens", "image_tokens", "concurrency", "timeout", "retries")

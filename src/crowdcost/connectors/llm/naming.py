@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from crowdcost.connectors.llm.prices import DOLLARS, listed_tariff
 from crowdcost.connectors.llm.providers import COMPATIBLE, PROVIDERS, Address, Provider
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 
 # A model's name may hold colons, as in llama3.2:1b, so the address ends at the first one after its host and port.
 # One with a password is none, or that would pass for part of the name.

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from crowdcost import checks
 from crowdcost.connectors.llm.parts import part
 from crowdcost.connectors.llm.providers import Provider
-from crowdcost.errors import InputError
-from crowdcost.phrases import money
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.phrases import money
 
 PRICE_KEYS = ("input_price", "output_price", "cached_price", "cache_write_price")
 DOLLARS = ("$", "USD", "US$")  # Price lists and providers' bills are in these.

@@ -11,7 +11,7 @@ from crowdcost.connectors.base import Setup
 from crowdcost.connectors.display import name_beside
 from crowdcost.connectors.images import image_url
 from crowdcost.connectors.llm.keys import Keys
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.cells import cell_text
 from crowdcost.formats.faults import listed
 

@@ -7,7 +7,9 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Ids, Labels, Origin, Votes, left_out_notice
+from crowdcost.core.phrases import counted
 from crowdcost.formats.cleaning.matching import code_classes, code_ids, find_ids, stated_order
 from crowdcost.formats.cleaning.repeats import CONTRADICTED, REPEATED, REPLACED, sort_rows
 from crowdcost.formats.cleaning.rules import is_empty, tidy
@@ -18,8 +20,6 @@ from crowdcost.formats.coding import Coded, renumbering, tally
 from crowdcost.formats.faults import Faults, listed, shown
 from crowdcost.formats.options import Options
 from crowdcost.formats.rows import KnownAnswers, RowNumbers, Rows
-from crowdcost.labels import UNKNOWN, Codes, Flags, Floats, Ids, Labels, Origin, Votes, left_out_notice
-from crowdcost.phrases import counted
 
 _KINDS = {"gold": "gold", "expert": "expert", "test": "test-question", "final": "final"}
 # Fewer known answers than this may all be of a class that the crowd missed.

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Codes
 from crowdcost.formats.cleaning.rules import as_text, check_lengths, in_type, tidy
 from crowdcost.formats.cleaning.spellings import check_variety
 from crowdcost.formats.cleaning.tag_lists import merge_labels
 from crowdcost.formats.coding import Coded, ranked, recode
 from crowdcost.formats.faults import listed
 from crowdcost.formats.options import Options
-from crowdcost.labels import UNKNOWN, Codes
 
 
 def code_ids(columns: Sequence[Coded], role: str) -> tuple[list[Codes], pl.Series]:

@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Codes, Flags, Floats, Offsets
 from crowdcost.formats.cleaning.rules import settle_repeats
 from crowdcost.formats.coding import tally
 from crowdcost.formats.rows import RowNumbers
-from crowdcost.labels import Codes, Flags, Floats, Offsets
 
 # Every possible reading of some rows' times.
 Times: TypeAlias = Callable[[RowNumbers], list[pl.Series]]

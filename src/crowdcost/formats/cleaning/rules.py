@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Flags
 from crowdcost.formats.coding import Coded
 from crowdcost.formats.faults import FREE_TEXT, LONGEST_ID, LONGEST_LABEL, shown
-from crowdcost.labels import Flags
 
 _WHOLE_NUMBER = re.compile(r"([+-]?\d+)(?:\.0+|,00?)")
 LIKE_MISSING = {"na", "n/a", "#n/a", "<na>", "nan", "none", "null", "\\n", "-", "?", "."}

@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.phrases import counted
 from crowdcost.formats.cleaning.non_answers import non_answers
 from crowdcost.formats.cleaning.replies import by_key, named_class
 from crowdcost.formats.cleaning.rules import INVISIBLE, LIKE_MISSING, class_key
@@ -14,7 +15,6 @@ from crowdcost.formats.cleaning.unstated_classes import answers_in, declared_ans
 from crowdcost.formats.cleaning.unwrapping import OBJECT_START, unwrapped
 from crowdcost.formats.faults import FREE_TEXT, MOST_CLASSES, listed, shown
 from crowdcost.formats.options import Options
-from crowdcost.phrases import counted
 
 # With fewer, sentences may be long names of classes in a small pilot.
 _ENOUGH_SENTENCES = 5

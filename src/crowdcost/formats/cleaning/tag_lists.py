@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.several import BETWEEN_TAGS, NO_TAGS
 from crowdcost.formats.cleaning.rules import class_key
 from crowdcost.formats.cleaning.spellings import merge_spellings
 from crowdcost.formats.cleaning.tags import tags_in
 from crowdcost.formats.faults import FREE_TEXT, MOST_CLASSES, listed, shown
 from crowdcost.formats.options import Options
-from crowdcost.several import BETWEEN_TAGS, NO_TAGS
 
 
 def merge_labels(

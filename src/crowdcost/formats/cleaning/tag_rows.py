@@ -8,16 +8,16 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Flags
+from crowdcost.core.phrases import counted
+from crowdcost.core.several import NO_TAGS
 from crowdcost.formats.cleaning.rules import as_text, class_key, is_empty, tidy
 from crowdcost.formats.cleaning.tags import tags_in
 from crowdcost.formats.coding import Coded
 from crowdcost.formats.options import Options
 from crowdcost.formats.platforms import PLATFORMS
 from crowdcost.formats.rows import KnownAnswers, Rows
-from crowdcost.labels import Flags
-from crowdcost.phrases import counted
-from crowdcost.several import NO_TAGS
 
 _Lists = dict[str, list[str]]
 

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Collection, Mapping
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.several import NO_TAGS
 from crowdcost.formats.cleaning.rules import INVISIBLE, class_key
 from crowdcost.formats.cleaning.unwrapping import (
     after_thought,
@@ -14,7 +15,6 @@ from crowdcost.formats.cleaning.unwrapping import (
 )
 from crowdcost.formats.faults import shown
 from crowdcost.formats.tables.records import loosely_parsed
-from crowdcost.several import NO_TAGS
 
 _SEPARATORS = "\n|;,"  # A tag may hold a later one, where an earlier one parts the tags.
 _ANY_SEPARATOR = re.compile(f"[{_SEPARATORS}]")

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from crowdcost.core.labels import Ids, Votes
 from crowdcost.formats.faults import FREE_TEXT, listed
 from crowdcost.formats.rows import Rows
-from crowdcost.labels import Ids, Votes
 
 # More ids than this were not typed by anyone, and checking them would slow a large input.
 _MOST_IDS_CHECKED = 50_000

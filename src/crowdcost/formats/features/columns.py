@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Floats
 from crowdcost.formats.cleaning.numbers import numbers_in, plain_text
 from crowdcost.formats.cleaning.rules import LIKE_MISSING
 from crowdcost.formats.faults import shown
-from crowdcost.labels import Floats
 
 MOST_CELLS = 200_000_000
 _MOST_CATEGORIES, _FEW_CATEGORIES, _FEW_GRADES = 1_000, 30, 12

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from crowdcost.errors import InputError
-from crowdcost.labels import Floats
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Floats
 
 _PACKAGES = {"sklearn": "scikit-learn", "pooch": "pooch"}
 

@@ -11,7 +11,9 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN
+from crowdcost.core.phrases import counted
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.cleaning.numbers import numbers_in, plain_text
 from crowdcost.formats.cleaning.rules import as_text, tidy
@@ -25,8 +27,6 @@ from crowdcost.formats.tables.frames import is_frame
 from crowdcost.formats.tables.opening import Readable, open_table
 from crowdcost.formats.tables.table import RawTable
 from crowdcost.formats.task_lists import read_answered
-from crowdcost.labels import UNKNOWN
-from crowdcost.phrases import counted
 
 _LIBSVM_LINE = re.compile(rb"^[+-]?[\d.]+[ \t]+(?:qid:\d+[ \t]+)?\d+:[+-]?[\d.eE+-]+(?:\s|$)", re.MULTILINE)
 _SPACED_NUMBERS = re.compile(r"[\d.eE+-]+(?: [\d.eE+-]+)+")

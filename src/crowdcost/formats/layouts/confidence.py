@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Flags, Floats
 from crowdcost.formats.cleaning.numbers import numbers_in, plain_text
 from crowdcost.formats.cleaning.rules import LIKE_MISSING
 from crowdcost.formats.coding import Coded
 from crowdcost.formats.columns import candidates
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.rows import Place
-from crowdcost.labels import Flags, Floats
 
 NOT_READ = "The confidence was not read"
 NOT_A_NUMBER = "is not a plain number. Write it like 0.85 or 85%, or leave it empty."

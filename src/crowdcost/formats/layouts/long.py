@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.cleaning.rules import as_text, class_key, is_empty
 from crowdcost.formats.cleaning.unwrapping import OBJECT_START
 from crowdcost.formats.coding import Coded

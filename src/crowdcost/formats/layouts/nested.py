@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.columns import JSON_KEY, candidates, could_be, literal, named
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.layouts.wide_checks import MOST_COUNTS, agreement, check_counts

@@ -6,10 +6,10 @@ from typing import Any
 
 import polars as pl
 
+from crowdcost.core.labels import Labels
 from crowdcost.formats.cleaning.rules import as_text, tidy
 from crowdcost.formats.tables.records import as_objects
 from crowdcost.formats.tables.table import RawTable
-from crowdcost.labels import Labels
 
 
 def task_data(labels: Labels, tasks: pl.Series) -> list[dict[str, Any]]:

@@ -8,7 +8,8 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Flags
 from crowdcost.formats.cleaning.non_answers import non_answers
 from crowdcost.formats.cleaning.replies import named_class
 from crowdcost.formats.cleaning.rules import LIKE_MISSING, as_text, class_key, is_empty, tidy
@@ -23,7 +24,6 @@ from crowdcost.formats.options import Options
 from crowdcost.formats.rows import KnownAnswers, RowNumbers, Rows
 from crowdcost.formats.tables.fields import field
 from crowdcost.formats.tables.table import RawTable
-from crowdcost.labels import Flags
 
 _DATA_NAMES = {"text", "sentence", "prompt", "url", "image", "file", "comments", "comment", "notes", "note", "remarks"}
 _SUMMARY = re.compile(

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.cleaning.numbers import numbers_in, plain_text
 from crowdcost.formats.columns import could_be, plain
 from crowdcost.formats.faults import listed, shown

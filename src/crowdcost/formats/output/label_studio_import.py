@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from crowdcost.core.labels import Labels
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.layouts.task_data import task_data
 from crowdcost.formats.output.writing import PathLike, whole_file
 from crowdcost.formats.platforms.label_studio import TASK_KEY
-from crowdcost.labels import Labels
 
 
 def write_label_studio(labels: Labels, tasks: pl.Series, path: PathLike, *, inputs: Iterable[PathLike] = ()) -> int:

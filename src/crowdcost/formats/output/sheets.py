@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from crowdcost.core.labels import UNKNOWN
 from crowdcost.formats.cells import shown_column, stored_text
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.coding import Coded
 from crowdcost.formats.columns import candidates, plain
-from crowdcost.labels import UNKNOWN
 
 SOURCE_KEY = "crowdcost_source"  # The column that says whom to ask.
 ROW_KEY = "crowdcost_key"  # The column that ties a row of a job's order to that job and its task.

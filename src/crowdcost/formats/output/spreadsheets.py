@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 
 _MOST_ROWS = 1_048_575
 _MOST_COLUMNS = 16_384

@@ -10,7 +10,7 @@ from typing import BinaryIO, TypeAlias
 
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.output.spreadsheets import Menu, defused, write_workbook
 
 PathLike: TypeAlias = str | os.PathLike[str]

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.cleaning.rules import tidy
 from crowdcost.formats.layouts.choices import choices, parted
 from crowdcost.formats.options import Options

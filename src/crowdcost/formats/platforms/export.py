@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.cleaning.rules import tidy
 from crowdcost.formats.columns import plain
 from crowdcost.formats.faults import DEEPEST_JSON, listed, shown

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.cleaning.rules import tidy
 from crowdcost.formats.columns import candidates
 from crowdcost.formats.faults import listed, shown

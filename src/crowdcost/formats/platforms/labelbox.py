@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.cleaning.rules import tidy
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.layouts.choices import NOT_A_CHOICE, SEVERAL, choice

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from crowdcost.core.phrases import counted
 from crowdcost.formats.cleaning.rules import tidy
 from crowdcost.formats.layouts.choices import SEVERAL_TICKED, choice, choices, parted, ticked
 from crowdcost.formats.options import Options
@@ -11,7 +12,6 @@ from crowdcost.formats.platforms.export import Export, Sheet, by_question, has, 
 from crowdcost.formats.platforms.label_studio import TASK_KEY
 from crowdcost.formats.tables.records import as_objects
 from crowdcost.formats.tables.table import RawTable
-from crowdcost.phrases import counted
 
 NAME = "Mechanical Turk"
 # Tick boxes that exclude each other may all stay empty. Radio buttons seldom do.

@@ -8,7 +8,9 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Flags
+from crowdcost.core.phrases import counted
 from crowdcost.formats.cleaning.rules import tidy
 from crowdcost.formats.coding import Coded
 from crowdcost.formats.columns import is_pattern, matching
@@ -27,8 +29,6 @@ from crowdcost.formats.options import Options
 from crowdcost.formats.platforms.export import Export
 from crowdcost.formats.rows import Kind, KnownAnswers, Rows
 from crowdcost.formats.tables.fields import field
-from crowdcost.labels import Flags
-from crowdcost.phrases import counted
 
 # A question may be named by its column, as in `Answer.x.label`.
 _COLUMN_PARTS = re.compile(r"^(output:|answer\.)|\.label$", re.IGNORECASE)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.faults import LONGEST_CELL, at
 from crowdcost.formats.options import Options
 from crowdcost.formats.output.spreadsheets import restored

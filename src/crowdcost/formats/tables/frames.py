@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.columns import distinct_names, literal
 from crowdcost.formats.tables.table import FrameTable
 

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TypedDict
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.phrases import counted
 from crowdcost.formats.columns import candidates, distinct_names, known_names
 from crowdcost.formats.faults import MOST_COLUMNS, shown
 from crowdcost.formats.options import Options
-from crowdcost.phrases import counted
 
 HEAD_ROWS = 50
 _SECOND_ROWS = {("StartDate", "Start Date"), ("ResponseId", "Response ID"), ("Collector ID", "")}

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, TypeAlias
 
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.options import DEFAULTS, Options
 from crowdcost.formats.tables.delimited import delimited_table
 from crowdcost.formats.tables.frames import frame_table, is_frame

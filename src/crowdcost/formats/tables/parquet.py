@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.columns import literal
 from crowdcost.formats.tables.table import BATCH_ROWS, RawTable
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.columns import JSON_KEY, known_names, literal
 from crowdcost.formats.faults import DEEPEST_JSON, LONGEST_CELL, MOST_COLUMNS, Faults, at
 from crowdcost.formats.options import DEFAULTS, Options

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.kernels import in_threads
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.coding import Coded, Coder
 from crowdcost.formats.faults import at
 from crowdcost.formats.rows import Place, RowNumbers
-from crowdcost.kernels import in_threads
 
 BATCH_ROWS = 1_000_000
 _LEAST_FOR_THREADS = 50_000

@@ -8,7 +8,7 @@ from io import BytesIO
 
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.columns import candidates, named, plain
 from crowdcost.formats.faults import MOST_SHEET_CELLS, listed, shown
 from crowdcost.formats.options import Options

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.faults import listed
 from crowdcost.formats.tables.table import RawTable
 from crowdcost.formats.task_files.clues import (

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.cleaning.rules import as_text, tidy
 from crowdcost.formats.columns import candidates, could_be, find, literal, named
 from crowdcost.formats.faults import listed, shown

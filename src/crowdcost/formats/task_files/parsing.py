@@ -11,7 +11,7 @@ from typing import Any
 
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.chats import is_chat
 from crowdcost.formats.columns import JSON_KEY, could_be, known_names, plain
 from crowdcost.formats.faults import listed, shown

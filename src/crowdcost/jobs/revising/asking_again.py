@@ -6,7 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Flags, Floats, Offsets
+from crowdcost.core.phrases import counted, money
+from crowdcost.core.several import YES
 from crowdcost.formats.cleaning.rules import as_text, class_key
 from crowdcost.formats.faults import listed, shown
 from crowdcost.jobs import events, records
@@ -16,11 +19,8 @@ from crowdcost.jobs.events import Event
 from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.jobs.revising import Change
 from crowdcost.jobs.settings import classes_event
-from crowdcost.labels import Flags, Floats, Offsets
-from crowdcost.phrases import counted, money
-from crowdcost.questionnaire import ONLY, Questionnaire
-from crowdcost.several import YES
-from crowdcost.targets import Aims
+from crowdcost.specification.questionnaire import ONLY, Questionnaire
+from crowdcost.specification.targets import Aims
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

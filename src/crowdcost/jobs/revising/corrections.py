@@ -6,7 +6,9 @@ import polars as pl
 
 from crowdcost.buying.reference import DECLINED
 from crowdcost.connectors.files import INBOX
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Codes
+from crowdcost.core.phrases import counted
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.faults import listed, shown
 from crowdcost.jobs import records
@@ -14,8 +16,6 @@ from crowdcost.jobs.answer_log import ANSWER, as_corrected, deciding, same_worke
 from crowdcost.jobs.intake import AnswerOrigin
 from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.jobs.revising import Change
-from crowdcost.labels import UNKNOWN, Codes
-from crowdcost.phrases import counted
 
 
 def source_corrected(named: str | None, column: pl.Series | None, ledger: LedgerState) -> str:

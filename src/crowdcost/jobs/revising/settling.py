@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.phrases import money
 from crowdcost.formats.faults import listed
 from crowdcost.jobs import events
 from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.jobs.progress import state_of
 from crowdcost.jobs.revising import Change
-from crowdcost.phrases import money
 
 
 def settle(amount: float, sources: Sequence[str], ledger: LedgerState) -> Change:

@@ -9,7 +9,8 @@ import polars as pl
 
 from crowdcost.connectors.files import file_digest, inbox_files
 from crowdcost.connectors.label_studio import STUDIO
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.phrases import counted, money
 from crowdcost.formats.faults import listed, shown
 from crowdcost.jobs import events, records
 from crowdcost.jobs.answer_log import CURRENT, IS_ANSWER, IS_BOUGHT, OUTDATED, SUPERSEDED, WITHDRAWN
@@ -18,7 +19,6 @@ from crowdcost.jobs.labels_file import unused_path
 from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.jobs.open_orders import rows_of
 from crowdcost.jobs.revising import Change
-from crowdcost.phrases import counted, money
 
 SET_ASIDE = "withdrawn"  # The folder for files that were taken back.
 

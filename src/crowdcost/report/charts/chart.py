@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from crowdcost.phrases import share
+from crowdcost.core.phrases import share
 
 Point: TypeAlias = tuple[float, float]
 Range: TypeAlias = tuple[float, float, float]  # x, low, high

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from crowdcost import theory
 from crowdcost.buying.policies import STRATEGIES
+from crowdcost.core.phrases import chosen
 from crowdcost.forecasting.curve import Estimate
 from crowdcost.forecasting.measured import majority_errors
 from crowdcost.forecasting.scenario import Scenario
-from crowdcost.phrases import chosen
 from crowdcost.planning.best_case import majority_vote
 from crowdcost.planning.options import Option, all_options, crowd_estimate, judged
 from crowdcost.planning.terms import Terms
@@ -17,7 +17,7 @@ from crowdcost.report.plan_facts import Guess, PilotFacts, PlanFacts
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.text.phrasebook import phrase
 from crowdcost.report.text.plan_phrases import PLAN_PHRASES
-from crowdcost.stakes import Goals
+from crowdcost.specification.stakes import Goals
 
 _PLAIN_NAMES = {
     "fixed": "Plain crowd",

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
-from crowdcost.phrases import share
+from crowdcost.core.phrases import share
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness. Their yellow is too pale.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")

@@ -6,14 +6,14 @@ from typing import Any
 
 import polars as pl
 
-from crowdcost.phrases import chosen, counted
+from crowdcost.core.phrases import chosen, counted
 from crowdcost.report.charts.chart import Axis, Chart, Series, amount_axis, round_values
 from crowdcost.report.charts.plan import measure_axis, method_words, strategy_name, target_rule
 from crowdcost.report.pages.result import Section, result_page, tables_of
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.view import View
-from crowdcost.stakes import Goals
-from crowdcost.targets import Measure, measure_name
+from crowdcost.specification.stakes import Goals
+from crowdcost.specification.targets import Measure, measure_name
 
 _PREMISE = " The textbook formula assumes that workers make their mistakes independently."
 _ROW_NAMES = {"best": "Recommended plan", "textbook": "Textbook formula"}

@@ -4,12 +4,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from crowdcost.core.phrases import as_given, counted, joined, money
 from crowdcost.formats.faults import listed, shown
 from crowdcost.jobs.ledger_state import Revision
 from crowdcost.jobs.progress import Progress
 from crowdcost.jobs.proof import Certificate
-from crowdcost.phrases import as_given, counted, joined, money
-from crowdcost.questionnaire import Questionnaire
 from crowdcost.report.pages.job_figures import figures_of
 from crowdcost.report.pages.job_proof import proof_sections
 from crowdcost.report.pages.result import Section, result_page
@@ -17,6 +16,7 @@ from crowdcost.report.text import job as words
 from crowdcost.report.text.proof import claim, measure, proven, proven_so_far, reference
 from crowdcost.report.text.targets import bound
 from crowdcost.report.view import Bullets, Table, View
+from crowdcost.specification.questionnaire import Questionnaire
 
 _MOST_REVISIONS = 30  # That are listed one by one.
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 from crowdcost.formats.output.writing import PathLike
 from crowdcost.jobs.proof import Proof
 

@@ -12,8 +12,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from crowdcost import phrases
-from crowdcost.errors import InputError
+from crowdcost.core import phrases
+from crowdcost.core.errors import InputError
 from crowdcost.formats.output.writing import PathLike, check_output, whole_file
 from crowdcost.report.markup import least_width, table_html, words_html
 from crowdcost.report.pages.hints import without_hints

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from crowdcost.aggregation.methods import combine
+from crowdcost.core.labels import UNKNOWN, Labels
 from crowdcost.crowd.ratings import DROP, UNSURE
-from crowdcost.labels import UNKNOWN, Labels
 
 _MOST_WORKERS = 200
 _MOST_MIX_UPS = 6

@@ -8,8 +8,8 @@ from typing import Any
 import polars as pl
 
 from crowdcost.buying.policies import EXPERT_STRATEGIES
+from crowdcost.core.phrases import money
 from crowdcost.forecasting.measured import dependence
-from crowdcost.phrases import money
 from crowdcost.planning.quoting import JobQuote
 from crowdcost.planning.steps import with_steps
 from crowdcost.planning.whole_price import audit_price

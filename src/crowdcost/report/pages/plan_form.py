@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from decimal import Decimal
 
-from crowdcost.phrases import plain_number, printable
+from crowdcost.core.phrases import plain_number, printable
 from crowdcost.report.charts.chart import round_values
 from crowdcost.report.plan_facts import PlanFacts
 from crowdcost.report.text.phrasebook import Phrasebook

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from crowdcost.buying.policies import usual_strategies
-from crowdcost.phrases import currency_signs, printable
+from crowdcost.core.phrases import currency_signs, printable
 from crowdcost.planning.best_case import NEGLIGIBLE, majority_vote, pilot_of, pilot_sizes
 from crowdcost.planning.options import ROUNDING, VERDICTS, Option, all_options, alone, crowd_units, expert_tasks, judged
 from crowdcost.planning.steps import purchase_step_blanks, share_step_blanks, step_templates

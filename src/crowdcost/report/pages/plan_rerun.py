@@ -4,13 +4,13 @@ import shlex
 from typing import Any
 
 from crowdcost.aggregation.methods import method_name
+from crowdcost.core.phrases import plain_number
 from crowdcost.crowd.pool import looks_closed
-from crowdcost.phrases import plain_number
 from crowdcost.planning.steps import class_flags
 from crowdcost.planning.terms import NO_OPTIONS
 from crowdcost.report.plan_facts import Guess, PilotFacts, PlanFacts, SourceEvidence
 from crowdcost.report.text.phrasebook import Phrasebook
-from crowdcost.targets import Aims
+from crowdcost.specification.targets import Aims
 
 _ADJUSTABLE = ("tasks", "target_error", "budget", "price", "prices", "expert_price")
 _DEFAULTS = {"fee": 0, "expert_error": 0, "level": 0.9, "currency": "$", "seed": 0}

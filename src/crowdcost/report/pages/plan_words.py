@@ -1,6 +1,6 @@
 """The phrases of a plan's page, and the blanks that no figure in its form changes."""
 
-from crowdcost.phrases import printable
+from crowdcost.core.phrases import printable
 from crowdcost.planning.class_errors import ClassErrors
 from crowdcost.planning.steps import audit_flags, job_step_blanks
 from crowdcost.planning.whole_price import init_blanks, init_template

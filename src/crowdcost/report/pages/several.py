@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from crowdcost.core.phrases import counted
 from crowdcost.formats.faults import listed
-from crowdcost.phrases import counted
 from crowdcost.planning.options import Verdict
 from crowdcost.report.pages.result import Section, result_page, tables_of
 from crowdcost.report.view import Bullets, Commands, View

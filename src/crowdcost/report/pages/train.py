@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from crowdcost.phrases import as_given, money, share
+from crowdcost.core.phrases import as_given, money, share
 from crowdcost.planning.options import Verdict
 from crowdcost.report.charts.chart import Axis, Callout, Chart, Series, amount_axis, cost_title, named_axis, rate_axis
 from crowdcost.report.pages.result import Section, result_page, tables_of

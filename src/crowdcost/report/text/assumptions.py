@@ -3,19 +3,19 @@
 import numpy as np
 
 from crowdcost.aggregation.notes import on_unanimity
+from crowdcost.core.labels import UNKNOWN, Votes
+from crowdcost.core.phrases import counted, percent, share
 from crowdcost.crowd.mixing import UNSETTLED
 from crowdcost.forecasting.measured import Dependence, beats_chance, gold_part
 from crowdcost.forecasting.scenario import Scenario
 from crowdcost.forecasting.uniformity import Unevenness
 from crowdcost.formats.faults import shown
-from crowdcost.labels import UNKNOWN, Votes
-from crowdcost.phrases import counted, percent, share
 from crowdcost.planning.terms import Terms
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.text.phrasebook import phrase
 from crowdcost.report.text.plan_blanks import terms_blanks
 from crowdcost.report.text.plan_phrases import PLAN_PHRASES
-from crowdcost.stakes import Goals
+from crowdcost.specification.stakes import Goals
 
 _FEW_GOLD, _FEW_TASKS, _FEW_OF_A_CLASS = 30, 50, 20
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from crowdcost.core.phrases import counted, money, percent, span
 from crowdcost.forecasting.crossover import LABELS_PER_WORKER, Crossover
-from crowdcost.phrases import counted, money, percent, span
 from crowdcost.planning.advice import Advice
 from crowdcost.planning.best_case import NextPilot
 from crowdcost.planning.borderline import Borderline

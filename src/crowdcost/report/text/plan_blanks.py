@@ -7,7 +7,7 @@ amounts of money and verdicts.
 import polars as pl
 
 from crowdcost.buying.policies.cascade import Cascade
-from crowdcost.phrases import as_given, chosen, counted, estimate, labels_per_task, money, percent
+from crowdcost.core.phrases import as_given, chosen, counted, estimate, labels_per_task, money, percent
 from crowdcost.planning.advice import Advice
 from crowdcost.planning.best_case import NextPilot
 from crowdcost.planning.class_errors import Risk

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from crowdcost.phrases import counted, joined, money, percent
+from crowdcost.core.phrases import counted, joined, money, percent
 from crowdcost.planning.options import Option
 from crowdcost.planning.quoting import JobQuote, quote_needs
 from crowdcost.planning.whole_price import AuditPrice, init_command
@@ -14,8 +14,8 @@ from crowdcost.report.text.phrasebook import phrase, sentence
 from crowdcost.report.text.plan_blanks import expert_part, option_blanks
 from crowdcost.report.text.plan_phrases import PLAN_PHRASES
 from crowdcost.report.view import Block, Bullets, Commands, Table, View
-from crowdcost.stakes import Goals
-from crowdcost.targets import Target
+from crowdcost.specification.stakes import Goals
+from crowdcost.specification.targets import Target
 
 MOST_LINES = 25
 MORE = "--details, or .details() in Python, shows"

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from crowdcost.core.phrases import as_given, counted, joined, plain_number
+from crowdcost.core.several import YES
 from crowdcost.formats.faults import shown
 from crowdcost.jobs.proof import Bound, Certificate, Count, Proof
-from crowdcost.phrases import as_given, counted, joined, plain_number
 from crowdcost.report.text.targets import bound, clause, heading, wrong
-from crowdcost.several import YES
 
 _Counted = TypeVar("_Counted", Bound, Count)
 _MOST_NAMED = 5  # Questions, in one sentence.

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from crowdcost import checks
+from crowdcost.core import checks
+from crowdcost.core.phrases import counted, joined, labels_per_task, money, share
 from crowdcost.formats.faults import listed, shown
-from crowdcost.phrases import counted, joined, labels_per_task, money, share
 from crowdcost.planning.options import Option
 from crowdcost.planning.terms import Terms
 from crowdcost.planning.together import JointOption
@@ -13,7 +13,7 @@ from crowdcost.report.text import targets as targets_text
 from crowdcost.report.text.plan_blanks import expert_part
 from crowdcost.report.text.plan_screen import MORE, MOST_LINES, first_to_fit, quoted_by_job
 from crowdcost.report.view import Block, Bullets, Commands, Table, View
-from crowdcost.targets import Assessment
+from crowdcost.specification.targets import Assessment
 
 _MOST_NAMED = 5
 _OUTCOMES = {"reaches": "", "undecided": "undecided", "cannot": "misses"}

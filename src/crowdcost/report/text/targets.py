@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+from crowdcost.core.phrases import chosen, counted, estimate, joined, percent, plain_number, span
 from crowdcost.formats.costs import Cost
 from crowdcost.formats.faults import shown
-from crowdcost.phrases import chosen, counted, estimate, joined, percent, plain_number, span
 from crowdcost.report.view import Table
-from crowdcost.stakes import Goals
-from crowdcost.targets import Assessment
+from crowdcost.specification.stakes import Goals
+from crowdcost.specification.targets import Assessment
 
 _COST_DIGITS = 3
 _COSTS_SHOWN = 4

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from crowdcost.phrases import as_given, counted, estimate, money, percent, share, span
+from crowdcost.core.phrases import as_given, counted, estimate, money, percent, share, span
 from crowdcost.report.view import Block, Bullets, Table, View
 from crowdcost.training.scoring import LEAST_GOLD
 from crowdcost.training.search import REACH, TOO_FAR

@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 
+from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats
 from crowdcost.formats.costs import Cost
-from crowdcost.labels import UNKNOWN, Codes, Flags, Floats
-from crowdcost.targets import Aims, Classes, Target, texts_of
+from crowdcost.specification.targets import Aims, Classes, Target, texts_of
 
 # Without a target error, a mistake that no target counts still weighs this part of the lightest that one does.
 _UNCOUNTED = 0.02

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from decimal import Decimal
 from numbers import Real
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
 
 DEAREST = 1e15
 

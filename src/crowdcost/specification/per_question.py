@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.several import YES
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.question_names import question_among
-from crowdcost.several import YES
 
 _BY_CLASS = ("target_recall", "target_precision")
 _BY_QUESTION = ("target_error", "tolerance", "costs", "expert_share", "expected_error")

@@ -8,8 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from crowdcost.labels import Labels
-from crowdcost.phrases import counted
+from crowdcost.core.labels import Labels
+from crowdcost.core.phrases import counted
 
 # A tag is a question with these classes. A list of tags is written `spam|violence`, and an empty one `none`.
 NO, YES = "no", "yes"

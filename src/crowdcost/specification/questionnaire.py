@@ -10,17 +10,17 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from crowdcost.errors import InputError
+from crowdcost.core.errors import InputError
+from crowdcost.core.joint import MOST_COMBINATIONS, Joint
+from crowdcost.core.labels import UNKNOWN, Codes
+from crowdcost.core.several import BETWEEN_TAGS, NO, NO_TAGS, YES, tag_list
 from crowdcost.formats.cleaning.rules import as_text, check_lengths, class_key, tidy
 from crowdcost.formats.cleaning.tags import says_no_tags, tags_in
 from crowdcost.formats.cleaning.unwrapping import object_in, unwrapped
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.question_names import check_names, question_key
 from crowdcost.formats.tables.table import spelled_out
-from crowdcost.joint import MOST_COMBINATIONS, Joint
-from crowdcost.labels import UNKNOWN, Codes
-from crowdcost.per_question import naming
-from crowdcost.several import BETWEEN_TAGS, NO, NO_TAGS, YES, tag_list
+from crowdcost.specification.per_question import naming
 
 MOST_CLASSES = 100
 ONLY = ""  # The name of a job's only question.

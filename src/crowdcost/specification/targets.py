@@ -9,13 +9,13 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 import polars as pl
 
-from crowdcost import checks
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Codes, Floats
+from crowdcost.core.phrases import as_given, plain_number
 from crowdcost.formats.cleaning.rules import as_text, class_key
 from crowdcost.formats.costs import as_rows, class_name, read_costs
 from crowdcost.formats.faults import listed, shown
-from crowdcost.labels import UNKNOWN, Codes, Floats
-from crowdcost.phrases import as_given, plain_number
 
 Measure: TypeAlias = Literal["error", "cost", "recall", "precision"]
 Classes: TypeAlias = pl.Series | Sequence[object]

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 
-from crowdcost import checks
-from crowdcost.errors import InputError
-from crowdcost.labels import Floats, Offsets
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Floats, Offsets
 
 
 @dataclass(frozen=True)

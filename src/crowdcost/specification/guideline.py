@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
-from crowdcost import checks
-from crowdcost.errors import InputError
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
 from crowdcost.formats.cleaning.rules import class_key
 from crowdcost.formats.faults import listed, shown
-from crowdcost.questionnaire import ONLY, Questionnaire
+from crowdcost.specification.questionnaire import ONLY, Questionnaire
 
 _LONGEST = 200_000  # Characters. It goes into every call, and few models take more.
 

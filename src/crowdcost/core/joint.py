@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from crowdcost.labels import UNKNOWN, Codes, Offsets, Votes
+from crowdcost.core.labels import UNKNOWN, Codes, Offsets, Votes
 
 MOST_COMBINATIONS = 2**31 - 1
 
