@@ -1,4 +1,4 @@
-"""Every name that was released is still offered. New ones are fine.
+"""Every name that a release's manual shows is still offered. New ones are fine.
 
 `released.json` holds the names by their owner. At a release, record it with `python tests/test_released.py`.
 """
@@ -17,10 +17,13 @@ import pytest
 from crowdcost.cli import main
 
 RECORD = Path(__file__).with_name("released.json")
-EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+ROOT = Path(__file__).resolve().parents[1]
+EXAMPLES = ROOT / "examples"
 MODULES = ["crowdcost", "crowdcost.theory", "crowdcost.spark"]
+BUILT_BY_USERS = ("Job", "Source")  # Other classes are results.
 PILOT = [EXAMPLES / "pilot.csv", "--gold", EXAMPLES / "gold.csv"]
-# Small runs whose results leave few parts empty. Drawing a paper's figure takes too long, so it has only its flags.
+# Small runs whose results leave few parts empty. Drawing a paper's figure takes too long, so it has only its flags. So
+# have a job's commands, whose JSON holds the fields of `JobStatus`.
 RUNS = {
     "plan": [*PILOT, "--tasks=500", "--target-error=20%", "--price=0.05", "--expert-price=0.6", "--max-overlap=3"],
     "aggregate": PILOT,
@@ -32,6 +35,9 @@ RUNS = {
     "backtest": [*PILOT, "--price=0.05", "--trials=1", "--target-error=40%", "--max-overlap=1", "--strategies=fixed"],
     "simulate": ["--tasks=5"],
     "reproduce": None,
+    "init": None,
+    "run": None,
+    "status": None,
 }
 
 
@@ -55,6 +61,8 @@ def names_in_module(name):
         elif inspect.isclass(item):
             members = {*dir(item), *getattr(item, "__dataclass_fields__", ())}.difference(dir(Exception), dir(tuple))
             names[public] = {member for member in members if not member.startswith("_")}
+            if public in BUILT_BY_USERS:
+                names[f"{public}()"] = set(parameters(item))
             for member in names[public]:
                 if inspect.isfunction(method := getattr(item, member, None)):
                     names[f"{public}.{member}"] = set(parameters(method)) - {"self", "self@0"}
@@ -109,7 +117,9 @@ def test_flags_and_json_keys_are_still_offered(command):
 
 
 def test_a_lost_name_is_noticed(monkeypatch):
-    monkeypatch.setattr("crowdcost.workers", lambda moved, labels, *, level: None, raising=False)
+    monkeypatch.setattr(
+        "crowdcost.workers", lambda moved, labels, *, level, prices=None, currency=None: None, raising=False
+    )
     monkeypatch.delattr("crowdcost.Labels.table")
     assert lost("crowdcost", names_in_module("crowdcost")) == [
         "Labels: table",
@@ -117,9 +127,22 @@ def test_a_lost_name_is_noticed(monkeypatch):
     ]
 
 
-if __name__ == "__main__":
+def record():
+    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    # Only as code: a name such as `tasks` is a word of every page.
+    code = re.findall(r"```.*?```|`[^`]+`", "\n".join(page.read_text(encoding="utf-8") for page in pages), re.DOTALL)
+    shown = set(re.findall(r"--?[a-z][a-z-]*|\w+", " ".join(code)))
     parts = {name: names_in_module(name) for name in MODULES} | {name: names_in_command(name) for name in RUNS}
-    record = {
-        part: {owner: " ".join(sorted(own)) for owner, own in names.items() if own} for part, names in parts.items()
-    }
-    RECORD.write_text(json.dumps(record, indent=1, sort_keys=True) + "\n")
+    kept = {part: {} for part in parts}
+    for part, owners in parts.items():
+        for owner, names in owners.items():
+            is_shown = owner in ("__all__", "flags") or all(
+                word in {*shown, "json"} for word in re.findall(r"\w+", owner)
+            )
+            if is_shown and (own := sorted(name for name in names if re.split(r"[@?]", name)[0] in shown)):
+                kept[part][owner] = " ".join(own)
+    RECORD.write_text(json.dumps(kept, indent=1, sort_keys=True) + "\n")
+
+
+if __name__ == "__main__":
+    record()

@@ -1,11 +1,11 @@
 """A new job's settings, and the `job.toml` that explains them."""
 
-import json
 import os
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+
+import tomlkit
 
 from crowdcost.connectors.label_studio.client import KEY_VARIABLE
 from crowdcost.connectors.llm.naming import NamedModel
@@ -208,10 +208,8 @@ def _line(key: str, value: object, comment: str = "", example: str = "") -> str:
 
 
 def _key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _value(name)
+    return tomlkit.key(name).as_string()
 
 
 def _value(value: object) -> str:
-    # JSON spells these values as TOML does, apart from a few control characters that it leaves bare.
-    text = json.dumps(value, ensure_ascii=False)
-    return "".join(char if printable(char) == char else f"\\u{ord(char):04x}" for char in text)
+    return tomlkit.item(value).as_string()
