@@ -59,7 +59,7 @@ class JobOrder(Order):
     budget: float | None = None  # The one in force when it was made.
 
     def with_experts(self, task: Offsets, state: "JobState") -> Self:
-        source = np.full_like(task, len(state.sources) - 1)
+        source = state.expert_codes(task)
         return replace(self, task=np.concatenate((self.task, task)), source=np.concatenate((self.source, source)))
 
     def within(self, money: float, state: "JobState") -> Self:
@@ -124,39 +124,37 @@ class JobState(State):
 
     def affordable(self, money: float) -> int:
         """How many answers of the experts the money buys, up to one for each task."""
-        price = self.sources[-1].price
+        price = self.expert_price
         return int(min(money / price if price else np.inf, self.votes.tasks))
 
     def last_for_experts(self, task: Offsets) -> JobOrder:
         """An order after which nothing more should be needed."""
-        cost = self.spent + self.sources[-1].price * len(task)
-        return JobOrder(task, np.full_like(task, len(self.sources) - 1), stage="experts", quote=Quote(cost, cost, cost))
-
-    @property
-    def expert(self) -> int | None:
-        return len(self.sources) - 1 if self.sources[-1].expert else None
+        cost = self.spent + self.expert_price * len(task)
+        return JobOrder(task, self.expert_codes(task), stage="experts", quote=Quote(cost, cost, cost))
 
     @property
     def cheap_sources(self) -> dict[int, Source]:
         """Those that cost less than the experts, by their codes."""
-        dearest = np.inf if self.expert is None else self.sources[-1].price
+        dearest = self.expert_price
         return {code: one for code, one in enumerate(self.sources) if one.price < dearest and code not in self.retired}
 
     @cached_property
     def reference(self) -> Reference:
-        is_left = (self.asked[-1] > self.delivered[-1]) & (self.expert is not None)
+        is_left = self.asked_of_experts > (0 if self.expert is None else self.delivered[self.expert])
         return self.revised or Reference.unrevised(self.votes.expert, is_left)
 
     @property
     def is_unasked(self) -> Flags:
         """[task]: the experts have neither answered it, nor been asked."""
-        is_unasked: Flags = (self.asked[-1] == 0) & (self.reference.answer == UNKNOWN)
+        is_unasked: Flags = (self.asked_of_experts == 0) & (self.reference.answer == UNKNOWN)
         return is_unasked
 
     @property
     def decline_rate(self) -> float:
         """The share that the experts declined of the tasks that chance sent them: the pilot's, and the spot checks."""
-        answer = self.reference.answer[tasks_by_chance(self.orders, len(self.sources) - 1)]
+        if self.expert is None:
+            return 0.0
+        answer = self.reference.answer[tasks_by_chance(self.orders, self.expert)]
         return int((answer == DECLINED).sum()) / max(int((answer != UNKNOWN).sum()), 1)
 
     @cached_property

@@ -1,5 +1,6 @@
 """What passes between a policy and a market, and the state that it leaves."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -52,7 +53,7 @@ class State:
     """All that a policy can see."""
 
     votes: Votes  # Experts' answers are in `votes.expert`.
-    sources: tuple[Source, ...]  # The crowd first and any experts last.
+    sources: tuple[Source, ...]  # The crowd is the first.
     offered: Flags  # [task]: may be ordered. The others, such as a pilot's, only inform.
     asked: Offsets  # [source, task]: labels at hand or ordered, delivered or not.
     paid: Floats  # [source]: labels bought in this purchase.
@@ -88,11 +89,30 @@ class State:
             self._fits[method] = learnt(self.votes, method, self.stakes)
         return self._fits[method]
 
+    @property
+    def expert(self) -> int | None:
+        """The code of the experts' source, if there is one."""
+        return next((code for code, source in enumerate(self.sources) if source.expert), None)
+
+    @property
+    def expert_price(self) -> float:
+        """With no experts, no money buys their answer."""
+        return math.inf if self.expert is None else self.sources[self.expert].price
+
+    @property
+    def asked_of_experts(self) -> Offsets:
+        """[task]"""
+        return np.zeros(self.votes.tasks, np.int64) if self.expert is None else self.asked[self.expert]
+
+    def expert_codes(self, tasks: Offsets) -> Offsets:
+        """The `source` of an order that sends the experts these tasks."""
+        return tasks[:0] if not len(tasks) else np.full_like(tasks, self.expert)
+
     def from_crowd(self, tasks: Offsets) -> Order | None:
         return Order(tasks, np.zeros_like(tasks)) if len(tasks) else None
 
     def from_experts(self, tasks: Offsets) -> Order | None:
-        return Order(tasks, np.full_like(tasks, len(self.sources) - 1)) if len(tasks) else None
+        return Order(tasks, self.expert_codes(tasks)) if len(tasks) else None
 
     def topping_up(self, overlap: int | Offsets) -> Order | None:
         """The order that brings each task on offer to `overlap` crowd labels."""

@@ -67,7 +67,7 @@ def final_labels(store: JobStore) -> FinalLabels:
     rows = np.lexsort((state.prices[gave], votes.label == label[votes.task], votes.task))
     source = np.full(votes.tasks, UNKNOWN)
     source[votes.overlap > 0] = gave[rows[votes.starts[1:][votes.overlap > 0] - 1]]
-    source[by_expert] = len(state.sources) - 1
+    source[by_expert] = state.expert_codes(np.flatnonzero(by_expert))
     names = pl.Series([one.name for one in state.sources]).gather(pl.Series(source).replace(UNKNOWN, None))
     return FinalLabels(ledger, version, label, np.where(by_expert, 1.0, verdicts.confidence), names)
 

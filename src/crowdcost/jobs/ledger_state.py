@@ -102,7 +102,17 @@ class LedgerState:
 
     @property
     def expert(self) -> str | None:
-        return self.names[-1] if self.settings.expert else None
+        return self.settings.expert.name if self.settings.expert else None
+
+    @property
+    def expert_price(self) -> float:
+        """Of a new order. With no experts, no money buys their answer."""
+        return math.inf if self.expert is None else float(self.prices[self.names.index(self.expert)])
+
+    def of_experts(self, labels: Codes) -> Codes:
+        """Their row of a table by [source, task]. With no experts, it has only zeros."""
+        row: Codes = np.zeros_like(labels[0]) if self.expert is None else labels[self.names.index(self.expert)]
+        return row
 
     @property
     def open(self) -> Codes:
@@ -125,7 +135,7 @@ class LedgerState:
 
     @cached_property
     def reference(self) -> Reference:
-        is_closed = (self.ordered.asked[-1] > 0) & (self.open[-1] == 0) & (self.expert is not None)
+        is_closed = (self.of_experts(self.ordered.asked) > 0) & (self.of_experts(self.open) == 0)
         return self.log.reference(self.expert, is_closed)
 
     @cached_property
@@ -227,7 +237,7 @@ class LedgerState:
 
     @property
     def is_in_reach(self) -> bool:
-        has_unanswered = self.expert and (self.ordered.owed[-1] > self.open[-1]).any()
+        has_unanswered = (self.of_experts(self.ordered.owed) > self.of_experts(self.open)).any()
         return not has_unanswered or self.standing.is_in_reach()
 
     def has_called(self, source: str) -> bool:

@@ -74,7 +74,7 @@ def progress(store: JobStore) -> Progress:
         unconfirmed=ledger.unconfirmed,
         pilot_price=ledger.offer.price,
         quote=Quote(spent, spent, spent) if state == "done" else quote_of(ledger.offer, ledger),
-        experts_alone=_expert_price(ledger) * size if ledger.expert else None,
+        experts_alone=_experts_alone(ledger, size),
         approved=ledger.approved.up_to if ledger.approved and ledger.approved.stage == "job" else None,
         sources=pl.DataFrame(
             {
@@ -94,7 +94,7 @@ def progress(store: JobStore) -> Progress:
         certified=bool(standing and standing.is_certified),
         targets=targets,
         bounds=bounds_of(targets),
-        certificate=certificate_of(ledger, standing) if standing else None,
+        certificate=certificate_of(ledger, standing, ledger.expert) if standing and ledger.expert else None,
         updated=ledger.last_change,
     )
 
@@ -121,7 +121,7 @@ def _has_ended_for_want_of_answers(ledger: LedgerState) -> bool:
     """And not for want of money."""
     if not (ledger.has_ended and ledger.expert and ledger.standing.given_up):
         return False
-    has_money = ledger.total_spent + ledger.prices[-1] <= (ledger.budget or np.inf)
+    has_money = ledger.total_spent + ledger.expert_price <= (ledger.budget or np.inf)
     return bool(has_money and ledger.offer.stage != "sample")
 
 
@@ -139,7 +139,8 @@ def _unlabelled(ledger: LedgerState) -> int:
     return int((ledger.offered & ((answer == DECLINED) | ((answer == UNKNOWN) & ~has_label))).sum())
 
 
-def _expert_price(ledger: LedgerState) -> float:
-    return (
-        float(ledger.prices[-1]) if ledger.names[-1] in ledger.settings.metered else ledger.settings.sources[-1].price
-    )
+def _experts_alone(ledger: LedgerState, tasks: int) -> float | None:
+    """At their listed price, unless that is only an estimate."""
+    if (expert := ledger.settings.expert) is None:
+        return None
+    return tasks * (ledger.expert_price if expert.name in ledger.settings.metered else expert.price)

@@ -156,7 +156,7 @@ def bounds_of(targets: tuple[Bound, ...]) -> dict[str, Any]:
     return bounds
 
 
-def certificate_of(ledger: LedgerState, standing: Standing) -> Certificate:
+def certificate_of(ledger: LedgerState, standing: Standing, expert: str) -> Certificate:
     kinds, names = ledger.claims.kinds, ledger.scope.asked.names
     settled = {
         ":".join(filter(None, [names[claim.question], label])): int(standing.settled[claim.span][claim.target.code])
@@ -199,8 +199,8 @@ def certificate_of(ledger: LedgerState, standing: Standing) -> Certificate:
     by_expert = ledger.offered & (reference.answer != UNKNOWN)
     return Certificate(
         job=ledger.started.id,
-        reference=ledger.names[-1],
-        model=ledger.settings.identities.get(ledger.names[-1], {}).get("model"),
+        reference=expert,
+        model=ledger.settings.identities.get(expert, {}).get("model"),
         risk=ledger.settings.risk,
         tasks=int(ledger.offered.sum()),
         by_expert=int(by_expert.sum()),

@@ -34,9 +34,10 @@ class Replay:
         ledger, settings = self._ledger, self._ledger.settings
         self._past_changes, self._earlier = ledger.past_changes, self._earlier_answers()
         sources, retired = list(settings.sources), set(settings.retired)
-        if len(self._earlier):
-            sources.insert(-1, Source(self._earlier["source"][0], price=sources[-1].price))
-            retired.add(sources[-2].name)
+        if settings.expert and len(self._earlier):
+            earlier_self = Source(self._earlier["source"][0], price=settings.expert.price)
+            sources.insert(sources.index(settings.expert), earlier_self)
+            retired.add(earlier_self.name)
         self._names = [source.name for source in sources]
         seed = ledger.started.seed if settings.seed is None else settings.seed
         self._state = replace(
@@ -57,7 +58,7 @@ class Replay:
             self._state, self._workers = self._after(number, labels)
         state, workers = self._after(len(ledger.rounds), labels)
         prices = dict(zip(ledger.names, ledger.prices.tolist(), strict=True))
-        sources = tuple(replace(one, price=prices.get(one.name, ledger.prices[-1])) for one in state.sources)
+        sources = tuple(replace(one, price=prices.get(one.name, ledger.expert_price)) for one in state.sources)
         surcharge = ledger.total_spent - bill(sources, state.paid)
         return replace(state, sources=sources, surcharge=surcharge, revised=ledger.reference), workers
 

@@ -76,7 +76,7 @@ def classes_event(asked: Questionnaire) -> ClassesListed:
 
 @dataclass(frozen=True)
 class Settings:
-    sources: tuple[Source, ...]  # By name, with any expert last.
+    sources: tuple[Source, ...]  # By name, and then any expert. A seed's draws follow this order.
     aims: dict[str, Aims]  # By question.
     risk: float
     budget: float | None
@@ -180,7 +180,7 @@ class Settings:
 
     @property
     def expert(self) -> Source | None:
-        return self.sources[-1] if self.sources[-1].expert else None
+        return next((source for source in self.sources if source.expert), None)
 
     def check_kinds(self, new: "Settings", bought: Iterable[str]) -> None:
         """A model must not carry on under the name of people whose labels were `bought`, nor they under its name."""

@@ -83,7 +83,7 @@ class LedgerStateBuilder:
                 ledger.is_guideline_in_use |= event.source == ledger.expert
             case events.Announced():
                 ledger.editions.is_announced = True
-                ledger.is_guideline_in_use |= bool(ledger.expert and ledger.open[-1].any())
+                ledger.is_guideline_in_use |= bool(ledger.of_experts(ledger.open).any())
             case events.Linked():
                 ledger.links[event.source] = event.link
             case events.Settled():

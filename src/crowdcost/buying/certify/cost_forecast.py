@@ -33,7 +33,7 @@ class CostForecast:
     @classmethod
     def of(cls, fitted: FittedModel, is_open: Flags, risk: float) -> "CostForecast":
         state, task = fitted.state, np.flatnonzero(is_open)
-        standing, price, rationing = state.standing, state.sources[-1].price, priced(fitted.rationing)
+        standing, price, rationing = state.standing, state.expert_price, priced(fitted.rationing)
         found, rules = np.array([tally.found for tally in standing.by_rule]), standing.rules
         few = fitted.paths(is_open, _FEW_PATHS) if len(found) > 1 else None
 
@@ -87,5 +87,5 @@ class CostForecast:
 
 
 def _costs(fitted: FittedModel, paths: Paths, rationing: Rationing, tasks: int) -> Costs:
-    price = fitted.state.sources[-1].price
+    price = fitted.state.expert_price
     return Costs(balanced(rationing, partial(frontier, paths, expert_price=price)), tasks, price, fitted.spread)

@@ -23,7 +23,7 @@ def with_panel(fitted: FittedModel, is_open: Flags, rationing: Rationing) -> Fit
     state, every, evidence = fitted.state, fitted.ladder, fitted.evidence
     if len(codes := sorted(set(every.source.tolist()))) < 2:
         return fitted
-    price = state.sources[-1].price
+    price = state.expert_price
 
     def ladder(chosen: set[int], free: int) -> Ladder:
         return Ladder.of({code: state.sources[code] for code in chosen}, free)

@@ -36,16 +36,17 @@ def first_step(state: JobState, money: float, *, in_steps: bool) -> JobOrder | N
     prices, depth = state.prices, _depths(state)
     if in_steps := in_steps and state.expert is not None:
         by_price = np.array(sorted(state.cheap_sources, key=lambda code: prices[code]), np.int64)
-        depth[by_price[1:][(prices * depth)[by_price].cumsum()[1:] > _FIRST_LABELS * prices[-1]]] = 0
+        depth[by_price[1:][(prices * depth)[by_price].cumsum()[1:] > _FIRST_LABELS * state.expert_price]] = 0
     if state.orders:
         depth[state.asked.any(axis=1) | np.array([source.expert for source in state.sources])] = 0
     if not depth.any():
         return None
     size = width = _full_size(state)
     if in_steps and not state.orders:
-        labels = float(prices[:-1] @ depth[:-1])
+        is_cheap = np.arange(len(prices)) != state.expert
+        labels = float(prices[is_cheap] @ depth[is_cheap])
         most = max(_MOST_TASKS, _MOST_OF_JOB * state.offered.sum())
-        wide = int(min(most, _WIDENING * size * prices[-1] / labels) if labels else most)
+        wide = int(min(most, _WIDENING * size * state.expert_price / labels) if labels else most)
         first = math.ceil(size * _FIRST_TASKS_PER_ROOT / _TASKS_PER_ROOT)
         size, width = first, wide if wide > 2 * size else first
     has_labels, is_known = state.votes.overlap > 0, state.votes.expert != UNKNOWN

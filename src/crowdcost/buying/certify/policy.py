@@ -47,7 +47,7 @@ class Certify:
             return None
         # Where labels cannot save anything, the rest goes to the experts.
         is_settled = state.standing.is_closed or _allows_none(state) or not state.cheap_sources or not is_open.any()
-        is_settled &= state.expert is not None and state.sources[-1].price * int(is_open.sum()) <= money
+        is_settled &= state.expert is not None and state.expert_price * int(is_open.sum()) <= money
         if not is_settled and (pilot := first_step(state, money, in_steps=self.rounds >= _ROUNDS_FOR_STEPS)):
             return replace(pilot, budget=self.budget, drifts=last.drifts if last else ())
         with one_thread():
@@ -65,7 +65,7 @@ class Certify:
         return order and replace(order, budget=self.budget, drifts=fitted.drifts, blocked=fitted.blocked)
 
     def _round(self, fitted: FittedModel, is_open: Flags, money: float) -> JobOrder:
-        state, price = fitted.state, fitted.state.sources[-1].price
+        state, price = fitted.state, fitted.state.expert_price
         past = [order.frozen for order in state.orders]
         risk = risk_left(self.risk, past) * (1 if self.budget is None else 1 - _SAMPLE_RISK)
         forecast = CostForecast.of(fitted, is_open, risk)
@@ -96,4 +96,4 @@ def _starts_again(state: JobState, is_open: Flags, money: float, is_raised: bool
     """That gives up the last sample's bound, so it takes enough money for a better one, or for missing labels."""
     if (is_open & (state.votes.overlap == 0)).any():
         return is_raised or first_step(state, money, in_steps=False) is not None
-    return is_raised and money >= min(_LEAST_RAISE * state.spent, state.sources[-1].price * int(is_open.sum()))
+    return is_raised and money >= min(_LEAST_RAISE * state.spent, state.expert_price * int(is_open.sum()))

@@ -22,13 +22,13 @@ class Escalate:
 
     def order(self, state: State) -> Order | None:
         votes, quota = state.votes, self.quota(state)
-        if (room := quota - max(self.answered(state), int(state.asked[-1].sum()))) <= 0:
+        if (room := quota - max(self.answered(state), int(state.asked_of_experts.sum()))) <= 0:
             return None
         # Ranking without the experts' answers keeps the list the same while they work through it.
         before = votes if state.test_questions else replace(votes, expert=np.full_like(votes.expert, UNKNOWN))
         safety = combine(before, self.method, seed=state.seed, stakes=state.stakes).safety
         least_sure = np.lexsort((before.pinned != UNKNOWN, safety, ~state.offered))[:quota]
-        is_due = (votes.pinned == UNKNOWN) & (state.asked[-1] == 0)
+        is_due = (votes.pinned == UNKNOWN) & (state.asked_of_experts == 0)
         return state.from_experts(least_sure[is_due[least_sure]][:room])
 
     def quota(self, state: State) -> int:
@@ -49,7 +49,7 @@ class Escalate:
 @dataclass(frozen=True)
 class ExpertsAlone:
     def order(self, state: State) -> Order | None:
-        return state.from_experts(np.flatnonzero(state.offered & (state.asked[-1] == 0)))
+        return state.from_experts(np.flatnonzero(state.offered & (state.asked_of_experts == 0)))
 
     @property
     def steps(self) -> tuple[Instruction, ...]:

@@ -35,7 +35,10 @@ def source_corrected(named: str | None, column: pl.Series | None, ledger: Ledger
 def check_not_overtaken(ids: pl.Series, givers: pl.Series, ledger: LedgerState) -> None:
     """Final labels from earlier in the job would put other sources' labels in the place of the experts' answers."""
     task = find_ids(ids, ledger.scope.tasks["task"])
-    by_others = givers.is_in(ledger.names[:-1]).fill_null(False).to_numpy() & (task != UNKNOWN)
+    others = [name for name in ledger.names if name != ledger.expert]
+    by_others = givers.is_in(others).fill_null(False).to_numpy() & (
+        task != UNKNOWN
+    )
     if len(overtaken := ids.filter(by_others & ledger.reference.is_blind[task])):
         raise InputError(
             f"This table has other sources' labels for {counted(len(overtaken), 'task')} that {ledger.expert} have "
@@ -55,7 +58,7 @@ def correct(
     if answers.is_empty():
         return Change(["Nothing to correct: no row has a label."])
     # A first answer must come the usual way. Only then is it paid for, and known to be blind.
-    is_awaited = (ledger.open[-1] > 0) & (ledger.reference.answer == UNKNOWN) & (source == ledger.expert)
+    is_awaited = (ledger.of_experts(ledger.open) > 0) & (ledger.reference.answer == UNKNOWN) & (source == ledger.expert)
     awaited = pl.Series(is_awaited[answers["task"].to_numpy()])
     left_out = [
         f"It leaves out {counted(int(awaited.sum()), 'task')} that {source} have yet to answer. Put those answers in "
@@ -87,7 +90,7 @@ def correct(
 
 def _of_experts(answers: pl.DataFrame, ledger: LedgerState, final: Callable[[], Codes]) -> pl.DataFrame:
     """A row that repeats a label which the experts never saw is no answer of theirs: it may be a whole `labels.csv`."""
-    expert = ledger.names[-1]
+    expert = ledger.expert
     own, others = ledger.log.rows.filter(source=expert), ledger.log.rows.filter(pl.col("source") != expert)
     strangers = answers.join(others, on="worker", how="semi").join(own, on="worker", how="anti")["worker"].unique()
     if len(strangers):
