@@ -12,9 +12,8 @@ from crowdcost.api.job_status import JobResult, JobStatus, Voice, status_of
 from crowdcost.api.revision import Revising
 from crowdcost.buying.defaults import USUAL_RISK, USUAL_ROUNDS
 from crowdcost.buying.history import Quote
-from crowdcost.connectors import AnyConnector
 from crowdcost.connectors.base import Setup
-from crowdcost.connectors.callers import Caller
+from crowdcost.connectors.connector import Connector
 from crowdcost.connectors.display import Display
 from crowdcost.connectors.functions import FUNCTION, Function, Labeller
 from crowdcost.core import checks
@@ -357,8 +356,7 @@ class Job:
             return None
 
         for connector in self._file.connectors.values() if self._file else ():
-            if isinstance(connector, Caller):
-                connector.begin_run()
+            connector.begin_run()
         if wait:
             watch.keep(once)
         else:
@@ -370,7 +368,7 @@ class Job:
         if unknown := [name for name in names if name not in known]:
             raise InputError(f"The job has no source {listed(unknown)}. It has {listed(known, 20)}.")
 
-    def _connectors(self, functions: Mapping[str, Labeller], display: Display) -> dict[str, AnyConnector]:
+    def _connectors(self, functions: Mapping[str, Labeller], display: Display) -> dict[str, Connector]:
         ledger, connectors = self._store.ledger, dict(self._file.connectors) if self._file else {}
         settings, asked = ledger.settings, ledger.scope.asked
         for source in settings.sources:

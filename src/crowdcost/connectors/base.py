@@ -1,15 +1,14 @@
-"""What a job needs of a connector."""
+"""What passes between a job and any connector: its setup, an order, and answers."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import polars as pl
 
 from crowdcost.connectors.display import ORDER_COLUMNS, Display, holds_classes
-from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Offsets
 from crowdcost.core.sources import Source
 from crowdcost.formats.options import Options
@@ -84,23 +83,15 @@ class Delivery:
     """`answers` has task, worker and label, and perhaps confidence and cost.
 
     A file gives its name and `digest`, its `echo`, and the `faults` of any rows that were left out. One that
-    `is_marked` says itself that it comes from this source.
+    `is_marked` says itself that it comes from this source. One that `is_live` shows a platform's answers as they stand
+    now, so an answer that differs from an earlier one has been changed there.
     """
 
     answers: pl.DataFrame
     name: str
     digest: str | None = None
     is_marked: bool = False
+    is_live: bool = False
     notices: tuple[str, ...] = ()
     faults: tuple[str, ...] = ()
     echo: Callable[[], Echo | None] = lambda: None
-
-
-class Connector(Protocol):
-    named_columns: Sequence[str]  # Of the tasks: those that its own keys show to the source.
-
-    def send(self, request: Request, key: str) -> str:
-        """Place an order, and say what the user must do. After a crash it is sent again under the same `key`."""
-
-    def collect(self, waiting: Request, is_known: Callable[[str, str], bool]) -> Iterator[Delivery | InputError]:
-        """What has arrived, but for files whose name and digest `is_known`. One fault must not hold up the others."""

@@ -1,8 +1,7 @@
-"""What a job needs of a source that it calls itself, and so pays as it goes."""
+"""What passes between a job and a source that it calls itself, and so pays as it goes."""
 
 import json
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -108,22 +107,6 @@ class Step:
     estimated: float = 0.0
     receipt: Mapping[str, Any] | None = None
     lessons: Mapping[str, Any] | None = None
-
-
-class Caller(ABC):
-    terms: ModelTerms | None = None
-    named_columns: Sequence[str] = ()  # Of the tasks: those that its own keys show to the source.
-
-    def begin_run(self) -> None:  # noqa: B027
-        """The user has started a run, in which tasks that have failed get new tries."""
-
-    @abstractmethod
-    def call(self, request: Request, limits: SpendingLimits, past: Past) -> Generator[Step, None, None]:
-        """Answer as much of the request as the limits allow. It is not asked while it has a receipt open."""
-
-    def collect(self, receipt: Mapping[str, Any], past: Past) -> Generator[Step, None, None]:
-        """What has become of the work that an earlier step left a receipt for."""
-        raise InputError("A source has a batch under way, which only its earlier kind can collect. Put that back.")
 
 
 def task_records(request: Request, tasks: pl.DataFrame) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
@@ -10,6 +9,7 @@ from typing import ClassVar
 import polars as pl
 
 from crowdcost.connectors.base import Delivery, Request, Setup
+from crowdcost.connectors.connector import Account, Connector
 from crowdcost.connectors.display import ORDER_COLUMNS, name_beside
 from crowdcost.connectors.exports import read_export
 from crowdcost.core import checks
@@ -63,16 +63,19 @@ def sheets_after(folder: Path, last_round: int) -> list[str]:
     return [f"{ORDERS}/{name[0]}" for name in found if name and int(name[1]) > last_round]
 
 
-class Files:
+class Files(Connector):
     keys: ClassVar = ("sheets",)
-    named_columns: Sequence[str] = ()
 
     def __init__(self, setup: Setup) -> None:
         self._setup, self._name = setup, setup.source.name
         self._format = checks.choice("sheets", setup.keys.get("sheets", "csv"), _SHEET_FORMATS)
         self._inbox = Path(INBOX, self._name)
 
-    def send(self, request: Request, key: str) -> str:
+    def order(self, request: Request, account: Account) -> None:
+        account.mark_sent(request, self._write_order(request, account.order_key))
+
+    def _write_order(self, request: Request, key: str) -> str:
+        """Returns what the user must do with the sheet."""
         folder, path = self._setup.folder, self._path(key)
         sheet = self._sheet(request)
         if not (folder / path).exists():
@@ -116,17 +119,19 @@ class Files:
             "open. This is no new order: if someone has the first copy, do not buy them twice."
         )
 
-    def collect(self, waiting: Request, is_known: Callable[[str, str], bool]) -> Iterator[Delivery | InputError]:
+    def collect(self, account: Account) -> None:
         """Files stay where they are, so an export can be replaced by a later one of the same name."""
         folder = self._setup.folder
         for name in inbox_files(folder, self._name):
-            if is_known(name, file_digest(folder / name)):
-                continue
-            try:
-                found: Delivery | InputError = read_answer_file(name, self._setup)
-            except InputError as error:
-                found = InputError(f"Took nothing from {name}. {error}")
-            yield found
+            if not account.is_known(name, file_digest(folder / name)):
+                with account.reading_file():
+                    account.take(self._read(name))
+
+    def _read(self, name: str) -> Delivery:
+        try:
+            return read_answer_file(name, self._setup)
+        except InputError as error:
+            raise InputError(f"Took nothing from {name}. {error}") from None
 
     def _path(self, key: str) -> Path:
         return Path(ORDERS, f"{key}.{self._format}")

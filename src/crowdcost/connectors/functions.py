@@ -5,10 +5,11 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Mapping
 from numbers import Real
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, TypeAlias
 
 from crowdcost.connectors.base import Request, Setup
-from crowdcost.connectors.callers import Caller, Outcome, Past, Paused, Reply, SpendingLimits, Step, task_records
+from crowdcost.connectors.callers import Outcome, Paused, Reply, SpendingLimits, Step, task_records
+from crowdcost.connectors.connector import Account, Connector
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.formats.cells import cell_text
@@ -34,13 +35,20 @@ class _Blind(dict[str, Any]):
         return super().get(name, self._record.get(name, default))
 
 
-class Function(Caller):
-    keys: ClassVar = ()
+class Function(Connector):
+    makes_calls = True
 
     def __init__(self, setup: Setup, function: Labeller | None = None) -> None:
         self._setup, self._source, self._function = setup, setup.source, function
 
-    def call(self, request: Request, limits: SpendingLimits, past: Past) -> Generator[Step, None, None]:
+    def order(self, request: Request, account: Account) -> None:
+        account.record(self._steps(request, account.limits()))
+
+    def collect(self, account: Account) -> None:
+        if account.receipt:
+            raise InputError("A source has a batch under way, which only its earlier kind can collect. Put that back.")
+
+    def _steps(self, request: Request, limits: SpendingLimits) -> Generator[Step, None, None]:
         """Whatever the function raises is raised once its earlier answers are safe."""
         if self._function is None:
             name = repr(self._source.name)

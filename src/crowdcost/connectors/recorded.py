@@ -1,34 +1,33 @@
 """`recorded`: sell labels from a file, to rehearse a job for nothing."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import ClassVar
 
 import polars as pl
 
 from crowdcost.connectors.base import IS_UNANSWERED, Delivery, Request, Setup
+from crowdcost.connectors.connector import Account, Connector
 from crowdcost.connectors.exports import read_export
 from crowdcost.core.errors import InputError
 from crowdcost.core.streams import Stream
 from crowdcost.formats.cleaning.rules import as_text
 
 
-class Recorded:
+class Recorded(Connector):
     keys: ClassVar = ("labels", "worker")
-    named_columns: Sequence[str] = ()
 
     def __init__(self, setup: Setup) -> None:
         if not isinstance(name := setup.keys.get("labels"), str):
             raise InputError('A recorded source needs labels = "FILE", the file that it sells from.')
         self._setup, self._path = setup, setup.folder / name
 
-    def send(self, request: Request, key: str) -> str:
-        return ""
+    def order(self, request: Request, account: Account) -> None:
+        account.mark_sent(request)
 
-    def collect(self, waiting: Request, is_known: Callable[[str, str], bool]) -> Iterator[Delivery]:
+    def collect(self, account: Account) -> None:
         """Each task's labels come in a random order. When they run out, the rest stay unanswered."""
-        if waiting.tasks.is_empty():
+        if (waiting := account.waiting()).tasks.is_empty():
             return
         wanted, heard = (frame.with_columns(as_text(frame["task"])) for frame in (waiting.tasks, waiting.heard()))
         sold = (
@@ -40,7 +39,7 @@ class Recorded:
         counts = wanted.join(sold.group_by("task").len(), on="task", how="left")
         short = counts.filter(pl.col("len").fill_null(0) < pl.col("labels")).select("task")
         short = short.with_columns(pl.lit(True).alias(IS_UNANSWERED))
-        yield Delivery(pl.concat([sold.drop("labels"), short], how="diagonal"), self._path.name)
+        account.take(Delivery(pl.concat([sold.drop("labels"), short], how="diagonal"), self._path.name))
 
     @cached_property
     def _stock(self) -> pl.DataFrame:

@@ -54,9 +54,8 @@ def past_of(ledger: LedgerState, name: str) -> Past:
     )
 
 
-def record(store: JobStore, name: str, steps: Generator[Step, None, None], notify: Callable[[str], None]) -> int:
-    """Returns the number of replies, with those that failed."""
-    ledger, replies, answers = store.ledger, 0, 0
+def record(store: JobStore, name: str, steps: Generator[Step, None, None], notify: Callable[[str], None]) -> None:
+    ledger, answers = store.ledger, 0
     code_of, edition = cache(ledger.scope.asked.code), ledger.editions.latest[ledger.names.index(name)]
     write, last = store.recorder(are_open=not ledger.receipt(name)), ledger.calls.get(name)
     before = (last or NO_CALLS).unconfirmed
@@ -76,14 +75,13 @@ def record(store: JobStore, name: str, steps: Generator[Step, None, None], notif
                     pl.DataFrame(list(map(row, step.replies)), CODED, orient="row"),
                     AnswerOrigin(source=name, calls=calls),
                 )
-            replies, last = replies + len(step.replies), calls
+            last = calls
             answers += sum(reply.outcome != "failed" for reply in step.replies)
             for notice in step.notices:
                 notify(notice)
             if 0 < answers < wanted and time.monotonic() - reported >= QUIET:
                 notify(f"{name} has answered {answers:,} of {wanted:,}.")
                 reported = time.monotonic()
-    return replies
 
 
 def _after(last: Calls, step: Step, unconfirmed_before: float) -> Calls:

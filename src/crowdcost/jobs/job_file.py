@@ -11,9 +11,9 @@ from typing import Any
 import polars as pl
 
 from crowdcost.buying.defaults import USUAL_RISK, USUAL_ROUNDS
-from crowdcost.connectors import CONNECTORS, AnyConnector
+from crowdcost.connectors import CONNECTORS
 from crowdcost.connectors.base import Delivery, Setup
-from crowdcost.connectors.callers import Caller
+from crowdcost.connectors.connector import Connector
 from crowdcost.connectors.display import Display
 from crowdcost.connectors.files import read_answer_file
 from crowdcost.connectors.reading_keys import READ_KEYS, advising_keys, reading_options
@@ -63,7 +63,7 @@ class JobFile:
     scope: Scope
     settings: Settings
     asked: Questionnaire  # With the classes in the file's order.
-    connectors: dict[str, AnyConnector]
+    connectors: dict[str, Connector]
     setups: dict[str, Setup]
     at_hand: dict[str, Delivery]  # By source: labels that the user had before the job.
     inputs: list[Path]  # The files that it names, which no output may replace.
@@ -225,8 +225,8 @@ def add_classes(folder: Path, asked: Questionnaire) -> None:
         temporary.write_text(tomlkit.dumps(document), encoding="utf-8")
 
 
-def _with_terms(settings: Settings, connectors: Mapping[str, AnyConnector]) -> Settings:
-    terms = {name: one.terms for name, one in connectors.items() if isinstance(one, Caller) and one.terms}
+def _with_terms(settings: Settings, connectors: Mapping[str, Connector]) -> Settings:
+    terms = {name: one.terms for name, one in connectors.items() if one.terms}
     estimates = {name: one.estimate for name, one in terms.items() if one.estimate is not None}
     return replace(
         settings,

@@ -5,28 +5,24 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 import numpy as np
-import polars as pl
 
-from crowdcost.connectors import AnyConnector
-from crowdcost.connectors.base import Connector
-from crowdcost.connectors.callers import Caller, Gone, Paused, Stuck
+from crowdcost.connectors.callers import Gone, Paused, Stuck
+from crowdcost.connectors.connector import Connector
 from crowdcost.connectors.display import Display
-from crowdcost.connectors.files import INBOX, Files, is_litter, sheets_after
-from crowdcost.connectors.platforms import Platform
+from crowdcost.connectors.files import INBOX, is_litter, sheets_after
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Offsets
 from crowdcost.core.phrases import counted, money
 from crowdcost.formats.faults import Faults, listed
-from crowdcost.jobs import events, records
+from crowdcost.jobs import records
 from crowdcost.jobs.answers import as_arriving
 from crowdcost.jobs.approvals import MARGIN, approves_open, approves_order
-from crowdcost.jobs.calling import drop_receipt, past_of, record, spending_limits
-from crowdcost.jobs.inbox import take_file
-from crowdcost.jobs.intake import BY_CODE, AnswerOrigin
+from crowdcost.jobs.calling import drop_receipt, spending_limits
+from crowdcost.jobs.intake import AnswerOrigin
 from crowdcost.jobs.ledger import LEDGER
 from crowdcost.jobs.open_orders import count_in
-from crowdcost.jobs.posting import link_of, synchronise, withdraw
-from crowdcost.jobs.requests import request_for, take
+from crowdcost.jobs.requests import request_for
+from crowdcost.jobs.source_account import SourceAccount
 from crowdcost.jobs.store import JobStore
 
 
@@ -54,7 +50,7 @@ class Run:
     """
 
     store: JobStore
-    connectors: Mapping[str, AnyConnector]
+    connectors: Mapping[str, Connector]
     display: Display
     confirm: Callable[[], bool]
     notify: Callable[[str], None]
@@ -94,13 +90,12 @@ class Run:
     def _agrees(self) -> bool:
         for name, connector in self.connectors.items():
             is_active = name not in self.store.ledger.settings.retired
-            if is_active and isinstance(connector, Caller) and connector.terms and connector.terms.prices:
+            if is_active and connector.terms and connector.terms.prices:
                 self._notify_once(connector.terms.prices)
         return self.confirm()
 
     def _give_up(self, name: str) -> None:
-        if isinstance(platform := self.connectors[name], Platform):
-            self._withdraw(name, platform)
+        self.connectors[name].withdraw(self._account(name, is_closing=True))
         if self.store.ledger.receipt(name):
             drop_receipt(self.store, name)
             self.notify(f"The batch at {name} will not be collected. Cancel it there, or it may still be billed.")
@@ -126,20 +121,21 @@ class Run:
         for dispatch, left in ledger.ordered.outstanding():
             name = ledger.names[dispatch.source]
             connector = self.connectors.get(name)
-            if not isinstance(connector, Files) or not dispatch.note:
+            if connector is None or not dispatch.note:
                 continue
             if notice := connector.restore(request_for(ledger, name, left), dispatch.key):
                 self.notify(notice)
 
-    def _withdraw(self, name: str, platform: Platform) -> None:
-        """Before the ledger closes the labels: or else answers there would be bought again, and people work on."""
-        with suppress(Gone), self._pausing(name):
-            withdraw(self.store, name, platform, self._notify_once)
-        if name in self.rest.sources:
-            raise InputError(
-                f"The job has not given up on {name}, since answers may be waiting there. Try again when its server is "
-                'back. If that is gone for good, first replace its keys with kind = "files".'
-            )
+    def _account(self, name: str, *, unread: Faults | None = None, is_closing: bool = False) -> SourceAccount:
+        return SourceAccount(
+            store=self.store,
+            name=name,
+            display=self.display,
+            say=self.notify,
+            notify=self._notify_once,
+            unread=unread,
+            is_closing=is_closing,
+        )
 
     def _check_ledger(self) -> None:
         """A job that had forgotten its orders would place them again, and toss its coins again."""
@@ -157,48 +153,22 @@ class Run:
             example = f"{INBOX}/{next(iter(self.connectors))}"
             unread.add(f"Move {listed(stray)} from {INBOX} into the folder of its source, such as {example}.")
         for name, connector in self.connectors.items():
-            if isinstance(connector, Caller):
-                with faults.collecting(), suppress(*[Gone] * (name in give_up)):
-                    self._collect_batch(name, connector)
-            elif not isinstance(connector, Platform):
-                self._collect_files(name, connector, unread)
-            elif name not in (*give_up, *ledger.settings.retired):  # Those get a last look instead.
-                with faults.collecting():
-                    self._synchronise(name, connector)
+            if name in self.rest.sources:
+                continue
+            account = self._account(name, unread=unread, is_closing=name in (*give_up, *ledger.settings.retired))
+            given_up_on = (Gone,) if name in give_up else ()
+            with faults.collecting(), suppress(*given_up_on), self._pausing(name):
+                connector.collect(account)
         faults.raise_any()
         try:
             unread.raise_any()
         except InputError as error:
             raise Unread(str(error)) from None
 
-    def _collect_files(self, name: str, connector: Connector, faults: Faults) -> None:
-        ledger = self.store.ledger
-        waiting = ledger.ordered.out[ledger.names.index(name)]
-        request = request_for(ledger, name, np.repeat(np.arange(len(waiting)), waiting))
-        for delivery in connector.collect(request, lambda *file: self.store.ledger.files.is_known(name, *file)):
-            with faults.collecting():
-                if isinstance(delivery, InputError):
-                    raise delivery
-                if delivery.digest is None:
-                    take(self.store, name, delivery, BY_CODE)
-                    continue
-                for notice in take_file(self.store, name, delivery, self.display):
-                    self.notify(notice)
-
-    def _synchronise(self, name: str, platform: Platform) -> None:
-        if name not in self.rest.sources:
-            with self._pausing(name):
-                synchronise(self.store, name, platform, self._notify_once)
-
     def _notify_once(self, notice: str) -> None:
         if notice not in self._said:
             self._said.add(notice)
             self.notify(notice)
-
-    def _collect_batch(self, name: str, caller: Caller) -> None:
-        if name not in self.rest.sources and (receipt := self.store.ledger.receipt(name)):
-            with self._pausing(name):
-                record(self.store, name, caller.collect(receipt, past_of(self.store.ledger, name)), self.notify)
 
     @contextmanager
     def _pausing(self, name: str) -> Iterator[None]:
@@ -216,23 +186,24 @@ class Run:
         due = self._due()
         if not due or not approves_open(self.store, self._agrees):
             return False
-        now, before, ordered = len(self.store.ledger.rounds), len(self.store.ledger.ordered.dispatches), {}
+        ledger = self.store.ledger
+        now, before = len(ledger.rounds), len(ledger.ordered.dispatches)
+        calling = [name for name in due if self.connectors[name].makes_calls]
         for name, rows in due.items():
-            with self._pausing(name):
-                if not isinstance(connector := self.connectors[name], Caller):
-                    self._place(name, connector, rows)
-                if (now, name) not in self.called:
-                    ordered[name] = len(rows)
-        if ordered:
-            self.placed(ordered)
-        if any(isinstance(self.connectors[name], Caller) for name in due):  # Calls can take hours.
-            for sent in self.store.ledger.ordered.dispatches[before:]:
-                if sent.note:
-                    self.notify(sent.note)
-        for name in due:
-            if isinstance(caller := self.connectors[name], Caller):
-                self.called.add((now, name))
-                self._call(name, caller)
+            if name not in calling:
+                with self._pausing(name):
+                    self.connectors[name].order(request_for(self.store.ledger, name, rows), self._account(name))
+        dispatches = self.store.ledger.ordered.dispatches[before:]
+        sent = {ledger.names[dispatch.source] for dispatch in dispatches}
+        new = sent | {name for name in calling if (now, name) not in self.called}
+        if new:
+            self.placed({name: len(rows) for name, rows in due.items() if name in new})
+        if calling:  # Calls can take hours.
+            for note in filter(None, (dispatch.note for dispatch in dispatches)):
+                self.notify(note)
+        for name in calling:
+            self.called.add((now, name))
+            self._call(name)
         return True
 
     def _due(self) -> dict[str, Offsets]:
@@ -248,33 +219,18 @@ class Run:
             if labels.any() and name not in self.rest.sources and not ledger.receipt(name)
         }
 
-    def _place(self, name: str, connector: Connector | Platform, rows: Offsets) -> None:
-        ledger = self.store.ledger
-        # A larger budget, or asking again, can release a further part of the same round.
-        now, source = len(ledger.rounds), ledger.names.index(name)
-        part = 1 + len({sent.key for sent in ledger.ordered.dispatches if (sent.round, sent.source) == (now, source)})
-        key = f"{now:02}{f'.{part}' * (part > 1)}-{name}"
-        request = request_for(ledger, name, rows)
-        if isinstance(connector, Platform):
-            note = connector.prepare(request, link_of(self.store, name))
-        else:
-            note = connector.send(request, key)
-        tasks = records.packed(pl.DataFrame({"task": rows}), records.SENT)
-        self.store.write(lambda _: [events.Sent(source=name, key=key, note=note, rows=tasks)])
-        if isinstance(connector, Platform):
-            self._synchronise(name, connector)
-
-    def _call(self, name: str, caller: Caller) -> None:
+    def _call(self, name: str) -> None:
         ledger, limits = self.store.ledger, spending_limits(self.store.ledger, name)
         if limits.approved < limits.price and not approves_open(self.store, self._agrees):
             self.rest.sources.update(self.connectors)  # An earlier source has cost more than was expected.
         if (rows := self._due().get(name)) is None:
             return
-        own, request = ledger.names.index(name), request_for(ledger, name, rows)
-        steps = caller.call(request, spending_limits(ledger, name), past_of(ledger, name))
+        own, heard = ledger.names.index(name), len(self.store.ledger.log.rows)
         with self._pausing(name):
-            replies, ledger = record(self.store, name, steps, self.notify), self.store.ledger
-            if not (replies or ledger.receipt(name)) or ledger.calls[name].out_of_money:
+            self.connectors[name].order(request_for(ledger, name, rows), self._account(name))
+            ledger = self.store.ledger
+            has_progressed = len(ledger.log.rows) > heard or ledger.receipt(name)
+            if not has_progressed or ledger.calls[name].out_of_money:
                 self.rest.sources.add(name)
         ledger = self.store.ledger
         has_more = name not in self.rest.sources and ledger.ordered.unsent[own].any()

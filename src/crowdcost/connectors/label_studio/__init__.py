@@ -14,7 +14,8 @@ from typing import Any, ClassVar
 import polars as pl
 
 from crowdcost.connectors.base import EDITION, IS_UNANSWERED, QUIET, Delivery, Request, Setup
-from crowdcost.connectors.callers import task_records
+from crowdcost.connectors.callers import Gone, Paused, task_records
+from crowdcost.connectors.connector import Account, Connector, Link
 from crowdcost.connectors.images import image_url
 from crowdcost.connectors.label_studio.answers import Row, findings, latest_labels
 from crowdcost.connectors.label_studio.authors import has_deleted_author, with_authors
@@ -23,7 +24,6 @@ from crowdcost.connectors.label_studio.form import Form, field_of
 from crowdcost.connectors.label_studio.keys import KEYS, Keys
 from crowdcost.connectors.label_studio.projects import Project, linked_project, show_guideline
 from crowdcost.connectors.label_studio.queue import Annotation, Queue, Task
-from crowdcost.connectors.platforms import Link, Platform
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import counted, printable
 from crowdcost.formats.cells import cell_text
@@ -40,7 +40,9 @@ _ANSWERS = pl.Schema({"task": pl.String(), "worker": pl.String(), "label": pl.St
 _Asking = tuple[str, int]  # A task's id, and its edition.
 
 
-class LabelStudio(Platform):
+class LabelStudio(Connector):
+    """An order is recorded first, and then offered. Whatever cuts that short, the next look completes it."""
+
     keys: ClassVar = KEYS
 
     def __init__(self, setup: Setup) -> None:
@@ -56,7 +58,42 @@ class LabelStudio(Platform):
         self._stale: list[Task] = []  # The copies from before that. Nobody is offered a task that they have answered.
         self._held: dict[str, int] = {}  # Labels that are in, but may still be mended.
 
-    def prepare(self, request: Request, link: Link) -> str:
+    def order(self, request: Request, account: Account) -> None:
+        account.mark_sent(request, self._prepare(request, account.link()))
+        self.collect(account)
+
+    def collect(self, account: Account) -> None:
+        """Take what people have answered, and then offer them what is still wanted."""
+        has_begun = account.link().facts or len(account.waiting(within_budget=True).tasks)
+        if has_begun and not account.is_closing:  # One that is closing gets its last look in `withdraw`.
+            self._take_answers(account)
+            for notice in self._offer(account.waiting(within_budget=True)):
+                account.notify(notice)
+
+    def withdraw(self, account: Account) -> None:
+        """Or else people would work on, and their answers would be bought again."""
+        if (waiting := account.waiting()).tasks.is_empty():
+            return
+        try:
+            self._take_answers(account)
+            for notice in self._offer(replace(waiting, tasks=waiting.tasks.clear(), codes=waiting.codes[:0])):
+                account.notify(notice)
+            self._take_answers(account)  # Those that were given while the tasks were being closed.
+        except Gone:
+            pass
+        except Paused as pause:
+            account.notify(str(pause))
+            raise InputError(
+                f"The job has not given up on {self._name}, since answers may be waiting there. Try again when its "
+                'server is back. If that is gone for good, first replace its keys with kind = "files".'
+            ) from None
+
+    def _take_answers(self, account: Account) -> None:
+        waiting = account.waiting(within_budget=True)
+        account.take(self._answers(waiting, account.link(), is_last=account.is_closing))
+
+    def _prepare(self, request: Request, link: Link) -> str:
+        """Make ready for an order, and say what the user must do. Nobody is asked for a label yet."""
         self._open(link)
         show_guideline(self._keys, self._facts["project"], self._setup.guideline.text)
         tasks, labels = counted(len(request.tasks), "task"), request.tasks["labels"]
@@ -65,7 +102,8 @@ class LabelStudio(Platform):
             note += f" They want {counted(int(labels.sum()), 'label')}, each from a person new to the task."
         return f"{note} {self._setup.display.hidden_notice(beside=self._keys.show)}".rstrip()
 
-    def collect(self, waiting: Request, link: Link, *, is_last: bool) -> Delivery:
+    def _answers(self, waiting: Request, link: Link, *, is_last: bool) -> Delivery:
+        """Those that are new or changed. Fresh ones are left for later, unless this look `is_last`."""
         queue, heard = self._open(link), defaultdict[str, dict[str, str]](dict)
         for task, worker, label in link.heard().select(pl.all().map_batches(as_text)).rows():
             heard[task][worker] = label
@@ -78,10 +116,13 @@ class LabelStudio(Platform):
         self._held = {task: left - everything.left[task] for task, left in found.left.items()}
         answers = pl.DataFrame([*found.rows, *self._stale_answers(attributed)], _ANSWERS, orient="row")
         answers = answers.with_columns(pl.col("worker").is_null().alias(IS_UNANSWERED))
-        return Delivery(answers, self._facts["page"], notices=tuple(self._remarks(queue)))
+        return Delivery(answers, self._facts["page"], is_live=True, notices=tuple(self._remarks(queue)))
 
-    def offer(self, waiting: Request) -> Iterator[str]:
-        """A second copy of a task, from an import that ended after we had given up on it, is closed."""
+    def _offer(self, waiting: Request) -> Iterator[str]:
+        """Offer people these labels and no others. Yields notices.
+
+        A second copy of a task, from an import that ended after we had given up on it, is closed.
+        """
         queue, told = self._queue, time.monotonic()
         assert queue is not None
         wanted = {task: max(labels - self._held.get(task, 0), 0) for task, labels in _wanted(waiting).items()}

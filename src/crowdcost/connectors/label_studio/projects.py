@@ -8,11 +8,11 @@ from itertools import count
 from typing import Any
 
 from crowdcost.connectors.callers import Gone
+from crowdcost.connectors.connector import Link
 from crowdcost.connectors.label_studio.client import Client, Missing
 from crowdcost.connectors.label_studio.edition import BY_FILES, check_edition
 from crowdcost.connectors.label_studio.form import new_config
 from crowdcost.connectors.label_studio.keys import Keys
-from crowdcost.connectors.platforms import Link
 from crowdcost.core.errors import InputError
 from crowdcost.specification.questionnaire import Questionnaire
 

@@ -1,12 +1,13 @@
 """`llm`: ask a model behind any OpenAI-compatible endpoint."""
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from crowdcost.connectors.base import Request, Setup
-from crowdcost.connectors.callers import Caller, ModelTerms, Past, Paused, Reply, SpendingLimits, Step, task_records
+from crowdcost.connectors.callers import ModelTerms, Past, Paused, Reply, SpendingLimits, Step, task_records
+from crowdcost.connectors.connector import Account, Connector
 from crowdcost.connectors.llm.attempts import Attempts
 from crowdcost.connectors.llm.batches import SHARE, Batches
 from crowdcost.connectors.llm.calls import LiveCalls, NotLive
@@ -18,8 +19,9 @@ from crowdcost.connectors.llm.server import Server
 from crowdcost.formats.faults import shown
 
 
-class Llm(Caller):
+class Llm(Connector):
     keys: ClassVar = KEYS
+    makes_calls = True
 
     def __init__(self, setup: Setup) -> None:
         self._setup, self._keys = setup, Keys.of(setup)
@@ -35,7 +37,15 @@ class Llm(Caller):
         self._attempts = Attempts(self._server, self._prompts, self._keys, is_expert=self._setup.source.expert)
         self._batches = Batches(self._server, self._attempts, self._ceilings, self._keys, self._setup.asked)
 
-    def call(self, request: Request, limits: SpendingLimits, past: Past) -> Generator[Step, None, None]:
+    def order(self, request: Request, account: Account) -> None:
+        account.record(self._answer(request, account.limits(), account.past()))
+
+    def collect(self, account: Account) -> None:
+        if receipt := account.receipt:
+            self._resume(past := account.past())
+            account.record(self._with_lessons(step) for step in self._batches.collect(receipt, past.id_of))
+
+    def _answer(self, request: Request, limits: SpendingLimits, past: Past) -> Generator[Step, None, None]:
         """The job calls again for tasks that failed, until they have had all their tries."""
         self._resume(past)
         questions = (self._prompts.question(*task) for task in task_records(request, self._setup.tasks))
@@ -58,10 +68,6 @@ class Llm(Caller):
         except Paused:
             self._attempts.after_pause()
             raise
-
-    def collect(self, receipt: Mapping[str, Any], past: Past) -> Generator[Step, None, None]:
-        self._resume(past)
-        yield from map(self._with_lessons, self._batches.collect(receipt, past.id_of))
 
     def _resume(self, past: Past) -> None:
         self._server.client.connect()

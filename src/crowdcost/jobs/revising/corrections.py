@@ -36,9 +36,7 @@ def check_not_overtaken(ids: pl.Series, givers: pl.Series, ledger: LedgerState) 
     """Final labels from earlier in the job would put other sources' labels in the place of the experts' answers."""
     task = find_ids(ids, ledger.scope.tasks["task"])
     others = [name for name in ledger.names if name != ledger.expert]
-    by_others = givers.is_in(others).fill_null(False).to_numpy() & (
-        task != UNKNOWN
-    )
+    by_others = givers.is_in(others).fill_null(False).to_numpy() & (task != UNKNOWN)
     if len(overtaken := ids.filter(by_others & ledger.reference.is_blind[task])):
         raise InputError(
             f"This table has other sources' labels for {counted(len(overtaken), 'task')} that {ledger.expert} have "
