@@ -105,8 +105,10 @@ class State:
         return np.zeros(self.votes.tasks, np.int64) if self.expert is None else self.asked[self.expert]
 
     def expert_codes(self, tasks: Offsets) -> Offsets:
-        """The `source` of an order that sends the experts these tasks."""
-        return tasks[:0] if not len(tasks) else np.full_like(tasks, self.expert)
+        """The `source` of an order that sends the experts these tasks. With no experts, there can be no such tasks."""
+        if not len(tasks):
+            return np.zeros_like(tasks)
+        return np.full_like(tasks, self.expert)
 
     def from_crowd(self, tasks: Offsets) -> Order | None:
         return Order(tasks, np.zeros_like(tasks)) if len(tasks) else None

@@ -22,8 +22,6 @@ from crowdcost.jobs.answer_log import (
 from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.jobs.records import LABELLED
 
-_REASON = {"reason": pl.col("reason")}
-
 
 def bought_answers(ledger: LedgerState) -> pl.DataFrame:
     """A row for each answer that was bought, as last corrected, and for each that the user gave by hand."""
@@ -33,9 +31,8 @@ def bought_answers(ledger: LedgerState) -> pl.DataFrame:
     status = (
         pl.when(validity=CURRENT).then(pl.col("outcome").cast(pl.String)).otherwise(pl.col("validity").cast(pl.String))
     )
-    answers = _spelled(
-        pl.concat([as_corrected(rows), by_hand]), ledger, status=status.replace(LABELLED, CURRENT), **_REASON
-    )
+    counting = pl.concat([as_corrected(rows), by_hand])
+    answers = _spelled(counting, ledger, status=status.replace(LABELLED, CURRENT), reason=pl.col("reason"))
     return _with_settled(answers, ledger, "status")
 
 
@@ -43,7 +40,7 @@ def answer_history(ledger: LedgerState) -> pl.DataFrame:
     """Every row of the ledger's answers, in order. What was withdrawn costs nothing."""
     rows = ledger.log.rows.with_columns(cost=pl.col("cost") * (pl.col("validity") != WITHDRAWN))
     standing = {name: pl.col(name).cast(pl.String) for name in ("outcome", "role", "validity")}
-    return _with_settled(_spelled(rows, ledger, **standing, **_REASON), ledger, "outcome")
+    return _with_settled(_spelled(rows, ledger, **standing, reason=pl.col("reason")), ledger, "outcome")
 
 
 def _with_settled(answers: pl.DataFrame, ledger: LedgerState, column: str) -> pl.DataFrame:

@@ -85,9 +85,8 @@ def coded_answers(frame: pl.DataFrame, ledger: LedgerState) -> pl.DataFrame:
     is_unanswered = frame.get_column(IS_UNANSWERED, default=pl.repeat(False, len(frame), eager=True))
     # A question may have that name too.
     reason = pl.lit(None) if "reason" in asked.fields else spelled_out(column("reason")).str.head(LONGEST_REASON)
-    return coded.with_columns(outcome=_outcome(pl.lit(is_unanswered)), edition=column(EDITION), reason=reason).cast(
-        CODED
-    )
+    coded = coded.with_columns(outcome=_outcome(pl.lit(is_unanswered)), edition=column(EDITION), reason=reason)
+    return coded.cast(CODED)
 
 
 def as_arriving(held: pl.DataFrame) -> pl.DataFrame:

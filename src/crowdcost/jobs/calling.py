@@ -86,11 +86,13 @@ def record(store: JobStore, name: str, steps: Generator[Step, None, None], notif
 
 def _after(last: Calls, step: Step, unconfirmed_before: float) -> Calls:
     estimated = last.estimated + step.estimated
+    # Only calls that have an estimate can correct it.
+    billed = math.fsum(reply.cost for reply in step.replies) if estimated else 0.0
     return Calls(
         unconfirmed=max(round(unconfirmed_before + step.unconfirmed, 12), 0),
         out_of_money=step.is_out_of_money,
         estimated=estimated,
-        billed=last.billed + math.fsum(reply.cost for reply in step.replies if estimated),
+        billed=last.billed + billed,
         labels=last.labels + sum(reply.label is not None for reply in step.replies),
         receipt=None if step.receipt is None else dict(step.receipt),
         lessons=last.lessons if step.lessons is None else dict(step.lessons),

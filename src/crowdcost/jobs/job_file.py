@@ -28,7 +28,6 @@ from crowdcost.formats.task_files.job_tasks import ids_named_in, read_job_tasks
 from crowdcost.jobs.content import Content
 from crowdcost.jobs.events import TasksListed
 from crowdcost.jobs.ledger import LEDGER, Ledger
-from crowdcost.jobs.records import events_of
 from crowdcost.jobs.settings import AIM_KEYS, Scope, Settings, checked_aims
 from crowdcost.jobs.store import JobStore
 from crowdcost.specification.guideline import Guideline
@@ -102,7 +101,7 @@ def recorded_ids(folder: Path | None) -> list[str]:
     """Those of the tasks that the job in this folder has, if it has begun."""
     if folder is None or not (folder / LEDGER).is_file():
         return []
-    lists = [event for event in events_of(Ledger(folder).since(0)) if isinstance(event, TasksListed)]
+    lists = [entry for entry in Ledger(folder).since(0) if entry.kind == TasksListed.kind]
     return as_text(pl.read_parquet(lists[-1].rows).drop_nulls("place")["task"]).to_list() if lists else []
 
 
@@ -176,15 +175,15 @@ def _parsed(folder: Path, text: bytes) -> JobFile:
     for source, table, reading in sources:
         with faults.collecting(f"[sources.{source.name}] "):
             setup = Setup(
-                folder,
-                source,
-                display,
-                asked.sorted(),
-                table,
-                reading,
-                settings.seed or 0,
-                settings.guideline,
-                settings.currency,
+                folder=folder,
+                source=source,
+                display=display,
+                asked=asked.sorted(),
+                keys=table,
+                reading=reading,
+                seed=settings.seed or 0,
+                guideline=settings.guideline,
+                currency=settings.currency,
             )
             setups[source.name], connectors[source.name] = setup, CONNECTORS[table["kind"]](setup)
             if "at_hand" in table:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from crowdcost.connectors import access
 from crowdcost.connectors.callers import Paused
+from crowdcost.connectors.http_faults import CONNECTING, asked_wait, no_reply
 from crowdcost.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 KEY_VARIABLE = "LABEL_STUDIO_API_KEY"  # As in its own client.
 TIMEOUT, RETRIES = 60.0, 4
-FIRST_WAIT, _LONGEST_WAIT, _CONNECTING = 0.5, 120, 10  # Seconds.
+FIRST_WAIT, _LONGEST_WAIT = 0.5, 120  # Seconds.
 _PASSES = 3  # For one request. A long wait for a busy server can outlast even a fresh one.
 
 
@@ -54,7 +55,7 @@ class Client:
     def _http(self) -> "httpx2.Client":
         import httpx2
 
-        timeout = httpx2.Timeout(self._timeout, connect=min(self._timeout, _CONNECTING))
+        timeout = httpx2.Timeout(self._timeout, connect=min(self._timeout, CONNECTING))
         return httpx2.Client(base_url=f"{self.url}/api/", timeout=timeout)
 
     def _send(
@@ -64,22 +65,17 @@ class Client:
 
         failures = 0
         while True:
-            asked, is_in_doubt = 0.0, True
+            asked = 0.0
             self._http.cookies.clear()  # A session would stand in for a token that has been withdrawn.
             try:
                 reply = self._http.request(method, path, json=body, params=query, headers=header)
-            except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
-                why, is_in_doubt = f"{self.url} cannot be reached: {self._quoted(str(error))}", False
-            except httpx2.TimeoutException:
-                why = f"no reply came within the timeout of {self._timeout:g} s"
-            except httpx2.RequestError:
-                why = "the line was cut"
+            except httpx2.RequestError as error:
+                why, is_in_doubt = no_reply(error, self.url, self._timeout, self._quoted)
             else:
                 if reply.status_code < 500 and reply.status_code not in (408, 429):
                     return reply
                 why, is_in_doubt = self._said(reply), reply.status_code != 429
-                with suppress(ValueError):
-                    asked = max(0.0, float(reply.headers.get("retry-after", 0)))
+                asked = asked_wait(reply.headers)
             if failures == self._retries or asked > _LONGEST_WAIT or (is_in_doubt and not may_repeat):
                 raise Paused.after(f"Paused {self.name}: {why}", asked)
             time.sleep(max(asked, min(FIRST_WAIT * 2.0 ** min(failures, 20), _LONGEST_WAIT)))

@@ -73,7 +73,8 @@ class Llm(Connector):
         self._server.client.connect()
         self._server.lessons.recall(past.lessons)
         self._attempts.earlier_failures = past.failures
-        self._attempts.has_labelled, self._attempts.confidences.has_given = past.has_labelled, past.has_given_confidence
+        self._attempts.has_labelled = past.has_labelled
+        self._attempts.confidences.has_given = past.has_given_confidence
 
     def _with_lessons(self, step: Step) -> Step:
         notices = [*self._attempts.confidences.news(), *step.notices]

@@ -48,7 +48,9 @@ class Attempts:
         usual = self._server.rooms.usual()
         if (setback := self.setbacks.get(question.code)) is None:
             return Attempt(question, usual)
-        room = max(setback.room or 0, usual) if setback.cause == "cut_off" else setback.room or usual
+        room = setback.room or usual
+        if setback.cause == "cut_off":  # Other replies may since have shown that still more is needed.
+            room = max(room, usual)
         return Attempt(question, room, reminds=setback.cause == "unreadable")
 
     def can_try(self, code: int) -> bool:

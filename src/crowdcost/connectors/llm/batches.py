@@ -121,7 +121,8 @@ class Batches:
                 lessons.batch_tokens = None
             yield ended
             raise Paused.after(f"The queue at {self._name} has no place for a batch now: {failure.said}")
-        lessons.batch_tokens = int(min(tokens / 2, _QUEUE_SHARE * limit or math.inf))
+        within_limit = _QUEUE_SHARE * limit if limit else math.inf
+        lessons.batch_tokens = int(min(tokens / 2, within_limit))
         notice = f"A batch of {counted(receipt['size'], 'call')} is too large for the queue at {self._name}."
         yield replace(ended, notices=[f"{notice} Smaller ones follow."])
 

@@ -1,10 +1,10 @@
 """HTTP to a model's server. It sends no header but its own, follows no redirect, and never retries unseen."""
 
 import os
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from crowdcost.connectors import access
+from crowdcost.connectors.http_faults import CONNECTING, asked_wait, no_reply
 from crowdcost.connectors.llm.failures import Failure, failure_of
 from crowdcost.connectors.llm.keys import Keys
 from crowdcost.connectors.llm.parts import parsed
@@ -12,7 +12,6 @@ from crowdcost.connectors.llm.parts import parsed
 if TYPE_CHECKING:
     import httpx2
 
-_CONNECTING = 10  # Seconds.
 # They say whom OpenAI bills, and are nobody else's business.
 _OPENAI_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
@@ -21,6 +20,7 @@ class Client:
     def __init__(self, keys: Keys) -> None:
         self._keys, self._secret = keys, ""
         self._http: httpx2.Client | None = None
+        self._headers: dict[str, str] = {}
 
     def connect(self) -> None:
         """The key is looked up anew, as a notebook may have set it since."""
@@ -58,23 +58,16 @@ class Client:
         import httpx2
 
         assert self._http is not None
-        address, timeout = self._keys.address, httpx2.Timeout(seconds, connect=min(seconds, _CONNECTING))
+        address, timeout = self._keys.address, httpx2.Timeout(seconds, connect=min(seconds, CONNECTING))
         query = query | ({"api-version": address.api_version} if address.api_version else {})
         try:
             reply = self._http.request(method, url, params=query, headers=self._headers, timeout=timeout, **content)
-        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
-            raise Failure("unreachable", f"{address.url} cannot be reached: {self.quoted(str(error))}") from None
-        except httpx2.TimeoutException:
-            raise Failure("silent", f"no reply came within the timeout of {seconds:g} s") from None
-        except httpx2.RequestError:
-            raise Failure("silent", "the line was cut") from None
+        except httpx2.RequestError as error:
+            why, may_have_arrived = no_reply(error, address.url, seconds, self.quoted)
+            raise Failure("silent" if may_have_arrived else "unreachable", why) from None
         if reply.is_success:
             return reply.content
-        wait = 0.0
-        for header, unit in (("retry-after", 1), ("retry-after-ms", 0.001)):
-            with suppress(KeyError, ValueError):
-                wait = max(0.0, unit * float(reply.headers[header]))
-        raise self.failure(reply.status_code, parsed(reply.content) or reply.text, wait)
+        raise self.failure(reply.status_code, parsed(reply.content) or reply.text, asked_wait(reply.headers))
 
     def failure(self, status: int, body: object, wait: float = 0.0) -> Failure:
         return failure_of(status, body, wait, self._keys, self.quoted)

@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
@@ -61,35 +61,58 @@ def read_completion(body: object, asked: Questionnaire) -> Completion:
     if (error := part(choice, "error")) or ending == "broken":
         return Completion("broken", str(part(error, "message") or error or word), usage)
 
-    text = _content(part(choice, "message", "content")).strip() or _answer_in_reasoning(part(choice, "message"), asked)
+    message = part(choice, "message")
+    text = _content(part(message, "content")).strip() or _answer_in_reasoning(message, asked)
+    found = None if _breaks_off(text) else _label_in(text, part(choice, "logprobs", "content"), asked)
+    return Completion("unreadable", text, usage) if found is None else replace(found, usage=usage)
+
+
+def _breaks_off(text: str) -> bool:
+    """Whether it opens with an object that does not parse."""
+    first = next(objects(text), None) if text.startswith("{") else None
+    return first is not None and first.fields is None
+
+
+def _label_in(text: str, tokens: object, asked: Questionnaire) -> Completion | None:
     fields = _by_question(object_in(text))
-    if text.startswith("{") and next((one.fields for one in objects(text)), {}) is None:  # It breaks off.
-        return Completion("unreadable", text, usage)
-    is_as_asked = asked.is_one and isinstance(fields.get("label"), str) and fields.keys() <= _ASKED_KEYS
-    whole = fields["label"] if is_as_asked else text  # A reason may name any class or number.
-    tokens, answers, chances = part(choice, "logprobs", "content"), dict[str, str](), list[float | None]()
+    answers, chances = dict[str, str](), list[float | None]()
     for name, own in asked.spellings.items():
-        classes, given = _by_key(tuple(own)), whole if asked.is_one else fields.get(question_key(name))
-        given = (YES if given else NO) if asked.are_tags and isinstance(given, bool) else given
+        classes, given = _by_key(tuple(own)), _answer_to(name, text, fields, asked)
         if given is not None and (spelling := named_class(str(given), classes)) is not None:
             answers[name] = classes[class_key(spelling)]
-            chances.append(_chance(tokens, spelling, name or "label" * ("label" in fields)))
-    if len(answers) == len(asked.names):
-        chance = None if None in chances else math.prod(chance or 0 for chance in chances)
-        label = answers[ONLY] if asked.is_one else asked.spelled(answers)
-        # Words after the object may leave its label plain, and then its confidence stands as well.
-        fields = fields or _by_question(next((one.fields for one in objects(after_thought(text))), None))
-        return Completion("label", "", usage, label, chance, fields)
+            key = "label" if asked.is_one and "label" in fields else name
+            chances.append(_chance(tokens, spelling, key))
+    if not answers:
+        return _listed_tags(text, fields, asked) if asked.are_tags else None
+    if len(answers) < len(asked.names):
+        return None
+    # Words after the object may leave its label plain, and then its confidence stands as well.
+    first = None if fields else next(objects(after_thought(text)), None)
+    return Completion(
+        "label",
+        label=answers[ONLY] if asked.is_one else asked.spelled(answers),
+        chance=None if None in chances else math.prod(chance or 0 for chance in chances),
+        fields=_by_question(first.fields) if first else fields,
+    )
+
+
+def _answer_to(question: str, text: str, fields: Mapping[str, object], asked: Questionnaire) -> object:
+    """The part of a reply in which to look for a question's class, or None."""
+    if asked.is_one:
+        is_as_asked = isinstance(fields.get("label"), str) and fields.keys() <= _ASKED_KEYS
+        return fields["label"] if is_as_asked else text  # A reason may name any class or number.
+    given = fields.get(question_key(question))
+    if asked.are_tags and isinstance(given, bool):
+        return YES if given else NO
+    return given
+
+
+def _listed_tags(text: str, fields: Mapping[str, object], asked: Questionnaire) -> Completion | None:
+    """From a reply that lists the tags which apply, in place of a yes or a no for each."""
     may_list_tags = not fields or any(isinstance(value, list | str) for value in fields.values())
-    if (
-        asked.are_tags
-        and not answers
-        and may_list_tags
-        and after_thought(text)
-        and (label := asked.spelled(after_thought(text)))
-    ):
-        return Completion("label", "", usage, label, None, fields)
-    return Completion("unreadable", text, usage)
+    rest = after_thought(text)
+    label = asked.spelled(rest) if may_list_tags and rest else None
+    return Completion("label", label=label, fields=fields) if label else None
 
 
 def _by_question(fields: Mapping[str, object] | None) -> dict[str, object]:

@@ -11,7 +11,7 @@ from crowdcost.connectors.llm.providers import COMPATIBLE, PROVIDERS, Address, P
 from crowdcost.core.errors import InputError
 
 # A model's name may hold colons, as in llama3.2:1b, so the address ends at the first one after its host and port.
-# One with a password is none, or that would pass for part of the name.
+# An address with a password does not match, since the password would pass for part of the name.
 _AT_ADDRESS = re.compile(r"(https?://(?![^/]*@)(?:\[[^\]]+\]|[^/:]+)(?::\d+(?=[/:]|$))?+(?:/[^:]*)?):(.+)")
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _OLLAMA_PORT = 11434
