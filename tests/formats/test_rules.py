@@ -4,6 +4,7 @@ import json
 import pickle
 import subprocess
 import sys
+import uuid
 from datetime import date
 
 import numpy as np
@@ -234,6 +235,11 @@ def test_pandas_columns(labels, expected):
     read = cc.read(rows, gold=pd.Series(expected[:1], index=pd.Index([1], name="task")))
     assert read.table.select("task", "label").rows() == list(zip([1, 3], expected, strict=True))
     assert (read.to_dict()["gold"], read.to_dict()["classes"]) == (1, 2)
+
+
+def test_uuids_in_pandas_are_text():
+    task = uuid.UUID(int=7)
+    assert cc.read(pd.DataFrame({"task": [task], "worker": "x", "label": "a"})).table["task"][0] == str(task)
 
 
 def test_pandas_needs_no_pyarrow():

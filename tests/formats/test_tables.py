@@ -10,7 +10,7 @@ import pytest
 import xlsxwriter
 
 import crowdcost as cc
-from crowdcost.formats.tables import opening
+from crowdcost.formats.tables import files
 
 CLEAN = "task,worker,label\n007,Zoë,café\n007,bob,tea\n8,Zoë,tea\n"
 ROWS = [("007", "Zoë", "café"), ("007", "bob", "tea"), ("8", "Zoë", "tea")]
@@ -35,6 +35,8 @@ SAVED = {
     "trailing commas": CLEAN.replace("\n", ",\n").replace("label,", "label"),
     "a row id": "id,task,worker,label\n" + "".join(f"{n},{','.join(row)}\n" for n, row in enumerate(ROWS)),
     "bare quotes": 'task,worker,label,size\n007,Zoë,café,5" disk\n007,bob,tea,\n8,Zoë,tea,3" disk\n',
+    "bare and proper quotes": 'task,worker,label,size\n007,Zoë,café,5" disk\n007,bob,tea,"a, b"\n8,Zoë,tea,\n',
+    "doubled returns": CLEAN.replace("tea", '"tea"').replace("\n", "\r\r\n"),
     "joined files": CLEAN.replace("8,", "task,worker,label\n8,"),
     "labels in lists": CLEAN.replace("tea", '"[""tea""]"'),
 }
@@ -50,8 +52,45 @@ def test_a_file_as_saved_reads_like_a_clean_one(save, content):
 @pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
 def test_a_file_too_large_to_hold_reads_the_same(save, content, monkeypatch):
     path = save(content)
-    monkeypatch.setattr(opening, "_HEAD_BYTES", path.stat().st_size // 4 * 4 - 4)
+    monkeypatch.setattr(files, "_HEAD_BYTES", path.stat().st_size // 4 * 4 - 4)
     assert cc.read(path).table.rows() == ROWS
+
+
+MANY_ROWS = "task,worker,label\n" + '1,x,"two\nlines"\n' * 100
+
+
+def test_a_late_row_may_be_typed_by_hand(save):
+    labels = cc.read(save(MANY_ROWS + '2,x,5" disk,\n'), exact_labels=True)
+    assert labels.table.row(1) == ("2", "x", '5" disk')
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("2,x,a,b\n", "line 202: more cells"),
+        ("2,x,a,b,c,d,e\n", "line 202: more cells"),
+        ('2,x,"a\n', "line 202: a quote opens and never closes"),
+        ('2,x,"a" b\n', "line 202: a quote is out of place"),
+        ("2,,a\n", "line 202: no worker id"),
+    ],
+)
+def test_a_late_fault_is_named_with_its_line(save, monkeypatch, is_large, row, message):
+    if is_large:
+        monkeypatch.setattr(files, "_HEAD_BYTES", 1_000)
+    with pytest.raises(cc.InputError, match=message):
+        cc.read(save(MANY_ROWS + row))
+
+
+def test_quotes_are_not_dropped_from_a_late_cell(save):
+    with pytest.raises(cc.InputError, match="line 202: a quote is out of place"):
+        cc.read(save(MANY_ROWS + '2,x,"a" or "b"\n'))
+
+
+def test_a_large_file_that_leaves_utf_8_late(save, monkeypatch):
+    monkeypatch.setattr(files, "_HEAD_BYTES", 1_000)
+    with pytest.raises(cc.InputError, match="--encoding"):
+        cc.read(save((MANY_ROWS + "2,x,café\n").encode("cp1252")))
 
 
 def test_flags_settle_what_the_content_cannot(save):

@@ -222,6 +222,8 @@ def test_a_guideline_in_python(tmp_path):
         ("c.csv", "class,explanation\nbad,Poor\n", {"bad": "Poor"}),
         ("c.csv", "Sentiment,Explanation\nbad,Poor\n", {"bad": "Poor"}),
         ("c.csv", "Class name,Notes\nbad,Poor\n", {"bad": "Poor"}),
+        ("c.csv", "sep=;\nclass;definition\nbad;Poor\n", {"bad": "Poor"}),
+        ("c.csv", "Our classes,\n\nclass,definition\nbad,Poor\n", {"bad": "Poor"}),
         ("c.csv", "id,name\n0,bad\n1,good\n", {"bad": "", "good": ""}),
         ("c.json", '[{"name": "bad", "description": "Poor"}, {"name": "good"}]', {"bad": "Poor", "good": ""}),
         ("c.json", '["card: lost", "card: late"]', {"card: lost": "", "card: late": ""}),

@@ -155,6 +155,7 @@ def test_a_first_row_that_may_be_a_task_needs_a_flag(command, content, tasks):
         ("a.json", '{"question": "Why?", "answers": ["So", "No"]}', "put [ and ] around it"),
         ("a.json", '{"columns": ["text"], "index": [0], "data": [["Hi"]]}', "a list by itself"),
         ("a.json", '{"texts": ["So so", "Fine"], "lang": "en"}', "'texts' for the tasks, and left out 'lang'"),
+        ("a.txt", 'id\ttext\nr1\t"Never again\n', "line 2: a quote opens and never closes"),
         ("a.csv", "Terrible,negative\nSo so,neutral\n", "If that row is a task, start again with --no-header"),
         ("a.csv", "order no,text\nA1,Hi\nB2,Ho\n", "start again with --task 'order no'"),
         ("a.csv", "question_id,model\n81,gpt\n81,llama\n", "name the column of ids with --task"),

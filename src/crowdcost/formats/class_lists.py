@@ -7,16 +7,15 @@ import re
 from collections import Counter
 from pathlib import Path
 
-import polars as pl
-
 from crowdcost.core.errors import InputError
 from crowdcost.formats.columns import plain
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.options import Options
-from crowdcost.formats.tables.delimited import delimited_table
-from crowdcost.formats.tables.opening import open_table
+from crowdcost.formats.tables.delimited import all_rows
+from crowdcost.formats.tables.files import TextFile
+from crowdcost.formats.tables.opening import open_source
 from crowdcost.formats.tables.records import are_objects, loosely_parsed, records_table
-from crowdcost.formats.tables.table import FrameTable, RawTable
+from crowdcost.formats.tables.table import RawTable
 
 _SURE_HEADERS = ("class", "classes", "classname", "label", "labels", "labelname", "categories", "tags")
 _HEADERS_OR_CLASSES = ("name", "category", "tag", "intent", "topic", "sentiment")
@@ -33,23 +32,22 @@ _EXAMPLE = "Write a class on each line, with any definition after a colon, as in
 
 def read_classes(path: Path) -> dict[str, str]:
     """Each class, in the file's order, with its definition or an empty text."""
-    table = open_table(path, Options(header=False), delimited=_text_table, records=_json_table)
-    rows = [[cell or "" for cell in row] for row in table.texts().rows()]
-    rows = [row for row in rows if "".join(row).strip()]
-    if table.has_header and rows:
-        rows.insert(0, list(table.columns))
+    opened = open_source(path, Options(header=False))
+    rows = [row for row in _rows(opened) if "".join(row).strip()]
     if any("".join(row[1:]).strip() for row in rows):
-        pairs = _from_columns([[cell.strip() for cell in row] for row in rows], table.name)
+        pairs = _from_columns(rows, opened.name)
     else:
-        pairs = _from_lines([row[0] for row in rows], table.name)
+        pairs = _from_lines([row[0] for row in rows], opened.name)
     if not pairs or not all(name for name, _ in pairs):
-        raise InputError(f"{table.name} {'has a definition with no class' if pairs else 'has no classes'}. {_EXAMPLE}")
+        raise InputError(f"{opened.name} {'has a definition with no class' if pairs else 'has no classes'}. {_EXAMPLE}")
     if twice := [name for name, count in Counter(name for name, _ in pairs).items() if count > 1]:
-        raise InputError(f"{table.name} lists {listed(twice)} more than once. {_EXAMPLE}")
+        raise InputError(f"{opened.name} lists {listed(twice)} more than once. {_EXAMPLE}")
     return dict(pairs)
 
 
 def _from_columns(rows: list[list[str]], file: str) -> list[tuple[str, str]]:
+    most_cells = max(map(len, rows))
+    rows = [[cell.strip() for cell in row] + [""] * (most_cells - len(row)) for row in _below_title(rows)]
     header, body = [plain(cell) for cell in rows[0]], rows[1:]
     name = next((header.index(word) for word in (*_SURE_HEADERS, *_HEADERS_OR_CLASSES) if word in header), None)
     definition = next((at for at, word in enumerate(header) if word.removesuffix("s") in _DEFINITION_HEADERS), None)
@@ -71,6 +69,15 @@ def _from_columns(rows: list[list[str]], file: str) -> list[tuple[str, str]]:
             'holds a comma, as in: bad,"Regrets it, or warns others."'
         )
     return [(row[name], "" if definition is None else row[definition]) for row in body]
+
+
+def _below_title(rows: list[list[str]]) -> list[list[str]]:
+    """Rows of one cell are a title, if they stand above a header that names both columns."""
+    for place, row in enumerate(rows):
+        names = {plain(cell).removesuffix("s") for cell in row if cell.strip()}
+        if len(names) > 1:
+            return rows[place:] if names.intersection(_DEFINITION_HEADERS) else rows
+    return rows
 
 
 def _from_lines(lines: list[str], file: str) -> list[tuple[str, str]]:
@@ -122,20 +129,25 @@ def _is_class_by_itself(line: str, above: str) -> bool:
     return above.endswith(_ENDS_SENTENCE) and len(line.split()) <= _MOST_WORDS and not line.endswith(_ENDS_SENTENCE)
 
 
-def _text_table(source: Path | bytes, name: str, options: Options) -> RawTable:
-    """Outside a CSV file, a comma is part of its line, unless that line is the only one."""
-    text = (source if isinstance(source, bytes) else source.read_bytes()).decode("utf-8-sig")
-    rows = [[line] for line in text.splitlines() if line.strip()]
-    if name.lower().endswith((".csv", ".tsv")) or (len(rows) == 1 and ":" not in text):
-        # Every row counts, also one that a table's reader would leave out as a title.
-        rows = [cells for _, cells in delimited_table(source, name, options).text.records()]
-    return _table_of(rows, name)
+def _rows(opened: RawTable | TextFile) -> list[list[str]]:
+    """Every row, with any header."""
+    if isinstance(opened, RawTable):
+        rows = [[cell or "" for cell in row] for row in opened.texts().rows()]
+        return [list(opened.columns), *rows] if opened.has_header else rows
+    text = opened.whole()
+    if opened.is_json:
+        return _json_rows(text, opened.name)
+    # Outside a CSV file, a comma is part of its line, unless that line is the only one.
+    lines = [line for line in text.splitlines() if line.strip()]
+    if opened.is_named_csv or (len(lines) == 1 and ":" not in text):
+        return all_rows(opened)
+    return [[line] for line in lines]
 
 
-def _json_table(text: str, name: str, options: Options) -> RawTable:
+def _json_rows(text: str, name: str) -> list[list[str]]:
     values = loosely_parsed(text)
     if are_objects(values):
-        return records_table(text, name)
+        return _rows(records_table(text, name))
     if isinstance(values, dict) and all(isinstance(value, str | None) for value in values.values()):
         rows = [[str(key), value or ""] for key, value in values.items()]
     elif isinstance(values, list) and all(isinstance(value, str | int | float) for value in values):
@@ -144,11 +156,4 @@ def _json_table(text: str, name: str, options: Options) -> RawTable:
         raise InputError(
             f'{name} must be a list of the classes, as in ["bad", "good"], or an object with each one\'s definition.'
         )
-    return _table_of([["class", "definition"], *rows], name)
-
-
-def _table_of(rows: list[list[str]], name: str) -> RawTable:
-    width = max([1, *map(len, rows)])
-    schema = {str(place): pl.String for place in range(width)}
-    data = pl.DataFrame([row + [""] * (width - len(row)) for row in rows], schema=schema, orient="row")
-    return FrameTable(name=name, kind="lines", columns=data.columns, has_header=False, data=data)
+    return [["class", "definition"], *rows]

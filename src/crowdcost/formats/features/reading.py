@@ -25,7 +25,7 @@ from crowdcost.formats.features.libsvm import read_libsvm
 from crowdcost.formats.options import DEFAULTS, Options
 from crowdcost.formats.tables.frames import is_frame
 from crowdcost.formats.tables.opening import Readable, open_table
-from crowdcost.formats.tables.table import RawTable
+from crowdcost.formats.tables.table import RawTable, filled_rows, header_rows
 from crowdcost.formats.task_lists import read_answered
 
 _LIBSVM_LINE = re.compile(rb"^[+-]?[\d.]+[ \t]+(?:qid:\d+[ \t]+)?\d+:[+-]?[\d.eE+-]+(?:\s|$)", re.MULTILINE)
@@ -177,10 +177,10 @@ def _from_table(
     """The features, and `truth` and `ids` with a column in place of its name."""
     table, notices = _opened(source, header)
     frame = table.frame() if table.columns else pl.DataFrame()
-    filled = np.arange(len(frame)) if table.typed else _filled_rows(frame)
+    filled = np.arange(len(frame)) if table.typed else np.flatnonzero(filled_rows(frame))
     if not len(filled):
         raise InputError(f"{table.name} has no rows of features.")
-    if len(headers := filled[_is_header(frame[filled])] if not table.typed else ()):
+    if len(headers := filled[header_rows(frame[filled])] if not table.typed else ()):
         notices.append(f"Left out {counted(len(headers), 'row')} of the features repeating the header.")
         filled = np.setdiff1d(filled, headers)
     frame = frame[filled]
@@ -254,30 +254,11 @@ def _opened(source: Readable, header: bool | None) -> tuple[RawTable, list[str]]
 def _named_like_values(table: RawTable) -> int:
     """How many columns of text hold their own name, in rows that do not repeat the whole header."""
     head = table.texts_at(np.arange(10_000), table.columns)
-    head = head.filter(~_is_header(head))
+    head = head.filter(~header_rows(head))
     names = [name.partition(REPEAT_MARK)[0].lower() for name in head.columns]
     return sum(
         name[0] not in "0123456789.+-" and name in plain_text(cells) for name, cells in zip(names, head, strict=True)
     )
-
-
-def _filled_rows(frame: pl.DataFrame) -> np.ndarray:
-    filled = np.zeros(len(frame), bool)
-    for column in frame:
-        filled |= (tidy(column) if column.dtype == pl.String else column).is_not_null().to_numpy()
-        if filled.all():
-            break
-    return np.flatnonzero(filled)
-
-
-def _is_header(frame: pl.DataFrame) -> np.ndarray:
-    """The rows at which files were joined end to end. Columns named 0, 1, 2 could be a row of values."""
-    same = np.full(len(frame), any(name[:1].isalpha() for name in frame.columns))
-    for column in frame:
-        if not same.any() or column.dtype != pl.String:
-            return np.zeros_like(same)
-        same &= (tidy(column).str.to_lowercase() == column.name.lower()).fill_null(True).to_numpy()
-    return same
 
 
 def _pandas_columns(source: Any, table: RawTable, columns: list[str]) -> Any:

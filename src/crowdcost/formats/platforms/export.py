@@ -16,7 +16,7 @@ from crowdcost.formats.columns import plain
 from crowdcost.formats.faults import DEEPEST_JSON, listed, shown
 from crowdcost.formats.tables import fields as composed
 from crowdcost.formats.tables.records import RecordsTable, as_objects, parsed, texts
-from crowdcost.formats.tables.table import RawTable
+from crowdcost.formats.tables.table import RawTable, filled_rows, header_rows
 
 _MOST_QUESTIONS = 1_000
 
@@ -46,14 +46,10 @@ class Sheet:
     def __init__(self, table: RawTable, file: str = "") -> None:
         self.table, self.file = table, file or Path(table.name).stem
         cells = table.texts()
-        empty, header = np.ones(len(cells), np.bool_), np.ones(len(cells), np.bool_)
-        for column in cells:
-            text = column.str.strip_chars().fill_null("")
-            empty &= (text == "").to_numpy()
-            header &= ((text == "") | (text == column.name)).to_numpy()
-        self.left_out = {"empty": int(empty.sum()), "repeating the header": int((header & ~empty).sum())}
-        self.rows = np.flatnonzero(~header)
-        self.columns = {column.name: column for column in cells.filter(~header)}
+        is_filled, is_header = filled_rows(cells), header_rows(cells)
+        self.left_out = {"empty": int((~is_filled).sum()), "repeating the header": int(is_header.sum())}
+        self.rows = np.flatnonzero(is_filled & ~is_header)
+        self.columns = {column.name: column for column in cells.filter(is_filled & ~is_header)}
         self._by_key = {key(name): column for name, column in reversed(self.columns.items())}
 
     def __len__(self) -> int:

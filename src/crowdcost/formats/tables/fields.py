@@ -14,7 +14,7 @@ from crowdcost.core.errors import InputError
 from crowdcost.formats.cleaning.rules import tidy
 from crowdcost.formats.columns import named
 from crowdcost.formats.faults import listed
-from crowdcost.formats.tables.table import RawTable, spelled_out
+from crowdcost.formats.tables.table import RawTable, filled_rows, spelled_out
 
 FILE = ":file"
 JOINER = ":"  # Between the values of several columns that make one id.
@@ -107,8 +107,7 @@ class _WithFields(RawTable):
 
 
 def _where_filled(text: str, frame: pl.DataFrame) -> pl.Series:
-    filled = (pl.lit(tidy(column) if column.dtype == pl.String else column).is_not_null() for column in frame)
-    return pl.select(pl.when(pl.any_horizontal(filled)).then(pl.lit(text))).to_series()
+    return pl.select(pl.when(pl.Series(filled_rows(frame))).then(pl.lit(text))).to_series()
 
 
 def _inside(column: str, steps: Sequence[str], frame: pl.DataFrame) -> pl.Series:

@@ -1,5 +1,6 @@
 """Frames from polars, pandas and any library that exports Arrow data."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -17,8 +18,8 @@ def is_frame(source: object) -> bool:
 
 def frame_table(source: Any, name: str) -> FrameTable:
     index = None
-    if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        data = source if isinstance(source, pl.DataFrame) else source.collect()
+    if isinstance(source, pl.LazyFrame):
+        data = source.collect()
     elif hasattr(source, "iloc"):
         data, index = _from_pandas(source), partial(_index, source.index)
     else:
@@ -28,11 +29,16 @@ def frame_table(source: Any, name: str) -> FrameTable:
 
 
 def _from_pandas(source: Any) -> pl.DataFrame:
-    """`polars.from_pandas` would need pyarrow, and would lose an index of task ids."""
+    """The named levels of the index come first, as columns.
+
+    `polars.from_pandas`, which narwhals also calls, will not do. It needs pyarrow, fails on a column that mixes
+    numbers with words, as one from Excel often does, and turns UUIDs into raw bytes.
+    """
     levels = [level for level in source.index.names if level is not None]
-    if source.ndim != 2 and not levels:
-        raise InputError("Expected a pandas frame, or a series whose index is named `task`.")
-    source = source if source.ndim == 2 else source.to_frame("label" if source.name is None else source.name)
+    if source.ndim == 1:
+        if not levels:
+            raise InputError("Expected a pandas frame, or a series whose index is named `task`.")
+        source = source.to_frame("label" if source.name is None else source.name)
     columns = [source.index.get_level_values(level) for level in levels if level not in source.columns]
     columns += [column for _, column in source.items()]
     names = distinct_names([str(column.name) for column in columns])
@@ -50,15 +56,19 @@ def _series(column: Any) -> pl.Series:
         codes, distinct = column.factorize()
     except TypeError:  # Lists and dicts have no hash.
         return pl.Series(column.tolist(), dtype=pl.Object)
-    values = [value.item() if hasattr(value, "item") else value for value in distinct.tolist()]
-    types = {type(value) for value in values}
-    try:
-        series = pl.Series(values if len(types) == 1 or types == {int, float} else map(str, values), strict=False)
-    except (TypeError, OverflowError):
-        series = pl.Series(dtype=pl.Object)
-    if series.dtype == pl.Object or series.null_count() or not values:
-        series = pl.Series([str(value) for value in values], dtype=pl.String)
-    if column.dtype.name == "category" and series.dtype == pl.String:
-        series = series.cast(pl.Categorical)
+    values = _typed_or_text([value.item() if hasattr(value, "item") else value for value in distinct.tolist()])
+    if column.dtype.name == "category" and values.dtype == pl.String:
+        values = values.cast(pl.Categorical)
     # A missing value has the code -1, and so takes the null at the end.
-    return pl.concat([series, series.clear(1)]).gather(codes)
+    return pl.concat([values, values.clear(1)]).gather(codes)
+
+
+def _typed_or_text(values: list[object]) -> pl.Series:
+    """Values keep their type if they share one that polars has."""
+    types = set(map(type, values))
+    if len(types) == 1 or types == {int, float}:
+        with suppress(TypeError, OverflowError):
+            typed = pl.Series(values, strict=False)
+            if typed.dtype != pl.Object and not typed.has_nulls():
+                return typed
+    return pl.Series([str(value) for value in values], dtype=pl.String)

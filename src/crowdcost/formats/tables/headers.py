@@ -28,8 +28,7 @@ def find_heading(head: Sequence[Sequence[str]], name: str, options: Options) -> 
     if not any(filled):
         return Heading(columns=[], has_header=True, notices=[]), len(head)
     width = max(map(len, head))
-    if width > MOST_COLUMNS:
-        raise InputError(f"{name} has {width:,} columns, and the limit is {MOST_COLUMNS:,}.")
+    check_width(width, name)
     # Two rows may well be headers, as in files that were joined.
     scores = [known_names(row, options) for row in _rare_cells(head, most=2)]
     start, best = _first_full_row(head, filled), scores.index(max(scores))
@@ -49,6 +48,11 @@ def find_heading(head: Sequence[Sequence[str]], name: str, options: Options) -> 
         notices.append(f"Left out {counted(more, 'more row')} of the header in {name}.")
         start += more
     return Heading(columns=distinct_names(cells), has_header=has_header, notices=notices), start + has_header
+
+
+def check_width(width: int, name: str) -> None:
+    if width > MOST_COLUMNS:
+        raise InputError(f"{name} has {width:,} columns, and the limit is {MOST_COLUMNS:,}.")
 
 
 def _more_header_rows(rows: Sequence[Sequence[str]]) -> int:

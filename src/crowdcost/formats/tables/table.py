@@ -10,7 +10,8 @@ import polars as pl
 
 from crowdcost.core.errors import InputError
 from crowdcost.core.kernels import in_threads
-from crowdcost.formats.cleaning.rules import as_text
+from crowdcost.core.labels import Flags
+from crowdcost.formats.cleaning.rules import as_text, tidy
 from crowdcost.formats.coding import Coded, Coder
 from crowdcost.formats.faults import at
 from crowdcost.formats.rows import Place, RowNumbers
@@ -94,6 +95,25 @@ class RawTable(ABC):
 
     def column(self, name: str) -> pl.Series:
         return self.frame([name])[name]
+
+
+def filled_rows(frame: pl.DataFrame) -> Flags:
+    """Whether each row has a cell that is not blank."""
+    filled = np.zeros(len(frame), np.bool_)
+    for column in frame:
+        if column.count() and not filled.all():
+            filled |= (tidy(column) if column.dtype == pl.String else column).is_not_null().to_numpy()
+    return filled
+
+
+def header_rows(frame: pl.DataFrame) -> Flags:
+    """Whether each row repeats the header, as where files were joined. Columns named 0, 1, 2 could be values."""
+    same = np.full(len(frame), any(name[:1].isalpha() for name in frame.columns))
+    for column in frame:
+        if not same.any() or column.dtype != pl.String:
+            return np.zeros_like(same)
+        same &= (tidy(column).str.to_lowercase() == column.name.lower()).fill_null(True).to_numpy()
+    return same & filled_rows(frame)
 
 
 def _as_json(cell: object) -> str | None:

@@ -17,10 +17,10 @@ from crowdcost.formats.output.writing import write_table
 from crowdcost.formats.platforms.label_studio import TASK_KEY
 from crowdcost.formats.tables.opening import Readable, open_table
 from crowdcost.formats.tables.records import RecordsTable, records_table
-from crowdcost.formats.tables.table import FrameTable, RawTable
+from crowdcost.formats.tables.table import FrameTable, RawTable, filled_rows
 from crowdcost.formats.task_files.clues import are_codes, filled, is_content_name, may_name_content
 from crowdcost.formats.task_files.first_row import are_list_of_ids, check_header, starts_with_name
-from crowdcost.formats.task_files.parsing import LINES, TEXT, table_or_lines, task_records
+from crowdcost.formats.task_files.parsing import LINES, TEXT, open_tasks
 from crowdcost.formats.task_lists import TASK_LIST, are_bare_ids, read_tasks, tasks_in, unwrapped
 
 _MAY_LACK_HEADER = ("CSV", "TSV", "Excel", LINES)
@@ -53,8 +53,7 @@ def read_job_tasks(
     """
     if are_bare_ids(source):
         return JobTasks(read_tasks(source))
-    table = open_table(source, options, TASK_LIST, delimited=table_or_lines, records=task_records)
-    table = unwrapped(table)
+    table = unwrapped(open_tasks(source, options))
     if options.task or not table.columns or named(table.columns, TASK_KEY) or _is_plainly_keyed(table):
         return JobTasks(tasks_in(table, options, whole=True), notices=tuple(table.notices))
 
@@ -185,9 +184,8 @@ def _numbered(table: RawTable) -> JobTasks:
         numbered = records_table(json.dumps(records), table.name)
     else:
         frame = table.frame()
-        has_value = pl.DataFrame([(tidy(own) if own.dtype == pl.String else own).is_not_null() for own in frame])
-        frame = frame.insert_column(0, pl.int_range(1, len(frame) + 1, eager=True).alias("task"))
-        frame = frame.filter(has_value.select(pl.any_horizontal(pl.all())).to_series())
+        is_filled = filled_rows(frame)
+        frame = frame.insert_column(0, pl.int_range(1, len(frame) + 1, eager=True).alias("task")).filter(is_filled)
         numbered = FrameTable(name=table.name, kind=table.kind, columns=frame.columns, typed=table.typed, data=frame)
     return JobTasks(tasks_in(numbered, DEFAULTS), numbered, notices=tuple(table.notices))
 

@@ -1,12 +1,8 @@
 """Text files of tasks that are no plain table: a text on each line, and JSON that is no list of objects."""
 
-import csv
-import io
 import json
 import re
 from contextlib import suppress
-from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -16,12 +12,13 @@ from crowdcost.formats.chats import is_chat
 from crowdcost.formats.columns import JSON_KEY, could_be, known_names, plain
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.options import Options
-from crowdcost.formats.output.spreadsheets import restored
-from crowdcost.formats.tables.delimited import SEPARATOR_LINE, DelimitedTable, delimited_table
-from crowdcost.formats.tables.headers import HEAD_ROWS
+from crowdcost.formats.tables.delimited import DelimitedTable, delimited_table, single_column
+from crowdcost.formats.tables.files import TextFile
+from crowdcost.formats.tables.opening import Readable, open_source
 from crowdcost.formats.tables.records import RecordsTable, are_objects, parsed, records_table, texts
 from crowdcost.formats.tables.table import FrameTable, RawTable
 from crowdcost.formats.task_files.clues import are_codes, could_be_name, is_content_name, is_usual_name, mostly
+from crowdcost.formats.task_lists import TASK_LIST
 
 TEXT = "text"  # The name of a lone column that has none.
 LINES = "lines"  # The kind of table that a file with a text on each line is.
@@ -29,28 +26,37 @@ _LIST_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
 _ABOUT_A_SET = {"name", "title", "description", "summary", "note", "notes", "comment", "url", "link", "timestamp"}
 
 
-def table_or_lines(source: Path | bytes, name: str, options: Options) -> RawTable:
-    """A file of one column comes with no header, and with the commas in its texts. `source` holds UTF-8."""
-    if options.separator or options.task:
-        return delimited_table(source, name, options)
-    is_csv = name.lower().endswith((".csv", ".tsv"))
+def open_tasks(source: Readable, options: Options) -> RawTable:
+    """`open_table`, for a file that may also be lines of text or a JSON list of texts."""
+    opened = open_source(source, options, TASK_LIST)
+    if isinstance(opened, RawTable):
+        return opened
+    table = _json_table(opened.whole(), opened.name, options) if opened.is_json else _table_or_lines(opened, options)
+    table.notices = [*opened.notices, *table.notices]
+    return table
+
+
+def _table_or_lines(file: TextFile, options: Options) -> RawTable:
+    """A file of one column comes with no header, and with the commas in its texts."""
     try:
-        table = delimited_table(source, name, options)
+        table = delimited_table(file, options)
     except InputError:
-        if is_csv:
+        # In lines of prose, a quote need not close.
+        if options.separator or options.task or file.is_named_csv or _starts_with_header(file.head):
             raise
     else:
-        if _is_table(table, is_csv):
+        if options.separator or options.task or _is_table(table, file.is_named_csv):
             return table
-    text = (source if isinstance(source, bytes) else source.read_bytes()).decode("utf-8-sig")
-    if stated := SEPARATOR_LINE.match(text):
-        text = text[stated.end() :]
-    cells = _lone_cells(text, name) if is_csv else pl.Series(re.split(r"\r\n|\r|\n", text))
-    data = cells.to_frame(TEXT)
-    unit = "row" if is_csv else "line"
-    return FrameTable(
-        name=name, kind="CSV" if is_csv else LINES, columns=[TEXT], has_header=False, data=data, unit=unit
-    )
+    if file.is_named_csv:
+        kind, unit, cells = "CSV", "row", single_column(file)
+    else:
+        kind, unit, cells = LINES, "line", pl.Series(re.split(r"\r\n|\r|\n", file.whole()))
+    return FrameTable(name=file.name, kind=kind, columns=[TEXT], has_header=False, data=cells.to_frame(TEXT), unit=unit)
+
+
+def _starts_with_header(text: str) -> bool:
+    names = re.split(r"[,;\t|]", text.lstrip().partition("\n")[0].strip())
+    return len(names) > 1 and all(map(could_be_name, names)) and any(map(is_usual_name, names))
 
 
 def _is_table(table: DelimitedTable, is_csv: bool) -> bool:
@@ -60,32 +66,20 @@ def _is_table(table: DelimitedTable, is_csv: bool) -> bool:
     names_ids = any(could_be(name, "task") and not is_content_name(name) for name in names)
     if len(table.columns) < 2:
         return names_ids
-    head = [cells for _, cells in islice(table.text.records(), HEAD_ROWS)]
-    rows = [cells for cells in head if "".join(cells).strip()]
+    rows = [cells for cells in table.head if "".join(cells).strip()]
 
-    def is_parted(cells: list[str]) -> bool:
+    def is_split(cells: list[str]) -> bool:
         """In a sentence, a space follows each comma. In a table, it seldom does."""
-        return len(cells) > 1 and not cells[1].startswith(" ") and not table.text.spaced
+        return len(cells) > 1 and not cells[1].startswith(" ") and not table.dialect.is_spaced
 
     if names_ids or (all(map(could_be_name, names)) and any(map(is_content_name, names))):
         is_even = mostly(pl.Series([len(cells) == len(table.columns) for cells in rows]))
-        return is_even or is_parted(head[table.skip - 1])
+        return is_even or is_split(table.head[table.skip - 1])
     may_be_table = is_csv or table.kind == "TSV" or any(map(is_usual_name, names))
-    return may_be_table and mostly(pl.Series([is_parted(cells) for cells in rows]))
+    return may_be_table and mostly(pl.Series([is_split(cells) for cells in rows]))
 
 
-def _lone_cells(text: str, name: str) -> pl.Series:
-    """A text that was typed without quotes falls into several cells at its commas, so those are joined again."""
-    rows = csv.reader(io.StringIO(text, newline=""), strict=True)
-    try:
-        return restored(pl.Series([",".join(row) if any(row) else "" for row in rows], dtype=pl.String))
-    except csv.Error:
-        raise InputError(
-            f"{name}, line {rows.line_num}: a quote is out of place. If each line is a text, save it as .txt."
-        ) from None
-
-
-def task_records(text: str, name: str, options: Options) -> RecordsTable:
+def _json_table(text: str, name: str, options: Options) -> RecordsTable:
     """Also a list of texts or of chats, and one object that holds the tasks or is the only one."""
     values: Any = None
     notices: list[str] = []
