@@ -399,7 +399,7 @@ def test_grades_are_not_taken_for_counts(save):
         ("time", "1 min", "2 min", False),
         ("time", "0:00:03", "0:00:45", False),
         ("time", "00:45", "01:12", False),
-        ("time", "09:30", "14:05", True),
+        ("time", "09:30", "14:05", False),
         ("timestamp", "12.5", "80", False),
         ("timestamp", "45293.5", "45294.1", True),
         ("date", "20240328", "20240402", True),
@@ -417,9 +417,12 @@ def test_only_plain_times_settle_a_repeat(save, column, earlier, later, counts):
     assert repr(column) in labels.notices[0]
 
 
-def test_minutes_are_told_from_hours_by_the_rest_of_the_column(save):
-    labels = cc.read(save("task,worker,label,time\n1,x,old,12:45\n1,x,new,05:10\n2,x,other,0:40\n"))
+def test_a_time_of_day_counts_only_if_its_column_is_named(save):
+    path = save("task,worker,label,time\n1,x,new,1:00 pm\n1,x,old,9:05 am\n2,x,other,\n")
+    labels = cc.read(path)
     assert labels.table["label"].to_list() == ["other"]
+    assert "--time" in labels.notices[0]
+    assert cc.read(path, time="time").table["label"].to_list() == ["new", "other"]
 
 
 def test_a_date_and_a_time_can_be_two_columns(save):

@@ -71,7 +71,6 @@ FILES = [
     ("a.txt", "id\ttext\nr1\tSo, so\n", {"r1": {"text": "So, so"}}),
     ("a.txt", "No\nID, please\nFine\n", numbered("text", "No", "ID, please", "Fine")),
     ("a.csv", ",text\n0,So so\n", {"1": {"column 1": "0", "text": "So so"}}),
-    ("a.csv", "Meinung\n" + "Geht so.\n" * 10, numbered("Meinung", *["Geht so."] * 10)),
     ("a.txt", "a7\nb8\n", ids("a7", "b8")),
     ("a.csv", "alpha\nbeta\n", ids("alpha", "beta")),
     ("a.csv", "sku\nA1\nB2\n", ids("A1", "B2")),
@@ -81,7 +80,6 @@ FILES = [
     ("a.csv", "text\n很好\n不好\n很好\n", numbered("text", "很好", "不好", "很好")),
     ("a.csv", 'review\nSo, so\n"Two\nlines, too"\nNo, no\n', numbered("review", "So, so", "Two\nlines, too", "No, no")),
     ("a.csv", "Customer feedback\nIt broke.\nIt works.\n", numbered("Customer feedback", "It broke.", "It works.")),
-    ("a.csv", "meinung\nGeht so.\nSehr gut.\n", numbered("meinung", "Geht so.", "Sehr gut.")),
     ("a.csv", "Meinung;Sterne\nGeht so;3\n", {"1": {"Meinung": "Geht so", "Sterne": "3"}}),
     ("a.csv", "question\nWhy?\nWhy?\n", numbered("question", "Why?", "Why?")),
     ("a.csv", "id,question\n7,Why?\n9,Why?\n", {"7": {"question": "Why?"}, "9": {"question": "Why?"}}),
@@ -120,6 +118,7 @@ IN_DOUBT = [
     ("Good question\nIt broke.\n", numbered("text", "Good question", "It broke.")),
     ("Great\nWell, it works.\nNo, it broke.\n", numbered("text", "Great", "Well, it works.", "No, it broke.")),
     ("很好\n不好\n", numbered("text", "很好", "不好")),
+    ("meinung\nGeht so.\nSehr gut.\n", numbered("text", "meinung", "Geht so.", "Sehr gut.")),
     ("r1,Fine\nr2,Poor\n", headerless(("r1", "Fine"), ("r2", "Poor"))),
 ]
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,6 +15,7 @@ from crowdcost.formats.cleaning.rules import as_text, tidy
 from crowdcost.formats.columns import REPEAT_MARK, plain
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.options import DEFAULTS
+from crowdcost.formats.rows import refuse_rows
 from crowdcost.formats.tables.frames import is_frame
 from crowdcost.formats.tables.opening import open_table
 from crowdcost.formats.tables.table import RawTable
@@ -74,14 +76,9 @@ def _from_table(table: RawTable) -> list[Cost]:
     rows = rows.filter(pl.any_horizontal(pl.col("true", "given", "cost").is_not_null()))
     rows = rows.with_columns(amount=amounts_in(rows["cost"]))
 
-    def refuse(is_bad: pl.Expr, why: str) -> None:
-        if len(bad := rows.filter(is_bad)):
-            cells = {name: shown(cell or "") for name, cell in bad.row(0, named=True).items()}
-            raise InputError(f"{table.place(bad['row'].to_numpy())}: {why.format(**cells)}")
-
+    refuse = partial(refuse_rows, rows, table.place)
     refuse(pl.col("true").is_null() | pl.col("given").is_null(), "a cost needs a true class and a given one.")
-    is_read = (pl.col("amount").is_finite() & (pl.col("amount") >= 0)).fill_null(False)
-    refuse(~is_read, "{cost} is not a cost. Write a plain number of 0 or more, such as 20.")
+    refuse(pl.col("amount").is_null(), "{cost} is not a cost. Write a plain number of 0 or more, such as 20.")
     refuse(pl.col("amount").n_unique().over("true", "given") > 1, "{true} given as {given} has several costs.")
     if rows.is_empty():
         raise InputError(f"{table.name} has no costs.")

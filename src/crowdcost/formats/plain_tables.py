@@ -20,7 +20,8 @@ from crowdcost.formats.rows import KINDS, Rows
 from crowdcost.formats.tables.fields import FILE, with_fields
 from crowdcost.formats.tables.table import FrameTable, RawTable
 
-_LOOKED_AT = np.arange(1_000)
+_SAMPLE_ROWS = np.arange(1_000)
+_MOSTLY_DISTINCT = 0.7  # Values per cell. It leaves room for a form that some sent twice.
 _FILE_ADVICE = f" If the file is one worker's, name all workers' files together, or pass --worker {FILE}."
 
 
@@ -35,50 +36,56 @@ def read_plain(table: RawTable, options: Options, file: str, *, is_alone: bool) 
     rows = _read_flat(nested.table, nested.options, file, is_alone)
     if isinstance(rows, Export):
         return rows
-    outer = with_fields(table, nested.options.task)
-    task = [named(outer.columns, nested.options.task)] if nested.options.task else candidates(outer.columns, "task")
-    has_tasks = len(task) == 1 and task[0] in nested.table.columns and task[0] != nested.options.worker
     rows.left_out.update(nested.left_out)
-    return replace(rows, other_tasks=as_text(outer.column(task[0])) if has_tasks and task[0] else None)
+    # A record whose list is empty has no row, and is a task all the same.
+    outer = with_fields(table, nested.options.task)
+    found = [named(outer.columns, nested.options.task)] if nested.options.task else candidates(outer.columns, "task")
+    task = found[0] if len(found) == 1 else None
+    if task is None or task not in nested.table.columns or task == nested.options.worker:
+        return replace(rows, other_tasks=None)
+    return replace(rows, other_tasks=as_text(outer.column(task)))
 
 
 def _read_flat(table: RawTable, options: Options, file: str, is_alone: bool) -> Rows | Export:
     is_several = options.label is not None and is_pattern(options.label) and options.label not in table.columns
-    if is_several and (worker := _row_per_worker(table, options)):
+    if is_several and (worker := _respondent_column(table, options)):
         return read_wide(table, replace(options, worker=worker))
+
     taken = [named(table.columns, part) for name in (options.task, options.label) if name for part in name.split(",")]
     has_worker = options.worker or candidates([name for name in table.columns if name not in taken], "worker")
     has_label = options.label or candidates(table.columns, "label")
-    is_doubtful = not has_label or (not has_worker and (is_several or not options.label))
-    advice = _as_wide(table, replace(options, worker=None)) if is_doubtful else ""
+    may_be_wide = not has_label or (not has_worker and (is_several or not options.label))
+    advice = _wide_advice(table, replace(options, worker=None)) if may_be_wide else ""
     if has_label and not has_worker and not table.typed:
         # Known answers that were named among the labels must not become a worker.
-        if is_alone or advice or any(could_be(word, kind) for word in re.split(r"[\W_]", file) for kind in KINDS):
+        is_named_as_known = any(could_be(word, kind) for word in re.split(r"[\W_]", file) for kind in KINDS)
+        if is_alone or advice or is_named_as_known:
             advice += _FILE_ADVICE
         else:
             options = replace(options, worker=FILE)
             table.notices = [*table.notices, f"{table.name} names no worker, so its worker is {shown(file)}."]
+
     names = [getattr(options, role) for role in ("task", "worker", "time", *KINDS)]
     table = with_fields(table, *names, None if is_several else options.label, file=file)
     return _several_questions(table, options, advice) if is_several else read_long(table, options, advice)
 
 
-def _row_per_worker(table: RawTable, options: Options) -> str | None:
+def _respondent_column(table: RawTable, options: Options) -> str | None:
     """The column of workers, if the table is a form's export. Its `id` then numbers the people who filled it in."""
     workers = [named(table.columns, options.worker)] if options.worker else candidates(table.columns, "worker")
     if options.task or len(workers) != 1 or workers[0] is None:
         return None
-    tasks = candidates([name for name in table.columns if name != workers[0]], "task")
-    head = table.texts_at(_LOOKED_AT, [workers[0], *tasks])
-    is_numbered = all(plain(task) == "id" and head[task].is_unique().all() for task in tasks) and len(head) > bool(
-        tasks
-    )
-    return workers[0] if is_numbered and head[:, 0].n_unique() > 0.7 * len(head) else None
+    worker = workers[0]
+    tasks = candidates([name for name in table.columns if name != worker], "task")
+    head = table.texts_at(_SAMPLE_ROWS, [worker, *tasks])
+    if not all(plain(task) == "id" and len(head) > 1 and head[task].is_unique().all() for task in tasks):
+        return None
+    return worker if head[worker].n_unique() > _MOSTLY_DISTINCT * len(head) else None
 
 
-def _as_wide(table: RawTable, options: Options) -> str:
+def _wide_advice(table: RawTable, options: Options) -> str:
     """Advice that rests on what the wide reader makes of the first rows."""
-    head = table.texts_at(_LOOKED_AT, table.columns)
+    head = table.texts_at(_SAMPLE_ROWS, table.columns)
     try:
         rows = read_wide(FrameTable(name="The table", kind=table.kind, columns=head.columns, data=head), options)
     except NotWideError as fault:
@@ -87,14 +94,10 @@ def _as_wide(table: RawTable, options: Options) -> str:
         return ""
     workers = [name for name in rows.worker.values if not could_be(name, "label") and not could_be(name, "confidence")]
     has_objects = any(head[name].str.starts_with("{").all() for name in workers if name in head.columns)
-    is_wide = (
-        len(workers) > 1 and not has_objects and len(np.unique(rows.label.codes)) <= max(2, 0.7 * len(rows.label.codes))
-    )
-    return (
-        f" If {shown(workers[0])} and {shown(workers[1])} are workers, with a row per task, pass --wide."
-        if is_wide
-        else ""
-    )
+    is_free_text = len(np.unique(rows.label.codes)) > max(2, _MOSTLY_DISTINCT * len(rows.label.codes))
+    if len(workers) < 2 or has_objects or is_free_text:
+        return ""
+    return f" If {shown(workers[0])} and {shown(workers[1])} are workers, with a row per task, pass --wide."
 
 
 def _several_questions(table: RawTable, options: Options, advice: str) -> Export:

@@ -1,6 +1,7 @@
 """What each worker's label costs: a mapping, or a table of worker and price with an optional source."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,7 @@ from crowdcost.formats.cleaning.rules import as_text, tidy
 from crowdcost.formats.columns import candidates
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.options import DEFAULTS
-from crowdcost.formats.rows import Place
+from crowdcost.formats.rows import Place, refuse_rows
 from crowdcost.formats.tables.opening import Readable, open_table
 from crowdcost.formats.tables.table import RawTable
 
@@ -88,23 +89,18 @@ def _rows(texts: pl.DataFrame) -> pl.DataFrame:
 
 def _from_rows(rows: pl.DataFrame, place: Place, *, are_labels: bool) -> tuple[dict[str, float], dict[str, str]]:
     """The price of each source, and the source of each worker. A table of labels gives each source's mean."""
-
-    def refuse(is_bad: pl.Expr, column: str, why: str) -> None:
-        if len(bad := rows.filter(is_bad)):
-            raise InputError(f"{place(bad['row'].to_numpy())}: {why.format(shown(bad[column][0]))}")
-
-    refuse(pl.col("source").is_null(), "price", "the price {} has no worker.")
-    is_read = (pl.col("amount").is_finite() & (pl.col("amount") >= 0)).fill_null(False)
-    is_unread = pl.col("price").is_not_null() & ~is_read
-    refuse(is_unread, "price", "{} is not a price. Write a plain number of 0 or more for one label, such as 0.002.")
-    refuse(pl.col("price").is_null().all().over("source"), "source", "{} has no price.")
-    is_torn = pl.col("worker").is_not_null() & (pl.col("source").n_unique().over("worker") > 1)
-    refuse(is_torn, "worker", "{} is in several sources. A source column must say who sells each worker's labels.")
+    refuse = partial(refuse_rows, rows, place)
+    refuse(pl.col("source").is_null(), "the price {price} has no worker.")
+    is_unread = pl.col("price").is_not_null() & pl.col("amount").is_null()
+    refuse(is_unread, "{price} is not a price. Write a plain number of 0 or more for one label, such as 0.002.")
+    refuse(pl.col("price").is_null().all().over("source"), "{source} has no price.")
+    has_two_sources = pl.col("worker").is_not_null() & (pl.col("source").n_unique().over("worker") > 1)
+    refuse(has_two_sources, "{worker} is in several sources. A source column must say who sells each worker's labels.")
     if not are_labels:
-        is_torn = pl.col("amount").drop_nulls().n_unique().over("source") > 1
-        refuse(is_torn, "source", "{} has several prices. A source has one: give their mean.")
+        has_two_prices = pl.col("amount").drop_nulls().n_unique().over("source") > 1
+        refuse(has_two_prices, "{source} has several prices. A source has one: give their mean.")
     sign = pl.col("price").str.extract(f"({CURRENCY})")
-    refuse(sign != sign.drop_nulls().first(), "price", "{} is in another currency than the prices before it.")
+    refuse(sign != sign.drop_nulls().first(), "{price} is in another currency than the prices before it.")
     means = rows.group_by("source").agg(pl.col("amount").sort().mean()).sort("source")
     price = {name: checks.price(f"The price of {shown(name)}", float(f"{mean:.12g}")) for name, mean in means.rows()}
     return price, dict(rows.select("worker", "source").drop_nulls().unique().rows())

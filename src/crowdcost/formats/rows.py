@@ -9,14 +9,23 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Floats
 from crowdcost.formats.coding import Coded
+from crowdcost.formats.faults import shown
 
 RowNumbers: TypeAlias = NDArray[np.intp]
 # Takes row numbers, counted from 0, to words such as "pilot.csv, lines 4, 9".
 Place: TypeAlias = Callable[[RowNumbers], str]
 Kind: TypeAlias = Literal["gold", "expert", "test", "final"]
 KINDS: tuple[Kind, Kind] = ("gold", "expert")
+
+
+def refuse_rows(rows: pl.DataFrame, place: Place, is_bad: pl.Expr, why: str) -> None:
+    """`rows` have their numbers in the column `row`. `why` can show a bad row's cells, as in `{price}`."""
+    if len(bad := rows.filter(is_bad)):
+        cells = {name: shown(cell or "") for name, cell in bad.row(0, named=True).items()}
+        raise InputError(f"{place(bad['row'].to_numpy())}: {why.format(**cells)}")
 
 
 @dataclass(frozen=True, eq=False)

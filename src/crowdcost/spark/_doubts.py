@@ -30,7 +30,7 @@ def checked_task(frame: DataFrame, names: Sequence[str], roles: Mapping[str, str
 
     def sample(rows: DataFrame, wanted: Sequence[str]) -> pl.DataFrame:
         columns = [text(name).alias(f"c{place}") for place, name in enumerate(wanted)]
-        return pl.DataFrame(rows.select(*columns).limit(5 * doubts.SAMPLE_ROWS).toArrow(), schema=list(wanted))
+        return pl.DataFrame(rows.select(*columns).limit(doubts.MOST_SAMPLE_ROWS).toArrow(), schema=list(wanted))
 
     some_tasks = frame.where(sql.xxhash64(text(own["task"])) % max(1, frame.count() // doubts.SAMPLE_ROWS) == 0)
     first = sample(some_tasks, list(own.values()))

@@ -13,7 +13,7 @@ from crowdcost.formats.cleaning.assembly import nameless_rows, pin
 from crowdcost.formats.cleaning.matching import code_ids, find_ids
 from crowdcost.formats.cleaning.repeats import REPEATED, sort_rows
 from crowdcost.formats.cleaning.rules import as_text, is_empty, tidy
-from crowdcost.formats.cleaning.times import readings
+from crowdcost.formats.cleaning.times import possible_times
 from crowdcost.formats.coding import Coded, recode, tally
 from crowdcost.formats.rows import KINDS, Kind, KnownAnswers, RowNumbers
 from crowdcost.spark._blocks import Block
@@ -62,7 +62,7 @@ class Reader:
         def times(wanted: RowNumbers) -> list[pl.Series]:
             column = labels["time"] if "time" in labels.columns else pl.Series(dtype=pl.String).clear(len(labels))
             whole = column if self.dates is None else pl.concat([column, self.dates])
-            return readings(whole.alias(self.clock), np.flatnonzero(usable)[wanted], is_named=self.is_clock_named)
+            return possible_times(whole.alias(self.clock), np.flatnonzero(usable)[wanted], is_named=self.is_clock_named)
 
         sizes = len(task_ids), len(self.workers), len(self.classes.names)
         confidence = None

@@ -13,7 +13,7 @@ from pyspark.sql import types as spark_types
 from crowdcost.core.errors import InputError
 from crowdcost.formats.cleaning.matching import code_classes, code_ids
 from crowdcost.formats.cleaning.rules import as_text
-from crowdcost.formats.cleaning.times import UNCLEAR
+from crowdcost.formats.cleaning.times import SHORT_DATE
 from crowdcost.formats.coding import Coded
 from crowdcost.formats.faults import FREE_TEXT, MOST_CLASSES, shown
 from crowdcost.formats.layouts.long import HOLDS_FLAGS, is_flag, single_choices
@@ -86,7 +86,7 @@ def survey_dates(frames: Frames) -> pl.Series | None:
     schema = frames.labels.schema
     if "time" not in schema.names or not isinstance(schema["time"].dataType, spark_types.StringType):
         return None
-    starts = sql.regexp_extract("time", rf"^\W*{UNCLEAR}", 1)
+    starts = sql.regexp_extract("time", rf"^\W*({SHORT_DATE})", 1)
     return collect(frames.labels.select(starts.alias("time")).distinct())["time"]
 
 

@@ -14,7 +14,7 @@ from crowdcost.formats.cleaning.matching import code_classes, code_ids, find_ids
 from crowdcost.formats.cleaning.repeats import CONTRADICTED, REPEATED, REPLACED, sort_rows
 from crowdcost.formats.cleaning.rules import is_empty, tidy
 from crowdcost.formats.cleaning.tag_rows import as_tag_lists
-from crowdcost.formats.cleaning.times import readings
+from crowdcost.formats.cleaning.times import possible_times
 from crowdcost.formats.cleaning.warning_signs import about_workers, warning_signs
 from crowdcost.formats.coding import Coded, renumbering, tally
 from crowdcost.formats.faults import Faults, listed, shown
@@ -204,7 +204,7 @@ def _times(
         if len(own):
             column = part.times() if part.times else pl.Series(dtype=pl.String).clear(end - start)
             clocks.add(column.name)
-            times.append(readings(column, own, is_named=options.time is not None))
+            times.append(possible_times(column, own, is_named=options.time is not None))
         start = end
     return [pl.concat([ways[pick % len(ways)] for ways in times]) for pick in range(max(map(len, times)))]
 

@@ -24,5 +24,9 @@ def numbers_in(text: pl.Series) -> pl.Series:
 
 
 def amounts_in(cells: pl.Series) -> pl.Series:
-    """Null for a cell that is no number. A cent sign stays, so that it is not taken for the whole unit."""
-    return numbers_in(plain_text(cells).str.replace(rf"^[{CURRENCY}--¢] ?| ?[{CURRENCY}--¢]$", ""))
+    """Sums of money, or null for a cell that is no finite number of 0 or more.
+
+    A cent sign stays, so that it is not taken for the whole unit.
+    """
+    numbers = numbers_in(plain_text(cells).str.replace(rf"^[{CURRENCY}--¢] ?| ?[{CURRENCY}--¢]$", ""))
+    return numbers.set(~(numbers.is_finite() & (numbers >= 0)).fill_null(True), None)

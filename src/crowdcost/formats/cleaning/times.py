@@ -1,4 +1,10 @@
-"""Times, which are read only to tell which of a worker's differing labels is the latest."""
+"""Times, which are read only to tell which of a worker's differing labels is the latest.
+
+1. A column that was found by its name counts only where it holds dates. One that `--time` names may hold anything.
+2. A date such as `1/2/24` is read in each order of day, month and year that its column allows. The caller takes a
+   label for the latest only if it is so in all of them.
+3. A time whose zone is unknown cannot be compared with one in another zone.
+"""
 
 import re
 from datetime import UTC, datetime
@@ -10,76 +16,81 @@ from crowdcost.formats.coding import Coded
 from crowdcost.formats.columns import plain
 from crowdcost.formats.rows import RowNumbers
 
-_NUMBER = re.compile(r"-?[0-9]+([.,][0-9]+)?([eE][+-]?[0-9]{1,2})?")
+# A date that only the rest of its column can explain. Spark's regular expressions must accept this too.
+SHORT_DATE = r"[0-9]{1,2}[/.-](?:[0-9]{1,2}|[A-Za-z]{3})[/.-][0-9]{1,4}"
+_MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+# Three numbers; a month beside a year or two numbers, unlike `Dec-23`; or ISO's compact form.
+_DATE = re.compile(rf"\d[/.-]\d\d?[/.-]\d|^(?=.*\d\D+\d|.*\d{{4}}).*\b(?:{_MONTH})|^\d{{8}}T", re.IGNORECASE)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?Z?")
-_SHORT_DATE = r"[0-9]{1,2}[/.-](?:[0-9]{1,2}|[A-Za-z]{3})[/.-][0-9]{1,4}"
-_SHORT_CLOCK = r"[0-9]{1,3}:[0-9]{2}$"
-# The start of a cell that only the rest of its column can explain.
-UNCLEAR = f"({_SHORT_DATE}|{_SHORT_CLOCK})"
-_DAYTIME = r"^(?:0?[5-9]|1\d|2[0-3]):\d\d"
-# A date, or a time of day. 0:45 and 02:10 are more likely the time that a label took. Dec-23 has no day or no year.
-_MOMENT = re.compile(
-    r"\d[/.-]\d\d?[/.-]\d|^(?=.*\d\D+\d|.*\d{4}).*\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
-    rf"|^\d{{8}}T|\d ?[ap]m\b|{_DAYTIME}",
-    re.IGNORECASE,
-)
-_DIGITS = re.compile(r"20\d\d[01]\d[0-3]\d(?:\d{4}|\d{6})?")
-_MOST_YEARS = 3
+_LONGEST_TIME = 64  # Characters.
+_MONTHS, _DAYS = 12, 31
+_MOST_YEARS = 3  # That one file's labels span.
+
+_NUMBER = re.compile(r"-?[0-9]+([.,][0-9]+)?([eE][+-]?[0-9]{1,2})?")
+_UNIX_SECONDS = (1e9, 5e9)  # From 2001 to 2128.
+_UNIX_UNITS = (1e3, 1e6, 1e9)  # Milli-, micro- and nanoseconds.
+_SPREADSHEET_DAYS = (36_526, 73_050)  # From 2000 to 2099.
+_DATE_IN_DIGITS = re.compile(r"20\d\d[01]\d[0-3]\d(?:\d{4}|\d{6})?")
+
 _ZONES = {"PST": -8 * 3600, "PDT": -7 * 3600}  # Mechanical Turk reports Pacific time.
 _ZONE_NAME = r"\s([A-Z]{2,4}T|UTC)$"
 # JavaScript writes `GMT+0200 (CEST)` for two hours ahead, which dateutil would take for two behind.
 _BEFORE_OFFSET = r"(?:GMT|UTC)([+-][\d:]+)(?: \(.*\))?$"
 
 
-def readings(column: pl.Series, rows: RowNumbers, *, is_named: bool = False) -> list[pl.Series]:
-    """These rows' times as seconds, or null: once for each order of day, month and year that fits the column.
-
-    A column that the user did not name counts only where it plainly holds a date or a time of day.
-    """
+def possible_times(column: pl.Series, rows: RowNumbers, *, is_named: bool = False) -> list[pl.Series]:
+    """These rows' times as seconds, or null: once for each order of day, month and year that fits the column."""
     if column.dtype in (pl.Date, pl.Datetime):
         return [column.gather(rows).dt.epoch("us") / 1e6]
-    if column.dtype == pl.Time or (column.dtype == pl.Duration and is_named):
+    if column.dtype in (pl.Time, pl.Duration) and is_named:
         return [column.gather(rows).to_physical().cast(pl.Float64)]
-    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Time, pl.Duration):
         return [pl.Series(dtype=pl.Float64).clear(len(rows))]
+
     # `--time date,time` joins its columns with a colon.
     column = column.cast(pl.String).str.strip_chars().str.replace(r"^(\d+[/.-]\w+[/.-]\d+):", "$1 ")
-    own = column.gather(rows)
-    if not is_named and not column.filter(column.str.contains(f"^{_SHORT_CLOCK}")).str.contains(_DAYTIME).all():
-        own = own.set(own.str.contains(f"^{_SHORT_CLOCK}").fill_null(False), None)  # Beside 0:45, 12:45 is minutes.
-    times = Coded.of(_without_unknown_zones(own).str.replace(_BEFORE_OFFSET, "$1"))
-    texts = [text if text and (is_named or _is_moment(text, column.name)) else None for text in times.values]
+    times = Coded.of(_without_unknown_zones(column.gather(rows)).str.replace(_BEFORE_OFFSET, "$1"))
+    texts = [text if text and (is_named or _is_date(text, column.name)) else None for text in times.values]
     return [
         pl.Series([text and _seconds(text, order) for text in texts], dtype=pl.Float64).gather(times.codes)
-        for order in _orders(column)
+        for order in _date_orders(column)
     ]
 
 
-def _orders(column: pl.Series) -> list[str]:
-    dates = column.str.extract(f"^({_SHORT_DATE})").drop_nulls().unique().str.extract_all(r"\w+")
+def _is_date(text: str, column: str) -> bool:
+    if not _NUMBER.fullmatch(text):
+        return bool(_DATE.search(text))
+    number = _number(text)
+    if _is_within(number, _UNIX_SECONDS):
+        return True
+    # These could also be milliseconds spent, which is what a column called `time` often holds.
+    is_day = _is_within(number, _SPREADSHEET_DAYS) or bool(_DATE_IN_DIGITS.fullmatch(text))
+    return is_day and plain(column) != "time"
+
+
+def _date_orders(column: pl.Series) -> list[str]:
+    """Which of `mdy`, `dmy` and `ymd` the column's short dates may be in."""
+    dates = column.str.extract(f"^({SHORT_DATE})").drop_nulls().unique().str.extract_all(r"\w+")
     if dates.is_empty():
         return ["mdy"]
+    # A month that is a word becomes 0.
     first, second, third = (
         dates.list.get(place).cast(pl.Int32, strict=False).fill_null(0).to_numpy() for place in range(3)
     )
-    # A part above 12 is no month.
-    orders = [order for order, month in (("mdy", first), ("dmy", second)) if month.max() <= 12] or ["mdy", "dmy"]
-    orders = orders if second.any() else ["dmy"]  # The month is a word.
-    if third.max() > 31 or second.max() > 12:
-        return orders
+    if not second.any() or first.max() > _MONTHS >= second.max():
+        year_last = ["dmy"]
+    elif second.max() > _MONTHS >= first.max():
+        year_last = ["mdy"]
+    else:
+        year_last = ["mdy", "dmy"]
+    if third.max() > _DAYS or second.max() > _MONTHS:
+        return year_last
+
     # A year of two digits is at an end that hardly changes.
-    is_first, is_last = (np.ptp(end) <= _MOST_YEARS for end in (first, third))
-    return [*orders, "ymd"] if is_first == is_last else orders if is_last else ["ymd"]
-
-
-def _is_moment(text: str, column: str) -> bool:
-    if not _NUMBER.fullmatch(text):
-        return bool(_MOMENT.search(text))
-    # A spreadsheet's day or 20240328 could also be milliseconds spent, which is what `time` often holds.
-    number = _seconds(text, "") or 0
-    return 1e9 <= number < 5e9 or (
-        plain(column) != "time" and (36_526 <= number < 73_050 or bool(_DIGITS.fullmatch(text)))
-    )
+    may_be_first, may_be_last = np.ptp(first) <= _MOST_YEARS, np.ptp(third) <= _MOST_YEARS
+    if may_be_first == may_be_last:
+        return [*year_last, "ymd"]
+    return year_last if may_be_last else ["ymd"]
 
 
 def _without_unknown_zones(times: pl.Series) -> pl.Series:
@@ -92,14 +103,26 @@ def _without_unknown_zones(times: pl.Series) -> pl.Series:
 
 def _seconds(text: str, order: str) -> float | None:
     if _NUMBER.fullmatch(text):
-        number = float(text.replace(",", "."))
-        # Milli-, micro- and nanoseconds since 1970.
-        return number / next((unit for unit in (1e9, 1e6, 1e3) if 1e9 <= number / unit < 1e10), 1)
+        return _number(text)
     try:
-        moment = datetime.fromisoformat(text) if _ISO.fullmatch(text) else _parsed(text[:64], order)
+        # dateutil reads ISO times too, but is far slower.
+        moment = datetime.fromisoformat(text) if _ISO.fullmatch(text) else _parsed(text[:_LONGEST_TIME], order)
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     except (ValueError, ArithmeticError):
         return None
+
+
+def _number(text: str) -> float:
+    """A Unix time comes back in seconds, and any other number as it is."""
+    number = float(text.replace(",", "."))
+    for unit in _UNIX_UNITS:
+        if _is_within(number / unit, _UNIX_SECONDS):
+            return number / unit
+    return number
+
+
+def _is_within(number: float, bounds: tuple[float, float]) -> bool:
+    return bounds[0] <= number < bounds[1]
 
 
 def _parsed(text: str, order: str) -> datetime:

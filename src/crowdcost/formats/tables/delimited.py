@@ -20,7 +20,7 @@ from crowdcost.formats.tables.files import TextFile, decode
 from crowdcost.formats.tables.headers import HEAD_ROWS, check_width, find_heading
 from crowdcost.formats.tables.table import RawTable, filled_rows
 
-_SEPARATOR_LINE = re.compile(r"sep=([,;\t|])(?:\r\n|\r|\n)")  # At the top of a file, it tells Excel the separator.
+SEPARATOR_LINE = re.compile(r"sep=([,;\t|])(?:\r\n|\r|\n)")  # At the top of a file, it tells Excel the separator.
 _SEPARATORS = [",", ";", "\t", "|"]
 _NO_SEPARATOR = "\x1f"  # A control character, for text that is all one column.
 _SNIFFED = 4_000  # Characters. The library's time grows with the square of a cell's length.
@@ -129,7 +129,7 @@ def delimited_table(file: TextFile, options: Options) -> DelimitedTable:
         text = _standard(file.whole(), dialect, file.name)
         source = text.encode()
     head = _split(text, dialect, file.name, most=HEAD_ROWS)
-    if _SEPARATOR_LINE.match(text):
+    if SEPARATOR_LINE.match(text):
         head[0] = []
     heading, skip = find_heading(head, file.name, options)
     kind = "TSV" if dialect.separator == "\t" else "CSV"
@@ -141,7 +141,7 @@ def all_rows(file: TextFile) -> list[list[str]]:
     dialect = _dialect(file.head, None)
     text = _standard(file.whole(), dialect, file.name)
     rows = _split(text, dialect, file.name)
-    return rows[1:] if _SEPARATOR_LINE.match(text) else rows
+    return rows[1:] if SEPARATOR_LINE.match(text) else rows
 
 
 def single_column(file: TextFile) -> pl.Series:
@@ -150,7 +150,7 @@ def single_column(file: TextFile) -> pl.Series:
     text = _standard(file.whole().replace(_NO_SEPARATOR, " "), dialect, file.name)
     cells = _scan(text.encode(), dialect, 1).collect().to_series()
     cells = restored(cells).str.replace(r"^,+$", "")  # A spreadsheet's empty row.
-    return cells[1:] if _SEPARATOR_LINE.match(text) else cells
+    return cells[1:] if SEPARATOR_LINE.match(text) else cells
 
 
 def _scan(source: Path | bytes, dialect: Dialect, width: int) -> pl.LazyFrame:
@@ -184,7 +184,7 @@ def _dialect(text: str, stated_separator: str | None) -> Dialect:
     lines = [line[0] for line in islice(_LINE.finditer(text), HEAD_ROWS) if line[0]]
     if stated_separator:
         separator = stated_separator
-    elif separator_line := _SEPARATOR_LINE.match(text):
+    elif separator_line := SEPARATOR_LINE.match(text):
         separator = separator_line[1]
     else:
         separator = _sniffed_separator("".join(lines)[:_SNIFFED])

@@ -6,11 +6,13 @@ from typing import TypedDict
 
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import counted
-from crowdcost.formats.columns import candidates, distinct_names, known_names
+from crowdcost.formats.columns import could_be, distinct_names, known_names
 from crowdcost.formats.faults import MOST_COLUMNS, shown
 from crowdcost.formats.options import Options
 
 HEAD_ROWS = 50
+_MOST_HEADER_ROWS = 5
+# Names, and what a survey tool has below them.
 _SECOND_ROWS = {("StartDate", "Start Date"), ("ResponseId", "Response ID"), ("Collector ID", "")}
 
 
@@ -29,22 +31,14 @@ def find_heading(head: Sequence[Sequence[str]], name: str, options: Options) -> 
         return Heading(columns=[], has_header=True, notices=[]), len(head)
     width = max(map(len, head))
     check_width(width, name)
-    # Two rows may well be headers, as in files that were joined.
-    scores = [known_names(row, options) for row in _rare_cells(head, most=2)]
-    start, best = _first_full_row(head, filled), scores.index(max(scores))
-    # Classes may be called `task` or `answer`, so a later row must be the fuller one, or have far more names.
-    is_fuller = filled[best] > filled[start] and (scores[best] > 1 or candidates(head[best][:1], "task"))
-    if scores[best] > scores[start] and (is_fuller or scores[best] > scores[start] + 1):
-        start = best
-    if not scores[start]:
-        start = _below_title(head, filled, start)
+    start = _first_row_of_table(head, filled, options)
     has_header = options.header is not False
     titles = [" ".join(row).strip() for row, count in zip(head[:start], filled, strict=False) if count]
-    notices = (
-        [f"Left out {counted(len(titles), 'row')} above the table in {name}: {shown(titles[0])}."] if titles else []
-    )
+    notices = []
+    if titles:
+        notices.append(f"Left out {counted(len(titles), 'row')} above the table in {name}: {shown(titles[0])}.")
     cells = head[start] if has_header else [""] * width
-    if has_header and (more := _more_header_rows(head[start : start + 5])):
+    if has_header and (more := _more_header_rows(head[start : start + _MOST_HEADER_ROWS])):
         notices.append(f"Left out {counted(more, 'more row')} of the header in {name}.")
         start += more
     return Heading(columns=distinct_names(cells), has_header=has_header, notices=notices), start + has_header
@@ -53,6 +47,19 @@ def find_heading(head: Sequence[Sequence[str]], name: str, options: Options) -> 
 def check_width(width: int, name: str) -> None:
     if width > MOST_COLUMNS:
         raise InputError(f"{name} has {width:,} columns, and the limit is {MOST_COLUMNS:,}.")
+
+
+def _first_row_of_table(head: Sequence[Sequence[str]], filled: list[int], options: Options) -> int:
+    """The first row of several cells, unless a later one is plainly the header. `filled` counts each row's cells."""
+    start = _first_full_row(head, filled)
+    # Two rows may well be headers, as in files that were joined.
+    names = [known_names(row, options) for row in _rare_cells(head, most=2)]
+    best = names.index(max(names))
+    # Classes may be called `task` or `answer`, so a later row must be the fuller one, or have far more names.
+    is_fuller = filled[best] > filled[start] and (names[best] > 1 or could_be(head[best][0], "task"))
+    if names[best] > names[start] + (0 if is_fuller else 1):
+        return best
+    return start if names[start] else _below_title(head, filled, start)
 
 
 def _more_header_rows(rows: Sequence[Sequence[str]]) -> int:

@@ -17,13 +17,15 @@ from crowdcost.formats.task_files.clues import (
 )
 from crowdcost.formats.task_files.parsing import LINES
 
-_MANY_TEXTS = 10  # Among so many, the only text of one word would seldom come first by chance.
-
 
 def starts_with_name(cells: pl.Series, table: RawTable) -> bool:
-    """`cells` are those of a file's only column that are not blank. It refuses a file that could go either way."""
+    """`cells` are those of a file's only column that are not blank.
+
+    The first is a header if it is a usual name, or a word above codes or paths. Lines of text and lists of ids
+    otherwise have none. Any other file could go either way, and is refused.
+    """
     first, rest = cells[0], cells[1:]
-    if first not in rest and could_be_name(first) and _is_lone_name(first, rest, table.kind == LINES):
+    if first not in rest and could_be_name(first) and _names_column(first, rest, table.kind == LINES):
         return True
     if table.kind == LINES or are_list_of_ids(cells):
         return False
@@ -36,23 +38,19 @@ def are_list_of_ids(cells: pl.Series) -> bool:
     return are_numbered or (are_tokens(cells) and not cells.is_duplicated().any())
 
 
-def _is_lone_name(first: str, rest: pl.Series, is_plain_text: bool) -> bool:
+def _names_column(first: str, rest: pl.Series, is_plain_text: bool) -> bool:
     if is_content_name(first):
         return True
-    is_unlike_ids = not any(map(str.isdigit, first)) and "." not in first and not are_codes(pl.Series([first]))
+    is_like_an_id = any(map(str.isdigit, first)) or "." in first or are_codes(pl.Series([first]))
     if are_tokens(rest):
         stands_on_codes = rest.str.contains(r"[0-9/.]").all()
-        return is_unlike_ids and (stands_on_codes or (is_usual_name(first) and not mostly(rest.str.contains("_"))))
-    if " " not in first and (is_usual_name(first) or "_" in first):
-        return True
-    if is_plain_text:
-        return False
-    if " " in first:
-        is_like_the_rest = mostly(pl.Series([is_usual_name(cell) for cell in rest], dtype=pl.Boolean))
-        return is_unlike_ids and is_usual_name(first) and not is_like_the_rest
-    is_only_word = len(rest) >= _MANY_TEXTS and not rest.str.contains(r"^\w+$").any()
-    is_only_in_small_letters = first.islower() and mostly(rest.str.contains(r"^\P{Ll}.*\s"))
-    return is_only_word or is_only_in_small_letters
+        is_usual = is_usual_name(first) and not mostly(rest.str.contains("_"))  # `cat_photo` may head `dog_photo`.
+        return not is_like_an_id and (stands_on_codes or is_usual)
+    if " " not in first:
+        return is_usual_name(first) or "_" in first
+    # `Customer feedback` is a header, unless the texts are such phrases too.
+    is_like_the_rest = mostly(pl.Series([is_usual_name(cell) for cell in rest], dtype=pl.Boolean))
+    return is_usual_name(first) and not (is_plain_text or is_like_an_id or is_like_the_rest)
 
 
 def check_header(table: RawTable) -> list[str]:

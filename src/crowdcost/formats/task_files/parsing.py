@@ -12,7 +12,7 @@ from crowdcost.formats.chats import is_chat
 from crowdcost.formats.columns import JSON_KEY, could_be, known_names, plain
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.options import Options
-from crowdcost.formats.tables.delimited import DelimitedTable, delimited_table, single_column
+from crowdcost.formats.tables.delimited import SEPARATOR_LINE, DelimitedTable, delimited_table, single_column
 from crowdcost.formats.tables.files import TextFile
 from crowdcost.formats.tables.opening import Readable, open_source
 from crowdcost.formats.tables.records import RecordsTable, are_objects, parsed, records_table, texts
@@ -50,7 +50,8 @@ def _table_or_lines(file: TextFile, options: Options) -> RawTable:
     if file.is_named_csv:
         kind, unit, cells = "CSV", "row", single_column(file)
     else:
-        kind, unit, cells = LINES, "line", pl.Series(re.split(r"\r\n|\r|\n", file.whole()))
+        lines = re.split(r"\r\n|\r|\n", file.whole())
+        kind, unit, cells = LINES, "line", pl.Series(lines[1:] if SEPARATOR_LINE.match(file.head) else lines)
     return FrameTable(name=file.name, kind=kind, columns=[TEXT], has_header=False, data=cells.to_frame(TEXT), unit=unit)
 
 
