@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import crowdcost as cc
-from crowdcost.formats.cleaning.replies import by_key, named_class
+from crowdcost.formats.replies.reading import by_key, named_class
 
 TRUTH = ["yes", "no", "no", "yes", "yes", "no"]
 WRAPPINGS = [

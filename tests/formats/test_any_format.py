@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import crowdcost as cc
-from crowdcost.formats.layouts.task_data import task_data
 from crowdcost.formats.output.writing import write_table
+from crowdcost.formats.task_data import task_data
 
 
 def delimited(header, rows, separator=","):

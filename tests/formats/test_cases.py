@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 import crowdcost as cc
-from crowdcost.formats.layouts.task_data import task_data
+from crowdcost.formats.task_data import task_data
 
 DATA = Path(__file__).parents[3] / "shared/data"
 pytestmark = pytest.mark.usefixtures("shared")

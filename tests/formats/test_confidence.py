@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import crowdcost as cc
-from crowdcost.formats.layouts.task_data import task_data
+from crowdcost.formats.task_data import task_data
 from crowdcost.formats.task_lists import read_tasks, with_tasks
 
 BARE = pl.DataFrame({"task": ["1", "2", "3"], "worker": "w", "label": ["a", "b", "a"]})

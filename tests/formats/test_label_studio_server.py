@@ -7,7 +7,7 @@ import pytest
 from servers import needs
 
 import crowdcost as cc
-from crowdcost.formats.output.label_studio_import import write_label_studio
+from crowdcost.formats.output.sheets import write_label_studio
 
 pytestmark = needs("LABEL_STUDIO")
 

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import crowdcost as cc
-from crowdcost.formats.layouts.task_data import task_data
+from crowdcost.formats.task_data import task_data
 
 SAMPLES = [
     ("mturk/classifier.csv", {}, (180, 90, 31, 6), None),

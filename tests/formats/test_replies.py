@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 import crowdcost as cc
-from crowdcost.formats.cleaning.replies import by_key, named_class
-from crowdcost.formats.cleaning.unwrapping import after_thought, object_in
+from crowdcost.formats.replies.reading import by_key, named_class
+from crowdcost.formats.replies.unwrapping import after_thought, object_in
 
 PLAIN = {
     "yes,no": [

@@ -3,8 +3,8 @@ import polars as pl
 import pytest
 
 import crowdcost as cc
-from crowdcost.formats.layouts.task_data import task_data
 from crowdcost.formats.options import Options
+from crowdcost.formats.task_data import task_data
 from crowdcost.formats.task_lists import has_workers, read_answered, read_tasks, with_tasks
 
 

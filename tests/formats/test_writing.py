@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import crowdcost as cc
-from crowdcost.formats.output.label_studio_import import write_label_studio
+from crowdcost.formats.output.sheets import write_label_studio
 from crowdcost.formats.output.writing import check_output, whole_file, write_table
 from crowdcost.formats.tables.opening import read_table
 

@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 import crowdcost as cc
-from crowdcost.formats.cells import cell_text
 from crowdcost.formats.output.writing import write_table
+from crowdcost.formats.task_data import cell_text
 
 CLASSES = ["bad", "good"]
 EXPERTS = [cc.Source("experts", price=0.6, expert=True)]

@@ -10,7 +10,7 @@ import pytest
 from jobs.world import World, edit, entries, filled, label_studio, mturk, prose, run
 
 import crowdcost as cc
-from crowdcost.formats.cleaning.resaved import originals
+from crowdcost.formats.cleaning.numbers import originals
 
 # As LibreOffice 7.4 saves them.
 SAVED = {"2.10": "2.1", "2.1": "2.1", "0022": "22", "22": "22", "1e5": "100000", "x": "x"}

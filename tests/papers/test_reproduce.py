@@ -13,7 +13,7 @@ from matplotlib.image import imread
 
 from crowdcost import InputError
 from crowdcost.api.reproduce import reproduce
-from crowdcost.formats.features.libsvm import read_libsvm
+from crowdcost.formats.features.matrices import read_libsvm
 from crowdcost.papers import data, splitting, trees
 
 

@@ -243,7 +243,7 @@ def test_bad_input(options, message):
 
 
 def test_without_scikit_learn_the_extra_is_named(monkeypatch):
-    monkeypatch.setattr("crowdcost.formats.features.libsvm.find_spec", lambda name: None)
+    monkeypatch.setattr("crowdcost.formats.features.matrices.find_spec", lambda name: None)
     with pytest.raises(cc.InputError, match=r"crowdcost\[train\]"):
         plan(**blurred(100), accuracy=0.8, budget=50)
     assert cc.plan_training(accuracy=0.8, price=1, epsilon=0.1, hypotheses=100).best is not None

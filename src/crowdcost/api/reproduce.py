@@ -12,7 +12,7 @@ from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import counted
 from crowdcost.core.progress import Progress, between
-from crowdcost.formats.features.libsvm import require_train_extra
+from crowdcost.formats.features.matrices import require_train_extra
 from crowdcost.formats.output.writing import check_output, whole_file, write_table
 from crowdcost.papers import curves, splitting, trees
 from crowdcost.papers.data import load_crowd, load_examples

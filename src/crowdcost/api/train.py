@@ -21,7 +21,7 @@ from crowdcost.core.streams import Stream
 from crowdcost.crowd.described import describe_crowd
 from crowdcost.crowd.fitting import fit_crowd
 from crowdcost.forecasting.measured import dependence
-from crowdcost.formats.features.libsvm import require_train_extra
+from crowdcost.formats.features.matrices import require_train_extra
 from crowdcost.formats.features.reading import Features, read_features
 from crowdcost.formats.output.writing import PathLike
 from crowdcost.report.text import train as train_text

@@ -244,7 +244,7 @@ def _read_tasks(
 
 def _about_tasks(found: "JobTasks") -> Iterator[str]:
     from crowdcost.formats.faults import listed, shown
-    from crowdcost.formats.task_files.clues import could_be_ids
+    from crowdcost.formats.task_files.inspection import could_be_ids
 
     yield from found.notices
     if found.numbered is None:

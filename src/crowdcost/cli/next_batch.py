@@ -94,8 +94,7 @@ def run(
     """
     from crowdcost.api.next_batch import next_batch
     from crowdcost.connectors.label_studio.reopening import Reopening
-    from crowdcost.formats.output.label_studio_import import write_label_studio
-    from crowdcost.formats.output.sheets import SOURCE_KEY, with_data
+    from crowdcost.formats.output.sheets import SOURCE_KEY, with_data, write_label_studio
     from crowdcost.formats.output.writing import check_output, write_table
     from crowdcost.formats.task_lists import read_tasks, with_tasks
 

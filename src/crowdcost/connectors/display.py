@@ -10,15 +10,15 @@ import polars as pl
 
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
-from crowdcost.formats.cells import shown_column
 from crowdcost.formats.cleaning.rules import as_text, class_key, tidy
 from crowdcost.formats.cleaning.spellings import likely_key
-from crowdcost.formats.columns import candidates, named, plain
+from crowdcost.formats.columns import candidates, name_key, named
 from crowdcost.formats.faults import listed
 from crowdcost.formats.output.sheets import ROW_KEY, SOURCE_KEY, data_columns, is_answer
 from crowdcost.formats.platforms.label_studio import TASK_KEY
-from crowdcost.formats.tables.fields import JOINER
-from crowdcost.formats.task_files.clues import are_codes, are_pictures, read_as_content
+from crowdcost.formats.tables.derived import JOINER
+from crowdcost.formats.task_data import shown_column
+from crowdcost.formats.task_files.inspection import are_codes, are_pictures, read_as_content
 from crowdcost.specification.questionnaire import Questionnaire
 
 # Columns of an order that are not the tasks' data. Platforms hand the first three back, and have none of those names.
@@ -94,7 +94,7 @@ def checked_columns(show: object, columns: Iterable[str]) -> list[str]:
 
 def name_beside(column: str, own: Iterable[str], others: Collection[str]) -> str:
     """What one of the tasks' columns is called in a table that has columns of its `own`, and the tasks' `others`."""
-    if plain(column) not in map(plain, own):
+    if name_key(column) not in map(name_key, own):
         return column
     name = f"{column}_data"
     while name in others:
@@ -134,6 +134,6 @@ def _ids_are_content(ids: pl.Series, cells: dict[str, pl.Series]) -> bool:
 
 def _gives_away(column: pl.Series, asked: Questionnaire) -> bool:
     """A column named response or category may be an answer, or the very thing that is to be judged."""
-    is_in_doubt = plain(column.name) != "label" and bool(candidates([column.name], "label"))
+    is_in_doubt = name_key(column.name) != "label" and bool(candidates([column.name], "label"))
     has_answers_name = named(list(asked.fields), column.name) or (is_answer(column.name) and not is_in_doubt)
     return bool(has_answers_name) or holds_classes(column, asked)

@@ -14,7 +14,7 @@ from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Labels
 from crowdcost.formats.cleaning.assembly import assemble
 from crowdcost.formats.cleaning.rules import as_text, cells_of, class_key, tidy
-from crowdcost.formats.cleaning.tag_lists import merge_labels
+from crowdcost.formats.cleaning.spellings import merge_labels
 from crowdcost.formats.coding import Coded
 from crowdcost.formats.columns import candidates, named
 from crowdcost.formats.faults import Faults, listed, shown
@@ -23,7 +23,7 @@ from crowdcost.formats.layouts.long import read_answers
 from crowdcost.formats.options import Options
 from crowdcost.formats.output.sheets import ROW_KEY, SOURCE_KEY, data_columns
 from crowdcost.formats.platforms import PLATFORMS
-from crowdcost.formats.platforms.export import Export, Sheet
+from crowdcost.formats.platforms.export import Export, ExportTable
 from crowdcost.formats.platforms.label_studio import TASK_KEY
 from crowdcost.formats.platforms.questions import export_rows
 from crowdcost.formats.question_names import as_questions
@@ -31,7 +31,7 @@ from crowdcost.formats.question_tables import by_question
 from crowdcost.formats.reading import platform_of, read_labels
 from crowdcost.formats.reading_several import for_question, merged_notices
 from crowdcost.formats.rows import Place
-from crowdcost.formats.tables.fields import with_blanks_as
+from crowdcost.formats.tables.derived import with_blanks_as
 from crowdcost.formats.tables.opening import open_table
 from crowdcost.formats.tables.table import RawTable
 
@@ -68,7 +68,7 @@ def _one(source: Path | RawTable, table: RawTable, setup: Setup) -> Delivery:
     classes = tuple(asked.names if asked.are_tags else setup.classes)
     setup = replace(setup, reading=replace(setup.reading, classes=classes, tags=asked.are_tags, keeps_strays=True))
     if (platform := setup.reading.format or platform_of(table)) in PLATFORMS:
-        export, options = _export(platform, Sheet(table), setup)
+        export, options = _export(platform, ExportTable(table), setup)
         is_marked = _is_marked(export.fields.get(SOURCE_KEY, export.sheet.get(SOURCE_KEY)), name)
         found = _from_export(export, _with_blanks_open(options) if setup.source.expert else options)
         return replace(found, is_marked=is_marked, echo=partial(_echo_of_export, export))
@@ -131,7 +131,7 @@ def _briefly(table: RawTable) -> Place:
     return lambda rows: table.place(rows).replace(table.name, Path(table.name).name, 1)
 
 
-def _export(platform: str, sheet: Sheet, setup: Setup) -> tuple[Export, Options]:
+def _export(platform: str, sheet: ExportTable, setup: Setup) -> tuple[Export, Options]:
     """A platform numbers its tasks itself, and those numbers might pass for the job's ids."""
     options = replace(setup.reading, task=setup.reading.task or TASK_KEY)
     export = PLATFORMS[platform].read(sheet, options)

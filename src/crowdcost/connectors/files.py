@@ -20,7 +20,7 @@ from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import listed
 from crowdcost.formats.output.sheets import ROW_KEY, SOURCE_KEY, answer_sheet
-from crowdcost.formats.output.spreadsheets import Menu
+from crowdcost.formats.output.spreadsheets import Dropdown
 from crowdcost.formats.output.writing import whole_file, write_table
 from crowdcost.formats.platforms.label_studio import TASK_KEY
 from crowdcost.formats.task_lists import read_tasks
@@ -141,7 +141,7 @@ class Files(Connector):
         for needed in (self._inbox, path.parent):
             (folder / needed).mkdir(parents=True, exist_ok=True)
         menus = {
-            field: Menu([*classes, asked.decline_words[0]], takes_others=asked.are_tags)
+            field: Dropdown([*classes, asked.decline_words[0]], takes_others=asked.are_tags)
             for field, classes in asked.fields.items()
             if not self._setup.source.is_pool
         }

@@ -12,8 +12,8 @@ from crowdcost.connectors.callers import Outcome, Paused, Reply, SpendingLimits,
 from crowdcost.connectors.connector import Account, Connector
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
-from crowdcost.formats.cells import cell_text
 from crowdcost.formats.faults import LONGEST_ID, listed, shown
+from crowdcost.formats.task_data import cell_text
 
 Labeller: TypeAlias = Callable[[dict[str, Any]], object]
 FUNCTION = "function"

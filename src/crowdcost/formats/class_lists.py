@@ -8,13 +8,13 @@ from collections import Counter
 from pathlib import Path
 
 from crowdcost.core.errors import InputError
-from crowdcost.formats.columns import plain
+from crowdcost.formats.columns import name_key
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.options import Options
 from crowdcost.formats.tables.delimited import all_rows
 from crowdcost.formats.tables.files import TextFile
 from crowdcost.formats.tables.opening import open_source
-from crowdcost.formats.tables.records import are_objects, loosely_parsed, records_table
+from crowdcost.formats.tables.records import are_objects, parse_loosely, records_table
 from crowdcost.formats.tables.table import RawTable
 
 _SURE_HEADERS = ("class", "classes", "classname", "label", "labels", "labelname", "categories", "tags")
@@ -48,7 +48,7 @@ def read_classes(path: Path) -> dict[str, str]:
 def _from_columns(rows: list[list[str]], file: str) -> list[tuple[str, str]]:
     most_cells = max(map(len, rows))
     rows = [[cell.strip() for cell in row] + [""] * (most_cells - len(row)) for row in _below_title(rows)]
-    header, body = [plain(cell) for cell in rows[0]], rows[1:]
+    header, body = [name_key(cell) for cell in rows[0]], rows[1:]
     name = next((header.index(word) for word in (*_SURE_HEADERS, *_HEADERS_OR_CLASSES) if word in header), None)
     definition = next((at for at, word in enumerate(header) if word.removesuffix("s") in _DEFINITION_HEADERS), None)
     if not body and definition is None:  # The classes stand side by side.
@@ -74,14 +74,14 @@ def _from_columns(rows: list[list[str]], file: str) -> list[tuple[str, str]]:
 def _below_title(rows: list[list[str]]) -> list[list[str]]:
     """Rows of one cell are a title, if they stand above a header that names both columns."""
     for place, row in enumerate(rows):
-        names = {plain(cell).removesuffix("s") for cell in row if cell.strip()}
+        names = {name_key(cell).removesuffix("s") for cell in row if cell.strip()}
         if len(names) > 1:
             return rows[place:] if names.intersection(_DEFINITION_HEADERS) else rows
     return rows
 
 
 def _from_lines(lines: list[str], file: str) -> list[tuple[str, str]]:
-    first = plain(lines[0]) if lines else ""
+    first = name_key(lines[0]) if lines else ""
     if first in _HEADERS_OR_CLASSES:
         raise InputError(
             f"{file} starts with {shown(lines[0].strip())}. If that is a header, delete it. If it is a class, put a "
@@ -145,7 +145,7 @@ def _rows(opened: RawTable | TextFile) -> list[list[str]]:
 
 
 def _json_rows(text: str, name: str) -> list[list[str]]:
-    values = loosely_parsed(text)
+    values = parse_loosely(text)
     if are_objects(values):
         return _rows(records_table(text, name))
     if isinstance(values, dict) and all(isinstance(value, str | None) for value in values.values()):

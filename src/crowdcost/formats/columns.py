@@ -63,7 +63,7 @@ _KNOWN = _PLATFORM_NAMES.union(
 )
 
 
-def plain(name: str) -> str:
+def name_key(name: str) -> str:
     """A column's name without case, spaces or punctuation."""
     return re.sub(r"[\W_]+", "", name.casefold())
 
@@ -74,7 +74,7 @@ def named(columns: Sequence[str], name: str) -> str | None:
         return name
     if name.startswith(":"):
         return None
-    alike = [column for column in columns if plain(column) == plain(name)]
+    alike = [column for column in columns if name_key(column) == name_key(name)]
     return alike[0] if len(alike) == 1 else None
 
 
@@ -93,7 +93,7 @@ def matching(columns: Sequence[str], pattern: str) -> list[str]:
 
 def candidates(columns: Sequence[str], role: str) -> list[str]:
     """The columns with the surest of the usual names for a role."""
-    names = [plain(column.partition(REPEAT_MARK)[0]) for column in columns]
+    names = [name_key(column.partition(REPEAT_MARK)[0]) for column in columns]
     for group in _NAMES[role]:
         if found := [column for column, name in zip(columns, names, strict=True) if name in group]:
             return found
@@ -119,16 +119,16 @@ def find(columns: Sequence[str], role: str, name: str | None, source: str) -> st
 
 def known_names(cells: Iterable[str], options: Options) -> int:
     """How many cells of a row are names that a header would have."""
-    names = {plain(cell) for cell in cells if len(cell) < 200}
+    names = {name_key(cell) for cell in cells if len(cell) < 200}
     given = [name for name in (options.task, options.worker, options.label, options.gold) if name]
-    own = {plain(part) for name in given for part in (name, *name.split(","), name.partition(".")[0])}
+    own = {name_key(part) for name in given for part in (name, *name.split(","), name.partition(".")[0])}
     return len(names & (_KNOWN | own))
 
 
 REPEAT_MARK = " #"
 
 
-def literal(name: str) -> str:
+def escaped_name(name: str) -> str:
     """polars takes a column called `*` or `^a$` for a pattern, and a trailing space stops that."""
     return f"{name} " if name == "*" or (name.startswith("^") and name.endswith("$")) else name
 
@@ -137,7 +137,7 @@ def distinct_names(cells: Sequence[str]) -> list[str]:
     """Header cells as column names: a blank one is `column 3`, and a second `label` is `label #2`."""
     names: dict[str, None] = {}
     for position, cell in enumerate(cells, 1):
-        name = literal(cell.strip()) or f"column {position}"
+        name = escaped_name(cell.strip()) or f"column {position}"
         while name in names:
             name = f"{name}{REPEAT_MARK}{position}"
         names[name] = None

@@ -12,7 +12,7 @@ from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.formats.cleaning.numbers import amounts_in
 from crowdcost.formats.cleaning.rules import as_text, tidy
-from crowdcost.formats.columns import REPEAT_MARK, plain
+from crowdcost.formats.columns import REPEAT_MARK, name_key
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.options import DEFAULTS
 from crowdcost.formats.rows import refuse_rows
@@ -88,7 +88,7 @@ def _from_table(table: RawTable) -> list[Cost]:
 def _cells(table: RawTable) -> pl.DataFrame:
     """`row`, `true`, `given` and `cost`, as text."""
     columns = list(table.columns)
-    bare = [plain(name.partition(REPEAT_MARK)[0]) for name in columns]
+    bare = [name_key(name.partition(REPEAT_MARK)[0]) for name in columns]
     found = {role: [own for own, name in zip(columns, bare, strict=True) if name in _NAMES[role]] for role in _NAMES}
     if all(len(own) == 1 for own in found.values()):
         return table.texts_of({role: own[0] for role, own in found.items()}).with_row_index("row")

@@ -12,6 +12,7 @@ LONGEST_CELL = 10_000_000
 DEEPEST_JSON = 100
 MOST_COLUMNS = 100_000
 MOST_SHEET_CELLS = 100_000_000
+MOST_LISTED = 8  # Values or lines that a message shows.
 
 FREE_TEXT = "The usual cause is a column of free text taken for the label; name the right one with --label."
 
@@ -22,7 +23,9 @@ def shown(value: object) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def listed(values: Iterable[object], most: int = 8, show: Callable[[object], str] = shown, total: int = 0) -> str:
+def listed(
+    values: Iterable[object], most: int = MOST_LISTED, show: Callable[[object], str] = shown, total: int = 0
+) -> str:
     """`total` counts the values, where only the first few are given."""
     items = list(values)
     more = max(total, len(items)) - len(items[:most])

@@ -51,8 +51,8 @@ def column_prices(labels: Labels) -> PriceList | float:
 
 def _price_list(price: dict[str, float], pool: dict[str, str], labels: Labels) -> PriceList:
     workers = as_text(labels._ids.workers).to_list()
-    if strangers := {worker for worker in workers if worker not in pool and worker not in price}:
-        pool = pool | _pools_in(labels, strangers, set(price))
+    if unlisted := {worker for worker in workers if worker not in pool and worker not in price}:
+        pool = pool | _pools_in(labels, unlisted, set(price))
     sources = [pool.get(worker, worker) for worker in workers]
     names, absent = sorted(set(sources)), sorted(price.keys() - set(sources))
     if unpriced := [name for name in names if name not in price]:

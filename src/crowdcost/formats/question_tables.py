@@ -9,16 +9,16 @@ import polars as pl
 
 from crowdcost.core.errors import InputError
 from crowdcost.formats.cleaning.rules import tidy
-from crowdcost.formats.columns import candidates, could_be, find, is_pattern, literal, matching, named
+from crowdcost.formats.columns import candidates, could_be, escaped_name, find, is_pattern, matching, named
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.options import Options
 from crowdcost.formats.platforms import PLATFORMS
-from crowdcost.formats.platforms.export import Sheet
+from crowdcost.formats.platforms.export import ExportTable
 from crowdcost.formats.question_names import BESIDE, check_names, names_in, question_among, question_key
 from crowdcost.formats.reading import platform_of
 from crowdcost.formats.rows import KINDS, RowNumbers
-from crowdcost.formats.tables.fields import with_fields
-from crowdcost.formats.tables.table import RawTable, spelled_out
+from crowdcost.formats.tables.derived import with_derived_columns
+from crowdcost.formats.tables.table import RawTable, as_text_or_json
 
 _MOST_SPELLINGS = 1_000  # Of questions. A column with more holds something else.
 
@@ -29,12 +29,12 @@ def by_question(table: RawTable, options: Options, names: Sequence[str] = ()) ->
     if not table.columns:
         return {}
     if (platform := options.format or platform_of(table)) in PLATFORMS:
-        offered = list(PLATFORMS[platform].read(Sheet(table), replace(options, label=spec)).questions)
+        offered = list(PLATFORMS[platform].read(ExportTable(table), replace(options, label=spec)).questions)
         found = dict.fromkeys(_columns_of(offered, names) if names else _chosen(offered, spec), table)
     elif (column := _naming_column(table.columns, spec, names)) is not None:
         offered, found = _by_rows(table, column, options, names)
     else:
-        table = with_fields(table, *(names or names_in(spec, table.columns)))
+        table = with_derived_columns(table, *(names or names_in(spec, table.columns)))
         offered = list(table.columns)
         found = _by_columns(table, _columns_of(offered, names or _chosen(offered, spec), options.purpose), options)
     if not found or (names and not found.keys() & names):
@@ -111,8 +111,8 @@ def _by_rows(
     """One column names each row's question."""
     free = [one for one in table.columns if one != column]
     label = None if options.format == "wide" else _label_column(table, free, options)
-    cells = tidy(spelled_out(table.column(column)))
-    is_stray = cells.is_null() & (tidy(spelled_out(table.column(label))).is_not_null() if label else False)
+    cells = tidy(as_text_or_json(table.column(column)))
+    is_stray = cells.is_null() & (tidy(as_text_or_json(table.column(label))).is_not_null() if label else False)
     if len(rows := np.flatnonzero(is_stray)):
         raise InputError(f"{table.place(rows)}: no question in column {shown(column)}.")
     uses = cells.drop_nulls().alias("name").value_counts().sort("count", "name", descending=[True, False])
@@ -122,7 +122,7 @@ def _by_rows(
         check_names(uses["name"].to_list())
     commonest: dict[str, str] = {}
     spelling = {
-        text: question_among(names, text) or commonest.setdefault(question_key(text), literal(text))
+        text: question_among(names, text) or commonest.setdefault(question_key(text), escaped_name(text))
         for text in uses["name"]
         if text != column
     }

@@ -10,15 +10,15 @@ from crowdcost.formats.cleaning.rules import as_text, is_empty, tidy
 from crowdcost.formats.coding import Coded
 from crowdcost.formats.columns import is_pattern, matching
 from crowdcost.formats.faults import Faults
+from crowdcost.formats.layouts.detection import read_plain
 from crowdcost.formats.layouts.long import read_answers
 from crowdcost.formats.layouts.wide import read_wide
 from crowdcost.formats.options import Options
-from crowdcost.formats.plain_tables import read_plain
 from crowdcost.formats.platforms import PLATFORMS, label_studio
-from crowdcost.formats.platforms.export import Export, Sheet
+from crowdcost.formats.platforms.export import Export, ExportTable
 from crowdcost.formats.platforms.questions import export_rows
-from crowdcost.formats.rows import Kind, KnownAnswers, Rows
-from crowdcost.formats.tables.fields import field, file_names
+from crowdcost.formats.rows import Kind, KnownAnswers, LabelRows
+from crowdcost.formats.tables.derived import derived_column, file_names
 from crowdcost.formats.tables.opening import Readable, open_table
 from crowdcost.formats.tables.table import RawTable
 
@@ -34,7 +34,7 @@ def read_labels(sources: Sequence[Readable], known: Sequence[tuple[Kind, Readabl
         own = options
     tables = open_sources(sources, own, faults)
     has_failures = bool(faults)
-    found: list[Rows | Export] = []
+    found: list[LabelRows | Export] = []
     for table, file in zip(tables, file_names([table.name for table in tables]), strict=True):
         with faults.collecting():
             found.append(_read(table, own, file, is_alone=len(sources) == 1))
@@ -49,7 +49,7 @@ def read_labels(sources: Sequence[Readable], known: Sequence[tuple[Kind, Readabl
                     _from(platform.name, found), _from(platform.name, (one for _, one in found_known)), options
                 )
 
-    parts: list[list[Rows]] = []
+    parts: list[list[LabelRows]] = []
     for part in found:
         with faults.collecting():
             parts.append(export_rows(part, options) if isinstance(part, Export) else [part])
@@ -82,7 +82,7 @@ def open_known(source: Readable, kind: Kind, options: Options) -> RawTable | Exp
     """Known answers are a table of task and label, or the export of a project that experts labelled."""
     table = open_known_table(source, kind, options)
     platform = platform_of(table)
-    return table if platform is None else PLATFORMS[platform].read(Sheet(table), replace(options, worker=None))
+    return table if platform is None else PLATFORMS[platform].read(ExportTable(table), replace(options, worker=None))
 
 
 def known_answers(source: RawTable | Export, kind: Kind, options: Options, notices: list[str]) -> list[KnownAnswers]:
@@ -98,7 +98,7 @@ def known_answers(source: RawTable | Export, kind: Kind, options: Options, notic
     if not len(source.task):
         return []
     own = Options(
-        task=options.task if field([*source.fields, *source.sheet.columns], options.task or "") else None,
+        task=options.task if derived_column([*source.fields, *source.sheet.columns], options.task or "") else None,
         label=options.label if options.label and matching(list(source.questions), options.label) else None,
         tags=options.tags,
     )
@@ -131,10 +131,10 @@ def _open(source: Readable, what: str, options: Options) -> RawTable:
     return table
 
 
-def _read(table: RawTable, options: Options, file: str, *, is_alone: bool) -> Rows | Export:
+def _read(table: RawTable, options: Options, file: str, *, is_alone: bool) -> LabelRows | Export:
     layout = options.format or platform_of(table)
     if layout == "wide":
         return read_wide(table, options)
     if layout in PLATFORMS:
-        return PLATFORMS[layout].read(Sheet(table, file), options)
+        return PLATFORMS[layout].read(ExportTable(table, file), options)
     return read_plain(table, options, file, is_alone=is_alone)

@@ -39,7 +39,7 @@ class KnownAnswers:
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class LabelRows:
     """A row per label. `times` is called only if a worker's repeats differ, and `data` only for an import file."""
 
     format: str

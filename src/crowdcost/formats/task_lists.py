@@ -13,23 +13,23 @@ import polars as pl
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Codes, Labels
 from crowdcost.core.several import SeveralLabels
-from crowdcost.formats.cleaning.assembly import match_answers, pin
+from crowdcost.formats.cleaning.assembly import assign_answers, match_answers
 from crowdcost.formats.cleaning.matching import code_classes, code_ids, find_ids
 from crowdcost.formats.cleaning.rules import as_text, check_lengths, in_type, tidy
 from crowdcost.formats.coding import ranked
 from crowdcost.formats.columns import candidates, find, named
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.layouts.long import read_answers
-from crowdcost.formats.layouts.task_data import steady_data
 from crowdcost.formats.options import DEFAULTS, Options
 from crowdcost.formats.platforms.label_studio import TASK_KEY
 from crowdcost.formats.reading import known_answers, open_known, platform_of
-from crowdcost.formats.tables.fields import with_fields
+from crowdcost.formats.tables.derived import with_derived_columns
 from crowdcost.formats.tables.frames import is_frame
 from crowdcost.formats.tables.opening import Readable, open_table
-from crowdcost.formats.tables.records import RecordsTable, parsed, records_table, texts
-from crowdcost.formats.tables.table import RawTable, spelled_out
-from crowdcost.formats.task_files.clues import is_content_name
+from crowdcost.formats.tables.records import RecordsTable, parse_json, records_table, text_column
+from crowdcost.formats.tables.table import RawTable, as_text_or_json
+from crowdcost.formats.task_data import data_per_task
+from crowdcost.formats.task_files.inspection import is_content_name
 
 _Labels = TypeVar("_Labels", bound=Labels)
 TASK_LIST = "The list of tasks"  # What messages call one that is no file.
@@ -43,7 +43,7 @@ def read_tasks(source: Readable, options: Options = DEFAULTS, *, whole: bool = F
     if are_bare_ids(source):
         values = source if isinstance(source, pl.Series) else pl.Series(list(source), strict=False)
         source = values.alias("task").to_frame()
-    return tasks_in(unwrapped(open_table(source, options, TASK_LIST)), options, whole=whole)
+    return tasks_in(with_data_flattened(open_table(source, options, TASK_LIST)), options, whole=whole)
 
 
 def are_bare_ids(source: Readable) -> bool:
@@ -58,7 +58,7 @@ def tasks_in(table: RawTable, options: Options, *, whole: bool = False) -> pl.Da
     if not table.columns:
         return pl.DataFrame(schema={"task": pl.String, "data": pl.String})
     records = table.records() if isinstance(table, RecordsTable) else None
-    table = table if named(table.columns, TASK_KEY) else with_fields(table, options.task)
+    table = table if named(table.columns, TASK_KEY) else with_derived_columns(table, options.task)
     task = named(table.columns, TASK_KEY) or (options.task and named(table.columns, options.task))
     task = task or find(table.columns, "task", None, table.name)
     if task is None and len(table.columns) > 1:
@@ -68,7 +68,9 @@ def tasks_in(table: RawTable, options: Options, *, whole: bool = False) -> pl.Da
         frame = pl.concat([pl.DataFrame({table.columns[0]: table.columns}), frame])
     task = task or table.columns[0]
     if not table.typed:  # A file's ids are text.
-        frame = pl.DataFrame([spelled_out(own) if own.name == task or not _fits_json(own) else own for own in frame])
+        frame = pl.DataFrame(
+            [as_text_or_json(own) if own.name == task or not _fits_json(own) else own for own in frame]
+        )
     ids = tidy(frame[task])
     check_lengths(ids, "task")
     if ids.dtype == pl.String and len(fences := np.flatnonzero(ids.str.starts_with("```").fill_null(False))):
@@ -84,7 +86,7 @@ def tasks_in(table: RawTable, options: Options, *, whole: bool = False) -> pl.Da
     # To a job's sources, `task` is the id, which would take the place of another column of that name.
     renamed = {"task": _unused("task_data", table.columns)} if whole else {}
     if records is not None:
-        objects = texts({renamed.get(key, key): own[key] for key in own if key != task} for own in records)
+        objects = text_column({renamed.get(key, key): own[key] for key in own if key != task} for own in records)
         data = objects.filter(ids.is_first_distinct() & ids.is_not_null())
     else:
         data = _data_of(ids, {renamed.get(name, name): cells for name, cells in others.items()})
@@ -111,11 +113,13 @@ def _data_of(ids: pl.Series, columns: dict[str, pl.Series]) -> pl.Series:
     spelled = {
         name: pl.Series([_as_json(cell) for cell in columns[name].to_list()], dtype=pl.String) for name in nested
     }
-    data = steady_data(ids, columns | spelled)["data"]
+    data = data_per_task(ids, columns | spelled)["data"]
     if not nested:
         return data
     records = map(json.loads, data)
-    return texts({key: parsed(cell) if key in nested else cell for key, cell in record.items()} for record in records)
+    return text_column(
+        {key: parse_json(cell) if key in nested else cell for key, cell in record.items()} for record in records
+    )
 
 
 def _needs_python(dtype: pl.DataType) -> bool:
@@ -128,15 +132,15 @@ def _as_json(cell: object) -> str:
 
 def _check_repeats(table: RawTable, ids: pl.Series, column: str) -> None:
     is_another = table.texts().with_columns(ids.alias(column)).select(pl.struct(pl.all()).is_first_distinct())
-    if len(torn := ids.filter(is_another.to_series() & ~ids.is_first_distinct()).drop_nulls()):
-        rows = np.flatnonzero((ids == torn[0]).fill_null(False).to_numpy())
+    if len(conflicting := ids.filter(is_another.to_series() & ~ids.is_first_distinct()).drop_nulls()):
+        rows = np.flatnonzero((ids == conflicting[0]).fill_null(False).to_numpy())
         raise InputError(
-            f"{table.place(rows)}: different rows have the id {shown(torn[0])}. Give each task its own, or name the "
-            "column of ids with --task. It also takes several that tell the rows apart, such as question,model."
+            f"{table.place(rows)}: different rows have the id {shown(conflicting[0])}. Give each task its own, or name "
+            "the column of ids with --task. It also takes several that tell the rows apart, such as question,model."
         )
 
 
-def unwrapped(table: RawTable) -> RawTable:
+def with_data_flattened(table: RawTable) -> RawTable:
     """Label Studio keeps a task's fields under `data`."""
     if not isinstance(table, RecordsTable) or "data" not in table.columns:
         return table
@@ -209,7 +213,7 @@ def read_answered(source: Readable, *known: Readable, options: Options = DEFAULT
     labels, classes, merges = code_classes(columns[:1], columns[1:], options)
     pins = np.full((2, len(tasks)), UNKNOWN, np.int32)
     for answers, (task, _), label in zip(tables, matched, labels, strict=True):
-        pin(pins[int(answers is not final)], task, label, answers, tasks, classes)
+        assign_answers(pins[int(answers is not final)], task, label, answers, tasks, classes)
     return FinalAndKnownLabels(tasks, classes, pins[0], pins[1], (*notices, *merges))
 
 

@@ -11,13 +11,13 @@ from crowdcost.connectors.base import Echo
 from crowdcost.connectors.display import ORDER_COLUMNS, Display, name_beside
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Flags
-from crowdcost.formats.cells import shown_column
 from crowdcost.formats.cleaning.matching import find_ids
-from crowdcost.formats.cleaning.resaved import as_number
+from crowdcost.formats.cleaning.numbers import as_number
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.columns import named
 from crowdcost.formats.faults import shown
 from crowdcost.formats.platforms.label_studio import TASK_KEY
+from crowdcost.formats.task_data import shown_column
 
 _NUMBER_MARK = "#"
 _ROUNDING = 1e-5  # Excel saves a long number with six digits.

@@ -12,7 +12,7 @@ from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN
 from crowdcost.core.phrases import counted
 from crowdcost.formats.cleaning.matching import find_ids
-from crowdcost.formats.cleaning.resaved import is_fragile, is_shortened, originals
+from crowdcost.formats.cleaning.numbers import is_fragile, is_shortened, originals
 from crowdcost.formats.cleaning.rules import as_text, tidy
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.output.sheets import ROW_KEY

@@ -11,7 +11,7 @@ from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.cleaning.rules import as_text, check_lengths, tidy
 from crowdcost.formats.faults import Faults, listed
 from crowdcost.formats.tables.frames import frame_table, is_frame
-from crowdcost.formats.tables.table import spelled_out
+from crowdcost.formats.tables.table import as_text_or_json
 from crowdcost.jobs import records
 from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.specification.questionnaire import Questionnaire
@@ -29,7 +29,7 @@ def answer_frame(answers: object, what: str = "task, source, worker and label") 
 def label_texts(frame: pl.DataFrame, asked: Questionnaire) -> pl.Series:
     """Connectors give a whole answer as one text, and users a column for each question."""
     if "label" in frame.columns and (asked.has_columns or frame["label"].dtype == pl.Null):
-        return tidy(spelled_out(frame["label"]))
+        return tidy(as_text_or_json(frame["label"]))
     _check_columns(frame, *asked.fields)
     return asked.texts(frame)
 
@@ -84,7 +84,7 @@ def coded_answers(frame: pl.DataFrame, ledger: LedgerState) -> pl.DataFrame:
     )
     is_unanswered = frame.get_column(IS_UNANSWERED, default=pl.repeat(False, len(frame), eager=True))
     # A question may have that name too.
-    reason = pl.lit(None) if "reason" in asked.fields else spelled_out(column("reason")).str.head(LONGEST_REASON)
+    reason = pl.lit(None) if "reason" in asked.fields else as_text_or_json(column("reason")).str.head(LONGEST_REASON)
     coded = coded.with_columns(outcome=_outcome(pl.lit(is_unanswered)), edition=column(EDITION), reason=reason)
     return coded.cast(CODED)
 

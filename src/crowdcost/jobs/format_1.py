@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from crowdcost.formats.output.spreadsheets import defused
+from crowdcost.formats.output.spreadsheets import escape_formulas
 from crowdcost.jobs.ledger import Entry
 
 JOB_ID_DIGITS = 8  # Hexadecimal ones. They only have to tell apart the jobs that one team has.
@@ -35,5 +35,5 @@ def is_as_format_1_wrote(path: Path, table: pl.DataFrame) -> bool:
     except (OSError, pl.exceptions.PolarsError):
         return False
     own = table.columns[: table.columns.index("confidence")]
-    expected = pl.read_csv(defused(table.select(own)).write_csv().encode(), infer_schema=False)
+    expected = pl.read_csv(escape_formulas(table.select(own)).write_csv().encode(), infer_schema=False)
     return found.drop("confidence", "source", strict=False).equals(expected)

@@ -6,7 +6,7 @@ import numpy as np
 
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Votes
-from crowdcost.formats.features.libsvm import read_libsvm, require_train_extra
+from crowdcost.formats.features.matrices import read_libsvm, require_train_extra
 from crowdcost.formats.options import Options
 from crowdcost.formats.reading import read_labels
 from crowdcost.papers.trees import BUDGET, TEST_SHARE, Examples

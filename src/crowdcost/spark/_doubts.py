@@ -8,7 +8,7 @@ from pyspark.sql import functions as sql
 from pyspark.sql import types as spark_types
 
 from crowdcost.formats.coding import Coded
-from crowdcost.formats.layouts import doubts
+from crowdcost.formats.layouts import long_checks
 from crowdcost.formats.options import Options
 
 _NESTED = (spark_types.ArrayType, spark_types.MapType, spark_types.StructType)
@@ -30,13 +30,13 @@ def checked_task(frame: DataFrame, names: Sequence[str], roles: Mapping[str, str
 
     def sample(rows: DataFrame, wanted: Sequence[str]) -> pl.DataFrame:
         columns = [text(name).alias(f"c{place}") for place, name in enumerate(wanted)]
-        return pl.DataFrame(rows.select(*columns).limit(doubts.MOST_SAMPLE_ROWS).toArrow(), schema=list(wanted))
+        return pl.DataFrame(rows.select(*columns).limit(long_checks.MOST_SAMPLE_ROWS).toArrow(), schema=list(wanted))
 
-    some_tasks = frame.where(sql.xxhash64(text(own["task"])) % max(1, frame.count() // doubts.SAMPLE_ROWS) == 0)
+    some_tasks = frame.where(sql.xxhash64(text(own["task"])) % max(1, frame.count() // long_checks.SAMPLE_ROWS) == 0)
     first = sample(some_tasks, list(own.values()))
     columns = {column.name: Coded.of(column) for column in first}
-    if first.is_empty() or not len(doubts.rows_to_check(columns, spare, own, options)):
+    if first.is_empty() or not len(long_checks.rows_to_check(columns, spare, own, options)):
         return own["task"]
     # If the tasks only number the rows, a real task's rows are most likely to be next to each other.
     rows = frame if first[own["task"]].is_unique().all() else some_tasks
-    return doubts.checked_task(sample(rows, [*own.values(), *spare]), own, options, title)
+    return long_checks.checked_task(sample(rows, [*own.values(), *spare]), own, options, title)

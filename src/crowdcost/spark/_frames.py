@@ -19,7 +19,7 @@ from crowdcost.formats.layouts.long import NUMBERS_ROWS, answer_columns, answer_
 from crowdcost.formats.options import Options
 from crowdcost.formats.reading import known_answers, open_known
 from crowdcost.formats.rows import Kind
-from crowdcost.formats.tables.fields import field
+from crowdcost.formats.tables.derived import derived_column
 from crowdcost.formats.tables.opening import Readable
 from crowdcost.formats.tables.table import FrameTable, RawTable
 from crowdcost.spark._doubts import checked_task
@@ -80,7 +80,7 @@ def open_frames(frame: DataFrame, known: Mapping[Kind, Readable], options: Optio
     options = replace(options, gold=gold, expert=expert, has_gold_file="gold" in elsewhere)
     header, notices = _header(frame, FRAME), list[str]()
     for name in filter(None, (options.task, options.worker, options.label, options.time)):
-        if named(header.columns, name) is None and field(header.columns, name, FRAME):
+        if named(header.columns, name) is None and derived_column(header.columns, name, FRAME):
             raise InputError(
                 f"On Spark, {shown(name)} must be a column. Make one first, with withColumn and concat_ws if need be."
             )

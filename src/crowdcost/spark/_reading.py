@@ -9,7 +9,7 @@ import polars as pl
 
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Codes, Votes
-from crowdcost.formats.cleaning.assembly import nameless_rows, pin
+from crowdcost.formats.cleaning.assembly import assign_answers, nameless_rows
 from crowdcost.formats.cleaning.matching import code_ids, find_ids
 from crowdcost.formats.cleaning.repeats import REPEATED, sort_rows
 from crowdcost.formats.cleaning.rules import as_text, is_empty, tidy
@@ -104,7 +104,9 @@ class Reader:
                 strays = ids.filter(codes == UNKNOWN).drop_nulls().unique().sort()
                 found.strays[kind] = Strays(int(np.sum(task != UNKNOWN)), len(strays), list(strays[: Strays.SHOWN]))
             answers = KnownAnswers(kind, wanted, wanted, lambda _, name=name: name)  # type: ignore[misc]
-            pin(pins, task, np.where(task == UNKNOWN, np.int32(UNKNOWN), label), answers, task_ids, self.classes.names)
+            assign_answers(
+                pins, task, np.where(task == UNKNOWN, np.int32(UNKNOWN), label), answers, task_ids, self.classes.names
+            )
             answered = tally(pins[np.unique(task[task != UNKNOWN])], len(self.classes.names))
             found.answered += Counter({(name, kind, code): count for code, count in enumerate(answered.tolist())})
         return pins

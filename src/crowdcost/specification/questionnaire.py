@@ -16,10 +16,10 @@ from crowdcost.core.labels import UNKNOWN, Codes
 from crowdcost.core.several import BETWEEN_TAGS, NO, NO_TAGS, YES, tag_list
 from crowdcost.formats.cleaning.rules import as_text, check_lengths, class_key, tidy
 from crowdcost.formats.cleaning.tags import says_no_tags, tags_in
-from crowdcost.formats.cleaning.unwrapping import object_in, unwrapped
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.question_names import check_names, question_key
-from crowdcost.formats.tables.table import spelled_out
+from crowdcost.formats.replies.unwrapping import object_in, unwrapped
+from crowdcost.formats.tables.table import as_text_or_json
 from crowdcost.specification.per_question import naming
 
 MOST_CLASSES = 100
@@ -192,7 +192,7 @@ class Questionnaire:
             cells = [tidy(as_text(frame[name])).to_list() for name in self.classes]
             rows = (dict(zip(self.classes, row, strict=True)) if any(row) else None for row in zip(*cells, strict=True))
             return pl.Series("label", [row and json.dumps(row, ensure_ascii=False) for row in rows], pl.String)
-        return spelled_out(frame["label"]).replace("", NO_TAGS) if self.are_tags else tidy(as_text(frame["label"]))
+        return as_text_or_json(frame["label"]).replace("", NO_TAGS) if self.are_tags else tidy(as_text(frame["label"]))
 
     @cached_property
     def _codes(self) -> dict[str, dict[str, int]]:

@@ -20,7 +20,7 @@ from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import counted, joined
 from crowdcost.core.several import HOW_TO_TAG, NO, YES, SeveralLabels
 from crowdcost.formats.cleaning.rules import cells_of
-from crowdcost.formats.cleaning.tag_lists import merge_labels
+from crowdcost.formats.cleaning.spellings import merge_labels
 from crowdcost.formats.cleaning.tag_rows import as_tag_lists
 from crowdcost.formats.columns import named
 from crowdcost.formats.faults import listed, shown

@@ -26,12 +26,12 @@ from crowdcost.connectors.label_studio.projects import Project, linked_project, 
 from crowdcost.connectors.label_studio.queue import Annotation, Queue, Task
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import counted, printable
-from crowdcost.formats.cells import cell_text
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.layouts.choices import options_of
 from crowdcost.formats.output.sheets import SOURCE_KEY
 from crowdcost.formats.platforms.label_studio import TASK_KEY
+from crowdcost.formats.task_data import cell_text
 
 STUDIO = "label-studio"
 _MARK = "crowdcost_mark"

@@ -18,11 +18,10 @@ from crowdcost.connectors.label_studio.queue import DELETED, Annotation, Queue, 
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Labels
 from crowdcost.core.phrases import counted
-from crowdcost.formats.cells import cell_text
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import listed
-from crowdcost.formats.layouts.task_data import task_data
 from crowdcost.formats.platforms.label_studio import NAME, TASK_KEY
+from crowdcost.formats.task_data import cell_text, task_data
 
 _FLAG, _EXAMPLE = "--label-studio", "http://localhost:8080/projects/7"
 

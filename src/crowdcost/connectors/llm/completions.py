@@ -12,11 +12,11 @@ from crowdcost.connectors.llm.parts import part
 from crowdcost.connectors.llm.prices import TokenUsage
 from crowdcost.core import checks
 from crowdcost.core.several import NO, YES
-from crowdcost.formats.cleaning.replies import by_key, named_class
 from crowdcost.formats.cleaning.rules import class_key
-from crowdcost.formats.cleaning.unwrapping import after_thought, object_in, objects
 from crowdcost.formats.question_names import question_key
-from crowdcost.formats.reply_endings import ending_of
+from crowdcost.formats.replies.non_answers import ending_of
+from crowdcost.formats.replies.reading import by_key, named_class
+from crowdcost.formats.replies.unwrapping import after_thought, object_in, objects
 from crowdcost.specification.questionnaire import ONLY, Questionnaire
 
 # `too_large` is a task that the server cannot take whole, and `broken` a reply that ended in an error.

@@ -12,8 +12,8 @@ from crowdcost.connectors.display import name_beside
 from crowdcost.connectors.images import image_url
 from crowdcost.connectors.llm.keys import Keys
 from crowdcost.core.errors import InputError
-from crowdcost.formats.cells import cell_text
 from crowdcost.formats.faults import listed
+from crowdcost.formats.task_data import cell_text
 
 # Braces around quotes or line breaks are the user's own JSON, and stay as they are.
 _FIELD = re.compile(r'\{\{([^{}"\n]+)\}\}|\{([^{}"\n]+)\}')

@@ -1,1 +1,1 @@
-"""The rules that turn what the readers found into one set of labels."""
+"""The rules that turn what the readers found into one set of labels. Start at `assembly.py`."""

@@ -19,7 +19,7 @@ from crowdcost.formats.cleaning.warning_signs import about_workers, warning_sign
 from crowdcost.formats.coding import Coded, renumbering, tally
 from crowdcost.formats.faults import Faults, listed, shown
 from crowdcost.formats.options import Options
-from crowdcost.formats.rows import KnownAnswers, RowNumbers, Rows
+from crowdcost.formats.rows import KnownAnswers, LabelRows, RowNumbers
 
 _KINDS = {"gold": "gold", "expert": "expert", "test": "test-question", "final": "final"}
 # Fewer known answers than this may all be of a class that the crowd missed.
@@ -27,7 +27,7 @@ ENOUGH_ANSWERS = 5
 
 
 def assemble(
-    parts: Sequence[Rows], known: Sequence[KnownAnswers], notices: list[str], options: Options, faults: Faults
+    parts: Sequence[LabelRows], known: Sequence[KnownAnswers], notices: list[str], options: Options, faults: Faults
 ) -> Labels:
     """Join the parts, with `known` answers from elsewhere. `faults` may already hold some from reading those."""
     notices = [*(notice for part in parts for notice in part.notices), *notices]
@@ -53,7 +53,7 @@ def assemble(
     pins = {kind: np.full(len(task_ids), UNKNOWN, np.int32) for kind in ("gold", "expert", "test")}
     for (answers, task, _), label in zip(matched, answer_labels, strict=True):
         with faults.collecting():
-            pin(pins[answers.kind], task, label, answers, task_ids, classes)
+            assign_answers(pins[answers.kind], task, label, answers, task_ids, classes)
             if not options.exact_labels and not options.tags:
                 check_classes(answers, task, label, labels, classes)
     faults.raise_any()
@@ -63,12 +63,12 @@ def assemble(
     if not usable.all():
         task, worker, label = task[usable], worker[usable], label[usable]
     sizes = len(task_ids), len(worker_ids), len(classes)
-    clocks = set[str]()
+    time_columns = set[str]()
     rows = sort_rows(
-        task, worker, label, sizes, partial(_times, parts, usable, options, clocks), _confidence(parts, usable)
+        task, worker, label, sizes, partial(_times, parts, usable, options, time_columns), _confidence(parts, usable)
     )
     example = rows.example and (task_ids[rows.example[0]], worker_ids[rows.example[1]])
-    notices += left_out_notices(left_out, rows.left_out, example, len(rows.label), clocks)
+    notices += left_out_notices(left_out, rows.left_out, example, len(rows.label), time_columns)
     left_out = left_out + rows.left_out
     if not len(rows.label):
         raise InputError(" ".join(["There are no labels to read.", *notices]))
@@ -129,18 +129,20 @@ def strays_notice(kind: str, first: Iterable[object], total: int) -> str:
     return f"Left out {count} for tasks that are not among the labels: {listed(first, 3, total=total)}."
 
 
-def pin(pins: Codes, task: Codes, label: Codes, answers: KnownAnswers, task_ids: pl.Series, classes: pl.Series) -> None:
+def assign_answers(
+    pins: Codes, task: Codes, label: Codes, answers: KnownAnswers, task_ids: pl.Series, classes: pl.Series
+) -> None:
     """Write each answer into `pins`, which holds a class per task."""
     rows = np.flatnonzero(label != UNKNOWN)
     task, label = task[rows], label[rows]
     fresh = pins[task] == UNKNOWN
     pins[task[fresh]] = label[fresh]
-    if len(torn := np.unique(task[pins[task] != label])):
-        both = classes.gather(np.union1d(label[task == torn[0]], pins[torn[:1]]))
-        others = f" So do those for {listed(task_ids.gather(torn[1:]), 5)}." if len(torn) > 1 else ""
+    if len(conflicting := np.unique(task[pins[task] != label])):
+        both = classes.gather(np.union1d(label[task == conflicting[0]], pins[conflicting[:1]]))
+        others = f" So do those for {listed(task_ids.gather(conflicting[1:]), 5)}." if len(conflicting) > 1 else ""
         raise InputError(
-            f"{answers.place(rows[task == torn[0]])}: the {_KINDS[answers.kind]} answers for task "
-            f"{shown(task_ids[int(torn[0])])} give more than one class ({listed(both)}).{others}"
+            f"{answers.place(rows[task == conflicting[0]])}: the {_KINDS[answers.kind]} answers for task "
+            f"{shown(task_ids[int(conflicting[0])])} give more than one class ({listed(both)}).{others}"
         )
 
 
@@ -159,7 +161,7 @@ def check_classes(answers: KnownAnswers, task: Codes, label: Codes, labels: list
         )
 
 
-def _usable(part: Rows, task: Codes, worker: Codes, label: Codes, left_out: Counter[str], faults: Faults) -> Flags:
+def _usable(part: LabelRows, task: Codes, worker: Codes, label: Codes, left_out: Counter[str], faults: Faults) -> Flags:
     for role, rows in nameless_rows(task, worker, label, left_out).items():
         if len(rows):
             faults.add(f"{part.place(rows)}: no {role} id.")
@@ -185,7 +187,7 @@ def confidence_notices(scored: int, *, has_repeats: bool) -> Iterator[str]:
         yield "Of repeats that differ in confidence, the latest counts; without times, the label has none."
 
 
-def _confidence(parts: Sequence[Rows], usable: Flags) -> Floats | None:
+def _confidence(parts: Sequence[LabelRows], usable: Flags) -> Floats | None:
     if all(part.confidence is None for part in parts):
         return None
     own = [np.full(len(part.label.codes), np.nan) if part.confidence is None else part.confidence for part in parts]
@@ -193,9 +195,9 @@ def _confidence(parts: Sequence[Rows], usable: Flags) -> Floats | None:
 
 
 def _times(
-    parts: Sequence[Rows], usable: Flags, options: Options, clocks: set[str], rows: RowNumbers
+    parts: Sequence[LabelRows], usable: Flags, options: Options, time_columns: set[str], rows: RowNumbers
 ) -> list[pl.Series]:
-    """Adds the name of each column that it reads to `clocks`."""
+    """Adds the name of each column that it reads to `time_columns`."""
     rows = np.flatnonzero(usable)[rows]
     times, start = [], 0
     for part in parts:
@@ -203,24 +205,28 @@ def _times(
         own = rows[(rows >= start) & (rows < end)] - start
         if len(own):
             column = part.times() if part.times else pl.Series(dtype=pl.String).clear(end - start)
-            clocks.add(column.name)
+            time_columns.add(column.name)
             times.append(possible_times(column, own, is_named=options.time is not None))
         start = end
     return [pl.concat([ways[pick % len(ways)] for ways in times]) for pick in range(max(map(len, times)))]
 
 
 def left_out_notices(
-    left_out: Counter[str], repeats: Counter[str], example: Sequence[object] | None, kept: int, clocks: Iterable[str]
+    left_out: Counter[str],
+    repeats: Counter[str],
+    example: Sequence[object] | None,
+    kept: int,
+    time_columns: Iterable[str],
 ) -> Iterator[str]:
-    """`example` is a task and a worker who repeats on it. `clocks` are the columns of times."""
+    """`example` is a task and a worker who repeats on it. `time_columns` are the columns of times."""
     yield from (left_out_notice(count, reason) for reason, count in sorted(left_out.items()) if count)
     if example:
         task, worker = map(shown, example)
-        clock = listed(sorted(filter(None, clocks)))
-        lack = f"no plain dates in {clock}" if clock else "no times"
+        columns = listed(sorted(filter(None, time_columns)))
+        lack = f"no plain dates in {columns}" if columns else "no times"
         whys = {
             REPEATED: "that a worker had already given",
-            REPLACED: f"that the same worker later changed, going by {clock}",
+            REPLACED: f"that the same worker later changed, going by {columns}",
             CONTRADICTED: f"that the same worker contradicted, with {lack} to tell which is the latest (see --time)",
         }
         what = "; ".join(f"{counted(repeats[key], 'label')} {why}" for key, why in whys.items() if repeats[key])

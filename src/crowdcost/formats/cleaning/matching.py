@@ -9,8 +9,7 @@ import polars as pl
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Codes
 from crowdcost.formats.cleaning.rules import as_text, check_lengths, in_type, tidy
-from crowdcost.formats.cleaning.spellings import check_variety
-from crowdcost.formats.cleaning.tag_lists import merge_labels
+from crowdcost.formats.cleaning.spellings import check_variety, merge_labels
 from crowdcost.formats.coding import Coded, ranked, recode
 from crowdcost.formats.faults import listed
 from crowdcost.formats.options import Options
@@ -78,10 +77,10 @@ def _like(names: pl.Series, own: pl.Series) -> pl.Series:
     else:
         own = own.drop_nulls().unique()
         typed = names.replace_strict(as_text(own), own, default=None)
-    if len(strangers := names.filter(typed.is_null()).drop_nulls().unique().sort()):
+    if len(unlisted := names.filter(typed.is_null()).drop_nulls().unique().sort()):
         raise InputError(
             f"The labels are {own.dtype} values, such as {listed(own.drop_nulls().unique().sort().head(2))}, "
-            f"but --classes or the known answers include {listed(strangers, 3)}. Spell the classes the same way."
+            f"but --classes or the known answers include {listed(unlisted, 3)}. Spell the classes the same way."
         )
     return typed
 

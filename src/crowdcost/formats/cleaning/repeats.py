@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Codes, Flags, Floats, Offsets
-from crowdcost.formats.cleaning.rules import settle_repeats
 from crowdcost.formats.coding import tally
 from crowdcost.formats.rows import RowNumbers
 
@@ -19,6 +18,8 @@ from crowdcost.formats.rows import RowNumbers
 Times: TypeAlias = Callable[[RowNumbers], list[pl.Series]]
 
 _BLOCK = 1 << 16
+# In seconds since 1970. Below it are counters, times of day and spreadsheets' serial days, which are no dates.
+_EARLIEST_MOMENT = 1e8
 
 REPEATED = "repeated"
 REPLACED = "replaced by a later label"
@@ -26,7 +27,7 @@ CONTRADICTED = "contradicted by the same worker"
 
 
 @dataclass(frozen=True, eq=False)
-class Sorted:
+class SortedLabels:
     starts: Offsets
     worker: Codes
     label: Codes
@@ -43,7 +44,7 @@ def sort_rows(
     sizes: tuple[int, int, int],
     times: Times,
     confidence: Floats | None = None,
-) -> Sorted:
+) -> SortedLabels:
     """`sizes` counts the tasks, workers and classes. `worker` and `label` are written over, to save memory."""
     task_bits, worker_bits, label_bits = (max(size - 1, 0).bit_length() for size in sizes)
     if task_bits + worker_bits + label_bits > 63:
@@ -87,7 +88,7 @@ def sort_rows(
     label = _unpack(packed, label_bits, label)
     packed >>= label_bits
     starts = np.concatenate(([0], np.cumsum(per_task)))
-    return Sorted(starts, _unpack(packed, worker_bits, worker), label, +left_out, example, confidence)
+    return SortedLabels(starts, _unpack(packed, worker_bits, worker), label, +left_out, example, confidence)
 
 
 def _repeats(packed: NDArray[np.int64], label_bits: int) -> RowNumbers:
@@ -105,17 +106,28 @@ def _kept_confidence(kept: NDArray[np.int64], packed: NDArray[np.int64], confide
     found = confidence[order[np.searchsorted(packed[order], kept)]]
     rows = np.flatnonzero(_among(packed, kept)) if len(kept) < len(packed) else order[:0]
     owner = np.searchsorted(kept, packed[rows])
-    if len(torn := np.unique(owner[~np.isclose(confidence[rows], found[owner], 0, 0, equal_nan=True)])):
-        rows = rows[_among(owner, torn)]
-        found[torn] = _latest(packed[rows], confidence[rows], times(rows)).to_numpy()
+    if len(conflicting := np.unique(owner[~np.isclose(confidence[rows], found[owner], 0, 0, equal_nan=True)])):
+        rows = rows[_among(owner, conflicting)]
+        found[conflicting] = _latest(packed[rows], confidence[rows], times(rows)).to_numpy()
     return found
 
 
 def _latest(pairs: NDArray[np.int64], values: Codes | Floats, readings: list[pl.Series]) -> pl.Series:
     """Each pair's value, in order of pairs, or null unless all readings of the times pick the same one."""
     repeats = pl.DataFrame({"pair": pairs, "label": values}, nan_to_null=True)
-    winners = [settle_repeats(repeats.with_columns(time=time)).sort("pair")["label"] for time in readings]
+    winners = [_settled(repeats.with_columns(time=time)).sort("pair")["label"] for time in readings]
     return winners[0].set(pl.Series(np.any([winners[0].ne_missing(other) for other in winners], axis=0)), None)
+
+
+def _settled(repeats: pl.DataFrame) -> pl.DataFrame:
+    """From rows of `pair` (a task and a worker), `label` and `time`, each pair's one `label`, or null if none counts.
+
+    The latest label counts if every repeat has a time, the times can be compared, and those at the latest time agree.
+    """
+    time, label = pl.col("time"), pl.col("label").drop_nulls()
+    comparable = time.is_not_null().all() & ((time < _EARLIEST_MOMENT).n_unique() == 1)
+    superseded = ((time < time.max().over("pair")) & comparable.over("pair")).fill_null(False)
+    return repeats.filter(~superseded).group_by("pair").agg(label=pl.when(label.n_unique() == 1).then(label.first()))
 
 
 def _among(pairs: NDArray[np.int64], ordered: NDArray[np.int64]) -> Flags:

@@ -1,6 +1,6 @@
-"""What makes two ids the same, two labels one class, and a repeated label count.
+"""What makes two ids the same, and two labels one class.
 
-Each rule takes distinct values or the few rows in question, never the whole table, so any back end can apply it.
+Each rule takes distinct values, never the whole table, so any back end can apply it.
 """
 
 import re
@@ -18,8 +18,6 @@ from crowdcost.formats.faults import FREE_TEXT, LONGEST_ID, LONGEST_LABEL, shown
 _WHOLE_NUMBER = re.compile(r"([+-]?\d+)(?:\.0+|,00?)")
 LIKE_MISSING = {"na", "n/a", "#n/a", "<na>", "nan", "none", "null", "\\n", "-", "?", "."}
 INVISIBLE = "\0\u200b\ufeff"
-# In seconds since 1970. Below it are counters, times of day and spreadsheets' serial days, which are no dates.
-_EARLIEST_MOMENT = 1e8
 
 
 def as_text(values: pl.Series) -> pl.Series:
@@ -83,14 +81,3 @@ def check_lengths(values: pl.Series, role: str) -> None:
         advice = FREE_TEXT if role == "label" else f"Name a column of short ids with --{role}."
         what = "label" if role == "label" else f"{role} id"
         raise InputError(f"The {what} {shown(long[0])} is longer than the limit of {limit:,} characters. {advice}")
-
-
-def settle_repeats(repeats: pl.DataFrame) -> pl.DataFrame:
-    """From rows of `pair` (a task and a worker), `label` and `time`, each pair's one `label`, or null if none counts.
-
-    The latest label counts if every repeat has a time, the times can be compared, and those at the latest time agree.
-    """
-    time, label = pl.col("time"), pl.col("label").drop_nulls()
-    comparable = time.is_not_null().all() & ((time < _EARLIEST_MOMENT).n_unique() == 1)
-    superseded = ((time < time.max().over("pair")) & comparable.over("pair")).fill_null(False)
-    return repeats.filter(~superseded).group_by("pair").agg(label=pl.when(label.n_unique() == 1).then(label.first()))

@@ -2,19 +2,21 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from itertools import islice
 
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import counted
-from crowdcost.formats.cleaning.non_answers import non_answers
-from crowdcost.formats.cleaning.replies import by_key, named_class
+from crowdcost.core.several import BETWEEN_TAGS, NO_TAGS
 from crowdcost.formats.cleaning.rules import INVISIBLE, LIKE_MISSING, class_key
-from crowdcost.formats.cleaning.statements import statements
-from crowdcost.formats.cleaning.tags import check_for_tag_lists
-from crowdcost.formats.cleaning.unstated_classes import answers_in, declared_answer, hardly_recurs, is_long
-from crowdcost.formats.cleaning.unwrapping import OBJECT_START, unwrapped
+from crowdcost.formats.cleaning.tags import check_for_tag_lists, tags_in
 from crowdcost.formats.faults import FREE_TEXT, MOST_CLASSES, listed, shown
 from crowdcost.formats.options import Options
+from crowdcost.formats.replies.non_answers import non_answers
+from crowdcost.formats.replies.reading import by_key, named_class
+from crowdcost.formats.replies.statements import statements
+from crowdcost.formats.replies.unstated_classes import answers_in, declared_answer, hardly_recurs, is_long
+from crowdcost.formats.replies.unwrapping import OBJECT_START, unwrapped
 
 # With fewer, sentences may be long names of classes in a small pilot.
 _ENOUGH_SENTENCES = 5
@@ -95,16 +97,18 @@ def _only_answers(
     names: Mapping[str, str], counts: Mapping[str, int], known: Collection[str], exact: bool
 ) -> tuple[dict[str, str], list[str]]:
     """What a known answer has is a class, whatever it looks like, unless it is an object."""
-    vouched, classes = {names[spelling] for spelling in known if spelling in names}, set(names.values())
-    if not exact and (unread := sorted(filter(OBJECT_START.search, vouched))):
+    known_classes, classes = {names[spelling] for spelling in known if spelling in names}, set(names.values())
+    if not exact and (unread := sorted(filter(OBJECT_START.search, known_classes))):
         raise InputError(f"The known answer {shown(unread[0])} is not one choice.")
     failed, doubtful = (set(), set()) if exact else non_answers(classes)
-    outside = {spelling for spelling, name in names.items() if name in failed and name not in vouched}
+    outside = {spelling for spelling, name in names.items() if name in failed and name not in known_classes}
     kept = {spelling: name for spelling, name in names.items() if spelling not in outside}
     if not exact:
-        _refuse_free_text(kept, counts, vouched)
+        _refuse_free_text(kept, counts, known_classes)
     notices = list(_no_label(outside, counts, "a refusal or a failure", _KEEP_ADVICE))
-    if suspects := sorted(doubtful - vouched | {name for name in classes if name.strip().casefold() in LIKE_MISSING}):
+    if suspects := sorted(
+        doubtful - known_classes | {name for name in classes if name.strip().casefold() in LIKE_MISSING}
+    ):
         advice = f"If it means no label, pass --missing {shown(suspects[0])}."
         notices.append(f"Kept {listed(suspects)} as a class. {advice}")
     return kept, notices
@@ -118,16 +122,18 @@ def _commonest(texts: Mapping[str, str], counts: Mapping[str, int], exact: bool)
     return {spelling: names[class_key(text, exact)] for spelling, text in texts.items()}
 
 
-def _refuse_free_text(names: Mapping[str, str], counts: Mapping[str, int], vouched: set[str]) -> None:
+def _refuse_free_text(names: Mapping[str, str], counts: Mapping[str, int], known_classes: set[str]) -> None:
     """Most of the would-be classes are sentences that hardly anybody repeats, or most labels phrases given once."""
     uses = Counter[str]()
     for spelling, name in names.items():
         uses[name] += counts[spelling]
     rare = sorted(
-        name for name, count in uses.items() if name not in vouched and is_long(name) and hardly_recurs(name, count)
+        name
+        for name, count in uses.items()
+        if name not in known_classes and is_long(name) and hardly_recurs(name, count)
     )
     if len(rare) < _ENOUGH_SENTENCES or 2 * len(rare) <= len(uses):
-        once = sorted(name for name, count in uses.items() if count == 1 and name not in vouched and " " in name)
+        once = sorted(name for name, count in uses.items() if count == 1 and name not in known_classes and " " in name)
         rare = once if len(once) >= _ENOUGH_PHRASES and 2 * len(once) > uses.total() else []
     if rare:
         raise InputError(
@@ -142,3 +148,38 @@ def _no_label(spellings: set[str], counts: Mapping[str, int], what: str, advice:
         commonest = sorted(spellings, key=lambda spelling: (-counts[spelling], spelling))
         total = counted(max(sum(counts[spelling] for spelling in spellings), len(spellings)), "answer")
         yield f"Took {total} for no label, as {what}: {listed(commonest, 5)}.{advice}"
+
+
+def merge_labels(
+    counts: Mapping[str, int], options: Options, known: Collection[str] = ()
+) -> tuple[dict[str, str | None], list[str]]:
+    """`merge_spellings`, which for lists of tags applies to each tag. A list that holds a refusal is no label."""
+    if not options.tags:
+        return merge_spellings(counts, options, known)
+    stated, missing = {class_key(tag): tag for tag in options.classes}, set(map(class_key, options.missing))
+    lists = tags_in([text for text in counts if text.strip() and class_key(text) not in missing], stated)
+    uses = Counter[str]()
+    for text, tags in lists.items():
+        uses.update(dict.fromkeys(tags, counts[text]))
+    if len(uses) > MOST_CLASSES:
+        raise InputError(f"Found {len(uses):,} different tags. {FREE_TEXT}")
+    known_classes = [*options.classes, *(tag for text in known for tag in lists.get(text, ()))]
+    names, notices = merge_spellings(
+        dict.fromkeys(known_classes, 0) | uses, replace(options, classes=()), known_classes
+    )
+    if conflicting := sorted({name for name in names.values() if name and BETWEEN_TAGS in name}):
+        raise InputError(
+            f"A tag cannot hold {BETWEEN_TAGS}, which parts the tags of a list, as {shown(conflicting[0])} does."
+        )
+    names = {tag: name and stated.get(class_key(name), name) for tag, name in names.items()}
+    strays = {name for name in names.values() if name and class_key(name) not in stated}
+    if not stated or options.keeps_strays:
+        strays = set()
+    elif strays:
+        notices.append(f"Passed over {listed(sorted(strays), 5)}, which --classes does not list as tags.")
+
+    def spelled(tags: list[str]) -> str | None:
+        own = {names[tag] for tag in tags}
+        return None if None in own else BETWEEN_TAGS.join(sorted(map(str, own - strays))) or NO_TAGS
+
+    return {text: spelled(lists[text]) if text in lists else None for text in counts}, notices

@@ -17,14 +17,14 @@ from crowdcost.formats.cleaning.tags import tags_in
 from crowdcost.formats.coding import Coded
 from crowdcost.formats.options import Options
 from crowdcost.formats.platforms import PLATFORMS
-from crowdcost.formats.rows import KnownAnswers, Rows
+from crowdcost.formats.rows import KnownAnswers, LabelRows
 
 _Lists = dict[str, list[str]]
 
 
 def as_tag_lists(
-    parts: Sequence[Rows], known: Sequence[KnownAnswers], options: Options, notices: list[str]
-) -> tuple[list[Rows], list[KnownAnswers]]:
+    parts: Sequence[LabelRows], known: Sequence[KnownAnswers], options: Options, notices: list[str]
+) -> tuple[list[LabelRows], list[KnownAnswers]]:
     missing = {class_key(word.strip()) for word in options.missing}
     # On a sheet for experts, a blank may be a task that they have not come to.
     are_open = options.purpose == "expert" or "" in missing

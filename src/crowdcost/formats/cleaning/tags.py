@@ -6,15 +6,15 @@ from collections.abc import Collection, Mapping
 from crowdcost.core.errors import InputError
 from crowdcost.core.several import NO_TAGS
 from crowdcost.formats.cleaning.rules import INVISIBLE, class_key
-from crowdcost.formats.cleaning.unwrapping import (
+from crowdcost.formats.faults import shown
+from crowdcost.formats.replies.unwrapping import (
     after_thought,
     is_thought_or_object,
     is_unfinished,
     object_in,
     unwrapped,
 )
-from crowdcost.formats.faults import shown
-from crowdcost.formats.tables.records import loosely_parsed
+from crowdcost.formats.tables.records import parse_loosely
 
 _SEPARATORS = "\n|;,"  # A tag may hold a later one, where an earlier one parts the tags.
 _ANY_SEPARATOR = re.compile(f"[{_SEPARATORS}]")
@@ -122,10 +122,10 @@ def _as_json(text: str) -> list[str] | None:
             return [str(name) for name, flag in flags.items() if flag in ("true", "yes")]
         value = lists[0] if len(lists := [one for one in value.values() if isinstance(one, list)]) == 1 else None
     elif text.startswith(('["', "['")) and text.endswith("]"):  # Its tags may hold brackets.
-        value = loosely_parsed(text)
+        value = parse_loosely(text)
     elif (found := _LIST.search(text)) and (text.startswith(("[", "`")) or text.endswith("]")):
         is_whole = text.startswith("`") or found[0] in (text, "[]") or found[0][1:].lstrip()[0] in "\"'"
-        value = loosely_parsed(found[0]) if is_whole else None  # Not the `[1]` of a tag called `size [1]`.
+        value = parse_loosely(found[0]) if is_whole else None  # Not the `[1]` of a tag called `size [1]`.
     if isinstance(value, list) and all(isinstance(tag, str | int | float) for tag in value):
         return [str(tag) for tag in value]
     return None

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from crowdcost.formats.coding import Coded
-from crowdcost.formats.columns import plain
+from crowdcost.formats.columns import name_key
 from crowdcost.formats.rows import RowNumbers
 
 # A date that only the rest of its column can explain. Spark's regular expressions must accept this too.
@@ -65,7 +65,7 @@ def _is_date(text: str, column: str) -> bool:
         return True
     # These could also be milliseconds spent, which is what a column called `time` often holds.
     is_day = _is_within(number, _SPREADSHEET_DAYS) or bool(_DATE_IN_DIGITS.fullmatch(text))
-    return is_day and plain(column) != "time"
+    return is_day and name_key(column) != "time"
 
 
 def _date_orders(column: pl.Series) -> list[str]:

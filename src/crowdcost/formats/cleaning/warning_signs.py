@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from crowdcost.core.labels import Ids, Votes
 from crowdcost.formats.faults import FREE_TEXT, listed
-from crowdcost.formats.rows import Rows
+from crowdcost.formats.rows import LabelRows
 
 # More ids than this were not typed by anyone, and checking them would slow a large input.
 _MOST_IDS_CHECKED = 50_000
@@ -29,7 +29,7 @@ def warning_signs(given: NDArray[np.int64] | None, ids: Ids) -> Iterator[str]:
         yield from about_ids(role, own)
 
 
-def about_workers(votes: Votes, ids: Ids, parts: Sequence[Rows]) -> Iterator[str]:
+def about_workers(votes: Votes, ids: Ids, parts: Sequence[LabelRows]) -> Iterator[str]:
     """Workers who never meet, never differ or never agree were probably misread."""
     if votes.workers < 2:
         return

@@ -18,10 +18,9 @@ from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.cleaning.numbers import numbers_in, plain_text
 from crowdcost.formats.cleaning.rules import as_text, tidy
 from crowdcost.formats.cleaning.warning_signs import about_ids
-from crowdcost.formats.columns import REPEAT_MARK, candidates, named, plain
+from crowdcost.formats.columns import REPEAT_MARK, candidates, name_key, named
 from crowdcost.formats.faults import listed, shown
-from crowdcost.formats.features.columns import as_numbers
-from crowdcost.formats.features.libsvm import read_libsvm
+from crowdcost.formats.features.matrices import as_numbers, read_libsvm
 from crowdcost.formats.options import DEFAULTS, Options
 from crowdcost.formats.tables.frames import is_frame
 from crowdcost.formats.tables.opening import Readable, open_table
@@ -193,14 +192,14 @@ def _from_table(
     columns = [column for column in columns if column != id_column]
     truth_column = _column_named(truth, table, "--truth")
     golden = candidates(columns, "gold")
-    label_like = golden + [column for column in columns if plain(column) in _LABEL_NAMES]
+    label_like = golden + [column for column in columns if name_key(column) in _LABEL_NAMES]
     # Beside a pilot, a column named `label` may well be the crowd's own answer.
     if truth is None and (usual := golden if golden or has_pilot else label_like):
         if len(usual) > 1:
             raise InputError(f"{table.name}: the true labels could be in any of {listed(usual)}. Choose with --truth.")
         truth_column = usual[0]
         notices.append(f"Read column {shown(truth_column)} as the true labels.")
-    numbering = [column for column in columns[:1] if table.has_header and plain(column) in _ROW_NUMBERS]
+    numbering = [column for column in columns[:1] if table.has_header and name_key(column) in _ROW_NUMBERS]
     if unused := [column for column in (*numbering, *id_like, *label_like) if column not in (truth_column, id_column)]:
         notices.append(f"Left {listed(unused)} out of the features. To use such a column, give it another name.")
     columns = [column for column in columns if column != truth_column and column not in unused]
@@ -231,7 +230,7 @@ def _opened(source: Readable, header: bool | None) -> tuple[RawTable, list[str]]
     names = pl.Series([column.partition(REPEAT_MARK)[0].replace(",", ".") for column in table.columns], dtype=pl.String)
     numbers = names.cast(pl.Float64, strict=False).drop_nulls()
     counts_up = len(numbers) > 1 and (numbers.diff().drop_nulls() == 1).all() and "." not in "".join(names)
-    has_roles = candidates(table.columns, "task") or any(plain(name) in _LABEL_NAMES for name in names)
+    has_roles = candidates(table.columns, "task") or any(name_key(name) in _LABEL_NAMES for name in names)
     if table.kind not in ("CSV", "TSV", "Excel") or counts_up or has_roles or not table.columns:
         return table, list(table.notices)
     if 2 * len(numbers) > len(names):
@@ -335,8 +334,8 @@ def _one_row_per_id(features: Features) -> Features:
     truth = None if features.truth is None else tidy(features.truth)
     rows = pl.DataFrame({"id": features.ids, "features": features.fingerprint, "truth": truth}).with_row_index()
     rows = rows.unique(["id", "features", "truth"], keep="first").sort("id")
-    if len(torn := rows["id"].filter(rows["id"].is_duplicated())):
-        raise InputError(f"The features have differing rows for task {shown(torn[0])}. Keep one row per task.")
+    if len(conflicting := rows["id"].filter(rows["id"].is_duplicated())):
+        raise InputError(f"The features have differing rows for task {shown(conflicting[0])}. Keep one row per task.")
     if repeats := len(features) - len(rows):
         features = features.noting(f"Left out {counted(repeats, 'repeated row')} of the features.")
     return features.take(rows["index"].to_numpy())

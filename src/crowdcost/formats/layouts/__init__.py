@@ -1,1 +1,1 @@
-"""From a plain table to the labels in it, whether it has a row per label or per task."""
+"""From a plain table to the labels in it, whether it has a row per label or per task. Start at `detection.py`."""

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping
 
 import polars as pl
 
-from crowdcost.formats.cleaning.unwrapping import object_in, unwrapped
 from crowdcost.formats.coding import Coded
-from crowdcost.formats.tables.records import loosely_parsed, texts
+from crowdcost.formats.replies.unwrapping import object_in, unwrapped
+from crowdcost.formats.tables.records import parse_loosely, text_column
 
 # Marks that stand in for a label. They start with a character that no text file holds.
-# Until `resolved`, those for several choices go on with each choice, after that character.
+# Until `resolve_choices`, those for several choices go on with each choice, after that character.
 SEVERAL = "\0several"
 SEVERAL_TICKED = "\0several ticked"
 NOT_A_CHOICE = "\0not a choice"
@@ -48,10 +48,10 @@ def choices(cells: pl.Series) -> pl.Series:
     if not cells.str.contains(r"^\s*[\[{]").any():
         return cells
     column = Coded.of(cells)
-    return texts(map(_in_cell, column.values), cells.name).gather(column.codes)
+    return text_column(map(_in_cell, column.values), cells.name).gather(column.codes)
 
 
-def is_answer(cell: str) -> bool:
+def is_model_answer(cell: str) -> bool:
     """Whether a list or an object is a model's way to give one answer, or to give none."""
     if unwrapped(cell).is_sure:
         return True
@@ -63,17 +63,17 @@ def ticked(options: Mapping[str, pl.Series]) -> pl.Series:
     """Each row's option, from a column of flags per option."""
     chosen = [pl.when(flags).then(pl.lit(option)) for option, flags in options.items()]
     text = pl.select(pl.concat_str(chosen, separator="\0", ignore_nulls=True).replace("", None)).to_series()
-    return parted(text, "\0", SEVERAL_TICKED)
+    return mark_joined_choices(text, "\0", SEVERAL_TICKED)
 
 
-def parted(cells: pl.Series, separator: str, mark: str = SEVERAL) -> pl.Series:
+def mark_joined_choices(cells: pl.Series, separator: str, mark: str = SEVERAL) -> pl.Series:
     """Mark the cells in which a tool has joined several choices with this character."""
     is_joined = cells.str.contains(separator, literal=True) & ~cells.str.starts_with("\0")
     marked = f"{mark}\0" + cells.str.replace_all(separator, "\0", literal=True)
     return marked.zip_with(is_joined.fill_null(False), cells).alias(cells.name)
 
 
-def resolved(labels: pl.Series, *, as_tags: bool = False) -> pl.Series:
+def resolve_choices(labels: pl.Series, *, as_tags: bool = False) -> pl.Series:
     """Several choices become a bare mark, or else a list of tags with a line for each."""
     if labels.dtype != pl.String or not (is_several := labels.str.starts_with(SEVERAL).fill_null(False)).any():
         return labels
@@ -95,7 +95,7 @@ def _marked(mark: str, options: Iterable[object]) -> str:
 
 
 def _in_cell(cell: str | None) -> object:
-    value = loosely_parsed(cell) if cell and cell.lstrip().startswith(("[", "{")) else None
+    value = parse_loosely(cell) if cell and cell.lstrip().startswith(("[", "{")) else None
     if value is None or (isinstance(value, dict) and value and object_in(cell or "") is None):  # It gives a key twice.
         return cell
     return choice(value)

@@ -10,18 +10,25 @@ import polars as pl
 
 from crowdcost.core.errors import InputError
 from crowdcost.formats.cleaning.rules import as_text, class_key, is_empty
-from crowdcost.formats.cleaning.unwrapping import OBJECT_START
 from crowdcost.formats.coding import Coded
-from crowdcost.formats.columns import candidates, could_be, find, is_pattern, named, plain
+from crowdcost.formats.columns import candidates, could_be, find, is_pattern, name_key, named
 from crowdcost.formats.faults import MOST_CLASSES, Faults, listed, shown
-from crowdcost.formats.layouts.choices import MARKS, NOT_A_CHOICE, ONLY_SINGLE, choices, is_answer, resolved
+from crowdcost.formats.layouts.choices import (
+    MARKS,
+    NOT_A_CHOICE,
+    ONLY_SINGLE,
+    choices,
+    is_model_answer,
+    resolve_choices,
+)
 from crowdcost.formats.layouts.confidence import confidence_column, read_confidence
-from crowdcost.formats.layouts.doubts import checked_task, rows_to_check
-from crowdcost.formats.layouts.task_data import table_data
+from crowdcost.formats.layouts.long_checks import checked_task, rows_to_check
 from crowdcost.formats.options import Options
-from crowdcost.formats.rows import KINDS, Kind, KnownAnswers, Place, Rows
-from crowdcost.formats.tables.fields import with_fields
+from crowdcost.formats.replies.unwrapping import OBJECT_START
+from crowdcost.formats.rows import KINDS, Kind, KnownAnswers, LabelRows, Place
+from crowdcost.formats.tables.derived import with_derived_columns
 from crowdcost.formats.tables.table import RawTable
+from crowdcost.formats.task_data import table_data
 
 HOLDS_FLAGS = "Column {} holds flags, not classes, so it was not read as {} answers."
 NUMBERS_ROWS = "Took {} for the task, since {} differs in every row. --task chooses."
@@ -29,7 +36,7 @@ _PAIRS = [("true", "false"), ("yes", "no"), ("y", "n"), ("0", "1")]
 _OPPOSITES = {one: {other} for pair in _PAIRS for one, other in (pair, pair[::-1])}
 
 
-def read_long(table: RawTable, options: Options, advice: str = "") -> Rows:
+def read_long(table: RawTable, options: Options, advice: str = "") -> LabelRows:
     """`advice` goes with the message that a column is missing."""
     notices = list(table.notices)
     roles = label_roles(table, options, advice=advice)
@@ -58,9 +65,9 @@ def read_long(table: RawTable, options: Options, advice: str = "") -> Rows:
     confidence = read_confidence(columns[scores], columns[worker], table.place, notices) if scores else None
     hidden = {column for kind in KINDS for column in candidates(table.columns, kind)}
     others = [column for column in spare if column not in hidden and (confidence is None or column != scores)]
-    rivals = [name for name in others if options.task is None and (plain(task) == "id" or could_be(name, "task"))]
+    rivals = [name for name in others if options.task is None and (name_key(task) == "id" or could_be(name, "task"))]
     selling = {role: found[0] for role in ("source", "price") if (found := candidates(spare, role))}
-    return Rows(
+    return LabelRows(
         table.kind,
         columns[task],
         columns[worker],
@@ -91,7 +98,7 @@ def read_long(table: RawTable, options: Options, advice: str = "") -> Rows:
 
 def read_answers(table: RawTable, kind: Kind, options: Options, prefer: str | None = None) -> KnownAnswers:
     """A table with an answer per task."""
-    table = with_fields(table, options.task, None if is_pattern(options.label or "") else options.label)
+    table = with_derived_columns(table, options.task, None if is_pattern(options.label or "") else options.label)
     task, label = answer_columns(table, kind, options, prefer)
     columns = table.coded([task, label])
     _blank_repeated_headers(columns, [task, label], table)
@@ -117,13 +124,13 @@ def single_choices(column: Coded, place: Place, options: Options) -> Coded:
     """Take the label out of a tool's list or object, and refuse those with several. A model's object stays."""
     if column.values.dtype != pl.String or options.exact_labels or options.tags:
         return column
-    values = resolved(choices(column.values))
+    values = resolve_choices(choices(column.values))
     if values is column.values:
         return column
     is_marked = values.is_in(MARKS).fill_null(False)
     is_odd = np.zeros(len(values), np.bool_)
     if not options.classes or options.keeps_strays:
-        is_odd[is_marked.to_numpy()] = [not is_answer(text) for text in column.values.filter(is_marked)]
+        is_odd[is_marked.to_numpy()] = [not is_model_answer(text) for text in column.values.filter(is_marked)]
         if (values.is_not_null().to_numpy() & ~is_odd).any():
             # Beside labels that can be read, an object is one more reply with no plain reading.
             is_object = (values == NOT_A_CHOICE) & column.values.str.contains(OBJECT_START.pattern)

@@ -10,12 +10,12 @@ import numpy as np
 import polars as pl
 
 from crowdcost.core.errors import InputError
-from crowdcost.formats.columns import JSON_KEY, candidates, could_be, literal, named
+from crowdcost.formats.columns import JSON_KEY, candidates, could_be, escaped_name, named
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.layouts.wide_checks import MOST_COUNTS, agreement, check_counts
 from crowdcost.formats.options import Options
-from crowdcost.formats.platforms.export import by_question
-from crowdcost.formats.tables.records import are_objects, loosely_parsed, texts
+from crowdcost.formats.platforms.export import question_columns
+from crowdcost.formats.tables.records import are_objects, parse_loosely, text_column
 from crowdcost.formats.tables.table import FrameTable, RawTable
 
 _VOTES = re.compile(r"(label|vote|annotation|response|rating|answer|judge?ment|verdict|prediction)s?$", re.IGNORECASE)
@@ -23,7 +23,7 @@ _VOTES = re.compile(r"(label|vote|annotation|response|rating|answer|judge?ment|v
 _INPUTS = {"doc", "input", "inputs", "example", "meta", "metadata", "fields", "vars"}
 _UNWANTED = ["discarded", "draft", "rejected", "skipped"]
 _INNER_KEY, _PLACE = "inner_key", "place_in_list"
-_LOOKED_AT = 1_000
+_SAMPLE_ROWS = 1_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,25 +37,25 @@ class Unnested:
 
 def unnested(table: RawTable, options: Options) -> Unnested | None:
     """None if no column holds several workers' labels, or several tasks'."""
-    head = table.texts_at(np.arange(_LOOKED_AT), table.columns)
+    head = table.texts_at(np.arange(_SAMPLE_ROWS), table.columns)
     nested = [cells.name for cells in head if cells.count() and cells.drop_nulls().str.contains(r"^\s*[\[{]").all()]
     flat = [name for name in table.columns if name not in nested]
     if not nested or all(_has(flat, role, options) for role in ("task", "worker")):
         return None
     frame = table.texts()
-    values = {name: [cell and loosely_parsed(cell) for cell in frame[name]] for name in nested}
+    values = {name: [cell and parse_loosely(cell) for cell in frame[name]] for name in nested}
     path, cells = _chosen(values, options.label, table.name) or ("", [])
     if broken := [row for row, cell in enumerate(cells) if cell is None and path in values and frame[path][row]]:
         raise InputError(f"{table.place(np.array(broken))}: {shown(path)} is not a JSON list or object.")
     entries = [list(_entries(cell)) for cell in cells]
-    inner = by_question([entry for own in entries for entry in own], table.name)
+    inner = question_columns([entry for own in entries for entry in own], table.name)
     if not inner:
         return None
     for name in nested:
         if name != path and _runs_beside(name, values[name], cells, table, options):
             short = name.removeprefix(f"{path}.")
             short = short[:-1] if short.endswith("s") and could_be(short[:-1], "worker") else short
-            inner[short] = texts(item for own in values[name] for item in own or ())
+            inner[short] = text_column(item for own in values[name] for item in own or ())
             options = _renaming(options, name, short)
     if options.label is None or named([path], options.label):
         usual = candidates(list(inner), "label") or [name for name in ("value", "values") if name in inner]
@@ -92,7 +92,7 @@ def _joined(
     has_task = _has([name for name in columns if name != JSON_KEY], "task", options)
     for name, cells in inner.items():
         is_taken = not name or name in columns or (has_task and could_be(name, "task"))
-        own = f"{path}.{name}" if is_taken else literal(name)
+        own = f"{path}.{name}" if is_taken else escaped_name(name)
         columns[own], options = cells, _renaming(options, f"{path}.{name}", own)
     return columns, options
 
@@ -118,7 +118,7 @@ def _chosen(values: Mapping[str, list[Any]], wanted: str | None, name: str) -> t
     """The path to the labels, and what each row has there. An object of questions is looked into."""
     paths = dict(values)
     for column, cells in values.items():
-        objects = [cell for cell in cells[:_LOOKED_AT] if isinstance(cell, dict)]
+        objects = [cell for cell in cells[:_SAMPLE_ROWS] if isinstance(cell, dict)]
         keys = dict.fromkeys(key for cell in objects for key, value in cell.items() if are_objects(value))
         if column == "label" or len(keys) > MOST_COUNTS:
             continue
@@ -193,7 +193,7 @@ def _with_roles(
     fields = [column for column in columns if column not in (JSON_KEY, _INNER_KEY)]
     lacking = [role for role in ("task", "worker") if not getattr(options, role) and not candidates(fields, role)]
     if _INNER_KEY in keys and "worker" in lacking and columns[_INNER_KEY].n_unique() <= MOST_COUNTS:
-        check_counts(by_question([cell for cell in cells if isinstance(cell, dict)], name), name, options)
+        check_counts(question_columns([cell for cell in cells if isinstance(cell, dict)], name), name, options)
     if len(lacking) == len(keys) == 2 and _workers_are_outside(columns, options.label or "", name):
         keys.reverse()
     roles: dict[str, Any] = dict(zip(lacking, keys, strict=False))

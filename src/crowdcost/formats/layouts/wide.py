@@ -10,15 +10,12 @@ import polars as pl
 
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Flags
-from crowdcost.formats.cleaning.non_answers import non_answers
-from crowdcost.formats.cleaning.replies import named_class
 from crowdcost.formats.cleaning.rules import LIKE_MISSING, as_text, class_key, is_empty, tidy
 from crowdcost.formats.cleaning.spellings import likely_key
 from crowdcost.formats.coding import Coded
-from crowdcost.formats.columns import REPEAT_MARK, candidates, could_be, distinct_names, find, matching, named, plain
+from crowdcost.formats.columns import REPEAT_MARK, candidates, could_be, distinct_names, find, matching, name_key, named
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.layouts.long import answer_roles, label_roles, single_choices
-from crowdcost.formats.layouts.task_data import steady_data
 from crowdcost.formats.layouts.wide_checks import (
     MOST_COUNTS,
     PERSON,
@@ -28,9 +25,12 @@ from crowdcost.formats.layouts.wide_checks import (
     check_orientation,
 )
 from crowdcost.formats.options import Options
-from crowdcost.formats.rows import KnownAnswers, RowNumbers, Rows
-from crowdcost.formats.tables.fields import field
+from crowdcost.formats.replies.non_answers import non_answers
+from crowdcost.formats.replies.reading import named_class
+from crowdcost.formats.rows import KnownAnswers, LabelRows, RowNumbers
+from crowdcost.formats.tables.derived import derived_column
 from crowdcost.formats.tables.table import RawTable
+from crowdcost.formats.task_data import data_per_task
 
 _DATA_NAMES = {"text", "sentence", "prompt", "url", "image", "file", "comments", "comment", "notes", "note", "remarks"}
 _SUMMARY = re.compile(
@@ -58,7 +58,7 @@ class _Body:
     left_out: Counter[str]
 
 
-def read_wide(table: RawTable, options: Options) -> Rows:
+def read_wide(table: RawTable, options: Options) -> LabelRows:
     """`table` was opened without a header, if it is of a kind that may lack one.
 
     With `options.worker` it is read the other way round: a row is a worker, and a column a task.
@@ -81,7 +81,9 @@ def read_wide(table: RawTable, options: Options) -> Rows:
         raise InputError(f"{table.place(body.rows[nameless])}: no task id.")
 
     # Counts share few values, so some of their columns would not pass for workers. Check before choosing, and after.
-    rest = [name for name in columns if not _SUMMARY.fullmatch(plain(name)) and plain(name) not in ("label", "class")]
+    rest = [
+        name for name in columns if not _SUMMARY.fullmatch(name_key(name)) and name_key(name) not in ("label", "class")
+    ]
     _check_counts(columns, rest, table.name, options)
     check_not_long(_cells(task), {name: _cells(columns[name]) for name in candidates(rest, "worker")}, table.name)
     workers = _worker_columns(columns, table.name, options)
@@ -93,12 +95,12 @@ def read_wide(table: RawTable, options: Options) -> Rows:
         notices.append(_choice_notice(workers, "workers", list(others), "rater*"))
     rows, worker, label = _filled(columns, workers)
     if body.has_names and not options.task:
-        has_tasks = could_be(task_name or "", "task") and plain(task_name or "") != "id"
+        has_tasks = could_be(task_name or "", "task") and name_key(task_name or "") != "id"
         votes = pl.DataFrame({"row": rows, "column": worker.codes, "label": label.codes})
         unlabelled = {task_name: _cells(task), **others} if task_name else others
         notices += check_orientation(unlabelled, workers, votes, table.name, has_tasks=has_tasks)
     place = table.among(body.rows[rows])
-    return Rows(
+    return LabelRows(
         _format(table),
         task.keep(rows),
         worker,
@@ -107,7 +109,7 @@ def read_wide(table: RawTable, options: Options) -> Rows:
         answers=[KnownAnswers(kind, task, column, table.among(body.rows)) for kind, column in answers.items()],
         left_out=body.left_out,
         notices=notices,
-        data=partial(steady_data, _cells(task), others) if others else None,
+        data=partial(data_per_task, _cells(task), others) if others else None,
         other_tasks=task.values,
     )
 
@@ -146,7 +148,7 @@ def _choice_notice(chosen: list[str], what: str, others: list[str], example: str
     return f"Took {listed(chosen, 12)} for the {what}{but}. --label picks columns, as in '{example}'."
 
 
-def _by_worker(table: RawTable, body: _Body, options: Options) -> Rows:
+def _by_worker(table: RawTable, body: _Body, options: Options) -> LabelRows:
     """A form's export."""
     if options.task or options.gold or options.expert:
         raise InputError(
@@ -163,7 +165,7 @@ def _by_worker(table: RawTable, body: _Body, options: Options) -> Rows:
         notices.append(_choice_notice(tasks, "tasks", [name for name in columns if name not in tasks], "Q*"))
     rows, task, label = _filled(columns, tasks)
     place = table.among(body.rows[rows])
-    return Rows(
+    return LabelRows(
         _format(table),
         task,
         worker.keep(rows),
@@ -255,7 +257,7 @@ def _repeats_header(columns: list[Coded], header: list[str], rows: RowNumbers) -
 
 def _task_column(columns: dict[str, Coded], table: RawTable, options: Options) -> str | None:
     """Where `--task` joins several columns, the joined one takes their place in `columns`."""
-    if options.task and (joined := field(list(columns), options.task)) and len(joined.sources) > 1:
+    if options.task and (joined := derived_column(list(columns), options.task)) and len(joined.sources) > 1:
         parts = {name: _cells(columns.pop(name)) for name in set(joined.sources)}
         columns[options.task] = Coded.of(joined.of(parts))
     if (found := find(list(columns), "task", options.task, table.name)) is not None:
@@ -300,19 +302,21 @@ def _likely_workers(columns: dict[str, Coded], name: str, options: Options) -> l
     stems = Counter(map(_stem, columns))
     is_form = options.worker is not None
     # Alone, `label` is the final one; beside `label 2`, it is the first worker's.
-    is_lone_label = len(columns) > 2 and sum(plain(column).startswith("label") for column in columns) == 1
+    is_lone_label = len(columns) > 2 and sum(name_key(column).startswith("label") for column in columns) == 1
 
     def is_summary_or_remark(column: str) -> bool:
         words = re.findall(r"[^\W\d_]+", column.casefold())
         is_remark = not is_form and len(words) > 1 and _REMARK.fullmatch(words[-1])
-        return bool(is_remark or _SUMMARY.fullmatch(plain(column)) or (is_lone_label and plain(column) == "label"))
+        return bool(
+            is_remark or _SUMMARY.fullmatch(name_key(column)) or (is_lone_label and name_key(column) == "label")
+        )
 
     def holds_other_values(column: str) -> bool:
         cells = classes[column].total()
         unshared = [count for key, count in classes[column].items() if users[key] == 1]
         if len(columns) == 1 or sum(unshared) <= cells / 2:
             return False
-        if plain(column) in _DATA_NAMES or PERSON.fullmatch(plain(column)):
+        if name_key(column) in _DATA_NAMES or PERSON.fullmatch(name_key(column)):
             return True
         if cells < (_ENOUGH_CELLS_IN_FORM if is_form else _ENOUGH_CELLS):
             is_text = len(unshared) == cells > _OWN_CLASSES
@@ -357,7 +361,7 @@ def _with_replies_read(classes: dict[str, Counter[str]], columns: dict[str, Code
 
 def _stem(column: str) -> str:
     """`rater` for `Rater 2`. The names that stand in for a missing header have none."""
-    return column if column.startswith("column ") else re.sub(r"\d+", "", plain(column))
+    return column if column.startswith("column ") else re.sub(r"\d+", "", name_key(column))
 
 
 def _groups(classes: dict[str, Counter[str]]) -> list[list[str]]:

@@ -13,7 +13,7 @@ import polars as pl
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Floats
 from crowdcost.formats.cleaning.numbers import numbers_in, plain_text
-from crowdcost.formats.columns import could_be, plain
+from crowdcost.formats.columns import could_be, name_key
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.options import Options
 
@@ -54,7 +54,7 @@ def check_counts(columns: Mapping[str, pl.Series], name: str, options: Options) 
     if len(numbers) < 2 or (options.classes and not set(options.classes) <= numbers.keys()):
         return
     grid = np.column_stack(list(numbers.values()))
-    are_named_so = all(_COUNT_NAME.fullmatch(plain(column)) for column in numbers)
+    are_named_so = all(_COUNT_NAME.fullmatch(name_key(column)) for column in numbers)
     are_ticks = len(numbers) == len(columns) and _has_one_tick_per_row(grid)
     if are_named_so or are_ticks or _has_steady_sums(grid):
         raise NotWideError(
@@ -120,14 +120,14 @@ def check_orientation(
     `has_tasks` says that the ids' column has a usual name for tasks.
     """
     are_questions = len(labelled) > 1 and all(map(_QUESTION.fullmatch, labelled))
-    if (has_tasks and not are_questions) or any(_WORKER_NAME.fullmatch(plain(column)) for column in labelled):
+    if (has_tasks and not are_questions) or any(_WORKER_NAME.fullmatch(name_key(column)) for column in labelled):
         return []
 
     rows = votes["row"].n_unique()
     first = next(iter(others), "")
-    is_form = bool(_RESPONDENT.fullmatch(plain(first)))
+    is_form = bool(_RESPONDENT.fullmatch(name_key(first)))
     has_more_columns = 1 < rows < len(labelled)
-    are_named_as_tasks = all(_TASK_NAME.fullmatch(plain(column)) for column in labelled)
+    are_named_as_tasks = all(_TASK_NAME.fullmatch(name_key(column)) for column in labelled)
     # Labels agree more on a task than within a worker. Not every real crowd's do, so this needs a second sign.
     is_mostly_filled = len(votes) >= max(_FEWEST_VOTES, 0.8 * rows * len(labelled))
     agree_down = (has_more_columns or is_form) and is_mostly_filled
@@ -135,12 +135,12 @@ def check_orientation(
 
     ids = _id_columns(others)
     for column in ids:
-        if PERSON.fullmatch(plain(column)) and (are_named_as_tasks or agree_down):
+        if PERSON.fullmatch(name_key(column)) and (are_named_as_tasks or agree_down):
             raise _rows_are_workers(name, column)
     if first in ids and (are_questions or (is_form and agree_down)):
         raise _rows_are_workers(name, first)
-    if first in ids and not PERSON.fullmatch(plain(first)):
-        names_workers = could_be(first, "worker") or all(_WORKER_NAME.fullmatch(plain(one)) for one in ids[first])
+    if first in ids and not PERSON.fullmatch(name_key(first)):
+        names_workers = could_be(first, "worker") or all(_WORKER_NAME.fullmatch(name_key(one)) for one in ids[first])
         if names_workers or (are_named_as_tasks and has_more_columns) or (agree_down and rows < _FEWEST_TASKS):
             raise _rows_are_workers(name, first)
     if agree_down and has_more_columns:

@@ -1,15 +1,18 @@
-"""Lists of tasks as tables that people can work from."""
+"""Lists of tasks that people can work from: as a table, or as a file for Label Studio to import."""
 
 import json
 from collections.abc import Iterable
 
 import polars as pl
 
-from crowdcost.core.labels import UNKNOWN
-from crowdcost.formats.cells import shown_column, stored_text
+from crowdcost.core.labels import UNKNOWN, Labels
 from crowdcost.formats.cleaning.matching import find_ids
+from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.coding import Coded
-from crowdcost.formats.columns import candidates, plain
+from crowdcost.formats.columns import candidates, name_key
+from crowdcost.formats.output.writing import PathLike, whole_file
+from crowdcost.formats.platforms.label_studio import TASK_KEY
+from crowdcost.formats.task_data import shown_column, stored_text, task_data
 
 SOURCE_KEY = "crowdcost_source"  # The column that says whom to ask.
 ROW_KEY = "crowdcost_key"  # The column that ties a row of a job's order to that job and its task.
@@ -29,7 +32,7 @@ def with_data(sheet: pl.DataFrame, listed: pl.DataFrame | None) -> pl.DataFrame:
         [
             shown_column(column)
             for column in data_columns(sheet["task"], listed)
-            if plain(column.name) not in map(plain, sheet.columns) and not is_answer(column.name)
+            if name_key(column.name) not in map(name_key, sheet.columns) and not is_answer(column.name)
         ]
     )
 
@@ -51,4 +54,13 @@ def data_columns(tasks: pl.Series, listed: pl.DataFrame, *, typed: bool = False)
 
 def is_answer(name: str) -> bool:
     """Whether a column's name is that of a label or a model's verdict."""
-    return plain(name) in _VERDICTS or any(candidates([name], role) for role in ("label", "gold", "expert"))
+    return name_key(name) in _VERDICTS or any(candidates([name], role) for role in ("label", "gold", "expert"))
+
+
+def write_label_studio(labels: Labels, tasks: pl.Series, path: PathLike, *, inputs: Iterable[PathLike] = ()) -> int:
+    """Write these tasks with their original data. Returns how many have none, and so would show workers nothing."""
+    data = task_data(labels, tasks)
+    records = [{"data": {**fields, TASK_KEY: task}} for task, fields in zip(as_text(tasks), data, strict=True)]
+    with whole_file(path, inputs=inputs) as temporary:
+        temporary.write_text(json.dumps(records, indent=1) + "\n")
+    return sum(not fields.keys() - {TASK_KEY} for fields in data)

@@ -20,19 +20,19 @@ _FORMULA = r"'*\s*(?:=|[@+-][\w -]*[^\w -])"
 _NUMBER = r"^'*\s*[+-][\d.]+(?:[eE][+-]?\d+)?$"
 
 
-MENU_SHEET = "crowdcost_choices"  # A hidden one, which readers pass over.
+DROPDOWN_SHEET = "crowdcost_choices"  # A hidden one, which readers pass over.
 
 
 @dataclass(frozen=True)
-class Menu:
+class Dropdown:
     """What a workbook offers to pick in each cell of a column."""
 
     choices: Sequence[str]
     takes_others: bool = False
 
 
-def defused(frame: pl.DataFrame) -> pl.DataFrame:
-    """For CSV, which has no types: put an apostrophe before each formula. `restored` takes it off again."""
+def escape_formulas(frame: pl.DataFrame) -> pl.DataFrame:
+    """For CSV, which has no types: put an apostrophe before each formula. `unescape_formulas` takes it off again."""
     texts = [
         column.cast(pl.String) for column in frame if isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum)
     ]
@@ -40,13 +40,13 @@ def defused(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.rename(dict(zip(frame.columns, _guarded(pl.Series(frame.columns, dtype=pl.String)), strict=True)))
 
 
-def restored(text: pl.Series) -> pl.Series:
+def unescape_formulas(text: pl.Series) -> pl.Series:
     if not text.str.starts_with("'").any():
         return text
     return text.str.strip_prefix("'").zip_with(_is_formula(text), text)
 
 
-def write_workbook(frame: pl.DataFrame, file: BinaryIO, menus: Mapping[str, Menu] | None = None) -> None:
+def write_workbook(frame: pl.DataFrame, file: BinaryIO, menus: Mapping[str, Dropdown] | None = None) -> None:
     from xlsxwriter import Workbook
 
     if len(frame) > _MOST_ROWS:
@@ -76,18 +76,18 @@ def write_workbook(frame: pl.DataFrame, file: BinaryIO, menus: Mapping[str, Menu
     file.write(content.getbuffer())
 
 
-def _add_menus(book: Any, sheet: Any, frame: pl.DataFrame, menus: Mapping[str, Menu]) -> None:
+def _add_menus(book: Any, sheet: Any, frame: pl.DataFrame, menus: Mapping[str, Dropdown]) -> None:
     """The choices stand in cells, since a list in the rule itself can have neither commas nor over 255 characters."""
     from xlsxwriter.utility import xl_range_abs
 
-    lists, text = book.add_worksheet(MENU_SHEET), book.add_format({"num_format": "@"})
+    lists, text = book.add_worksheet(DROPDOWN_SHEET), book.add_format({"num_format": "@"})
     lists.hide()
     for number, (name, menu) in enumerate(menus.items()):
         for row, choice in enumerate(menu.choices):
             lists.write_string(row, number, choice)
         position, choices = frame.columns.index(name), xl_range_abs(0, number, len(menu.choices) - 1, number)
         sheet.set_column(position, position, max(12, len(name) + 2, *map(len, menu.choices)), text)
-        rule = {"validate": "list", "source": f"={MENU_SHEET}!{choices}", "show_error": not menu.takes_others}
+        rule = {"validate": "list", "source": f"={DROPDOWN_SHEET}!{choices}", "show_error": not menu.takes_others}
         sheet.data_validation(1, position, len(frame), position, rule)
 
 

@@ -11,13 +11,13 @@ from typing import BinaryIO, TypeAlias
 import polars as pl
 
 from crowdcost.core.errors import InputError
-from crowdcost.formats.output.spreadsheets import Menu, defused, write_workbook
+from crowdcost.formats.output.spreadsheets import Dropdown, escape_formulas, write_workbook
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
 _WRITERS: dict[str, Callable[[pl.DataFrame, BinaryIO], object]] = {
-    ".csv": lambda frame, file: defused(frame).write_csv(file),
-    ".tsv": lambda frame, file: defused(frame).write_csv(file, separator="\t"),
+    ".csv": lambda frame, file: escape_formulas(frame).write_csv(file),
+    ".tsv": lambda frame, file: escape_formulas(frame).write_csv(file, separator="\t"),
     ".xlsx": write_workbook,
     ".parquet": lambda frame, file: frame.write_parquet(file),
     ".jsonl": lambda frame, file: frame.write_ndjson(file),
@@ -78,7 +78,7 @@ def whole_file(path: PathLike, *, inputs: Iterable[PathLike] = ()) -> Iterator[P
 
 
 def write_table(
-    frame: pl.DataFrame, path: PathLike, *, inputs: Iterable[PathLike] = (), menus: Mapping[str, Menu] | None = None
+    frame: pl.DataFrame, path: PathLike, *, inputs: Iterable[PathLike] = (), menus: Mapping[str, Dropdown] | None = None
 ) -> None:
     """Write CSV, TSV, Excel, Parquet or JSON Lines, by the extension. Only Excel can offer `menus` for columns."""
     check_output(path, table=True)

@@ -16,7 +16,7 @@ from crowdcost.formats.platforms import (
     toloka,
     zooniverse,
 )
-from crowdcost.formats.platforms.export import Export, Sheet
+from crowdcost.formats.platforms.export import Export, ExportTable
 from crowdcost.formats.tables.table import RawTable
 
 
@@ -24,7 +24,7 @@ class ExportFormat(NamedTuple):
     """`reconcile` makes the ids agree among the exports of labels and of known answers that have this `name`."""
 
     recognises: Callable[[RawTable], bool]
-    read: Callable[[Sheet, Options], Export]
+    read: Callable[[ExportTable, Options], Export]
     reconcile: Callable[[Sequence[Export], Sequence[Export], Options], None] | None = None
     name: str = ""
 

@@ -4,17 +4,17 @@ import polars as pl
 
 from crowdcost.core.errors import InputError
 from crowdcost.formats.cleaning.rules import tidy
-from crowdcost.formats.layouts.choices import choices, parted
+from crowdcost.formats.layouts.choices import choices, mark_joined_choices
 from crowdcost.formats.options import Options
-from crowdcost.formats.platforms.export import Export, Sheet, has, is_true, varies
+from crowdcost.formats.platforms.export import Export, ExportTable, has_columns, is_true, varies
 from crowdcost.formats.tables.table import RawTable
 
 
 def recognises(table: RawTable) -> bool:
-    return has(table, "_unit_id")
+    return has_columns(table, "_unit_id")
 
 
-def read(sheet: Sheet, options: Options) -> Export:
+def read(sheet: ExportTable, options: Options) -> Export:
     if "_worker_id" not in sheet and not options.worker:
         raise InputError(
             f"{sheet.table.name} looks like an aggregated report, which does not say who gave each label. "
@@ -40,4 +40,4 @@ def read(sheet: Sheet, options: Options) -> Export:
 
 def _one_line(cells: pl.Series) -> pl.Series:
     """Several ticked boxes, like several accepted answers, take a line each."""
-    return parted(choices(tidy(cells)), "\n")
+    return mark_joined_choices(choices(tidy(cells)), "\n")

@@ -12,23 +12,23 @@ from numpy.typing import NDArray
 
 from crowdcost.core.errors import InputError
 from crowdcost.formats.cleaning.rules import tidy
-from crowdcost.formats.columns import plain
+from crowdcost.formats.columns import name_key
 from crowdcost.formats.faults import DEEPEST_JSON, listed, shown
-from crowdcost.formats.tables import fields as composed
-from crowdcost.formats.tables.records import RecordsTable, as_objects, parsed, texts
+from crowdcost.formats.tables.derived import derived_column
+from crowdcost.formats.tables.records import RecordsTable, as_objects, parse_json, text_column
 from crowdcost.formats.tables.table import RawTable, filled_rows, header_rows
 
 _MOST_QUESTIONS = 1_000
 
 
-def key(name: str) -> str:
+def column_key(name: str) -> str:
     """A platform's column, however a spreadsheet respelled it. A leading underscore marks the platform's own."""
-    return "_" * name.startswith("_") + plain(name)
+    return "_" * name.startswith("_") + name_key(name)
 
 
-def has(table: RawTable, *columns: str) -> bool:
+def has_columns(table: RawTable, *columns: str) -> bool:
     """Whether a table has all these columns."""
-    return set(map(key, columns)) <= set(map(key, table.columns))
+    return set(map(column_key, columns)) <= set(map(column_key, table.columns))
 
 
 def is_true(cells: pl.Series) -> pl.Series:
@@ -40,7 +40,7 @@ def varies(task: pl.Series, cells: pl.Series) -> bool:
     return pl.DataFrame({"task": task, "cell": tidy(cells)}).n_unique() > task.n_unique()
 
 
-class Sheet:
+class ExportTable:
     """A table's rows as text, without the empty ones or a repeated header. `rows` has their numbers in the table."""
 
     def __init__(self, table: RawTable, file: str = "") -> None:
@@ -50,13 +50,13 @@ class Sheet:
         self.left_out = {"empty": int((~is_filled).sum()), "repeating the header": int(is_header.sum())}
         self.rows = np.flatnonzero(is_filled & ~is_header)
         self.columns = {column.name: column for column in cells.filter(is_filled & ~is_header)}
-        self._by_key = {key(name): column for name, column in reversed(self.columns.items())}
+        self._by_key = {column_key(name): column for name, column in reversed(self.columns.items())}
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __contains__(self, name: str) -> bool:
-        return key(name) in self._by_key
+        return column_key(name) in self._by_key
 
     def __getitem__(self, name: str) -> pl.Series:
         if name not in self:
@@ -67,7 +67,7 @@ class Sheet:
         """In each row, the first of these columns that is there and is filled."""
         cells = pl.Series(dtype=pl.String).clear(len(self))
         for name in reversed(names):
-            if (column := self.columns.get(name, self._by_key.get(key(name)))) is not None:
+            if (column := self.columns.get(name, self._by_key.get(column_key(name)))) is not None:
                 cells = tidy(column).fill_null(cells)
         return cells
 
@@ -84,7 +84,7 @@ class Sheet:
         broken = []
         for row, cell in zip(self.rows, self[name], strict=True):
             try:
-                value = kind() if cell is None else parsed(cell)
+                value = kind() if cell is None else parse_json(cell)
             except ValueError:
                 value = None
             if not isinstance(value, kind):
@@ -105,26 +105,26 @@ class Sheet:
             cells = {name: self.columns[name] for name in columns}
             if not with_json or not any(column.str.contains(r"^[\[{]").any() for column in cells.values()):
                 return as_objects(cells, len(self))
-            return texts(
-                {name: unpacked(cell) for name, cell in row.items()}
+            return text_column(
+                {name: json_or_text(cell) for name, cell in row.items()}
                 for row in pl.DataFrame(cells).iter_rows(named=True)
             )
         kept = ({name: record[name] for name in columns if name in record} for record in self.table.records())
-        return texts(kept).gather(self.rows)
+        return text_column(kept).gather(self.rows)
 
 
-def unpacked(cell: str | None) -> object:
+def json_or_text(cell: str | None) -> object:
     with suppress(ValueError):
-        return parsed(cell) if cell and cell.startswith(("[", "{")) else cell
+        return parse_json(cell) if cell and cell.startswith(("[", "{")) else cell
     return cell
 
 
-def by_question(answers: Sequence[Mapping[str, object]], name: str) -> dict[str, pl.Series]:
+def question_columns(answers: Sequence[Mapping[str, object]], name: str) -> dict[str, pl.Series]:
     """From each row's answers to each question's column."""
     questions = dict.fromkeys(question for row in answers for question in row)
     if len(questions) > _MOST_QUESTIONS:
         raise InputError(f"{name} has {len(questions):,} questions, and the limit is {_MOST_QUESTIONS:,}.")
-    return {texts([question])[0]: texts(row.get(question) for row in answers) for question in questions}
+    return {text_column([question])[0]: text_column(row.get(question) for row in answers) for question in questions}
 
 
 @dataclass(eq=False, kw_only=True)
@@ -136,7 +136,7 @@ class Export:
     """
 
     platform: str
-    sheet: Sheet
+    sheet: ExportTable
     task: pl.Series
     worker: pl.Series
     questions: dict[str, pl.Series]
@@ -160,7 +160,7 @@ class Export:
 
     def field_named(self, name: str, flag: str) -> pl.Series:
         fields = self.fields if self.rows is not None else self.sheet.columns | self.fields
-        if (found := composed.field(list(fields), name, self.sheet.file)) is None:
+        if (found := derived_column(list(fields), name, self.sheet.file)) is None:
             raise InputError(
                 f"{self.sheet.table.name} has no field {shown(name)} (--{flag}). It has {listed(fields, 20)}."
             )

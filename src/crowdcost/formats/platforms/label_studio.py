@@ -12,8 +12,16 @@ from crowdcost.formats.columns import candidates, matching
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.layouts.choices import NOT_A_CHOICE, SEVERAL, choice, choices
 from crowdcost.formats.options import Options
-from crowdcost.formats.platforms.export import Export, Sheet, by_question, has, key, unpacked, varies
-from crowdcost.formats.tables.records import RecordsTable, records_table, texts
+from crowdcost.formats.platforms.export import (
+    Export,
+    ExportTable,
+    column_key,
+    has_columns,
+    json_or_text,
+    question_columns,
+    varies,
+)
+from crowdcost.formats.tables.records import RecordsTable, records_table, text_column
 from crowdcost.formats.tables.table import RawTable
 
 NAME = "Label Studio"
@@ -29,14 +37,18 @@ _OWN = {"id", "annotator", "annotationid", "createdat", "updatedat", "leadtime",
 
 
 def recognises(table: RawTable) -> bool:
-    is_flat = has(table, "id", "annotator", "annotation_id") and (has(table, "lead_time") or has(table, "updated_at"))
-    return is_flat or has(table, "data", "annotations") or has(table, "data", "completions")
+    is_flat = has_columns(table, "id", "annotator", "annotation_id") and (
+        has_columns(table, "lead_time") or has_columns(table, "updated_at")
+    )
+    return is_flat or has_columns(table, "data", "annotations") or has_columns(table, "data", "completions")
 
 
 def gathered(tables: Sequence[RawTable]) -> list[RawTable]:
     """A target storage has a file per annotation, with its task inside. Together they are one export."""
     stored = [
-        table for table in tables if isinstance(table, RecordsTable) and has(table, "task", "result", "completed_by")
+        table
+        for table in tables
+        if isinstance(table, RecordsTable) and has_columns(table, "task", "result", "completed_by")
     ]
     if not stored:
         return list(tables)
@@ -50,7 +62,7 @@ def gathered(tables: Sequence[RawTable]) -> list[RawTable]:
     return [*(table for table in tables if table not in stored), records_table(json.dumps(records), name)]
 
 
-def read(sheet: Sheet, options: Options) -> Export:
+def read(sheet: ExportTable, options: Options) -> Export:
     export = _flat(sheet, options) if "annotator" in sheet else _nested(sheet)
     export.fields = {name: cells.str.replace(_UPLOAD, "") for name, cells in export.fields.items()}
     if TASK_KEY in export.fields:
@@ -58,7 +70,7 @@ def read(sheet: Sheet, options: Options) -> Export:
     return export
 
 
-def _nested(sheet: Sheet) -> Export:
+def _nested(sheet: ExportTable) -> Export:
     data = list(sheet.json("data", dict))
     lists = sheet.json("completions" if "completions" in sheet else "annotations", list)
     owners: list[int] = []
@@ -70,20 +82,24 @@ def _nested(sheet: Sheet) -> Export:
         entries += own
     rows = np.array(owners, np.intp)
     task = sheet["id"].gather(rows)
-    worker = texts(_worker(entry.get("completed_by")) for entry in entries)
-    emails = texts(by.get("email") if isinstance(by := entry.get("completed_by"), dict) else None for entry in entries)
-    fields = {name: cells.gather(rows) for name, cells in by_question(data, sheet.table.name).items()}
+    worker = text_column(_worker(entry.get("completed_by")) for entry in entries)
+    emails = text_column(
+        by.get("email") if isinstance(by := entry.get("completed_by"), dict) else None for entry in entries
+    )
+    fields = {name: cells.gather(rows) for name, cells in question_columns(data, sheet.table.name).items()}
     return Export(
         platform=NAME,
         sheet=sheet,
         task=task,
         worker=worker,
-        questions=by_question([result_answers(entry.get("result")) for entry in entries], sheet.table.name),
-        time=texts(entry.get("updated_at") or entry.get("created_at") for entry in entries).alias("updated_at"),
-        unwanted=texts("skipped" if entry.get("was_cancelled") or entry.get("skipped") else None for entry in entries),
+        questions=question_columns([result_answers(entry.get("result")) for entry in entries], sheet.table.name),
+        time=text_column(entry.get("updated_at") or entry.get("created_at") for entry in entries).alias("updated_at"),
+        unwanted=text_column(
+            "skipped" if entry.get("was_cancelled") or entry.get("skipped") else None for entry in entries
+        ),
         is_gold=pl.Series([bool(entry.get("ground_truth")) for entry in entries], dtype=pl.Boolean),
         is_idle=pl.Series([not entry for entry in entries], dtype=pl.Boolean),
-        data=texts(map(json.dumps, data)).gather(rows),
+        data=text_column(map(json.dumps, data)).gather(rows),
         fields={"id": task, "annotator": worker, "completed_by": worker, EMAIL: emails} | fields,
         rows=sheet.rows[rows],
     )
@@ -104,9 +120,9 @@ def result_answers(results: object) -> dict[str, object]:
     return answers
 
 
-def _flat(sheet: Sheet, options: Options) -> Export:
+def _flat(sheet: ExportTable, options: Options) -> Export:
     task, worker = sheet["id"], sheet["annotator"]
-    own = [name for name in sheet.columns if key(name) not in _OWN]
+    own = [name for name in sheet.columns if column_key(name) not in _OWN]
     others = [name for name in own if name not in (TASK_KEY, options.task, options.gold, options.expert)]
     data = _before_id(sheet)
     likely = _likely_questions(task, {name: tidy(sheet.columns[name]) for name in others if name not in data})
@@ -133,10 +149,10 @@ def _flat(sheet: Sheet, options: Options) -> Export:
 
 def _as_nested(cells: pl.Series) -> pl.Series:
     """Lists and objects spelled as they are when read from JSON, so that the two formats can be compared."""
-    return texts(map(unpacked, cells)) if cells.str.contains(r"^[\[{]").any() else cells
+    return text_column(map(json_or_text, cells)) if cells.str.contains(r"^[\[{]").any() else cells
 
 
-def _before_id(sheet: Sheet) -> list[str]:
+def _before_id(sheet: ExportTable) -> list[str]:
     """JSON-MIN has a task's data, its id, the answers and the annotator, in that order, unless its keys were sorted."""
     names = list(sheet.columns)
     if not isinstance(sheet.table, RecordsTable) or not {"id", "annotator"} <= set(names):
@@ -152,7 +168,7 @@ def _likely_questions(task: pl.Series, columns: dict[str, pl.Series]) -> list[st
         answered, given = task.filter(cells.is_not_null()), cells.drop_nulls()
         if varies(answered, given):
             varying.append(name)
-        elif given.str.contains(_UPLOAD).any() or (key(name) in _ABOUT_DATA and answered.is_duplicated().any()):
+        elif given.str.contains(_UPLOAD).any() or (column_key(name) in _ABOUT_DATA and answered.is_duplicated().any()):
             continue
         elif given.n_unique() < answered.n_unique() or given.str.contains(r"^\[\{").any():
             repeating.append(name)

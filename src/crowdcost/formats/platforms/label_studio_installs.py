@@ -11,7 +11,7 @@ from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.options import Options
 from crowdcost.formats.platforms.export import Export, varies
 from crowdcost.formats.platforms.label_studio import EMAIL, TASK_KEY
-from crowdcost.formats.tables.fields import file_names
+from crowdcost.formats.tables.derived import file_names
 
 _NOT_DATA = {"id", "annotator", "completed_by", EMAIL, TASK_KEY}
 

@@ -12,9 +12,9 @@ from crowdcost.formats.cleaning.rules import tidy
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.layouts.choices import NOT_A_CHOICE, SEVERAL, choice
 from crowdcost.formats.options import Options
-from crowdcost.formats.platforms.export import Export, Sheet, by_question, has
+from crowdcost.formats.platforms.export import Export, ExportTable, has_columns, question_columns
 from crowdcost.formats.platforms.label_studio import TASK_KEY
-from crowdcost.formats.tables.records import texts
+from crowdcost.formats.tables.records import text_column
 from crowdcost.formats.tables.table import RawTable
 
 NAME = "Labelbox"
@@ -32,23 +32,23 @@ class _Entry(NamedTuple):
 
 
 def recognises(table: RawTable) -> bool:
-    return has(table, "data_row", "projects")
+    return has_columns(table, "data_row", "projects")
 
 
-def read(sheet: Sheet, options: Options) -> Export:
+def read(sheet: ExportTable, options: Options) -> Export:
     name = sheet.table.name
     entries = list(_entries(sheet))
     rows = np.array([entry.row for entry in entries], np.intp)
     details = [_object(entry.label.get("label_details")) for entry in entries]
     performance = [_object(entry.label.get("performance_details")) for entry in entries]
     is_idle = pl.Series([not entry.label for entry in entries], dtype=pl.Boolean)
-    worker = texts(one.get("created_by") for one in details)
+    worker = text_column(one.get("created_by") for one in details)
     if worker.is_null().all() and not is_idle.all() and not options.worker:
         raise InputError(f"{name} does not say who gave each label. Export it again with the label details included.")
 
     data_rows = list(sheet.json("data_row", dict))
     data = _shown_data(sheet, data_rows)
-    fields = by_question(data, name) | {key: texts(one.get(key) for one in data_rows) for key in _IDS}
+    fields = question_columns(data, name) | {key: text_column(one.get(key) for one in data_rows) for key in _IDS}
     fields = {key: cells.gather(rows) for key, cells in fields.items()}
     # Both ids are unique, and a global key is one that the user chose. External ids may repeat.
     task = tidy(fields["global_key"]).fill_null(fields["id"])
@@ -56,7 +56,7 @@ def read(sheet: Sheet, options: Options) -> Export:
         task = tidy(fields[TASK_KEY]).fill_null(task)
 
     answers = [_answers(entry, options.label) for entry in entries]
-    questions = by_question(answers, name)
+    questions = question_columns(answers, name)
     # A benchmark bears no mark of its own: the labels that are scored against it point to it.
     references = {str(one["benchmark_reference_label"]) for one in performance if one.get("benchmark_reference_label")}
     is_benchmark = pl.Series([str(entry.label.get("id")) in references for entry in entries], dtype=pl.Boolean)
@@ -67,19 +67,19 @@ def read(sheet: Sheet, options: Options) -> Export:
         task=task,
         worker=worker,
         questions=questions,
-        time=texts(times, "updated_at"),
-        unwanted=texts("skipped" if one.get("skipped") else None for one in performance),
+        time=text_column(times, "updated_at"),
+        unwanted=text_column("skipped" if one.get("skipped") else None for one in performance),
         is_idle=is_idle,
         tests={question: cells.set(~is_benchmark, None) for question, cells in questions.items() if references},
-        data=texts(map(json.dumps, data)).gather(rows),
-        fields=fields | {"created_by": worker, "project": texts(entry.project for entry in entries)},
+        data=text_column(map(json.dumps, data)).gather(rows),
+        fields=fields | {"created_by": worker, "project": text_column(entry.project for entry in entries)},
         rows=sheet.rows[rows],
         separate_questions=len({entry.project for entry in entries if entry.label}) > 1,
         remarks=_pooling_notices(entries, answers),
     )
 
 
-def _entries(sheet: Sheet) -> Iterator[_Entry]:
+def _entries(sheet: ExportTable) -> Iterator[_Entry]:
     for row, projects in enumerate(sheet.json("projects", dict)):
         own = [
             _Entry(row, str(_object(project).get("name") or key), label)
@@ -89,7 +89,7 @@ def _entries(sheet: Sheet) -> Iterator[_Entry]:
         yield from own or [_Entry(row, "", {})]
 
 
-def _shown_data(sheet: Sheet, data_rows: list[_Object]) -> list[_Object]:
+def _shown_data(sheet: ExportTable, data_rows: list[_Object]) -> list[_Object]:
     """Each data row's content, and its metadata by name."""
     data = [{"row_data": one.get("row_data")} for one in data_rows]
     if "metadata_fields" in sheet:

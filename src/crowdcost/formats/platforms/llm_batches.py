@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import polars as pl
 
 from crowdcost.formats.options import Options
-from crowdcost.formats.platforms.export import Export, Sheet, has
-from crowdcost.formats.reply_endings import ending_of
-from crowdcost.formats.tables.fields import file_names
+from crowdcost.formats.platforms.export import Export, ExportTable, has_columns
+from crowdcost.formats.replies.non_answers import ending_of
+from crowdcost.formats.tables.derived import file_names
 from crowdcost.formats.tables.records import RecordsTable
 from crowdcost.formats.tables.table import RawTable
 
@@ -27,11 +27,11 @@ _WHY_LEFT_OUT = {
 def recognises(table: RawTable) -> bool:
     if isinstance(table, RecordsTable) and {"custom_id", "response"} <= set(table.columns):
         return bool(table.data["response"].head(100).str.contains('"body": ').fill_null(True).all())
-    is_pair = has(table, "custom_id", "result") and len(table.columns) == 2
-    return is_pair or has(table, "custom_id", "response", "error")
+    is_pair = has_columns(table, "custom_id", "result") and len(table.columns) == 2
+    return is_pair or has_columns(table, "custom_id", "response", "error")
 
 
-def read(sheet: Sheet, options: Options) -> Export:
+def read(sheet: ExportTable, options: Options) -> Export:
     body = (
         sheet.get("response")
         .str.json_path_match("$.body")

@@ -6,9 +6,17 @@ import polars as pl
 
 from crowdcost.core.phrases import counted
 from crowdcost.formats.cleaning.rules import tidy
-from crowdcost.formats.layouts.choices import SEVERAL_TICKED, choice, choices, parted, ticked
+from crowdcost.formats.layouts.choices import SEVERAL_TICKED, choice, choices, mark_joined_choices, ticked
 from crowdcost.formats.options import Options
-from crowdcost.formats.platforms.export import Export, Sheet, by_question, has, is_true, reasons, varies
+from crowdcost.formats.platforms.export import (
+    Export,
+    ExportTable,
+    has_columns,
+    is_true,
+    question_columns,
+    reasons,
+    varies,
+)
 from crowdcost.formats.platforms.label_studio import TASK_KEY
 from crowdcost.formats.tables.records import as_objects
 from crowdcost.formats.tables.table import RawTable
@@ -20,10 +28,10 @@ _CHOSEN = 0.9
 
 def recognises(table: RawTable) -> bool:
     has_answers = any(column.casefold().startswith("answer.") for column in table.columns)
-    return has(table, "HITId", "WorkerId") and (has_answers or has(table, "AssignmentStatus"))
+    return has_columns(table, "HITId", "WorkerId") and (has_answers or has_columns(table, "AssignmentStatus"))
 
 
-def read(sheet: Sheet, options: Options) -> Export:
+def read(sheet: ExportTable, options: Options) -> Export:
     inputs = sheet.under("Input.")
     return Export(
         platform=NAME,
@@ -38,7 +46,7 @@ def read(sheet: Sheet, options: Options) -> Export:
     )
 
 
-def _questions(sheet: Sheet) -> dict[str, pl.Series]:
+def _questions(sheet: ExportTable) -> dict[str, pl.Series]:
     questions: dict[str, pl.Series] = {}
     boxes: dict[str, dict[str, pl.Series]] = {}
     for name, column in sheet.under("Answer.").items():
@@ -46,12 +54,12 @@ def _questions(sheet: Sheet) -> dict[str, pl.Series]:
         cells = tidy(column)
         if name.casefold() == "taskanswers":
             forms = [_in_form(form) for form in sheet.json(column.name, list)]
-            questions |= by_question(forms, sheet.table.name)
+            questions |= question_columns(forms, sheet.table.name)
         elif part and part.casefold() != "label" and cells.str.to_lowercase().is_in(["true", "false"]).all():
             boxes.setdefault(question, {})[part] = cells
         else:
             # A plain form joins the values of several ticked boxes with a bar.
-            questions[question if part.casefold() == "label" else name] = parted(choices(cells), "|")
+            questions[question if part.casefold() == "label" else name] = mark_joined_choices(choices(cells), "|")
     return questions | {question: _ticked(options) for question, options in boxes.items()}
 
 

@@ -5,15 +5,15 @@ import polars as pl
 from crowdcost.formats.cleaning.rules import tidy
 from crowdcost.formats.layouts.choices import ticked
 from crowdcost.formats.options import Options
-from crowdcost.formats.platforms.export import Export, Sheet, has
+from crowdcost.formats.platforms.export import Export, ExportTable, has_columns
 from crowdcost.formats.tables.table import RawTable
 
 
 def recognises(table: RawTable) -> bool:
-    return has(table, "instance_id") and any(":::" in column for column in table.columns)
+    return has_columns(table, "instance_id") and any(":::" in column for column in table.columns)
 
 
-def read(sheet: Sheet, options: Options) -> Export:
+def read(sheet: ExportTable, options: Options) -> Export:
     boxes: dict[str, dict[str, pl.Series]] = {}
     for name, cells in sheet.columns.items():
         question, is_option, option = name.partition(":::")

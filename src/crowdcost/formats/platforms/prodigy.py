@@ -9,8 +9,8 @@ import polars as pl
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.layouts.choices import NOT_A_CHOICE, choices
 from crowdcost.formats.options import Options
-from crowdcost.formats.platforms.export import Export, Sheet, by_question, has, varies
-from crowdcost.formats.tables.records import texts
+from crowdcost.formats.platforms.export import Export, ExportTable, has_columns, question_columns, varies
+from crowdcost.formats.tables.records import text_column
 from crowdcost.formats.tables.table import RawTable
 
 NAME = "Prodigy"
@@ -19,10 +19,10 @@ _DECISIONS = {"answer", "accept", "options", "config", "flagged"}
 
 
 def recognises(table: RawTable) -> bool:
-    return has(table, "_input_hash", "answer")
+    return has_columns(table, "_input_hash", "answer")
 
 
-def read(sheet: Sheet, options: Options) -> Export:
+def read(sheet: ExportTable, options: Options) -> Export:
     answers: list[dict[str, object]] = []
     unwanted = []
     drawn = sheet.get("_view_id").str.contains("_manual$|^relations$|^text_input$").fill_null(False)
@@ -43,7 +43,7 @@ def read(sheet: Sheet, options: Options) -> Export:
     if worker.is_null().all() and not options.worker:
         worker = pl.repeat(str(Path(sheet.table.name).with_suffix("")), len(sheet), eager=True)
         notices.append(f"{sheet.table.name} names no annotator, so its worker is {shown(worker.first())}.")
-    questions = by_question(answers, sheet.table.name)
+    questions = question_columns(answers, sheet.table.name)
     return Export(
         platform=NAME,
         sheet=sheet,
@@ -51,7 +51,7 @@ def read(sheet: Sheet, options: Options) -> Export:
         worker=worker,
         questions=questions,
         time=sheet.get("_timestamp"),
-        unwanted=texts(unwanted),
+        unwanted=text_column(unwanted),
         data=sheet.objects([name for name in sheet.columns if name not in _DECISIONS and not name.startswith("_")]),
         separate_questions=len(questions) > 1,
         notices=notices,
@@ -87,14 +87,14 @@ def _tell_options_apart(exports: Sequence[Export]) -> None:
         exports[0].notices.append("One input comes with different options, so tasks are named by _task_hash.")
 
 
-def _option_sets(sheet: Sheet) -> pl.Series:
+def _option_sets(sheet: ExportTable) -> pl.Series:
     if "options" not in sheet:
         return sheet.get()
     seen = (
         [{key: one.get(key) for key in _SEEN} if isinstance(one, dict) else one for one in own]
         for own in sheet.json("options", list)
     )
-    return texts(sorted(map(json.dumps, own)) or None for own in seen)
+    return text_column(sorted(map(json.dumps, own)) or None for own in seen)
 
 
 def _join_datasets(exports: Sequence[Export]) -> None:

@@ -23,12 +23,12 @@ from crowdcost.formats.layouts.choices import (
     SEVERAL,
     SEVERAL_TICKED,
     choices,
-    resolved,
+    resolve_choices,
 )
 from crowdcost.formats.options import Options
 from crowdcost.formats.platforms.export import Export
-from crowdcost.formats.rows import Kind, KnownAnswers, Rows
-from crowdcost.formats.tables.fields import field
+from crowdcost.formats.rows import Kind, KnownAnswers, LabelRows
+from crowdcost.formats.tables.derived import derived_column
 
 # A question may be named by its column, as in `Answer.x.label`.
 _COLUMN_PARTS = re.compile(r"^(output:|answer\.)|\.label$", re.IGNORECASE)
@@ -36,7 +36,7 @@ _COLUMN_PARTS = re.compile(r"^(output:|answer\.)|\.label$", re.IGNORECASE)
 _MOST_SLIPS = 0.25
 
 
-def export_rows(export: Export, options: Options) -> list[Rows]:
+def export_rows(export: Export, options: Options) -> list[LabelRows]:
     """The rows of each chosen question. With a pattern, a task is the export's task and the question."""
     if not len(export.task):
         raise InputError(f"{export.sheet.table.name} has no rows.")
@@ -57,7 +57,7 @@ def export_rows(export: Export, options: Options) -> list[Rows]:
 
 def _chosen(export: Export, wanted: str | None, as_tags: bool) -> tuple[dict[str, pl.Series], bool]:
     name = export.sheet.table.name
-    questions = {question: resolved(labels, as_tags=as_tags) for question, labels in export.questions.items()}
+    questions = {question: resolve_choices(labels, as_tags=as_tags) for question, labels in export.questions.items()}
     asked = [question for question, labels in questions.items() if tidy(labels).is_not_null().any()]
     menu = listed(asked, 30, lambda question: shown(question) + _remark(questions[str(question)]))
     if wanted is None:
@@ -78,8 +78,8 @@ def _chosen(export: Export, wanted: str | None, as_tags: bool) -> tuple[dict[str
         if found := matching(list(questions), candidate):
             are_slots = is_pattern(candidate) and candidate not in questions
             return {question: questions[question] for question in found}, are_slots
-    if export.rows is None and "," not in wanted and (other := field(list(export.sheet.columns), wanted)):
-        return {wanted: resolved(choices(other.of(export.sheet.columns)), as_tags=as_tags)}, False
+    if export.rows is None and "," not in wanted and (other := derived_column(list(export.sheet.columns), wanted)):
+        return {wanted: resolve_choices(choices(other.of(export.sheet.columns)), as_tags=as_tags)}, False
     raise InputError(f"{name} has no question {shown(wanted)} (--label). It has {menu or 'none'}.")
 
 
@@ -92,7 +92,7 @@ def _unsupported(labels: pl.Series) -> Flags:
     return labels.is_in([SEVERAL, NOT_A_CHOICE] if slips else MARKS).fill_null(False).to_numpy()
 
 
-def _rows(export: Export, question: str, labels: pl.Series, is_slot: bool, options: Options) -> Rows:
+def _rows(export: Export, question: str, labels: pl.Series, is_slot: bool, options: Options) -> LabelRows:
     table, size = export.sheet.table, len(labels)
     table_rows = export.sheet.rows if export.rows is None else export.rows
     nothing = pl.Series(dtype=pl.String).clear(size)
@@ -127,7 +127,7 @@ def _rows(export: Export, question: str, labels: pl.Series, is_slot: bool, optio
     own: dict[Kind, str | None] = {"gold": options.gold, "expert": options.expert}
     known += [answers(kind, export.field_named(name, kind), ~absent) for kind, name in own.items() if name]
     if (tests := export.tests.get(question)) is not None:
-        tests = resolved(tests, as_tags=options.tags)
+        tests = resolve_choices(tests, as_tags=options.tags)
         unclear = tests.is_in(MARKS).fill_null(False).to_numpy()
         known.append(answers("test", tests, ~absent & ~unclear))
         if count := task.filter(unclear).n_unique():
@@ -138,7 +138,7 @@ def _rows(export: Export, question: str, labels: pl.Series, is_slot: bool, optio
     if export.data is not None:
         seen = pl.DataFrame({"task": task, "data": export.data}).unique("task", keep="first")
         data = partial(pl.DataFrame, seen)
-    return Rows(
+    return LabelRows(
         export.platform,
         Coded.of(task.filter(kept)),
         Coded.of(export.worker.filter(kept)),

@@ -6,7 +6,7 @@ import polars as pl
 
 from crowdcost.formats.layouts.choices import choices
 from crowdcost.formats.options import Options
-from crowdcost.formats.platforms.export import Export, Sheet, has, reasons
+from crowdcost.formats.platforms.export import Export, ExportTable, has_columns, reasons
 from crowdcost.formats.tables.records import as_objects
 from crowdcost.formats.tables.table import RawTable
 
@@ -14,10 +14,12 @@ _UNWANTED = {"rejected": "rejected", "skipped": "skipped", "expired": "expired",
 
 
 def recognises(table: RawTable) -> bool:
-    return has(table, "ASSIGNMENT:worker_id") or any(column.upper().startswith("OUTPUT:") for column in table.columns)
+    return has_columns(table, "ASSIGNMENT:worker_id") or any(
+        column.upper().startswith("OUTPUT:") for column in table.columns
+    )
 
 
-def read(sheet: Sheet, options: Options) -> Export:
+def read(sheet: ExportTable, options: Options) -> Export:
     inputs = sheet.under("INPUT:")
     has_ids = "ASSIGNMENT:task_id" in sheet or not inputs
     return Export(

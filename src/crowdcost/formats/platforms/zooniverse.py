@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.layouts.choices import LOST, choice
 from crowdcost.formats.options import Options
-from crowdcost.formats.platforms.export import Export, Sheet, by_question, has, is_true
-from crowdcost.formats.tables.records import texts
+from crowdcost.formats.platforms.export import Export, ExportTable, has_columns, is_true, question_columns
+from crowdcost.formats.tables.records import text_column
 from crowdcost.formats.tables.table import RawTable
 
 # What the export has for an answer that the workflow no longer lists.
@@ -15,10 +15,10 @@ _UNKNOWN = "unknown answer label"
 
 
 def recognises(table: RawTable) -> bool:
-    return has(table, "subject_ids", "annotations")
+    return has_columns(table, "subject_ids", "annotations")
 
 
-def read(sheet: Sheet, options: Options) -> Export:
+def read(sheet: ExportTable, options: Options) -> Export:
     workflows = sheet.get("workflow_id")
     # Every workflow numbers its questions from T0, so the name alone would mix them.
     mixed = workflows.drop_nulls().n_unique() > 1
@@ -38,10 +38,10 @@ def read(sheet: Sheet, options: Options) -> Export:
         sheet=sheet,
         task=sheet["subject_ids"],
         worker=sheet.get() if options.worker else sheet["user_name"],
-        questions=by_question(answers, sheet.table.name),
+        questions=question_columns(answers, sheet.table.name),
         time=sheet.get("created_at"),
         is_gold=is_true(sheet.get("gold_standard")),
-        data=texts(map(_metadata, subjects)),
+        data=text_column(map(_metadata, subjects)),
         separate_questions=True,
         remarks={question: [_merged(question, own)] for question, own in wordings.items() if len(own) > 1},
     )

@@ -15,7 +15,7 @@ import polars as pl
 from crowdcost.core.errors import InputError
 from crowdcost.formats.faults import LONGEST_CELL
 from crowdcost.formats.options import Options
-from crowdcost.formats.output.spreadsheets import restored
+from crowdcost.formats.output.spreadsheets import unescape_formulas
 from crowdcost.formats.tables.files import TextFile, decode
 from crowdcost.formats.tables.headers import HEAD_ROWS, check_width, find_heading
 from crowdcost.formats.tables.table import RawTable, filled_rows
@@ -58,7 +58,7 @@ class DelimitedTable(RawTable):
         for records in self._records(self.skip):
             self._check_sizes(records, done)
             done += len(records)
-            yield pl.DataFrame({column: restored(records.to_series(position[column])) for column in columns})
+            yield pl.DataFrame({column: unescape_formulas(records.to_series(position[column])) for column in columns})
 
     def numbers(self, rows: list[int]) -> tuple[str, Sequence[int]]:
         """A record takes one line, and one more for each line break inside its cells."""
@@ -149,7 +149,7 @@ def single_column(file: TextFile) -> pl.Series:
     dialect = _dialect(file.head, _NO_SEPARATOR)
     text = _standard(file.whole().replace(_NO_SEPARATOR, " "), dialect, file.name)
     cells = _scan(text.encode(), dialect, 1).collect().to_series()
-    cells = restored(cells).str.replace(r"^,+$", "")  # A spreadsheet's empty row.
+    cells = unescape_formulas(cells).str.replace(r"^,+$", "")  # A spreadsheet's empty row.
     return cells[1:] if SEPARATOR_LINE.match(text) else cells
 
 

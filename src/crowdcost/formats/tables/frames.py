@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from crowdcost.core.errors import InputError
-from crowdcost.formats.columns import distinct_names, literal
+from crowdcost.formats.columns import distinct_names, escaped_name
 from crowdcost.formats.tables.table import FrameTable
 
 
@@ -24,7 +24,7 @@ def frame_table(source: Any, name: str) -> FrameTable:
         data, index = _from_pandas(source), partial(_index, source.index)
     else:
         data = pl.DataFrame(source)
-    data = data.rename(literal)
+    data = data.rename(escaped_name)
     return FrameTable(name=name, kind="a frame", columns=data.columns, typed=True, data=data, index=index)
 
 

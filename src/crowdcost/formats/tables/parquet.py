@@ -13,7 +13,7 @@ from typing import BinaryIO
 import polars as pl
 
 from crowdcost.core.errors import InputError
-from crowdcost.formats.columns import literal
+from crowdcost.formats.columns import escaped_name
 from crowdcost.formats.tables.table import BATCH_ROWS, RawTable
 
 _REDIRECTING = Lock()
@@ -37,7 +37,7 @@ def parquet_table(source: Path | bytes, name: str) -> ParquetTable:
 
 
 def _scan(source: Path | bytes) -> pl.LazyFrame:
-    return pl.scan_parquet(source, glob=False, hive_partitioning=False).rename(literal)
+    return pl.scan_parquet(source, glob=False, hive_partitioning=False).rename(escaped_name)
 
 
 @contextmanager

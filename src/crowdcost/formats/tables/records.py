@@ -12,8 +12,8 @@ from typing import Any
 import polars as pl
 
 from crowdcost.core.errors import InputError
-from crowdcost.formats.columns import JSON_KEY, known_names, literal
-from crowdcost.formats.faults import DEEPEST_JSON, LONGEST_CELL, MOST_COLUMNS, Faults, at
+from crowdcost.formats.columns import JSON_KEY, escaped_name, known_names
+from crowdcost.formats.faults import DEEPEST_JSON, LONGEST_CELL, MOST_COLUMNS, MOST_LISTED, Faults, at
 from crowdcost.formats.options import DEFAULTS, Options
 from crowdcost.formats.tables.table import FrameTable
 
@@ -25,7 +25,7 @@ _ITEM = re.compile(r"'(?:[^'\\]|\\.)*+'|\"(?:[^\"\\]|\\.)*+\"|-?[0-9][0-9.]*+|Tr
 _ARRAY = re.compile(rf"\[ *(?:{_ITEM.pattern})(?:\s+(?:{_ITEM.pattern}))+ *\]")
 _WRAPPERS = {"data", "records", "rows", "items", "examples", "results", "annotations", "labels", "votes", "ratings"}
 _BATCH = 10_000
-_MOST_GAPS = 100_000_000
+_MOST_GAPS = 100_000_000  # Cells for keys that a record lacks. They take memory that the file's size does not bound.
 
 
 class _TooDeepError(ValueError):
@@ -58,7 +58,7 @@ def records_table(text: str, name: str, options: Options = DEFAULTS) -> RecordsT
         cells += sum(len(record) for _, record in batch)
         if len(columns) > MOST_COLUMNS or len(columns) * len(lines) - cells > _MOST_GAPS:
             raise InputError(f"{name} has {len(columns):,} different keys. Each record should have the same few.")
-        frame = pl.DataFrame([texts((record.get(key) for _, record in batch), literal(key)) for key in keys])
+        frame = pl.DataFrame([text_column((record.get(key) for _, record in batch), escaped_name(key)) for key in keys])
         if any(column.str.len_chars().gt(LONGEST_CELL).any() for column in frame):
             raise InputError(f"{name} has a value longer than the limit of {LONGEST_CELL:,} characters.")
         frames.append(frame)
@@ -100,7 +100,7 @@ def are_objects(value: object) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
 
 
-def texts(values: Iterable[object], name: str = "") -> pl.Series:
+def text_column(values: Iterable[object], name: str = "") -> pl.Series:
     """JSON values as a column of text."""
     cells = [value if value is None or isinstance(value, str) else _spelled(value) for value in values]
     try:
@@ -114,7 +114,7 @@ def as_objects(columns: dict[str, pl.Series], size: int) -> pl.Series:
     return pl.DataFrame(columns).to_struct().struct.json_encode() if columns else pl.repeat("{}", size, eager=True)
 
 
-def parsed(text: str) -> Any:
+def parse_json(text: str) -> Any:
     """The JSON in a cell. Raises `ValueError` if it is not JSON, or is nested too deeply."""
     value, end = _value(text, _after_space(text, 0))
     if text[end:].strip():
@@ -122,17 +122,17 @@ def parsed(text: str) -> Any:
     return value
 
 
-def loosely_parsed(text: str) -> Any:
+def parse_loosely(text: str) -> Any:
     """The same, or None. A model may break a line inside a text, and pandas writes lists as Python does."""
     with suppress(ValueError):
-        return parsed(text.replace("\n", " ").replace("\r", " ").replace("\t", " "))
+        return parse_json(text.replace("\n", " ").replace("\r", " ").replace("\t", " "))
     # NumPy writes no commas between items, and Python would join such texts into one.
     if _ARRAY.fullmatch(text := text.strip()):
         text = f"[{', '.join(_ITEM.findall(text))}]"
     elif not _PYTHON.match(text):
         return None
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return parsed(json.dumps(ast.literal_eval(text)))
+        return parse_json(json.dumps(ast.literal_eval(text)))
     return None
 
 
@@ -159,7 +159,7 @@ def _records(text: str, name: str) -> Iterator[tuple[int, dict[str, Any]]]:
             lines = broken.setdefault("not valid JSON. Was the file cut short, or edited?", [])
             lines.append(getattr(error, "lineno", line) if in_list else line)
             position = text.find("\n{", position) + 1
-            if in_list or not position or len(lines) == 8:
+            if in_list or not position or len(lines) == MOST_LISTED:
                 break
             continue
         position = _after_space(text, position + (in_list and text[position] == ","))

@@ -13,7 +13,7 @@ from crowdcost.core.kernels import in_threads
 from crowdcost.core.labels import Flags
 from crowdcost.formats.cleaning.rules import as_text, tidy
 from crowdcost.formats.coding import Coded, Coder
-from crowdcost.formats.faults import at
+from crowdcost.formats.faults import MOST_LISTED, at
 from crowdcost.formats.rows import Place, RowNumbers
 
 BATCH_ROWS = 1_000_000
@@ -45,7 +45,7 @@ class RawTable(ABC):
 
     def place(self, rows: RowNumbers) -> str:
         rows = np.unique(rows)
-        return f"{self.name}, {at(*self.numbers(rows[:8].tolist()), len(rows))}"
+        return f"{self.name}, {at(*self.numbers(rows[:MOST_LISTED].tolist()), len(rows))}"
 
     def among(self, chosen: RowNumbers) -> Place:
         """`place` for rows that are counted among the chosen ones."""
@@ -57,7 +57,7 @@ class RawTable(ABC):
 
         def add(values: pl.Series) -> None:
             is_plain = not values.dtype.is_nested() and values.dtype != pl.Object
-            coders[values.name].add(values if is_plain else spelled_out(values))
+            coders[values.name].add(values if is_plain else as_text_or_json(values))
 
         for batch in self.batches(list(coders)):
             if len(batch) < _LEAST_FOR_THREADS:
@@ -76,12 +76,12 @@ class RawTable(ABC):
 
     def texts(self) -> pl.DataFrame:
         """Every column as text, and lists and objects as JSON."""
-        return pl.DataFrame([spelled_out(column) for column in self.frame()])
+        return pl.DataFrame([as_text_or_json(column) for column in self.frame()])
 
     def texts_of(self, columns: dict[str, str]) -> pl.DataFrame:
         """Some columns as text, each under its key."""
         frame = self.frame(list(columns.values()))
-        return pl.DataFrame({key: spelled_out(frame[name]) for key, name in columns.items()})
+        return pl.DataFrame({key: as_text_or_json(frame[name]) for key, name in columns.items()})
 
     def texts_at(self, rows: RowNumbers, columns: Sequence[str]) -> pl.DataFrame:
         """Those of these sorted rows that there are, as text. Reading stops after the last."""
@@ -113,7 +113,7 @@ def header_rows(frame: pl.DataFrame) -> Flags:
         if not same.any() or column.dtype != pl.String:
             return np.zeros_like(same)
         same &= (tidy(column).str.to_lowercase() == column.name.lower()).fill_null(True).to_numpy()
-    return same & filled_rows(frame)
+    return np.asarray(same & filled_rows(frame))
 
 
 def _as_json(cell: object) -> str | None:
@@ -122,7 +122,7 @@ def _as_json(cell: object) -> str | None:
     return None if cell is None or cell != cell else str(cell)
 
 
-def spelled_out(column: pl.Series) -> pl.Series:
+def as_text_or_json(column: pl.Series) -> pl.Series:
     if column.dtype.is_nested() or column.dtype == pl.Object:
         cells = [_as_json(cell) for cell in column.to_list()]
         return pl.Series(column.name, cells, pl.String)
@@ -131,7 +131,7 @@ def spelled_out(column: pl.Series) -> pl.Series:
 
 def _text_or_none(column: pl.Series) -> pl.Series:
     try:
-        return spelled_out(column)
+        return as_text_or_json(column)
     except InputError:  # A column of images, say, which nothing needs.
         return pl.Series(column.name, dtype=pl.String).clear(len(column))
 

@@ -9,13 +9,14 @@ from io import BytesIO
 import polars as pl
 
 from crowdcost.core.errors import InputError
-from crowdcost.formats.columns import candidates, named, plain
+from crowdcost.formats.columns import candidates, name_key, named
 from crowdcost.formats.faults import MOST_SHEET_CELLS, listed, shown
 from crowdcost.formats.options import Options
-from crowdcost.formats.output.spreadsheets import MENU_SHEET
+from crowdcost.formats.output.spreadsheets import DROPDOWN_SHEET
 from crowdcost.formats.tables.headers import HEAD_ROWS, find_heading
 from crowdcost.formats.tables.table import FrameTable
 
+_SHEET_START = 4096  # Bytes, in which a sheet states its size.
 _LAST_CELL = re.compile(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
 
 
@@ -27,7 +28,7 @@ def workbook_table(content: bytes, name: str, options: Options) -> FrameTable:
     if len(tables) <= 1:
         return next(iter(tables.values()), _table(pl.DataFrame(), name, options))
     roles = ["task", "worker"] if options.purpose == "labels" else ["task"]
-    fitting = [sheet for sheet in tables if plain(sheet) == options.purpose] or [
+    fitting = [sheet for sheet in tables if name_key(sheet) == options.purpose] or [
         sheet
         for sheet, table in tables.items()
         if [role for role in ("task", "worker") if candidates(table.columns, role)] == roles
@@ -50,7 +51,7 @@ def _sheets(content: bytes, name: str, wanted: str | None) -> dict[str, pl.DataF
     _check_size(content, name)
     try:
         book = fastexcel.read_excel(content)
-        names = [sheet for sheet in book.sheet_names if sheet != MENU_SHEET]
+        names = [sheet for sheet in book.sheet_names if sheet != DROPDOWN_SHEET]
         if wanted is not None:
             if (sheet := named(names, wanted)) is None:
                 raise InputError(f"{name} has no sheet {shown(wanted)} (--sheet). It has {listed(names, 20)}.")
@@ -72,8 +73,10 @@ def _check_size(content: bytes, name: str) -> None:
     with suppress(zipfile.BadZipFile, zlib.error, RuntimeError, ValueError, EOFError, OSError):
         archive = zipfile.ZipFile(BytesIO(content))
         for member in archive.namelist():
-            if member.startswith("xl/worksheets/") and (last := _LAST_CELL.search(archive.open(member).read(4096))):
-                columns = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(last[1])))
+            if member.startswith("xl/worksheets/") and (
+                last := _LAST_CELL.search(archive.open(member).read(_SHEET_START))
+            ):
+                columns = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(last[1])))
                 largest = max(largest, columns * int(last[2]))
     if largest > MOST_SHEET_CELLS:
         raise InputError(

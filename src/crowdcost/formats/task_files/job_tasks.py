@@ -10,7 +10,7 @@ import polars as pl
 
 from crowdcost.core.errors import InputError
 from crowdcost.formats.cleaning.rules import as_text, tidy
-from crowdcost.formats.columns import candidates, could_be, find, literal, named
+from crowdcost.formats.columns import candidates, could_be, escaped_name, find, named
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.options import DEFAULTS, Options
 from crowdcost.formats.output.writing import write_table
@@ -18,10 +18,18 @@ from crowdcost.formats.platforms.label_studio import TASK_KEY
 from crowdcost.formats.tables.opening import Readable, open_table
 from crowdcost.formats.tables.records import RecordsTable, records_table
 from crowdcost.formats.tables.table import FrameTable, RawTable, filled_rows
-from crowdcost.formats.task_files.clues import are_codes, filled, is_content_name, may_name_content
-from crowdcost.formats.task_files.first_row import are_list_of_ids, check_header, starts_with_name
-from crowdcost.formats.task_files.parsing import LINES, TEXT, open_tasks
-from crowdcost.formats.task_lists import TASK_LIST, are_bare_ids, read_tasks, tasks_in, unwrapped
+from crowdcost.formats.task_files.inspection import (
+    LINES,
+    are_codes,
+    are_list_of_ids,
+    check_header,
+    filled,
+    is_content_name,
+    may_name_content,
+    starts_with_name,
+)
+from crowdcost.formats.task_files.parsing import TEXT, open_tasks
+from crowdcost.formats.task_lists import TASK_LIST, are_bare_ids, read_tasks, tasks_in, with_data_flattened
 
 _MAY_LACK_HEADER = ("CSV", "TSV", "Excel", LINES)
 
@@ -53,7 +61,7 @@ def read_job_tasks(
     """
     if are_bare_ids(source):
         return JobTasks(read_tasks(source))
-    table = unwrapped(open_tasks(source, options))
+    table = with_data_flattened(open_tasks(source, options))
     if options.task or not table.columns or named(table.columns, TASK_KEY) or _is_plainly_keyed(table):
         return JobTasks(tasks_in(table, options, whole=True), notices=tuple(table.notices))
 
@@ -169,7 +177,7 @@ def _lone_column(table: RawTable, options: Options) -> JobTasks:
         return JobTasks(read_tasks(column if table.typed else cells), notices=tuple(notices))
     if isinstance(table, RecordsTable):
         return _numbered(table)
-    data = column.to_frame(literal(name or TEXT))
+    data = column.to_frame(escaped_name(name or TEXT))
     named_table = FrameTable(name=table.name, kind=table.kind, columns=data.columns, typed=table.typed, data=data)
     named_table.notices = notices
     return _numbered(named_table)

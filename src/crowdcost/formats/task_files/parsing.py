@@ -8,20 +8,26 @@ from typing import Any
 import polars as pl
 
 from crowdcost.core.errors import InputError
-from crowdcost.formats.chats import is_chat
-from crowdcost.formats.columns import JSON_KEY, could_be, known_names, plain
+from crowdcost.formats.columns import JSON_KEY, could_be, known_names, name_key
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.options import Options
 from crowdcost.formats.tables.delimited import SEPARATOR_LINE, DelimitedTable, delimited_table, single_column
 from crowdcost.formats.tables.files import TextFile
 from crowdcost.formats.tables.opening import Readable, open_source
-from crowdcost.formats.tables.records import RecordsTable, are_objects, parsed, records_table, texts
+from crowdcost.formats.tables.records import RecordsTable, are_objects, parse_json, records_table, text_column
 from crowdcost.formats.tables.table import FrameTable, RawTable
-from crowdcost.formats.task_files.clues import are_codes, could_be_name, is_content_name, is_usual_name, mostly
+from crowdcost.formats.task_data import is_chat
+from crowdcost.formats.task_files.inspection import (
+    LINES,
+    are_codes,
+    could_be_name,
+    is_content_name,
+    is_usual_name,
+    mostly,
+)
 from crowdcost.formats.task_lists import TASK_LIST
 
 TEXT = "text"  # The name of a lone column that has none.
-LINES = "lines"  # The kind of table that a file with a text on each line is.
 _LIST_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
 _ABOUT_A_SET = {"name", "title", "description", "summary", "note", "notes", "comment", "url", "link", "timestamp"}
 
@@ -92,7 +98,7 @@ def _json_table(text: str, name: str, options: Options) -> RecordsTable:
     if not isinstance(values, list) or not values:
         return records_table(text, name, options)
     if not are_objects(values):
-        column = "messages" if is_chat(values[0]) else "task" if are_codes(texts(values)) else TEXT
+        column = "messages" if is_chat(values[0]) else "task" if are_codes(text_column(values)) else TEXT
         values = [{column: value} for value in values]
     table = records_table(json.dumps(values), name, options)
     table.notices = notices
@@ -106,11 +112,11 @@ def _has_json_lines(name: str) -> bool:
 def _values(text: str) -> Any:
     """The file's one value, or a list of those on its lines. Objects on lines are left to the usual reader."""
     try:
-        return parsed(text)
+        return parse_json(text)
     except ValueError:
         if text.lstrip().startswith("{"):
             raise
-    return [parsed(line) for line in text.split("\n") if line.strip()]
+    return [parse_json(line) for line in text.split("\n") if line.strip()]
 
 
 def _rows_of(whole: dict[str, Any], name: str, options: Options, notices: list[str]) -> list[Any]:
@@ -125,7 +131,7 @@ def _rows_of(whole: dict[str, Any], name: str, options: Options, notices: list[s
         if len(values) == 1:
             return _keyed(values[0]) if has_names else _keyed(whole)
     lists = {key: value for key, value in whole.items() if isinstance(value, list) and value and not is_chat(value)}
-    if len(whole) > 1 and not has_names and (not lists or are_codes(texts(whole))):
+    if len(whole) > 1 and not has_names and (not lists or are_codes(text_column(whole))):
         return _keyed(whole)
     return _listed_rows(whole, lists, name, notices) if lists else [whole]
 
@@ -163,4 +169,4 @@ def _listed_rows(whole: dict[str, Any], lists: dict[str, list[Any]], name: str, 
 
 def _belongs_to_a_task(key: str, value: object) -> bool:
     """As an id, a question or a chat does. A description may well be that of the whole set."""
-    return could_be(key, "task") or (is_content_name(key) and plain(key) not in _ABOUT_A_SET) or is_chat(value)
+    return could_be(key, "task") or (is_content_name(key) and name_key(key) not in _ABOUT_A_SET) or is_chat(value)

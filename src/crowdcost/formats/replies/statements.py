@@ -1,11 +1,11 @@
-"""A reply cut into its lines and sentences, with those that declare an answer marked. No classes are needed yet."""
+"""The parts of a reply: its sentences, with those that declare an answer marked, and where it names a class."""
 
 import re
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from crowdcost.formats.cleaning.reply_words import ANSWER, ANSWER_NAMES, NEGATION, NOT_MEANT, OWN_VOICE
-from crowdcost.formats.cleaning.unwrapping import (
+from crowdcost.formats.replies.unwrapping import (
     FENCE,
     HAS_WORD,
     MARK,
@@ -16,6 +16,7 @@ from crowdcost.formats.cleaning.unwrapping import (
     leads_to_quote,
     objects,
 )
+from crowdcost.formats.replies.words import ANSWER, ANSWER_NAMES, GRAMMAR, NEGATION, NOT_MEANT, OWN_VOICE
 
 # Other ways to write `name: value` on a line of its own.
 _ELEMENT = re.compile(r"(?:^|(?<=[.!?>])) ?<(\w+)>([^<]*)(?:</\1>|\Z)", re.MULTILINE)
@@ -55,6 +56,16 @@ _BY_VERB = (  # `I would say`, `this is classified as`
 _TO_MARK = rf"{_THEREFORE}[^;]{{0,80}}?(?P<mark>)(?=(?:{MARK})\W{{0,3}}\Z)"  # `thus the term is \boxed{B}`
 _LEAD = re.compile(rf"(?:\A[*_# -]{{0,6}}|(?<=[,;|:] ))(?:{_BY_NAME}|{_BY_VERB}|{_TO_MARK}) *", re.IGNORECASE)
 _ONLY_MARK = re.compile(rf"[*_]{{0,2}}(?:{MARK})[*_.]{{0,3}}")
+
+# Bounds on the work per word. A longer name is still found where it is the whole reply.
+MOST_WORDS_IN_NAME = 8
+_CONTEXT = 30
+
+# Chinese and Japanese have no spaces, so there each character counts as a word. A date or a range is one word.
+_WORD = re.compile(r"[\u3040-\u9fff]|\d+(?:[-/:\u2013]\d+)+|[^\W_\u3040-\u9fff]+(?:['.][^\W_]+)*[+#]*")
+_MARKUP = re.compile(r"[*_\"'`$\[\]{}]|\\boxed")
+# In `Option B`, the first word is part of the name.
+_TITLE = re.compile(r"\b(?:option|choice|an?) \(?\Z", re.IGNORECASE)
 
 
 class Statement(NamedTuple):
@@ -143,3 +154,30 @@ def _parts(sentence: str) -> Iterator[Statement]:
         current = current._replace(name=name, is_sure=lead["colon"] is not None or lead["mark"] is not None)
         start = lead.end()
     yield current._replace(text=sentence[start:])
+
+
+class Mention(NamedTuple):
+    """`before` and `after` are the nearest characters of its line, without emphasis, quotes or apostrophes."""
+
+    key: str
+    start: int
+    before: str
+    after: str
+
+
+def mentions(text: str, classes: Collection[str]) -> Iterator[Mention]:
+    """Each class that a text names anywhere. `classes` holds `class_key`s."""
+    text = unicodedata.normalize("NFKC", text)
+    spans = [word.span() for word in _WORD.finditer(text)]
+    done = 0
+    for first, (start, word_end) in enumerate(spans):
+        if start < done:
+            continue
+        for _, end in reversed(spans[first : first + MOST_WORDS_IN_NAME]):
+            key = text[start:end].casefold()
+            if key in classes and not (end == word_end and GRAMMAR.match(text, start)):
+                before = text[max(start - _CONTEXT, 0) : start].rpartition("\n")[2]
+                after = text[end : end + _CONTEXT].partition("\n")[0]
+                yield Mention(key, start, _TITLE.sub("", _MARKUP.sub("", before)), _MARKUP.sub("", after))
+                done = end
+                break

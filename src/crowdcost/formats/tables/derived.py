@@ -1,4 +1,4 @@
-"""Fields that are no column: several columns together, a path into nested JSON, or the name of the file."""
+"""Columns that are made from others: several columns together, a path into nested JSON, or the name of the file."""
 
 import json
 import re
@@ -14,15 +14,15 @@ from crowdcost.core.errors import InputError
 from crowdcost.formats.cleaning.rules import tidy
 from crowdcost.formats.columns import named
 from crowdcost.formats.faults import listed
-from crowdcost.formats.tables.table import RawTable, filled_rows, spelled_out
+from crowdcost.formats.tables.table import RawTable, as_text_or_json, filled_rows
 
 FILE = ":file"
 JOINER = ":"  # Between the values of several columns that make one id.
-_LOOKED_AT = np.arange(20_000)
+_SAMPLE_ROWS = np.arange(20_000)
 
 
 @dataclass(frozen=True)
-class Field:
+class DerivedColumn:
     """`make` takes a frame with the `sources`."""
 
     sources: Sequence[str]
@@ -32,32 +32,32 @@ class Field:
         return self.make(pl.DataFrame({name: columns[name] for name in self.sources}))
 
 
-def field(columns: Sequence[str], name: str, file: str = "") -> Field | None:
+def derived_column(columns: Sequence[str], name: str, file: str = "") -> DerivedColumn | None:
     """What a name such as `question,turn`, `reply.choices.0.text` or `:file` stands for, if anything."""
     if not name:
         return None
     if name == FILE and file:
-        return Field(columns, partial(_where_filled, file))
+        return DerivedColumn(columns, partial(_where_filled, file))
     if (column := named(columns, name)) is not None:
-        return Field([column], partial(_inside, column, ()))
+        return DerivedColumn([column], partial(_inside, column, ()))
     if "," in name:
-        parts = [found for part in name.split(",") if (found := field(columns, part.strip(), file))]
+        parts = [found for part in name.split(",") if (found := derived_column(columns, part.strip(), file))]
         sources = [source for part in parts for source in part.sources]
-        return Field(sources, partial(_joined, parts)) if len(parts) > name.count(",") else None
+        return DerivedColumn(sources, partial(_joined, parts)) if len(parts) > name.count(",") else None
     steps = re.sub(r"\[(-?\d+)\]", r".\1", name).split(".")
     for split in range(len(steps) - 1, 0, -1):
         if (column := named(columns, ".".join(steps[:split]))) is not None:
-            return Field([column], partial(_inside, column, steps[split:]))
+            return DerivedColumn([column], partial(_inside, column, steps[split:]))
     return None
 
 
-def with_fields(table: RawTable, *names: str | None, file: str = "") -> RawTable:
+def with_derived_columns(table: RawTable, *names: str | None, file: str = "") -> RawTable:
     """The table, with a column for each of these names that stands for a field, and leads somewhere."""
     wanted = [name for name in names if name and (name == FILE or named(table.columns, name) is None)]
-    fields = {name: found for name in wanted if (found := field(table.columns, name, file))}
+    fields = {name: found for name in wanted if (found := derived_column(table.columns, name, file))}
     if not fields:
         return table
-    head = table.texts_at(_LOOKED_AT, list({source: None for own in fields.values() for source in own.sources}))
+    head = table.texts_at(_SAMPLE_ROWS, list({source: None for own in fields.values() for source in own.sources}))
     fields = {name: own for name, own in fields.items() if head.is_empty() or own.make(head).count()}
     columns = [*table.columns, *fields]
     return _WithFields(
@@ -76,10 +76,10 @@ def with_blanks_as(table: RawTable, column: str, text: str) -> RawTable:
     """The table with this text in the blank cells of a column, but for rows that are blank all through."""
 
     def filled(frame: pl.DataFrame) -> pl.Series:
-        return tidy(spelled_out(frame[column])).fill_null(_where_filled(text, frame))
+        return tidy(as_text_or_json(frame[column])).fill_null(_where_filled(text, frame))
 
     same = {key: getattr(table, key) for key in ("name", "kind", "columns", "typed", "notices", "derived")}
-    return _WithFields(**same, base=table, fields={column: Field(table.columns, filled)})
+    return _WithFields(**same, base=table, fields={column: DerivedColumn(table.columns, filled)})
 
 
 def file_names(paths: Sequence[str]) -> list[str]:
@@ -93,7 +93,7 @@ def file_names(paths: Sequence[str]) -> list[str]:
 @dataclass(eq=False, kw_only=True)
 class _WithFields(RawTable):
     base: RawTable
-    fields: Mapping[str, Field]
+    fields: Mapping[str, DerivedColumn]
 
     def batches(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         sources = [one for name in columns for one in (self.fields[name].sources if name in self.fields else [name])]
@@ -111,7 +111,7 @@ def _where_filled(text: str, frame: pl.DataFrame) -> pl.Series:
 
 
 def _inside(column: str, steps: Sequence[str], frame: pl.DataFrame) -> pl.Series:
-    cells = spelled_out(frame[column])
+    cells = as_text_or_json(frame[column])
     for step in steps:
         by_key = cells.str.json_path_match(f"$[{json.dumps(step, ensure_ascii=False)}]")
         is_place = step.removeprefix("-").isascii() and step.removeprefix("-").isdigit()
@@ -119,7 +119,7 @@ def _inside(column: str, steps: Sequence[str], frame: pl.DataFrame) -> pl.Series
     return cells
 
 
-def _joined(parts: Sequence[Field], frame: pl.DataFrame) -> pl.Series:
+def _joined(parts: Sequence[DerivedColumn], frame: pl.DataFrame) -> pl.Series:
     cells = pl.DataFrame({str(place): tidy(part.make(frame)) for place, part in enumerate(parts)})
     is_filled = pl.any_horizontal(pl.all().is_not_null())
     ids = cells.select(pl.when(is_filled).then(pl.concat_str(pl.all().fill_null(""), separator=JOINER))).to_series()

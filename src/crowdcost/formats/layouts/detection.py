@@ -7,7 +7,7 @@ import numpy as np
 
 from crowdcost.core.errors import InputError
 from crowdcost.formats.cleaning.rules import as_text
-from crowdcost.formats.columns import candidates, could_be, is_pattern, named, plain
+from crowdcost.formats.columns import candidates, could_be, is_pattern, name_key, named
 from crowdcost.formats.faults import shown
 from crowdcost.formats.layouts.choices import choices
 from crowdcost.formats.layouts.long import label_roles, read_long
@@ -15,9 +15,9 @@ from crowdcost.formats.layouts.nested import unnested
 from crowdcost.formats.layouts.wide import read_wide
 from crowdcost.formats.layouts.wide_checks import NotWideError
 from crowdcost.formats.options import Options
-from crowdcost.formats.platforms.export import Export, Sheet
-from crowdcost.formats.rows import KINDS, Rows
-from crowdcost.formats.tables.fields import FILE, with_fields
+from crowdcost.formats.platforms.export import Export, ExportTable
+from crowdcost.formats.rows import KINDS, LabelRows
+from crowdcost.formats.tables.derived import FILE, with_derived_columns
 from crowdcost.formats.tables.table import FrameTable, RawTable
 
 _SAMPLE_ROWS = np.arange(1_000)
@@ -25,7 +25,7 @@ _MOSTLY_DISTINCT = 0.7  # Values per cell. It leaves room for a form that some s
 _FILE_ADVICE = f" If the file is one worker's, name all workers' files together, or pass --worker {FILE}."
 
 
-def read_plain(table: RawTable, options: Options, file: str, *, is_alone: bool) -> Rows | Export:
+def read_plain(table: RawTable, options: Options, file: str, *, is_alone: bool) -> LabelRows | Export:
     """`file` is the worker's name, if the table turns out to be one worker's."""
     try:
         return _read_flat(table, options, file, is_alone)
@@ -38,7 +38,7 @@ def read_plain(table: RawTable, options: Options, file: str, *, is_alone: bool) 
         return rows
     rows.left_out.update(nested.left_out)
     # A record whose list is empty has no row, and is a task all the same.
-    outer = with_fields(table, nested.options.task)
+    outer = with_derived_columns(table, nested.options.task)
     found = [named(outer.columns, nested.options.task)] if nested.options.task else candidates(outer.columns, "task")
     task = found[0] if len(found) == 1 else None
     if task is None or task not in nested.table.columns or task == nested.options.worker:
@@ -46,7 +46,7 @@ def read_plain(table: RawTable, options: Options, file: str, *, is_alone: bool) 
     return replace(rows, other_tasks=as_text(outer.column(task)))
 
 
-def _read_flat(table: RawTable, options: Options, file: str, is_alone: bool) -> Rows | Export:
+def _read_flat(table: RawTable, options: Options, file: str, is_alone: bool) -> LabelRows | Export:
     is_several = options.label is not None and is_pattern(options.label) and options.label not in table.columns
     if is_several and (worker := _respondent_column(table, options)):
         return read_wide(table, replace(options, worker=worker))
@@ -66,7 +66,7 @@ def _read_flat(table: RawTable, options: Options, file: str, is_alone: bool) -> 
             table.notices = [*table.notices, f"{table.name} names no worker, so its worker is {shown(file)}."]
 
     names = [getattr(options, role) for role in ("task", "worker", "time", *KINDS)]
-    table = with_fields(table, *names, None if is_several else options.label, file=file)
+    table = with_derived_columns(table, *names, None if is_several else options.label, file=file)
     return _several_questions(table, options, advice) if is_several else read_long(table, options, advice)
 
 
@@ -78,7 +78,7 @@ def _respondent_column(table: RawTable, options: Options) -> str | None:
     worker = workers[0]
     tasks = candidates([name for name in table.columns if name != worker], "task")
     head = table.texts_at(_SAMPLE_ROWS, [worker, *tasks])
-    if not all(plain(task) == "id" and len(head) > 1 and head[task].is_unique().all() for task in tasks):
+    if not all(name_key(task) == "id" and len(head) > 1 and head[task].is_unique().all() for task in tasks):
         return None
     return worker if head[worker].n_unique() > _MOSTLY_DISTINCT * len(head) else None
 
@@ -102,7 +102,7 @@ def _wide_advice(table: RawTable, options: Options) -> str:
 
 def _several_questions(table: RawTable, options: Options, advice: str) -> Export:
     """A long table with a column per question."""
-    roles, sheet = label_roles(table, options, ("task", "worker"), advice), Sheet(table)
+    roles, sheet = label_roles(table, options, ("task", "worker"), advice), ExportTable(table)
     has_confidence = candidates(table.columns, "confidence")
     return Export(
         platform=table.kind,

@@ -1,9 +1,10 @@
-"""Labels that are no answer: a model's refusal, or what a program wrote when a call failed."""
+"""Replies that are no answer: one that did not finish, a refusal, or what a program wrote when a call failed."""
 
 import re
 from collections.abc import Collection, Mapping
+from typing import Literal, TypeAlias
 
-from crowdcost.formats.cleaning.unwrapping import is_thought_or_object
+from crowdcost.formats.replies.unwrapping import is_thought_or_object
 
 _DECLINE = r"(?:help|assist|comply|provide|fulfil|engage|continue|do that|respond|answer|classify|label|evaluat)"
 # "I can't tell" and "I don't know" are options that workers are offered, so they do not match.
@@ -43,6 +44,14 @@ _EXCUSE = re.compile(
 )
 _SENTENCE = re.compile(r"(?:\S+\s+){3}.*[.!?]|.{6,}\u3002", re.DOTALL)
 _KIND_OF_ERROR = re.compile(r"\w ?(?:error|failure|exception)$|^error: ")
+
+Ending: TypeAlias = Literal["finished", "cut_off", "refused", "broken"]
+
+# Servers keep adding ways to stop early, so only these say that a reply is whole. Some give no word at all for that.
+_FINISHED = ("", "stop", "end_turn", "stop_sequence", "eos", "eos_token", "complete", "completed")
+_CALLED_A_TOOL = ("tool_calls", "function_call", "tool_use")
+_CUT_OFF = ("length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded")
+_REFUSED = ("content_filter", "refusal", "safety", "prohibited_content", "sensitive", "guardrail_intervened")
 
 
 def non_answers(labels: Collection[str]) -> tuple[set[str], set[str]]:
@@ -85,3 +94,12 @@ def _out_of_place(labels: set[str], words: Mapping[str, str]) -> tuple[set[str],
 
 def _words(label: str) -> str:
     return re.sub(r"[\s_-]+", " ", label[:300].casefold().replace("\u2019", "'")).strip(" <>[].")
+
+
+def ending_of(word: str | None) -> Ending:
+    word = (word or "").lower()
+    if word in _FINISHED or word in _CALLED_A_TOOL:
+        return "finished"
+    if word in _CUT_OFF:
+        return "cut_off"
+    return "refused" if word.startswith(_REFUSED) else "broken"  # Gemini adds which filter it was.

@@ -4,13 +4,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 
-from crowdcost.formats.cleaning import reply_words as words
-from crowdcost.formats.cleaning.mentions import mentions
-from crowdcost.formats.cleaning.replies import SEPARATOR, named_class
 from crowdcost.formats.cleaning.rules import class_key
-from crowdcost.formats.cleaning.scales import SCALE
-from crowdcost.formats.cleaning.statements import Statement, statements
-from crowdcost.formats.cleaning.unwrapping import is_thought_or_object, unwrapped
+from crowdcost.formats.replies import words
+from crowdcost.formats.replies.objections import SCALE
+from crowdcost.formats.replies.reading import SEPARATOR, named_class
+from crowdcost.formats.replies.statements import Statement, mentions, statements
+from crowdcost.formats.replies.unwrapping import is_thought_or_object, unwrapped
 
 _SENTENCE_WORDS = 4
 _MOST_ECHOES = 3  # So many judges may write the very same sentence. More, and it is an option that they were offered.

@@ -8,13 +8,11 @@ and nothing after the last may put it in doubt.
 import re
 from collections.abc import Collection
 
-from crowdcost.formats.cleaning import reply_words as words
-from crowdcost.formats.cleaning.mentions import MOST_WORDS_IN_NAME, mentions
-from crowdcost.formats.cleaning.objections import Answer, is_in_doubt
 from crowdcost.formats.cleaning.rules import class_key
-from crowdcost.formats.cleaning.scales import names_other_scale, without_own_scale
-from crowdcost.formats.cleaning.statements import Statement, statements
-from crowdcost.formats.cleaning.unwrapping import layers, may_hold_answer, unwrapped
+from crowdcost.formats.replies import words
+from crowdcost.formats.replies.objections import ReplyAnswer, is_in_doubt, names_other_scale, without_own_scale
+from crowdcost.formats.replies.statements import MOST_WORDS_IN_NAME, Statement, mentions, statements
+from crowdcost.formats.replies.unwrapping import layers, may_hold_answer, unwrapped
 
 _LONGEST_NAME = 200  # It bounds the work per statement. A longer name is still found where it is the whole reply.
 _MOST_WORDS_IN_OPTION = 5
@@ -62,7 +60,7 @@ def _in_prose(text: str, classes: Collection[str]) -> str | None:
     return None if is_in_doubt(answers[-1], parts, classes) else answers[-1].spelling
 
 
-def _declared(parts: list[Statement], classes: Collection[str]) -> list[Answer]:
+def _declared(parts: list[Statement], classes: Collection[str]) -> list[ReplyAnswer]:
     """An answer that is called final replaces all before it. Otherwise one that opens the reply counts as well."""
     answers = [
         answer
@@ -76,7 +74,7 @@ def _declared(parts: list[Statement], classes: Collection[str]) -> list[Answer]:
     return [first, *answers] if first else answers
 
 
-def _undeclared(parts: list[Statement], classes: Collection[str]) -> list[Answer]:
+def _undeclared(parts: list[Statement], classes: Collection[str]) -> list[ReplyAnswer]:
     """A reply must open or close with its class, be one option, or be one field. Then all its classes are returned."""
     if not parts:
         return []
@@ -87,7 +85,7 @@ def _undeclared(parts: list[Statement], classes: Collection[str]) -> list[Answer
         if place == 0 and (first := _first_words(parts, classes)):
             answers.append(first)
         elif place > 0 and not part.text.startswith(">") and (spelling := _as_class(part.text, classes)):
-            answers.append(Answer(spelling, place, ""))
+            answers.append(ReplyAnswer(spelling, place, ""))
         elif (field := _FIELD.fullmatch(part.text)) and not words.ASIDE.search(field["key"] or ""):
             keys[place] = field["key"] or field["item"]
             if value := _opening(field["value"], place, classes):
@@ -103,7 +101,7 @@ def _undeclared(parts: list[Statement], classes: Collection[str]) -> list[Answer
     return answers if (places - keys.keys()) & ends else []
 
 
-def _first_words(parts: list[Statement], classes: Collection[str]) -> Answer | None:
+def _first_words(parts: list[Statement], classes: Collection[str]) -> ReplyAnswer | None:
     """The class that a reply opens with, unless it is a heading, a question, or a word to the user."""
     first = _opening(parts[0].text, 0, classes)
     if first is None or (len(parts) > 1 and parts[0].text.startswith(("#", ">"))):
@@ -128,25 +126,25 @@ def _as_class(text: str, classes: Collection[str]) -> str | None:
     return None
 
 
-def _opening(text: str, place: int, classes: Collection[str]) -> Answer | None:
+def _opening(text: str, place: int, classes: Collection[str]) -> ReplyAnswer | None:
     """The class that a statement is, or that it opens with before a comma, a dash, a bracket or a reason."""
     ends = [separator.start() for separator in SEPARATOR.finditer(text, 0, _LONGEST_NAME)]
     for end in [len(text), *reversed(ends[:MOST_WORDS_IN_NAME])]:
         # Emphasis may have opened before the answer's name, as in `**Verdict: B**`.
         if spelling := _as_class(text[:end], classes) or _as_class(text[:end].replace("**", ""), classes):
-            return Answer(spelling, place, text[end:])
+            return ReplyAnswer(spelling, place, text[end:])
     return None
 
 
-def _option(text: str, place: int, classes: Collection[str]) -> Answer | None:
+def _option(text: str, place: int, classes: Collection[str]) -> ReplyAnswer | None:
     """The letter of an option that is given with its words. In `A) is a trap`, the letter is a subject."""
     option = _OPTION.fullmatch(text)
     if option is None or class_key(option["answer"]) not in classes or re.match(words.VERB, option["words"]):
         return None
-    return Answer(option["answer"], place, text)  # With its letter, `B) No` is an option and no denial.
+    return ReplyAnswer(option["answer"], place, text)  # With its letter, `B) No` is an option and no denial.
 
 
-def _lone_option(text: str, classes: Collection[str]) -> Answer | None:
+def _lone_option(text: str, classes: Collection[str]) -> ReplyAnswer | None:
     """An option whose words are a short phrase. One may be named only to be judged: `A: weak`, `A) fails the test`."""
     option = _OPTION.fullmatch(text)
     if option is None or option["stop"] == ":" or words.NEGATION.search(text):

@@ -1,6 +1,9 @@
-"""A table's columns as one matrix of numbers."""
+"""Features as one matrix of numbers, from a table's columns or from a LIBSVM file."""
 
 from collections.abc import Callable, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,6 +17,8 @@ from crowdcost.formats.faults import shown
 MOST_CELLS = 200_000_000
 _MOST_CATEGORIES, _FEW_CATEGORIES, _FEW_GRADES = 1_000, 30, 12
 _LIKE_NUMBER = r"^[(+\-$€£\s]*\d[\d.,'\s]*[%$€£)\-\s]*$"
+
+_PACKAGES = {"sklearn": "scikit-learn", "pooch": "pooch"}
 
 
 def as_numbers(columns: Sequence[pl.Series], place: Callable[[int], str]) -> Floats:
@@ -78,3 +83,32 @@ def _categories(text: pl.Series) -> np.ndarray:
             "If they are ids, name the column with --ids. Otherwise drop it, or turn it into numbers."
         )
     return np.asarray(text.rank("dense").fill_null(0).to_numpy()[:, None] == np.arange(1, count + 1))
+
+
+def require_train_extra(purpose: str, module: str = "sklearn") -> None:
+    """Refuse, naming the extra, if `module` is not installed. `purpose` starts the message."""
+    if find_spec(module) is None:
+        raise InputError(f"{purpose} needs {_PACKAGES[module]}. Install it with: pip install 'crowdcost[train]'")
+
+
+def read_libsvm(path: str | Path) -> tuple[Any, Floats]:
+    """A SciPy CSR matrix with a row of features per line, and each line's label."""
+    require_train_extra("Reading a LIBSVM file")
+    from sklearn.datasets import load_svmlight_file
+
+    try:
+        features, labels = load_svmlight_file(Path(path).expanduser())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
+    except (ValueError, OverflowError, EOFError) as error:
+        raise InputError(
+            f"{path} is not in LIBSVM format, whose lines look like `1 3:0.5 7:1`: {str(error)[:200].rstrip('.')}."
+        ) from None
+    if not features.nnz:
+        raise InputError(f"{path} holds no features. Lines in LIBSVM format look like `1 3:0.5 7:1`.")
+    if not (np.isfinite(features.data).all() and np.isfinite(labels).all()):
+        raise InputError(f"{path} holds a value that is not a finite number.")
+    # scikit-learn's reader gives 64-bit indices, which its trees and linear models refuse.
+    if features.nnz < 2**31:
+        features.indices, features.indptr = features.indices.astype(np.int32), features.indptr.astype(np.int32)
+    return features, labels

@@ -19,7 +19,7 @@ from crowdcost.core.errors import InputError
 from crowdcost.formats.cleaning.rules import tidy
 from crowdcost.formats.cleaning.spellings import likely_key
 from crowdcost.formats.coding import Coded
-from crowdcost.formats.columns import could_be, plain
+from crowdcost.formats.columns import could_be, name_key
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.layouts.wide_checks import agreement
 from crowdcost.formats.options import Options
@@ -77,7 +77,7 @@ def rows_to_check(
 
 
 def _task_rivals(spare: Sequence[str], task: str, options: Options) -> list[str]:
-    is_sure = options.task is not None or plain(task) in ("task", "taskid")
+    is_sure = options.task is not None or name_key(task) in ("task", "taskid")
     return [] if is_sure else [name for name in spare if could_be(name, "task")]
 
 
@@ -88,7 +88,7 @@ def checked_task(sample: pl.DataFrame, roles: Mapping[str, str], options: Option
     if rows.is_empty():
         return task
     unused = [column for column in rows.columns if column not in roles.values() and rows[column].count()]
-    rounds = [column for column in unused if _ROUND.fullmatch(plain(column))]
+    rounds = [column for column in unused if _ROUND.fullmatch(name_key(column))]
     spare = [column for column in unused if column not in rounds]
     checked = _Sample(name, rows.with_columns(_keys(rows[label])), task, worker, label, rounds, spare)
 
@@ -112,7 +112,7 @@ def _check_repeats(sample: _Sample, options: Options) -> None:
             return False
         is_shared = _overlap(rows, [task, column], worker) >= _LEAST_OVERLAP
         values_recur = rows.n_unique(column) <= len(rows) / 2
-        if _PART_OF_TASK.fullmatch(plain(column)) or could_be(column, "task") or could_be(column, "worker"):
+        if _PART_OF_TASK.fullmatch(name_key(column)) or could_be(column, "task") or could_be(column, "worker"):
             return is_shared or values_recur
         # Without a telling name, it must also be more than another spelling of the label.
         has_one_worker = rows.n_unique(worker) == 1
@@ -138,12 +138,12 @@ def _chosen_task(sample: _Sample, options: Options) -> str:
 
     def groups_differently(column: str) -> bool:
         # An image that several questions are about is no rival of theirs.
-        return _varies(rows, [task], column) or (plain(column) == "id" and _varies(rows, [column], task))
+        return _varies(rows, [task], column) or (name_key(column) == "id" and _varies(rows, [column], task))
 
     rivals = [column for column in _task_rivals(sample.spare, task, options) if could_be_task(column)]
     if not rows[task].is_unique().all():
         rivals = [column for column in rivals if groups_differently(column)]
-    elif [plain(column) for column in rivals] == ["id"]:
+    elif [name_key(column) for column in rivals] == ["id"]:
         return rivals[0]
     if rivals:
         raise InputError(f"{sample.name}: the task could be in any of {listed([task, *rivals])}. Choose with --task.")
@@ -164,7 +164,7 @@ def _check_label(sample: _Sample) -> None:
         belongs_to_task = has_overlap and not _varies(filled, [task], column)
         if len(filled) <= len(rows) / 2 or belongs_to_task:
             return False
-        if is_unanimous and _MODEL_OUTPUT.fullmatch(plain(column)):
+        if is_unanimous and _MODEL_OUTPUT.fullmatch(name_key(column)):
             return True
         if is_unanimous and rows.n_unique(task) >= _ENOUGH_TASKS_FOR_AGREEMENT and _holds_votes(filled, task, column):
             return True
@@ -180,7 +180,7 @@ def _check_label(sample: _Sample) -> None:
 
 def _holds_votes(rows: pl.DataFrame, task: str, column: str) -> bool:
     """Its few values agree on a task more than they would by chance."""
-    is_named = bool(_label_rivals([column]) or _GRADE.fullmatch(plain(column)))
+    is_named = bool(_label_rivals([column]) or _GRADE.fullmatch(name_key(column)))
     is_number = rows[column].cast(pl.Float64, strict=False).count() == len(rows)
     if could_be(column, "time") or (is_number and not is_named) or len(rows) < _LEAST_USES * rows.n_unique(column):
         return False
@@ -195,7 +195,7 @@ def _label_rivals(spare: Sequence[str]) -> list[str]:
     return [
         name
         for name in spare
-        if could_be(name, "label") or _MODEL_OUTPUT.fullmatch(plain(name)) or _BY_A_MODEL.fullmatch(plain(name))
+        if could_be(name, "label") or _MODEL_OUTPUT.fullmatch(name_key(name)) or _BY_A_MODEL.fullmatch(name_key(name))
     ]
 
 

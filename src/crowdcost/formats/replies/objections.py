@@ -1,16 +1,16 @@
-"""Whether the rest of a reply puts its answer in doubt."""
+"""Whether the rest of a reply puts its answer in doubt, or puts its number on another scale than the classes'."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Collection
 from typing import NamedTuple
 
-from crowdcost.formats.cleaning import reply_words as words
-from crowdcost.formats.cleaning.mentions import Mention, mentions
 from crowdcost.formats.cleaning.rules import class_key
-from crowdcost.formats.cleaning.scales import SCALE
-from crowdcost.formats.cleaning.statements import Statement
-from crowdcost.formats.cleaning.unwrapping import is_denied
+from crowdcost.formats.replies import words
+from crowdcost.formats.replies.statements import Mention, Statement, mentions
+from crowdcost.formats.replies.unwrapping import after_thought, is_denied, object_in
+from crowdcost.formats.replies.words import ASIDE
 
 _SHORT_FIELD = re.compile(r"\b(\w{1,40})[*\"']{0,2}[:=][*\"' ]{0,4}([\w.%]{1,8}?)[*\"'.]{0,3}(?= ?[,;|)}]|$)", re.M)
 
@@ -23,8 +23,21 @@ _CLAUSE_END = re.compile(r" ?(?:[^\w -]|\Z)")
 _SENTENCE_END = re.compile(r"\W*\Z")
 _VERB_NEXT = re.compile(rf" {words.VERB}")
 
+# What may be the top of a scale: `/10`, `out of 10`, `1 to 10`, `scale of 10`, `"max": 10` or `10-point`.
+SCALE = re.compile(
+    r"(?:(?<=[\d\]*]) ?/ ?| ?out[ _]of\W{1,3}|(?<![\w.])[01] ?(?:-|\u2013|to) ?|scale(?: of |\W{1,4})(?![01]\b)"
+    r"|\bmax(?:_?[a-z]{5,6})?\W{1,3}|\b(?=\w{1,4}-point))(?P<top>\d{1,3}|five|ten)(?:\.0)?\b(?!\.\d)(?: stars)?",
+    re.IGNORECASE,
+)
+_CALLED_SCALE = re.compile(r"scale|range|max|-point|from [01] to|(?<!\d )out[ _]of", re.IGNORECASE)
+_COUNTED = re.compile(r" \w+s\b|/\d")  # `2 out of 3 steps`, or the rest of a date.
+_NEARBY = 16
+# A clause that ends on 10 or 100 gives the top, whatever it calls it.
+_USUAL_TOP = re.compile(r"(?:[a-z] |(?<![\d/-])\d{1,3} ?[/-] ?)(?P<top>10|100)(?=[,;)\"]|\.?$|\. )", re.MULTILINE)
+_NUMERALS = {"five": "5", "ten": "10"}
 
-class Answer(NamedTuple):
+
+class ReplyAnswer(NamedTuple):
     """A class as the reply spells it, the number of the statement that gives it, and the rest of that statement."""
 
     spelling: str
@@ -32,7 +45,7 @@ class Answer(NamedTuple):
     rest: str
 
 
-def is_in_doubt(answer: Answer, parts: list[Statement], classes: Collection[str]) -> bool:
+def is_in_doubt(answer: ReplyAnswer, parts: list[Statement], classes: Collection[str]) -> bool:
     key, own, later = class_key(answer.spelling), parts[answer.place], parts[answer.place + 1 :]
     same_names = [own.name] if own.name else words.ANSWER_NAMES[0].split("|")
     if any(part.name.startswith("final") or part.name in same_names for part in later):
@@ -53,7 +66,7 @@ def is_in_doubt(answer: Answer, parts: list[Statement], classes: Collection[str]
     return _is_denied(answer, parts) or _has_rival(key, following, classes, is_declared=bool(own.name))
 
 
-def _is_denied(answer: Answer, parts: list[Statement]) -> bool:
+def _is_denied(answer: ReplyAnswer, parts: list[Statement]) -> bool:
     """Whether a remark or another field says no to the answer."""
     name, later = parts[answer.place].name, parts[answer.place + 1 :]
     remarks = [words.REASON.sub("", answer.rest), *(part.text for part in later if not part.name)]
@@ -114,3 +127,34 @@ def _stands_as_answer(mention: Mention, *, compares: bool) -> bool:
     # A clause that is about another class speaks for it, unless both sides are discussed.
     is_letter = len(mention.key) == 1 and mention.key.isalpha()
     return not compares and (is_letter or bool(_VERB_NEXT.match(mention.after)))
+
+
+def without_own_scale(text: str, classes: Collection[str]) -> str:
+    highest = _highest(classes)
+    return SCALE.sub(lambda scale: "" if _top(scale) == highest else scale[0], text)
+
+
+def names_other_scale(reply: str, number: str, classes: Collection[str]) -> bool:
+    """Whether a reply puts its number on a scale that does not end at the highest class."""
+    text = after_thought(reply)
+    if fields := object_in(text):  # Its reasons are about the task.
+        text = json.dumps({key: value for key, value in fields.items() if not ASIDE.search(key)}, ensure_ascii=False)
+    scales = [scale for scale in SCALE.finditer(text) if _is_meant_as_scale(scale, number)]
+    scales += _USUAL_TOP.finditer(text)
+    return bool(set(map(_top, scales)) - {_highest(classes)})
+
+
+def _is_meant_as_scale(scale: re.Match[str], number: str) -> bool:
+    """It is called one, or follows the answer's number and counts nothing. `24/7` and `1-2 weeks` are neither."""
+    before = scale.string[max(scale.start() - _NEARBY, 0) : scale.start()]
+    after = scale.string[scale.end() : scale.end() + _NEARBY]
+    follows_number = re.split(r"\D", before)[-1] == number
+    return bool(_CALLED_SCALE.search(before + scale[0] + after) or (follows_number and not _COUNTED.match(after)))
+
+
+def _top(scale: re.Match[str]) -> str:
+    return _NUMERALS.get(scale["top"].lower(), scale["top"])
+
+
+def _highest(classes: Collection[str]) -> str | None:
+    return max((key for key in classes if key.isdecimal()), key=lambda key: (len(key), key), default=None)

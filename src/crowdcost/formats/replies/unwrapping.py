@@ -8,11 +8,11 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from crowdcost.formats.cleaning import reply_words as words
-from crowdcost.formats.cleaning.reply_words import ANSWER, ANSWER_NAMES
 from crowdcost.formats.cleaning.rules import INVISIBLE
-from crowdcost.formats.columns import plain
-from crowdcost.formats.tables.records import loosely_parsed
+from crowdcost.formats.columns import name_key
+from crowdcost.formats.replies import words
+from crowdcost.formats.replies.words import ANSWER, ANSWER_NAMES
+from crowdcost.formats.tables.records import parse_loosely
 
 _MOST_LAYERS = 12  # More than any reply has. It bounds the work on a text of nothing but brackets.
 
@@ -109,7 +109,7 @@ def after_thought(text: str) -> str:
     text = text.strip()
     if not any(sign in text for sign in _SIGNS_OF_THOUGHT):
         return text
-    if text.startswith("{") and loosely_parsed(text) is not None:  # A tag inside an object is only quoted.
+    if text.startswith("{") and parse_loosely(text) is not None:  # A tag inside an object is only quoted.
         return text
     rest = _THOUGHT_END.split(text)[-1].strip()
     tag = _OPENING_TAG.match(rest)
@@ -156,7 +156,7 @@ def objects(text: str) -> Iterator[Embedded]:
                 end = token.end()
                 break
         source = text[start:end]
-        fields = loosely_parsed(source)
+        fields = parse_loosely(source)
         is_whole = isinstance(fields, dict) and _keys_in(source) <= _keys_in(json.dumps(fields))
         yield Embedded(start, end, fields if is_whole else None)
 
@@ -185,7 +185,7 @@ def answer_among(fields: dict[str, object]) -> str | None:
     """The value under the surest name for an answer, or else under the only key that may hold one."""
     if any(fields.get(key) is not None for key in _NO_ANSWER_KEYS):
         return None
-    ranks = [[key for key in fields if pattern.fullmatch(plain(key))] for pattern in _ANSWER_KEYS]
+    ranks = [[key for key in fields if pattern.fullmatch(name_key(key))] for pattern in _ANSWER_KEYS]
     ranks.append([key for key in fields if may_hold_answer(key) and not key.startswith("max")])
     keys = next(filter(None, ranks), [])
     values = [fields[key] for key in keys]
