@@ -19,7 +19,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 import crowdcost as cc
-from crowdcost.aggregation.methods import METHODS
+from crowdcost.models.aggregation.methods import METHODS
 
 Row = dict[str, Any]
 

@@ -11,10 +11,10 @@ import polars as pl
 from scipy import stats
 
 import crowdcost as cc
-from crowdcost.buying.audit import passing_errors
-from crowdcost.buying.audit_design import AuditDesign
-from crowdcost.quality import strata
-from crowdcost.quality.top_ups import GROWTH, level_at
+from crowdcost.proof.audit import strata
+from crowdcost.proof.audit.design import AuditDesign
+from crowdcost.proof.audit.random_sample import passing_errors
+from crowdcost.proof.audit.top_ups import GROWTH, level_at
 
 TASKS, TARGET = 10_000, 0.08
 BAD, GOOD, NEAR = TARGET + 1 / TASKS, TARGET * 2 / 3, TARGET * 5 / 6

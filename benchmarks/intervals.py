@@ -16,12 +16,12 @@ import polars as pl
 from scipy.optimize import minimize
 
 import crowdcost as cc
-from crowdcost.aggregation.methods import combine
 from crowdcost.core.labels import UNKNOWN, Votes
-from crowdcost.forecasting.curve import SHARES, beta_quantile
-from crowdcost.forecasting.forecaster import Forecaster
-from crowdcost.forecasting.misfit import Misfit
-from crowdcost.forecasting.scenario import fit_scenario
+from crowdcost.models.aggregation.methods import combine
+from crowdcost.planning.forecasting.curve import SHARES, beta_quantile
+from crowdcost.planning.forecasting.forecaster import Forecaster
+from crowdcost.planning.forecasting.misfit import Misfit
+from crowdcost.planning.forecasting.scenario import fit_scenario
 
 PILOTS = (200, 0), (200, 50), (200, 200), (1000, 1000)  # Tasks, and how many of them have gold.
 METHODS, EXPERT_PERCENTS = ("majority", "auto"), (0, 10, 25, 50)

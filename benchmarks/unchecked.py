@@ -15,7 +15,7 @@ import polars as pl
 from scipy.optimize import minimize
 
 import crowdcost as cc
-from crowdcost.aggregation.calibration import discounted
+from crowdcost.models.aggregation.calibration import discounted
 
 _SMALL_TASKS, _OVERLAPS, _MOST_SCORED = 400, (3, 5, 6, 10), 2_000
 

@@ -9,7 +9,7 @@ import pytest
 
 from crowdcost.api import plan
 from crowdcost.core.labels import Votes
-from crowdcost.forecasting import forecaster, scenario
+from crowdcost.planning.forecasting import forecaster, scenario
 
 
 def contents(argument):

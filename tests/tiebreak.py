@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdcost.buying.policies.base import CrowdPolicy, Instruction
+from crowdcost.policy.strategies.base import CrowdPolicy, Instruction
 
 
 @dataclass(frozen=True)

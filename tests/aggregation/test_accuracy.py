@@ -6,8 +6,8 @@ import pytest
 from aggregation.crowds import accuracy, drawn, final, mixed, one_coin
 
 import crowdcost as cc
-from crowdcost.aggregation import methods
-from crowdcost.aggregation.methods import METHODS, combine, fitted, held_out
+from crowdcost.models.aggregation import methods
+from crowdcost.models.aggregation.methods import METHODS, combine, fitted, held_out
 
 
 def gain(labels, truth, method="auto"):

@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 import crowdcost as cc
-from crowdcost.aggregation.beliefs import fit_beliefs
-from crowdcost.aggregation.methods import fitted
+from crowdcost.models.aggregation.beliefs import fit_beliefs
+from crowdcost.models.aggregation.methods import fitted
 
 
 def test_shared_errors_are_seen_when_only_split_tasks_get_more_labels():

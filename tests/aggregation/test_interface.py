@@ -7,8 +7,8 @@ import pytest
 from aggregation.crowds import accuracy, answers, final, mixed, typed
 
 import crowdcost as cc
-from crowdcost.aggregation import methods
-from crowdcost.aggregation.methods import METHODS, combine, held_out
+from crowdcost.models.aggregation import methods
+from crowdcost.models.aggregation.methods import METHODS, combine, held_out
 
 
 @pytest.mark.parametrize("gold", [0, 60])

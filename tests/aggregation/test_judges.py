@@ -11,14 +11,14 @@ from polars.testing import assert_frame_equal
 from scipy.stats import rankdata
 
 import crowdcost as cc
-from crowdcost.aggregation import decisions, scales
-from crowdcost.aggregation.auto import model as auto
-from crowdcost.aggregation.auto.panel import panel_counts
-from crowdcost.aggregation.beliefs import confidence_ranks
-from crowdcost.aggregation.logit import Design
-from crowdcost.aggregation.methods import METHODS, combine, fitted, held_out
-from crowdcost.buying.orders import State
 from crowdcost.core.sources import Source
+from crowdcost.models.aggregation import decisions, scales
+from crowdcost.models.aggregation.auto import model as auto
+from crowdcost.models.aggregation.auto.panel import panel_counts
+from crowdcost.models.aggregation.beliefs import confidence_ranks
+from crowdcost.models.aggregation.logit import Design
+from crowdcost.models.aggregation.methods import METHODS, combine, fitted, held_out
+from crowdcost.policy.orders import State
 
 
 def panel(accuracies=(0.85, 0.8, 0.75, 0.7, 0.65), classes=3, tasks=1500, **options):

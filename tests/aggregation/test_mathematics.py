@@ -9,10 +9,10 @@ from aggregation.crowds import final, mixed
 from scipy.special import expit, softmax
 
 import crowdcost as cc
-from crowdcost.aggregation import em, glad
-from crowdcost.aggregation.auto import model as auto
-from crowdcost.aggregation.decisions import keys_of
-from crowdcost.aggregation.methods import METHODS, combine, fitted
+from crowdcost.models.aggregation import em, glad
+from crowdcost.models.aggregation.auto import model as auto
+from crowdcost.models.aggregation.decisions import keys_of
+from crowdcost.models.aggregation.methods import METHODS, combine, fitted
 
 
 def ragged(classes=4):

@@ -3,7 +3,7 @@ import pytest
 from aggregation.crowds import answers, final, typed
 
 import crowdcost as cc
-from crowdcost.aggregation.methods import METHODS
+from crowdcost.models.aggregation.methods import METHODS
 
 every_method = pytest.mark.parametrize("method", METHODS)
 

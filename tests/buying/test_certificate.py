@@ -12,7 +12,9 @@ import pytest
 from scipy.stats import binom, hypergeom, nbinom
 
 import crowdcost as cc
-from crowdcost.buying.certificate import (
+from crowdcost.core.labels import UNKNOWN
+from crowdcost.policy.history import JobOrder, standing_of
+from crowdcost.proof.certificate import (
     Acceptance,
     Sample,
     StopRule,
@@ -23,11 +25,9 @@ from crowdcost.buying.certificate import (
     risk_left,
     sample,
 )
-from crowdcost.buying.claims import Claims
-from crowdcost.buying.history import JobOrder, standing_of
-from crowdcost.buying.reference import DECLINED, Reference
-from crowdcost.buying.standing import standing
-from crowdcost.core.labels import UNKNOWN
+from crowdcost.proof.claims import Claims
+from crowdcost.proof.reference import DECLINED, Reference
+from crowdcost.proof.standing import standing
 from crowdcost.specification.targets import Target
 
 RIGHT, WRONG = 0, 1  # The experts would answer 0 for every task.

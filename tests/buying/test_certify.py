@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 
-from crowdcost.buying.certify.policy import Certify
-from crowdcost.buying.claims import Claims
-from crowdcost.buying.history import JobState
-from crowdcost.buying.loop import buy
-from crowdcost.buying.orders import Answers
 from crowdcost.core.sources import Source
+from crowdcost.policy.certify.policy import Certify
+from crowdcost.policy.history import JobState
+from crowdcost.policy.loop import buy
+from crowdcost.policy.orders import Answers
+from crowdcost.proof.claims import Claims
 from crowdcost.specification.targets import Target
 
 EXPERT = Source("expert", price=1.0, expert=True)

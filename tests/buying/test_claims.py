@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from crowdcost.buying.certificate import Acceptance, StopRule, accept, least_rates, sample
-from crowdcost.buying.claims import Claims
-from crowdcost.buying.reference import DECLINED, Reference
-from crowdcost.buying.standing import standing
 from crowdcost.core.labels import UNKNOWN
+from crowdcost.proof.certificate import Acceptance, StopRule, accept, least_rates, sample
+from crowdcost.proof.claims import Claims
+from crowdcost.proof.reference import DECLINED, Reference
+from crowdcost.proof.standing import standing
 from crowdcost.specification.targets import Aims
 
 RARE = {"target_recall": {1: 0.8}, "target_precision": {1: 0.8}}

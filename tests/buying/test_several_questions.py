@@ -6,18 +6,18 @@ from itertools import product
 import numpy as np
 import pytest
 
-from crowdcost.buying.certificate import StopRule, accept, least_rates
-from crowdcost.buying.certify.policy import Certify
-from crowdcost.buying.certify.rationing import Rationing
-from crowdcost.buying.claims import Claims
-from crowdcost.buying.history import JobState
-from crowdcost.buying.loop import buy
-from crowdcost.buying.orders import Answers
-from crowdcost.buying.reference import Reference
-from crowdcost.buying.standing import standing
 from crowdcost.core.joint import Joint
 from crowdcost.core.labels import UNKNOWN
 from crowdcost.core.sources import Source
+from crowdcost.policy.certify.policy import Certify
+from crowdcost.policy.certify.rationing import Rationing
+from crowdcost.policy.history import JobState
+from crowdcost.policy.loop import buy
+from crowdcost.policy.orders import Answers
+from crowdcost.proof.certificate import StopRule, accept, least_rates
+from crowdcost.proof.claims import Claims
+from crowdcost.proof.reference import Reference
+from crowdcost.proof.standing import standing
 from crowdcost.specification.targets import Aims, Target
 
 SOURCES = (Source("crowd", price=0.04, max_overlap=7), Source("expert", price=1.0, expert=True))

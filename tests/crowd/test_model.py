@@ -8,16 +8,16 @@ from pilots import pilot
 import crowdcost as cc
 from crowdcost.core.kernels import kernel
 from crowdcost.core.labels import Votes
-from crowdcost.crowd import fitting, mixing
-from crowdcost.crowd.chain import workspace
-from crowdcost.crowd.drawing import draw_labels, draw_tasks
-from crowdcost.crowd.fitting import _priors, _start, fit_crowd, fitted_part
-from crowdcost.crowd.likelihood import Observed
-from crowdcost.crowd.model import AMBIGUITY, Crowd
-from crowdcost.crowd.pool import Pool, looks_closed, spread
-from crowdcost.crowd.stock import draw_stock
-from crowdcost.crowd.task_moves import move_levels, move_pairs
-from crowdcost.forecasting.scoring import Scorer
+from crowdcost.models.crowd import fitting, mixing
+from crowdcost.models.crowd.chain import workspace
+from crowdcost.models.crowd.drawing import draw_labels, draw_tasks
+from crowdcost.models.crowd.fitting import _priors, _start, fit_crowd, fitted_part
+from crowdcost.models.crowd.likelihood import Observed
+from crowdcost.models.crowd.model import AMBIGUITY, Crowd
+from crowdcost.models.crowd.pool import Pool, looks_closed, spread
+from crowdcost.models.crowd.stock import draw_stock
+from crowdcost.models.crowd.task_moves import move_levels, move_pairs
+from crowdcost.planning.forecasting.scoring import Scorer
 from crowdcost.specification.targets import Target
 
 

@@ -12,8 +12,8 @@ from targets.worlds import rare
 import crowdcost as cc
 from crowdcost.api.pricing import Pricing
 from crowdcost.api.terms import check_terms
-from crowdcost.buying.certify.allowances import Census
 from crowdcost.planning.quoting import job_quote
+from crowdcost.policy.certify.allowances import Census
 from crowdcost.specification.stakes import Goals
 from crowdcost.specification.targets import Aims
 

@@ -13,8 +13,8 @@ from pilots import crowd
 from scipy import stats
 
 import crowdcost as cc
-from crowdcost.buying.policies.cascade import Ask, Cascade
-from crowdcost.forecasting.counted import counted_curve
+from crowdcost.planning.forecasting.counted import counted_curve
+from crowdcost.policy.strategies.cascade import Ask, Cascade
 
 LABELS, TRUTH = judges(4_300)
 PILOT, GOLD = LABELS.filter(pl.col("task") < 300), TRUTH.head(300)

@@ -7,9 +7,9 @@ from pilots import crowd, pilot
 
 import crowdcost as cc
 from crowdcost import theory
-from crowdcost.forecasting.baseline import _leaders
-from crowdcost.forecasting.curve import SHARES, Curve
-from crowdcost.forecasting.measured import dependence, majority_errors
+from crowdcost.planning.forecasting.baseline import _leaders
+from crowdcost.planning.forecasting.curve import SHARES, Curve
+from crowdcost.planning.forecasting.measured import dependence, majority_errors
 
 
 def rows(labels, overlaps, method="majority", **options):

@@ -10,20 +10,20 @@ import tiebreak
 from pilots import pilot
 
 import crowdcost as cc
-from crowdcost.aggregation.methods import combine
-from crowdcost.buying.loop import buy
-from crowdcost.buying.markets.recorded import RecordedMarket
-from crowdcost.buying.orders import Qualification, State
-from crowdcost.buying.policies import STRATEGIES
-from crowdcost.buying.policies.adaptive import Adaptive
-from crowdcost.buying.policies.dropping import DropWeak
-from crowdcost.buying.policies.experts import Escalate, ExpertsAlone
-from crowdcost.buying.policies.fixed import Fixed
-from crowdcost.buying.policies.qualify import Qualify
 from crowdcost.core.sources import UNPRICED, Source
-from crowdcost.forecasting.forecaster import Forecaster
-from crowdcost.forecasting.scenario import fit_scenario
+from crowdcost.models.aggregation.methods import combine
+from crowdcost.planning.forecasting.forecaster import Forecaster
+from crowdcost.planning.forecasting.scenario import fit_scenario
 from crowdcost.planning.trials import cut
+from crowdcost.policy.loop import buy
+from crowdcost.policy.markets.recorded import RecordedMarket
+from crowdcost.policy.orders import Qualification, State
+from crowdcost.policy.strategies import STRATEGIES
+from crowdcost.policy.strategies.adaptive import Adaptive
+from crowdcost.policy.strategies.dropping import DropWeak
+from crowdcost.policy.strategies.experts import Escalate, ExpertsAlone
+from crowdcost.policy.strategies.fixed import Fixed
+from crowdcost.policy.strategies.qualify import Qualify
 from crowdcost.specification.stakes import Goals
 from crowdcost.specification.targets import Aims
 
@@ -135,8 +135,8 @@ def test_a_simulated_market_fills_every_order_with_workers_new_to_the_task(scena
 )
 def test_a_curve_gives_what_escalating_delivers_on_any_target(scenarios, aims, monkeypatch):
     # The jobs below have no gold to correct their beliefs with, and a rare miss takes many tasks to count.
-    monkeypatch.setattr("crowdcost.forecasting.readings.LEAST_GOLD_TO_WEIGH", np.inf)
-    monkeypatch.setattr("crowdcost.forecasting.forecaster._JUDGED_TASKS", 80_000)
+    monkeypatch.setattr("crowdcost.planning.forecasting.readings.LEAST_GOLD_TO_WEIGH", np.inf)
+    monkeypatch.setattr("crowdcost.planning.forecasting.forecaster._JUDGED_TASKS", 80_000)
     goals = Goals.of(Aims.checked(**aims), [0, 1])
     stakes = goals.stakes() if aims else None
     # At the pilot's volume a simulated job has five workers, and who they are would decide both sides.

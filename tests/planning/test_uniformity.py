@@ -6,7 +6,7 @@ import pytest
 from pilots import crowd
 
 import crowdcost as cc
-from crowdcost.forecasting.uniformity import unevenness
+from crowdcost.planning.forecasting.uniformity import unevenness
 
 QUICK = {
     "tasks": 1000,

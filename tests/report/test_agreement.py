@@ -12,8 +12,8 @@ from report.browsers import flags_in
 
 import crowdcost as cc
 from crowdcost.api import plan as plan_module
-from crowdcost.buying.policies import STRATEGIES
-from crowdcost.forecasting.forecaster import Forecaster
+from crowdcost.planning.forecasting.forecaster import Forecaster
+from crowdcost.policy.strategies import STRATEGIES
 from crowdcost.report.charts.plan import cost_chart
 from crowdcost.report.pages import plan as plan_page
 from crowdcost.report.pages.hints import without_hints

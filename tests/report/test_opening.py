@@ -8,9 +8,9 @@ import pytest
 from pilots import crowd
 
 import crowdcost as cc
-from crowdcost.forecasting.curve import Estimate
 from crowdcost.planning.advice import advise
 from crowdcost.planning.class_errors import ClassErrors
+from crowdcost.planning.forecasting.curve import Estimate
 from crowdcost.planning.options import alone
 from crowdcost.report.pages.hints import without_hints
 from crowdcost.report.text.plan import headline

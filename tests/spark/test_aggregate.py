@@ -6,7 +6,7 @@ from polars.testing import assert_frame_equal
 from spark.twins import assert_same, local
 
 import crowdcost as cc
-from crowdcost.aggregation import methods
+from crowdcost.models.aggregation import methods
 
 
 @pytest.mark.parametrize(

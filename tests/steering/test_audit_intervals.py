@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from crowdcost.buying.audit import POWER, error_interval, lean, pass_chance, passing_errors, sample_size
+from crowdcost.proof.audit.random_sample import POWER, error_interval, lean, pass_chance, passing_errors, sample_size
 
 
 @pytest.mark.parametrize(("tasks", "size"), [(1, 1), (20, 7), (60, 59), (300, 40)])

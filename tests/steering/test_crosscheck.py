@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import crowdcost as cc
-from crowdcost.aggregation.crosscheck import cross_check
+from crowdcost.models.aggregation.crosscheck import cross_check
 
 
 @pytest.mark.parametrize("classes", [2, 4, 40])

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import crowdcost as cc
-from crowdcost.quality.stopping import like_the_job
+from crowdcost.planning.stopping import like_the_job
 
 POOL = np.linspace(0.6, 0.92, 20)
 

@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 import crowdcost as cc
-from crowdcost.buying.audit_design import AuditDesign
-from crowdcost.quality.top_ups import GROWTH, level_at
+from crowdcost.proof.audit.design import AuditDesign
+from crowdcost.proof.audit.top_ups import GROWTH, level_at
 
 
 def job(tasks, error):

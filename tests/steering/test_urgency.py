@@ -2,9 +2,9 @@ import numpy as np
 import polars as pl
 
 import crowdcost as cc
-from crowdcost.buying.orders import State
-from crowdcost.buying.urgency import urgency
 from crowdcost.core.sources import UNPRICED
+from crowdcost.policy.orders import State
+from crowdcost.policy.urgency import urgency
 
 
 def scores_of(labels):

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import crowdcost as cc
-from crowdcost.crowd.ratings import _posteriors
+from crowdcost.models.crowd.ratings import _posteriors
 
 
 def by_worker(labels, **options):

@@ -9,8 +9,8 @@ from scipy.stats import norm
 from targets.worlds import GRADES, in_words, ratings
 
 import crowdcost as cc
-from crowdcost.aggregation.auto import model as auto
-from crowdcost.aggregation.methods import fitted
+from crowdcost.models.aggregation.auto import model as auto
+from crowdcost.models.aggregation.methods import fitted
 from crowdcost.specification.stakes import Stakes
 from crowdcost.specification.targets import Aims
 

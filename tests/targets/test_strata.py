@@ -7,9 +7,9 @@ from scipy.stats import hypergeom
 from targets.worlds import GRADES, in_words
 
 import crowdcost as cc
-from crowdcost.buying.stratified_interval import Stratum, stratified_interval
 from crowdcost.core.labels import UNKNOWN
-from crowdcost.quality.strata import draw_at, sampling_rates, strata_of
+from crowdcost.proof.audit.strata import draw_at, sampling_rates, strata_of
+from crowdcost.proof.audit.stratified_interval import Stratum, stratified_interval
 from crowdcost.specification.stakes import Goals
 from crowdcost.specification.targets import Aims, Target
 

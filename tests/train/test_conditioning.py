@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from crowdcost.core.labels import UNKNOWN
-from crowdcost.crowd.conditioning import condition_tasks, truth_chances
-from crowdcost.crowd.described import describe_crowd
-from crowdcost.crowd.drawing import draw_labels, draw_tasks
-from crowdcost.crowd.stock import Stock
-from crowdcost.training.purchases import draw_supply
+from crowdcost.models.crowd.conditioning import condition_tasks, truth_chances
+from crowdcost.models.crowd.described import describe_crowd
+from crowdcost.models.crowd.drawing import draw_labels, draw_tasks
+from crowdcost.models.crowd.stock import Stock
+from crowdcost.planning.training.purchases import draw_supply
 
 SIZE = 60_000
 

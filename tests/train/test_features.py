@@ -6,7 +6,7 @@ from scipy import sparse
 
 import crowdcost as cc
 from crowdcost.formats.features.reading import read_features
-from crowdcost.training.instances import join
+from crowdcost.planning.training.instances import join
 
 VALUES, TRUTH = [[1.5, 0], [2.5, 3], [-1, 4]], ["1", "2", "1"]
 

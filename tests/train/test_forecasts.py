@@ -17,9 +17,9 @@ from sklearn.pipeline import make_pipeline
 import crowdcost as cc
 from crowdcost import theory
 from crowdcost.core.labels import UNKNOWN
-from crowdcost.training.estimates import Accuracy, extrapolate
-from crowdcost.training.learners import NAMES, Learner
-from crowdcost.training.scoring import AnswerKey
+from crowdcost.planning.training.estimates import Accuracy, extrapolate
+from crowdcost.planning.training.learners import NAMES, Learner
+from crowdcost.planning.training.scoring import AnswerKey
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

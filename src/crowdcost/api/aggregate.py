@@ -8,13 +8,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdcost.aggregation.balancing import expected_sums
-from crowdcost.aggregation.batches import recoded
-from crowdcost.aggregation.calibration import LEAST_GOLD, Calibration
-from crowdcost.aggregation.methods import Method, MethodRun, apply, check_method, is_discounted, method_name, run
-from crowdcost.aggregation.notes import notes_on, on_unanimity
-from crowdcost.aggregation.probabilities import probability_rows
-from crowdcost.aggregation.weighing import LEAST_GOLD_TO_WEIGH
 from crowdcost.api.goals import Costs, balancing_aims, goals_for
 from crowdcost.api.result import Result, require_labels
 from crowdcost.api.several.each import takes_several
@@ -23,6 +16,13 @@ from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Floats, Ids, Labels, Votes
 from crowdcost.core.phrases import counted, estimate, joined, percent
 from crowdcost.core.progress import Progress
+from crowdcost.models.aggregation.balancing import expected_sums
+from crowdcost.models.aggregation.batches import recoded
+from crowdcost.models.aggregation.calibration import LEAST_GOLD, Calibration
+from crowdcost.models.aggregation.methods import Method, MethodRun, apply, check_method, is_discounted, method_name, run
+from crowdcost.models.aggregation.notes import notes_on, on_unanimity
+from crowdcost.models.aggregation.probabilities import probability_rows
+from crowdcost.models.aggregation.weighing import LEAST_GOLD_TO_WEIGH
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.view import Block, Bullets, Table, View
 from crowdcost.specification.stakes import Goals, Stakes

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, overload
 
-from crowdcost.aggregation.methods import Method, check_method, method_name
 from crowdcost.api.aggregate import Aggregation
 from crowdcost.api.auditing.audited import Audited, as_job, as_sheets, compare, task_ids, unaudited
 from crowdcost.api.auditing.drawing import plain_sample, stratified_sample
@@ -17,6 +16,7 @@ from crowdcost.core.labels import Labels
 from crowdcost.formats.options import DEFAULTS, Options, with_questions
 from crowdcost.formats.tables.opening import Readable
 from crowdcost.formats.task_lists import read_tasks
+from crowdcost.models.aggregation.methods import Method, check_method, method_name
 from crowdcost.specification.stakes import Goals
 from crowdcost.specification.targets import Aims, Rates
 

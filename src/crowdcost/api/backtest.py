@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from crowdcost.aggregation.methods import Method, check_method, combine
 from crowdcost.api.backtest_result import Backtest
 from crowdcost.api.goals import Costs, aims_in, goals_for
 from crowdcost.api.pilot import MOST_OVERLAP, check_pool, pilot_goals, pilot_votes
@@ -15,17 +14,18 @@ from crowdcost.api.pricing import find_pricing, refuse_with_prices
 from crowdcost.api.result import require_labels
 from crowdcost.api.several.each import takes_several
 from crowdcost.api.terms import as_settings, check_currency, check_terms
-from crowdcost.buying.trust import LEAST_GOLD
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Labels, Votes
 from crowdcost.core.progress import Progress
 from crowdcost.core.streams import Stream
-from crowdcost.forecasting.measured import majority_errors
-from crowdcost.forecasting.scenario import fit_scenario
 from crowdcost.formats.tables.opening import Readable
+from crowdcost.models.aggregation.methods import Method, check_method, combine
 from crowdcost.planning.backtest import check_priced_trial, check_trial
+from crowdcost.planning.forecasting.measured import majority_errors
+from crowdcost.planning.forecasting.scenario import fit_scenario
 from crowdcost.planning.trials import cut
+from crowdcost.policy.trust import LEAST_GOLD
 from crowdcost.specification.targets import Aims, Rates
 
 __all__ = ["Backtest", "backtest"]

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from crowdcost.api.result import Result
-from crowdcost.buying.policies import STRATEGIES
 from crowdcost.core.phrases import chosen, counted, money, percent, share
 from crowdcost.formats.output.writing import PathLike
+from crowdcost.policy.strategies import STRATEGIES
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.view import Bullets, Table, View
 from crowdcost.specification.stakes import Goals

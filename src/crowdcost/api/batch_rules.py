@@ -5,15 +5,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from crowdcost.aggregation.methods import Method
-from crowdcost.buying.audit import least_size
-from crowdcost.buying.orders import State
-from crowdcost.buying.policies.adaptive import OPENING, ROUND, Round
-from crowdcost.buying.policies.experts import Escalate
 from crowdcost.core.labels import UNKNOWN, Flags, Labels, Offsets, Votes
 from crowdcost.core.phrases import as_given, counted, estimate, money, percent, share
 from crowdcost.core.sources import UNPRICED
-from crowdcost.quality.stopping import GoldScore, assessments_on_gold, lasting_error, score_on_gold, without_gold
+from crowdcost.models.aggregation.methods import Method
+from crowdcost.planning.stopping import GoldScore, assessments_on_gold, lasting_error, score_on_gold, without_gold
+from crowdcost.policy.orders import State
+from crowdcost.policy.strategies.adaptive import OPENING, ROUND, Round
+from crowdcost.policy.strategies.experts import Escalate
+from crowdcost.proof.audit.random_sample import least_size
 from crowdcost.report.text import targets as targets_text
 from crowdcost.specification.stakes import Goals, Stakes
 from crowdcost.specification.targets import Assessment

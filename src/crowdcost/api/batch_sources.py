@@ -6,18 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from crowdcost.api.batch_rules import BatchOptions, Selection
-from crowdcost.buying.history import SLACK, running_total
-from crowdcost.buying.orders import Order
-from crowdcost.buying.policies.adaptive import ROUND
-from crowdcost.buying.policies.cascade import Ask, AskNext
-from crowdcost.buying.policies.cascade_search import clear_panel
-from crowdcost.buying.priced import PricedState
-from crowdcost.buying.trust import DEEPEST, LEAST_GOLD, Trust, gold_sample
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Flags, Offsets, Votes
 from crowdcost.core.phrases import counted, joined, share
 from crowdcost.core.sources import PriceList
 from crowdcost.formats.faults import listed, shown
+from crowdcost.policy.history import SLACK, running_total
+from crowdcost.policy.orders import Order
+from crowdcost.policy.priced import PricedState
+from crowdcost.policy.strategies.adaptive import ROUND
+from crowdcost.policy.strategies.cascade import Ask, AskNext
+from crowdcost.policy.strategies.cascade_search import clear_panel
+from crowdcost.policy.trust import DEEPEST, LEAST_GOLD, Trust, gold_sample
 from crowdcost.specification.stakes import Stakes
 
 

@@ -12,9 +12,9 @@ from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Labels
 from crowdcost.core.phrases import as_given, counted, money, percent, share
-from crowdcost.forecasting.measured import Dependence, dependence
 from crowdcost.planning.bounds import WEIGHT_GRID, Pool, Problem, needs
-from crowdcost.quality.pilot_pool import fit_pool
+from crowdcost.planning.forecasting.measured import Dependence, dependence
+from crowdcost.planning.pilot_pool import fit_pool
 from crowdcost.report.view import Bullets, Table, View
 
 _RULES = {"majority": "majority (MV)", "weighted": "weighted (WMV)", "one-coin": "one-coin (HDS)"}

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from crowdcost.aggregation.methods import Method, check_method, method_name
 from crowdcost.api.goals import Costs, balancing_aims
 from crowdcost.api.pilot import MOST_OVERLAP, check_pool, pilot_goals, pilot_votes
 from crowdcost.api.result import Result, assessments_frame, require_labels
@@ -17,10 +16,11 @@ from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Labels
 from crowdcost.core.phrases import counted
 from crowdcost.core.progress import Progress
-from crowdcost.forecasting.curve import Estimate
-from crowdcost.forecasting.forecaster import Forecaster
-from crowdcost.forecasting.scenario import Scenario, fit_scenario
+from crowdcost.models.aggregation.methods import Method, check_method, method_name
 from crowdcost.planning.balance import alone
+from crowdcost.planning.forecasting.curve import Estimate
+from crowdcost.planning.forecasting.forecaster import Forecaster
+from crowdcost.planning.forecasting.scenario import Scenario, fit_scenario
 from crowdcost.planning.options import VERDICTS
 from crowdcost.report.charts.plan import overlap_chart
 from crowdcost.report.text import targets as targets_text

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
-from crowdcost.aggregation.methods import Method, method_name
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Ids
 from crowdcost.formats.tables.opening import Readable
+from crowdcost.models.aggregation.methods import Method, method_name
 from crowdcost.specification.stakes import Goals
 from crowdcost.specification.targets import Aims, texts_of
 

@@ -10,8 +10,6 @@ import polars as pl
 
 from crowdcost.api.job_status import JobResult, JobStatus, Voice, status_of
 from crowdcost.api.revision import Revising
-from crowdcost.buying.defaults import USUAL_RISK, USUAL_ROUNDS
-from crowdcost.buying.history import Quote
 from crowdcost.connectors.base import Setup
 from crowdcost.connectors.connector import Connector
 from crowdcost.connectors.display import Display
@@ -39,6 +37,8 @@ from crowdcost.jobs.running import Rest, Run
 from crowdcost.jobs.settings import Scope, Settings, checked_aims
 from crowdcost.jobs.store import JobStore
 from crowdcost.jobs.waiting import POLL, Watch
+from crowdcost.policy.defaults import USUAL_RISK, USUAL_ROUNDS
+from crowdcost.policy.history import Quote
 from crowdcost.specification.guideline import Guideline
 from crowdcost.specification.questionnaire import Questionnaire
 from crowdcost.specification.targets import Rates

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdcost.aggregation.methods import Method, check_method, method_name, stakes_for
 from crowdcost.api.aggregate import stakes_notes
 from crowdcost.api.batch_rules import BatchOptions, for_crowd, for_experts
 from crowdcost.api.batch_sources import bill, check_ask, for_sources
@@ -15,7 +14,6 @@ from crowdcost.api.goals import Costs, aims_in, goals_for
 from crowdcost.api.pricing import Pricing, find_pricing
 from crowdcost.api.result import Result, require_labels
 from crowdcost.api.several.each import takes_several
-from crowdcost.buying.trust import DEEPEST
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Flags, Labels, Offsets
@@ -23,6 +21,8 @@ from crowdcost.core.phrases import counted
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.tables.opening import Readable
 from crowdcost.formats.task_lists import read_tasks, with_tasks
+from crowdcost.models.aggregation.methods import Method, check_method, method_name, stakes_for
+from crowdcost.policy.trust import DEEPEST
 from crowdcost.report.view import Block, Bullets, Table, View
 from crowdcost.specification.targets import Assessment, Rates
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from crowdcost.aggregation.methods import Method
 from crowdcost.api.goals import goals_for
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Labels, Votes
+from crowdcost.models.aggregation.methods import Method
 from crowdcost.specification.stakes import Goals
 from crowdcost.specification.targets import Aims
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import polars as pl
 
-from crowdcost.aggregation.methods import Method, check_method
 from crowdcost.api.goals import Costs, aims_in
 from crowdcost.api.pilot import MOST_CLASSES, MOST_OVERLAP, check_pool, pilot_goals, pilot_votes
 from crowdcost.api.plan_result import Plan
@@ -14,26 +13,27 @@ from crowdcost.api.pricing import find_pricing, refuse_with_prices, require_gold
 from crowdcost.api.result import require_labels
 from crowdcost.api.several.each import takes_several
 from crowdcost.api.terms import as_settings, check_currency, check_terms
-from crowdcost.buying.trust import gold_sample
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.kernels import meanwhile
 from crowdcost.core.labels import Labels, Votes
 from crowdcost.core.phrases import as_given
 from crowdcost.core.progress import Progress, between
-from crowdcost.forecasting.crossover import crossover
-from crowdcost.forecasting.measured import dependence
-from crowdcost.forecasting.scenario import Scenario, fit_scenario
 from crowdcost.formats.tables.opening import Readable
+from crowdcost.models.aggregation.methods import Method, check_method
 from crowdcost.planning.advice import Advice, advise, study, study_sources
 from crowdcost.planning.best_case import best_case, next_pilot
 from crowdcost.planning.class_errors import ClassErrors
+from crowdcost.planning.forecasting.crossover import crossover
+from crowdcost.planning.forecasting.measured import dependence
+from crowdcost.planning.forecasting.scenario import Scenario, fit_scenario
 from crowdcost.planning.options import Option
 from crowdcost.planning.quoting import job_quote
 from crowdcost.planning.steps import PilotFiles
 from crowdcost.planning.terms import Terms
 from crowdcost.planning.textbook import Formula, guarantee, pilot_accuracy, textbook
 from crowdcost.planning.whole_price import with_gold_priced
+from crowdcost.policy.trust import gold_sample
 from crowdcost.report.plan_facts import PilotFacts, SourceEvidence
 from crowdcost.report.text import assumptions
 from crowdcost.report.text import plan as plan_text

@@ -9,11 +9,11 @@ from crowdcost.api.result import Result
 from crowdcost.api.workers import workers
 from crowdcost.core.phrases import estimate, percent
 from crowdcost.core.progress import Progress
-from crowdcost.forecasting.crossover import Crossover
-from crowdcost.forecasting.curve import Estimate
 from crowdcost.formats.output.writing import PathLike
 from crowdcost.planning.advice import Advice
 from crowdcost.planning.best_case import NextPilot
+from crowdcost.planning.forecasting.crossover import Crossover
+from crowdcost.planning.forecasting.curve import Estimate
 from crowdcost.planning.gold_need import GoldNeed
 from crowdcost.planning.options import Option, Verdict
 from crowdcost.planning.quoting import JobQuote

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from crowdcost.buying.trust import LEAST_GOLD
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Labels, Votes
 from crowdcost.core.sources import PriceList
 from crowdcost.formats.faults import listed
 from crowdcost.formats.prices import column_prices, has_price_column, read_prices
 from crowdcost.formats.tables.opening import Readable
+from crowdcost.policy.trust import LEAST_GOLD
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,11 @@ from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Ids, Labels
 from crowdcost.core.phrases import counted, percent
 from crowdcost.core.streams import Stream
-from crowdcost.crowd.described import describe_crowd
-from crowdcost.crowd.drawing import draw_tasks
-from crowdcost.crowd.pool import Pool
-from crowdcost.crowd.stock import draw_stock
-from crowdcost.forecasting.scenario import fit_scenario
+from crowdcost.models.crowd.described import describe_crowd
+from crowdcost.models.crowd.drawing import draw_tasks
+from crowdcost.models.crowd.pool import Pool
+from crowdcost.models.crowd.stock import draw_stock
+from crowdcost.planning.forecasting.scenario import fit_scenario
 from crowdcost.report.view import View
 
 _MOST_LABELS, _MOST_WORKERS = 20_000_000, 1_000_000

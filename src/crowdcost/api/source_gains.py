@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from crowdcost.buying.trust import LEAST_GOLD, gold_sample, records_on
 from crowdcost.core.labels import Votes
 from crowdcost.core.phrases import counted, joined, money, percent
 from crowdcost.core.sources import PriceList
-from crowdcost.quality.source_gains import source_gains
+from crowdcost.planning.source_gains import source_gains
+from crowdcost.policy.trust import LEAST_GOLD, gold_sample, records_on
 from crowdcost.report.view import Table
 
 ASK, LEAVE_OUT = "ask", "leave out"

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
-from crowdcost.aggregation.methods import check_method, method_name
 from crowdcost.api.pilot import MOST_OVERLAP
 from crowdcost.api.pricing import Pricing
-from crowdcost.buying.policies import EXPERT_STRATEGIES, STRATEGIES, usual_strategies
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
+from crowdcost.models.aggregation.methods import check_method, method_name
 from crowdcost.planning.terms import Terms
+from crowdcost.policy.strategies import EXPERT_STRATEGIES, STRATEGIES, usual_strategies
 from crowdcost.specification.stakes import Goals
 from crowdcost.specification.targets import Aims
 

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from crowdcost import theory
-from crowdcost.aggregation.methods import Method, check_method, method_name
 from crowdcost.api.pilot import MOST_CLASSES, MOST_OVERLAP, pilot_votes
 from crowdcost.api.result import Result, require_labels
 from crowdcost.api.terms import check_currency
@@ -18,20 +17,21 @@ from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Labels
 from crowdcost.core.progress import Progress
 from crowdcost.core.streams import Stream
-from crowdcost.crowd.described import describe_crowd
-from crowdcost.crowd.fitting import fit_crowd
-from crowdcost.forecasting.measured import dependence
 from crowdcost.formats.features.libsvm import require_train_extra
 from crowdcost.formats.features.reading import Features, read_features
 from crowdcost.formats.output.writing import PathLike
+from crowdcost.models.aggregation.methods import Method, check_method, method_name
+from crowdcost.models.crowd.described import describe_crowd
+from crowdcost.models.crowd.fitting import fit_crowd
+from crowdcost.planning.forecasting.measured import dependence
+from crowdcost.planning.training.guarantees import Guarantor, Premises, best_guarantee
+from crowdcost.planning.training.instances import join
+from crowdcost.planning.training.learners import Learner, check_estimator
+from crowdcost.planning.training.search import FEWEST, Search
+from crowdcost.planning.training.splits import EXPERT, Prices, Split
+from crowdcost.planning.training.trials import MOST_TRAINED, Trials
 from crowdcost.report.text import train as train_text
 from crowdcost.report.view import View
-from crowdcost.training.guarantees import Guarantor, Premises, best_guarantee
-from crowdcost.training.instances import join
-from crowdcost.training.learners import Learner, check_estimator
-from crowdcost.training.search import FEWEST, Search
-from crowdcost.training.splits import EXPERT, Prices, Split
-from crowdcost.training.trials import MOST_TRAINED, Trials
 
 _OVERLAPS = (1, 2, 3, 5, 7, 9, 11, 15)
 _MOST_TRIALS = 1_000

@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from crowdcost import theory
-from crowdcost.aggregation.crosscheck import CrossCheck, worker_class_pairs
 from crowdcost.api.goals import stated_classes
 from crowdcost.api.pricing import find_pricing
 from crowdcost.api.result import Result, require_labels
@@ -18,9 +17,10 @@ from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Labels, Votes
 from crowdcost.core.phrases import counted, estimate, percent, share
-from crowdcost.crowd.ratings import DROP, KEEP, LEAST_LEAD, UNSURE, Ratings, rate_workers, without_guessers
 from crowdcost.formats.tables.opening import Readable
-from crowdcost.quality.agreement import MOST_CONFUSION_CELLS, confusions, krippendorff_alpha, ordinal_alpha
+from crowdcost.models.aggregation.crosscheck import CrossCheck, worker_class_pairs
+from crowdcost.models.crowd.agreement import MOST_CONFUSION_CELLS, confusions, krippendorff_alpha, ordinal_alpha
+from crowdcost.models.crowd.ratings import DROP, KEEP, LEAST_LEAD, UNSURE, Ratings, rate_workers, without_guessers
 from crowdcost.report.view import Block, Bullets, Table, View
 from crowdcost.specification.targets import grades_of
 

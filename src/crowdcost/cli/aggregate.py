@@ -42,9 +42,9 @@ def run(
         output: Write task, label, confidence, tied and overlap here (.csv, .tsv, .xlsx, .parquet or .jsonl).
         probabilities: Write each class's probability for each task here.
     """
-    from crowdcost.aggregation.methods import check_method
     from crowdcost.api.aggregate import aggregate
     from crowdcost.formats.output.writing import check_tables, write_table
+    from crowdcost.models.aggregation.methods import check_method
 
     check_method(method)
     inputs = reading.paths(files, costs)

@@ -46,9 +46,9 @@ def compiling_ahead() -> Iterator[None]:
 
 def _compile_later_kernels() -> None:
     """Those that a plan needs once its crowd is fitted."""
-    from crowdcost.aggregation.methods import combine
     from crowdcost.api.simulate import simulate
-    from crowdcost.crowd.stock import grid_votes
+    from crowdcost.models.aggregation.methods import combine
+    from crowdcost.models.crowd.stock import grid_votes
 
     worker = np.tile(np.arange(3, dtype=np.int32), (4, 1))
     votes = grid_votes(worker, worker % 2, classes=2)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from crowdcost.buying.defaults import FIRST_ROUNDS, USUAL_RISK
 from crowdcost.cli.flags import (
     Costs,
     Currency,
@@ -24,6 +23,7 @@ from crowdcost.cli.inputs import AS_FOUND, Reading, load, names_file
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import counted, printable
+from crowdcost.policy.defaults import FIRST_ROUNDS, USUAL_RISK
 
 if TYPE_CHECKING:
     from crowdcost.connectors.display import Display

@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from crowdcost.buying import reference
-from crowdcost.buying.reference import Reference
 from crowdcost.core.labels import UNKNOWN, Flags
 from crowdcost.jobs import records
 from crowdcost.jobs.records import BOUGHT, CORRECTED, DECLINED, EDITED, HELD, LABELLED
+from crowdcost.proof import reference
+from crowdcost.proof.reference import Reference
 
 # An answer holds; or was given under an earlier guideline or list of classes; or is about content that the task no
 # longer has; or was never its source's.

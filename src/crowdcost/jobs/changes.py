@@ -4,7 +4,6 @@ import shlex
 
 import polars as pl
 
-from crowdcost.buying.certificate import Acceptance
 from crowdcost.core.errors import InputError
 from crowdcost.formats.faults import listed
 from crowdcost.jobs.answer_log import IS_CURRENT, IS_LABEL
@@ -13,6 +12,7 @@ from crowdcost.jobs.events import Event
 from crowdcost.jobs.ledger import LEDGER
 from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.jobs.settings import Scope, Settings
+from crowdcost.proof.certificate import Acceptance
 
 
 def settings_events(

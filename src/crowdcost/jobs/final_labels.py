@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from crowdcost.buying.reference import DECLINED
 from crowdcost.connectors.display import name_beside
 from crowdcost.connectors.files import file_digest
 from crowdcost.core.labels import UNKNOWN, Codes, Floats
@@ -19,6 +18,7 @@ from crowdcost.jobs.events import Delivered
 from crowdcost.jobs.format_1 import is_as_format_1_wrote
 from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.jobs.store import JobStore
+from crowdcost.proof.reference import DECLINED
 from crowdcost.specification.questionnaire import Questionnaire
 
 
@@ -50,8 +50,8 @@ def names_beside_labels(columns: list[str], asked: Questionnaire) -> dict[str, s
 
 def final_labels(store: JobStore) -> FinalLabels:
     # The models take a second to import, which a look at the status should not cost.
-    from crowdcost.buying.certify.fitted_model import FittedModel, one_thread
-    from crowdcost.buying.certify.unproven import unproven_rationing
+    from crowdcost.policy.certify.fitted_model import FittedModel, one_thread
+    from crowdcost.policy.certify.unproven import unproven_rationing
 
     ledger, version, state = store.snapshot()
     with one_thread():

@@ -10,7 +10,6 @@ from typing import Any
 
 import polars as pl
 
-from crowdcost.buying.defaults import USUAL_RISK, USUAL_ROUNDS
 from crowdcost.connectors import CONNECTORS
 from crowdcost.connectors.base import Delivery, Setup
 from crowdcost.connectors.connector import Connector
@@ -30,6 +29,7 @@ from crowdcost.jobs.events import TasksListed
 from crowdcost.jobs.ledger import LEDGER, Ledger
 from crowdcost.jobs.settings import AIM_KEYS, Scope, Settings, checked_aims
 from crowdcost.jobs.store import JobStore
+from crowdcost.policy.defaults import USUAL_RISK, USUAL_ROUNDS
 from crowdcost.specification.guideline import Guideline
 from crowdcost.specification.questionnaire import ONLY, Questionnaire
 

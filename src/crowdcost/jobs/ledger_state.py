@@ -8,10 +8,6 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from crowdcost.buying.claims import Claims
-from crowdcost.buying.history import SLACK, JobOrder, running_total, standing_of
-from crowdcost.buying.reference import Reference
-from crowdcost.buying.standing import Standing
 from crowdcost.core.labels import Codes, Flags, Floats, Offsets
 from crowdcost.jobs import events, records
 from crowdcost.jobs.accounts import Accounts, rounded
@@ -27,6 +23,10 @@ from crowdcost.jobs.editions import Editions
 from crowdcost.jobs.files_read import FilesRead
 from crowdcost.jobs.open_orders import OpenOrders, rows_of
 from crowdcost.jobs.settings import Scope, Settings
+from crowdcost.policy.history import SLACK, JobOrder, running_total, standing_of
+from crowdcost.proof.claims import Claims
+from crowdcost.proof.reference import Reference
+from crowdcost.proof.standing import Standing
 
 
 @dataclass(eq=False)

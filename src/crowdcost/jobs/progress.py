@@ -6,8 +6,6 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import polars as pl
 
-from crowdcost.buying.history import Quote
-from crowdcost.buying.reference import DECLINED
 from crowdcost.core.labels import UNKNOWN
 from crowdcost.jobs import events, records
 from crowdcost.jobs.accounts import rounded
@@ -16,6 +14,8 @@ from crowdcost.jobs.ledger_state import LedgerState, Revision
 from crowdcost.jobs.notices import disputed_tasks, loose_ends, next_steps
 from crowdcost.jobs.proof import Proof, bounds_of, certificate_of, targets_of
 from crowdcost.jobs.store import JobStore
+from crowdcost.policy.history import Quote
+from crowdcost.proof.reference import DECLINED
 
 State: TypeAlias = Literal["new", "waiting", "ready", "done", "stopped"]
 

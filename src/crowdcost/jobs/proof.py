@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from crowdcost.buying.reference import DECLINED
-from crowdcost.buying.standing import Standing
 from crowdcost.core.labels import UNKNOWN
 from crowdcost.jobs.accounts import rounded
 from crowdcost.jobs.content import recorded_columns
 from crowdcost.jobs.ledger_state import LedgerState
+from crowdcost.proof.reference import DECLINED
+from crowdcost.proof.standing import Standing
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,9 +12,6 @@ import numpy as np
 import polars as pl
 from pydantic import ValidationError
 
-from crowdcost.buying.certificate import Acceptance, Sample, StopRule
-from crowdcost.buying.claims import Claims
-from crowdcost.buying.history import Drift, JobOrder, Quote
 from crowdcost.connectors.callers import Outcome
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Offsets
@@ -22,6 +19,9 @@ from crowdcost.jobs import events
 from crowdcost.jobs.events import Event
 from crowdcost.jobs.format_1 import migrated
 from crowdcost.jobs.ledger import Entry
+from crowdcost.policy.history import Drift, JobOrder, Quote
+from crowdcost.proof.certificate import Acceptance, Sample, StopRule
+from crowdcost.proof.claims import Claims
 
 UPGRADE = "The job has targets that need a newer crowdcost. Upgrade to open it."
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from crowdcost.buying.history import JobState
-from crowdcost.buying.orders import Answers, Order
 from crowdcost.core.labels import UNKNOWN
 from crowdcost.core.sources import Source, bill
 from crowdcost.core.streams import Stream
 from crowdcost.jobs import records
 from crowdcost.jobs.answer_log import IS_LABEL, deciding
 from crowdcost.jobs.ledger_state import LedgerState
+from crowdcost.policy.history import JobState
+from crowdcost.policy.orders import Answers, Order
 
 _PAIR = ["source", "worker"]
 _COLUMNS = ["round", "task", *_PAIR, "label", "confidence"]

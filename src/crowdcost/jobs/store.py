@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from crowdcost.buying.history import JobState
 from crowdcost.connectors.base import IS_UNANSWERED
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import counted
@@ -28,9 +27,10 @@ from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.jobs.replay import Replay
 from crowdcost.jobs.settings import Scope, Settings
 from crowdcost.jobs.state_builder import SETUP, LedgerStateBuilder
+from crowdcost.policy.history import JobState
 
 if TYPE_CHECKING:
-    from crowdcost.buying.certify.policy import Certify
+    from crowdcost.policy.certify.policy import Certify
 
 _SEED_BITS = 63  # The most that every JSON and TOML reader takes as a whole number.
 
@@ -246,7 +246,7 @@ def _told(rows: pl.DataFrame, ledger: LedgerState) -> Told:
 
 def _policy(ledger: LedgerState) -> "Certify":
     # Its models take a second to import, which a look at the status should not cost.
-    from crowdcost.buying.certify.policy import Certify
+    from crowdcost.policy.certify.policy import Certify
 
     settings = ledger.settings
     return Certify(settings.risk, ledger.budget, settings.rounds)

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from crowdcost.aggregation.holding_out import without_answers
-from crowdcost.aggregation.methods import combine
 from crowdcost.core.labels import UNKNOWN, Codes, Floats, Votes
 from crowdcost.core.phrases import percent
 from crowdcost.core.progress import Progress
+from crowdcost.models.aggregation.holding_out import without_answers
+from crowdcost.models.aggregation.methods import combine
 from crowdcost.papers.figure import Reproduced, mean_and_error
 from crowdcost.report.charts import style
 

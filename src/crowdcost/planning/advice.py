@@ -4,23 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from crowdcost.aggregation.methods import method_name
-from crowdcost.buying.policies import STRATEGIES
-from crowdcost.buying.policies.base import Brief, CrowdPolicy
-from crowdcost.buying.policies.fixed import Fixed, overlaps_up_to
 from crowdcost.core.labels import Votes
 from crowdcost.core.progress import Progress, between
-from crowdcost.forecasting.cascades import project_cascades
-from crowdcost.forecasting.curve import Curve, Estimate
-from crowdcost.forecasting.forecaster import Forecaster
-from crowdcost.forecasting.projection import Projection
-from crowdcost.forecasting.scenario import Scenario
+from crowdcost.models.aggregation.methods import method_name
 from crowdcost.planning.balance import balances
 from crowdcost.planning.borderline import Borderline, borderlines
+from crowdcost.planning.forecasting.cascades import project_cascades
+from crowdcost.planning.forecasting.curve import Curve, Estimate
+from crowdcost.planning.forecasting.forecaster import Forecaster
+from crowdcost.planning.forecasting.projection import Projection
+from crowdcost.planning.forecasting.scenario import Scenario
 from crowdcost.planning.gold_need import GoldNeed, gold_need
 from crowdcost.planning.options import Option, alone, best_of, best_options, crowd_estimate
 from crowdcost.planning.purchase import Purchase
 from crowdcost.planning.terms import Terms
+from crowdcost.policy.strategies import STRATEGIES
+from crowdcost.policy.strategies.base import Brief, CrowdPolicy
+from crowdcost.policy.strategies.fixed import Fixed, overlaps_up_to
 
 _LITTLE_GOLD = 100
 

@@ -8,15 +8,15 @@ import polars as pl
 from numpy.random import Generator
 
 from crowdcost import theory
-from crowdcost.buying.trust import Trust, gold_sample
-from crowdcost.forecasting.scenario import Scenario
 from crowdcost.planning.advice import study, study_sources
 from crowdcost.planning.best_case import majority_vote
+from crowdcost.planning.forecasting.scenario import Scenario
 from crowdcost.planning.options import Option, assessments, best_of, best_options, crowd_estimate, policies_of
 from crowdcost.planning.purchase import Purchase
 from crowdcost.planning.terms import Terms
 from crowdcost.planning.textbook import pilot_accuracy, textbook
 from crowdcost.planning.trials import Replayed, Trial
+from crowdcost.policy.trust import Trust, gold_sample
 
 # The columns of each table. A plan's real figures are null where the job's labels cannot carry it out.
 _FORECASTS = {"method": str, "overlap": int} | dict.fromkeys(

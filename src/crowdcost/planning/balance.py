@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from crowdcost.core.labels import Floats
-from crowdcost.forecasting.curve import SHARES
-from crowdcost.forecasting.projection import Projection
+from crowdcost.planning.forecasting.curve import SHARES
+from crowdcost.planning.forecasting.projection import Projection
 from crowdcost.planning.terms import Terms
 from crowdcost.specification.stakes import Goals, Stakes
 

@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from crowdcost.core.labels import Floats, Offsets, Votes
-from crowdcost.forecasting.curve import Estimate, Interval, beta_interval
-from crowdcost.forecasting.measured import gold_part
+from crowdcost.planning.forecasting.curve import Estimate, Interval, beta_interval
+from crowdcost.planning.forecasting.measured import gold_part
 from crowdcost.planning.options import Option
 from crowdcost.planning.terms import Terms
 

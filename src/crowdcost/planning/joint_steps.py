@@ -4,9 +4,6 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 
-from crowdcost.buying.policies.base import Instruction
-from crowdcost.buying.policies.experts import ExpertsAlone
-from crowdcost.buying.policies.fixed import Fixed
 from crowdcost.core.phrases import share
 from crowdcost.formats.question_names import as_questions
 from crowdcost.planning.options import assessments, expert_tasks
@@ -21,6 +18,9 @@ from crowdcost.planning.steps import (
 )
 from crowdcost.planning.terms import Terms
 from crowdcost.planning.together import JointOption
+from crowdcost.policy.strategies.base import Instruction
+from crowdcost.policy.strategies.experts import ExpertsAlone
+from crowdcost.policy.strategies.fixed import Fixed
 from crowdcost.specification.targets import Aims
 
 

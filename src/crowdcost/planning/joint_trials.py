@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from crowdcost.buying.loop import buy
-from crowdcost.buying.markets.recorded import RecordedMarket
-from crowdcost.buying.orders import State
 from crowdcost.core.sources import bill
 from crowdcost.planning.options import policies_of
 from crowdcost.planning.terms import Terms
 from crowdcost.planning.together import JointOption
 from crowdcost.planning.trials import Replayed, Trial
+from crowdcost.policy.loop import buy
+from crowdcost.policy.markets.recorded import RecordedMarket
+from crowdcost.policy.orders import State
 
 
 def replay_together(

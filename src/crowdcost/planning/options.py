@@ -6,14 +6,14 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from crowdcost.buying.policies.base import CrowdPolicy, Instruction
-from crowdcost.buying.policies.cascade import Ask, Cascade
-from crowdcost.buying.policies.experts import Escalate, ExpertsAlone
-from crowdcost.buying.policies.fixed import Fixed
 from crowdcost.core.labels import Floats
-from crowdcost.forecasting.curve import SHARES, Curve, Estimate, Interval
+from crowdcost.planning.forecasting.curve import SHARES, Curve, Estimate, Interval
 from crowdcost.planning.purchase import Purchase
 from crowdcost.planning.terms import Terms
+from crowdcost.policy.strategies.base import CrowdPolicy, Instruction
+from crowdcost.policy.strategies.cascade import Ask, Cascade
+from crowdcost.policy.strategies.experts import Escalate, ExpertsAlone
+from crowdcost.policy.strategies.fixed import Fixed
 from crowdcost.specification.targets import Assessment
 
 Verdict: TypeAlias = Literal["reaches", "cannot", "undecided"]

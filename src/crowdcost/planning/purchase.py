@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from crowdcost.buying.policies.base import CrowdPolicy
-from crowdcost.forecasting.curve import Curve
-from crowdcost.forecasting.projection import Projection
+from crowdcost.planning.forecasting.curve import Curve
+from crowdcost.planning.forecasting.projection import Projection
+from crowdcost.policy.strategies.base import CrowdPolicy
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -4,17 +4,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crowdcost.buying.certify.cost_forecast import CostForecast
-from crowdcost.buying.certify.fitted_model import FittedModel, one_thread
-from crowdcost.buying.certify.frontier import at
-from crowdcost.buying.certify.pilot import first_step
-from crowdcost.buying.claims import Claims
-from crowdcost.buying.defaults import FIRST_ROUNDS, USUAL_RISK
-from crowdcost.buying.history import JobState
-from crowdcost.buying.orders import Answers, Order
 from crowdcost.core.labels import UNKNOWN, Votes
-from crowdcost.forecasting.measured import gold_part
+from crowdcost.planning.forecasting.measured import gold_part
 from crowdcost.planning.terms import Terms
+from crowdcost.policy.certify.cost_forecast import CostForecast
+from crowdcost.policy.certify.fitted_model import FittedModel, one_thread
+from crowdcost.policy.certify.frontier import at
+from crowdcost.policy.certify.pilot import first_step
+from crowdcost.policy.defaults import FIRST_ROUNDS, USUAL_RISK
+from crowdcost.policy.history import JobState
+from crowdcost.policy.orders import Answers, Order
+from crowdcost.proof.claims import Claims
 from crowdcost.specification.questionnaire import MOST_CLASSES
 from crowdcost.specification.targets import Target
 

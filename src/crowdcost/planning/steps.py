@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 from itertools import chain, count, pairwise
 from pathlib import PurePath
 
-from crowdcost.buying.policies.adaptive import ROUND
-from crowdcost.buying.policies.base import Instruction
 from crowdcost.core.phrases import chosen, plain_number, share
 from crowdcost.formats.costs import Cost
 from crowdcost.planning.options import Option, assessments, expert_tasks, policies_of
 from crowdcost.planning.terms import Terms
+from crowdcost.policy.strategies.adaptive import ROUND
+from crowdcost.policy.strategies.base import Instruction
 from crowdcost.specification.targets import Aims
 
 AUDIT = "To measure the delivered error, have experts answer a random sample. The cost above leaves this out."

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from crowdcost.aggregation.methods import Method
-from crowdcost.buying.policies import usual_strategies
 from crowdcost.core.sources import PriceList, Source
+from crowdcost.models.aggregation.methods import Method
+from crowdcost.policy.strategies import usual_strategies
 from crowdcost.specification.stakes import Goals
 
 NO_OPTIONS = ("goals", "more_gold")  # Fields that `plan` has no argument for.

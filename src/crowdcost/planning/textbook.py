@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from crowdcost import theory
-from crowdcost.forecasting.measured import label_accuracy
-from crowdcost.forecasting.scenario import Scenario
+from crowdcost.planning.forecasting.measured import label_accuracy
+from crowdcost.planning.forecasting.scenario import Scenario
 from crowdcost.planning.terms import Terms
 
 _MOST_OVERLAP = 301

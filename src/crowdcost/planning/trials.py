@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from crowdcost.aggregation.methods import Method, combine, stakes_for
-from crowdcost.buying.loop import Policy, buy
-from crowdcost.buying.markets.named import NamedMarket
-from crowdcost.buying.markets.recorded import RecordedMarket
-from crowdcost.buying.orders import State
-from crowdcost.buying.policies.experts import Escalate
-from crowdcost.buying.priced import PricedState
-from crowdcost.buying.trust import Trust
 from crowdcost.core.labels import UNKNOWN, Codes, Flags, Votes
 from crowdcost.core.sources import PriceList, Source, bill
+from crowdcost.models.aggregation.methods import Method, combine, stakes_for
+from crowdcost.policy.loop import Policy, buy
+from crowdcost.policy.markets.named import NamedMarket
+from crowdcost.policy.markets.recorded import RecordedMarket
+from crowdcost.policy.orders import State
+from crowdcost.policy.priced import PricedState
+from crowdcost.policy.strategies.experts import Escalate
+from crowdcost.policy.trust import Trust
 from crowdcost.specification.stakes import Goals
 from crowdcost.specification.targets import Target
 

@@ -3,13 +3,13 @@
 import shlex
 from dataclasses import dataclass, replace
 
-from crowdcost.buying.audit import EXPECTED_SHARE
-from crowdcost.buying.audit_design import AuditDesign
 from crowdcost.core.phrases import plain_number
 from crowdcost.planning.advice import Advice, Study
 from crowdcost.planning.options import Option, best_of, best_options, expert_tasks
 from crowdcost.planning.steps import PilotFiles, exact_target, job_step_blanks
 from crowdcost.planning.terms import Terms
+from crowdcost.proof.audit.design import AuditDesign
+from crowdcost.proof.audit.random_sample import EXPECTED_SHARE
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from crowdcost.core.labels import Labels, Votes
-from crowdcost.forecasting.scenario import Scenario
 from crowdcost.planning.advice import Advice, Study
 from crowdcost.planning.best_case import NextPilot
+from crowdcost.planning.forecasting.scenario import Scenario
 from crowdcost.planning.quoting import JobQuote
 from crowdcost.planning.steps import PilotFiles
 from crowdcost.planning.terms import Terms

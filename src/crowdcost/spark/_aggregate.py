@@ -11,13 +11,6 @@ import numpy as np
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
-from crowdcost.aggregation import methods
-from crowdcost.aggregation.balancing import balanced_on, tasks_to_balance
-from crowdcost.aggregation.calibration import LEAST_GOLD, Calibration
-from crowdcost.aggregation.em import Model, Total, fit, total_in_memory
-from crowdcost.aggregation.notes import notes_on
-from crowdcost.aggregation.scales import sampled_share
-from crowdcost.aggregation.weighing import Whole, panel_of
 from crowdcost.api.aggregate import stakes_notes
 from crowdcost.api.goals import Costs, balancing_aims, goals_for
 from crowdcost.core import checks
@@ -27,6 +20,13 @@ from crowdcost.core.progress import Progress
 from crowdcost.formats.cleaning.matching import stated_order
 from crowdcost.formats.options import Options, checked_classes, missing_words
 from crowdcost.formats.tables.opening import Readable
+from crowdcost.models.aggregation import methods
+from crowdcost.models.aggregation.balancing import balanced_on, tasks_to_balance
+from crowdcost.models.aggregation.calibration import LEAST_GOLD, Calibration
+from crowdcost.models.aggregation.em import Model, Total, fit, total_in_memory
+from crowdcost.models.aggregation.notes import notes_on
+from crowdcost.models.aggregation.scales import sampled_share
+from crowdcost.models.aggregation.weighing import Whole, panel_of
 from crowdcost.spark._blocks import Block, Renumbering, no_tasks
 from crowdcost.spark._cluster import OTHER_VERSION, Cluster, cores
 from crowdcost.spark._findings import Findings

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from crowdcost.aggregation.decisions import keys_of, lottery
 from crowdcost.core.labels import Flags, Floats, Votes, runs
 from crowdcost.formats.coding import renumbering
+from crowdcost.models.aggregation.decisions import keys_of, lottery
 
 
 @dataclass(frozen=True, eq=False)

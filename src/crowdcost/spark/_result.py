@@ -8,11 +8,11 @@ import polars as pl
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
-from crowdcost.aggregation.calibration import Calibration
-from crowdcost.aggregation.methods import is_discounted
 from crowdcost.api.aggregate import expectation, expected_assessments, quality
 from crowdcost.api.result import Result
 from crowdcost.core.phrases import counted
+from crowdcost.models.aggregation.calibration import Calibration
+from crowdcost.models.aggregation.methods import is_discounted
 from crowdcost.report.view import Bullets, View
 from crowdcost.spark._cluster import Cluster
 from crowdcost.spark._labelling import Labeller

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from crowdcost.aggregation.methods import Method
 from crowdcost.api.aggregate import Aggregation, aggregate
 from crowdcost.api.auditing.known import Known
 from crowdcost.api.read import read
@@ -20,6 +19,7 @@ from crowdcost.formats.options import Options
 from crowdcost.formats.reading import known_answers, open_known
 from crowdcost.formats.tables.opening import Readable, open_table, read_table
 from crowdcost.formats.task_lists import has_workers, read_answered
+from crowdcost.models.aggregation.methods import Method
 from crowdcost.specification.targets import Aims
 
 

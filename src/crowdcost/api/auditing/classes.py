@@ -10,7 +10,7 @@ from crowdcost.core.labels import Offsets
 from crowdcost.core.phrases import estimate
 from crowdcost.formats.faults import shown
 from crowdcost.planning.steps import recall_example
-from crowdcost.quality.strata import by_class, measured
+from crowdcost.proof.audit.strata import by_class, measured
 from crowdcost.report.view import Table
 from crowdcost.specification.stakes import Goals
 from crowdcost.specification.targets import Assessment

@@ -8,14 +8,14 @@ import polars as pl
 from crowdcost.api.auditing.audited import Audited
 from crowdcost.api.auditing.known import Known
 from crowdcost.api.auditing.results import AuditSample
-from crowdcost.buying.audit import EXPECTED_SHARE, POWER, draw
-from crowdcost.buying.audit_design import AuditDesign
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import as_given, counted, joined, percent, span
 from crowdcost.formats.faults import shown
 from crowdcost.formats.output.sheets import answer_sheet, with_data
-from crowdcost.quality.strata import draw_at, sampling_rates, strata_of
-from crowdcost.quality.top_ups import stratified_level
+from crowdcost.proof.audit.design import AuditDesign
+from crowdcost.proof.audit.random_sample import EXPECTED_SHARE, POWER, draw
+from crowdcost.proof.audit.strata import draw_at, sampling_rates, strata_of
+from crowdcost.proof.audit.top_ups import stratified_level
 from crowdcost.report.text import targets as targets_text
 from crowdcost.specification.stakes import Goals
 

@@ -10,15 +10,15 @@ import polars as pl
 from crowdcost.api.auditing.audited import Audited
 from crowdcost.api.auditing.classes import VERDICTS, audited_assessments, class_frame, overlooked
 from crowdcost.api.auditing.results import Audit
-from crowdcost.buying.audit import lean
-from crowdcost.buying.audit_design import AuditDesign
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Offsets
 from crowdcost.core.phrases import as_given, counted, estimate, share, span
 from crowdcost.formats.faults import shown
 from crowdcost.formats.output.sheets import answer_sheet, with_data
-from crowdcost.quality.strata import oversampled, strata_of
-from crowdcost.quality.top_ups import GROWTH, level_at, stratified_level, top_ups
+from crowdcost.proof.audit.design import AuditDesign
+from crowdcost.proof.audit.random_sample import lean
+from crowdcost.proof.audit.strata import oversampled, strata_of
+from crowdcost.proof.audit.top_ups import GROWTH, level_at, stratified_level, top_ups
 from crowdcost.report.text import targets as targets_text
 from crowdcost.specification.stakes import Goals
 from crowdcost.specification.targets import Assessment

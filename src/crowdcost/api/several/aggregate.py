@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdcost.aggregation.calibration import discounted
 from crowdcost.api.aggregate import Aggregation, aggregate
 from crowdcost.api.several.each import each, like, stacked
 from crowdcost.core.errors import InputError
@@ -17,6 +16,7 @@ from crowdcost.core.phrases import counted, percent
 from crowdcost.core.several import SeveralLabels, tag_list
 from crowdcost.formats.faults import listed
 from crowdcost.formats.reading_several import merged_notices
+from crowdcost.models.aggregation.calibration import discounted
 from crowdcost.report.view import Block, Bullets, Table, View
 from crowdcost.specification.per_question import naming
 

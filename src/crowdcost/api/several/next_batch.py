@@ -11,9 +11,6 @@ from crowdcost.api.next_batch import Batch, listing_of, next_batch, open_tasks
 from crowdcost.api.result import Result
 from crowdcost.api.several.aggregate import as_planned
 from crowdcost.api.several.each import each, has_target, like, options_by_question, refuse
-from crowdcost.buying.orders import State
-from crowdcost.buying.policies.adaptive import Round
-from crowdcost.buying.urgency import urgency
 from crowdcost.core.labels import UNKNOWN, Flags, Labels, Offsets, Origin
 from crowdcost.core.phrases import counted
 from crowdcost.core.several import HOW_TO_TAG, SeveralLabels
@@ -22,7 +19,10 @@ from crowdcost.core.streams import Stream
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.reading_several import merged_notices
 from crowdcost.formats.task_lists import read_tasks, with_tasks
-from crowdcost.quality.stopping import without_gold
+from crowdcost.planning.stopping import without_gold
+from crowdcost.policy.orders import State
+from crowdcost.policy.strategies.adaptive import Round
+from crowdcost.policy.urgency import urgency
 from crowdcost.specification.per_question import is_by_question
 
 _AIMS = ("target_error", "target_recall", "target_precision", "tolerance", "costs")

@@ -10,8 +10,8 @@ from crowdcost.api.several.each import each, like, refuse, stacked
 from crowdcost.api.workers import ROWS_SHOWN, Workers, workers
 from crowdcost.core.phrases import counted, percent
 from crowdcost.core.several import SeveralLabels
-from crowdcost.crowd.ratings import DROP, LEAST_WEAK
 from crowdcost.formats.reading_several import merged_notices
+from crowdcost.models.crowd.ratings import DROP, LEAST_WEAK
 from crowdcost.report.view import Bullets, Table, View
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import polars as pl
 
-from crowdcost.buying.reference import DECLINED
 from crowdcost.connectors.files import INBOX
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Codes
@@ -16,6 +15,7 @@ from crowdcost.jobs.answer_log import ANSWER, as_corrected, deciding, same_worke
 from crowdcost.jobs.intake import AnswerOrigin
 from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.jobs.revising import Change
+from crowdcost.proof.reference import DECLINED
 
 
 def source_corrected(named: str | None, column: pl.Series | None, ledger: LedgerState) -> str:

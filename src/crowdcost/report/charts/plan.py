@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Sequence
 
 from crowdcost import theory
-from crowdcost.buying.policies import STRATEGIES
 from crowdcost.core.phrases import chosen
-from crowdcost.forecasting.curve import Estimate
-from crowdcost.forecasting.measured import majority_errors
-from crowdcost.forecasting.scenario import Scenario
 from crowdcost.planning.best_case import majority_vote
+from crowdcost.planning.forecasting.curve import Estimate
+from crowdcost.planning.forecasting.measured import majority_errors
+from crowdcost.planning.forecasting.scenario import Scenario
 from crowdcost.planning.options import Option, all_options, crowd_estimate, judged
 from crowdcost.planning.terms import Terms
 from crowdcost.planning.textbook import pilot_accuracy
+from crowdcost.policy.strategies import STRATEGIES
 from crowdcost.report.charts.chart import Axis, Callout, Chart, Point, Rule, Series, amount_axis, cost_title, rate_axis
 from crowdcost.report.plan_facts import Guess, PilotFacts, PlanFacts
 from crowdcost.report.text import targets as targets_text

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdcost.aggregation.methods import combine
 from crowdcost.core.labels import UNKNOWN, Labels
-from crowdcost.crowd.ratings import DROP, UNSURE
+from crowdcost.models.aggregation.methods import combine
+from crowdcost.models.crowd.ratings import DROP, UNSURE
 
 _MOST_WORKERS = 200
 _MOST_MIX_UPS = 6

@@ -7,12 +7,12 @@ from typing import Any
 
 import polars as pl
 
-from crowdcost.buying.policies import EXPERT_STRATEGIES
 from crowdcost.core.phrases import money
-from crowdcost.forecasting.measured import dependence
+from crowdcost.planning.forecasting.measured import dependence
 from crowdcost.planning.quoting import JobQuote
 from crowdcost.planning.steps import with_steps
 from crowdcost.planning.whole_price import audit_price
+from crowdcost.policy.strategies import EXPERT_STRATEGIES
 from crowdcost.report.charts.plan import cost_chart, plan_overlap_chart, strategy_name
 from crowdcost.report.pages.page import render
 from crowdcost.report.pages.pilot_findings import class_findings, worker_findings

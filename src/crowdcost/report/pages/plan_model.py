@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from crowdcost.buying.policies import usual_strategies
 from crowdcost.core.phrases import currency_signs, printable
 from crowdcost.planning.best_case import NEGLIGIBLE, majority_vote, pilot_of, pilot_sizes
 from crowdcost.planning.options import ROUNDING, VERDICTS, Option, all_options, alone, crowd_units, expert_tasks, judged
 from crowdcost.planning.steps import purchase_step_blanks, share_step_blanks, step_templates
 from crowdcost.planning.terms import Terms
 from crowdcost.planning.textbook import affordable_overlap
+from crowdcost.policy.strategies import usual_strategies
 from crowdcost.report.charts.plan import strategy_name
 from crowdcost.report.pages.plan_risks import RiskTable
 from crowdcost.report.plan_facts import Guess, PlanFacts

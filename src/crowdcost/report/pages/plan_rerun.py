@@ -3,9 +3,9 @@
 import shlex
 from typing import Any
 
-from crowdcost.aggregation.methods import method_name
 from crowdcost.core.phrases import plain_number
-from crowdcost.crowd.pool import looks_closed
+from crowdcost.models.aggregation.methods import method_name
+from crowdcost.models.crowd.pool import looks_closed
 from crowdcost.planning.steps import class_flags
 from crowdcost.planning.terms import NO_OPTIONS
 from crowdcost.report.plan_facts import Guess, PilotFacts, PlanFacts, SourceEvidence

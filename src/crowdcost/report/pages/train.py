@@ -5,11 +5,11 @@ from typing import Any
 
 from crowdcost.core.phrases import as_given, money, share
 from crowdcost.planning.options import Verdict
+from crowdcost.planning.training.splits import EXPERT, Split
 from crowdcost.report.charts.chart import Axis, Callout, Chart, Series, amount_axis, cost_title, named_axis, rate_axis
 from crowdcost.report.pages.result import Section, result_page, tables_of
 from crowdcost.report.text.train import TrainingFacts
 from crowdcost.report.view import View
-from crowdcost.training.splits import EXPERT, Split
 
 
 def train_page(

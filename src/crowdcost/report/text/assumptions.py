@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from crowdcost.aggregation.notes import on_unanimity
 from crowdcost.core.labels import UNKNOWN, Votes
 from crowdcost.core.phrases import counted, percent, share
-from crowdcost.crowd.mixing import UNSETTLED
-from crowdcost.forecasting.measured import Dependence, beats_chance, gold_part
-from crowdcost.forecasting.scenario import Scenario
-from crowdcost.forecasting.uniformity import Unevenness
 from crowdcost.formats.faults import shown
+from crowdcost.models.aggregation.notes import on_unanimity
+from crowdcost.models.crowd.mixing import UNSETTLED
+from crowdcost.planning.forecasting.measured import Dependence, beats_chance, gold_part
+from crowdcost.planning.forecasting.scenario import Scenario
+from crowdcost.planning.forecasting.uniformity import Unevenness
 from crowdcost.planning.terms import Terms
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.text.phrasebook import phrase

@@ -4,13 +4,13 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from crowdcost.buying.history import Quote
 from crowdcost.core.phrases import chosen, counted, money
 from crowdcost.formats.faults import listed
 from crowdcost.jobs.agreement import Mismatch
 from crowdcost.jobs.progress import Progress, SourceDrift
 from crowdcost.jobs.proof import Certificate
 from crowdcost.jobs.settings import REHEARSAL
+from crowdcost.policy.history import Quote
 from crowdcost.report.text.proof import claim, goal, proven_so_far, reference
 from crowdcost.report.view import Bullets, Commands, Table, View
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import polars as pl
 
 from crowdcost.core.phrases import counted, money, percent, span
-from crowdcost.forecasting.crossover import LABELS_PER_WORKER, Crossover
 from crowdcost.planning.advice import Advice
 from crowdcost.planning.best_case import NextPilot
 from crowdcost.planning.borderline import Borderline
 from crowdcost.planning.class_errors import Risk
+from crowdcost.planning.forecasting.crossover import LABELS_PER_WORKER, Crossover
 from crowdcost.planning.options import Option, assessments
 from crowdcost.planning.terms import Terms
 from crowdcost.planning.textbook import Formula

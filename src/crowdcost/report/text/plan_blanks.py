@@ -6,7 +6,6 @@ amounts of money and verdicts.
 
 import polars as pl
 
-from crowdcost.buying.policies.cascade import Cascade
 from crowdcost.core.phrases import as_given, chosen, counted, estimate, labels_per_task, money, percent
 from crowdcost.planning.advice import Advice
 from crowdcost.planning.best_case import NextPilot
@@ -14,6 +13,7 @@ from crowdcost.planning.class_errors import Risk
 from crowdcost.planning.options import Option, assessments, crowd_labels, crowd_units, expert_tasks
 from crowdcost.planning.steps import neediest, recall_example
 from crowdcost.planning.terms import Terms
+from crowdcost.policy.strategies.cascade import Cascade
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.text.phrasebook import Blanks
 

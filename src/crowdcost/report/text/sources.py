@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from crowdcost.buying.trust import records_on
 from crowdcost.core.labels import Votes
 from crowdcost.core.phrases import counted, money, percent, share
 from crowdcost.core.sources import PriceList
 from crowdcost.formats.faults import listed
 from crowdcost.planning.options import Option
 from crowdcost.planning.terms import Terms
+from crowdcost.policy.trust import records_on
 from crowdcost.report.plan_facts import SourceEvidence
 from crowdcost.report.text.assumptions import forecast_assumptions, unused_answers
 from crowdcost.report.view import Table

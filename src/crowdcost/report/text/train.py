@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from crowdcost.core.phrases import as_given, counted, estimate, money, percent, share, span
+from crowdcost.planning.training.scoring import LEAST_GOLD
+from crowdcost.planning.training.search import REACH, TOO_FAR
+from crowdcost.planning.training.splits import EXPERT, Split
 from crowdcost.report.view import Block, Bullets, Table, View
-from crowdcost.training.scoring import LEAST_GOLD
-from crowdcost.training.search import REACH, TOO_FAR
-from crowdcost.training.splits import EXPERT, Split
 
 _BOUNDS = {
     "paper": "Wang & Zhou's eta* plan",

@@ -1,0 +1,87 @@
+"""What a method did, in sentences for the user."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from crowdcost.core.labels import UNKNOWN, Flags, Votes
+from crowdcost.core.phrases import counted
+from crowdcost.formats.faults import listed
+from crowdcost.models.aggregation.auto.model import Auto
+from crowdcost.models.aggregation.calibration import LEAST_GOLD
+from crowdcost.models.aggregation.em import Model
+from crowdcost.models.aggregation.weighing import LEAST_GOLD_TO_WEIGH, Weighed, panel_of
+
+_MANY_TASKS = 50
+
+
+def on_unanimity(votes: Votes) -> list[str]:
+    """Real workers differ somewhere. With enough gold, the error is measured anyway."""
+    tasks, differs = int(np.count_nonzero(votes.overlap > 1)), np.r_[False, votes.label[1:] != votes.label[:-1], False]
+    differs[votes.starts] = False
+    if tasks < _MANY_TASKS or differs.any() or np.count_nonzero(votes.gold != UNKNOWN) >= LEAST_GOLD:
+        return []
+    return [
+        f"All {tasks:,} tasks with several labels are unanimous, as if one label had been copied to each worker. If "
+        "so, the agreement says nothing of how many are right, and only gold can."
+    ]
+
+
+def notes_on(model: Model | Weighed | None, method: str, workers: pl.Series, has_confidence: bool) -> Iterator[str]:
+    """`model` is `None` for a user's own method."""
+    if isinstance(model, Weighed):
+        yield from _fit_notes(model.auto, method, workers)
+        yield from _weighing_notes(model, workers, has_confidence)
+    elif model is None:
+        yield f"Confidence comes from the votes for each label that {method} chose."
+    elif model.classes < 2:
+        yield "Every label is the same class, so there was nothing to decide."
+        return
+    else:
+        yield from _fit_notes(model, method, workers)
+    if has_confidence and (model is None or method != "auto"):
+        yield f"{method} ignores the workers' own confidence. To use it, choose auto and give gold."
+    elif has_confidence and not (isinstance(model, Weighed) and model.scales):
+        yield (
+            "The workers' own confidence cannot be trusted yet, and was not used. To learn what it means, give gold "
+            f"for 100 random tasks that have it ({LEAST_GOLD_TO_WEIGH} at the least)."
+        )
+
+
+def _fit_notes(model: Model, method: str, workers: pl.Series) -> Iterator[str]:
+    yield from model.findings()
+    for copies in panel.copies if (panel := panel_of(model)) else ():
+        yield f"{listed(workers.gather(copies))} give nearly the same labels, mistakes included, so they count as one."
+    if method == "auto" and not isinstance(model, Auto):
+        yield "There are too many classes and workers to keep a record of each on each, so one-coin was used."
+    if not model.converged:
+        yield f"The fit stopped at its limit of {model.passes} passes, before it had settled."
+
+
+def _weighing_notes(model: Weighed, workers: pl.Series, has_confidence: bool) -> Iterator[str]:
+    what = "each worker and their own confidence" if model.scales else "each worker"
+    basis, answers = counted(model.gold, "gold task"), counted(model.expert, "expert answer")
+    if not model.trusts_experts:
+        basis += f". The {answers} had no part in that, as the gold did not bear them out as a guide to other tasks"
+    elif model.expert:
+        basis += f" and {answers}"
+    yield f"How far to trust {what}, given the others, was learnt from {basis}."
+    if model.scales is None:
+        return
+    if not has_confidence:
+        yield "These labels have no confidence of their own, so each counts as one of middling confidence."
+        return
+    source = model.source[: len(workers)]
+
+    def named(flagged: Flags) -> str:
+        own = workers.filter(flagged[source] & (source > 0))
+        rest = "the workers with few labels on gold, taken together"
+        return ", and for ".join([listed(own)] * (len(own) > 0) + [rest] * int(flagged[0]))
+
+    if (rising := model.leaning > 0).any():
+        yield f"A higher confidence is right more often for {named(rising)}."
+    if (falling := model.leaning < 0).any():
+        yield f"A lower confidence is right more often for {named(falling)}."
+    if not np.any(model.leaning):
+        yield "No worker's own confidence clearly tells right labels from wrong ones on this gold."

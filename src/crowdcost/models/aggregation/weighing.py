@@ -1,0 +1,141 @@
+"""`auto`, corrected by what gold and expert answers show of a panel's judges and of anyone's confidence."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crowdcost.core.labels import UNKNOWN, Flags, Floats, Offsets, Votes
+from crowdcost.core.streams import Stream
+from crowdcost.models.aggregation.auto.model import Auto
+from crowdcost.models.aggregation.auto.panel import Panel
+from crowdcost.models.aggregation.decisions import Decisions
+from crowdcost.models.aggregation.em import Model
+from crowdcost.models.aggregation.holding_out import decide_by_folds, folds
+from crowdcost.models.aggregation.logit import Design, examples_of
+from crowdcost.models.aggregation.scales import Scales
+from crowdcost.specification.stakes import Stakes
+
+LEAST_GOLD_TO_WEIGH = 20
+# Workers with fewer labels than this on known tasks share one weight, and one meaning of their confidence.
+_LEAST_FOR_OWN_WEIGHT = 15
+# Gold with so many times the job's labels per task must also show what fewer labels are worth.
+_MUCH_DEEPER = 1.25
+_CLEAR = 2.0  # Standard errors.
+
+
+@dataclass(frozen=True, eq=False)
+class Whole:
+    """What the known tasks cannot tell of the whole job."""
+
+    overlap: float
+    scales: Scales | None
+
+
+@dataclass(frozen=True, eq=False)
+class Weighed:
+    """Has nothing per task, so it labels any batch. `scales` is `None` if confidence is not used."""
+
+    auto: Model
+    scales: Scales | None
+    source: Offsets  # [worker]: whose weights they have. Source 0 is shared.
+    weights: Floats
+    leaning: Floats  # [source]: 1 if higher confidence is clearly right more often on gold, -1 if less often, or 0.
+    gold: int
+    expert: int
+    trusts_experts: bool
+
+    def probabilities(self, votes: Votes) -> Floats:
+        ranked = _ranked(votes, self.scales, self.leaning[self.source])
+        design = Design([self.auto], self.source, ranked, np.zeros(votes.tasks, np.int64))
+        return np.exp(design.log_belief(self.weights))
+
+
+def panel_of(model: Model) -> Panel | None:
+    return model.panel if isinstance(model, Auto) else None
+
+
+def known_tasks(votes: Votes) -> Flags:
+    return np.asarray((votes.pinned != UNKNOWN) & (votes.overlap > 0))
+
+
+def can_weigh(model: Model, votes: Votes, by_class: bool) -> bool:
+    """Of `votes`, only the gold tasks are read. `by_class` says that every class's probability must be right."""
+    wanted = panel_of(model) or (by_class and model.classes > 1)
+    if wanted and np.count_nonzero(votes.overlap[votes.gold != UNKNOWN]) >= LEAST_GOLD_TO_WEIGH:
+        return True
+    return model.classes > 1 and _can_read_confidence(votes)
+
+
+class Lesson:
+    """What the `known` tasks teach. `fit_without` gives `auto` without the answers of some of them."""
+
+    def __init__(self, model: Model, known: Votes, whole: Whole, fit_without: Callable[[Flags], Model]) -> None:
+        self._known, self._records = known, [fit_without(fold) for fold in folds(known.tasks)]
+        scales, is_gold = whole.scales if _can_read_confidence(known) else None, known.gold != UNKNOWN
+        has_own = np.bincount(known.worker, minlength=known.workers + 1) >= _LEAST_FOR_OWN_WEIGHT
+        source, panel = has_own.cumsum() * has_own, panel_of(model)
+        leaning = _leaning(_ranked(known.keep_tasks(is_gold), scales, np.zeros(len(source))), source)
+        examples, self._task, self._weight = examples_of(
+            _ranked(replace(known, expert=known.pinned), scales, leaning[source]),
+            panel.place[: known.workers] if panel else None,
+            Stream.GOLD_PARTS.rng(0),
+            in_parts=known.overlap[is_gold].mean() > _MUCH_DEEPER * whole.overlap,
+        )
+        self._answer, self._design = examples.expert, Design(self._records, source, examples, self._task)
+        if not (trusts_experts := self._experts_foretell_gold(is_gold[self._task])):
+            self._weight *= is_gold[self._task]
+        weights, counts = self._design.fitted(self._answer, self._weight), (int(is_gold.sum()), int((~is_gold).sum()))
+        self.weighed = Weighed(model, scales, source, weights, leaning, *counts, trusts_experts)
+
+    def unaided(self, seed: int, stakes: Stakes | None = None) -> Decisions:
+        """Each known task, decided by records and weights that lack its answer."""
+
+        def without(fold: Flags) -> Weighed:
+            weights = self._design.fitted(self._answer, self._weight * ~fold[self._task])
+            return replace(self.weighed, auto=self._records[fold.argmax()], weights=weights)
+
+        return decide_by_folds(self._known, seed, without, stakes)
+
+    def _experts_foretell_gold(self, is_gold: Flags) -> bool:
+        """Does a fit to the expert answers alone beat a fit to nothing, on the gold?
+
+        Tasks chosen by their labels are a fair test of those labels. Corrections are not: they would teach that labels
+        are wrong. Nothing says which kind the answers are.
+        """
+        if is_gold.all():
+            return True
+        taught, untaught = (
+            self._design.log_belief(self._design.fitted(self._answer, weight))[np.arange(len(is_gold)), self._answer]
+            for weight in (self._weight * ~is_gold, np.zeros(len(is_gold)))
+        )
+        return bool((taught - untaught) @ (self._weight * is_gold) > 0)
+
+
+def _can_read_confidence(votes: Votes) -> bool:
+    if votes.confidence is None:
+        return False
+    gold = votes.keep_tasks(votes.gold != UNKNOWN)
+    return gold.confidence is not None and len(np.unique(gold.task[~np.isnan(gold.confidence)])) >= LEAST_GOLD_TO_WEIGH
+
+
+def _ranked(votes: Votes, scales: Scales | None, leaning: Floats) -> Votes:
+    """`leaning` is each worker's. A scale that runs backwards is turned, so that it shares in what the others show."""
+    if scales is None or votes.confidence is None:
+        return replace(votes, confidence=None)
+    ranks = scales.ranks(votes.confidence, votes.worker)
+    return replace(votes, confidence=np.where(leaning[votes.worker] < 0, -ranks, ranks))
+
+
+def _leaning(gold: Votes, source: Offsets) -> Floats:
+    """By the correlation of rank with being right, whose standard error is one over the root of the labels."""
+    own, sources = source[gold.worker], source.max() + 1
+    if gold.confidence is None:
+        return np.zeros(sources)
+    labels = np.maximum(np.bincount(own, minlength=sources), 1)
+    right = 1.0 * (gold.label == gold.gold[gold.task])
+    rank, right = (part - (np.bincount(own, part, sources) / labels)[own] for part in (gold.confidence, right))
+    both, ranks, rights = (np.bincount(own, part, sources) for part in (rank * right, rank**2, right**2))
+    errors = both * np.sqrt(labels / (ranks * rights + 1e-9))
+    leaning: Floats = np.sign(errors) * (np.abs(errors) > _CLEAR)
+    return leaning

@@ -1,0 +1,82 @@
+"""What a method makes of a simulated job: final labels, or beliefs from which any stakes can choose them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias, cast
+
+import numpy as np
+
+from crowdcost.core.labels import UNKNOWN, Codes, Floats, Votes
+from crowdcost.models.aggregation.decisions import Decisions
+from crowdcost.models.aggregation.em import Model
+from crowdcost.models.aggregation.logit import Design
+from crowdcost.models.aggregation.methods import Method
+from crowdcost.models.aggregation.weighing import LEAST_GOLD_TO_WEIGH
+from crowdcost.policy.orders import State
+from crowdcost.specification.stakes import Stakes
+
+_TAUGHT_TASKS = 4_000
+
+
+@dataclass(frozen=True, eq=False)
+class Decided:
+    decisions: Decisions
+
+    def labels(self, stakes: Stakes | None) -> tuple[Codes, Floats]:
+        """Each task's label, and how safe it is."""
+        return self.decisions.label, self.decisions.confidence
+
+
+@dataclass(frozen=True, eq=False)
+class Believed:
+    votes: Votes
+    belief: Floats  # [task, class]
+
+    def labels(self, stakes: Stakes | None) -> tuple[Codes, Floats]:
+        assert stakes
+        label, risk = stakes.pick(self.belief)
+        return label, -risk
+
+    # With these two it can stand for the fitted model in a `Design`.
+    def probabilities(self, votes: Votes) -> Floats:
+        return self.belief
+
+    def voices(self, votes: Votes) -> Floats:
+        return np.empty(0)
+
+
+Reading: TypeAlias = Decided | Believed
+
+
+def read(state: State, method: Method, seed: int) -> Reading:
+    if state.stakes and isinstance(method, str):
+        return Believed(state.votes, state.fit(method).probabilities(state.votes))
+    return Decided(state.decisions(method, seed))
+
+
+def calibrated(jobs: Sequence[Reading], truths: Sequence[Codes], first: int, gold: int) -> list[Reading]:
+    """As `aggregate` corrects beliefs with so many `gold` tasks. Those before `first` were known to the method.
+
+    The real weights are learnt once, from the pilot, whichever version of the crowd is the true one. So one set of
+    weights is fitted to all the jobs, whose tasks together count as that gold.
+    """
+    believed = [job for job in jobs if isinstance(job, Believed)]
+    if gold < LEAST_GOLD_TO_WEIGH or not believed:
+        return list(jobs)
+    task = np.arange(first, min(len(truths[0]), first + _TAUGHT_TASKS // len(jobs)))
+    answer = np.concatenate([truth[task] for truth in truths])
+    examples = _joined([Believed(job.votes.take_tasks(task), job.belief[task]) for job in believed])
+    weights = _design(examples).fitted(answer, np.full(len(answer), gold / len(answer)))
+    return [replace(job, belief=np.exp(_design(job).log_belief(weights))) for job in believed]
+
+
+def _joined(jobs: Sequence[Believed]) -> Believed:
+    label, overlap = (np.concatenate([getattr(job.votes, name) for job in jobs]) for name in ("label", "overlap"))
+    unknown = np.full(len(overlap), UNKNOWN, np.int32)
+    votes = Votes(np.r_[0, overlap.cumsum()], np.zeros_like(label), label, unknown, unknown, 1, jobs[0].votes.classes)
+    return Believed(votes, np.concatenate([job.belief for job in jobs]))
+
+
+def _design(job: Believed) -> Design:
+    votes = job.votes
+    return Design([cast(Model, job)], np.zeros(votes.workers, np.int64), votes, np.zeros(votes.tasks, np.int64))

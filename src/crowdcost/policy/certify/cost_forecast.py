@@ -1,0 +1,91 @@
+"""How a job expects to reach its certificate: the sources to ask, the stop rules, and what it will cost."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from crowdcost.core.labels import Flags, Floats, Offsets
+from crowdcost.policy.certify.allowances import USUAL_USE, allowances, balanced, priced
+from crowdcost.policy.certify.costs import Costs
+from crowdcost.policy.certify.fitted_model import FittedModel
+from crowdcost.policy.certify.frontier import frontier
+from crowdcost.policy.certify.lookahead import Ladder, Paths
+from crowdcost.policy.certify.panel import with_panel
+from crowdcost.policy.certify.rationing import Rationing
+from crowdcost.proof.certificate import StopRule
+
+_USUAL_RATE = 0.1  # Of spot checks, until the rules are known.
+_FEW_PATHS = 1_000
+
+
+@dataclass(frozen=True, eq=False)
+class CostForecast:
+    fitted: (
+        FittedModel  # Under the rationing of the costs' frontier. With no round left for labels, its ladder is empty.
+    )
+    ladder: Ladder
+    task: Offsets  # Those that are open.
+    costs: Costs
+    rules: tuple[StopRule, ...]
+    to_find: Offsets  # [kind]
+
+    @classmethod
+    def of(cls, fitted: FittedModel, is_open: Flags, risk: float) -> "CostForecast":
+        state, task = fitted.state, np.flatnonzero(is_open)
+        standing, price, rationing = state.standing, state.expert_price, priced(fitted.rationing)
+        found, rules = np.array([tally.found for tally in standing.by_rule]), standing.rules
+        few = fitted.paths(is_open, _FEW_PATHS) if len(found) > 1 else None
+
+        def under(rules: tuple[StopRule, ...], rationing: Rationing) -> Rationing:
+            rate, stop_at = np.array([(rule.rate, rule.stop_at) for rule in rules]).T
+            return replace(rationing, allowance=(stop_at - found) / rate, check_rate=rate)
+
+        if rules:
+            rationing = under(rules, replace(rationing, barred=standing.barred & (not standing.is_closed)))
+        else:
+            allowed = allowances(fitted, frontier(few, rationing, price) if few else None)
+            rationing = replace(
+                rationing, allowance=USUAL_USE * allowed.astype(float), check_rate=np.full(len(found), _USUAL_RATE)
+            )
+        if few:
+            rationing = balanced(rationing, partial(frontier, few, expert_price=price)).rationing
+        fitted = with_panel(fitted, is_open, rationing)
+        # The quote must not count on labels for which no round is left.
+        is_late = fitted.rounds_of_labels <= 0 and (state.votes.overlap[task] > 0).all()
+        planned = replace(fitted, ladder=Ladder.of({})) if is_late else fitted
+        paths = planned.paths(is_open)
+        if not rules:
+            unchecked = replace(rationing, check_rate=np.zeros(len(found)))
+            rationing = under(_costs(planned, paths, unchecked, len(task)).best_rules(allowed, risk), rationing)
+        costs = _costs(planned, paths, rationing, len(task))
+        rules = rules or costs.best_rules(allowed, risk)
+        to_find = np.array([rule.stop_at for rule in rules]) - found
+        return cls(planned.under(costs.frontier.rationing), fitted.ladder, task, costs, rules, to_find)
+
+    @property
+    def check_rate(self) -> Floats:
+        return np.array([rule.rate for rule in self.rules])
+
+    @property
+    def allowance(self) -> Floats:
+        """[kind]: the doubt that may still be accepted."""
+        allowance: Floats = self.fitted.rationing.weight * self.to_find / self.check_rate
+        return allowance
+
+    @property
+    def scenarios(self) -> Floats:
+        """Equally likely costs of the rest of the job."""
+        return self.costs.scenarios(self.check_rate, self.to_find)
+
+    def without_checks(self, is_open: Flags) -> tuple[FittedModel, Costs]:
+        """For a job that gives its targets up. It keeps their proportions."""
+        fitted, rationing = replace(self.fitted, ladder=self.ladder), self.fitted.rationing
+        rationing = replace(rationing, check_rate=0 * rationing.check_rate, barred=np.zeros_like(rationing.barred))
+        ahead = frontier(fitted.paths(is_open), rationing, self.costs.expert_price)
+        return fitted.under(rationing), replace(self.costs, frontier=ahead)
+
+
+def _costs(fitted: FittedModel, paths: Paths, rationing: Rationing, tasks: int) -> Costs:
+    price = fitted.state.expert_price
+    return Costs(balanced(rationing, partial(frontier, paths, expert_price=price)), tasks, price, fitted.spread)

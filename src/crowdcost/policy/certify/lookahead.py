@@ -1,0 +1,190 @@
+"""How the doubt on a task would go, were it to get every label that can be had.
+
+A sample of the job's own tasks keeps its real labels. Each missing one is copied from a task that stood where this one
+stands and did get that source's label (hot-deck imputation). So split votes stay as stubborn as they really are.
+"""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+
+from crowdcost.core.labels import Flags, Floats, Offsets, Votes
+from crowdcost.core.sources import Source
+from crowdcost.models.aggregation.beliefs import Beliefs
+from crowdcost.models.aggregation.joint_beliefs import JointBeliefs
+from crowdcost.policy.certify.evidence import Evidence
+from crowdcost.policy.history import JobState
+
+_MOST_DONORS = 1_000
+_MOST_RUNGS = 16
+_TURN_DISCOUNT = 0.3  # Each label from a pool is taken to add less than the one before.
+
+
+@dataclass(frozen=True, eq=False)
+class Ladder:
+    """The order in which a task's labels are bought. Each rung is a source's label number `turn`.
+
+    The first `free` rungs cost too little to be worth a decision, so every task takes them.
+    """
+
+    source: Offsets
+    turn: Offsets
+    free: int = 0
+
+    @classmethod
+    def of(cls, sources: Mapping[int, Source], free: int = 0) -> "Ladder":
+        """The cheapest first. `sources` are by their codes."""
+        rungs = sorted(
+            (source.price * (1 + _TURN_DISCOUNT * turn), turn, code)
+            for code, source in sources.items()
+            for turn in range(min(source.max_overlap, _MOST_RUNGS))
+        )
+        turn, source = np.array([rung[1:] for rung in rungs[:_MOST_RUNGS]], np.int64).reshape(-1, 2).T
+        return cls(source, turn, free)
+
+    def places(self, sources: int) -> Floats:
+        """When each source is first asked: 0 if it is free, and infinity if never."""
+        places = np.full(sources, np.inf)
+        places[self.source[self.turn == 0]] = np.maximum(np.flatnonzero(self.turn == 0) + 1 - self.free, 0)
+        return places
+
+    def wanted(self, state: JobState, task: Offsets) -> Flags:
+        """[rung, task]: can still be bought."""
+        asked, delivered = state.asked[:, task][self.source], state.delivered[:, task][self.source]
+        wanted: Flags = (asked <= self.turn[:, None]) & (asked == delivered)
+        return wanted
+
+    def position(self, wanted: Flags) -> Offsets:
+        """Each task's first rung that can still be bought, or the number of rungs."""
+        position: Offsets = (wanted.cumsum(axis=0) == 0).sum(axis=0)
+        return position
+
+
+@dataclass(frozen=True, eq=False)
+class Paths:
+    """A column per sampled task. Each stands for `weight` of the tasks that are still open, from its `position` on."""
+
+    belief: tuple[Floats, ...]  # [question][rungs climbed, path, class]
+    has_labels: Flags  # [rungs climbed, path]
+    price: Floats  # [rung, path]
+    position: Offsets
+    weight: Floats
+    free: int  # As in the ladder.
+
+
+def look_ahead(
+    state: JobState,
+    evidence: Evidence,
+    beliefs: JointBeliefs,
+    ladder: Ladder,
+    is_open: Flags,
+    rng: Generator,
+    size: int,
+) -> Paths:
+    """The questions share their random numbers, so that a path is one task, and a fresh one copies a whole answer."""
+    paths = [
+        _for_question(state, replace(evidence, votes=votes), own, ladder, is_open, deepcopy(rng), size)
+        for own, votes in zip(beliefs.questions, beliefs.joint.split(evidence.votes), strict=True)
+    ]
+    return replace(paths[0], belief=tuple(own.belief[0] for own in paths))
+
+
+def _for_question(
+    state: JobState, evidence: Evidence, beliefs: Beliefs, ladder: Ladder, is_open: Flags, rng: Generator, size: int
+) -> Paths:
+    drawn, weight = _sample(evidence, is_open, size, rng)
+    task = _with_stand_ins(state, evidence, ladder.source[: ladder.free], drawn, rng)
+    is_stand_in = task != drawn
+    wanted = ladder.wanted(state, task)
+    position, rungs = ladder.position(wanted), len(ladder.source)
+    real = evidence.votes.take_tasks(task)
+    is_donor = evidence.is_current[real.worker] & _is_first(task)[real.task]
+    rung = _rungs(real, evidence.source, ladder, len(state.sources))
+    # A label that is not on the ladder counts only for the open task that has it: no rung must get the credit.
+    is_own = ((weight > 0) & ~is_stand_in)[real.task]
+    shown_from = np.where(rung < rungs, np.minimum(rung + 1, position[real.task]), np.where(is_own, 0, rungs + 1))
+
+    prices = state.prices[ladder.source]
+    price, believed = wanted * prices[:, None], np.empty((rungs + 1, len(task), real.classes))
+    is_labelled = np.empty(believed.shape[:2], bool)
+    is_past = rung < position[real.task]
+    price[rung[is_past], real.task[is_past]] = prices[rung[is_past]]
+    shown, donors = real.keep_rows(shown_from == 0), [np.empty((3, 0)) for _ in state.sources]
+    for step in range(rungs + 1):
+        believed[step] = belief = beliefs.of(shown, task)
+        is_labelled[step] = has_labels = shown.overlap > 0
+        if step == rungs:
+            break
+        ranking = np.argsort(-belief, axis=1, kind="stable")
+        standing = np.where(has_labels, 2 * ranking[:, 0] + 1 - belief.max(axis=1), -2)
+        new = np.flatnonzero(is_donor & (rung == step))
+        place = (ranking[real.task[new]] == real.label[new, None]).argmax(axis=1)
+        place = np.where(has_labels[real.task[new]], place, real.label[new])
+        ranking[~has_labels] = np.arange(real.classes)
+        source = ladder.source[step]
+        donors[source] = np.hstack((donors[source], [standing[real.task[new]], place, new]))
+        rows = np.flatnonzero(shown_from == step + 1)
+        takers = np.flatnonzero(wanted[step]) if donors[source].size else rows[:0]
+        place, given = _nearest(donors[source], standing[takers], rng)
+        label = np.concatenate((real.label[rows], ranking[takers, place].astype(np.int32)))
+        both = np.concatenate((rows, given))
+        confidence = None if real.confidence is None else real.confidence[both]
+        labelled: Offsets = np.concatenate((real.task[rows], takers), dtype=np.int64)
+        shown = shown.with_labels(labelled, real.worker[both], label, confidence)
+    return Paths((believed,), is_labelled, price, position * ~is_stand_in, weight, ladder.free)
+
+
+def _sample(evidence: Evidence, is_open: Flags, size: int, rng: Generator) -> tuple[Offsets, Floats]:
+    """Random tasks, several times each in a small job, and the pilot, whose many labels are needed as donors."""
+    votes = evidence.votes
+    drawn = rng.permutation(votes.tasks)[:size]
+    if not is_open[drawn].any():
+        drawn = np.concatenate((drawn, np.flatnonzero(is_open)[:size]))
+    drawn = np.tile(drawn, max(1, size // votes.tasks))
+    in_pilot = evidence.in_pilot
+    in_pilot[drawn] = False
+    pilot = rng.permutation(np.flatnonzero(in_pilot))[:_MOST_DONORS]
+    weight = np.concatenate((is_open[drawn], np.zeros(len(pilot))))
+    return np.concatenate((drawn, pilot)), weight * is_open.sum() / max(weight.sum(), 1)
+
+
+def _with_stand_ins(state: JobState, evidence: Evidence, free: Offsets, task: Offsets, rng: Generator) -> Offsets:
+    """A pilot task in the place of each that has no labels, if the `free` sources are asked about all.
+
+    It shows how those err together, and with no decision among them, nothing can be overfitted to so few tasks.
+    """
+    whole = np.flatnonzero(state.asked[free].all(axis=0) & evidence.in_pilot) if len(free) else task[:0]
+    is_bare = evidence.votes.overlap[task] == 0
+    return np.where(is_bare, np.resize(rng.permutation(whole), len(task)), task) if len(whole) else task
+
+
+def _is_first(task: Offsets) -> Flags:
+    is_first = np.zeros(len(task), bool)
+    is_first[np.unique(task, return_index=True)[1]] = True
+    return is_first
+
+
+def _rungs(votes: Votes, source: Offsets, ladder: Ladder, sources: int) -> Offsets:
+    """The rung of each label, or the number of rungs for one that is not on the ladder."""
+    table = np.full((sources, _MOST_RUNGS + 1), len(ladder.source))
+    table[ladder.source, ladder.turn] = np.arange(len(ladder.source))
+    return table[source[votes.worker], np.minimum(votes.turn_in(source), _MOST_RUNGS)]
+
+
+def _nearest(donors: Floats, standing: Floats, rng: Generator) -> tuple[Offsets, Offsets]:
+    """For each standing, a random one of the nearest donors: the place of its label among the classes, and its row.
+
+    A standing is the leading class and the doubt in one number. Those of tasks with no label stand apart, below zero.
+    """
+    keys, place, row = donors[:, np.argsort(donors[0], kind="stable")]
+    first, last = np.searchsorted(keys, standing), np.searchsorted(keys, standing, "right")
+    reach = np.sqrt(len(keys)) / 2
+    fresh, is_fresh = np.searchsorted(keys, 0), standing < 0
+    floor, ceiling = np.where(is_fresh, 0, fresh), np.where(is_fresh, fresh, len(keys))
+    floor, ceiling = np.where(floor < ceiling, floor, 0), np.where(floor < ceiling, ceiling, len(keys))
+    low, high = np.maximum(first - reach, floor), np.minimum(last + reach, ceiling)
+    pick = np.minimum(low + (high - low) * rng.random(len(standing)), len(keys) - 1).astype(np.int64)
+    return place[pick].astype(np.int64), row[pick].astype(np.int64)

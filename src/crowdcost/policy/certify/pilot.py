@@ -1,0 +1,128 @@
+"""A job's first orders: a few random tasks, from the sources and from the experts.
+
+Where the job has rounds to spare, a small first step shows how large a pilot is worth buying, and a second buys that.
+"""
+
+import math
+
+import numpy as np
+
+from crowdcost.core.labels import UNKNOWN, Flags, Offsets
+from crowdcost.core.streams import Stream
+from crowdcost.policy.certify.cost_forecast import CostForecast
+from crowdcost.policy.certify.fitted_model import FittedModel, lots
+from crowdcost.policy.certify.frontier import at
+from crowdcost.policy.history import JobOrder, JobState
+
+# A pilot costs in proportion to its size, and the mistakes made for want of one in proportion to the job's cost over
+# that size. Their sum is least at a multiple of the square root of that cost. Until it is known, the tasks stand in.
+_TASKS_PER_ROOT, _FIRST_TASKS_PER_ROOT, _TASKS_PER_ROOT_OF_COST = 2, 0.6, 2.8
+_LEAST_SECOND_STEP = 0.2  # Of the whole pilot.
+_DEEPEST = 5
+_MOST_OF_BUDGET = 0.25
+_MOST_TASKS, _MOST_OF_JOB = 400, 0.05  # Whichever is more.
+# In the first step, a task's labels may cost this part of an expert's answer. Dearer sources wait for a reason.
+_FIRST_LABELS = 0.5
+_LEAST_RETURN = 5  # What such a source could save at best, over what trying it costs.
+_WIDENING = 0.1  # Labels for further tasks may cost this part of what the experts would in a pilot of one step.
+_LEAST_NET_PRICE = 0.3  # Of an answer for a task that seems bound for the experts anyway: it may not be.
+
+
+def first_step(state: JobState, money: float, *, in_steps: bool) -> JobOrder | None:
+    """Tasks with labels at hand come first. None if nothing is missing.
+
+    A source that joins a job later gets a pilot of its own.
+    """
+    prices, depth = state.prices, _depths(state)
+    if in_steps := in_steps and state.expert is not None:
+        by_price = np.array(sorted(state.cheap_sources, key=lambda code: prices[code]), np.int64)
+        depth[by_price[1:][(prices * depth)[by_price].cumsum()[1:] > _FIRST_LABELS * state.expert_price]] = 0
+    if state.orders:
+        depth[state.asked.any(axis=1) | np.array([source.expert for source in state.sources])] = 0
+    if not depth.any():
+        return None
+    size = width = _full_size(state)
+    if in_steps and not state.orders:
+        is_cheap = np.arange(len(prices)) != state.expert
+        labels = float(prices[is_cheap] @ depth[is_cheap])
+        most = max(_MOST_TASKS, _MOST_OF_JOB * state.offered.sum())
+        wide = int(min(most, _WIDENING * size * state.expert_price / labels) if labels else most)
+        first = math.ceil(size * _FIRST_TASKS_PER_ROOT / _TASKS_PER_ROOT)
+        size, width = first, wide if wide > 2 * size else first
+    has_labels, is_known = state.votes.overlap > 0, state.votes.expert != UNKNOWN
+    candidates = np.flatnonzero(state.offered | (has_labels & is_known & (not state.orders)))
+    task = candidates[np.lexsort((lots(state)[candidates], ~is_known[candidates], ~has_labels[candidates]))][:width]
+    missing = _missing(state, task, depth)
+    missing[-1, size:] = 0  # Only a job with experts has tasks beyond `size`.
+    if (order := _within_budget(state, task, missing, money)) is not None:
+        return order
+    # One label is enough of a pilot to give every task a label.
+    cheapest, task = int(prices.argmin()), task[state.offered[task]][:1]
+    is_due = depth[cheapest] and len(task) and not state.asked[cheapest].any() and prices[cheapest] <= money
+    return JobOrder(task, np.array([cheapest]), stage="pilot") if is_due else None
+
+
+def second_step(forecast: CostForecast, rest: float, money: float) -> JobOrder | None:
+    """More tasks, if the `rest` of the job may cost enough. In any round, a trial of sources that could now pay."""
+    fitted, ahead = forecast.fitted, forecast.costs.frontier
+    state, evidence, terms = fitted.state, fitted.evidence, ahead.terms
+    prices, depth, is_known = state.prices, _depths(state), state.votes.expert != UNKNOWN
+    place = ahead.place(forecast.allowance.sum())
+    escalated, is_tried = len(forecast.task) - at(place, ahead.accepted.sum(axis=0)), state.asked.any(axis=1)
+    could_pay = escalated * (terms.expert_price - prices) > _LEAST_RETURN * _full_size(state) * prices * depth
+    depth[:-1] *= (is_tried | could_pay)[:-1]
+    task = np.flatnonzero((evidence.votes.gold != UNKNOWN) | evidence.is_probe)
+    size = min(_full_size(state), _TASKS_PER_ROOT_OF_COST * math.sqrt(rest / (prices @ depth)))
+    more, others = int(size - is_known.sum()), state.offered & state.is_unasked
+    if [order.stage for order in state.orders] not in ([], ["pilot"]) or more <= _LEAST_SECOND_STEP * size:
+        depth *= ~is_tried
+    elif (seen := others & (state.votes.overlap > 0)).sum() > more:
+        limit = terms.expert_price / math.exp(at(place, np.log(terms.error_price)))
+        task = np.concatenate((task, _probes(fitted, seen, limit, more)))
+    else:
+        task = np.concatenate((task, np.flatnonzero(others)[np.argsort(lots(state)[others])[:more]]))
+    return _within_budget(state, task, _missing(state, task, depth), money)
+
+
+def _probes(fitted: FittedModel, among: Flags, limit: float, size: int) -> Offsets:
+    """Tasks whose answers cost as much, net, as `size` random ones, and show more errors (Neyman allocation).
+
+    A task with a doubt near the `limit` would have cost nearly an expert's answer in any case.
+    """
+    task = np.flatnonzero(among)
+    doubt = np.clip(fitted.verdicts.doubt[task], 1e-9, max(limit, 1e-9))
+    net = np.maximum(1 - doubt / limit, _LEAST_NET_PRICE)
+    order = np.argsort(Stream.JOB_PROBES.rng(fitted.state.seed).random(len(task)) / np.sqrt(doubt / net))
+    chosen: Offsets = task[order[net[order].cumsum() <= size * net.mean()]]
+    return chosen
+
+
+def _full_size(state: JobState) -> int:
+    return math.ceil(_TASKS_PER_ROOT * math.sqrt(state.offered.sum()))
+
+
+def _depths(state: JobState) -> Offsets:
+    """How many labels a pilot task gets from each source."""
+    cheap = state.cheap_sources
+    return np.array(
+        [one.expert or min(one.max_overlap, _DEEPEST) * (code in cheap) for code, one in enumerate(state.sources)],
+        np.int64,
+    )
+
+
+def _missing(state: JobState, task: Offsets, depth: Offsets) -> Offsets:
+    """[source, task]"""
+    missing: Offsets = np.maximum(depth[:, None] - state.asked[:, task], 0) * state.offered[task]
+    if state.expert is not None:
+        missing[state.expert] *= state.is_unasked[task]
+    return missing
+
+
+def _within_budget(state: JobState, task: Offsets, missing: Offsets, money: float) -> JobOrder | None:
+    """A tight budget must first give every task a label."""
+    is_bare = state.offered & (state.votes.overlap == 0) & (state.votes.expert == UNKNOWN)
+    spare = max(money - state.prices.min() * int(is_bare.sum()), 0)
+    fits = (state.prices @ missing).cumsum() <= min(_MOST_OF_BUDGET * money, spare)
+    codes, place = np.nonzero(missing * fits)
+    count = missing[codes, place]
+    return JobOrder(np.repeat(task[place], count), np.repeat(codes, count), stage="pilot") if len(count) else None

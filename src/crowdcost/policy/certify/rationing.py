@@ -1,0 +1,86 @@
+"""How a job spends the errors that its targets allow: each kind weighs by how scarce its allowance is."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from crowdcost.core.labels import Codes, Flags, Floats, Offsets
+from crowdcost.proof.claims import Claims
+
+_LEAST_WEIGHT = 1e-3
+_MOST_GROUPS = 8
+_NEARNESS = 0.3  # Of what `aggregate` gives it: a mistake risked for a nearer label has to be paid for in proof.
+
+
+@dataclass(frozen=True, eq=False)
+class Rationing:
+    claims: Claims
+    weight: Floats  # [kind]
+    allowance: Floats  # [kind]: the errors that may still be accepted, with those that checks will find.
+    check_rate: Floats  # [kind]
+    barred: Flags  # [class]: no task can be accepted with it.
+    decline_rate: float  # The share of tasks that the experts would decline. Any label is wrong on those.
+
+    @classmethod
+    def of(cls, claims: Claims, decline_rate: float) -> Self:
+        """Every error counts alike."""
+        kinds, classes = claims.exposed.shape
+        barred = np.zeros(classes, bool)
+        rationing = cls(claims, np.ones(kinds), np.full(kinds, np.inf), np.zeros(kinds), barred, decline_rate)
+        return rationing.weighed(rationing.weight)
+
+    def weighed(self, weight: Floats) -> Self:
+        """Scaled so that the worst label loses 1, which keeps a task's doubt below that."""
+        weight = np.maximum(weight, _LEAST_WEIGHT * weight.max())
+        return replace(self, weight=weight / sum(table.max() for table in self.claims.loss(weight)))
+
+    @cached_property
+    def loss(self) -> tuple[Floats, ...]:
+        """[question][true, given]. The expectation of their sum is a label's doubt."""
+        return self.claims.loss(self.weight, self.decline_rate)
+
+    @cached_property
+    def choice(self) -> tuple[Floats, ...]:
+        """What picks a label: `loss`, and a tolerance's nearness at the weight of the errors that it counts."""
+        tables = list(self.loss)
+        for claim in self.claims.claims:
+            if (nearness := claim.target.nearness) is not None:
+                own, part = claim.charge > 0, _NEARNESS if claim.target.measure == "error" else 1
+                weight = (self.weight[own] / claim.charge[own]).min()
+                tables[claim.question] = tables[claim.question] + part * weight * nearness
+        return tuple(tables)
+
+    @property
+    def total(self) -> float:
+        """The doubt that may still be accepted."""
+        return float(self.weight @ self.allowance)
+
+    @cached_property
+    def _groups(self) -> tuple[Flags, list[Offsets]]:
+        """Questions that would make too many groups are planned for as if any label could be any of their errors."""
+        exposed, steps = np.zeros((len(self.weight), 1), bool), []
+        for span in self.claims.joint.spans:
+            patterns, group = np.unique(self.claims.exposed[:, span], axis=1, return_inverse=True)
+            if (groups := exposed.shape[1]) > 1 and groups * patterns.shape[1] > _MOST_GROUPS:
+                patterns, group = patterns.max(axis=1, keepdims=True), 0 * group
+            steps.append(groups * group.ravel())
+            exposed = (patterns[:, :, None] | exposed[:, None, :]).reshape(len(exposed), -1)
+        return exposed, steps
+
+    def group(self, label: Codes) -> Offsets:
+        """Labels that can be errors of the same kinds are a group, and are checked alike."""
+        pairs = zip(self._groups[1], self.claims.joint.parts(label), strict=True)
+        group: Offsets = np.sum([step[part] for step, part in pairs], axis=0)
+        return group
+
+    @property
+    def exposed(self) -> Flags:
+        """[kind, group]"""
+        return self._groups[0]
+
+    def by_group(self, check_rate: Floats) -> Floats:
+        """The chance of a spot check in each group, if the kinds have these rates."""
+        rates: Floats = (self.exposed * check_rate[:, None]).max(axis=0)
+        return rates

@@ -1,0 +1,122 @@
+"""Jobs that will not prove their target: those whose budget is too small, and those with no experts."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy.special import betainccinv, ndtri
+
+from crowdcost.core.labels import UNKNOWN, Flags, Floats, Offsets
+from crowdcost.policy.certify.allowances import allowances, balanced, priced
+from crowdcost.policy.certify.costs import Costs
+from crowdcost.policy.certify.fitted_model import FittedModel, one_thread
+from crowdcost.policy.certify.frontier import Frontier, frontier
+from crowdcost.policy.certify.lookahead import Ladder
+from crowdcost.policy.certify.rationing import Rationing
+from crowdcost.policy.certify.steering import Steering
+from crowdcost.policy.history import JobOrder, JobState, Quote
+from crowdcost.proof.certificate import sample
+
+_MOST_FOR_SAMPLE = 0.3  # Of the budget. The rest makes the labels better, and is not lost if the job goes on.
+_ERROR_WORTH = 1_000  # With no experts, avoiding an error is worth at most so many of the dearest labels.
+_LEVELLED_OFF = 1.03  # Of the fewest errors that labels can leave.
+
+
+def wind_down(fitted: FittedModel, task: Offsets, costs: Costs, risk: float, money: float) -> JobOrder:
+    """Buy the fewest errors that the money can, and last a random sample that bounds them at this `risk`."""
+    fitted = replace(fitted, rounds_of_labels=fitted.rounds_of_labels + 1)  # The experts need only one.
+    state, steering = fitted.state, Steering(fitted, costs.frontier, task)
+    budget = state.spent + money
+    size = _sample_size(costs, state.affordable(min(_MOST_FOR_SAMPLE * budget, money)), money, risk)
+    kept = size * costs.expert_price
+    choice = steering.at(_place_for(costs.along(0 * fitted.rationing.check_rate), money - kept))
+    is_bare = np.isinf(steering.doubt)
+    # A first label comes before all else, unless the experts will take the task.
+    first = steering.labels(choice, choice.goes_on & is_bare, singly=True).within(money, state)
+    more = steering.labels(choice, choice.goes_on)
+    if len(first.task):
+        return more if state.price_of(more) <= money - kept else first
+    more = more.within(money - kept, state)
+    if len(more.task) and steering.is_worthwhile(choice, budget):
+        return more
+    answers = min(state.affordable(money), len(task))
+    size = min(size, answers)
+    least_sure = task[np.lexsort((steering.lot, -steering.doubt))]
+    experts, rest = least_sure[: answers - size], least_sure[answers - size :]
+    rest = np.sort(rest[fitted.verdicts.label[rest] != UNKNOWN])
+    frozen = sample(rest, fitted.verdicts.label[rest], size, risk, state.coin_seed)
+    order = state.last_for_experts(np.concatenate((experts, rest[frozen.checked])))
+    return replace(order, stage="sample", frozen=frozen)
+
+
+def corrections(state: JobState, is_open: Flags, money: float) -> JobOrder | None:
+    """Experts for the least sure tasks of a job that stays stopped. Each error that they find lowers its bound."""
+    if not (size := min(state.affordable(money), int(is_open.sum()))):
+        return None
+    with one_thread():
+        fitted = FittedModel.of(state)
+        loss = priced(fitted.rationing).loss
+        doubt = fitted.beliefs.verdicts(fitted.evidence.votes, state.standing.label, loss).doubt[is_open]
+    return state.last_for_experts(np.flatnonzero(is_open)[np.argsort(-doubt, kind="stable")[:size]])
+
+
+def _sample_size(costs: Costs, most: int, money: float, risk: float) -> int:
+    """The one that should prove the lowest bound: a larger sample is more exact, but leaves less for labels."""
+    if not most or not risk:
+        return 0
+    sizes, ahead, along = (
+        np.unique(np.geomspace(1, most).round()),
+        costs.frontier,
+        costs.along(0 * costs.frontier.rationing.check_rate),
+    )
+    left = money - sizes * costs.expert_price
+    errors, tasks = (np.interp(-left, -along, column) for column in (ahead.doubt, ahead.accepted.sum(axis=0)))
+    found = sizes * np.minimum(errors / np.maximum(tasks, 1), 0.99)
+    bounds = betainccinv(found + 1, sizes - found, risk) * np.maximum(tasks - sizes, 0)
+    return int(sizes[np.argmin(np.where(left < along[-1], np.inf, bounds))])
+
+
+def by_forecast(fitted: FittedModel, money: float) -> JobOrder | None:
+    """With no experts, buy until the forecast meets the target, or labels stop helping, or the money is gone."""
+    ahead, first = _without_experts(fitted, fitted.state.offered)
+    state, fitted = fitted.state, fitted.under(ahead.rationing)
+    errors = ahead.rationing.total * np.exp(fitted.spread * ndtri([0.05, 0.5, 0.95]))
+    places = [max(ahead.place(max(most, _LEVELLED_OFF * ahead.doubt[first])), first) for most in errors]
+    spend = np.minimum.accumulate(ahead.spend.sum(axis=0)[first:])
+    high, cost, low = (state.spent + np.interp(places, first + np.arange(len(spend)), spend)).tolist()
+    steering = Steering(fitted, ahead, np.flatnonzero(state.offered))
+    choice = steering.at(max(places[1], first + _place_for(spend, money)))
+    order = steering.labels(choice, choice.goes_on).within(money, state)
+    is_due = np.isinf(steering.doubt[choice.goes_on]).any() or steering.is_worthwhile(choice, cost)
+    if not len(order.task) or not is_due:
+        return None
+    return replace(order, quote=Quote(cost, low, high))
+
+
+def unproven_rationing(fitted: FittedModel) -> Rationing:
+    """What picks the labels that are not frozen, so that they come equally near to every target."""
+    state = fitted.state
+    is_free = state.offered & (state.standing.label == UNKNOWN) & (state.votes.expert == UNKNOWN)
+    if not state.claims.by_class or not (is_free & (state.votes.overlap > 0)).any():
+        return priced(fitted.rationing)
+    return _without_experts(replace(fitted, ladder=Ladder.of({})), is_free)[0].rationing
+
+
+def _without_experts(fitted: FittedModel, is_open: Flags) -> tuple[Frontier, int]:
+    """The frontier, and its first place. Before that, tasks would go to experts who do not exist."""
+    worth = _ERROR_WORTH * float(fitted.state.prices.max() or 1)
+    solve, rationing = partial(frontier, fitted.paths(is_open), expert_price=worth), priced(fitted.rationing)
+    allowed = allowances(fitted, solve(rationing) if len(rationing.weight) > 1 else None, is_proven=False)
+    rationing = replace(rationing, allowance=allowed.astype(float))
+
+    def first(ahead: Frontier) -> int:
+        return int(np.argmax(ahead.terms.error_price <= worth))
+
+    # One target needs no balance: its costs say themselves what each mistake weighs.
+    claims = fitted.state.claims
+    ahead = balanced(rationing, solve, first) if claims.by_class or len(claims.claims) > 1 else solve(rationing)
+    return ahead, first(ahead)
+
+
+def _place_for(falling_costs: Floats, money: float) -> float:
+    return float(np.interp(-min(money, falling_costs[0]), -falling_costs, np.arange(len(falling_costs))))

@@ -1,0 +1,176 @@
+"""A job's rounds: what each ordered and why, and what came back."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from itertools import takewhile
+from typing import Literal, Self, TypeAlias
+
+import numpy as np
+
+from crowdcost.core.labels import UNKNOWN, Flags, Floats, Offsets, Votes
+from crowdcost.core.sources import Source, bill
+from crowdcost.policy.orders import Answers, Order, State
+from crowdcost.proof.certificate import Acceptance, Sample
+from crowdcost.proof.claims import Claims
+from crowdcost.proof.reference import DECLINED, Reference
+from crowdcost.proof.standing import Standing, standing
+
+Stage: TypeAlias = Literal["pilot", "labels", "experts", "sample"]
+Yardstick: TypeAlias = Literal["labels", "expert"]
+SLACK = 1e-13  # Of a budget: what rounding may add to a sum of prices that fits it exactly.
+
+
+def running_total(prices: Floats, source: Offsets) -> Floats:
+    """The price of an order up to each of its rows. Counting first keeps a million small prices from drifting."""
+    total: Floats = sum((price * np.cumsum(source == code) for code, price in enumerate(prices)), np.zeros(len(source)))
+    return total
+
+
+@dataclass(frozen=True)
+class Quote:
+    """What the whole job will cost, money spent included. `low` and `high` are a central 90% interval."""
+
+    cost: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Drift:
+    """From `round` on, the share `after` of a source's labels agreed with the yardstick, where `before` was expected.
+
+    The worst of the `workers` lead.
+    """
+
+    source: int
+    round: int
+    against: Yardstick
+    before: float
+    after: float
+    workers: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class JobOrder(Order):
+    stage: Stage
+    frozen: Acceptance | Sample | None = None
+    quote: Quote | None = None
+    drifts: tuple[Drift, ...] = ()
+    budget: float | None = None  # The one in force when it was made.
+
+    def with_experts(self, task: Offsets, state: "JobState") -> Self:
+        source = state.expert_codes(task)
+        return replace(self, task=np.concatenate((self.task, task)), source=np.concatenate((self.source, source)))
+
+    def within(self, money: float, state: "JobState") -> Self:
+        """As many of its first rows as the money buys."""
+        fits = running_total(state.prices, self.source) <= money
+        return replace(self, task=self.task[fits], source=self.source[fits])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class JobState(State):
+    """Between rounds, when no order is open. Answers that were there from the start are a round with a plain order."""
+
+    claims: Claims
+    rounds: tuple[tuple[Order, Answers], ...] = ()
+    delivered: Offsets  # [source, task]
+    surcharge: float = 0.0  # What the answers really cost, beyond their sources' prices.
+    retired: frozenset[int] = frozenset()  # Sources that sell nothing more.
+    revised: Reference | None = None  # Where the experts' first labels do not tell all: they declined, or corrected.
+    coin_seed: int | None = None  # With none, the coins are secret.
+    earlier_orders: int = 0  # Those from before the reference last changed, which began a new proof.
+
+    @classmethod
+    def empty(cls, offered: Flags, claims: Claims, sources: tuple[Source, ...], seed: int) -> Self:
+        nothing, unknown = np.empty(0, np.int32), np.full(len(offered), UNKNOWN, np.int32)
+        classes = claims.joint.combinations
+        votes = Votes(np.zeros(len(offered) + 1, np.int64), nothing, nothing, unknown, unknown, 0, classes)
+        state = State.of(votes, sources, offered, seed)
+        parts = {part.name: getattr(state, part.name) for part in fields(state) if part.init}
+        return cls(**parts, claims=claims, delivered=state.asked, coin_seed=seed)
+
+    def after(self, order: Order, answers: Answers) -> Self:
+        state = super().after(order, answers)
+        cells = np.bincount(answers.source * self.votes.tasks + answers.task, minlength=self.asked.size)
+        delivered = self.delivered + cells.reshape(self.asked.shape)
+        rounds = (*self.rounds, (order, answers))
+        return replace(state, rounds=rounds, delivered=delivered, asked=np.maximum(state.asked, delivered))
+
+    @property
+    def orders(self) -> list[JobOrder]:
+        return [order for order, _ in self.rounds if isinstance(order, JobOrder)]
+
+    @property
+    def rounds_used(self) -> int:
+        """A job that its budget stopped, or that began a new proof, gets all its rounds again but for the pilot's.
+
+        A round whose whole order was cancelled is none.
+        """
+        stops = [number for number, order in enumerate(self.orders) if order.stage == "sample"]
+        recent = self.orders[max(*stops, self.earlier_orders - 1, 0) :]
+        return sum(bool(len(order.task) or order.frozen) for order in recent)
+
+    @property
+    def spent(self) -> float:
+        return bill(self.sources, self.paid) + self.surcharge
+
+    @property
+    def prices(self) -> Floats:
+        return np.array([source.price for source in self.sources], float)
+
+    def price_of(self, order: Order) -> float:
+        return float(self.prices[order.source].sum())
+
+    def affordable(self, money: float) -> int:
+        """How many answers of the experts the money buys, up to one for each task."""
+        price = self.expert_price
+        return int(min(money / price if price else np.inf, self.votes.tasks))
+
+    def last_for_experts(self, task: Offsets) -> JobOrder:
+        """An order after which nothing more should be needed."""
+        cost = self.spent + self.expert_price * len(task)
+        return JobOrder(task, self.expert_codes(task), stage="experts", quote=Quote(cost, cost, cost))
+
+    @property
+    def cheap_sources(self) -> dict[int, Source]:
+        """Those that cost less than the experts, by their codes."""
+        dearest = self.expert_price
+        return {code: one for code, one in enumerate(self.sources) if one.price < dearest and code not in self.retired}
+
+    @cached_property
+    def reference(self) -> Reference:
+        is_left = self.asked_of_experts > (0 if self.expert is None else self.delivered[self.expert])
+        return self.revised or Reference.unrevised(self.votes.expert, is_left)
+
+    @property
+    def is_unasked(self) -> Flags:
+        """[task]: the experts have neither answered it, nor been asked."""
+        is_unasked: Flags = (self.asked_of_experts == 0) & (self.reference.answer == UNKNOWN)
+        return is_unasked
+
+    @property
+    def decline_rate(self) -> float:
+        """The share that the experts declined of the tasks that chance sent them: the pilot's, and the spot checks."""
+        if self.expert is None:
+            return 0.0
+        answer = self.reference.answer[tasks_by_chance(self.orders, self.expert)]
+        return int((answer == DECLINED).sum()) / max(int((answer != UNKNOWN).sum()), 1)
+
+    @cached_property
+    def standing(self) -> Standing:
+        return standing_of(self.orders, self.claims, self.reference, self.offered)
+
+
+def tasks_by_chance(orders: list[JobOrder], expert: int) -> Offsets:
+    pilots = [order.task[order.source == expert] for order in orders if order.stage == "pilot"]
+    checks = [order.frozen.task[order.frozen.checked] for order in orders if order.frozen]
+    return np.concatenate([np.empty(0, np.int64), *pilots, *checks])
+
+
+def standing_of(orders: list[JobOrder], claims: Claims, reference: Reference, counted: Flags) -> Standing:
+    """A sample counts until the job starts again, which frees its labels."""
+    acceptances = [order.frozen for order in orders if isinstance(order.frozen, Acceptance)]
+    ending = takewhile(lambda order: order.stage == "sample", reversed(orders))
+    last = next((order.frozen for order in ending if isinstance(order.frozen, Sample)), None)
+    return standing(acceptances, last, claims, reference, counted)

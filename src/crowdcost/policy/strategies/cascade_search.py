@@ -1,0 +1,106 @@
+"""The cascades that are worth their price, from the cheapest up.
+
+Knowledge of a task's class is given a worth, in money per unit of log loss. At each worth, sources are added and left
+out while that pays on the gold, and each is asked about as many tasks as repay its price. Log loss suits every target
+and every price of an expert at once, so neither changes the cascades.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from crowdcost.core.labels import Floats, Offsets, Votes
+from crowdcost.core.sources import PriceList
+from crowdcost.policy.strategies.cascade import Ask, Cascade
+from crowdcost.policy.trust import Trust
+
+_WORTHS = 24
+_LEAST_GAIN = 0.001  # In log loss per task: at the highest worth, this much pays for the dearest source.
+# A source must gain so much log loss on all the gold together, and this part of what is left.
+_LUCK, _LEAST_PART = 1.0, 0.005
+_CLEAR_GAIN = 3.0  # A plan can afford less, since it goes on to test each cascade on held-out gold.
+_USUAL_OVERLAP = 15
+_LEAST_ANSWERED = 0.5  # Of the gold tasks.
+_CLEAR = 1.645  # Standard errors.
+_STEP = 0.01  # Of a share.
+
+
+def usable_seats(trust: Trust, gold: Votes, most_turns: int) -> list[int]:
+    """Cheapest first: those that answered most of the gold, from sources that beat both a guess and chance."""
+    seats, seated = trust.seats, trust.seats.taken_by(gold)
+    source, sources = seats.source[seated.worker], len(seats.depth)
+    chance = np.bincount(gold.gold, minlength=gold.classes)[seated.label] / gold.tasks
+    is_right = seated.label == gold.gold[seated.task]
+    lead, variance = (np.bincount(source, part, sources) for part in (is_right - chance, chance * (1 - chance)))
+    beats_guess = np.bincount(source, is_right - 1 / gold.classes, sources) > 0
+    is_clear = (beats_guess & (lead > _CLEAR * np.sqrt(variance)))[seats.source]
+    answered = np.bincount(seated.worker, minlength=seated.workers)
+    usable = (answered >= _LEAST_ANSWERED * answered.max()) & (seats.turn < most_turns)
+    usable &= is_clear | ~is_clear[usable].any()
+    order: list[int] = np.argsort(seats.prices.price[seats.source], kind="stable").tolist()
+    return [seat for seat in order if usable[seat]]
+
+
+def worths(prices: PriceList) -> Floats:
+    paid = prices.price[prices.price > 0]
+    return np.geomspace(paid.min(), paid.max() / _LEAST_GAIN, _WORTHS) if len(paid) else np.ones(1)
+
+
+def clear_panel(trust: Trust, gold: Votes) -> tuple[Ask, ...]:
+    """Cheapest first: the best sources, and those that clearly add to others, or spare them, at some worth."""
+    *cheaper, best = search(trust, gold, _USUAL_OVERLAP, _CLEAR_GAIN)
+    price, teams = trust.seats.prices.by_name(), [best, *(one for one in cheaper if len(one.asks) > 1)]
+    seats = {(price[ask.source], ask.source, ask.turn) for team in teams for ask in team.asks}
+    return tuple(Ask(source, 1.0, turn) for _, source, turn in sorted(seats))
+
+
+def search(trust: Trust, gold: Votes, max_overlap: int, luck: float = _LUCK) -> list[Cascade]:
+    """One for each of the `worths`. Neighbours may be the same."""
+    seats, seated, everyone = trust.seats, trust.seats.taken_by(gold), np.arange(gold.tasks)
+    usable, source, turn = usable_seats(trust, gold, max_overlap), seats.source, seats.turn
+    price = seats.prices.price[source]
+
+    @cache
+    def known_from(chosen: tuple[int, ...]) -> tuple[Floats, Floats]:
+        """Each task's log beliefs and doubt, were it to have the labels of these seats."""
+        shown = seated.keep_rows(np.bincount(chosen, minlength=seated.workers)[seated.worker] > 0)
+        belief = trust.beliefs.of(shown, everyone)
+        return np.log(np.maximum(belief, 1e-12)), np.where(shown.overlap > 0, 1 - belief.max(axis=1), 1)
+
+    @cache
+    def step_to(chosen: tuple[int, ...]) -> tuple[Offsets, Floats, Floats]:
+        """The tasks from the most doubtful, and what the last seat gains on each: as expected, and by its gold."""
+        (before, doubt), (after, _) = known_from(chosen[:-1]), known_from(chosen)
+        change = after - before
+        return np.argsort(-doubt, kind="stable"), (np.exp(after) * change).sum(axis=1), change[everyone, gold.gold]
+
+    @cache
+    def tried(chosen: tuple[int, ...], worth: float) -> tuple[float, tuple[float, ...]]:
+        """What these seats cost, their loss included, and the share of the tasks that each is asked about."""
+        loss, shares = -known_from(chosen[:1])[0][everyone, gold.gold].sum(), [1.0]
+        is_reached = np.ones(gold.tasks, bool)
+        for depth in range(2, len(chosen) + 1):
+            order, expected, gained = step_to(chosen[:depth])
+            order = order[is_reached[order]]
+            asked = int(np.r_[0, (worth * expected[order] - price[chosen[depth - 1]]).cumsum()].argmax())
+            is_reached[order[asked:]] = False
+            loss -= gained[order[:asked]].sum()
+            shares.append(asked / gold.tasks)
+        loss += len(chosen) * max(luck, _LEAST_PART * loss)
+        return worth * loss / gold.tasks + price[list(chosen)] @ shares, tuple(shares)
+
+    def neighbours(chosen: tuple[int, ...]) -> list[tuple[int, ...]]:
+        sets = [{*chosen} ^ {seat} for seat in usable] + [{seat} for seat in usable]
+        whole = (own for own in sets if all(not turn[seat] or seat - 1 in own for seat in own))
+        return [tuple(seat for seat in usable if seat in own) for own in whole if 0 < len(own) <= max_overlap]
+
+    chosen: tuple[int, ...] = (usable[0],)
+    found = []
+    for worth in worths(seats.prices).tolist():
+        while (best := min([chosen, *neighbours(chosen)], key=lambda own: tried(own, worth)[0])) != chosen:
+            chosen = best
+        shares = np.round(np.ceil(np.round(np.array(tried(chosen, worth)[1]) / _STEP, 6)) * _STEP, 6).tolist()
+        names = seats.prices.names
+        asks = [Ask(names[source[seat]], part, int(turn[seat]) + 1) for seat, part in zip(chosen, shares, strict=True)]
+        found.append(Cascade.of([ask for ask in asks if ask.share]))
+    return found

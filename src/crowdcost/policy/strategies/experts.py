@@ -1,0 +1,56 @@
+"""Send tasks to experts: the least certain once the crowd is done, or all."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crowdcost.core.labels import UNKNOWN
+from crowdcost.models.aggregation.methods import Method, combine
+from crowdcost.policy.orders import Order, State
+from crowdcost.policy.strategies.base import Instruction
+
+
+@dataclass(frozen=True)
+class Escalate:
+    """Experts get the `share` of the tasks on offer of which `method` is least sure. Their earlier answers count.
+
+    Under stakes, those are the tasks whose labels have the highest expected loss.
+    """
+
+    share: float
+    method: Method
+
+    def order(self, state: State) -> Order | None:
+        votes, quota = state.votes, self.quota(state)
+        if (room := quota - max(self.answered(state), int(state.asked_of_experts.sum()))) <= 0:
+            return None
+        # Ranking without the experts' answers keeps the list the same while they work through it.
+        before = votes if state.test_questions else replace(votes, expert=np.full_like(votes.expert, UNKNOWN))
+        safety = combine(before, self.method, seed=state.seed, stakes=state.stakes).safety
+        least_sure = np.lexsort((before.pinned != UNKNOWN, safety, ~state.offered))[:quota]
+        is_due = (votes.pinned == UNKNOWN) & (state.asked_of_experts == 0)
+        return state.from_experts(least_sure[is_due[least_sure]][:room])
+
+    def quota(self, state: State) -> int:
+        return round(self.share * int(state.offered.sum()))
+
+    def answered(self, state: State) -> int:
+        return max(0, int(np.count_nonzero(state.votes.expert[state.offered] != UNKNOWN)) - state.test_questions)
+
+    @property
+    def steps(self) -> tuple[Instruction, ...]:
+        flags = f"--method {self.method}{{stakes}} --expert-share {100 * self.share:.6g}%"
+        command = f"crowdcost next {{job}} {flags} -o for-experts.csv"
+        action = "Send the {experts} {neediest} tasks to experts, and save their answers as experts.csv."
+        # A user's own method has no name on the command line.
+        return (Instruction(action, command if isinstance(self.method, str) else None),)
+
+
+@dataclass(frozen=True)
+class ExpertsAlone:
+    def order(self, state: State) -> Order | None:
+        return state.from_experts(np.flatnonzero(state.offered & (state.asked_of_experts == 0)))
+
+    @property
+    def steps(self) -> tuple[Instruction, ...]:
+        return (Instruction("Send every task to experts."),)

@@ -1,0 +1,135 @@
+"""What priced sources' labels and confidence mean, learnt from the gold tasks alone.
+
+Labels bought later change nothing in it. So a plan can test on the pilot the very model that will steer the job.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from crowdcost.core.labels import UNKNOWN, Codes, Floats, Offsets, Votes
+from crowdcost.core.sources import PriceList
+from crowdcost.core.streams import Stream
+from crowdcost.models.aggregation.beliefs import Beliefs, fit_beliefs
+from crowdcost.models.aggregation.decisions import tasks_per_block
+from crowdcost.models.aggregation.holding_out import without_answers
+from crowdcost.models.aggregation.scales import Scales
+from crowdcost.specification.stakes import Stakes
+
+DEEPEST = 9  # The most labels of one pool that count on a task.
+LEAST_GOLD = 30
+_FOLDS, _MOST_GOLD = 10, 2_000
+_SEED = 0  # Not the user's: a plan and each later round must learn the same model.
+
+
+class Guesses(NamedTuple):
+    """From the labels alone. A task with none has the label `UNKNOWN` and a doubt of 1."""
+
+    label: Codes
+    doubt: Floats  # The chance of error, or under stakes the expected loss.
+
+    @classmethod
+    def of(cls, belief: Floats, stakes: Stakes | None) -> "Guesses":
+        label, doubt = stakes.pick(belief) if stakes else (belief.argmax(axis=1), 1 - belief.max(axis=1))
+        is_bare = ~belief.any(axis=1)
+        return cls(np.where(is_bare, UNKNOWN, label).astype(np.int32), np.where(is_bare, 1, doubt))
+
+
+class Records(NamedTuple):
+    """[source]: the share of the gold tasks that it answered, and of its labels there that are right, or NaN."""
+
+    answered: Floats
+    accuracy: Floats
+
+
+def records_on(gold: Votes, prices: PriceList) -> Records:
+    source, sources = prices.source[gold.worker], len(prices.names)
+    rows = gold.turn_in(prices.source) == 0, gold.label == gold.gold[gold.task], None
+    tasks, right, labels = (np.bincount(source, flags, sources) for flags in rows)
+    return Records(tasks / gold.tasks, right / np.where(labels > 0, labels, np.nan))
+
+
+def gold_sample(votes: Votes) -> Votes:
+    """The labelled gold tasks, in a random order, as are each one's labels. No other task changes the result."""
+    rng = Stream.TRUSTED_GOLD.rng(_SEED)
+    gold = votes.take_tasks(rng.permutation(np.flatnonzero((votes.gold != UNKNOWN) & (votes.overlap > 0)))[:_MOST_GOLD])
+    return gold.take_rows(np.argsort(gold.task + rng.random(len(gold.label))), gold.starts)
+
+
+@dataclass(frozen=True, eq=False)
+class Seats:
+    """A seat is a source's first label on a task, or its second, and so on.
+
+    A pool's workers count only by their seats, since the job's will not be the pilot's.
+    """
+
+    prices: PriceList
+    depth: Offsets  # [source]
+    scales: Scales | None
+
+    @classmethod
+    def of(cls, gold: Votes, prices: PriceList) -> "Seats":
+        source, depth = prices.source[gold.worker], np.ones(len(prices.names), np.int64)
+        np.maximum.at(depth, source, np.minimum(gold.turn_in(prices.source) + 1, DEEPEST))
+        return cls(prices, depth, None if gold.confidence is None else Scales.of(gold.confidence, source))
+
+    @property
+    def source(self) -> Offsets:
+        """[seat]"""
+        return np.repeat(np.arange(len(self.depth)), self.depth)
+
+    @property
+    def turn(self) -> Offsets:
+        """[seat]"""
+        return np.concatenate([np.arange(depth) for depth in self.depth])
+
+    def taken_by(self, votes: Votes) -> Votes:
+        """With seats for workers, and ranks for confidence. Those are among the gold's: a job's tasks are no sample."""
+        source, turn = self.prices.source[votes.worker], votes.turn_in(self.prices.source)
+        ranks = None if votes.confidence is None or not self.scales else self.scales.ranks(votes.confidence, source)
+        seat = ((self.depth.cumsum() - self.depth)[source] + turn).astype(np.int32)
+        seated = replace(votes, worker=seat, workers=int(self.depth.sum()), confidence=ranks)
+        return without_answers(seated.keep_rows(turn < self.depth[source]))
+
+
+@dataclass(frozen=True, eq=False)
+class Trust:
+    seats: Seats
+    beliefs: Beliefs
+
+    @classmethod
+    def learnt(cls, gold: Votes, prices: PriceList) -> "Trust":
+        """`gold` is from `gold_sample`."""
+        seats = Seats.of(gold, prices)
+        known = replace(seats.taken_by(gold), gold=gold.gold, expert=gold.gold)
+        return cls(seats, fit_beliefs(known, seats.source, Stream.TRUSTED_PARTS.rng(_SEED)))
+
+    def belief(self, votes: Votes) -> Floats:
+        """[task, class], all zero for a task with no label that counts."""
+        seated = self.seats.taken_by(votes)
+        # All stand for one task, so that the same labels get the same guess wherever they are in the job.
+        belief: Floats = self.beliefs.of(seated, np.zeros(votes.tasks, np.int64)) * (seated.overlap > 0)[:, None]
+        return belief
+
+    def guesses(self, votes: Votes, stakes: Stakes | None = None) -> Guesses:
+        label, doubt, size = np.empty(votes.tasks, np.int32), np.empty(votes.tasks), tasks_per_block(votes.classes)
+        for first in range(0, votes.tasks, size):
+            task = np.arange(first, min(first + size, votes.tasks))
+            label[task], doubt[task] = Guesses.of(self.belief(votes.take_tasks(task)), stakes)
+        return Guesses(label, doubt)
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """A part of the gold, and what the `rest` teaches."""
+
+    task: Offsets
+    rest: Votes
+    trust: Trust
+
+
+def folds_of(gold: Votes, prices: PriceList) -> list[Fold]:
+    fold = np.arange(gold.tasks) % _FOLDS
+    parts = [(np.flatnonzero(fold == number), gold.keep_tasks(fold != number)) for number in range(_FOLDS)]
+    return [Fold(task, rest, Trust.learnt(rest, prices)) for task, rest in parts]

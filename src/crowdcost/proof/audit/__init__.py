@@ -1,0 +1,1 @@
+"""The error of finished labels, from a random sample that experts answer."""

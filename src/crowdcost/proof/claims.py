@@ -1,0 +1,152 @@
+"""The certificate bounds a count for each kind of error. The targets follow from the counts by arithmetic."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+
+from crowdcost.core.joint import Joint
+from crowdcost.core.labels import Codes, Flags, Floats, Offsets
+from crowdcost.proof.reference import DECLINED
+from crowdcost.specification.targets import Target
+
+_MOST_COSTS = 4  # Each takes a part of the risk. The format of stored jobs depends on this number.
+
+
+@dataclass(frozen=True, eq=False)
+class Kind:
+    """Some mistakes: any `error`; those of a `cost`; or tasks of a class that are `missed`, or `false`ly given it."""
+
+    measure: Literal["error", "cost", "missed", "false"]
+    errors: Flags  # [true class, given class]
+    if_declined: Flags  # [given class]: it is such an error on a task that the experts decline.
+    label: str | None = None
+    cost: float | None = None
+    question: int = 0  # Whose classes those are.
+
+    @property
+    def exposed(self) -> Flags:
+        """[class]: a task with this label could be such an error."""
+        return np.asarray(self.errors.any(axis=0))
+
+    def chances(self, decline_rate: float) -> Floats:
+        """[true class, given class]: of such an error, if the experts decline this share of all tasks."""
+        return (1 - decline_rate) * self.errors + decline_rate * self.if_declined
+
+
+@dataclass(frozen=True, eq=False)
+class Claim:
+    """A target, and the kinds that bound it: at most `charge` is lost for each error of a kind."""
+
+    target: Target
+    charge: Floats  # [kind]
+    false: int | None  # For a class: the kind that counts the tasks wrongly given it.
+    question: int
+    span: slice  # Of its question's classes.
+
+    def ratio(self, most: Offsets, settled: Floats | Offsets, unproven: int, tasks: int) -> tuple[float, float]:
+        """The loss and what it is divided by, at worst. `settled` counts by class the labels that `most` covers."""
+        lost = float(self.charge @ most) + unproven
+        if self.false is None:
+            return lost, tasks
+        right = max(float(settled[self.span][self.target.code] - most[self.false]), 0)
+        return lost, right + lost
+
+
+@dataclass(frozen=True, eq=False)
+class Claims:
+    kinds: tuple[Kind, ...]
+    claims: tuple[Claim, ...]
+    joint: Joint
+
+    @classmethod
+    def of(cls, *by_question: Sequence[Target], joint: Joint | None = None) -> Self:
+        """`joint` is needed if a question has no target."""
+        joint = joint or Joint(tuple(len(own[0].loss) for own in by_question))
+        targets = [(question, target) for question, own in enumerate(by_question) for target in own]
+        kinds: list[Kind] = []
+
+        def place(kind: Kind, question: int) -> int:
+            """With two classes, to miss one is to give the other falsely."""
+            for code, other in enumerate(kinds):
+                if other.question == question and np.array_equal(other.errors, kind.errors):
+                    kinds[code] = replace(other, if_declined=other.if_declined | kind.if_declined)
+                    return code
+            kinds.append(replace(kind, question=question))
+            return len(kinds) - 1
+
+        parts: list[tuple[dict[int, float], int | None]] = []
+        for question, target in targets:
+            if target.label is None:
+                parts.append(({place(kind, question): charge for kind, charge in _by_cost(target)}, None))
+                continue
+            is_class = np.arange(len(target.loss)) == target.code
+            false = Kind("false", np.outer(~is_class, is_class), is_class, target.label)
+            missed = Kind("missed", np.outer(is_class, ~is_class), np.zeros_like(is_class), target.label)
+            own = missed if target.measure == "recall" else false
+            parts.append(({place(own, question): 1.0}, place(false, question)))
+        codes = range(len(kinds))
+        claims = (
+            Claim(target, np.array([charge.get(code, 0.0) for code in codes]), false, question, joint.spans[question])
+            for (question, target), (charge, false) in zip(targets, parts, strict=True)
+        )
+        return cls(tuple(kinds), tuple(claims), joint)
+
+    @cached_property
+    def exposed(self) -> Flags:
+        """[kind, class]"""
+        exposed = np.zeros((len(self.kinds), self.joint.width), bool)
+        for row, kind in zip(exposed, self.kinds, strict=True):
+            row[self.joint.spans[kind.question]] = kind.exposed
+        return exposed
+
+    def exposes(self, kind: Kind, label: Codes) -> Flags:
+        """Whether each label could be an error of this kind."""
+        return kind.exposed[self.joint.part(label, kind.question)]
+
+    def is_error(self, kind: Kind, answer: Codes, label: Codes) -> Flags:
+        """Whether each label is an error of this kind, by the experts' `answer`."""
+        true, given = (self.joint.part(one, kind.question) for one in (np.maximum(answer, 0), label))
+        return np.where(answer == DECLINED, kind.if_declined[given], kind.errors[true, given])
+
+    def covers_a_question(self, classes: Flags) -> bool:
+        """Whether every label has one of these classes."""
+        return any(classes[span].all() for span in self.joint.spans)
+
+    def loss(self, weight: Floats, decline_rate: float = 0.0) -> tuple[Floats, ...]:
+        """[question][true, given], with a weight for each kind."""
+        tables = tuple(np.zeros((size, size)) for size in self.joint.sizes)
+        for kind, own in zip(self.kinds, weight, strict=True):
+            tables[kind.question][:] += own * kind.chances(decline_rate)
+        return tables
+
+    @property
+    def by_class(self) -> bool:
+        return any(claim.false is not None for claim in self.claims)
+
+    def rates(self, most: Offsets, settled: Floats | Offsets, unproven: int, tasks: int) -> Floats:
+        """[target]: the worst that each can be. Every unproven task counts against all of them."""
+        ratios = (claim.ratio(most, settled, unproven, tasks) for claim in self.claims)
+        return np.array([min(lost / (counted or 1), 1) for lost, counted in ratios])
+
+    def are_met(self, rates: Floats) -> Flags:
+        return rates <= np.array([claim.target.limit for claim in self.claims])
+
+
+def _by_cost(target: Target) -> list[tuple[Kind, float]]:
+    """A kind for each cost, dearest first. Of too many, the one nearest in ratio to the next is rounded up to it.
+
+    On a task that the experts decline, a label is the dearest mistake that it can be.
+    """
+    if target.measure == "error":
+        return [(Kind("error", target.loss > 0, target.loss.max(axis=0) > 0), 1.0)]
+    levels = np.unique(target.loss[target.loss > 0])
+    while len(levels) > _MOST_COSTS:
+        levels = np.delete(levels, np.argmin(levels[1:] / levels[:-1]))
+    rounded = np.where(target.loss > 0, levels[np.searchsorted(levels, target.loss)], 0)
+    return [
+        (Kind("cost", rounded == level, rounded.max(axis=0) == level, cost=float(f"{level * target.unit:.12g}")), level)
+        for level in levels[::-1].tolist()
+    ]

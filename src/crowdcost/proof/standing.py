@@ -1,0 +1,181 @@
+"""What the frozen labels, their coins and the experts' answers prove. `docs/certificate.md` has the argument."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Offsets
+from crowdcost.proof.audit.random_sample import most_wrong
+from crowdcost.proof.certificate import Acceptance, Sample, StopRule
+from crowdcost.proof.claims import Claims, Kind
+from crowdcost.proof.reference import DECLINED, Reference
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tally:
+    """Of one kind of error, among the accepted tasks or among those that a sample was drawn from."""
+
+    tasks: int = 0  # Those whose label could be such an error.
+    checks: int = 0
+    found: int = 0
+    unanswered: int = 0  # Checks that are among the `found` only for want of an answer.
+    most: int = 0  # With the stated risk, the most that got past the checks of a rule, or that a sample was among.
+    corrected: int = 0  # Of those, by the experts' blind answers.
+    is_refuted: bool = False  # The experts have seen more than `most`.
+    unseen: int = 0  # Labels that could be such an error, and that the experts have not seen.
+
+    @property
+    def left(self) -> int:
+        """The most errors among the labels as they stand."""
+        return self.unseen if self.is_refuted else min(self.most - self.corrected, self.unseen)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Standing:
+    """What is proven so far."""
+
+    claims: Claims
+    tasks: int
+    rules: tuple[StopRule, ...]  # By kind, once they are fixed.
+    label: Codes  # [task]: its frozen label, or `UNKNOWN`.
+    accepted: Flags  # [task]: not one whose check got no answer, for nothing vouches for it.
+    spot_checks: int  # Up to the last accepted task.
+    by_rule: tuple[Tally, ...]
+    by_sample: tuple[Tally, ...]
+    sample_risk: float
+    sample_unchecked: int
+    settled: Offsets  # [class]: the tasks that have it for good, from the experts or frozen.
+    unproven: int  # Tasks that nothing vouches for. All count as wrong.
+    given_up: int  # Of those, the ones that the experts left with no answer. Nothing more is bought for them.
+
+    @property
+    def most(self) -> Offsets:
+        """[kind]: the most errors among the settled tasks."""
+        return np.array([one.left + other.left for one, other in zip(self.by_rule, self.by_sample, strict=True)])
+
+    @property
+    def rates(self) -> Floats:
+        return self.claims.rates(self.most, self.settled, self.unproven, self.tasks)
+
+    @property
+    def is_certified(self) -> bool:
+        return bool(self.claims.are_met(self.rates).all())
+
+    def is_in_reach(self, class_sizes: Floats | None = None) -> bool:
+        """Whether the targets would be proven if the experts answered every task that they have not left.
+
+        Without a forecast of the `class_sizes`, any of the tasks still to settle may have any class.
+        """
+        sizes = self.settled + (self.unproven - self.given_up) if class_sizes is None else class_sizes
+        no_errors = np.zeros_like(self.most)
+        return bool(self.claims.are_met(self.claims.rates(no_errors, sizes, self.given_up, self.tasks)).all())
+
+    @property
+    def barred(self) -> Flags:
+        """[class]: a rule has stopped that its tasks would need."""
+        stopped = [tally.found == rule.stop_at for tally, rule in zip(self.by_rule, self.rules, strict=False)]
+        return np.asarray(self.claims.exposed[np.flatnonzero(stopped)].any(axis=0))
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether no further task can be accepted."""
+        return self.claims.covers_a_question(self.barred)
+
+
+def standing(
+    acceptances: Sequence[Acceptance], last_sample: Sample | None, claims: Claims, reference: Reference, counted: Flags
+) -> Standing:
+    """`counted` flags the tasks that the certificate is about."""
+    is_unseen = reference.answer == UNKNOWN
+    label, accepted = np.full_like(reference.answer, UNKNOWN), np.zeros(len(counted), bool)
+    unproven, spot_checks = counted & is_unseen, 0
+    by_rule = by_sample = (Tally(),) * len(claims.kinds)
+    if acceptances:
+        columns = ("task", "label", "checked", "coin")
+        task, given, checked, coin = (np.concatenate([getattr(one, name) for one in acceptances]) for name in columns)
+        in_force, by_rule = _under_rules(
+            Acceptance(task, given, checked, coin, acceptances[0].rules), claims, reference
+        )
+        spot_checks, label[task[in_force]] = int((checked & in_force).sum()), given[in_force]
+        # A task that was cut off may have been accepted again. It keeps a label that something vouches for.
+        vouched = in_force & ~(checked & is_unseen[task])
+        label[task[vouched]], accepted[task[vouched]] = given[vouched], True
+        unproven[task[in_force & ~checked]] = False
+
+    sample_unchecked = 0
+    if last_sample:
+        # Late answers can bring acceptances back into force. The sample's bound holds for any part of its tasks.
+        is_own = ~accepted[last_sample.task]
+        own = last_sample.task[is_own]
+        label[own] = last_sample.label[is_own]
+        if reference.is_blind[last_sample.task[last_sample.checked]].any():  # Or else it has shown nothing.
+            by_sample = tuple(_in_sample(last_sample, claims, kind, reference, is_own) for kind in claims.kinds)
+            sample_unchecked, unproven[own] = int(is_unseen[own].sum()), False
+    final = np.where(is_unseen, label, reference.answer)[counted & ~unproven]
+    return Standing(
+        claims=claims,
+        tasks=int(counted.sum()),
+        rules=acceptances[0].rules if acceptances else (),
+        label=label,
+        accepted=accepted,
+        spot_checks=spot_checks,
+        by_rule=by_rule,
+        by_sample=by_sample,
+        sample_risk=last_sample.risk if last_sample else 0.0,
+        sample_unchecked=sample_unchecked,
+        settled=claims.joint.counts(final[final != DECLINED]),
+        unproven=int(unproven.sum()),
+        given_up=int((unproven & reference.given_up).sum()),
+    )
+
+
+def _under_rules(whole: Acceptance, claims: Claims, reference: Reference) -> tuple[Flags, tuple[Tally, ...]]:
+    """Which acceptances are in force. An open check holds back its own task, and all that its rule covers after it."""
+    in_force, tallies = np.ones(len(whole.task), bool), []
+    is_blind = reference.is_blind[whole.task]
+    is_open = ~is_blind & ~reference.given_up[whole.task]
+    for kind, rule in zip(claims.kinds, whole.rules, strict=True):
+        findings = reference.findings(whole.task, whole.label, partial(claims.is_error, kind))
+        is_exposed = claims.exposes(kind, whole.label)
+        heads = is_exposed & rule.heads(whole.coin)
+        found = heads & findings.fails_check
+        covered = is_exposed & ((heads & is_open).cumsum() == 0) & (found.cumsum() - found < rule.stop_at)
+        in_force &= covered | ~is_exposed
+        checks, tails = covered & heads, covered & ~heads
+        tally = Tally(
+            tasks=int(covered.sum()),
+            checks=int(checks.sum()),
+            found=int((checks & found).sum()),
+            unanswered=int((checks & ~is_blind).sum()),
+            most=rule.allowed,
+            corrected=int((tails & findings.earns_credit).sum()),
+            is_refuted=int((tails & findings.is_wrong).sum()) > rule.allowed,
+        )
+        tallies.append(tally)
+    unseen = claims.joint.counts(whole.label[in_force & ~whole.checked & (reference.answer[whole.task] == UNKNOWN)])
+    return in_force, tuple(
+        replace(tally, unseen=int(unseen[exposed].sum()))
+        for tally, exposed in zip(tallies, claims.exposed, strict=True)
+    )
+
+
+def _in_sample(drawn: Sample, claims: Claims, kind: Kind, reference: Reference, is_own: Flags) -> Tally:
+    findings = reference.findings(drawn.task, drawn.label, partial(claims.is_error, kind))
+    is_exposed = claims.exposes(kind, drawn.label)
+    # The checks that fell among the exposed tasks are a simple random sample of those.
+    checks = drawn.checked & is_exposed
+    tasks, size, found = int(is_exposed.sum()), int(checks.sum()), int((checks & findings.fails_check).sum())
+    risk = drawn.risk / len(claims.kinds)
+    most = most_wrong(found, size, tasks, 1 - 2 * risk) if size else tasks  # The upper end of a central interval.
+    return Tally(
+        tasks=tasks,
+        checks=size,
+        found=found,
+        unanswered=int((checks & ~reference.is_blind[drawn.task]).sum()),
+        most=most,
+        corrected=int((is_own & findings.earns_credit).sum()),
+        is_refuted=int((is_own & findings.is_wrong).sum()) > most,
+        unseen=int((is_own & is_exposed & (reference.answer[drawn.task] == UNKNOWN)).sum()),
+    )
