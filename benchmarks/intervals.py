@@ -22,6 +22,7 @@ from crowdcost.planning.forecasting.curve import SHARES, beta_quantile
 from crowdcost.planning.forecasting.forecaster import Forecaster
 from crowdcost.planning.forecasting.misfit import Misfit
 from crowdcost.planning.forecasting.scenario import fit_scenario
+from crowdcost.specification.targets import Targets
 
 PILOTS = (200, 0), (200, 50), (200, 200), (1000, 1000)  # Tasks, and how many of them have gold.
 METHODS, EXPERT_PERCENTS = ("majority", "auto"), (0, 10, 25, 50)
@@ -48,7 +49,7 @@ def replays(job: Votes, depth: int, tasks: int, gold: int, seed: int) -> Iterato
     piloted = arrived.turn < (5 if depth > 5 else min(3, depth))
     pilot = arrived.keep_rows(piloted).keep_tasks(in_pilot)
     scenario, size = fit_scenario(pilot, pool_size=None, labels_per_worker=None, seed=seed), int((~in_pilot).sum())
-    forecaster = Forecaster(scenario, size, overlaps)
+    forecaster = Forecaster(scenario, size, overlaps, Targets().for_classes(range(scenario.crowd.classes)))
     for method, overlap in product(METHODS, overlaps):
         found = combine(arrived.keep_rows(np.where(in_pilot[job.task], piloted, arrived.turn < overlap)), method)
         order = np.lexsort((rank[~in_pilot], -found.confidence[~in_pilot]))

@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import pickle
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 
@@ -45,3 +46,11 @@ def reusing():
         for step in REMEMBERED:
             patch.setattr(*step)
         yield
+
+
+def other_terms(plan, **changes):
+    """The plan's terms, changed as by the arguments of `plan`."""
+    terms = plan._terms
+    if "target_error" in changes:
+        changes["targets"] = replace(terms.targets, error=changes.pop("target_error"))
+    return replace(terms, **changes)

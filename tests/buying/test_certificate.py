@@ -28,7 +28,7 @@ from crowdcost.proof.certificate import (
 from crowdcost.proof.claims import Claims
 from crowdcost.proof.reference import DECLINED, Reference
 from crowdcost.proof.standing import standing
-from crowdcost.specification.targets import Target
+from crowdcost.specification.target import Target
 
 RIGHT, WRONG = 0, 1  # The experts would answer 0 for every task.
 ERROR = Claims.of([Target.error(2)])

@@ -11,7 +11,7 @@ from crowdcost.policy.history import JobState
 from crowdcost.policy.loop import buy
 from crowdcost.policy.orders import Answers
 from crowdcost.proof.claims import Claims
-from crowdcost.specification.targets import Target
+from crowdcost.specification.target import Target
 
 EXPERT = Source("expert", price=1.0, expert=True)
 CROWD = Source("crowd", price=0.04, max_overlap=7)

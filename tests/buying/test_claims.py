@@ -11,7 +11,7 @@ from crowdcost.proof.certificate import Acceptance, StopRule, accept, least_rate
 from crowdcost.proof.claims import Claims
 from crowdcost.proof.reference import DECLINED, Reference
 from crowdcost.proof.standing import standing
-from crowdcost.specification.targets import Aims
+from crowdcost.specification.targets import Targets
 
 RARE = {"target_recall": {1: 0.8}, "target_precision": {1: 0.8}}
 AIMS = [
@@ -23,7 +23,7 @@ AIMS = [
 
 
 def claims_of(classes=3, **aims):
-    return Claims.of(Aims.checked(**aims).targets(range(classes)))
+    return Claims.of(Targets.checked(**aims).for_classes(range(classes)).limited)
 
 
 def rule_for(allowed, stop_at, risk):

@@ -18,7 +18,8 @@ from crowdcost.proof.certificate import StopRule, accept, least_rates
 from crowdcost.proof.claims import Claims
 from crowdcost.proof.reference import Reference
 from crowdcost.proof.standing import standing
-from crowdcost.specification.targets import Aims, Target
+from crowdcost.specification.target import Target
+from crowdcost.specification.targets import Targets
 
 SOURCES = (Source("crowd", price=0.04, max_overlap=7), Source("expert", price=1.0, expert=True))
 BY_CLASS = {"target_recall": {1: 0.85}, "target_precision": {1: 0.85}}
@@ -51,7 +52,9 @@ def run(questions, tasks=2000, seed=0, budget=None):
     shares, accuracy, aims = zip(*questions, strict=True)
     rng, joint = np.random.default_rng(seed), Joint(tuple(map(len, shares)))
     truth = np.array([rng.choice(len(own), tasks, p=own) for own in shares])
-    targets = [Aims.checked(**own).targets(range(size)) for own, size in zip(aims, joint.sizes, strict=True)]
+    targets = [
+        Targets.checked(**own).for_classes(range(size)).limited for own, size in zip(aims, joint.sizes, strict=True)
+    ]
     state = JobState.empty(np.ones(tasks, bool), Claims.of(*targets, joint=joint), SOURCES, seed)
     state = buy(Certify(0.05, budget, rounds=6), Market(joint, truth, accuracy, rng), state)
     final = joint.parts(np.where(state.votes.expert == UNKNOWN, state.standing.label, state.votes.expert))
@@ -105,7 +108,7 @@ def test_a_budget_stops_the_job_with_a_true_bound_for_each_question():
 
 @pytest.mark.parametrize("questions", [2, 3, 5])
 def test_a_label_is_planned_for_with_every_error_that_it_could_be(questions):
-    claims = Claims.of(*[Aims.checked(**BY_CLASS).targets(range(2))] * questions)
+    claims = Claims.of(*[Targets.checked(**BY_CLASS).for_classes(range(2)).limited] * questions)
     rationing, label = Rationing.of(claims, 0), np.arange(2**questions, dtype=np.int32)
     planned = rationing.exposed[:, rationing.group(label)]
     real = np.array([claims.exposes(kind, label) for kind in claims.kinds])

@@ -18,7 +18,7 @@ from crowdcost.models.crowd.pool import Pool, looks_closed, spread
 from crowdcost.models.crowd.stock import draw_stock
 from crowdcost.models.crowd.task_moves import move_levels, move_pairs
 from crowdcost.planning.forecasting.scoring import Scorer
-from crowdcost.specification.targets import Target
+from crowdcost.specification.target import Target
 
 
 def random_crowd(rng, classes=3, workers=6):

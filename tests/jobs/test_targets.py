@@ -14,8 +14,7 @@ from crowdcost.api.pricing import Pricing
 from crowdcost.api.terms import check_terms
 from crowdcost.planning.quoting import job_quote
 from crowdcost.policy.certify.allowances import Census
-from crowdcost.specification.stakes import Goals
-from crowdcost.specification.targets import Aims
+from crowdcost.specification.targets import Targets
 
 SOURCES = [cc.Source("judge", price=0.002), cc.Source("expert", price=1, expert=True)]
 RARE = {"target_recall": {"spam": 0.9}, "target_precision": {"spam": 0.8}}
@@ -153,8 +152,8 @@ def test_a_quote_from_an_earlier_pilot_knows_how_rare_the_class_is(monkeypatch):
     sizes, count = [], Census.of
     monkeypatch.setattr(Census, "of", lambda *given: sizes.append(census := count(*given)) or census)
     labels, truth = rare(300)
-    aims = Aims.checked(target_recall={1: 0.8}, target_precision={1: 0.7})
+    aims = Targets.checked(target_recall={1: 0.8}, target_precision={1: 0.7})
     pricing = {"pricing": Pricing(0.05), "fee": 0, "expert_price": 0.6, "max_overlap": 3, "level": 0.9}
-    terms = check_terms(tasks=5000, aims=aims, goals=Goals.of(aims, [0, 1]), strategies=None, method=None, **pricing)
+    terms = check_terms(tasks=5000, targets=aims.for_classes([0, 1]), strategies=None, method=None, **pricing)
     assert job_quote(cc.read(labels, gold=truth)._votes, terms, seed=0)
     assert sizes[0].size[1] == pytest.approx(5000 * truth["label"].mean(), rel=0.05)

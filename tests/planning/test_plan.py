@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from pilots import crowd, pilot
+from reuse import other_terms
 
 import crowdcost as cc
 from crowdcost.planning.advice import advise
@@ -27,7 +28,7 @@ def plan():
 
 def advised(plan, **changes):
     """The same simulations under other terms."""
-    return advise(plan._evidence.study, dataclasses.replace(plan._terms, **changes), 200)
+    return advise(plan._evidence.study, other_terms(plan, **changes), 200)
 
 
 def test_every_strategy_is_priced_for_what_it_buys(plan):

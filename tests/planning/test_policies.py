@@ -24,8 +24,7 @@ from crowdcost.policy.strategies.dropping import DropWeak
 from crowdcost.policy.strategies.experts import Escalate, ExpertsAlone
 from crowdcost.policy.strategies.fixed import Fixed
 from crowdcost.policy.strategies.qualify import Qualify
-from crowdcost.specification.stakes import Goals
-from crowdcost.specification.targets import Aims
+from crowdcost.specification.targets import Targets
 
 MIXED = np.r_[np.full(4, 0.5), np.linspace(0.75, 0.95, 16)]
 PRICED = (Source("crowd", price=0.05, max_overlap=7), Source("expert", price=0.6, expert=True))
@@ -115,7 +114,7 @@ def test_next_lists_what_the_policy_would_order(finished, trial):
 @pytest.mark.parametrize("pool", ["open", "closed"])
 @pytest.mark.parametrize("policy", POLICIES, ids=lambda policy: type(policy).__name__)
 def test_a_simulated_market_fills_every_order_with_workers_new_to_the_task(scenarios, pool, policy):
-    forecaster, gains = Forecaster(scenarios[pool], 1000, [3]), []
+    forecaster, gains = Forecaster(scenarios[pool], 1000, [3], Targets().for_classes([0, 1])), []
     for version in range(8):
         market = forecaster.market(version, policy.most_labels)
         state = buy(policy, market, market.start(0))
@@ -137,20 +136,20 @@ def test_a_curve_gives_what_escalating_delivers_on_any_target(scenarios, aims, m
     # The jobs below have no gold to correct their beliefs with, and a rare miss takes many tasks to count.
     monkeypatch.setattr("crowdcost.planning.forecasting.readings.LEAST_GOLD_TO_WEIGH", np.inf)
     monkeypatch.setattr("crowdcost.planning.forecasting.forecaster._JUDGED_TASKS", 80_000)
-    goals = Goals.of(Aims.checked(**aims), [0, 1])
-    stakes = goals.stakes() if aims else None
+    targets = Targets.checked(**aims).for_classes([0, 1])
+    loss = targets.loss()
     # At the pilot's volume a simulated job has five workers, and who they are would decide both sides.
-    forecaster = Forecaster(scenarios["open"].with_labels_per_worker(20), 10**6, [2], goals if aims else None)
+    forecaster = Forecaster(scenarios["open"].with_labels_per_worker(20), 10**6, [2], targets)
     projection, gold, truths, labels = forecaster.fixed(2, "auto"), forecaster.scale.gold, [], []
     for version in range(100, 160):
         market = forecaster.market(version, 2)
         state = buy(
-            Escalate(0.2, "auto"), market, buy(Fixed(2), market, dataclasses.replace(market.start(0), stakes=stakes))
+            Escalate(0.2, "auto"), market, buy(Fixed(2), market, dataclasses.replace(market.start(0), loss=loss))
         )
         truths.append(market._truth[gold:])
-        labels.append(combine(state.votes, "auto", stakes=stakes).label[gold:])
+        labels.append(combine(state.votes, "auto", loss=loss).label[gold:])
     truth, label = np.concatenate(truths), np.concatenate(labels)
-    for target, curve in zip(goals.targets, projection.curves, strict=True):
+    for target, curve in zip(targets.measured, projection.curves, strict=True):
         forecast = curve.interval(np.array([0.2]), 10**6, 0.9)
         assert forecast.error[0] == pytest.approx(target.rate(truth, label), rel=0.15)
     by_class = np.bincount(truth, label != truth) / np.bincount(truth)

@@ -7,6 +7,7 @@ from dataclasses import replace
 import polars as pl
 import pytest
 from pilots import crowd
+from reuse import other_terms
 
 import crowdcost as cc
 from crowdcost.core.phrases import percent
@@ -59,8 +60,8 @@ def test_remarks_give_way_before_a_warning(plan, monkeypatch):
 
 
 def test_a_target_of_many_digits_is_printed_one_way(plan):
-    terms = replace(plan._terms, target_error=0.12345678)
-    blanks = terms_blanks(terms, "$")["target"], exact_target(terms), target_rule(terms.target_error, "error").text
+    terms = other_terms(plan, target_error=0.12345678)
+    blanks = terms_blanks(terms, "$")["target"], exact_target(terms), target_rule(terms.targets.error, "error").text
     assert blanks == ("12.345678%", "12.345678%", "Target 12.345678%")
     assert percent(1) == expert_part(1) == "100%"
 
@@ -84,7 +85,7 @@ def test_the_audit_is_priced_at_the_size_that_it_will_draw(plan):
     ],
 )
 def test_what_keeps_a_plan_from_a_quote_is_named(plan, changed, need):
-    assert quote_needs(plan._evidence.pilot, replace(plan._terms, **changed)) == [need]
+    assert quote_needs(plan._evidence.pilot, other_terms(plan, **changed)) == [need]
 
 
 def test_without_gold_there_is_no_quote_and_gold_is_priced(monkeypatch):

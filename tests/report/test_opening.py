@@ -67,7 +67,7 @@ def test_each_target_gets_the_commands_warning_about_rare_classes(browse, tmp_pa
 
 def test_no_purchase_does_better_than_the_crowd_at_best(plan):
     """The deepest purchase gets a wide range, so that another is the nearest."""
-    study, terms = plan._evidence.study, replace(plan._terms, target_error=0.1)
+    study, terms = plan._evidence.study, replace(plan._terms, targets=replace(plan._terms.targets, error=0.1))
     *others, deepest = [one for one in study.purchases if one.strategy == "fixed"]
     wide = replace(deepest.curve, pilot_variance=0 * deepest.curve.mean + 0.04)
     purchases = [*others, replace(deepest, projection=replace(deepest.projection, curve=wide))]

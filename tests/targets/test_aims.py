@@ -9,17 +9,18 @@ import pytest
 from crowdcost import InputError
 from crowdcost.cli.flags import class_rates
 from crowdcost.formats.costs import read_costs
-from crowdcost.specification.targets import Aims, grades_of
+from crowdcost.specification.classes import grades_of
+from crowdcost.specification.targets import Targets
 
 MAIL = ["ham", "scam", "spam"]
 
 
 def test_each_target_measures_what_its_name_says():
     truth, given = np.random.default_rng(0).integers(3, size=(2, 500))
-    aims = Aims.checked(
+    aims = Targets.checked(
         target_error="1.5", target_recall={"Spam": "90%"}, target_precision={"scam": 0.8}, costs={("spam", "ham"): 20}
     )
-    cost, recall, precision = aims.targets(MAIL)
+    cost, recall, precision = aims.for_classes(MAIL).limited
     lost = np.where((truth == 2) & (given == 0), 20, truth != given)
     expected = [lost.mean(), (given[truth == 2] == 2).mean(), (truth[given == 1] == 1).mean()]
     for target, value, asked in zip((cost, recall, precision), expected, (1.5, 0.9, 0.8), strict=True):
@@ -28,12 +29,12 @@ def test_each_target_measures_what_its_name_says():
         assert (target.loss <= target.counted).all()
     assert [cost.name, recall.name, precision.name] == ["mean cost", "recall of 'spam'", "precision of 'scam'"]
     assert recall.limit == 0.1
-    assert Aims.checked(**json.loads(json.dumps(aims.to_dict()))) == aims
+    assert Targets.checked(**json.loads(json.dumps(aims.to_dict()))) == aims
 
 
 def test_a_tolerance_forgives_near_grades_unless_they_are_priced():
-    aims = Aims.checked(target_error=0.1, tolerance=1, costs={(1, 2.0): 0.5})
-    assert aims.overall(pl.Series([1, 2, 4])).loss.tolist() == [[0, 0.5, 1], [0, 0, 1], [1, 1, 0]]
+    aims = Targets.checked(target_error=0.1, tolerance=1, costs={(1, 2.0): 0.5})
+    assert aims.for_classes(pl.Series([1, 2, 4])).overall.loss.tolist() == [[0, 0.5, 1], [0, 0, 1], [1, 1, 0]]
 
 
 @pytest.mark.parametrize(
@@ -77,12 +78,14 @@ def test_grades(classes, order, grades):
 )
 def test_targets_that_make_no_sense_are_refused(asked, message):
     with pytest.raises(InputError, match=message):
-        Aims.checked(**asked).targets(MAIL)
+        Targets.checked(**asked).for_classes(MAIL)
 
 
 def test_recall_needs_no_partner_to_be_measured_or_beside_another_recall():
-    assert len(Aims.checked(target_recall={"spam": 0.9}).targets(MAIL, to_buy=False)) == 1
-    assert len(Aims.checked(target_recall={True: 0.9, False: 0.8}).targets(pl.Series([False, True]))) == 2
+    assert len(Targets.checked(target_recall={"spam": 0.9}).for_classes(MAIL, to_buy=False).limited) == 1
+    assert (
+        len(Targets.checked(target_recall={True: 0.9, False: 0.8}).for_classes(pl.Series([False, True])).limited) == 2
+    )
 
 
 @pytest.mark.parametrize(

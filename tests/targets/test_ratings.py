@@ -11,8 +11,7 @@ from targets.worlds import GRADES, in_words, ratings
 import crowdcost as cc
 from crowdcost.models.aggregation.auto import model as auto
 from crowdcost.models.aggregation.methods import fitted
-from crowdcost.specification.stakes import Stakes
-from crowdcost.specification.targets import Aims
+from crowdcost.specification.targets import Targets
 
 
 def distance(result, truth):
@@ -23,7 +22,7 @@ def distance(result, truth):
 def test_the_graded_reading_is_bayes_rule_for_normal_errors(monkeypatch, own_sheets):
     monkeypatch.setattr(auto, "_has_own_sheets", lambda *_: own_sheets)
     votes, values = cc.read(ratings(150, 3)[0])._votes, [0, 1, 2, 3, 6]
-    model, grades = fitted(votes, "auto", stakes=Stakes.of(Aims(tolerance=1), values)), np.array(values)
+    model, grades = fitted(votes, "auto", loss=Targets(tolerance=1).for_classes(values).loss()), np.array(values)
     shares, plain = np.exp(model.log_shares), fitted(votes, "auto").probabilities(votes)
     found, off, trust = model.probabilities(votes), grades[:, None] - grades, 1 / (1 + 2 * model.dependence)
     for task in range(0, 150, 10):

@@ -10,8 +10,8 @@ import crowdcost as cc
 from crowdcost.core.labels import UNKNOWN
 from crowdcost.proof.audit.strata import draw_at, sampling_rates, strata_of
 from crowdcost.proof.audit.stratified_interval import Stratum, stratified_interval
-from crowdcost.specification.stakes import Goals
-from crowdcost.specification.targets import Aims, Target
+from crowdcost.specification.target import Target
+from crowdcost.specification.targets import Targets
 
 RARE = {"target_recall": {1: 0.7}, "target_precision": {1: 0.7}}
 
@@ -53,9 +53,9 @@ def test_one_stratum_gives_the_exact_hypergeometric_interval(wrong, size, tasks)
     ids=["rare", "hardly a miss seen", "costs", "three classes"],
 )
 def test_intervals_hold_the_jobs_rates(cells, aims, size):
-    (truth, label), goals = job(*cells), Goals.of(Aims.checked(**aims), range(len(cells)))
-    rates, stratum, runs = sampling_rates(goals, label, None, None, 0.9, False), strata_of(goals, label), 200
-    for target in goals.targets[goals.held]:
+    (truth, label), targets = job(*cells), Targets.checked(**aims).for_classes(range(len(cells)))
+    rates, stratum, runs = sampling_rates(targets, label, None, None, 0.9, False), strata_of(targets, label), 200
+    for target in targets.limited:
         found = []
         for seed in range(runs):
             known = np.where(np.isin(np.arange(len(truth)), draw_at(rates, size, seed)), truth, UNKNOWN)

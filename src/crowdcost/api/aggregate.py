@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdcost.api.goals import Costs, balancing_aims, goals_for
 from crowdcost.api.result import Result, require_labels
 from crowdcost.api.several.each import takes_several
+from crowdcost.api.targets import Costs, balancing_targets, targets_for
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Floats, Ids, Labels, Votes
@@ -25,8 +25,9 @@ from crowdcost.models.aggregation.probabilities import probability_rows
 from crowdcost.models.aggregation.weighing import LEAST_GOLD_TO_WEIGH
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.view import Block, Bullets, Table, View
-from crowdcost.specification.stakes import Goals, Stakes
-from crowdcost.specification.targets import Assessment, Rates
+from crowdcost.specification.loss import Loss
+from crowdcost.specification.target import Assessment
+from crowdcost.specification.targets import Rates, Targets
 
 _ROWS_SHOWN = 10
 
@@ -49,7 +50,7 @@ class Aggregation(Result):
     targets: tuple[Assessment, ...] = ()
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...]
-    _goals: Goals | None
+    _targets: Targets
     _gold: Floats
     _run: MethodRun
     _votes: Votes
@@ -69,13 +70,13 @@ class Aggregation(Result):
             raise InputError(f"Only built-in methods can label a new batch. Call {self.settings['method']} yourself.")
         votes, strangers = recoded(labels._votes, labels._ids, self._ids)
         ids = replace(self._ids, tasks=labels._ids.tasks)
-        method_run = apply(model, self._run.calibration, votes, self.settings["seed"], ids, self._run.stakes)
+        method_run = apply(model, self._run.calibration, votes, self.settings["seed"], ids, self._run.loss)
         note = f"Labelled with an earlier fit, to which {counted(strangers, 'worker is', 'workers are')} new."
-        return _aggregation(method_run, votes, ids, self.settings, self._goals, self._gold, note)
+        return _aggregation(method_run, votes, ids, self.settings, self._targets, self._gold, note)
 
     @property
     def _is_discounted(self) -> bool:
-        return is_discounted(self._run.model, self._run.calibration, self._run.stakes)
+        return is_discounted(self._run.model, self._run.calibration, self._run.loss)
 
     def _view(self) -> View:
         votes, decisions = self._votes, self._run.decisions
@@ -83,7 +84,7 @@ class Aggregation(Result):
         labelled = int(np.count_nonzero(decisions.label != UNKNOWN))
         headline = [f"Labelled {counted(labelled, 'task')} with {self.settings['method']}.", *self.warnings]
         blocks: list[Block] = []
-        if is_open.any() and self._goals:
+        if is_open.any() and not self._targets.is_plain:
             headline += expectation(self._run.calibration, self.targets)
             riskiest = _table(self.tasks.filter(is_open), decisions.safety[is_open])
             blocks += ["Those with most at risk, to check first:", riskiest]
@@ -142,11 +143,10 @@ def aggregate(
     """
     votes, ids = require_labels(labels)._votes, labels._ids
     method, seed = check_method(method), checks.count("seed", seed, least=0)
-    aims = balancing_aims(locals())
-    goals = goals_for(aims, ids, method)
-    method_run = run(votes, method, seed=seed, ids=ids, progress=progress, goals=goals)
-    settings = {"method": method_name(method), "seed": seed, **aims.to_dict()}
-    result = _aggregation(method_run, votes, ids, settings, goals, gold_by_class(votes))
+    targets = targets_for(balancing_targets(locals()), ids, method)
+    method_run = run(votes, method, seed=seed, ids=ids, progress=progress, targets=targets)
+    settings = {"method": method_name(method), "seed": seed, **replace(targets, order=()).to_dict()}
+    result = _aggregation(method_run, votes, ids, settings, targets, gold_by_class(votes))
     if progress:
         progress(1.0)
     return result
@@ -157,23 +157,23 @@ def _aggregation(
     votes: Votes,
     ids: Ids,
     settings: Mapping[str, Any],
-    goals: Goals | None,
+    targets: Targets,
     gold: Floats,
     *notes: str,
 ) -> Aggregation:
     """`gold` counts the fit's gold tasks by class."""
-    model, targets = method_run.model, tuple[Assessment, ...]()
-    if goals and model and method_run.calibration:
-        targets = expected_assessments(goals, expected_sums(goals, model, votes, method_run.decisions.label), gold)
+    model, expected = method_run.model, tuple[Assessment, ...]()
+    if not targets.is_plain and model and method_run.calibration:
+        expected = expected_assessments(targets, expected_sums(targets, model, votes, method_run.decisions.label), gold)
     on_method = notes_on(model, settings["method"], ids.workers, votes.confidence is not None)
     return Aggregation(
         settings=settings,
-        tasks=task_table(method_run, votes, ids, goals),
+        tasks=task_table(method_run, votes, ids, targets),
         calibrated=method_run.calibration is not None,
-        targets=targets,
+        targets=expected,
         warnings=tuple(on_unanimity(votes)),
-        notes=(*notes, *stakes_notes(goals, method_run.stakes), *on_method),
-        _goals=goals,
+        notes=(*notes, *loss_notes(targets, method_run.loss), *on_method),
+        _targets=targets,
         _gold=gold,
         _run=method_run,
         _votes=votes,
@@ -181,8 +181,8 @@ def _aggregation(
     )
 
 
-def task_table(method_run: MethodRun, votes: Votes, ids: Ids, goals: Goals | None) -> pl.DataFrame:
-    decisions, stakes = method_run.reported(votes), method_run.stakes
+def task_table(method_run: MethodRun, votes: Votes, ids: Ids, targets: Targets) -> pl.DataFrame:
+    decisions, loss = method_run.reported(votes), method_run.loss
     table = pl.DataFrame(
         {
             "task": ids.tasks,
@@ -192,28 +192,28 @@ def task_table(method_run: MethodRun, votes: Votes, ids: Ids, goals: Goals | Non
             "overlap": votes.overlap,
         }
     )
-    if goals is None or goals.aims.by_class or stakes is None or decisions.risk is None:
+    if targets.by_class or decisions.risk is None:
         return table
-    return table.with_columns(expected_cost=decisions.risk * stakes.unit)
+    return table.with_columns(expected_cost=decisions.risk * loss.unit)
 
 
 def gold_by_class(votes: Votes) -> Floats:
     return np.bincount(votes.gold[(votes.gold != UNKNOWN) & (votes.overlap > 0)], minlength=votes.classes).astype(float)
 
 
-def expected_assessments(goals: Goals, sums: Floats, gold: Floats) -> tuple[Assessment, ...]:
+def expected_assessments(targets: Targets, sums: Floats, gold: Floats) -> tuple[Assessment, ...]:
     """From `expected_sums`. Each rate is taken to be known as well as the gold tasks that it counts could show it."""
     assessments = []
-    for index, (target, (loss, among)) in enumerate(zip(goals.targets, sums.T.tolist(), strict=True)):
-        rate = loss / among if among else 0.0
+    for index, (target, (lost, among)) in enumerate(zip(targets.measured, sums.T.tolist(), strict=True)):
+        rate = lost / among if among else 0.0
         trials = gold[target.code] if target.measure == "recall" else gold.sum() * among / max(sums[1, 0], 1)
-        words = ("likely met", "in doubt", "likely missed") if index >= goals.held.start else None
+        words = ("likely met", "in doubt", "likely missed") if index >= targets.with_limit.start else None
         assessments.append(Assessment.of(target, (rate, *_wilson(rate, max(trials, 1))), words))
     return tuple(assessments)
 
 
 def expectation(curve: Calibration | None, assessments: Sequence[Assessment]) -> list[str]:
-    """What can be said of labels that were chosen under stakes."""
+    """What can be said of labels that were chosen by a loss matrix."""
     if curve is None:
         return [
             "The labels rest on uncalibrated probabilities, which are usually too sure, so unlikely mistakes count "
@@ -229,10 +229,8 @@ def expectation(curve: Calibration | None, assessments: Sequence[Assessment]) ->
     return sentences
 
 
-def stakes_notes(goals: Goals | None, stakes: Stakes | None) -> list[str]:
-    if goals is None or stakes is None:
-        return []
-    return [*targets_text.meaning(goals), *([targets_text.weighing(stakes.costs)] if goals.aims.by_class else [])]
+def loss_notes(targets: Targets, loss: Loss) -> list[str]:
+    return [*targets_text.meaning(targets), *([targets_text.weighing(loss.costs)] if targets.by_class else [])]
 
 
 def _meets(one: Assessment) -> bool:

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any, overload
 
 from crowdcost.api.aggregate import Aggregation
-from crowdcost.api.auditing.audited import Audited, as_job, as_sheets, compare, task_ids, unaudited
+from crowdcost.api.auditing.audited import as_job, as_sheets, compare, task_ids, unaudited
 from crowdcost.api.auditing.drawing import plain_sample, stratified_sample
 from crowdcost.api.auditing.known import Known, known_ids
 from crowdcost.api.auditing.results import Audit, AuditSample
 from crowdcost.api.auditing.scoring import score
-from crowdcost.api.goals import Costs, aims_in, in_order, stated_classes
+from crowdcost.api.targets import Costs, in_order, stated_classes, targets_in
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Labels
@@ -17,8 +17,7 @@ from crowdcost.formats.options import DEFAULTS, Options, with_questions
 from crowdcost.formats.tables.opening import Readable
 from crowdcost.formats.task_lists import read_tasks
 from crowdcost.models.aggregation.methods import Method, check_method, method_name
-from crowdcost.specification.stakes import Goals
-from crowdcost.specification.targets import Aims, Rates
+from crowdcost.specification.targets import Rates, Targets
 
 __all__ = ["Audit", "AuditSample", "audit", "audit_job"]
 
@@ -136,47 +135,47 @@ def audit_job(
     known = choices["known"] if "known" in choices else known_ids(job, as_sheets(choices["expert"]), options)
     job = job.tasks if isinstance(job, Aggregation) else job
     method, seed = check_method(method), checks.count("seed", seed, least=0)
-    aims, size, expected = aims_in(choices), choices["size"], choices["expected_error"]
-    aims = in_order(aims, options.classes or choices.get("order", ()))
-    if aims.error == 0:
+    targets, size, expected = targets_in(choices), choices["size"], choices["expected_error"]
+    targets = in_order(targets, options.classes or choices.get("order", ()))
+    if targets.error == 0:
         raise InputError("target_error must be above 0.")
     if expected is not None:
-        check = checks.amount if aims.costs else checks.rate
+        check = checks.amount if targets.costs else checks.rate
         expected = check("expected_error", checks.number(expected))
     settings = {
-        "target_error": aims.error,
+        "target_error": targets.error,
         "size": None if size is None else checks.count("size", size),
         "expected_error": expected,
-        "expert_error": _expert_error(choices["expert_error"], aims),
+        "expert_error": _expert_error(choices["expert_error"], targets),
         "method": method_name(method) if isinstance(job, Labels) else None,
         "level": checks.rate("level", choices["level"], zero=False, one=False),
         "seed": seed,
-        **aims.options(),
+        **targets.options(),
     }
-
-    def goals_of(found: Audited) -> Goals | None:
-        return None if aims.is_plain else Goals.of(aims, found.classes, to_buy=False)
 
     listed, evenly = None if tasks_file is None else read_tasks(tasks_file, options), "evenly" in choices
     if answers is not None:
         if not (size is None and expected is None):
             raise InputError("--size and --expected-error draw a first sample. Leave them out with --answers.")
-        found = compare(job, as_sheets(answers), known, options, method, seed, aims)
-        return score(found, goals_of(found), listed, settings, evenly=evenly or found.raw)
-    if (not aims.has_target and size is None) or (aims.error is None and expected is not None):
+        found = compare(job, as_sheets(answers), known, options, method, seed, targets)
+        return score(
+            found, targets.for_classes(found.classes, to_buy=False), listed, settings, evenly=evenly or found.raw
+        )
+    if (not targets.has_target and size is None) or (targets.error is None and expected is not None):
         raise InputError("To draw a sample, give --target-error, or --size alone. To score one, give --answers.")
-    if not aims.is_plain:
-        goals = goals_of(found := unaudited(job, known, options, method, seed, aims))
-        if goals and aims.has_target and (aims.costs or aims.by_class):
-            return stratified_sample(found, goals, listed, settings, evenly=evenly)
+    if not targets.is_plain:
+        found = unaudited(job, known, options, method, seed, targets)
+        targets = targets.for_classes(found.classes, to_buy=False)
+        if targets.has_target and (targets.costs or targets.by_class):
+            return stratified_sample(found, targets, listed, settings, evenly=evenly)
     tasks = task_ids(job, options)
     return plain_sample(tasks, Known.of(known, tasks, job), listed, settings, raw=isinstance(job, Labels))
 
 
-def _expert_error(value: object, aims: Aims) -> float:
+def _expert_error(value: object, targets: Targets) -> float:
     if (rate := checks.rate("expert_error", value)) >= 0.5:
         raise InputError("expert_error is the share of tasks that an expert gets wrong. It must be below 50%.")
-    if rate and not aims.is_plain:
+    if rate and not targets.is_plain:
         raise InputError(
             "--expert-error does not say which mistakes the experts make, so it cannot correct a recall, a precision, "
             "a tolerance or costs. Leave it out, to measure those against the experts' answers."

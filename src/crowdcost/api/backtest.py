@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from crowdcost.api.backtest_result import Backtest
-from crowdcost.api.goals import Costs, aims_in, goals_for
-from crowdcost.api.pilot import MOST_OVERLAP, check_pool, pilot_goals, pilot_votes
+from crowdcost.api.pilot import MOST_OVERLAP, check_pool, pilot_targets, pilot_votes, with_class_shares
 from crowdcost.api.pricing import find_pricing, refuse_with_prices
 from crowdcost.api.result import require_labels
 from crowdcost.api.several.each import takes_several
+from crowdcost.api.targets import Costs, targets_for, targets_in
 from crowdcost.api.terms import as_settings, check_currency, check_terms
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
@@ -26,7 +26,7 @@ from crowdcost.planning.forecasting.measured import majority_errors
 from crowdcost.planning.forecasting.scenario import fit_scenario
 from crowdcost.planning.trials import cut
 from crowdcost.policy.trust import LEAST_GOLD
-from crowdcost.specification.targets import Aims, Rates
+from crowdcost.specification.targets import Rates, Targets
 
 __all__ = ["Backtest", "backtest"]
 
@@ -122,11 +122,10 @@ def backtest(
     depth = least if not by_source else _DEEPEST if max_overlap is None else max_overlap
     size, overlap, gold, trials = cutting = Cutting.checked(votes, depth, locals(), by_source=by_source)
     method = None if method is None else check_method(method)
-    aims, targets = _targets(locals(), given, votes, seed)
+    targets, target_errors = _targets(locals(), given, votes, seed)
     terms = check_terms(
         tasks=votes.tasks - size,
-        aims=aims,
-        goals=pilot_goals(aims, given, None, method),
+        targets=pilot_targets(targets, given, None, method),
         pricing=pricing,
         fee=fee,
         expert_price=expert_price,
@@ -139,11 +138,11 @@ def backtest(
     for number in range(trials):
         rng = Stream.BACKTEST_TRIALS.rng(seed, number)
         trial = cut(votes, size, overlap, gold, rng, terms.prices)
-        if terms.goals:  # The classes' shares too are taken from this pilot alone.
-            terms = replace(terms, goals=pilot_goals(aims, replace(given, _votes=trial.pilot), votes.classes, method))
-            trial = replace(trial, goals=terms.goals)
+        # The classes' shares too are taken from this pilot alone.
+        terms = replace(terms, targets=with_class_shares(terms.targets, trial.pilot))
+        trial = replace(trial, targets=terms.targets)
         if by_source:
-            checked = check_priced_trial(trial, terms, targets, seed + number)
+            checked = check_priced_trial(trial, terms, target_errors, seed + number)
         else:
             scenario = fit_scenario(
                 trial.pilot.keep_tasks(trial.pilot.overlap > 0),
@@ -152,7 +151,7 @@ def backtest(
                 seed=seed + number,
             )
             possible = replace(terms, max_overlap=min(depth, scenario.most_overlap or depth))
-            checked = check_trial(trial, scenario, possible, targets, rng)
+            checked = check_trial(trial, scenario, possible, target_errors, rng)
         tables.append([table.select(pl.lit(number + 1, pl.Int64).alias("trial"), pl.all()) for table in checked])
         if progress:
             progress((number + 1) / trials)
@@ -161,13 +160,13 @@ def backtest(
     return Backtest(
         forecasts=forecasts,
         plans=plans,
-        targets=several if aims.by_class else None,
-        _goals=terms.goals,
+        targets=several if targets.by_class else None,
+        _targets=terms.targets,
         _left_out=given._votes.tasks - votes.tasks,
         _on_prices=pricing.notes,
         settings={name: value for name, value in as_settings(terms).items() if name not in unused}
         | {
-            "target_error": tuple(target for target in targets if target is not None),
+            "target_error": tuple(target for target in target_errors if target is not None),
             **cutting.settings(),
             "labels_per_worker": labels_per_worker,
             "pool_size": pool_size,
@@ -197,24 +196,25 @@ def finished(votes: Votes, max_overlap: int | None, seed: int) -> tuple[Votes, i
 
 def _targets(
     options: Mapping[str, Any], labels: Labels, votes: Votes, seed: int
-) -> tuple[Aims, Sequence[float | None]]:
-    """The aims with the loosest target error, and all the target errors."""
+) -> tuple[Targets, Sequence[float | None]]:
+    """The targets with the loosest target error, and all the target errors."""
     stated = options["target_error"]
     given = list(stated) if isinstance(stated, Iterable) and not isinstance(stated, str) else [stated]
     if not given:
         raise InputError("target_error must hold at least one rate.")
-    each = {aims.error: aims for aims in (aims_in({**options, "target_error": target}) for target in given)}
-    aims = each[max(each, key=lambda target: target or 0)]
-    if aims.by_class:
+    each = {targets.error: targets for targets in (targets_in({**options, "target_error": target}) for target in given)}
+    targets = each[max(each, key=lambda target: target or 0)]
+    if targets.by_class:
         if len(each) > 1:
             raise InputError("With a recall or a precision, give one target error: they are balanced together.")
-        return aims, [aims.error]
-    targets = {target for target in each if target is not None}
-    if not targets:
-        if goals := goals_for(aims, labels._ids):
-            first = cut(votes, votes.tasks, 3, 0, Stream.LABEL_SUBSETS.rng(seed)).pilot
-            usual = goals.overall.value(goals.overall.rate(votes.gold, combine(first, "majority").label))
-        else:
+        return targets, [targets.error]
+    errors = {error for error in each if error is not None}
+    if not errors:
+        if targets.is_plain:
             _, usual, _ = majority_errors(votes, 3, seed)[-1]
-        targets = {round(part * usual, 3) for part in (0.75, 0.5)}
-    return replace(aims, error=max(targets)), sorted(targets, reverse=True)
+        else:
+            overall = targets_for(targets, labels._ids).overall
+            first = cut(votes, votes.tasks, 3, 0, Stream.LABEL_SUBSETS.rng(seed)).pilot
+            usual = overall.value(overall.rate(votes.gold, combine(first, "majority").label))
+        errors = {round(part * usual, 3) for part in (0.75, 0.5)}
+    return replace(targets, error=max(errors)), sorted(errors, reverse=True)

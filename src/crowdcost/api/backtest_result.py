@@ -10,8 +10,8 @@ from crowdcost.formats.output.writing import PathLike
 from crowdcost.policy.strategies import STRATEGIES
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.view import Bullets, Table, View
-from crowdcost.specification.stakes import Goals
-from crowdcost.specification.targets import Target, measure_name
+from crowdcost.specification.target import Target, measure_name
+from crowdcost.specification.targets import Targets
 
 _INSIDE = pl.col("real_error").is_between("low", "high")
 
@@ -35,7 +35,7 @@ class Backtest(Result):
     plans: pl.DataFrame
     targets: pl.DataFrame | None
     forecasts: pl.DataFrame
-    _goals: Goals | None
+    _targets: Targets
     _left_out: int
     _on_prices: tuple[str, ...]
 
@@ -57,7 +57,7 @@ class Backtest(Result):
 
         check_page(path)
         write_page(
-            path, backtest_page(self._view(), self.plans, self.forecasts, self.settings, self.targets, self._goals)
+            path, backtest_page(self._view(), self.plans, self.forecasts, self.settings, self.targets, self._targets)
         )
 
     def _view(self) -> View:
@@ -81,7 +81,7 @@ class Backtest(Result):
             f"replayed its plans on the other {settings['tasks']:,} tasks. Trials share one job, so they overlap.",
             f"Experts gave the true label. {replays}",
             *self._on_prices,
-            *(targets_text.meaning(self._goals) if self._goals else ()),
+            *(targets_text.meaning(self._targets)),
         ]
         if self._left_out:
             assumptions.append(
@@ -92,14 +92,14 @@ class Backtest(Result):
 
     @property
     def _measure(self) -> Target:
-        return self._goals.overall if self._goals else Target.error(2)
+        return self._targets.overall
 
     def _headline(self) -> list[str]:
         rows = {row["strategy"]: row for row in self.table.iter_rows(named=True) if row["replayed"]}
         measure, plural = self._measure.measure, "s" * (self.targets is not None)
         targets = " and ".join(chosen(measure, target) for target in self.settings["target_error"])
-        if self._goals and self.targets is not None:
-            targets = targets_text.asked(self._goals)
+        if self.targets is not None:
+            targets = targets_text.asked(self._targets)
         if best := rows.get("best"):
             replays = counted(best["replayed"], "replay")
             first = f"The recommended plan met its target{plural} ({targets}) in {best['met']} of {replays}."
@@ -178,7 +178,7 @@ class Backtest(Result):
             for method, overlap, error, low, high, real, formula, inside in shown.rows()
         ]
         columns = ["method", "overlap", "mean forecast", real_name, "inside"]
-        columns += [] if self.settings["prices"] or self._goals else ["textbook"]
+        columns += [] if self.settings["prices"] or not self._targets.is_plain else ["textbook"]
         return Table(columns, rows, ["overlap", real_name, "inside", "textbook"])
 
 

@@ -15,8 +15,9 @@ from crowdcost.policy.strategies.adaptive import OPENING, ROUND, Round
 from crowdcost.policy.strategies.experts import Escalate
 from crowdcost.proof.audit.random_sample import least_size
 from crowdcost.report.text import targets as targets_text
-from crowdcost.specification.stakes import Goals, Stakes
-from crowdcost.specification.targets import Assessment
+from crowdcost.specification.loss import Loss
+from crowdcost.specification.target import Assessment
+from crowdcost.specification.targets import Targets
 
 EXPERT_NOTE = "Pass their answers as --expert, not --gold: the hardest tasks are no sample of the job."
 _LUCKY_STOP = "Looking after every round favours a lucky stop. Confirm it with `crowdcost audit`."
@@ -26,7 +27,6 @@ _LUCKY_STOP = "Looking after every round favours a lucky stop. Confirm it with `
 class BatchOptions:
     size: int | None
     expert_share: float | None
-    target_error: float | None
     budget: float | None
     price: float | None
     fee: float
@@ -35,11 +35,7 @@ class BatchOptions:
     method: Method
     level: float
     seed: int
-    goals: Goals | None
-
-    @property
-    def has_target(self) -> bool:
-        return self.goals.aims.has_target if self.goals else self.target_error is not None
+    targets: Targets
 
     def bill(self, labels: int) -> float | None:
         return None if self.price is None else round(labels * self.price * (1 + self.fee), 10)
@@ -68,20 +64,20 @@ class Selection:
     notes: list[str] = field(default_factory=list)
 
 
-def for_crowd(votes: Votes, allowed: Flags, request: BatchOptions, stakes: Stakes | None) -> Selection:
-    choice, overlap, target = Selection(), votes.overlap, request.target_error
+def for_crowd(votes: Votes, allowed: Flags, request: BatchOptions, loss: Loss) -> Selection:
+    choice, overlap, target = Selection(), votes.overlap, request.targets.error
     # Gold can measure the job only while its tasks get labels by the same rule as the others.
-    ranked = without_gold(votes) if request.has_target else votes
-    state = replace(State.of(ranked, UNPRICED, allowed, request.seed), stakes=stakes)
+    ranked = without_gold(votes) if request.targets.has_target else votes
+    state = replace(State.of(ranked, UNPRICED, allowed, request.seed), loss=loss)
     depth = request.max_overlap or math.inf
     eligible, size = Round(0, depth).eligible(state), request.size
     if size is None:
         size = max(math.ceil(ROUND * votes.tasks), int((overlap[eligible] < OPENING.overlap).sum()))
     unlabelled = int((overlap[eligible] == 0).sum())
-    if stakes and request.has_target:
-        _stop_on_goals(votes, request, stakes, choice, unlabelled)
+    if not loss.is_zero_one and request.targets.has_target:
+        _stop_on_targets(votes, request, loss, choice, unlabelled)
     elif target is not None:
-        _stop_on_target(votes, request, target, choice, unlabelled)
+        _stop_on_error(votes, request, target, choice, unlabelled)
     if choice.stop:
         return choice
 
@@ -121,7 +117,7 @@ def _batch_notes(votes: Votes, tasks: Offsets, eligible: Offsets) -> list[str]:
     return notes
 
 
-def _stop_on_target(votes: Votes, request: BatchOptions, target: float, choice: Selection, unlabelled: int) -> None:
+def _stop_on_error(votes: Votes, request: BatchOptions, target: float, choice: Selection, unlabelled: int) -> None:
     score = _measure(votes, request, target, choice)
     if score is None:
         return
@@ -143,8 +139,8 @@ def _stop_on_target(votes: Votes, request: BatchOptions, target: float, choice: 
             choice.notes.append("That is the crowd's own error, before any expert's answer.")
 
 
-def _stop_on_goals(votes: Votes, request: BatchOptions, stakes: Stakes, choice: Selection, unlabelled: int) -> None:
-    if not (found := _measure_goals(votes, request, stakes, choice)):
+def _stop_on_targets(votes: Votes, request: BatchOptions, loss: Loss, choice: Selection, unlabelled: int) -> None:
+    if not (found := _measure_targets(votes, request, loss, choice)):
         return
     if all(one.verdict in (None, "met") for one in choice.assessments) and not unlabelled:
         choice.stop = "target"
@@ -155,17 +151,16 @@ def _stop_on_goals(votes: Votes, request: BatchOptions, stakes: Stakes, choice: 
         choice.notes.append("More labels may not be enough. `crowdcost plan` tells, and prices experts.")
 
 
-def _measure_goals(votes: Votes, request: BatchOptions, stakes: Stakes, choice: Selection) -> str | None:
+def _measure_targets(votes: Votes, request: BatchOptions, loss: Loss, choice: Selection) -> str | None:
     """Score the job on its gold, and say where it stands."""
-    assert request.goals
     if not (gold := int((votes.gold != UNKNOWN).sum())):
-        _lacking_gold(choice, f"the job has {targets_text.asked(request.goals)}")
+        _lacking_gold(choice, f"the job has {targets_text.asked(request.targets)}")
         return None
     choice.assessments = assessments_on_gold(
         votes,
         request.method,
-        request.goals,
-        stakes,
+        request.targets,
+        loss,
         expert_share=request.expert_share or 0,
         level=request.level,
         seed=request.seed,
@@ -208,16 +203,16 @@ def _standing(score: GoldScore, target: float) -> str:
     )
 
 
-def for_experts(labels: Labels, allowed: Flags, request: BatchOptions, stakes: Stakes | None) -> Selection:
+def for_experts(labels: Labels, allowed: Flags, request: BatchOptions, loss: Loss) -> Selection:
     votes, choice, policy = labels._votes, Selection(), Escalate(request.expert_share or 0, request.method)
     state = replace(
-        State.of(votes, UNPRICED, allowed, request.seed), test_questions=labels._origin.test_questions, stakes=stakes
+        State.of(votes, UNPRICED, allowed, request.seed), test_questions=labels._origin.test_questions, loss=loss
     )
     quota, answered, order = policy.quota(state), policy.answered(state), policy.order(state)
     if order:
         choice.tasks = order.task[: request.size]
 
-    whole = f"the {'riskiest' if stakes else 'least confident'} {share(request.expert_share or 0)}"
+    whole = f"the {'least confident' if loss.is_zero_one else 'riskiest'} {share(request.expert_share or 0)}"
     if len(choice.tasks):
         of = "" if len(choice.tasks) == quota else f"they are among the {quota:,} that are "
         choice.headline.append(f"Send {counted(len(choice.tasks), 'task')} to experts: {of}{whole} of the job.")
@@ -229,10 +224,10 @@ def for_experts(labels: Labels, allowed: Flags, request: BatchOptions, stakes: S
         choice.headline.append("No task is listed, as the size is 0.")
     if answered:
         choice.notes.append(f"Experts have answered {counted(answered, 'task')}, which count towards the share.")
-    if stakes:
-        if request.has_target and (found := _measure_goals(votes, request, stakes, choice)):
+    if not loss.is_zero_one:
+        if request.targets.has_target and (found := _measure_targets(votes, request, loss, choice)):
             choice.headline.append(f"If the experts make no mistakes, {found}")
-    elif (target := request.target_error) is not None and (score := _measure(votes, request, target, choice)):
+    elif (target := request.targets.error) is not None and (score := _measure(votes, request, target, choice)):
         choice.headline.append(
             f"If the experts make no mistakes, {counted(score.gold, 'held-out gold task')} put the final error at "
             f"{estimate(score.error, score.low, score.high)}, {_standing(score, target)}."

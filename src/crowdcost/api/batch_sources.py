@@ -18,7 +18,7 @@ from crowdcost.policy.strategies.adaptive import ROUND
 from crowdcost.policy.strategies.cascade import Ask, AskNext
 from crowdcost.policy.strategies.cascade_search import clear_panel
 from crowdcost.policy.trust import DEEPEST, LEAST_GOLD, Trust, gold_sample
-from crowdcost.specification.stakes import Stakes
+from crowdcost.specification.loss import Loss
 
 
 def check_ask(prices: PriceList | None, source: object, part: float | None, turn: int) -> Ask | None:
@@ -40,7 +40,7 @@ def bill(prices: PriceList, source: Offsets, request: BatchOptions) -> float:
 
 
 def for_sources(
-    votes: Votes, allowed: Flags, prices: PriceList, ask: Ask | None, request: BatchOptions, stakes: Stakes | None
+    votes: Votes, allowed: Flags, prices: PriceList, ask: Ask | None, request: BatchOptions, loss: Loss
 ) -> Selection:
     gold, choice = gold_sample(votes), Selection()
     trust = Trust.learnt(gold, prices) if gold.tasks >= LEAST_GOLD else None
@@ -50,7 +50,7 @@ def for_sources(
             "cannot be trusted yet. Doubt comes from disagreement alone."
         )
     depth, spent = request.max_overlap or math.inf, bill(prices, prices.source[votes.worker], request)
-    state = replace(PricedState.start(votes, prices, trust, allowed, request.seed), stakes=stakes)
+    state = replace(PricedState.start(votes, prices, trust, allowed, request.seed), loss=loss)
     if ask:
         order = ask.order(state)
         order = order and _rows(order, votes.overlap[order.task] < depth)

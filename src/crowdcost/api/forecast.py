@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from crowdcost.api.goals import Costs, balancing_aims
-from crowdcost.api.pilot import MOST_OVERLAP, check_pool, pilot_goals, pilot_votes
+from crowdcost.api.pilot import MOST_OVERLAP, check_pool, pilot_targets, pilot_votes
 from crowdcost.api.result import Result, assessments_frame, require_labels
 from crowdcost.api.several.each import takes_several
+from crowdcost.api.targets import Costs, balancing_targets
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Labels
@@ -24,10 +24,16 @@ from crowdcost.planning.forecasting.scenario import Scenario, fit_scenario
 from crowdcost.planning.options import VERDICTS
 from crowdcost.report.charts.plan import overlap_chart
 from crowdcost.report.text import targets as targets_text
-from crowdcost.report.text.assumptions import basis, crowd_assumptions, goal_assumptions, goal_warnings, pilot_warnings
+from crowdcost.report.text.assumptions import (
+    basis,
+    crowd_assumptions,
+    pilot_warnings,
+    target_assumptions,
+    target_warnings,
+)
 from crowdcost.report.view import Bullets, Table, View
-from crowdcost.specification.stakes import Goals
-from crowdcost.specification.targets import Assessment, Rates
+from crowdcost.specification.target import Assessment
+from crowdcost.specification.targets import Rates, Targets
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -51,18 +57,20 @@ class Forecast(Result):
     warnings: tuple[str, ...]
     assumptions: tuple[str, ...]
     _scenario: Scenario
-    _goals: Goals | None
+    _targets: Targets
 
     def plot(self) -> "Figure":
         """A matplotlib figure of error against overlap, beside the pilot's measured errors and the textbook's."""
         from crowdcost.report.charts.figure import to_figure
 
         rows = [(overlap, Estimate(*interval)) for overlap, *interval in self.table.rows()]
-        return to_figure(overlap_chart({self.settings["method"]: rows}, self.floor, self._scenario, None, self._goals))
+        return to_figure(
+            overlap_chart({self.settings["method"]: rows}, self.floor, self._scenario, None, self._targets)
+        )
 
     def _view(self) -> View:
-        goals = self._goals
-        measure, name = (goals.overall.measure, goals.overall.name) if goals else ("error", "error")
+        targets = self._targets
+        measure, name = (targets.measure, targets.overall.name)
         rows = [[str(overlap), targets_text.figures(measure, *interval)] for overlap, *interval in self.table.rows()]
         last, columns = self.table["overlap"][-1], ["overlap", name]
         floor = targets_text.figures(measure, self.floor.error, self.floor.low, self.floor.high)
@@ -127,19 +135,19 @@ def forecast(
     seed, wanted = checks.count("seed", seed, least=0), _check_overlaps(overlaps)
     pool_size, labels_per_worker = check_pool(pool_size, labels_per_worker)
     votes = pilot_votes(require_labels(labels), classes)
-    aims = balancing_aims(locals())
-    goals = pilot_goals(aims, labels, classes, method)
+    stated = balancing_targets(locals())
+    targets = pilot_targets(stated, labels, classes, method)
     scenario = fit_scenario(votes, pool_size=pool_size, labels_per_worker=labels_per_worker, seed=seed)
     most = scenario.most_overlap or MOST_OVERLAP
     wanted = wanted or sorted({min(overlap, most) for overlap in _USUAL_OVERLAPS})
-    forecaster, found, assessments = Forecaster(scenario, size, wanted, goals), [], []
-    each, unit = (goals.level_for_each(level), goals.overall.unit) if goals else (level, 1.0)
+    forecaster, found, assessments = Forecaster(scenario, size, wanted, targets), [], []
+    each, unit = (targets.level_for_each(level), targets.unit)
     for overlap in wanted:
         project = partial(forecaster.fixed, overlap, method)
-        projection = alone(project, goals, size, level) if goals else project()
+        projection = alone(project, targets, size, level)
         found.append(projection.curve.alone(size, each, unit))
-        if goals and aims.by_class:
-            for target, curve in list(zip(goals.targets, projection.curves, strict=True))[goals.held]:
+        if targets.by_class:
+            for target, curve in list(zip(targets.measured, projection.curves, strict=True))[targets.with_limit]:
                 assessments.append(
                     ({"overlap": overlap}, Assessment.of(target, astuple(curve.alone(size, each)), VERDICTS))
                 )
@@ -153,9 +161,9 @@ def forecast(
         table=pl.DataFrame([{"overlap": overlap, **vars(row)} for overlap, row in zip(wanted, found, strict=True)]),
         targets=assessments_frame(assessments) if assessments else None,
         floor=min(floor.alone(size, each, unit), found[-1], key=lambda row: row.error) if floor else found[-1],
-        warnings=(*warnings, *goal_warnings(goals, scenario.fitted)),
-        assumptions=(*goal_assumptions(goals, level), *crowd_assumptions(scenario, level)),
-        _goals=goals,
+        warnings=(*warnings, *target_warnings(targets, scenario.fitted)),
+        assumptions=(*target_assumptions(targets, level), *crowd_assumptions(scenario, level)),
+        _targets=targets,
         _scenario=scenario,
         settings={
             "overlaps": tuple(wanted),
@@ -166,7 +174,7 @@ def forecast(
             "pool_size": scenario.pool.size or "open",
             "classes": votes.classes,
             "seed": seed,
-            **aims.to_dict(),
+            **stated.to_dict(),
         },
     )
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdcost.api.aggregate import stakes_notes
+from crowdcost.api.aggregate import loss_notes
 from crowdcost.api.batch_rules import BatchOptions, for_crowd, for_experts
 from crowdcost.api.batch_sources import bill, check_ask, for_sources
-from crowdcost.api.goals import Costs, aims_in, goals_for
 from crowdcost.api.pricing import Pricing, find_pricing
 from crowdcost.api.result import Result, require_labels
 from crowdcost.api.several.each import takes_several
+from crowdcost.api.targets import Costs, targets_for, targets_in
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Flags, Labels, Offsets
@@ -21,10 +21,11 @@ from crowdcost.core.phrases import counted
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.tables.opening import Readable
 from crowdcost.formats.task_lists import read_tasks, with_tasks
-from crowdcost.models.aggregation.methods import Method, check_method, method_name, stakes_for
+from crowdcost.models.aggregation.methods import Method, check_method, loss_for, method_name
 from crowdcost.policy.trust import DEEPEST
 from crowdcost.report.view import Block, Bullets, Table, View
-from crowdcost.specification.targets import Assessment, Rates
+from crowdcost.specification.target import Assessment
+from crowdcost.specification.targets import Rates
 
 _ROWS_SHOWN = 10
 _WORKERS_SHOWN = 5
@@ -119,16 +120,15 @@ def next_batch(
         level: The coverage of the interval for the error.
         seed: Breaks ties.
     """
-    if (aims := aims_in(locals())).error == 0:
+    if (targets := targets_in(locals())).error == 0:
         raise InputError("target_error must be above 0.")
-    pricing = _pricing(require_labels(labels), price, prices, expert_share, aims.has_target)
+    pricing = _pricing(require_labels(labels), price, prices, expert_share, targets.has_target)
     price, by_source = pricing.price, pricing.prices
     share, turn = None if share is None else checks.rate("share", share), checks.count("turn", turn, most=DEEPEST)
     ask = check_ask(by_source, source, share, turn)
     request = BatchOptions(
         size=None if size is None else checks.count("size", size, least=0),
         expert_share=None if expert_share is None else checks.rate("expert_share", expert_share),
-        target_error=aims.error,
         budget=None if budget is None else checks.amount("budget", budget),
         price=None if price is None else checks.amount("price", price, zero=False),
         fee=checks.rate("fee", fee),
@@ -137,7 +137,7 @@ def next_batch(
         method=check_method(method),
         level=checks.rate("level", level, zero=False, one=False),
         seed=checks.count("seed", seed, least=0),
-        goals=goals_for(aims, labels._ids, method),
+        targets=targets_for(targets, labels._ids, method),
     )
     if price is None and by_source is None and (budget is not None or request.fee):
         raise InputError("--budget and --fee need --price, the price of one crowd label.")
@@ -149,23 +149,23 @@ def next_batch(
         labels = with_tasks(labels, read_tasks(tasks_file))
     votes = labels._votes
     allowed, strays = open_tasks(labels, exclude)
-    stakes = stakes_for(request.goals, votes, request.method, request.expert_share or 0)
+    loss = loss_for(request.targets, votes, request.method, request.expert_share or 0)
     if by_source:
-        choice = for_sources(votes, allowed, by_source, ask, request, stakes)
+        choice = for_sources(votes, allowed, by_source, ask, request, loss)
         spent, cost = (bill(by_source, codes, request) for codes in (by_source.source[votes.worker], choice.sources))
         listing = listing_of(labels, choice.tasks).with_columns(
             source=pl.Series(by_source.names).gather(choice.sources)
         )
     else:
         choice = (
-            for_crowd(votes, allowed, request, stakes)
+            for_crowd(votes, allowed, request, loss)
             if expert_share is None
-            else for_experts(labels, allowed, request, stakes)
+            else for_experts(labels, allowed, request, loss)
         )
         listing = listing_of(labels, choice.tasks)
     settings: dict[str, Any] = {**vars(request), "method": method_name(method), "excluded": int((~allowed).sum())}
     settings |= {"prices": by_source.by_name() if by_source else None, "source": source, "share": share, "turn": turn}
-    del settings["goals"]
+    del settings["targets"]
     score, overall = choice.score, choice.assessments[0] if choice.assessments else None
     error, low, high = (
         (score.error, score.low, score.high)
@@ -175,7 +175,7 @@ def next_batch(
         else (None,) * 3
     )
     return Batch(
-        settings=settings | aims.options(),
+        settings=settings | {"target_error": targets.error} | targets.options(),
         tasks=listing,
         stop=choice.stop,
         error=error,
@@ -185,7 +185,7 @@ def next_batch(
         spent=spent if by_source else request.bill(len(votes.label)),
         cost=cost if by_source else request.bill(len(choice.tasks)),
         _headline=tuple(choice.headline),
-        notes=(*strays, *pricing.notes, *stakes_notes(request.goals, stakes), *choice.notes),
+        notes=(*strays, *pricing.notes, *loss_notes(request.targets, loss), *choice.notes),
     )
 
 

@@ -4,17 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from crowdcost.api.goals import goals_for
+from crowdcost.api.targets import targets_for
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Labels, Votes
 from crowdcost.models.aggregation.methods import Method
-from crowdcost.specification.stakes import Goals
-from crowdcost.specification.targets import Aims
+from crowdcost.specification.targets import Targets
 
 MOST_CLASSES = 1_000
 MOST_OVERLAP = 300
-_MOST_CLASSES_WITH_GOALS = 100  # Every simulated task keeps a probability for each.
+_MOST_CLASSES_IN_FULL = 100  # Every simulated task keeps a probability for each.
 _LABELS_AS_GOLD = 10
 
 
@@ -39,24 +38,30 @@ def pilot_votes(labels: Labels, classes: int | None) -> Votes:
     return replace(votes, classes=max(2, votes.classes, int(classes or 0)))
 
 
-def pilot_goals(aims: Aims, labels: Labels, classes: int | None, method: Method | None) -> Goals | None:
-    """With the classes' shares as the gold shows them, or where there is little, the labels."""
-    if (goals := goals_for(aims, labels._ids, method)) is None:
-        return None
-    votes = labels._votes
-    if pilot_votes(labels, classes).classes > votes.classes:
+def pilot_targets(targets: Targets, labels: Labels, classes: int | None, method: Method | None) -> Targets:
+    """For the pilot's classes, and any that `classes` says it lacks."""
+    votes, count = labels._votes, pilot_votes(labels, classes).classes
+    if targets.is_plain:
+        return targets.for_classes(class_names(labels, count))
+    targets = targets_for(targets, labels._ids, method)
+    if count > votes.classes:
         raise InputError(
             "Recall, precision, tolerance and costs need the name of every class, and the pilot lacks some. "
             "List them (--classes), in place of their number."
         )
-    if votes.classes > _MOST_CLASSES_WITH_GOALS:
+    if votes.classes > _MOST_CLASSES_IN_FULL:
         raise InputError(
-            f"A forecast of recall, precision, tolerance or costs takes at most {_MOST_CLASSES_WITH_GOALS} classes, "
+            f"A forecast of recall, precision, tolerance or costs takes at most {_MOST_CLASSES_IN_FULL} classes, "
             f"and the pilot has {votes.classes:,}."
         )
+    return with_class_shares(targets, votes)
+
+
+def with_class_shares(targets: Targets, votes: Votes) -> Targets:
+    """As the gold shows them, or where there is little, the labels."""
     used = np.bincount(votes.label, minlength=votes.classes) + 1
     seen = np.bincount(votes.gold[votes.gold != UNKNOWN], minlength=votes.classes) + _LABELS_AS_GOLD * used / used.sum()
-    return replace(goals, shares=seen / seen.sum())
+    return replace(targets, class_shares=seen / seen.sum())
 
 
 def class_names(labels: Labels, classes: int) -> list[str]:

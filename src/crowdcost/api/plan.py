@@ -6,12 +6,12 @@ from typing import Any
 
 import polars as pl
 
-from crowdcost.api.goals import Costs, aims_in
-from crowdcost.api.pilot import MOST_CLASSES, MOST_OVERLAP, check_pool, pilot_goals, pilot_votes
+from crowdcost.api.pilot import MOST_CLASSES, MOST_OVERLAP, check_pool, pilot_targets, pilot_votes
 from crowdcost.api.plan_result import Plan
 from crowdcost.api.pricing import find_pricing, refuse_with_prices, require_gold
 from crowdcost.api.result import require_labels
 from crowdcost.api.several.each import takes_several
+from crowdcost.api.targets import Costs, targets_in
 from crowdcost.api.terms import as_settings, check_currency, check_terms
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
@@ -119,13 +119,12 @@ def plan(
     if pricing.prices:
         refuse_with_prices(method=method, test_questions=test_questions, pass_mark=pass_mark)
         refuse_with_prices(labels_per_worker=labels_per_worker, pool_size=pool_size)
-    aims, method = aims_in(locals()), None if method is None else check_method(method)
-    if labels is None and not aims.is_plain:
+    targets, method = targets_in(locals()), None if method is None else check_method(method)
+    if labels is None and not targets.is_plain:
         raise InputError("Recall, precision, tolerance and costs need a pilot, which shows which mistakes are made.")
     terms = check_terms(
         tasks=tasks,
-        aims=aims,
-        goals=None if labels is None else pilot_goals(aims, labels, classes, method),
+        targets=targets if labels is None else pilot_targets(targets, labels, classes, method),
         budget=budget,
         pricing=pricing,
         fee=fee,
@@ -179,11 +178,11 @@ def _from_pilot(
     formulas = textbook(accuracy, classes, terms), guarantee(accuracy, classes, terms)
     premise = assumptions.premise(dependence(scenario.pilot), scenario.fitted_gold > 0)
     notes = [f"{assumptions.basis(scenario)} {plan_text.formulas(*formulas, terms, currency)} {premise}"]
-    if terms.goals:
+    if not terms.targets.is_plain:
         formulas, notes = (_EXACT_ONLY, _EXACT_ONLY), [assumptions.basis(scenario)]
     notes += [option._purchase.note for option in advice.options if option._purchase and option._purchase.note]
     pays = None
-    if terms.max_overlap > 1 and terms.method != "majority" and terms.goals is None:
+    if terms.max_overlap > 1 and terms.method != "majority" and terms.targets.is_plain:
         overlap = min(terms.max_overlap, max(3, min(5, round(advice.nearest.overlap))))
         pays = crossover(scenario, terms.method or "auto", overlap)
         notes.append(plan_text.method_advice(pays, advice.best.method if advice.best else None))
@@ -197,12 +196,12 @@ def _from_pilot(
         guarantee=formulas[1],
         warnings=(
             *assumptions.pilot_warnings(scenario, labels._origin.test_questions, terms.max_overlap),
-            *assumptions.goal_warnings(terms.goals, scenario.fitted),
+            *assumptions.target_warnings(terms.targets, scenario.fitted),
             *class_warnings,
             *plan_text.borderline_warnings(advice.borderline, currency),
         ),
         assumptions=(
-            *assumptions.goal_assumptions(terms.goals, terms.level),
+            *assumptions.target_assumptions(terms.targets, terms.level),
             *assumptions.crowd_assumptions(scenario, terms.level),
             *on_prices,
             *assumptions.price_assumptions(terms, currency),
@@ -246,12 +245,12 @@ def _from_sources(
         guarantee=no_formula,
         warnings=(
             *sources_text.warnings(evidence, terms.prices),
-            *assumptions.goal_warnings(terms.goals, gold),
+            *assumptions.target_warnings(terms.targets, gold),
             *class_warnings,
             *plan_text.borderline_warnings(advice.borderline, currency),
         ),
         assumptions=(
-            *assumptions.goal_assumptions(terms.goals, terms.level),
+            *assumptions.target_assumptions(terms.targets, terms.level),
             *sources_text.assumptions(terms),
             *on_prices,
             *assumptions.price_assumptions(terms, currency),
@@ -282,6 +281,7 @@ def _before_pilot(accuracy: float | str | None, classes: int | None, terms: Term
     if terms.method not in (None, "majority") or terms.test_questions or terms.pass_mark:
         raise InputError("Before a pilot only a plain majority vote can be planned: other methods and tests need one.")
     accuracy, classes = checks.rate("accuracy", accuracy), checks.count("classes", classes, least=2, most=MOST_CLASSES)
+    terms = replace(terms, targets=terms.targets.for_classes(range(classes)))
     advice = _applicable(best_case(accuracy, classes, terms), terms)
     formulas = textbook(accuracy, classes, terms), guarantee(accuracy, classes, terms)
     premise = (

@@ -16,7 +16,7 @@ from crowdcost.formats.faults import shown
 from crowdcost.report.markup import to_html
 from crowdcost.report.terminal import to_text
 from crowdcost.report.view import View
-from crowdcost.specification.targets import Assessment
+from crowdcost.specification.target import Assessment
 
 _NULLABLE = {"label": pl.String, "wanted": pl.Float64, "verdict": pl.String}
 

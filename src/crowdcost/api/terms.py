@@ -10,8 +10,7 @@ from crowdcost.core.errors import InputError
 from crowdcost.models.aggregation.methods import check_method, method_name
 from crowdcost.planning.terms import Terms
 from crowdcost.policy.strategies import EXPERT_STRATEGIES, STRATEGIES, usual_strategies
-from crowdcost.specification.stakes import Goals
-from crowdcost.specification.targets import Aims
+from crowdcost.specification.targets import Targets
 
 _MOST_QUESTIONS = 1_000
 _LONGEST_CURRENCY = 12
@@ -20,8 +19,7 @@ _LONGEST_CURRENCY = 12
 def check_terms(
     *,
     tasks: int,
-    aims: Aims,
-    goals: Goals | None,
+    targets: Targets,
     budget: float | None = None,
     pricing: Pricing,
     fee: float | str,
@@ -35,10 +33,10 @@ def check_terms(
     pass_mark: float | str | None = None,
     level: float | str,
 ) -> Terms:
-    if aims.has_target and budget is not None:
-        target = "a target error" if aims.error is not None else "targets"
+    if targets.has_target and budget is not None:
+        target = "a target error" if targets.error is not None else "targets"
         raise InputError(f"Give {target} or a budget, not both: the plan finds the one from the other.")
-    if not aims.has_target and budget is None:
+    if not targets.has_target and budget is None:
         raise InputError("Give a target error (--target-error) or a budget (--budget).")
     if max_expert_tasks is not None and expert_price is None:
         raise InputError("max_expert_tasks needs the price of an expert's label (--expert-price).")
@@ -47,7 +45,6 @@ def check_terms(
         raise InputError("test_questions and pass_mark belong to the strategy screen, which is left out.")
     return Terms(
         tasks=checks.count("tasks", tasks),
-        target_error=aims.error,
         budget=None if budget is None else checks.amount("budget", budget),
         price=None if pricing.prices else checks.price("price", pricing.price),
         prices=pricing.prices,
@@ -65,7 +62,7 @@ def check_terms(
         else checks.count("test_questions", test_questions, most=_MOST_QUESTIONS),
         pass_mark=None if pass_mark is None else checks.rate("pass_mark", pass_mark, zero=False),
         level=checks.rate("level", level, zero=False, one=False),
-        goals=goals,
+        targets=targets,
     )
 
 

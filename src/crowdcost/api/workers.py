@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from crowdcost import theory
-from crowdcost.api.goals import stated_classes
 from crowdcost.api.pricing import find_pricing
 from crowdcost.api.result import Result, require_labels
 from crowdcost.api.several.each import takes_several
 from crowdcost.api.source_gains import gains_advice, gains_frame, gains_table
+from crowdcost.api.targets import stated_classes
 from crowdcost.api.terms import check_currency
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
@@ -22,7 +22,7 @@ from crowdcost.models.aggregation.crosscheck import CrossCheck, worker_class_pai
 from crowdcost.models.crowd.agreement import MOST_CONFUSION_CELLS, confusions, krippendorff_alpha, ordinal_alpha
 from crowdcost.models.crowd.ratings import DROP, KEEP, LEAST_LEAD, UNSURE, Ratings, rate_workers, without_guessers
 from crowdcost.report.view import Block, Bullets, Table, View
-from crowdcost.specification.targets import grades_of
+from crowdcost.specification.classes import grades_of
 
 ROWS_SHOWN = 20
 _LEAST_SHARE = 1e-4

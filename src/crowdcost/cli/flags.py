@@ -69,7 +69,7 @@ Fee = Annotated[Rate, Parameter(help="The platform's percentage on crowd labels,
 Currency = Annotated[str, Parameter(help="The sign or code that amounts are shown with.")]
 Json = Annotated[bool, Parameter(help="Print the result as JSON, and nothing else, on stdout.", show_default=False)]
 Seed = Annotated[int, Parameter(help="The same input and seed give the same result.")]
-# Text, since with costs it can exceed 1. `Aims.checked` reads it.
+# Text, since with costs it can exceed 1. `Targets.checked` reads it.
 TargetError = Annotated[
     str | None,
     Parameter(

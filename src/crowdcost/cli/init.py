@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from crowdcost.jobs.draft import Draft
     from crowdcost.specification.guideline import Guideline
     from crowdcost.specification.questionnaire import Questionnaire
-    from crowdcost.specification.targets import Aims
+    from crowdcost.specification.targets import Targets
 
 
 def run(
@@ -103,9 +103,9 @@ def run(
     from crowdcost.jobs.settings import Scope, Settings, checked_aims
     from crowdcost.jobs.starting import start_folder
     from crowdcost.specification.questionnaire import ONLY, Questionnaire
-    from crowdcost.specification.targets import Aims
+    from crowdcost.specification.targets import Targets
 
-    stated = mirrored(Aims.checked, locals())
+    stated = mirrored(Targets.checked, locals())
     recordings = [path for path in (recorded, recorded_expert) if path]
     has_crowd = price is not None or max_overlap is not None or bool(pilot or recorded)
     _check_files([tasks_file, *recordings], reading, has_pilot=bool(pilot))
@@ -120,7 +120,7 @@ def run(
     models = _models([*(model or ()), *filter(None, [expert_model])], currency)
     max_overlap = (3 if label_studio else 9) if max_overlap is None else max_overlap  # Teams there are small.
     crowd = Source("crowd", price=0, max_overlap=max_overlap)
-    Settings.checked([crowd], {ONLY: Aims(0)}, risk, budget, seed, currency, rounds)
+    Settings.checked([crowd], {ONLY: Targets(0)}, risk, budget, seed, currency, rounds)
 
     labels = load(pilot, reading) if pilot else None
     found, read = _read_tasks(tasks_file, reading, labels, recordings)
@@ -133,7 +133,7 @@ def run(
     pictures = display.pictures() if models or studio else []
     if models:
         _check_shown_to_models(display, pictures, tasks_file)
-    aims = checked_aims(asked, stated) if asked else {ONLY: Aims.checked(**stated)}
+    aims = checked_aims(asked, stated) if asked else {ONLY: Targets.checked(**stated)}
     if labels:
         _check_tolerance(aims, labels)
 
@@ -208,9 +208,9 @@ def _check_shown_to_models(display: "Display", pictures: list[str], tasks_file: 
         )
 
 
-def _check_tolerance(aims: "Mapping[str, Aims]", pilot: "Labels") -> None:
+def _check_tolerance(aims: "Mapping[str, Targets]", pilot: "Labels") -> None:
+    from crowdcost.specification.classes import grades_of
     from crowdcost.specification.questionnaire import ONLY
-    from crowdcost.specification.targets import grades_of
 
     for name, own in (pilot.questions or {ONLY: pilot}).items():
         if aims[name].tolerance and own._ids.order is None and grades_of(own.classes) is None:

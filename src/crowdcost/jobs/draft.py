@@ -14,7 +14,7 @@ from crowdcost.core.phrases import printable
 from crowdcost.formats.tables.table import RawTable
 from crowdcost.specification.guideline import Guideline
 from crowdcost.specification.questionnaire import Questionnaire
-from crowdcost.specification.targets import Aims
+from crowdcost.specification.targets import Targets
 
 _EXAMPLE_MODEL = f"""
 # A model. The providers are {", ".join(PROVIDERS)}.
@@ -33,7 +33,7 @@ class Draft:
     tasks: Path | RawTable  # A file to copy, or its rows with the numbers that they were given.
     read: Mapping[str, str | bool]  # How to read the tasks.
     asked: Questionnaire | None
-    aims: Mapping[str, Aims]  # By question.
+    aims: Mapping[str, Targets]  # By question.
     risk: float
     rounds: int
     budget: float | None

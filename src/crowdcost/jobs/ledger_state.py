@@ -66,7 +66,7 @@ class LedgerState:
     def __init__(self, started: events.Started, scope: Scope, settings: Settings) -> None:
         self.started, self.scope, self.settings = started, scope, settings
         asked = self.scope.asked
-        targets = (self.settings.aims[name].targets(classes) for name, classes in asked.classes.items())
+        targets = (self.settings.aims[name].for_classes(classes).limited for name, classes in asked.classes.items())
         self.claims = Claims.of(*targets, joint=asked.joint)
         self.names = [source.name for source in self.settings.sources]
         self.offered: Flags = self.scope.tasks["place"].is_not_null().to_numpy()

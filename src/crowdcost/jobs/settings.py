@@ -18,7 +18,7 @@ from crowdcost.jobs.records import UPGRADE
 from crowdcost.specification.guideline import Guideline
 from crowdcost.specification.per_question import naming, split_options
 from crowdcost.specification.questionnaire import ONLY, Questionnaire
-from crowdcost.specification.targets import Aims
+from crowdcost.specification.targets import Targets
 
 MOST_TASKS, MOST_SOURCES = 2_000_000, 20
 _FEWEST_ROUNDS, _MOST_ROUNDS = 4, 100  # A pilot, labels, spot checks and experts take one each.
@@ -77,7 +77,7 @@ def classes_event(asked: Questionnaire) -> ClassesListed:
 @dataclass(frozen=True)
 class Settings:
     sources: tuple[Source, ...]  # By name, and then any expert. A seed's draws follow this order.
-    aims: dict[str, Aims]  # By question.
+    aims: dict[str, Targets]  # By question.
     risk: float
     budget: float | None
     seed: int | None  # With none, the pilot and the coins are secret.
@@ -93,7 +93,7 @@ class Settings:
     def checked(
         cls,
         sources: object,
-        aims: dict[str, Aims],
+        aims: dict[str, Targets],
         risk: object,
         budget: object,
         seed: object,
@@ -131,7 +131,7 @@ class Settings:
                 )
                 for one in event.sources
             ),
-            aims={name: Aims.checked(**own) for name, own in stated.items()},
+            aims={name: Targets.checked(**own) for name, own in stated.items()},
             risk=event.risk,
             budget=event.budget,
             seed=event.seed,
@@ -262,15 +262,15 @@ def _undo(key: str, settings: dict[str, Any]) -> str:
     return f"Set it back to {value}."
 
 
-def checked_aims(asked: Questionnaire, stated: Mapping[str, object]) -> dict[str, Aims]:
+def checked_aims(asked: Questionnaire, stated: Mapping[str, object]) -> dict[str, Targets]:
     """By question. `stated` has any of `AIM_KEYS`. With a tolerance, the classes are the grades, in their order."""
     options = {key: stated.get(key) for key in AIM_KEYS}
     split = {ONLY: options} if asked.is_one else split_options(options, asked.names, are_tags=asked.are_tags)
     aims = {}
     for name, own in split.items():
         with naming(name):
-            aims[name] = Aims.checked(**own, order=asked.classes[name] if own["tolerance"] else None)
-            aims[name].targets(asked.classes[name])
+            aims[name] = Targets.checked(**own, order=asked.classes[name] if own["tolerance"] else None)
+            aims[name].for_classes(asked.classes[name])
     return aims
 
 

@@ -76,9 +76,9 @@ def study(scenario: Scenario, terms: Terms, progress: Progress = lambda done: No
     proposed = [(name, policies) for name in wanted for propose in STRATEGIES[name] if (policies := propose(brief))]
     method, overlaps = terms.method or "auto", overlaps_up_to(terms.max_overlap)
     work = [(name, policies, method) for name, policies in proposed]
-    if terms.method is None and terms.goals is None:
+    if terms.method is None and terms.targets.is_plain:
         work.insert(1, ("fixed", proposed[0][1], "majority"))
-    forecaster, purchases = Forecaster(scenario, terms.tasks, overlaps, terms.goals), []
+    forecaster, purchases = Forecaster(scenario, terms.tasks, overlaps, terms.targets), []
     for part, (name, policies, its_method) in enumerate(work):
         forecaster.simulate(policies, its_method, between(progress, part / len(work), (part + 1) / len(work)))
         purchases += [
@@ -92,7 +92,7 @@ def study(scenario: Scenario, terms: Terms, progress: Progress = lambda done: No
             for policy in policies
             for projection in balances(partial(forecaster.projection, policy, its_method), terms)
         ]
-    if terms.several:
+    if terms.targets.by_class:
         return Study(purchases, None)
     deepest = [purchase.curve for purchase in purchases if purchase.policy == Fixed(terms.max_overlap)]
     curves = filter(None, [forecaster.floor(method), *deepest])
@@ -103,7 +103,7 @@ def study_sources(gold: Votes, terms: Terms, seed: int, progress: Progress = lam
     """With a price for each source. `gold` is from `gold_sample`, and nothing is simulated."""
     assert terms.prices
     price = terms.prices.by_name()
-    cascades = project_cascades(gold, terms.prices, terms.max_overlap, seed, progress, terms.goals)
+    cascades = project_cascades(gold, terms.prices, terms.max_overlap, seed, progress, terms.targets)
     purchases = [
         Purchase(
             strategy="cascade",
@@ -115,7 +115,7 @@ def study_sources(gold: Votes, terms: Terms, seed: int, progress: Progress = lam
         for cascade, project in cascades.items()
         for projection in balances(project, terms)
     ]
-    if terms.several:
+    if terms.targets.by_class:
         return Study(purchases, None)
     return Study(purchases, min((purchase.curve for purchase in purchases), key=lambda curve: curve.mean[0]))
 

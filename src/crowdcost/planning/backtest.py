@@ -35,16 +35,16 @@ Tables: TypeAlias = tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]  # Forecasts
 
 
 def check_trial(
-    trial: Trial, scenario: Scenario, terms: Terms, targets: Sequence[float | None], rng: Generator
+    trial: Trial, scenario: Scenario, terms: Terms, target_errors: Sequence[float | None], rng: Generator
 ) -> Tables:
     """Each strategy's plan is checked if it claims to reach the target; so is the textbook formula's."""
     purchases, accuracy, classes = study(scenario, terms).purchases, pilot_accuracy(scenario), trial.stock.classes
     forecasts = [
         _forecast(purchase, terms, real)
         | (
-            {}
-            if terms.goals
-            else {"textbook_error": theory.majority_error(accuracy, int(purchase.overlap), classes=classes)}
+            {"textbook_error": theory.majority_error(accuracy, int(purchase.overlap), classes=classes)}
+            if terms.targets.is_plain
+            else {}
         )
         for purchase in _distinct(purchases)
         if purchase.strategy == "fixed"
@@ -57,11 +57,11 @@ def check_trial(
         method = "majority" if option.strategy == "textbook" else terms.method or option.method or "majority"
         return trial.replay(*policies_of(option, terms), method, terms.sources, rng)
 
-    plans = _plans(purchases, terms, targets, replay, lambda aimed: _textbook_option(accuracy, classes, aimed))
+    plans = _plans(purchases, terms, target_errors, replay, lambda aimed: _textbook_option(accuracy, classes, aimed))
     return pl.DataFrame(forecasts, _FORECASTS), *plans
 
 
-def check_priced_trial(trial: Trial, terms: Terms, targets: Sequence[float | None], seed: int) -> Tables:
+def check_priced_trial(trial: Trial, terms: Terms, target_errors: Sequence[float | None], seed: int) -> Tables:
     """With a price for each source. The forecasts are of the dearest cascade of each length, without experts."""
     assert terms.prices
     gold = gold_sample(trial.pilot)
@@ -75,7 +75,7 @@ def check_priced_trial(trial: Trial, terms: Terms, targets: Sequence[float | Non
     def replay(option: Option) -> Replayed:
         return trial.replay_by_source(*policies_of(option, terms), trust, terms.sources)
 
-    return pl.DataFrame(forecasts, _FORECASTS), *_plans(purchases, terms, targets, replay, lambda _: [])
+    return pl.DataFrame(forecasts, _FORECASTS), *_plans(purchases, terms, target_errors, replay, lambda _: [])
 
 
 def _distinct(purchases: Sequence[Purchase]) -> list[Purchase]:
@@ -94,13 +94,13 @@ def _forecast(purchase: Purchase, terms: Terms, real: Replayed) -> dict[str, obj
 def _plans(
     purchases: Sequence[Purchase],
     terms: Terms,
-    targets: Sequence[float | None],
+    target_errors: Sequence[float | None],
     replay: Callable[[Option], Replayed | None],
     rivals: Callable[[Terms], list[Option]],
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     plans, several = [], []
-    for target in targets:
-        aimed = replace(terms, target_error=target)
+    for target in target_errors:
+        aimed = replace(terms, targets=replace(terms.targets, error=target))
         options = [option for option in best_options(purchases, aimed).values() if option.verdict == "reaches"]
         for option in [*options, *rivals(aimed)]:
             outcome = {"real_error": real.error, "real_cost": real.cost} if (real := replay(option)) else {}
@@ -115,12 +115,13 @@ def _plans(
 
 def _each_target(option: Option, terms: Terms, real: Replayed | None) -> list[dict[str, object]]:
     rows = [{name: vars(one).get(name) for name in _TARGETS if name in vars(one)} for one in assessments(option, terms)]
-    if real and (goals := terms.several):
-        for row, target, rate in zip(rows, goals.targets[goals.held], real.rates[goals.held], strict=True):
+    targets = terms.targets
+    if real and targets.by_class:
+        for row, target, rate in zip(rows, targets.limited, real.rates[targets.with_limit], strict=True):
             row |= {"real": target.value(rate), "met": not target.is_missed(rate)}
     return rows
 
 
 def _textbook_option(accuracy: float, classes: int, terms: Terms) -> list[Option]:
-    overlap = None if terms.goals else textbook(accuracy, classes, terms).overlap
+    overlap = textbook(accuracy, classes, terms).overlap if terms.targets.is_plain else None
     return [replace(majority_vote(accuracy, classes, overlap, terms), strategy="textbook")] if overlap else []

@@ -1,4 +1,4 @@
-"""With a recall or a precision among the targets, find the stakes that make the most of one way to buy labels."""
+"""With a recall or a precision among the targets, find the loss that makes the most of one way to buy labels."""
 
 from collections.abc import Callable
 
@@ -8,39 +8,42 @@ from crowdcost.core.labels import Floats
 from crowdcost.planning.forecasting.curve import SHARES
 from crowdcost.planning.forecasting.projection import Projection
 from crowdcost.planning.terms import Terms
-from crowdcost.specification.stakes import Goals, Stakes
+from crowdcost.specification.loss import Loss
+from crowdcost.specification.targets import Targets
 
 _FINEST = 1 / 4
 
 
-def balances(project: Callable[[Stakes | None], Projection], terms: Terms) -> list[Projection]:
+def balances(project: Callable[[Loss], Projection], terms: Terms) -> list[Projection]:
     """The best without experts, and the one that needs fewest of them. No price changes either."""
-    if (goals := terms.several) is None:
-        return [project(terms.goals.stakes() if terms.goals else None)]
+    if not (targets := terms.targets).by_class:
+        return [project(terms.targets.loss())]
     most = 1.0 if terms.max_expert_tasks is None else terms.max_expert_tasks / terms.tasks
     shares = SHARES[most >= SHARES]
 
-    def experts_needed(stakes: Stakes) -> Floats:
+    def experts_needed(loss: Loss) -> Floats:
         """Each target's least share. One that no share meets counts as 1 plus its strain."""
-        strain = _strain(project(stakes), goals, shares, terms.tasks, terms.level, terms.expert_error)
+        strain = _strain(project(loss), targets, shares, terms.tasks, terms.level, terms.expert_error)
         # From the most experts down, the worst strain so far rises, so it can be inverted.
         rising = np.maximum.accumulate(strain[:, ::-1], axis=1)
         return np.array([np.interp(1, own, shares[::-1]) if own[0] <= 1 else 1 + own[0] for own in rising])
 
-    found = alone(project, goals, terms.tasks, terms.level), project(goals.balanced(experts_needed, _FINEST))
+    found = alone(project, targets, terms.tasks, terms.level), project(targets.balanced(experts_needed, _FINEST))
     return list(dict.fromkeys(found))
 
 
-def alone(project: Callable[[Stakes | None], Projection], goals: Goals, tasks: int, level: float) -> Projection:
+def alone(project: Callable[[Loss], Projection], targets: Targets, tasks: int, level: float) -> Projection:
     """The best balance without experts."""
 
-    def strain(stakes: Stakes) -> Floats:
-        return _strain(project(stakes), goals, SHARES[:1], tasks, level, 0.0)[:, 0]
+    def strain(loss: Loss) -> Floats:
+        return _strain(project(loss), targets, SHARES[:1], tasks, level, 0.0)[:, 0]
 
-    return project(goals.balanced(strain, _FINEST))
+    return project(targets.balanced(strain, _FINEST))
 
 
-def _strain(found: Projection, goals: Goals, shares: Floats, tasks: int, level: float, expert_error: float) -> Floats:
-    """[held target, share], at the high end of the interval."""
-    level = goals.level_for_each(level)
-    return goals.strain([one.interval(shares, tasks, level, expert_error=expert_error).high for one in found.curves])
+def _strain(
+    found: Projection, targets: Targets, shares: Floats, tasks: int, level: float, expert_error: float
+) -> Floats:
+    """[limited target, share], at the high end of the interval."""
+    level = targets.level_for_each(level)
+    return targets.strain([one.interval(shares, tasks, level, expert_error=expert_error).high for one in found.curves])

@@ -26,10 +26,10 @@ class NextPilot:
 
 def best_case(accuracy: float, classes: int, terms: Terms) -> Advice | None:
     """None if no strategy that was asked for applies."""
-    if terms.target_error is None:
+    if terms.targets.error is None:
         target = max(NEGLIGIBLE, theory.majority_error(accuracy, max(1, affordable_overlap(terms)), classes=classes))
     else:
-        target = terms.target_error
+        target = terms.targets.error
     # Under a budget too, the fewest labels that do as well: an even one often adds nothing.
     overlap = theory.least_overlap(accuracy, target, classes=classes, max_overlap=terms.max_overlap)
     crowd = majority_vote(accuracy, classes, overlap or (terms.max_overlap if accuracy > 1 / classes else 1), terms)
@@ -66,7 +66,7 @@ def pilot_sizes(classes: int, terms: Terms) -> list[tuple[float, int]]:
 
 
 def next_pilot(error: float, classes: int, terms: Terms) -> NextPilot:
-    error = terms.target_error or error
+    error = terms.targets.error or error
     return pilot_of(next(tasks for least, tasks in pilot_sizes(classes, terms) if least <= error), terms)
 
 

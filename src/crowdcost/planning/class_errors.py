@@ -38,9 +38,8 @@ class ClassErrors:
     @classmethod
     def of(cls, pilot: Votes, terms: Terms) -> Self:
         gold = np.bincount(gold_part(pilot).gold, minlength=pilot.classes).astype(float)
-        is_watched = (gold > 0) & (terms.measure != "cost")
-        if terms.goals:
-            is_watched[[target.code for target in terms.goals.targets if target.measure == "recall"]] = False
+        is_watched = (gold > 0) & (terms.targets.measure != "cost")
+        is_watched[[target.code for target in terms.targets.of_classes if target.measure == "recall"]] = False
         return cls(terms, gold, np.flatnonzero(is_watched))
 
     def missed(self, option: Option) -> tuple[Floats, Interval] | None:
@@ -72,7 +71,7 @@ class ClassErrors:
 
     def risk(self, option: Option) -> Risk | None:
         """At the plan's own target."""
-        return next((one for one in self.risks(option) if one.least_target <= (self.terms.target_error or 0)), None)
+        return next((one for one in self.risks(option) if one.least_target <= (self.terms.targets.error or 0)), None)
 
     def _means(self, option: Option) -> tuple[Floats, Floats]:
         assert option._purchase

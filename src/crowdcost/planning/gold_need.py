@@ -6,7 +6,7 @@ import numpy as np
 
 from crowdcost.planning.options import Option, intervals
 from crowdcost.planning.terms import Terms
-from crowdcost.specification.targets import Assessment
+from crowdcost.specification.target import Assessment
 
 _ROUND_NUMBERS = (50, 100, 150, 200, 300, 400, 600, 800, 1000)
 _NEARLY = 0.25
@@ -34,12 +34,12 @@ def gold_need(option: Option, terms: Terms) -> GoldNeed | None:
     if option._purchase is None:
         return None
     share, index = np.array([option.expert_share]), 0
-    rates = np.array([option.error, option.low, option.high]) / terms.unit
-    limit = None if terms.target_error is None else terms.target_error / terms.unit
-    if goals := terms.several:
+    rates = np.array([option.error, option.low, option.high]) / terms.targets.unit
+    limit = None if terms.targets.error is None else terms.targets.error / terms.targets.unit
+    if (targets := terms.targets).by_class:
         found = np.array(intervals(option._purchase, share, terms))[:, :, 0]
-        index = goals.held.start + int(goals.strain(found[:, 2]).argmax())
-        rates, limit = found[index], goals.targets[index].limit
+        index = targets.with_limit.start + int(targets.strain(found[:, 2]).argmax())
+        rates, limit = found[index], targets.measured[index].limit
     needs = []
     for more in _ROUND_NUMBERS:
         error, low, high = intervals(option._purchase, share, replace(terms, more_gold=more))[index]
@@ -47,9 +47,9 @@ def gold_need(option: Option, terms: Terms) -> GoldNeed | None:
         shift = rates[0] - error[0]
         needs.append(GoldNeed(more, max(0.0, float(low[0] + shift)), min(1.0, float(high[0] + shift))))
     need = _enough(needs, rates[2] - rates[1], limit if option.verdict == "undecided" else None)
-    if need is None or terms.goals is None:
+    if need is None or targets.is_plain:
         return need
-    target = terms.goals.targets[index]
+    target = terms.targets.measured[index]
     after = Assessment.of(target, (rates[0], need.low, need.high), None)
     return GoldNeed(need.tasks, after.low, after.high, _now=Assessment.of(target, rates.tolist(), None))
 

@@ -21,7 +21,6 @@ from crowdcost.planning.together import JointOption
 from crowdcost.policy.strategies.base import Instruction
 from crowdcost.policy.strategies.experts import ExpertsAlone
 from crowdcost.policy.strategies.fixed import Fixed
-from crowdcost.specification.targets import Aims
 
 
 def with_joint_steps(option: JointOption, terms: Mapping[str, Terms], pilot: PilotFiles, tags: bool) -> JointOption:
@@ -32,36 +31,36 @@ def with_joint_steps(option: JointOption, terms: Mapping[str, Terms], pilot: Pil
 def _steps(option: JointOption, terms: Mapping[str, Terms], pilot: PilotFiles, tags: bool) -> list[Instruction]:
     if option.method is None:
         return list(ExpertsAlone().steps)
-    aims = {name: own.goals.aims if own.goals else Aims() for name, own in terms.items()}
+    targets = {name: own.targets for name, own in terms.items()}
     steps, files, blanks = [], {}, pilot.blanks(by_source=False)
-    for number, (name, own) in enumerate(aims.items(), 1):
+    for number, (name, own) in enumerate(targets.items(), 1):
         if own.costs:
             files[name] = f"costs-{number}.csv"
             steps.append(Instruction(f"Save what each mistake on {name} costs.", costs_command(own.costs, files[name])))
-    errors = {name: exact_target(own) for name, own in terms.items() if own.target_error}
-    rates = [word for name, own in aims.items() for word in class_flags(own, f"{name}:")]
-    balanced = [*_flag("--target-error", {name: errors[name] for name in errors if aims[name].by_class}), *rates]
-    tolerance = _flag("--tolerance", {name: str(own.tolerance) for name, own in aims.items() if own.tolerance})
-    orders = [f"--classes={name}={as_csv(own.order)}" for name, own in aims.items() if own.order and not tags]
+    errors = {name: exact_target(own) for name, own in terms.items() if own.targets.error}
+    rates = [word for name, own in targets.items() for word in class_flags(own, f"{name}:")]
+    balanced = [*_flag("--target-error", {name: errors[name] for name in errors if targets[name].by_class}), *rates]
+    tolerance = _flag("--tolerance", {name: str(own.tolerance) for name, own in targets.items() if own.tolerance})
+    orders = [f"--classes={name}={as_csv(own.order)}" for name, own in targets.items() if own.order and not tags]
     priced = [*tolerance, *_flag("--costs", files), *orders * (not pilot.files)]
-    stakes = shlex.join(["--method", option.method, *balanced, *priced])
+    loss_flags = shlex.join(["--method", option.method, *balanced, *priced])
     steps += [Instruction(step.action.format_map(blanks)) for step in Fixed(int(option.overlap)).steps]
     is_named = terms[next(iter(terms))].method == option.method  # A user's own method has no name on the command line.
     if option.expert_share:
         shares = {name: share(one.expert_share, 6) for name, one in option.questions.items() if one.expert_share}
         experts = expert_tasks(option.expert_share, next(iter(terms.values())).tasks)
-        command = f"crowdcost next {blanks['job']} {stakes} {shlex.join(_flag('--expert-share', shares))}"
+        command = f"crowdcost next {blanks['job']} {loss_flags} {shlex.join(_flag('--expert-share', shares))}"
         action = f"Send about {experts:,} tasks to experts, and save their answers as experts.csv."
         steps.append(Instruction(action, f"{command} -o for-experts.csv" if is_named else None))
     answers = " --expert experts.csv" * bool(option.expert_share)
-    command = f"crowdcost aggregate {blanks['files']}{answers} {stakes} -o {blanks['final']}"
+    command = f"crowdcost aggregate {blanks['files']}{answers} {loss_flags} -o {blanks['final']}"
     steps.append(Instruction("Combine the labels.", command if is_named else None))
 
     questions = _with_value("--questions", as_questions(terms))
     layout = ["--tags", f"--classes={as_csv(list(terms))}"] if tags else [*questions, *orders]
-    measures = [*tolerance, *["--costs", pilot.costs] * any(own.costs for own in aims.values())]
-    targets = [*_flag("--target-error", errors), *rates] or ["--size", "400"]
-    flags = shlex.join([*layout, *targets, *measures])
+    measures = [*tolerance, *["--costs", pilot.costs] * any(own.costs for own in targets.values())]
+    aimed = [*_flag("--target-error", errors), *rates] or ["--size", "400"]
+    flags = shlex.join([*layout, *aimed, *measures])
     audited = blanks["audited"] + audited_answers(next(iter(terms.values())), answers)
     return [*steps, Instruction(AUDIT, f"crowdcost audit {audited} {flags} -o sample.csv")]
 

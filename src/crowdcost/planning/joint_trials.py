@@ -20,7 +20,7 @@ def replay_together(
 ) -> dict[str, Replayed]:
     """The trials have the same rows, with enough labels for the overlap. Experts answer all of a task's questions."""
     bought, sent = {}, [np.empty(0, np.int64)]
-    trials = {name: replace(trial, goals=terms[name].goals) for name, trial in trials.items()}
+    trials = {name: replace(trial, targets=terms[name].targets) for name, trial in trials.items()}
     for name, trial in trials.items():
         part, sources = option.questions[name], terms[name].sources
         crowd, experts = policies_of(part, terms[name])

@@ -14,7 +14,7 @@ from crowdcost.policy.strategies.base import CrowdPolicy, Instruction
 from crowdcost.policy.strategies.cascade import Ask, Cascade
 from crowdcost.policy.strategies.experts import Escalate, ExpertsAlone
 from crowdcost.policy.strategies.fixed import Fixed
-from crowdcost.specification.targets import Assessment
+from crowdcost.specification.target import Assessment
 
 Verdict: TypeAlias = Literal["reaches", "cannot", "undecided"]
 
@@ -71,14 +71,16 @@ def judged(option: Option | _Row) -> tuple[float, float]:
 
 def assessments(option: Option, terms: Terms) -> tuple[Assessment, ...]:
     """One for each target that has a limit. Empty unless there is a recall or a precision among them."""
-    if (goals := terms.several) is None:
+    if not (targets := terms.targets).by_class:
         return ()
     rates = np.array(intervals(option._purchase, np.array([option.expert_share]), terms))[:, :, 0]
-    return tuple(Assessment.of(*pair, VERDICTS) for pair in zip(goals.targets, rates, strict=True))[goals.held]
+    return tuple(Assessment.of(*pair, VERDICTS) for pair in zip(targets.measured, rates, strict=True))[
+        targets.with_limit
+    ]
 
 
 def intervals(purchase: Purchase | None, shares: Floats, terms: Terms) -> list[Interval]:
-    """Of the rate of each of the goals' targets, or of the error."""
+    """Of the rate of each measured target."""
     level, errs = terms.level_for_each, terms.expert_error
     curves = purchase.projection.curves if purchase else _experts_alone(terms)
     return [
@@ -88,7 +90,7 @@ def intervals(purchase: Purchase | None, shares: Floats, terms: Terms) -> list[I
 
 def crowd_estimate(curve: Curve, terms: Terms) -> Estimate:
     """The error or the mean cost, without experts."""
-    return curve.alone(terms.tasks, terms.level_for_each, terms.unit)
+    return curve.alone(terms.tasks, terms.level_for_each, terms.targets.unit)
 
 
 def expert_tasks(share: float, tasks: int) -> int:
@@ -180,11 +182,11 @@ def _costs(purchase: Purchase | None, shares: Floats, terms: Terms) -> Floats:
 
 def _rows(purchase: Purchase | None, shares: Floats, terms: Terms) -> list[_Row]:
     found = np.array(intervals(purchase, shares, terms))
-    interval = np.round(found[0] * terms.unit, terms.digits)
+    interval = np.round(found[0] * terms.targets.unit, terms.digits)
     rows = np.column_stack([shares, _costs(purchase, shares, terms), *interval]).tolist()
     strains: list[Any] = [None] * len(rows)
-    if terms.several:
-        strains = list(map(tuple, np.round(terms.several.strain(found[:, 1:]).max(axis=0), 12).T.tolist()))
+    if terms.targets.by_class:
+        strains = list(map(tuple, np.round(terms.targets.strain(found[:, 1:]).max(axis=0), 12).T.tolist()))
     return [
         _Row(share, round(cost, 8), error, low, high, strain)
         for (share, cost, error, low, high), strain in zip(rows, strains, strict=True)
@@ -192,9 +194,9 @@ def _rows(purchase: Purchase | None, shares: Floats, terms: Terms) -> list[_Row]
 
 
 def _experts_alone(terms: Terms) -> list[Curve]:
-    if (goals := terms.goals) is None:
+    if (targets := terms.targets).is_plain:
         return [_NO_CROWD]
-    parts = [(goals.shares @ one.counted.diagonal(), goals.shares @ one.slip) for one in goals.targets]
+    parts = [(targets.shares @ one.counted.diagonal(), targets.shares @ one.slip) for one in targets.measured]
     return [
         replace(_NO_CROWD, counted=counted * _NO_CROWD.counted, exposure=SHARES * slip / counted)
         for counted, slip in parts

@@ -16,7 +16,6 @@ from crowdcost.policy.history import JobState
 from crowdcost.policy.orders import Answers, Order
 from crowdcost.proof.claims import Claims
 from crowdcost.specification.questionnaire import MOST_CLASSES
-from crowdcost.specification.targets import Target
 
 # A larger job is quoted in proportion. That is a little too high, since its spot checks grow more slowly.
 _MOST_TASKS = 200_000
@@ -88,9 +87,8 @@ def job_quote(pilot: Votes, terms: Terms, seed: int) -> JobQuote | None:
 
 def _with_pilot(pilot: Votes, size: int, terms: Terms, seed: int) -> JobState:
     """The pilot's tasks come first, and only inform."""
-    goals = terms.goals
-    targets = goals.targets[goals.held] if goals else [Target.error(pilot.classes, terms.target_error or 0)]
-    state = JobState.empty(np.arange(pilot.tasks + size) >= pilot.tasks, Claims.of(targets), terms.sources, seed)
+    claims = Claims.of(terms.targets.limited)
+    state = JobState.empty(np.arange(pilot.tasks + size) >= pilot.tasks, claims, terms.sources, seed)
     gold = np.flatnonzero((pilot.gold != UNKNOWN) & (pilot.overlap > 0))
     answers = Answers(
         task=np.concatenate((pilot.task, gold), dtype=np.int64),

@@ -16,7 +16,7 @@ from crowdcost.planning.options import Option, assessments, expert_tasks, polici
 from crowdcost.planning.terms import Terms
 from crowdcost.policy.strategies.adaptive import ROUND
 from crowdcost.policy.strategies.base import Instruction
-from crowdcost.specification.targets import Aims
+from crowdcost.specification.targets import Targets
 
 AUDIT = "To measure the delivered error, have experts answer a random sample. The cost above leaves this out."
 _FIT_FINAL_LABELS = "--gold", "--expert", "--classes", "--questions", "--tags"
@@ -81,7 +81,7 @@ def audited_answers(terms: Terms, answers: str) -> str:
 def with_steps(option: Option, terms: Terms, pilot: PilotFiles) -> Option:
     blanks = {**job_step_blanks(terms, pilot), **share_step_blanks(option, terms)}
     blanks |= purchase_step_blanks(option) | {"exact_target": exact_target(terms)}
-    blanks["audit"] = audit_flags(terms, bool(terms.target_error)).format_map(blanks)
+    blanks["audit"] = audit_flags(terms, bool(terms.targets.error)).format_map(blanks)
     filled = (
         Instruction(step.action.format_map(blanks), step.command and step.command.format_map(blanks))
         for step in step_templates(option, terms)
@@ -100,7 +100,7 @@ def step_templates(option: Option, terms: Terms) -> list[Instruction]:
         return sending
     answers = " --expert experts.csv" if experts else ""
     combine = Instruction(
-        "Combine the labels.", f"crowdcost aggregate {{files}}{answers} --method {{method}}{{stakes}} -o {{final}}"
+        "Combine the labels.", f"crowdcost aggregate {{files}}{answers} --method {{method}}{{loss_flags}} -o {{final}}"
     )
     if not isinstance(terms.method, str | None):
         combine = Instruction("Combine the labels with your own method, {method}, in Python.")
@@ -109,42 +109,42 @@ def step_templates(option: Option, terms: Terms) -> list[Instruction]:
 
 
 def audit_flags(terms: Terms, has_target: bool) -> str:
-    if terms.several:
+    if terms.targets.by_class:
         return "{targets}{measure_flags}"
     return ("--target-error {exact_target}" if has_target else "--size 400") + "{measure_flags}"
 
 
 def neediest(terms: Terms) -> str:
     """Which tasks go to experts."""
-    return "riskiest" if terms.goals else "least certain"
+    return "least certain" if terms.targets.is_plain else "riskiest"
 
 
 def exact_target(terms: Terms) -> str:
-    return chosen(terms.measure, terms.target_error or 0)
+    return chosen(terms.targets.measure, terms.targets.error or 0)
 
 
 def job_step_blanks(terms: Terms, pilot: PilotFiles) -> dict[str, str]:
-    """`{stakes}` is for the commands that choose labels or tasks, and `{measure_flags}` for those that judge them."""
+    """`{loss_flags}` is for commands that choose labels or tasks, and `{measure_flags}` for those that judge them."""
     blanks = {**pilot.blanks(terms.prices is not None), "batch": str(math.ceil(ROUND * terms.tasks))}
     blanks["neediest"] = neediest(terms)
-    aims = terms.goals.aims if terms.goals else Aims()
-    tolerance = ["--tolerance", str(aims.tolerance)] if aims.tolerance else []
-    order = [f"--classes={as_csv(aims.order)}"] if aims.order else []
-    costs = ["--costs", pilot.costs] if aims.costs else []
-    targets = [*["--target-error", exact_target(terms)] * (terms.target_error is not None), *class_flags(aims)]
+    targets = terms.targets
+    tolerance = ["--tolerance", str(targets.tolerance)] if targets.tolerance else []
+    order = [f"--classes={as_csv(targets.order)}"] if targets.order else []
+    costs = ["--costs", pilot.costs] if targets.costs else []
+    limits = [*["--target-error", exact_target(terms)] * (terms.targets.error is not None), *class_flags(targets)]
     # A pilot's own flags state the order already.
     flags = {
-        "stakes": [*targets * aims.by_class, *tolerance, *costs, *order[: not pilot.files]],
+        "loss_flags": [*limits * targets.by_class, *tolerance, *costs, *order[: not pilot.files]],
         "measure_flags": [*tolerance, *costs, *order],
         "job_flags": [*tolerance, *costs, *order[: not pilot.files]],
     }
-    blanks["targets"] = shlex.join(targets)
+    blanks["targets"] = shlex.join(limits)
     return blanks | {name: "".join(f" {shlex.quote(word)}" for word in words) for name, words in flags.items()}
 
 
-def class_flags(aims: Aims, prefix: str = "") -> list[str]:
+def class_flags(targets: Targets, prefix: str = "") -> list[str]:
     words = []
-    for flag, rates in (("--target-recall", aims.recall), ("--target-precision", aims.precision)):
+    for flag, rates in (("--target-recall", targets.recall), ("--target-precision", targets.precision)):
         for label, rate in rates:
             value = f"{prefix}{label}={share(rate, 15)}"
             words += [f"{flag}={value}"] if value.startswith("-") else [flag, value]
@@ -152,7 +152,7 @@ def class_flags(aims: Aims, prefix: str = "") -> list[str]:
 
 
 def recall_example(label: str) -> str:
-    return shlex.join(class_flags(Aims(recall=((label, 0.9),))))
+    return shlex.join(class_flags(Targets(recall=((label, 0.9),))))
 
 
 def purchase_step_blanks(option: Option) -> dict[str, str]:

@@ -10,8 +10,9 @@ from crowdcost.models.aggregation.crosscheck import cross_check
 from crowdcost.models.aggregation.methods import Method, held_out
 from crowdcost.proof.audit.random_sample import error_interval
 from crowdcost.proof.audit.stratified_interval import Stratum, stratified_interval
-from crowdcost.specification.stakes import Goals, Stakes
-from crowdcost.specification.targets import Assessment
+from crowdcost.specification.loss import Loss
+from crowdcost.specification.target import Assessment
+from crowdcost.specification.targets import Targets
 
 _SETTLED = 0.2  # The highest chance of error on a task that the crowd has settled.
 _LEAST_SETTLING_LABELS = 2
@@ -77,22 +78,24 @@ def score_on_gold(votes: Votes, method: Method, *, expert_share: float = 0.0, le
 
 
 def assessments_on_gold(
-    votes: Votes, method: Method, goals: Goals, stakes: Stakes, *, expert_share: float, level: float, seed: int
+    votes: Votes, method: Method, targets: Targets, loss: Loss, *, expert_share: float, level: float, seed: int
 ) -> tuple[Assessment, ...]:
-    """`score_on_gold` for all the goals' targets. The verdicts are "met", "not yet shown" and "missed"."""
+    """`score_on_gold` for every measured target. The verdicts are "met", "not yet shown" and "missed"."""
     is_gold = votes.gold != UNKNOWN
-    decisions = held_out(like_the_job(votes, seed), method, seed=seed, stakes=stakes)
+    decisions = held_out(like_the_job(votes, seed), method, seed=seed, loss=loss)
     sent = np.argsort(decisions.safety, kind="stable")[: round(expert_share * votes.tasks)]
     label, assessments = decisions.label, []
     label[sent] = np.where(is_gold, votes.gold, label)[sent]
-    for index, target in enumerate(goals.targets):
+    for index, target in enumerate(targets.measured):
         # Any label may yet be given, and gold on every task stands for an endless job.
         every = np.arange(votes.classes, dtype=np.int32)
         gold = Stratum.of(target, np.r_[votes.gold, np.full_like(every, UNKNOWN)], np.r_[label, every])
         gold = gold._replace(unseen=int((~is_gold).sum()) or _ENDLESS)
-        rates = stratified_interval([gold], goals.level_for_each(level), with_seen=False)
+        rates = stratified_interval([gold], targets.level_for_each(level), with_seen=False)
         assessments.append(
-            Assessment.of(target, rates, ("met", "not yet shown", "missed") if index >= goals.held.start else None)
+            Assessment.of(
+                target, rates, ("met", "not yet shown", "missed") if index >= targets.with_limit.start else None
+            )
         )
     return tuple(assessments)
 

@@ -7,20 +7,20 @@ from typing import Any
 from crowdcost.core.sources import PriceList, Source
 from crowdcost.models.aggregation.methods import Method
 from crowdcost.policy.strategies import usual_strategies
-from crowdcost.specification.stakes import Goals
+from crowdcost.specification.targets import Targets
 
-NO_OPTIONS = ("goals", "more_gold")  # Fields that `plan` has no argument for.
+NO_OPTIONS = ("targets", "more_gold")  # Fields that `plan` has no argument for.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Terms:
     """There are targets or a `budget`, never both. One of `price` and `prices` is set.
 
-    `method` None leaves the choice to the plan. `goals` is None if only the share of wrong labels matters.
+    `method` None leaves the choice to the plan.
     """
 
     tasks: int
-    target_error: float | None
+    targets: Targets
     budget: float | None
     price: float | None
     prices: PriceList | None = None
@@ -34,46 +34,26 @@ class Terms:
     test_questions: int | None
     pass_mark: float | None
     level: float
-    goals: Goals | None = None
     more_gold: int = 0  # To preview a larger pilot.
-
-    @property
-    def several(self) -> Goals | None:
-        """The goals, if there is a recall or a precision among them."""
-        return self.goals if self.goals and self.goals.aims.by_class else None
 
     @property
     def bar(self) -> float | None:
         """What an option's `judged` interval must not exceed. None under a budget."""
-        return 1.0 if self.several else self.target_error
-
-    @property
-    def measure(self) -> str:
-        """Of an option's `error`."""
-        return self.goals.overall.measure if self.goals else "error"
-
-    @property
-    def tolerance(self) -> int:
-        return self.goals.aims.tolerance if self.goals else 0
-
-    @property
-    def unit(self) -> float:
-        """An option's `error` for a rate of 1."""
-        return self.goals.overall.unit if self.goals else 1.0
+        return 1.0 if self.targets.by_class else self.targets.error
 
     @property
     def digits(self) -> int:
         """The decimals of an option's `error`. A page holds every one, and more would only make it larger."""
-        return 8 - math.ceil(math.log10(self.unit))
+        return 8 - math.ceil(math.log10(self.targets.unit))
 
     @property
     def level_for_each(self) -> float:
-        return self.goals.level_for_each(self.level) if self.goals else self.level
+        return self.targets.level_for_each(self.level)
 
     def options(self) -> dict[str, Any]:
         """As the arguments of `plan`."""
         given = {name: value for name, value in vars(self).items() if name not in NO_OPTIONS}
-        return given | (self.goals.aims.options() if self.goals else {})
+        return given | {"target_error": self.targets.error} | self.targets.options()
 
     @property
     def has_every_strategy(self) -> bool:

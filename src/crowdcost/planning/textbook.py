@@ -29,11 +29,11 @@ def pilot_accuracy(scenario: Scenario) -> float:
 def textbook(accuracy: float, classes: int, terms: Terms) -> Formula:
     """The exact majority error of independent labels."""
     overlap: int | None
-    if terms.target_error is None:
+    if terms.targets.error is None:
         overlap = affordable_overlap(terms)
         reason = "the budget does not cover one label per task"
     else:
-        overlap = theory.least_overlap(accuracy, terms.target_error, classes=classes, max_overlap=_MOST_OVERLAP)
+        overlap = theory.least_overlap(accuracy, terms.targets.error, classes=classes, max_overlap=_MOST_OVERLAP)
         reason = f"no overlap up to {_MOST_OVERLAP} reaches the target"
     if not overlap:
         return Formula(reason=reason)
@@ -42,14 +42,14 @@ def textbook(accuracy: float, classes: int, terms: Terms) -> Formula:
 
 def guarantee(accuracy: float, classes: int, terms: Terms) -> Formula:
     """Hoeffding's bound on the same error."""
-    if terms.target_error is None:
+    if terms.targets.error is None:
         overlap = affordable_overlap(terms)
         if not overlap:
             return Formula(reason="the budget does not cover one label per task")
-    elif terms.target_error == 0:
+    elif terms.targets.error == 0:
         return Formula(reason="no overlap guarantees an error of 0")
     else:
-        enough = theory.hoeffding_overlap(accuracy, terms.target_error, classes=classes)
+        enough = theory.hoeffding_overlap(accuracy, terms.targets.error, classes=classes)
         if isinstance(enough, theory.NoGuarantee):
             return Formula(reason=enough.reason)
         overlap = enough

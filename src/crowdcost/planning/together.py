@@ -92,7 +92,7 @@ def _for_budget(questions: Mapping[str, Question], money: float) -> dict[str, Op
     terms = next(iter(questions.values())).terms
     affordable = min(max(money, 0) / (terms.expert_price or ROUNDING), terms.most_expert_tasks)
     curves = {
-        name: intervals(own.purchases[0], _SHARES, own.terms)[0].error * own.terms.unit
+        name: intervals(own.purchases[0], _SHARES, own.terms)[0].error * own.terms.targets.unit
         for name, own in questions.items()
     }
     sent = -_EXCHANGE_RATES[:, None] * np.log1p(-_SHARES)

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from crowdcost.core.labels import UNKNOWN, Codes, Flags, Votes
 from crowdcost.core.sources import PriceList, Source, bill
-from crowdcost.models.aggregation.methods import Method, combine, stakes_for
+from crowdcost.models.aggregation.methods import Method, combine, loss_for
 from crowdcost.policy.loop import Policy, buy
 from crowdcost.policy.markets.named import NamedMarket
 from crowdcost.policy.markets.recorded import RecordedMarket
@@ -15,15 +15,14 @@ from crowdcost.policy.orders import State
 from crowdcost.policy.priced import PricedState
 from crowdcost.policy.strategies.experts import Escalate
 from crowdcost.policy.trust import Trust
-from crowdcost.specification.stakes import Goals
-from crowdcost.specification.targets import Target
+from crowdcost.specification.targets import Targets
 
 _LEAST_SUPPLIED = 0.3
 
 
 @dataclass(frozen=True)
 class Replayed:
-    """`error` is the mean cost if mistakes have costs, and `rates` those of the goals' targets."""
+    """`error` is the mean cost if mistakes have costs, and `rates` those of the measured targets."""
 
     error: float
     cost: float
@@ -37,7 +36,7 @@ class Trial:
     pilot: Votes
     stock: Votes
     truth: Codes
-    goals: Goals | None = None
+    targets: Targets
 
     def replay(
         self,
@@ -50,7 +49,7 @@ class Trial:
         """With experts who are always right. None if too few tasks have the labels that were ordered."""
         in_job = self.stock.overlap > 0
         market, state = RecordedMarket(self.stock, self.truth, sources, rng), State.of(self.pilot, sources, in_job)
-        state = replace(state, stakes=self.goals.stakes() if self.goals else None)
+        state = replace(state, loss=self.targets.loss())
         state = buy(crowd, market, state) if crowd else state
         # On a real platform other workers would fill the gaps. Here only the tasks that were supplied can be judged.
         supplied = in_job & (state.votes.overlap >= state.asked[0])
@@ -79,16 +78,15 @@ class Trial:
         return self.judged(state.votes, "auto", in_job, bill(sources, state.paid))
 
     def for_experts(self, state: State, experts: Policy[State], method: Method) -> State:
-        """With the stakes that `next` would rank by."""
+        """With the loss that `next` would rank by."""
         if not isinstance(experts, Escalate):
             return state
-        return replace(state, stakes=stakes_for(self.goals, state.votes, method, experts.share))
+        return replace(state, loss=loss_for(self.targets, state.votes, method, experts.share))
 
     def judged(self, votes: Votes, method: Method, tasks: Flags, cost: float) -> Replayed:
-        final = combine(votes, method, stakes=stakes_for(self.goals, votes, method)).label
-        targets = self.goals.targets if self.goals else [Target.error(self.stock.classes)]
-        rates = tuple(target.rate(self.truth[tasks], final[tasks]) for target in targets)
-        return Replayed(targets[0].value(rates[0]), cost, rates)
+        final = combine(votes, method, loss=loss_for(self.targets, votes, method)).label
+        rates = tuple(target.rate(self.truth[tasks], final[tasks]) for target in self.targets.measured)
+        return Replayed(self.targets.overall.value(rates[0]), cost, rates)
 
 
 def cut(finished: Votes, tasks: int, overlap: int, gold: int, rng: Generator, prices: PriceList | None = None) -> Trial:
@@ -102,4 +100,5 @@ def cut(finished: Votes, tasks: int, overlap: int, gold: int, rng: Generator, pr
     shuffled = replace(shuffled, gold=np.where(rank < gold, finished.gold, unknown), expert=unknown)
     in_pilot = (rank < tasks)[finished.task]
     turn = shuffled.turn_in(prices.source) if prices else finished.turn
-    return Trial(shuffled.keep_rows(in_pilot & (turn < overlap)), shuffled.keep_rows(~in_pilot), finished.gold)
+    pilot, stock = shuffled.keep_rows(in_pilot & (turn < overlap)), shuffled.keep_rows(~in_pilot)
+    return Trial(pilot, stock, finished.gold, Targets().for_classes(range(finished.classes)))

@@ -22,8 +22,15 @@ class AuditPrice:
 
 def audit_price(best: Option | None, terms: Terms) -> AuditPrice | None:
     """Under costs, a recall or a precision, the sample depends on the final labels."""
-    target, price = terms.target_error, terms.expert_price
-    if not best or best.method is None or not target or price is None or terms.several or terms.measure != "error":
+    target, price = terms.targets.error, terms.expert_price
+    if (
+        not best
+        or best.method is None
+        or not target
+        or price is None
+        or terms.targets.by_class
+        or terms.targets.measure != "error"
+    ):
         return None
     settled = 0 if terms.expert_error else expert_tasks(best.expert_share, terms.tasks)
     design = AuditDesign(terms.tasks, terms.level, settled=settled)
@@ -52,9 +59,9 @@ def init_command(terms: Terms, pilot: PilotFiles, currency: str, seed: int) -> s
 
 def init_template(terms: Terms) -> str:
     """A page fills in its reader's target and prices."""
-    aims = "{targets}" if terms.several else "--target-error {exact_target}"
+    flags = "{targets}" if terms.targets.by_class else "--target-error {exact_target}"
     return (
-        f"{{init_start}} {aims}{{job_flags}} --price {{paid_price}} --expert-price {{given_expert_price}} {{init_end}}"
+        f"{{init_start}} {flags}{{job_flags}} --price {{paid_price}} --expert-price {{given_expert_price}} {{init_end}}"
     )
 
 

@@ -11,7 +11,7 @@ from crowdcost.core.sources import Source
 from crowdcost.models.aggregation.decisions import Decisions, decide
 from crowdcost.models.aggregation.em import Decider
 from crowdcost.models.aggregation.methods import Method, combine, learnt
-from crowdcost.specification.stakes import Stakes
+from crowdcost.specification.loss import ZERO_ONE, Loss
 
 
 def _nobody() -> Codes:
@@ -60,7 +60,7 @@ class State:
     pilot_code: Codes  # [worker], for those there at the start: their code in the pilot, or `UNKNOWN`.
     test_questions: int = 0  # How many of the expert answers at the start are a platform's test questions.
     seed: int = 0
-    stakes: Stakes | None = None  # What each mistake costs, unless all cost the same.
+    loss: Loss = ZERO_ONE  # What each mistake costs.
     _fits: dict[str, Decider] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -86,7 +86,7 @@ class State:
 
     def fit(self, method: str) -> Decider:
         if method not in self._fits:
-            self._fits[method] = learnt(self.votes, method, self.stakes)
+            self._fits[method] = learnt(self.votes, method, self.loss)
         return self._fits[method]
 
     @property

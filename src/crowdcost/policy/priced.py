@@ -32,7 +32,7 @@ class PricedState(State):
     def doubt(self) -> Floats:
         """For ranking tasks. Many have the same labels, and those ties do not follow the ids."""
         if self.trust:
-            doubt = self.trust.guesses(self.votes, self.stakes).doubt
+            doubt = self.trust.guesses(self.votes, self.loss).doubt
         else:
-            doubt = 1 - decide(self.fit("auto"), self.votes, 0, stakes=self.stakes).safety
+            doubt = 1 - decide(self.fit("auto"), self.votes, 0, loss=self.loss).safety
         return doubt + _LOT_WEIGHT * Stream.TIES.rng(self.seed).random(self.votes.tasks)

@@ -15,7 +15,7 @@ from crowdcost.models.aggregation.beliefs import Beliefs, fit_beliefs
 from crowdcost.models.aggregation.decisions import tasks_per_block
 from crowdcost.models.aggregation.holding_out import without_answers
 from crowdcost.models.aggregation.scales import Scales
-from crowdcost.specification.stakes import Stakes
+from crowdcost.specification.loss import ZERO_ONE, Loss
 
 DEEPEST = 9  # The most labels of one pool that count on a task.
 LEAST_GOLD = 30
@@ -27,11 +27,11 @@ class Guesses(NamedTuple):
     """From the labels alone. A task with none has the label `UNKNOWN` and a doubt of 1."""
 
     label: Codes
-    doubt: Floats  # The chance of error, or under stakes the expected loss.
+    doubt: Floats  # The expected loss.
 
     @classmethod
-    def of(cls, belief: Floats, stakes: Stakes | None) -> "Guesses":
-        label, doubt = stakes.pick(belief) if stakes else (belief.argmax(axis=1), 1 - belief.max(axis=1))
+    def of(cls, belief: Floats, loss: Loss) -> "Guesses":
+        label, doubt = loss.pick(belief)
         is_bare = ~belief.any(axis=1)
         return cls(np.where(is_bare, UNKNOWN, label).astype(np.int32), np.where(is_bare, 1, doubt))
 
@@ -112,11 +112,11 @@ class Trust:
         belief: Floats = self.beliefs.of(seated, np.zeros(votes.tasks, np.int64)) * (seated.overlap > 0)[:, None]
         return belief
 
-    def guesses(self, votes: Votes, stakes: Stakes | None = None) -> Guesses:
+    def guesses(self, votes: Votes, loss: Loss = ZERO_ONE) -> Guesses:
         label, doubt, size = np.empty(votes.tasks, np.int32), np.empty(votes.tasks), tasks_per_block(votes.classes)
         for first in range(0, votes.tasks, size):
             task = np.arange(first, min(first + size, votes.tasks))
-            label[task], doubt[task] = Guesses.of(self.belief(votes.take_tasks(task)), stakes)
+            label[task], doubt[task] = Guesses.of(self.belief(votes.take_tasks(task)), loss)
         return Guesses(label, doubt)
 
 

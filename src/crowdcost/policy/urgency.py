@@ -22,13 +22,13 @@ def urgency(state: State) -> Floats:
     that a worker whom nobody has checked comes first. What that one label says plays no part: buying second labels for
     one class before another would skew every worker's record.
 
-    Under stakes, the expected loss of a task's label stands in for its chance of error, at the same scale.
+    Under a loss matrix, the expected loss of a task's label stands in for its chance of error, at the same scale.
     """
     votes, (risk, wrong) = state.votes, _error_chances(state)
     overlap, is_open = votes.overlap, votes.pinned == UNKNOWN
     is_lone = is_open & (overlap == 1)
-    if state.stakes and (ranked := is_open & (overlap > 1)).any():
-        at_risk = 1 - decide(state.fit("auto"), votes, 0, stakes=state.stakes).safety
+    if not state.loss.is_zero_one and (ranked := is_open & (overlap > 1)).any():
+        at_risk = 1 - decide(state.fit("auto"), votes, 0, loss=state.loss).safety
         risk = np.minimum(at_risk * risk[ranked].sum() / (at_risk[ranked].sum() or 1), _MOST_RISK)
 
     checked = np.repeat(~is_lone, overlap)

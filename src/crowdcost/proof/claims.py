@@ -10,7 +10,7 @@ import numpy as np
 from crowdcost.core.joint import Joint
 from crowdcost.core.labels import Codes, Flags, Floats, Offsets
 from crowdcost.proof.reference import DECLINED
-from crowdcost.specification.targets import Target
+from crowdcost.specification.target import Target
 
 _MOST_COSTS = 4  # Each takes a part of the risk. The format of stored jobs depends on this number.
 

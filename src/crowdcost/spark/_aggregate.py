@@ -11,8 +11,8 @@ import numpy as np
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
-from crowdcost.api.aggregate import stakes_notes
-from crowdcost.api.goals import Costs, balancing_aims, goals_for
+from crowdcost.api.aggregate import loss_notes
+from crowdcost.api.targets import Costs, balancing_targets, targets_for
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Ids
@@ -91,7 +91,7 @@ def aggregate(
             "give each tag a column of its own, for instance with array_contains."
         )
     method, seed = checks.choice("method", method, methods.METHODS), checks.count("seed", seed, least=0)
-    aims = balancing_aims(locals())
+    stated = balancing_targets(locals())
     if partitions is not None:
         partitions = checks.count("partitions", partitions, most=_MOST_PARTITIONS)
     report = progress or (lambda share: None)
@@ -117,21 +117,21 @@ def aggregate(
         ids = Ids(
             reader.workers.clear(), reader.workers.filter(found.workers), names, order=stated_order(names, options)
         )
-        goals = goals_for(aims, ids)
-        stakes = goals.stakes() if goals else None
-        model = methods.graded(_fit(cluster, found, method, lambda share: report(0.5 + 0.4 * share)), stakes)
-        learnt, calibration = _finish(cluster, found, model, method, seed, has_confidence, goals is not None)
-        if goals and aims.by_class:
+        targets = targets_for(stated, ids)
+        loss = targets.loss()
+        model = methods.graded(_fit(cluster, found, method, lambda share: report(0.5 + 0.4 * share)), loss)
+        learnt, calibration = _finish(cluster, found, model, method, seed, has_confidence, not targets.is_plain)
+        if targets.by_class:
             share = tasks_to_balance(len(names)) / found.tasks
-            stakes = cluster.on_one_executor(lambda block: block.sample(share), partial(balanced_on, goals, learnt))
+            loss = cluster.on_one_executor(lambda block: block.sample(share), partial(balanced_on, targets, learnt))
         result = aggregation(
             cluster,
-            Labeller(learnt, calibration, seed, ids.classes, goals, stakes),
+            Labeller(learnt, calibration, seed, ids.classes, targets, loss),
             ids.workers,
             frames.labels,
-            settings={"method": method, "seed": seed, "partitions": partitions, **aims.to_dict()},
+            settings={"method": method, "seed": seed, "partitions": partitions, **stated.to_dict()},
             notes=(
-                *stakes_notes(goals, stakes),
+                *loss_notes(targets, loss),
                 *notes_on(learnt, method, ids.workers, has_confidence),
                 *_gold_notes(found),
             ),

@@ -11,7 +11,8 @@ from crowdcost.models.aggregation.balancing import expected_sums
 from crowdcost.models.aggregation.calibration import Calibration
 from crowdcost.models.aggregation.methods import Learnt, MethodRun, apply
 from crowdcost.spark._blocks import Block
-from crowdcost.specification.stakes import Goals, Stakes
+from crowdcost.specification.loss import Loss
+from crowdcost.specification.targets import Targets
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +24,7 @@ class Summary:
     unlabelled: int
     tied: int
     confidence: float
-    expected: Floats  # From `expected_sums`, under goals.
+    expected: Floats  # From `expected_sums`, unless the targets are plain.
     gold: Floats  # By class.
     labels: Offsets
     compared: Offsets
@@ -41,11 +42,11 @@ class Labeller:
     calibration: Calibration | None
     seed: int
     classes: pl.Series
-    goals: Goals | None
-    stakes: Stakes | None
+    targets: Targets
+    loss: Loss
 
     def table(self, block: Block) -> pl.DataFrame:
-        return task_table(self._run(block), block.votes, self._ids(block), self.goals)
+        return task_table(self._run(block), block.votes, self._ids(block), self.targets)
 
     def summary(self, block: Block) -> Summary:
         votes, decisions = block.votes, self._run(block).decisions
@@ -61,13 +62,13 @@ class Labeller:
             int(unlabelled.sum()),
             int(decisions.tied.sum()),
             float(decisions.confidence[~known & ~unlabelled].sum()),
-            expected_sums(self.goals, self.model, votes, decisions.label) if self.goals else np.empty(0),
+            np.empty(0) if self.targets.is_plain else expected_sums(self.targets, self.model, votes, decisions.label),
             gold_by_class(votes),
             *(np.bincount(votes.worker[own], minlength=votes.workers) for own in rows),
         )
 
     def _run(self, block: Block) -> MethodRun:
-        return apply(self.model, self.calibration, block.votes, self.seed, self._ids(block), self.stakes)
+        return apply(self.model, self.calibration, block.votes, self.seed, self._ids(block), self.loss)
 
     def _ids(self, block: Block) -> Ids:
         """Deciding needs no worker's id, so those stay on the driver."""

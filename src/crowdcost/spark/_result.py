@@ -16,7 +16,7 @@ from crowdcost.models.aggregation.methods import is_discounted
 from crowdcost.report.view import Bullets, View
 from crowdcost.spark._cluster import Cluster
 from crowdcost.spark._labelling import Labeller
-from crowdcost.specification.targets import Assessment
+from crowdcost.specification.target import Assessment
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -40,7 +40,7 @@ class Aggregation(Result):
     targets: tuple[Assessment, ...]
     notes: tuple[str, ...]
     notices: tuple[str, ...]
-    _has_goals: bool
+    _is_plain: bool
     _calibration: Calibration | None
     _is_discounted: bool
     _summed_confidence: float
@@ -58,7 +58,7 @@ class Aggregation(Result):
         counts = self.counts
         labelled = counts["tasks"] - counts["unlabelled"]
         headline = [f"Labelled {counted(labelled, 'task')} with {self.settings['method']}."]
-        if (decided := labelled - counts["known"]) and self._has_goals:
+        if (decided := labelled - counts["known"]) and not self._is_plain:
             headline += expectation(self._calibration, self.targets)
         elif decided:
             headline.append(quality(self._calibration, self._summed_confidence / decided, self._is_discounted))
@@ -84,11 +84,11 @@ def aggregation(
             "gold_accuracy": (pl.Series(total.right_on_gold) / pl.Series(total.on_gold)).fill_nan(None),
         }
     )
-    goals, calibration, targets = labeller.goals, labeller.calibration, tuple[Assessment, ...]()
-    if goals and calibration:
-        targets = expected_assessments(goals, total.expected, total.gold)
+    targets, calibration, expected = labeller.targets, labeller.calibration, tuple[Assessment, ...]()
+    if not targets.is_plain and calibration:
+        expected = expected_assessments(targets, total.expected, total.gold)
     columns = "confidence double, tied boolean, overlap long"
-    columns += ", expected_cost double" if goals and not goals.aims.by_class else ""
+    columns += "" if targets.is_plain or targets.by_class else ", expected_cost double"
     task_schema = _schema(labels, ["task", "label"], columns)
     worker_schema = _schema(labels, ["worker"], "labels long, agreement double, gold_labels long, gold_accuracy double")
     return Aggregation(
@@ -104,10 +104,10 @@ def aggregation(
             "unlabelled": total.unlabelled,
         },
         calibrated=calibration is not None,
-        targets=targets,
-        _has_goals=goals is not None,
+        targets=expected,
+        _is_plain=targets.is_plain,
         _calibration=calibration,
-        _is_discounted=is_discounted(labeller.model, calibration, labeller.stakes),
+        _is_discounted=is_discounted(labeller.model, calibration, labeller.loss),
         _summed_confidence=total.confidence,
         _cluster=cluster,
         **fields,

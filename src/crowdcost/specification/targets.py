@@ -1,143 +1,54 @@
-"""What must hold of the final labels: `Aims` as the user states it, and a `Target` for each part of it."""
+"""All that must hold of the final labels, and the loss that picks labels to that end."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import pairwise
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
-import polars as pl
 
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
-from crowdcost.core.labels import UNKNOWN, Codes, Floats
+from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats
 from crowdcost.core.phrases import as_given, plain_number
-from crowdcost.formats.cleaning.rules import as_text, class_key
-from crowdcost.formats.costs import as_rows, class_name, read_costs
+from crowdcost.formats.costs import Cost, as_rows, class_name, read_costs
 from crowdcost.formats.faults import listed, shown
+from crowdcost.specification.classes import Classes, class_finder, grades_of, texts_of
+from crowdcost.specification.loss import ZERO_ONE, Loss, LossMatrix
+from crowdcost.specification.target import Measure, Target, class_target
 
-Measure: TypeAlias = Literal["error", "cost", "recall", "precision"]
-Classes: TypeAlias = pl.Series | Sequence[object]
 Rates: TypeAlias = Mapping[Any, float | str]
 
 _MOST_CLASSES = 1_000  # A target is two tables over all pairs of classes.
 # In choosing a label, one at the edge of the tolerance weighs as a mistake, or this part of one beside users' costs.
 _NEARNESS_WITH_COSTS = 0.1
-
-
-@dataclass(frozen=True, eq=False)
-class Target:
-    """Over a job's tasks, the sum of `loss` divided by the sum of `counted` must be at most `limit`.
-
-    Both tables are [true class, given class], and no task loses more than it counts. Overall error counts every task.
-    A class's recall counts only its row, and its precision only its column; their `limit` is 1 less the rate asked
-    for. Costs are divided by the largest, which is `unit`. `value` turns a rate back into the user's terms.
-    """
-
-    loss: Floats
-    counted: Floats
-    limit: float = 1.0
-    measure: Measure = "error"
-    label: str | None = None  # The class of a recall or a precision, as text,
-    code: int = UNKNOWN  # and its place among the classes.
-    unit: float = 1.0
-    nearness: Floats | None = None  # With a tolerance: what to add to `loss` in choosing a label.
-
-    @classmethod
-    def error(cls, classes: int, limit: float = 1.0) -> "Target":
-        return cls(1 - np.eye(classes), np.ones((classes, classes)), limit)
-
-    @property
-    def name(self) -> str:
-        """`error`, `mean cost`, `recall of 'spam'`."""
-        return measure_name(self.measure, self.label)
-
-    @property
-    def wanted(self) -> float:
-        """The limit as the user stated it."""
-        return float(f"{self.value(self.limit):.12g}")
-
-    @property
-    def excess(self) -> Floats:
-        """[true, given]. The target holds exactly when this sums to 0 or less over the job."""
-        return self.loss - self.limit * self.counted
-
-    def value(self, rate: float) -> float:
-        """The error, mean cost, recall or precision that a rate stands for. The last two fall as the rate rises."""
-        return rate * self.unit if self.label is None else 1 - rate
-
-    def is_missed(self, rate: float) -> bool:
-        """A rate that equals the limit but for rounding is within it."""
-        return rate > self.limit * (1 + 1e-12)
-
-    @property
-    def slip(self) -> Floats:
-        """[true class]: the mean loss of a wrong label that is drawn at random."""
-        mean: Floats = self.loss.sum(axis=1) / max(1, len(self.loss) - 1)
-        return mean
-
-    def outcomes(self, truth: Codes, given: Codes) -> tuple[Floats, Floats]:
-        """Each task's loss and count. One with no label does as badly as its true class allows, but in no precision."""
-        is_bare = given == UNKNOWN
-        given = np.where(is_bare, self.loss.argmax(axis=1)[truth], given)
-        is_in = ~is_bare | (self.measure != "precision")
-        return self.loss[truth, given] * is_in, self.counted[truth, given] * is_in
-
-    def rate(self, truth: Codes, given: Codes) -> float:
-        loss, counted = self.outcomes(truth, given)
-        return float(loss.sum() / (counted.sum() or 1))
-
-
-@dataclass(frozen=True, kw_only=True)
-class Assessment:
-    """Where labels stand on one `measure`: "error", "cost" (per task), or the "recall" or "precision" of a `label`.
-
-    `value` lies between `low` and `high`. `wanted` and `verdict` are None if no target was set.
-    """
-
-    measure: Measure
-    label: str | None
-    wanted: float | None
-    value: float
-    low: float
-    high: float
-    verdict: str | None
-
-    @property
-    def name(self) -> str:
-        return measure_name(self.measure, self.label)
-
-    @classmethod
-    def of(cls, target: Target, rates: Sequence[float], verdicts: Sequence[str] | None) -> Self:
-        """From a rate, its low and its high. `verdicts` are the words for within the limit, undecided and beyond it."""
-        rate, low, high = map(float, rates)
-        ends = sorted((target.value(low), target.value(high)))
-        return cls(
-            measure=target.measure,
-            label=target.label,
-            wanted=target.wanted if verdicts else None,
-            value=target.value(rate),
-            low=ends[0],
-            high=ends[1],
-            verdict=verdicts[target.is_missed(high) + target.is_missed(low)] if verdicts else None,
-        )
+# Without a target error, a mistake that no target counts still weighs this part of the lightest that one does.
+_UNCOUNTED = 0.02
+_LEAST_LIMIT, _LEAST_SHARE = 1e-3, 1e-4  # Floors, so that a limit of 0 or an unseen class has a finite weight.
+_FIRST_STEP, _MOST_STEPS = 1.0, 24  # A step is in doublings of one target's weight.
 
 
 @dataclass(frozen=True)
-class Aims:
-    """What the user asked for, with classes as text. Made by `checked`. All the targets must hold together.
+class Targets:
+    """What the user asked for. All of it must hold together. If it is nothing, wrong labels are still counted.
 
     `error` bounds the mean cost of a task's label. A mistake costs 1, or 0 if it is at most `tolerance` grades off,
     unless `costs` (true, given, cost) prices it. `order` has the classes from lowest to highest, if the user gave it.
+
+    Targets are stated before the labels are read, so `checked` knows classes only by name. `for_classes` adds the
+    list of `classes`, which every table follows.
     """
 
     error: float | None = None
     tolerance: int = 0
     recall: tuple[tuple[str, float], ...] = ()
     precision: tuple[tuple[str, float], ...] = ()
-    costs: tuple[tuple[str, str, float], ...] = ()
+    costs: tuple[Cost, ...] = ()
     order: tuple[str, ...] = ()
+    classes: tuple[str, ...] = field(default=(), compare=False)
+    class_shares: Floats | None = field(default=None, compare=False)  # A guess at each one's share of the job.
 
     @classmethod
     def checked(
@@ -150,9 +61,9 @@ class Aims:
         costs: object = None,
         order: Classes | None = None,
     ) -> Self:
-        """The checks that need no classes; `targets` makes the others. `costs` is a mapping, a path or a frame."""
+        """The checks that need no classes; `for_classes` makes the others. `costs` is a mapping, a path or a frame."""
         priced = () if costs is None else read_costs(costs)
-        aims = cls(
+        targets = cls(
             error=None if target_error is None else _error(target_error, bool(priced)),
             tolerance=0 if tolerance is None else checks.count("tolerance", tolerance, least=0),
             recall=_rates("target_recall", target_recall),
@@ -160,15 +71,30 @@ class Aims:
             costs=priced,
             order=() if order is None else tuple(texts_of(order)),
         )
-        if aims.tolerance and aims.by_class and aims.error is None:
+        if targets.tolerance and targets.by_class and targets.error is None:
             raise InputError(
                 "A tolerance applies to the overall error only: recall and precision count exact matches. "
                 "Add a target error (--target-error), or leave the tolerance out."
             )
-        return aims
+        return targets
+
+    def for_classes(self, classes: Classes, *, to_buy: bool = True) -> Self:
+        """With `to_buy`, targets that one label for every task would meet are refused."""
+        targets = replace(self, classes=tuple(texts_of(classes)), class_shares=None)
+        if self.is_plain:
+            return targets
+        if len(targets.classes) > _MOST_CLASSES:
+            raise InputError(
+                f"Recall, precision, tolerance and costs take at most {_MOST_CLASSES:,} classes, "
+                f"not {len(targets.classes):,}."
+            )
+        limited = targets.limited  # Building the tables finds any class that is not in the list.
+        if to_buy and self.error is None and limited:
+            _refuse_empty_wins(limited, targets.classes)
+        return targets
 
     def to_dict(self) -> dict[str, Any]:
-        """Only what was asked, as JSON. `Aims.checked(**aims.to_dict())` equals `aims`."""
+        """Only what was asked, as JSON. `Targets.checked(**targets.to_dict())` equals `targets`."""
         stated = {
             "tolerance": self.tolerance,
             "target_recall": dict(self.recall),
@@ -196,67 +122,165 @@ class Aims:
         """Whether only the share of wrong labels matters."""
         return not (self.tolerance or self.costs or self.by_class)
 
-    def targets(self, classes: Classes, *, to_buy: bool = True) -> tuple[Target, ...]:
-        """The overall target if there is one, then recalls, then precisions. The tables follow `classes`.
+    @property
+    def measure(self) -> Measure:
+        """Of the `overall` target."""
+        return "cost" if self.costs else "error"
 
-        With `to_buy`, targets that one label for every task would meet are refused.
-        """
-        names, overall = texts_of(classes), self.overall(classes)
-        found = [] if self.error is None else [overall]
-        stated: dict[Measure, tuple[tuple[str, float], ...]] = {"recall": self.recall, "precision": self.precision}
-        for measure, rates in stated.items():
-            place = _finder(names, f"target_{measure}")
-            _refuse_repeats([names[place(label)] for label, _ in rates], f"target_{measure} names the class")
-            found += [class_target(measure, names, place(label), rate) for label, rate in rates]
-        if to_buy and self.error is None and found:
-            _refuse_empty_wins(found, names)
-        return tuple(found)
+    @property
+    def unit(self) -> float:
+        """The error or the mean cost that an overall rate of 1 stands for."""
+        return self.overall.unit if self.costs else 1.0
 
-    def overall(self, classes: Classes) -> Target:
+    @cached_property
+    def overall(self) -> Target:
         """The error or the mean cost. It has a limit of 1 if none was asked for."""
-        names = texts_of(classes)
-        if self.is_plain:
-            return Target.error(len(names), 1.0 if self.error is None else self.error)
-        if len(names) > _MOST_CLASSES:
-            raise InputError(
-                f"Recall, precision, tolerance and costs take at most {_MOST_CLASSES:,} classes, not {len(names):,}."
-            )
-        table = self._mistakes(names)
-        unit = float(table.max()) or 1.0
+        table = self._mistakes()
+        unit = float(table.max(initial=0)) or 1.0
         if self.costs and self.error is not None and self.error >= unit:
             raise InputError(
                 f"With costs, target_error is the mean cost per task. Any labels meet {plain_number(self.error)}, "
                 f"since the dearest mistake costs {plain_number(unit)}."
             )
         limit = 1.0 if self.error is None else self.error / unit
-        measure: Measure = "cost" if self.costs else "error"
-        nearness = self._nearness(names, table) / unit if self.tolerance else None
-        return Target(table / unit, np.ones_like(table), limit, measure, unit=unit, nearness=nearness)
+        nearness = self._nearness(table) / unit if self.tolerance else None
+        return Target(table / unit, np.ones_like(table), limit, self.measure, unit=unit, nearness=nearness)
 
-    def grades(self, classes: Classes) -> Floats:
+    @cached_property
+    def of_classes(self) -> tuple[Target, ...]:
+        """The recalls, and then the precisions."""
+        stated: dict[Measure, tuple[tuple[str, float], ...]] = {"recall": self.recall, "precision": self.precision}
+        found = []
+        for measure, rates in stated.items():
+            place = class_finder(self.classes if rates else (), f"target_{measure}")
+            _refuse_repeats([self.classes[place(label)] for label, _ in rates], f"target_{measure} names the class")
+            found += [class_target(measure, self.classes, place(label), rate) for label, rate in rates]
+        return tuple(found)
+
+    @property
+    def measured(self) -> tuple[Target, ...]:
+        """What is forecast and reported. The overall target comes first, even if it has no limit."""
+        return self.overall, *self.of_classes
+
+    @property
+    def with_limit(self) -> slice:
+        """The places in `measured` of the `limited` targets."""
+        return slice(1 if self.error is None else 0, None)
+
+    @property
+    def limited(self) -> tuple[Target, ...]:
+        """Those that must hold."""
+        return self.measured[self.with_limit]
+
+    @property
+    def shares(self) -> Floats:
+        """Each class's share of the job. With no guess, all are equally common."""
+        count = len(self.classes)
+        return np.full(count, 1 / count) if self.class_shares is None else self.class_shares
+
+    def level_for_each(self, level: float) -> float:
+        """The level of each target's interval, for all to hold together at `level`."""
+        count = (self.error is not None) + len(self.recall) + len(self.precision)
+        return level if count < 2 else 1 - (1 - level) / count
+
+    def is_mistake(self, truth: Codes, given: Codes) -> Flags:
+        """Whether the overall target counts each label against it."""
+        is_mistake: Flags = truth != given if self.is_plain else self.overall.outcomes(truth, given)[0] > 0
+        return is_mistake
+
+    def expected_sums(self, belief: Floats, label: Codes) -> Floats:
+        """[loss or counted, measured target]: over these tasks, by their beliefs. A task with no label is left out."""
+        classes = len(self.classes)
+        joint = np.zeros((classes + 1, classes))
+        np.add.at(joint, np.where(label == UNKNOWN, classes, label), belief)
+        return np.array(
+            [[np.vdot(one.loss, joint[:-1].T), np.vdot(one.counted, joint[:-1].T)] for one in self.measured]
+        ).T
+
+    def strain(self, rates: Sequence[Floats] | Floats) -> Floats:
+        """[limited target, ...]: the rate over its limit, so 1 at most where it is met. `rates` has all `measured`."""
+        pairs = zip(rates[self.with_limit], self.limited, strict=True)
+        return np.array([1 + (rate - one.limit) / max(one.limit, _LEAST_LIMIT) for rate, one in pairs])
+
+    def loss(self, tilt: Sequence[float] | None = None) -> Loss:
+        """A mistake weighs the part of each target's allowance that it uses, doubled `tilt` times for that target."""
+        if self.is_plain:
+            return ZERO_ONE
+        costs = self._weighed_costs(tilt) if self.by_class else self.costs
+        target = replace(self, error=None, recall=(), precision=(), costs=costs).overall
+        choice = target.loss if target.nearness is None else target.loss + target.nearness
+        return LossMatrix(
+            costs=costs,
+            unit=target.unit,
+            grades=self._grades() if self.tolerance else None,
+            table=target.loss,
+            choice=choice / (choice.max() or 1),
+        )
+
+    def balanced(self, badness: Callable[[Loss], Floats], finest: float) -> Loss:
+        """The loss under which the worst of the limited targets does best, by their `badness`.
+
+        The worst target's weight rises a step at a time. The step halves, down to `finest`, when it has overshot.
+        """
+        if not self.by_class:
+            return self.loss()
+        tilt, step, raised = np.zeros(len(self.limited)), _FIRST_STEP, list[int]()
+        best, least = self.loss(), math.inf
+        for _ in range(_MOST_STEPS):
+            found = badness(loss := self.loss(tilt.tolist()))
+            worst = int(np.argmax(found))
+            if found[worst] < least:
+                best, least = loss, found[worst]
+            if raised and worst != raised[-1] and len({*raised, worst}) <= max(2, len(set(raised))):
+                step /= 2
+            if step < finest or not found[worst] or raised[-8:] == [worst] * 8:
+                break
+            raised.append(worst)
+            tilt[worst] += step
+        return best
+
+    def _weighed_costs(self, tilt: Sequence[float] | None) -> tuple[Cost, ...]:
+        limited = self.limited
+        counted = np.maximum([self.shares @ one.counted.diagonal() for one in limited], _LEAST_SHARE)
+        allowed = np.maximum([one.limit for one in limited], _LEAST_LIMIT) * counted
+        weights = np.exp2(np.zeros(len(limited)) if tilt is None else tilt) / allowed
+        table = np.tensordot(weights, [one.loss for one in limited], 1)
+        if self.error is None:
+            table += _UNCOUNTED * weights.min() * self.overall.loss
+        table /= table[table > 0].min(initial=math.inf)
+        unpriced = replace(self, error=None, costs=()).overall.loss
+        # At least one, since it takes costs to ask for labels of least expected cost.
+        cells = np.argwhere(np.abs(table - unpriced) > 1e-3).tolist() or np.argwhere(table)[:1].tolist()
+        return tuple(
+            (self.classes[true], self.classes[given], float(f"{table[true, given]:.3g}")) for true, given in cells
+        )
+
+    def _grades(self) -> Floats:
         """Each class's place on its scale, in grades from the lowest."""
-        if (grades := grades_of(classes, self.order)) is None:
+        if (grades := grades_of(self.classes, self.order)) is None:
             raise InputError(
-                f"A tolerance needs ordered classes, and {listed(texts_of(classes))} are not all numbers. "
+                f"A tolerance needs ordered classes, and {listed(self.classes)} are not all numbers. "
                 "State the classes from lowest to highest (--classes), or price each mistake (--costs)."
             )
         return grades
 
-    def _distance(self, names: list[str]) -> Floats:
+    def _distance(self) -> Floats:
         """[true, given], in tolerances."""
-        grades = self.grades(names)
+        grades = self._grades()
         distance: Floats = np.abs(grades[:, None] - grades) / self.tolerance
         return distance
 
-    def _nearness(self, names: list[str], mistakes: Floats) -> Floats:
+    def _nearness(self, mistakes: Floats) -> Floats:
         """By a tolerance alone, a sure 5 would be labelled 4, which also covers 3. So distance counts too."""
-        return self._distance(names) * (_NEARNESS_WITH_COSTS * (mistakes == 0) if self.costs else 1)
+        return self._distance() * (_NEARNESS_WITH_COSTS * (mistakes == 0) if self.costs else 1)
 
-    def _mistakes(self, names: list[str]) -> Floats:
+    def _mistakes(self) -> Floats:
+        """[true, given]: what each costs."""
+        names = self.classes
         table = 1 - np.eye(len(names))
         if self.tolerance:
-            table[self._distance(names) <= 1 + 1e-9] = 0
-        place = _finder(names, "costs")
+            table[self._distance() <= 1 + 1e-9] = 0
+        place = class_finder(names, "costs")
         cells = [(place(true), place(given)) for true, given, _ in self.costs]
         _refuse_repeats([f"{names[true]} given as {names[given]}" for true, given in cells], "costs has the mistake")
         for (true, given), (_, _, cost) in zip(cells, self.costs, strict=True):
@@ -269,59 +293,7 @@ class Aims:
         return table
 
 
-def class_target(measure: Measure, names: Sequence[str], code: int, at_least: float = 0.0) -> Target:
-    """The recall or the precision of one class."""
-    counted = np.zeros((len(names), len(names)))
-    (counted if measure == "recall" else counted.T)[code] = 1
-    # Rounded, since 1 - 0.9 falls short of 0.1, and would allow one mistake too few.
-    return Target(counted * (1 - np.eye(len(names))), counted, round(1 - at_least, 15), measure, names[code], code)
-
-
-def grades_of(classes: Classes, order: Sequence[str] = ()) -> Floats | None:
-    """Numbers are a grade apart at their smallest gap, so a grade that nobody gave still counts.
-
-    A stated `order` lists every grade. Numbers in it keep their own order.
-    """
-    names = texts_of(classes)
-    values = _numbers(order or names)
-    if order:
-        ranks = np.arange(len(order)) if values is None else np.unique(values, return_inverse=True)[1]
-        return ranks[list(map(_finder(order, "The labels"), names))].astype(float)
-    if values is None:
-        return None
-    gaps = np.diff(np.unique(values))
-    grades: Floats = np.round((values - values.min(initial=math.inf)) / (gaps.min() if len(gaps) else 1), 9)
-    return grades
-
-
-def measure_name(measure: Measure, label: str | None) -> str:
-    if label is None:
-        return "mean cost" if measure == "cost" else "error"
-    return f"{measure} of {shown(label)}"
-
-
-def _numbers(names: Iterable[str]) -> Floats | None:
-    texts = [class_key(name).replace("\N{MINUS SIGN}", "-").replace(",", ".") for name in names]
-    values = pl.Series(texts, dtype=pl.String).cast(pl.Float64, strict=False).to_numpy()
-    return values if np.isfinite(values).all() else None
-
-
-def texts_of(classes: Classes) -> list[str]:
-    return as_text(classes).to_list() if isinstance(classes, pl.Series) else [class_name(name) for name in classes]
-
-
-def _finder(names: Sequence[str], owner: str) -> Callable[[str], int]:
-    """Finds a class as it is spelled, or else as the reader would merge it: `Spam` with `spam`, `1.0` with `1`."""
-    exact, keys = {name: code for code, name in enumerate(names)}, [class_key(name) for name in names]
-
-    def place(label: str) -> int:
-        if label in exact:
-            return exact[label]
-        if keys.count(key := class_key(label)) != 1:
-            raise InputError(f"{owner}: there is no class {shown(label)}. The classes are {listed(names, 20)}.")
-        return keys.index(key)
-
-    return place
+NO_TARGETS = Targets()
 
 
 def _error(value: object, has_costs: bool) -> float:
@@ -347,7 +319,7 @@ def _refuse_repeats(names: list[str], complaint: str) -> None:
         raise InputError(f"{complaint} {shown(repeated)} twice.")
 
 
-def _refuse_empty_wins(targets: list[Target], names: list[str]) -> None:
+def _refuse_empty_wins(targets: Sequence[Target], names: Sequence[str]) -> None:
     """Recall and precision alone may be met by one label for every task, whatever the truth."""
     for code, name in enumerate(names):
         if any(target.loss[:, code].any() for target in targets):

@@ -20,7 +20,7 @@ from crowdcost.formats.reading import known_answers, open_known
 from crowdcost.formats.tables.opening import Readable, open_table, read_table
 from crowdcost.formats.task_lists import has_workers, read_answered
 from crowdcost.models.aggregation.methods import Method
-from crowdcost.specification.targets import Aims
+from crowdcost.specification.targets import Targets
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +67,10 @@ def task_ids(job: Labels | Readable, options: Options) -> pl.Series:
 
 
 def unaudited(
-    job: Labels | Readable, known: pl.Series, options: Options, method: Method, seed: int, aims: Aims
+    job: Labels | Readable, known: pl.Series, options: Options, method: Method, seed: int, targets: Targets
 ) -> Audited:
     """Before any answer."""
-    final = _final(job, method, seed, aims)
+    final = _final(job, method, seed, targets)
     found = read_answered(final, options=options)
     confidence, raw = _confidence(final, found.tasks, options), isinstance(job, Labels)
     before = Known.of(known, found.tasks, job)
@@ -102,10 +102,10 @@ def compare(
     options: Options,
     method: Method,
     seed: int,
-    aims: Aims,
+    targets: Targets,
 ) -> Audited:
     answers = [rereadable(sheet, options) for sheet in answers]
-    final = _final(job, method, seed, aims)
+    final = _final(job, method, seed, targets)
     found = read_answered(final, *answers, options=options)
     answered, label, notes = found.known != UNKNOWN, found.label, list(found.notices)
     if not answered.any():
@@ -114,7 +114,7 @@ def compare(
     if empty_sheets := [place for place, rows in enumerate(sheets, 1) if not answered[rows].any()]:
         raise InputError(f"Sheet {empty_sheets[0]} of the answers has no labels. Fill it in, or leave it out.")
     if isinstance(job, Labels) and (blind := _without(job, answered)) is not job:
-        job, final = blind, _final(blind, method, seed, aims)
+        job, final = blind, _final(blind, method, seed, targets)
         label = np.where(final["label"].is_null(), UNKNOWN, find_ids(final["label"], found.classes))
         notes.append("The known answers to the audited tasks were hidden while the labels were combined.")
 
@@ -138,11 +138,11 @@ def compare(
     return Audited(found.tasks, found.classes, label, found.known, sheets, before, confidence, raw, tuple(notes))
 
 
-def _final(job: Labels | Readable, method: Method, seed: int, aims: Aims) -> Readable:
+def _final(job: Labels | Readable, method: Method, seed: int, targets: Targets) -> Readable:
     if not isinstance(job, Labels):
         return job
-    target_error = aims.error if aims.by_class else None
-    return aggregate(job, method=method, seed=seed, target_error=target_error, **aims.options()).tasks
+    target_error = targets.error if targets.by_class else None
+    return aggregate(job, method=method, seed=seed, target_error=target_error, **targets.options()).tasks
 
 
 def _without(labels: Labels, answered: Flags) -> Labels:

@@ -12,8 +12,8 @@ from crowdcost.formats.faults import shown
 from crowdcost.planning.steps import recall_example
 from crowdcost.proof.audit.strata import by_class, measured
 from crowdcost.report.view import Table
-from crowdcost.specification.stakes import Goals
-from crowdcost.specification.targets import Assessment
+from crowdcost.specification.target import Assessment
+from crowdcost.specification.targets import Targets
 
 VERDICTS = ("met", "undecided", "missed")
 
@@ -23,17 +23,17 @@ _OVERLOOKED = 2.0  # A class is pointed out if it is surely missed so many times
 
 
 def audited_assessments(
-    job: Audited, goals: Goals, stratum: Offsets, level: float, trusted: bool
+    job: Audited, targets: Targets, stratum: Offsets, level: float, trusted: bool
 ) -> tuple[Assessment, ...]:
-    """Of all the goals' targets, the overall one first."""
-    words, level = VERDICTS if trusted else VERDICTS[1:2] * 3, goals.level_for_each(level)
+    """Of all the measured targets, the overall one first."""
+    words, level = VERDICTS if trusted else VERDICTS[1:2] * 3, targets.level_for_each(level)
     return tuple(
         Assessment.of(
             one,
             measured(one, job.label, job.truth, job.blank, stratum, level),
-            words if index >= goals.held.start else None,
+            words if index >= targets.with_limit.start else None,
         )
-        for index, one in enumerate(goals.targets)
+        for index, one in enumerate(targets.measured)
     )
 
 
@@ -56,11 +56,11 @@ def class_table(frame: pl.DataFrame) -> Table:
     return Table(["class", "labelled", "audited", "recall", "precision"], rows, ["labelled", "audited"])
 
 
-def overlooked(frame: pl.DataFrame, goals: Goals | None, high: float) -> Iterator[str]:
+def overlooked(frame: pl.DataFrame, targets: Targets, high: float) -> Iterator[str]:
     """A class that the overall error hides. `high` is that error's."""
-    if goals and (goals.aims.costs or goals.aims.tolerance):
+    if targets.costs or targets.tolerance:
         return
-    held = [one.code for one in goals.targets if one.measure == "recall"] if goals else []
+    held = [one.code for one in targets.of_classes if one.measure == "recall"]
     missed = frame.filter(~np.isin(np.arange(len(frame)), held), 1 - pl.col("recall_high") > _OVERLOOKED * high)
     for label, *recall in missed.sort("recall").select("label", *_RATES[3:]).head(1).rows():
         yield (

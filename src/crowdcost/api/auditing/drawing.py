@@ -17,36 +17,38 @@ from crowdcost.proof.audit.random_sample import EXPECTED_SHARE, POWER, draw
 from crowdcost.proof.audit.strata import draw_at, sampling_rates, strata_of
 from crowdcost.proof.audit.top_ups import stratified_level
 from crowdcost.report.text import targets as targets_text
-from crowdcost.specification.stakes import Goals
+from crowdcost.specification.targets import Targets
 
 _FIRST_LOOK = 500
 _ALL_KNOWN = "Every task has a known answer, so there is none to ask. To score raw labels, give those as --answers."
 
 
 def stratified_sample(
-    job: Audited, goals: Goals, listed: pl.DataFrame | None, settings: dict[str, Any], *, evenly: bool
+    job: Audited, targets: Targets, listed: pl.DataFrame | None, settings: dict[str, Any], *, evenly: bool
 ) -> AuditSample:
     expected, tasks = settings["expected_error"], int((~job.before.spared).sum())
     if not tasks:
         return _no_sample(job.tasks, _ALL_KNOWN, settings)
     if expected is not None and expected >= settings["target_error"]:
         raise InputError("expected_error must be below the target, or no sample can show it met.")
-    for target in goals.targets[1:]:
+    for target in targets.of_classes:
         if not (job.label == target.code).any():
             raise InputError(f"No task is labelled {shown(target.label)}, so no sample can show its {target.measure}.")
-    expected = None if expected is None else expected / goals.overall.unit
-    rates = sampling_rates(goals, job.label, job.confidence, expected, stratified_level(settings["level"], 0), job.raw)
+    expected = None if expected is None else expected / targets.unit
+    rates = sampling_rates(
+        targets, job.label, job.confidence, expected, stratified_level(settings["level"], 0), job.raw
+    )
     if job.raw or evenly:  # The answers will serve as gold, or other questions too, so the sample must be a plain one.
         rates[:] = rates.max()
     size = min(tasks, settings["size"] or int(np.ceil(rates[~job.before.settled].sum())))
-    queue, stratum = draw_at(rates, len(rates), settings["seed"]), strata_of(goals, job.label)
+    queue, stratum = draw_at(rates, len(rates), settings["seed"]), strata_of(targets, job.label)
     drawn = queue[~job.before.spared[queue]][:size]
     headline = [
-        f"Have experts label {_which(size, job.before)}, to check that the job has {targets_text.asked(goals)}."
+        f"Have experts label {_which(size, job.before)}, to check that the job has {targets_text.asked(targets)}."
     ]
     if settings["size"] is None and size < tasks:
-        likely = "as expected" if expected is not None and not goals.aims.by_class else "two thirds of what it allows"
-        subject = "Each target" if len(goals.targets[goals.held]) > 1 else "The target"
+        likely = "as expected" if expected is not None and not targets.by_class else "two thirds of what it allows"
+        subject = "Each target" if len(targets.limited) > 1 else "The target"
         headline.append(f"{subject} has about an {POWER:.0%} chance to be shown met, if its mistakes are {likely}.")
     notes = _sheet_notes(job.raw, job.before)
     if np.ptp(rates) > 1e-9 and size < tasks:

@@ -9,7 +9,7 @@ from crowdcost.api.result import Result
 from crowdcost.core.phrases import as_given, counted, estimate
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.view import Block, Bullets, Table, View
-from crowdcost.specification.targets import Assessment
+from crowdcost.specification.target import Assessment
 
 _ROWS_SHOWN = 5
 

@@ -20,27 +20,29 @@ from crowdcost.proof.audit.random_sample import lean
 from crowdcost.proof.audit.strata import oversampled, strata_of
 from crowdcost.proof.audit.top_ups import GROWTH, level_at, stratified_level, top_ups
 from crowdcost.report.text import targets as targets_text
-from crowdcost.specification.stakes import Goals
-from crowdcost.specification.targets import Assessment
+from crowdcost.specification.target import Assessment
+from crowdcost.specification.targets import Targets
 
 _MOST_LEAN = 4.0  # A random sample leans further about once in 15,000 draws.
 _SURE = (0.99, 0.99)
 
 
 def score(
-    job: Audited, goals: Goals | None, listed: pl.DataFrame | None, settings: dict[str, Any], *, evenly: bool
+    job: Audited, targets: Targets, listed: pl.DataFrame | None, settings: dict[str, Any], *, evenly: bool
 ) -> Audit:
     """With `evenly`, the sample is a plain one whatever the targets."""
     _refuse_own_answers(job)
-    if not (goals.aims.has_target if goals else settings["target_error"] is not None):
-        return _report([job.look(job.asked)], goals, 0, settings)
+    if not targets.has_target:
+        return _report([job.look(job.asked)], targets, 0, settings)
     pool = (job.asked | ~job.before.spared) & ~job.before.settled
-    samples, lacking = top_ups(job.sheets, pool, strata_of(None if evenly else goals, job.label), settings["seed"])
+    samples, lacking = top_ups(
+        job.sheets, pool, strata_of(Targets() if evenly else targets, job.label), settings["seed"]
+    )
     looks = [job.look(sample) for sample in (job.sheets[0], *samples)]
-    found = _report(looks, goals, int(pool.sum()), settings)
+    found = _report(looks, targets, int(pool.sum()), settings)
     # A top-up for another question must not unsettle this one.
     if found.verdict == "undecided" and not found.warnings:
-        earlier = (_report(looks[:taken], goals, 0, settings) for taken in range(len(looks) - 1, 0, -1))
+        earlier = (_report(looks[:taken], targets, 0, settings) for taken in range(len(looks) - 1, 0, -1))
         found = next((one for one in earlier if one.verdict != "undecided"), found)
     if found.verdict == "undecided" and not found.warnings:
         found = replace(found, top_up=with_data(answer_sheet(job.tasks.gather(lacking)), listed))
@@ -54,20 +56,20 @@ def _design(job: Audited, settings: dict[str, Any]) -> AuditDesign:
     return AuditDesign(len(job.tasks), settings["level"], settings["expert_error"], int(job.before.settled.sum()))
 
 
-def _report(looks: list[Audited], goals: Goals | None, most: int, settings: dict[str, Any]) -> Audit:
+def _report(looks: list[Audited], targets: Targets, most: int, settings: dict[str, Any]) -> Audit:
     """Of the last look. Top-ups can take the sample to `most` tasks."""
     job, step, level = looks[-1], len(looks) - 1, settings["level"]
-    stratum, answered, design = strata_of(goals, job.label), job.answered, _design(job, settings)
+    stratum, answered, design = strata_of(targets, job.label), job.answered, _design(job, settings)
     stratum[job.before.settled] = stratum.max() + 1
     truth, label = job.known[answered], job.label[answered]
-    wrong = int(np.count_nonzero(goals.overall.outcomes(truth, label)[0] if goals else truth != label))
+    wrong = int(np.count_nonzero(targets.is_mistake(truth, label)))
     warnings, notes = (*_warnings(job, stratum), *_refuted(job, wrong, design)), list(job.notes)
-    if goals and (goals.aims.costs or goals.aims.by_class):
-        level = stratified_level(level, step) if goals.aims.has_target else level
-        assessments = audited_assessments(job, goals, stratum, level, not warnings)
+    if targets.costs or targets.by_class:
+        level = stratified_level(level, step) if targets.has_target else level
+        assessments = audited_assessments(job, targets, stratum, level, not warnings)
         error, low, high = assessments[0].value, assessments[0].low, assessments[0].high
         verdict = max((one.verdict for one in assessments if one.verdict), key=VERDICTS.index, default=None)
-        notes += _target_notes(job, goals.level_for_each(level), settings)
+        notes += _target_notes(job, targets.level_for_each(level), settings)
     else:
         assessments = tuple[Assessment, ...]()
         error = design.error(wrong / max(1, len(truth)), 1 / max(1, len(job.classes) - 1))
@@ -78,8 +80,8 @@ def _report(looks: list[Audited], goals: Goals | None, most: int, settings: dict
         notes.insert(
             0, f"The {counted(design.settled, 'label')} that experts made were not sampled, and count as {taken}."
         )
-    by_class = class_frame(job, stratum, goals.level_for_each(level) if goals else level)
-    if goals and goals.aims.tolerance:
+    by_class = class_frame(job, stratum, targets.level_for_each(level))
+    if targets.tolerance:
         notes.insert(0, "Recall and precision count exact matches.")
     return Audit(
         settings=settings,
@@ -94,8 +96,8 @@ def _report(looks: list[Audited], goals: Goals | None, most: int, settings: dict
         by_class=by_class,
         top_up=answer_sheet(job.tasks.clear()),
         warnings=warnings,
-        notes=(*(targets_text.meaning(goals) if goals else ()), *notes),
-        _overlooked=() if warnings or design.expert_error else tuple(overlooked(by_class, goals, high)),
+        notes=(*(targets_text.meaning(targets)), *notes),
+        _overlooked=() if warnings or design.expert_error else tuple(overlooked(by_class, targets, high)),
     )
 
 

@@ -13,9 +13,9 @@ from crowdcost.api.auditing.audited import as_sheets
 from crowdcost.api.auditing.classes import VERDICTS
 from crowdcost.api.auditing.known import known_ids
 from crowdcost.api.auditing.results import Audit, AuditSample
-from crowdcost.api.goals import stated_classes
 from crowdcost.api.several.aggregate import SeveralAggregation
 from crowdcost.api.several.each import has_target, like, options_by_question, stacked
+from crowdcost.api.targets import stated_classes
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import counted, joined
 from crowdcost.core.several import HOW_TO_TAG, NO, YES, SeveralLabels
@@ -37,7 +37,7 @@ from crowdcost.formats.task_lists import read_tasks
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.view import Bullets, Table, View
 from crowdcost.specification.per_question import naming
-from crowdcost.specification.targets import Assessment
+from crowdcost.specification.target import Assessment
 
 _NO_ANSWERS = "The answers have no labels. Fill them in first."
 

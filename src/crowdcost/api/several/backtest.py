@@ -27,7 +27,8 @@ from crowdcost.planning.trials import Trial, cut
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.text.several import assessed
 from crowdcost.report.view import Bullets, Table, View
-from crowdcost.specification.targets import measure_name
+from crowdcost.specification.target import measure_name
+from crowdcost.specification.targets import Targets
 
 _OWN = ("pilot_tasks", "pilot_overlap", "pilot_gold", "trials", "progress")
 _PLANS = {"trial": int, "strategy": str, "best": bool, "met": bool} | dict.fromkeys(
@@ -125,7 +126,7 @@ def together(labels: SeveralLabels, options: Mapping[str, Any]) -> Backtest:
         targets=table,
         forecasts=table,
         settings={**found.settings, **cutting.settings(), "seed": seed},
-        _goals=None,
+        _targets=Targets(),
         _left_out=labels._votes.tasks - votes.tasks,
         _on_prices=(),
         _names=tuple(jobs),
@@ -165,10 +166,12 @@ def _replayed(
     terms = {name: one._terms for name, one in found.questions.items()}
     real, rows = replay_together(option, terms, trials), []
     for name, part in option.questions.items():
-        outcome, goals = real[name], terms[name].several
+        outcome, targets = real[name], terms[name].targets
         values = [outcome.error]
-        if goals:
-            values = [one.value(rate) for one, rate in zip(goals.targets, outcome.rates, strict=True)][goals.held]
+        if targets.by_class:
+            values = [one.value(rate) for one, rate in zip(targets.measured, outcome.rates, strict=True)][
+                targets.with_limit
+            ]
         for one, value in zip(assessed(part, terms[name]), values, strict=True):
             if one.wanted is not None:
                 met = value <= one.wanted + 1e-12 if one.label is None else value >= one.wanted - 1e-12

@@ -23,6 +23,7 @@ from crowdcost.planning.stopping import without_gold
 from crowdcost.policy.orders import State
 from crowdcost.policy.strategies.adaptive import Round
 from crowdcost.policy.urgency import urgency
+from crowdcost.specification.loss import ZERO_ONE
 from crowdcost.specification.per_question import is_by_question
 
 _AIMS = ("target_error", "target_recall", "target_precision", "tolerance", "costs")
@@ -64,8 +65,8 @@ def _for_crowd(labels: SeveralLabels, allowed: Flags, options: Mapping[str, Any]
     for name in going:
         own, its = labels.questions[name], split[name]
         votes = without_gold(own._votes) if has_target(its) else own._votes
-        stakes = as_planned(own, its)._run.stakes if any(its[key] for key in _AIMS[1:]) else None
-        state = replace(State.of(votes, UNPRICED, allowed, its["seed"]), stakes=stakes)
+        loss = as_planned(own, its)._run.loss if any(its[key] for key in _AIMS[1:]) else ZERO_ONE
+        state = replace(State.of(votes, UNPRICED, allowed, its["seed"]), loss=loss)
         score += urgency(state)
         is_open[Round(0, np.inf).eligible(state)] = True
     whole = _counted(labels, is_open, options)

@@ -20,7 +20,7 @@ from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.jobs.revising import Change
 from crowdcost.jobs.settings import classes_event
 from crowdcost.specification.questionnaire import ONLY, Questionnaire
-from crowdcost.specification.targets import Aims
+from crowdcost.specification.targets import Targets
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -149,7 +149,7 @@ def _class_events(asked: Questionnaire, ledger: LedgerState) -> list[Event]:
     """A new tag gets the error target that the others share."""
     errors = {own.error for own in ledger.settings.aims.values()}
     aims = {
-        name: ledger.settings.aims.get(name, Aims(min(errors, key=str) if len(errors) == 1 else None))
+        name: ledger.settings.aims.get(name, Targets(min(errors, key=str) if len(errors) == 1 else None))
         for name in asked.names
     }
     aims = {
@@ -157,7 +157,7 @@ def _class_events(asked: Questionnaire, ledger: LedgerState) -> list[Event]:
         for name, own in aims.items()
     }
     for name, own in aims.items():
-        own.targets(asked.classes[name])
+        own.for_classes(asked.classes[name])
     return [classes_event(asked.sorted()), replace(ledger.settings, aims=aims).event()]
 
 

@@ -8,7 +8,8 @@ from crowdcost.core.labels import UNKNOWN, Codes, Floats, Votes
 from crowdcost.core.streams import Stream
 from crowdcost.models.aggregation.decisions import tasks_per_block
 from crowdcost.models.aggregation.em import Decider, blocks
-from crowdcost.specification.stakes import Goals, Stakes
+from crowdcost.specification.loss import Loss
+from crowdcost.specification.targets import Targets
 
 _MOST_CELLS = 1_000_000
 _FINEST = 1 / 32
@@ -19,10 +20,10 @@ def tasks_to_balance(classes: int) -> int:
     return _MOST_CELLS // classes
 
 
-def balanced_on(goals: Goals, model: Decider, votes: Votes, expert_share: float = 0.0) -> Stakes:
-    """The stakes that bring the worst target nearest its limit, once experts have redone the riskiest share."""
-    if not goals.aims.by_class:
-        return goals.stakes()
+def balanced_on(targets: Targets, model: Decider, votes: Votes, expert_share: float = 0.0) -> Loss:
+    """The loss that brings the worst target nearest its limit, once experts have redone the riskiest share."""
+    if not targets.by_class:
+        return targets.loss()
     usable = np.flatnonzero((votes.overlap > 0) | (votes.pinned != UNKNOWN))
     sample = votes.take_tasks(
         np.sort(Stream.BALANCED_TASKS.rng(0).permutation(usable)[: tasks_to_balance(votes.classes)])
@@ -30,23 +31,23 @@ def balanced_on(goals: Goals, model: Decider, votes: Votes, expert_share: float 
     belief, pinned = _belief(model, sample), sample.pinned
     sent = round(expert_share * sample.tasks)
 
-    def strain(stakes: Stakes) -> Floats:
-        label, risk = stakes.pick(belief)
+    def strain(loss: Loss) -> Floats:
+        label, risk = loss.pick(belief)
         label, risk = np.where(pinned == UNKNOWN, label, pinned), risk * (pinned == UNKNOWN)
         to_experts = np.argsort(-risk, kind="stable")[:sent]
         label[to_experts] = UNKNOWN
-        loss, counted = goals.expected_rates(belief, label)
-        counted += [belief[to_experts].sum(axis=0) @ target.counted.diagonal() for target in goals.targets]
-        return goals.strain(loss / np.maximum(counted, 1e-12))
+        lost, counted = targets.expected_sums(belief, label)
+        counted += [belief[to_experts].sum(axis=0) @ target.counted.diagonal() for target in targets.measured]
+        return targets.strain(lost / np.maximum(counted, 1e-12))
 
-    return replace(goals, shares=belief.mean(axis=0)).balanced(strain, _FINEST)
+    return replace(targets, class_shares=belief.mean(axis=0)).balanced(strain, _FINEST)
 
 
-def expected_sums(goals: Goals, model: Decider, votes: Votes, label: Codes) -> Floats:
-    """`Goals.expected_rates` for any number of tasks. The sums for parts of a job add up."""
-    sums = np.zeros((2, len(goals.targets)))
+def expected_sums(targets: Targets, model: Decider, votes: Votes, label: Codes) -> Floats:
+    """`Targets.expected_sums` for any number of tasks. The sums for parts of a job add up."""
+    sums = np.zeros((2, len(targets.measured)))
     for tasks, block in blocks(votes, tasks_per_block(votes.classes)):
-        sums += goals.expected_rates(_belief(model, block), label[tasks])
+        sums += targets.expected_sums(_belief(model, block), label[tasks])
     return sums
 
 

@@ -18,7 +18,7 @@ from crowdcost.models.aggregation.em import Model, fit, total_in_memory
 from crowdcost.models.aggregation.logit import Design, examples_of
 from crowdcost.models.aggregation.methods import start
 from crowdcost.models.aggregation.scales import Scales
-from crowdcost.specification.stakes import expected, least_loss
+from crowdcost.specification.loss import expected, least_loss
 
 _FOLDS = 10
 

@@ -11,7 +11,7 @@ from crowdcost.core.kernels import in_threads, kernel
 from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Offsets, Votes
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.models.aggregation.em import Decider, blocks
-from crowdcost.specification.stakes import Stakes
+from crowdcost.specification.loss import ZERO_ONE, Loss
 
 Keys: TypeAlias = NDArray[np.uint64]
 _Lots: TypeAlias = tuple[Keys, Keys, np.uint64]  # Of the tasks, of the classes, and the seed.
@@ -25,7 +25,7 @@ _TIE = 1e-9
 class Decisions:
     """An entry per task. One with no label and no known class has the label `UNKNOWN` and confidence 0.
 
-    Under `Stakes`, `risk` is each label's expected loss: 0 for a known class, and 1 where there is no label.
+    Under a `LossMatrix`, `risk` is each label's expected loss: 0 for a known class, and 1 where there is no label.
     """
 
     label: Codes
@@ -39,8 +39,8 @@ class Decisions:
         return self.confidence if self.risk is None else 1 - self.risk
 
     @classmethod
-    def empty(cls, tasks: int, stakes: Stakes | None) -> "Decisions":
-        risk = np.empty(tasks) if stakes else None
+    def empty(cls, tasks: int, loss: Loss) -> "Decisions":
+        risk = None if loss.is_zero_one else np.empty(tasks)
         return cls(np.empty(tasks, np.int32), np.empty(tasks), np.empty(tasks, np.bool_), risk)
 
     def overwrite(self, tasks: Flags, others: "Decisions") -> "Decisions":
@@ -69,25 +69,25 @@ def tasks_per_block(classes: int) -> int:
 
 
 def decide(
-    model: Decider, votes: Votes, seed: int, keys: tuple[Keys, Keys] | None = None, stakes: Stakes | None = None
+    model: Decider, votes: Votes, seed: int, keys: tuple[Keys, Keys] | None = None, loss: Loss = ZERO_ONE
 ) -> Decisions:
-    """Give each task its known class, or else its likeliest, or the least costly under `stakes`.
+    """Give each task its known class, or else the one of least expected `loss`.
 
     `keys` stand for the tasks and classes in ties.
     """
     task_keys, class_keys = keys or (np.arange(votes.tasks, dtype=np.uint64), np.arange(votes.classes, dtype=np.uint64))
-    found = Decisions.empty(votes.tasks, stakes)
+    found = Decisions.empty(votes.tasks, loss)
 
     def decide_block(part: tuple[slice, Votes]) -> None:
         tasks, block = part
         lots = task_keys[tasks], class_keys, np.uint64(seed % 2**64)
         label, confidence, _ = outputs = found.label[tasks], found.confidence[tasks], found.tied[tasks]
         belief = model.probabilities(block)
-        _pick(stakes.merit(belief) if stakes else belief, block.starts, block.pinned, lots, outputs)
-        if stakes and found.risk is not None:
+        _pick(loss.merit(belief), block.starts, block.pinned, lots, outputs)
+        if found.risk is not None:
             is_open = (block.pinned == UNKNOWN) & (label != UNKNOWN)
             confidence[is_open] = belief[is_open, label[is_open]]
-            found.risk[tasks] = np.where(is_open, stakes.risk(belief, label), label == UNKNOWN)
+            found.risk[tasks] = np.where(is_open, loss.risk(belief, label), label == UNKNOWN)
 
     in_threads(decide_block, blocks(votes, tasks_per_block(votes.classes)))
     return found

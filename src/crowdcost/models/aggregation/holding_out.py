@@ -8,7 +8,7 @@ import numpy as np
 from crowdcost.core.labels import UNKNOWN, Flags, Floats, Votes
 from crowdcost.models.aggregation.decisions import Decisions, decide
 from crowdcost.models.aggregation.em import Decider, Model
-from crowdcost.specification.stakes import Stakes
+from crowdcost.specification.loss import ZERO_ONE, Loss
 
 _FOLDS = 5
 
@@ -19,13 +19,13 @@ def folds(tasks: int) -> list[Flags]:
 
 
 def decide_by_folds(
-    known: Votes, seed: int, fit_without: Callable[[Flags], Decider], stakes: Stakes | None = None
+    known: Votes, seed: int, fit_without: Callable[[Flags], Decider], loss: Loss = ZERO_ONE
 ) -> Decisions:
     """Decide the `known` tasks a fifth at a time, each by a model that lacks the answers of the flagged ones."""
-    found = Decisions.empty(known.tasks, stakes)
+    found = Decisions.empty(known.tasks, loss)
     for inside in folds(known.tasks):
         untold = without_answers(known.keep_tasks(inside))
-        found.overwrite(inside, decide(fit_without(inside), untold, seed, stakes=stakes))
+        found.overwrite(inside, decide(fit_without(inside), untold, seed, loss=loss))
     return found
 
 

@@ -25,7 +25,8 @@ from crowdcost.models.aggregation.majority import Majority
 from crowdcost.models.aggregation.one_coin import OneCoin, Weighted
 from crowdcost.models.aggregation.scales import Scales, sampled_share
 from crowdcost.models.aggregation.weighing import Lesson, Weighed, Whole, can_weigh, known_tasks, panel_of
-from crowdcost.specification.stakes import Goals, Stakes
+from crowdcost.specification.loss import ZERO_ONE, Loss
+from crowdcost.specification.targets import NO_TARGETS, Targets
 
 Method: TypeAlias = str | Aggregator
 Learnt: TypeAlias = Model | Weighed
@@ -56,11 +57,11 @@ class MethodRun:
     decisions: Decisions
     model: Learnt | None
     calibration: Calibration | None
-    stakes: Stakes | None = None
+    loss: Loss = ZERO_ONE
 
     def reported(self, votes: Votes) -> Decisions:
         """The decisions as the user sees them, in the same order of confidence."""
-        if not is_discounted(self.model, self.calibration, self.stakes):
+        if not is_discounted(self.model, self.calibration, self.loss):
             return self.decisions
         own = self.decisions.confidence
         return replace(
@@ -68,9 +69,9 @@ class MethodRun:
         )
 
 
-def is_discounted(model: Learnt | None, calibration: Calibration | None, stakes: Stakes | None) -> bool:
-    """Under stakes, confidence must stay the probability by which the label was chosen."""
-    return isinstance(model, Auto) and calibration is None and stakes is None
+def is_discounted(model: Learnt | None, calibration: Calibration | None, loss: Loss) -> bool:
+    """Under a loss matrix, confidence must stay the probability by which the label was chosen."""
+    return isinstance(model, Auto) and calibration is None and loss.is_zero_one
 
 
 def check_method(method: object) -> Method:
@@ -105,32 +106,32 @@ def start(method: str, votes: Votes) -> Model:
     return model.start(_opening_accuracy(votes), classes)
 
 
-def fitted(votes: Votes, method: str, progress: Progress | None = None, stakes: Stakes | None = None) -> Model:
-    return graded(fit(start(method, votes), total_in_memory(votes), progress), stakes)
+def fitted(votes: Votes, method: str, progress: Progress | None = None, loss: Loss = ZERO_ONE) -> Model:
+    return graded(fit(start(method, votes), total_in_memory(votes), progress), loss)
 
 
-def graded(model: Model, stakes: Stakes | None) -> Model:
-    """Told the order of the classes, if the stakes have one."""
-    return replace(model, grades=stakes.grades) if stakes else model
+def graded(model: Model, loss: Loss) -> Model:
+    """Told the order of the classes, if the loss has one."""
+    return model if loss.grades is None else replace(model, grades=loss.grades)
 
 
-def learnt(votes: Votes, method: str, stakes: Stakes | None = None, *, by_class: bool = False) -> Learnt:
+def learnt(votes: Votes, method: str, loss: Loss = ZERO_ONE, *, by_class: bool = False) -> Learnt:
     """What `combine` decides by: the fit, and what the known answers add to it.
 
-    Stakes rest on the probability of every class, so for them gold corrects any method `by_class`.
+    A loss matrix rests on the probability of every class, so for one, gold corrects any method `by_class`.
     """
-    model, total = fitted(votes, method, stakes=stakes), total_in_memory(votes)
+    model, total = fitted(votes, method, loss=loss), total_in_memory(votes)
     lesson = _lesson(model, total, votes, method, lambda: _whole(votes, None), refit=True, by_class=by_class)
     return lesson.weighed if lesson else model
 
 
-def stakes_for(goals: Goals | None, votes: Votes, method: Method, expert_share: float = 0.0) -> Stakes | None:
+def loss_for(targets: Targets, votes: Votes, method: Method, expert_share: float = 0.0) -> Loss:
     """Recall and precision are balanced on the job's own labels, as it will be once the experts have their share."""
-    if goals is None or not goals.aims.by_class:
-        return goals.stakes() if goals else None
+    if not targets.by_class:
+        return targets.loss()
     # Without the experts' answers, so that their list stays the same while they work through it.
     before = replace(votes, expert=np.full_like(votes.expert, UNKNOWN)) if expert_share else votes
-    return balanced_on(goals, learnt(before, str(method), goals.stakes(), by_class=True), before, expert_share)
+    return balanced_on(targets, learnt(before, str(method), targets.loss(), by_class=True), before, expert_share)
 
 
 def finished(
@@ -168,15 +169,15 @@ def run(
     seed: int,
     ids: Ids | None = None,
     progress: Progress | None = None,
-    goals: Goals | None = None,
+    targets: Targets = NO_TARGETS,
 ) -> MethodRun:
-    """Fit, calibrate and decide. Ties are broken by `ids`, or else by the codes. `goals` need a built-in method."""
+    """Fit, calibrate and decide. Ties are broken by `ids`, or else by the codes. A loss matrix needs a named method."""
     if not isinstance(method, str):
         return _run_custom(votes, method, True, ids)
-    model = fitted(votes, method, progress, goals.stakes() if goals else None)
+    model = fitted(votes, method, progress, targets.loss())
     total, whole = total_in_memory(votes), partial(_whole, votes, ids)
-    found, calibration = finished(model, total, votes, method, seed, whole, refit=True, by_class=goals is not None)
-    return apply(found, calibration, votes, seed, ids, balanced_on(goals, found, votes) if goals else None)
+    found, calibration = finished(model, total, votes, method, seed, whole, refit=True, by_class=not targets.is_plain)
+    return apply(found, calibration, votes, seed, ids, balanced_on(targets, found, votes))
 
 
 def apply(
@@ -185,45 +186,47 @@ def apply(
     votes: Votes,
     seed: int,
     ids: Ids | None,
-    stakes: Stakes | None = None,
+    loss: Loss = ZERO_ONE,
 ) -> MethodRun:
     """Decide any tasks with a fitted model."""
-    decisions = decide(model, votes, seed, (keys_of(ids.tasks), keys_of(ids.classes)) if ids else None, stakes)
-    return MethodRun(_calibrated(decisions, calibration, votes), model, calibration, stakes)
+    decisions = decide(model, votes, seed, (keys_of(ids.tasks), keys_of(ids.classes)) if ids else None, loss)
+    return MethodRun(_calibrated(decisions, calibration, votes), model, calibration, loss)
 
 
 def combine(
-    votes: Votes, method: Method, *, seed: int = 0, calibrate: bool = False, stakes: Stakes | None = None
+    votes: Votes, method: Method, *, seed: int = 0, calibrate: bool = False, loss: Loss = ZERO_ONE
 ) -> Decisions:
     """The labels and the order of confidence that `crowdcost.aggregate` gives, apart from which class wins a tie.
 
     With `calibrate`, which takes up to six times as long, gold makes the confidence itself the same too.
-    Under `stakes` it always is.
+    Under a loss matrix it always is.
     """
     if not isinstance(method, str):
         return _run_custom(votes, method, calibrate, None).decisions
-    if calibrate and not stakes:
+    if calibrate and loss.is_zero_one:
         return run(votes, method, seed=seed).decisions
-    return decide(learnt(votes, method, stakes, by_class=stakes is not None), votes, seed, stakes=stakes)
+    return decide(learnt(votes, method, loss, by_class=not loss.is_zero_one), votes, seed, loss=loss)
 
 
 def held_out(
-    votes: Votes, method: Method, *, seed: int = 0, calibrate: bool = False, stakes: Stakes | None = None
+    votes: Votes, method: Method, *, seed: int = 0, calibrate: bool = False, loss: Loss = ZERO_ONE
 ) -> Decisions:
     """As `combine`, but each gold or expert task is decided by a fit that did not know its answer."""
     untold = without_answers(votes)
     if not isinstance(method, str):
         curve = _run_custom(votes, method, True, None).calibration if calibrate else None
         return _calibrated(combine(untold, method), curve, untold)
-    model, total, whole = fitted(votes, method, stakes=stakes), total_in_memory(votes), partial(_whole, votes, None)
-    if lesson := _lesson(model, total, votes, method, whole, refit=True, by_class=stakes is not None):
-        decisions = decide(lesson.weighed, untold, seed, stakes=stakes)
-        return decisions.overwrite(known_tasks(votes), lesson.unaided(seed, stakes))
-    curve = finished(model, total, votes, method, seed, whole, refit=True)[1] if calibrate and not stakes else None
-    decisions = decide(model, votes, seed, stakes=stakes)
+    model, total, whole = fitted(votes, method, loss=loss), total_in_memory(votes), partial(_whole, votes, None)
+    if lesson := _lesson(model, total, votes, method, whole, refit=True, by_class=not loss.is_zero_one):
+        decisions = decide(lesson.weighed, untold, seed, loss=loss)
+        return decisions.overwrite(known_tasks(votes), lesson.unaided(seed, loss))
+    curve = (
+        finished(model, total, votes, method, seed, whole, refit=True)[1] if calibrate and loss.is_zero_one else None
+    )
+    decisions = decide(model, votes, seed, loss=loss)
     for known in (votes.gold != UNKNOWN, votes.pinned != votes.gold):
         if known.any():
-            decisions.overwrite(known, _decide_unaided(model, total, votes, known, seed, method, stakes))
+            decisions.overwrite(known, _decide_unaided(model, total, votes, known, seed, method, loss))
     return _calibrated(decisions, curve, untold)
 
 
@@ -253,10 +256,10 @@ def _record_on_gold(unaided: Decisions, votes: Votes) -> Calibration:
 
 
 def _decide_unaided(
-    model: Model, total: Total, votes: Votes, known: Flags, seed: int, refit: str | None, stakes: Stakes | None = None
+    model: Model, total: Total, votes: Votes, known: Flags, seed: int, refit: str | None, loss: Loss = ZERO_ONE
 ) -> Decisions:
     """Decisions for the `known` tasks only."""
-    return decide_by_folds(votes.keep_tasks(known), seed, _fitter_without(model, total, votes, known, refit), stakes)
+    return decide_by_folds(votes.keep_tasks(known), seed, _fitter_without(model, total, votes, known, refit), loss)
 
 
 def _fitter_without(

@@ -14,7 +14,7 @@ from crowdcost.models.aggregation.em import Model
 from crowdcost.models.aggregation.holding_out import decide_by_folds, folds
 from crowdcost.models.aggregation.logit import Design, examples_of
 from crowdcost.models.aggregation.scales import Scales
-from crowdcost.specification.stakes import Stakes
+from crowdcost.specification.loss import ZERO_ONE, Loss
 
 LEAST_GOLD_TO_WEIGH = 20
 # Workers with fewer labels than this on known tasks share one weight, and one meaning of their confidence.
@@ -88,14 +88,14 @@ class Lesson:
         weights, counts = self._design.fitted(self._answer, self._weight), (int(is_gold.sum()), int((~is_gold).sum()))
         self.weighed = Weighed(model, scales, source, weights, leaning, *counts, trusts_experts)
 
-    def unaided(self, seed: int, stakes: Stakes | None = None) -> Decisions:
+    def unaided(self, seed: int, loss: Loss = ZERO_ONE) -> Decisions:
         """Each known task, decided by records and weights that lack its answer."""
 
         def without(fold: Flags) -> Weighed:
             weights = self._design.fitted(self._answer, self._weight * ~fold[self._task])
             return replace(self.weighed, auto=self._records[fold.argmax()], weights=weights)
 
-        return decide_by_folds(self._known, seed, without, stakes)
+        return decide_by_folds(self._known, seed, without, loss)
 
     def _experts_foretell_gold(self, is_gold: Flags) -> bool:
         """Does a fit to the expert answers alone beat a fit to nothing, on the gold?

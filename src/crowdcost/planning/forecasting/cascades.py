@@ -23,7 +23,8 @@ from crowdcost.policy.priced import PricedState
 from crowdcost.policy.strategies.cascade import Cascade
 from crowdcost.policy.strategies.cascade_search import search
 from crowdcost.policy.trust import Guesses, Trust, folds_of
-from crowdcost.specification.stakes import Goals, Stakes
+from crowdcost.specification.loss import Loss
+from crowdcost.specification.targets import Targets
 
 # A plan picks the cascade whose forecast looks best, luck included. With so much gold, that adds this part of the error
 # as a standard deviation.
@@ -31,18 +32,20 @@ _USUAL_GOLD, _CHOICE_ERROR = 300, 0.15
 
 
 def project_cascades(
-    gold: Votes, prices: PriceList, max_overlap: int, seed: int, progress: Progress, goals: Goals | None
-) -> dict[Cascade, Callable[[Stakes | None], Projection]]:
+    gold: Votes, prices: PriceList, max_overlap: int, seed: int, progress: Progress, targets: Targets
+) -> dict[Cascade, Callable[[Loss], Projection]]:
     """A cascade was chosen for doing well on this gold, which flatters it.
 
     So each part is also run by the cascade that the other parts would choose at the same worth, and the worse counts.
-    Stakes do not change a cascade, only its final labels and which tasks go to experts.
+    The loss does not change a cascade, only its final labels and which tasks go to experts.
     """
     chosen, parts = search(Trust.learnt(gold, prices), gold, max_overlap), folds_of(gold, prices)
-    outcomes = np.empty((len(chosen), 2, gold.tasks, gold.classes if goals else 2))  # [worth, chosen or stand-in, ...]
+    in_full = not targets.is_plain
+    # [worth, chosen or stand-in, task, as in `_outcomes`]
+    outcomes = np.empty((len(chosen), 2, gold.tasks, gold.classes if in_full else 2))
     for done, part in enumerate(parts, 1):
         stand_ins = search(part.trust, part.rest, max_overlap)
-        found = {one: _outcomes(one, part.trust, gold, seed, bool(goals))[part.task] for one in {*chosen, *stand_ins}}
+        found = {one: _outcomes(one, part.trust, gold, seed, in_full)[part.task] for one in {*chosen, *stand_ins}}
         outcomes[:, :, part.task] = [[found[one] for one in pair] for pair in zip(chosen, stand_ins, strict=True)]
         progress(done / len(parts))
     worths = defaultdict(list)
@@ -50,7 +53,7 @@ def project_cascades(
         worths[cascade].append(worth)
     luck = _CHOICE_ERROR**2 * _USUAL_GOLD / gold.tasks if len(worths) > 1 else 0.0
     return {
-        cascade: cache(partial(_projection, cascade, outcomes[own], gold, luck, goals))
+        cascade: cache(partial(_projection, cascade, outcomes[own], gold, luck, targets))
         for cascade, own in worths.items()
     }
 
@@ -64,16 +67,16 @@ def _outcomes(cascade: Cascade, trust: Trust, gold: Votes, seed: int, in_full: b
 
 
 def _projection(
-    cascade: Cascade, outcomes: Floats, gold: Votes, luck: float, goals: Goals | None, stakes: Stakes | None
+    cascade: Cascade, outcomes: Floats, gold: Votes, luck: float, targets: Targets, loss: Loss
 ) -> Projection:
     def judged(outcome: Floats) -> tuple[Floats, Floats, list[Curve]]:
         """Each task's doubt and loss, and a curve for each target."""
-        if goals is None:
+        if targets.is_plain:
             doubt, wrong = outcome[:, 1], 1.0 * (outcome[:, 0] != gold.gold)
             return doubt, wrong, [counted_curve(doubt, wrong)]
-        guesses = Guesses.of(outcome, stakes)
-        curves = [target_curve(target, outcome, guesses, gold.gold) for target in goals.targets]
-        return guesses.doubt, goals.overall.outcomes(gold.gold, guesses.label)[0], curves
+        guesses = Guesses.of(outcome, loss)
+        curves = [target_curve(target, outcome, guesses, gold.gold) for target in targets.measured]
+        return guesses.doubt, targets.overall.outcomes(gold.gold, guesses.label)[0], curves
 
     doubt, wrong, curves = judged(outcomes[0, 0])
     stand_ins = np.mean([[curve.mean for curve in judged(own)[2]] for own in outcomes[:, 1]], axis=0)

@@ -14,8 +14,8 @@ from crowdcost.planning.forecasting.curve import KEPT, SHARES, Curve
 from crowdcost.planning.forecasting.projection import ClassCurves
 from crowdcost.planning.forecasting.scoring import TINY, JobSums, Ranked, count_by_class, kept_mean
 from crowdcost.policy.trust import Guesses
-from crowdcost.specification.stakes import expected
-from crowdcost.specification.targets import Target
+from crowdcost.specification.loss import expected
+from crowdcost.specification.target import Target
 
 _SUREST = 1e-3
 # The precision of a shift in the doubt's mean log odds, and of their slope. The slope starts from 0, so that a ranking

@@ -13,7 +13,7 @@ from crowdcost.planning.forecasting.baseline import vote
 from crowdcost.planning.forecasting.forecaster import is_safe
 from crowdcost.planning.forecasting.scenario import Scenario
 from crowdcost.planning.forecasting.scoring import Scorer
-from crowdcost.specification.targets import Target
+from crowdcost.specification.target import Target
 
 LABELS_PER_WORKER = (2, 5, 10, 20, 50, 100, 200)
 _JOBS, _TASKS = 4, 1_800

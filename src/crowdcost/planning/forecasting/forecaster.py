@@ -40,8 +40,8 @@ from crowdcost.policy.markets.simulated import SimulatedMarket
 from crowdcost.policy.orders import State
 from crowdcost.policy.strategies.base import CrowdPolicy
 from crowdcost.policy.strategies.fixed import Fixed
-from crowdcost.specification.stakes import Goals, Stakes
-from crowdcost.specification.targets import Target
+from crowdcost.specification.loss import Loss
+from crowdcost.specification.targets import Targets
 
 _JUDGED_TASKS = 12_000
 _FLOOR = Fixed(41)
@@ -70,7 +70,7 @@ class _Judged(NamedTuple):
 
 
 class Forecaster:
-    """Forecasts of the error, or of each of `goals`, for one scenario and job size.
+    """Forecasts of each measure of the `targets`, for one scenario and job size.
 
     The baseline is run at `overlaps`, which should hold or come near those of the policies.
     """
@@ -80,12 +80,11 @@ class Forecaster:
         scenario: Scenario,
         tasks: int,
         overlaps: Iterable[int],
-        goals: Goals | None = None,
+        targets: Targets,
     ) -> None:
         self.scenario, self.scale = scenario, scenario.scale(tasks)
-        self._stakes = goals.stakes() if goals else None
-        targets = goals.targets if goals else [Target.error(scenario.crowd.classes)]
-        scorers = [Scorer(scenario.crowd, target) for target in targets]
+        self._loss = targets.loss()
+        scorers = [Scorer(scenario.crowd, target) for target in targets.measured]
         known = sorted({*overlaps, _FLOOR.overlap})
         self._overlaps, self._knots = known, _knots({*known} - {_FLOOR.overlap})
         self._baselines = {one: baselines(scenario, one, known) for one in scorers}
@@ -95,21 +94,21 @@ class Forecaster:
         self._control = cache(self._run_control)
         self._judged = lru_cache(2)(self._judge)  # The knots on either side of some overlaps.
         self._runs: dict[tuple[object, CrowdPolicy], list[_Run]] = {}
-        self._projections: dict[tuple[object, CrowdPolicy, Stakes | None], Projection] = {}
+        self._projections: dict[tuple[object, CrowdPolicy, Loss], Projection] = {}
 
     def simulate(self, policies: Sequence[CrowdPolicy], method: Method, progress: Progress = lambda done: None) -> None:
         """Run these ahead of their projections: together, since one may continue another."""
         self._simulate([one for policy in policies for one in self._stand_ins(policy)], method, progress)
 
-    def projection(self, policy: CrowdPolicy, method: Method, stakes: Stakes | None = None) -> Projection:
-        """Other `stakes` than the goals' own judge the same simulated labels again."""
-        if (key := (_key(method), policy, stakes or self._stakes)) not in self._projections:
+    def projection(self, policy: CrowdPolicy, method: Method, loss: Loss | None = None) -> Projection:
+        """Another `loss` than the targets' own judges the same simulated labels again."""
+        if (key := (_key(method), policy, loss or self._loss)) not in self._projections:
             self.simulate([policy], method)
             self._projections[key] = self._summarise(policy, method, key[-1])
         return self._projections[key]
 
-    def fixed(self, overlap: int, method: Method, stakes: Stakes | None = None) -> Projection:
-        return self.projection(Fixed(overlap), method, stakes)
+    def fixed(self, overlap: int, method: Method, loss: Loss | None = None) -> Projection:
+        return self.projection(Fixed(overlap), method, loss)
 
     def floor(self, method: Method) -> Curve | None:
         """Where the error levels off: with 41 labels per task, for which a small pool hires more of the same."""
@@ -157,7 +156,7 @@ class Forecaster:
         """The state that each policy leaves, and its gain in the workers' accuracy."""
         depth = chain[-1].most_labels
         market = self.market(job, depth, statistics.median(policy.overlap for policy in chain) / depth)
-        start = replace(market.start(job), stakes=self._stakes)
+        start = replace(market.start(job), loss=self._loss)
         states = list(accumulate(chain, lambda state, policy: buy(policy, market, state), initial=start))
         return [(state, market.gain(state.votes.worker) if chain[-1].effect else 0.0) for state in states[1:]]
 
@@ -171,9 +170,9 @@ class Forecaster:
             runs.append(_Run(reading, float(votes.overlap[gold:].mean()), gain, tests))
         return runs
 
-    def _judge(self, key: object, policy: CrowdPolicy, stakes: Stakes | None) -> list[_Judged]:
+    def _judge(self, key: object, policy: CrowdPolicy, loss: Loss) -> list[_Judged]:
         runs, gold, found = self._runs[key, policy], self.scale.gold, []
-        chosen = [run.reading.labels(stakes) for run in runs]
+        chosen = [run.reading.labels(loss) for run in runs]
         # Only tasks without gold are judged.
         ordered = [(label, gold + surest_first(safety[gold:])) for label, safety in chosen]
         for scorer in self._baselines:
@@ -182,11 +181,11 @@ class Forecaster:
             found.append(_Judged(final, control, (scorer.rate(final).mean(axis=0) + TINY) / (usual + TINY)))
         return found
 
-    def _summarise(self, policy: CrowdPolicy, method: Method, stakes: Stakes | None) -> Projection:
+    def _summarise(self, policy: CrowdPolicy, method: Method, loss: Loss) -> Projection:
         weights, overlap = self._stand_ins(policy), self._control_overlap(policy)
         runs = self._runs[_key(method), next(iter(weights))]
         labels = policy.overlap if len(weights) > 1 else round(float(np.mean([run.overlap for run in runs])), 2)
-        judged = zip(*(self._judged(_key(method), one, stakes) for one in weights), strict=True)
+        judged = zip(*(self._judged(_key(method), one, loss) for one in weights), strict=True)
         curves, by_class = list[Curve](), list[ClassCurves]()
         for (scorer, known), parts in zip(self._baselines.items(), judged, strict=True):
             (final, control, _), ratio = parts[0], np.dot(list(weights.values()), [part.ratio for part in parts])
@@ -195,7 +194,7 @@ class Forecaster:
             curves.append(scaled_curve(known[overlap], ratio, final, scorer.target, self.scenario.fitted_gold))
             by_class = by_class or [class_curves(known[overlap].by_class, final, control, ratio)]
         if type(policy) is not Fixed:
-            plain = self.fixed(self._nearest(math.ceil(labels)), method, stakes)
+            plain = self.fixed(self._nearest(math.ceil(labels)), method, loss)
             curves = list(map(with_untried_gain, curves, plain.curves))
         # A job in which hardly anyone passes would swamp a mean.
         tests = float(np.median([run.test_answers for run in runs]))

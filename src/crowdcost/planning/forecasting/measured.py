@@ -6,7 +6,7 @@ import numpy as np
 
 from crowdcost.core.labels import UNKNOWN, Votes
 from crowdcost.core.streams import Stream
-from crowdcost.specification.targets import Target
+from crowdcost.specification.target import Target
 
 _SUBSETS = 20
 _MOST_TASKS = 2_000

@@ -9,7 +9,7 @@ from crowdcost.core.labels import Floats, Offsets
 from crowdcost.planning.forecasting.baseline import Baseline
 from crowdcost.planning.forecasting.curve import SHARES, Curve
 from crowdcost.planning.forecasting.scoring import TINY, JobSums, Ranked, count_by_class
-from crowdcost.specification.targets import Target
+from crowdcost.specification.target import Target
 
 _UNTRIED = 0.25  # A gain that the pilot did not try may be off by this part of itself (one standard deviation).
 _PRIOR_ERRORS = 2  # A class starts from this many imagined errors, on which the method gains as it does overall.

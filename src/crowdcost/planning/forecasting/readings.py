@@ -1,4 +1,4 @@
-"""What a method makes of a simulated job: final labels, or beliefs from which any stakes can choose them."""
+"""What a method makes of a simulated job: final labels, or beliefs from which any loss can choose them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from crowdcost.models.aggregation.logit import Design
 from crowdcost.models.aggregation.methods import Method
 from crowdcost.models.aggregation.weighing import LEAST_GOLD_TO_WEIGH
 from crowdcost.policy.orders import State
-from crowdcost.specification.stakes import Stakes
+from crowdcost.specification.loss import Loss
 
 _TAUGHT_TASKS = 4_000
 
@@ -22,7 +22,7 @@ _TAUGHT_TASKS = 4_000
 class Decided:
     decisions: Decisions
 
-    def labels(self, stakes: Stakes | None) -> tuple[Codes, Floats]:
+    def labels(self, loss: Loss) -> tuple[Codes, Floats]:
         """Each task's label, and how safe it is."""
         return self.decisions.label, self.decisions.confidence
 
@@ -32,9 +32,8 @@ class Believed:
     votes: Votes
     belief: Floats  # [task, class]
 
-    def labels(self, stakes: Stakes | None) -> tuple[Codes, Floats]:
-        assert stakes
-        label, risk = stakes.pick(self.belief)
+    def labels(self, loss: Loss) -> tuple[Codes, Floats]:
+        label, risk = loss.pick(self.belief)
         return label, -risk
 
     # With these two it can stand for the fitted model in a `Design`.
@@ -49,7 +48,7 @@ Reading: TypeAlias = Decided | Believed
 
 
 def read(state: State, method: Method, seed: int) -> Reading:
-    if state.stakes and isinstance(method, str):
+    if not state.loss.is_zero_one and isinstance(method, str):
         return Believed(state.votes, state.fit(method).probabilities(state.votes))
     return Decided(state.decisions(method, seed))
 

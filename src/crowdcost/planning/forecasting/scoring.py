@@ -9,7 +9,7 @@ from crowdcost.core.labels import Codes, Flags, Floats, Offsets
 from crowdcost.models.crowd.drawing import Tasks
 from crowdcost.models.crowd.model import Crowd
 from crowdcost.planning.forecasting.curve import KEPT, SHARES
-from crowdcost.specification.targets import Target
+from crowdcost.specification.target import Target
 
 TINY = 1e-6
 _LEAST_COUNTED = 0.1  # Tasks. A simulated job may lack a rare class.

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from crowdcost.core.labels import Codes, Flags, Floats, Offsets
 from crowdcost.policy.certify.lookahead import Paths
 from crowdcost.policy.certify.rationing import Rationing
-from crowdcost.specification.stakes import expected, least_loss
+from crowdcost.specification.loss import expected, least_loss
 
 _PRICES = 48
 _DEAREST = 300  # In experts' answers: the highest price of an error, unless errors are scarcer than that.

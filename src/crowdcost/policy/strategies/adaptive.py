@@ -55,7 +55,7 @@ class Adaptive(CrowdPolicy):
         again = Instruction(
             "Buy one more label for each task that this lists, and export {export} again. "
             + ("One round is enough." if rounds == 1 else f"Do {rounds} such rounds."),
-            f"crowdcost next {{job}}{{stakes}} --size {{batch}} --max-overlap {self.depth} -o round.csv",
+            f"crowdcost next {{job}}{{loss_flags}} --size {{batch}} --max-overlap {self.depth} -o round.csv",
         )
         return (*OPENING.steps, again)
 

@@ -14,7 +14,7 @@ from crowdcost.policy.strategies.base import Instruction
 class Escalate:
     """Experts get the `share` of the tasks on offer of which `method` is least sure. Their earlier answers count.
 
-    Under stakes, those are the tasks whose labels have the highest expected loss.
+    Under a loss matrix, those are the tasks whose labels have the highest expected loss.
     """
 
     share: float
@@ -26,7 +26,7 @@ class Escalate:
             return None
         # Ranking without the experts' answers keeps the list the same while they work through it.
         before = votes if state.test_questions else replace(votes, expert=np.full_like(votes.expert, UNKNOWN))
-        safety = combine(before, self.method, seed=state.seed, stakes=state.stakes).safety
+        safety = combine(before, self.method, seed=state.seed, loss=state.loss).safety
         least_sure = np.lexsort((before.pinned != UNKNOWN, safety, ~state.offered))[:quota]
         is_due = (votes.pinned == UNKNOWN) & (state.asked_of_experts == 0)
         return state.from_experts(least_sure[is_due[least_sure]][:room])
@@ -39,7 +39,7 @@ class Escalate:
 
     @property
     def steps(self) -> tuple[Instruction, ...]:
-        flags = f"--method {self.method}{{stakes}} --expert-share {100 * self.share:.6g}%"
+        flags = f"--method {self.method}{{loss_flags}} --expert-share {100 * self.share:.6g}%"
         command = f"crowdcost next {{job}} {flags} -o for-experts.csv"
         action = "Send the {experts} {neediest} tasks to experts, and save their answers as experts.csv."
         # A user's own method has no name on the command line.

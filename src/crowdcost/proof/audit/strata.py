@@ -11,8 +11,8 @@ import numpy as np
 from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Offsets
 from crowdcost.proof.audit.random_sample import EXPECTED_SHARE, draw, error_interval, sample_size, surplus_chance
 from crowdcost.proof.audit.stratified_interval import DRAWS, Stratum, stratified_interval
-from crowdcost.specification.stakes import Goals
-from crowdcost.specification.targets import Target
+from crowdcost.specification.target import Target
+from crowdcost.specification.targets import Targets
 
 # Recall also rests on how many labels of its class are right. That is sampled to add this part to its variance.
 _FROM_PRECISION = 0.25
@@ -21,33 +21,33 @@ _UNLIKELY = 1e-4
 _FEWEST_DRAWS = 1_000
 
 
-def strata_of(goals: Goals | None, label: Codes) -> Offsets:
+def strata_of(targets: Targets, label: Codes) -> Offsets:
     """[task]: 1 and up for each class that a target names, and 0 for all other labels."""
     stratum = np.zeros(len(label), np.int64)
-    for number, code in enumerate(sorted({one.code for one in goals.targets[1:]}) if goals else (), 1):
+    for number, code in enumerate(sorted({one.code for one in targets.of_classes}), 1):
         stratum[label == code] = number
     return stratum
 
 
 def sampling_rates(
-    goals: Goals, label: Codes, confidence: Floats | None, expected: float | None, level: float, endless: bool
+    targets: Targets, label: Codes, confidence: Floats | None, expected: float | None, level: float, endless: bool
 ) -> Floats:
     """[task]: the chance of a draw that gives each target `POWER` to pass. `expected` is the overall rate."""
-    rates, level = np.zeros(len(label)), goals.level_for_each(level)
+    rates, level = np.zeros(len(label)), targets.level_for_each(level)
 
     def need(among: Flags, limit: float, likely: float, margin: float = 1.0) -> None:
         if (tasks := int(among.sum())) and limit < 1:
             size = sample_size(None if endless else tasks, limit, likely, level, tasks) if limit else tasks
             rates[among] = np.maximum(rates[among], min(1.0, margin * size / tasks))
 
-    for target in goals.targets[goals.held]:
+    for target in targets.limited:
         own, likely = label == target.code, EXPECTED_SHARE * target.limit
         if target.label is None:
             need(np.ones(len(label), bool), target.limit, likely if expected is None else expected)
         elif target.measure == "precision":
             need(own, target.limit, likely)
         elif own.any() and not own.all():
-            right = _precision_guess(goals, target, None if confidence is None else confidence[own])
+            right = _precision_guess(targets, target, None if confidence is None else confidence[own])
             found = right * own.sum() / (~own).sum()
             limit, likely = (found * rate / (1 - rate) for rate in (target.limit, likely))
             need(~own, limit, likely, 1 + _FROM_PRECISION)
@@ -56,7 +56,7 @@ def sampling_rates(
             fair = rates[~own].mean() * min(own.sum(), _FROM_PRECISION * (~own).sum())
             enough = misses * max(1.0, (1 - right) / right / _FROM_PRECISION)
             rates[own] = np.maximum(rates[own], min(1.0, max(fair, enough) / own.sum()))
-    stratum = strata_of(goals, label)
+    stratum = strata_of(targets, label)
     # The same for all of a stratum, and never 0, so that the overall error can be told too.
     by_stratum = np.array([rates[stratum == number].max(initial=0) for number in range(stratum.max() + 1)])
     least = by_stratum[by_stratum > 0].min(initial=1)
@@ -129,8 +129,8 @@ def oversampled(label: Codes, drawn: Flags, stratum: Offsets) -> int | None:
     return None
 
 
-def _precision_guess(goals: Goals, recall: Target, confidence: Floats | None) -> float:
+def _precision_guess(targets: Targets, recall: Target, confidence: Floats | None) -> float:
     """From its own target, or else as many false alarms as misses; and no more than the labels' confidence."""
-    own = next((one for one in goals.targets if one.measure == "precision" and one.code == recall.code), recall)
+    own = next((one for one in targets.measured if one.measure == "precision" and one.code == recall.code), recall)
     guess = 1 - EXPECTED_SHARE * own.limit
     return max(_LEAST_RIGHT, guess if confidence is None else min(guess, float(confidence.mean())))

@@ -14,7 +14,7 @@ from numpy.random import Generator
 
 from crowdcost.core.labels import UNKNOWN, Codes, Floats
 from crowdcost.core.streams import Stream
-from crowdcost.specification.targets import Target
+from crowdcost.specification.target import Target
 
 DRAWS = 40_000
 

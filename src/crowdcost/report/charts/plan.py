@@ -17,7 +17,7 @@ from crowdcost.report.plan_facts import Guess, PilotFacts, PlanFacts
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.text.phrasebook import phrase
 from crowdcost.report.text.plan_phrases import PLAN_PHRASES
-from crowdcost.specification.stakes import Goals
+from crowdcost.specification.targets import Targets
 
 _PLAIN_NAMES = {
     "fixed": "Plain crowd",
@@ -65,13 +65,13 @@ def cost_chart(facts: PlanFacts) -> Chart:
     goal, verdict = (phrase(name, PLAN_PHRASES, facts.blanks()) for name in ("goal_line", "callout"))
     rule = Rule(goal, terms.budget or terms.bar or 0, upright=terms.budget is not None)
     (costs if rule.upright else errors).append(rule.value)
-    name = _measure_name(terms.measure)
+    name = _measure_name(terms.targets.measure)
     title = f"Expected {name.lower()}" if terms.bar is None else f"{name} at the high end of its range"
-    axis = measure_axis("Error in the best case" if isinstance(basis, Guess) else title, errors, terms.measure)
+    axis = measure_axis("Error in the best case" if isinstance(basis, Guess) else title, errors, terms.targets.measure)
     return Chart(
         "Cost against error",
         amount_axis(cost_title(facts.currency), costs, focus=advice.nearest.cost),
-        _plain_axis("Worst target's mistakes, in times what it allows", errors) if terms.several else axis,
+        _plain_axis("Worst target's mistakes, in times what it allows", errors) if terms.targets.by_class else axis,
         series,
         [rule],
         Callout(verdict, _look(advice.nearest), *_point(advice.nearest, terms)),
@@ -100,7 +100,7 @@ def plan_overlap_chart(facts: PlanFacts, evidence: PilotFacts) -> Chart | None:
             found = crowd_estimate(purchase.curve, terms)
             forecasts.setdefault(purchase.method, []).append((purchase.overlap, found))
     floor = crowd_estimate(evidence.study.floor, terms)
-    return overlap_chart(forecasts, floor, evidence.scenario, terms.target_error, terms.goals)
+    return overlap_chart(forecasts, floor, evidence.scenario, terms.targets.error, terms.targets)
 
 
 def overlap_chart(
@@ -108,7 +108,7 @@ def overlap_chart(
     floor: Estimate,
     scenario: Scenario,
     target: float | None,
-    goals: Goals | None,
+    targets: Targets,
 ) -> Chart:
     """`forecasts` has rows of overlap and error for each method; the first method gets the band."""
     series = []
@@ -117,8 +117,8 @@ def overlap_chart(
         band = [] if index else [(overlap, found.low, found.high) for overlap, found in rows]
         series.append(Series.through(f"Forecast for {method_words(method)}", 2 * index, line, band))
     overlaps = [int(overlap) for overlap, _ in next(iter(forecasts.values()))]
-    measure = goals.overall.measure if goals else "error"
-    series += [] if goals else _references(scenario, sorted({1, *overlaps}))
+    measure = targets.measure
+    series += _references(scenario, sorted({1, *overlaps})) if targets.is_plain else []
     errors = [point[-1] for one in series for point in (*one.line, *one.dots, *one.band, *one.whiskers)]
     level = Rule(f"Levels off near {targets_text.figure(measure, floor.error)}", floor.error, faint=True)
     rules = [level] if scenario.shows_floor else []

@@ -12,8 +12,8 @@ from crowdcost.report.charts.plan import measure_axis, method_words, strategy_na
 from crowdcost.report.pages.result import Section, result_page, tables_of
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.view import View
-from crowdcost.specification.stakes import Goals
-from crowdcost.specification.targets import Measure, measure_name
+from crowdcost.specification.target import Measure, measure_name
+from crowdcost.specification.targets import Targets
 
 _PREMISE = " The textbook formula assumes that workers make their mistakes independently."
 _ROW_NAMES = {"best": "Recommended plan", "textbook": "Textbook formula"}
@@ -24,21 +24,21 @@ def backtest_page(
     plans: pl.DataFrame,
     forecasts: pl.DataFrame,
     settings: Mapping[str, Any],
-    targets: pl.DataFrame | None,
-    goals: Goals | None,
+    by_class: pl.DataFrame | None,
+    targets: Targets,
 ) -> str:
     plans_table, forecasts_table = tables_of(view)
     named = [[_ROW_NAMES.get(name) or strategy_name(name), *cells] for name, *cells in plans_table.rows]
     replays = plans.filter(pl.col("best"), pl.col("real_error").is_not_null())
-    measure: Measure = goals.overall.measure if goals else "error"
+    measure: Measure = targets.measure
     each = replays.rename({"target_error": "wanted", "error": "value", "real_error": "real"})
     each = each.with_columns(measure=pl.lit(measure), label=pl.lit(None, pl.String))
-    each = each if targets is None else targets.filter(pl.col("best"), pl.col("real").is_not_null())
+    each = each if by_class is None else by_class.filter(pl.col("best"), pl.col("real").is_not_null())
     by_target = each.partition_by("measure", "label", "wanted")
     rule = "its real error is on or below the line"
-    if goals:
+    if not targets.is_plain:
         rule = "the real error or cost is on or below the line" + ", and each recall and precision on or above it" * (
-            targets is not None
+            by_class is not None
         )
     sections = [
         Section(
@@ -55,10 +55,10 @@ def backtest_page(
         Section(
             "Did the forecasts hold?",
             "Averages over the trials. The shaded band is the range of the forecast, and the column Inside tells how "
-            "often the real error fell within it." + ("" if settings["prices"] or goals else _PREMISE)
-            if targets is None
+            "often the real error fell within it." + ("" if settings["prices"] or not targets.is_plain else _PREMISE)
+            if by_class is None
             else "Averages over the recommended plans. Inside tells how often the real value fell within the range.",
-            [_forecast_chart(rows, measure) for rows in forecasts.partition_by("method") if targets is None],
+            [_forecast_chart(rows, measure) for rows in forecasts.partition_by("method") if by_class is None],
             forecasts_table,
         ),
     ]
@@ -70,7 +70,7 @@ def backtest_page(
         "Error is the share of final labels that are wrong, and overlap is the number of labels per task. A replay "
         "carries out a plan with the job's real labels."
     )
-    glossary = " ".join([glossary, *(targets_text.meaning(goals) if goals else ())])
+    glossary = " ".join([glossary, *(targets_text.meaning(targets))])
     return result_page("Backtest", summary, view, sections, tone=None, glossary=glossary)
 
 

@@ -46,21 +46,21 @@ def form_fields(facts: PlanFacts, *, needs_experts: bool) -> list[Field]:
         typed = f"{digits}0" if digits[-2:-1] == "." else digits
         return Field(name, label + unit, value, typed, complaint, optional=optional)
 
-    if terms.target_error is None:
+    if terms.targets.error is None:
         goal = amount("budget", "Budget", "The budget", "15,000")
-    elif terms.measure == "cost":
+    elif terms.targets.measure == "cost":
         complaint = "The target must be a mean cost per task below that of the dearest mistake."
-        typed, most = plain_number(terms.target_error), math.nextafter(terms.unit, 0)
-        goal = Field("target_error", "Target mean cost", terms.target_error, typed, complaint, most=most)
+        typed, most = plain_number(terms.targets.error), math.nextafter(terms.targets.unit, 0)
+        goal = Field("target_error", "Target mean cost", terms.targets.error, typed, complaint, most=most)
     else:
-        typed = plain_number(terms.target_error, shift=2)
+        typed = plain_number(terms.targets.error, shift=2)
         complaint = "The target error must be a percentage from 0 to below 100, such as 12."
         goal = Field(
-            "target_error", "Target error (%)", terms.target_error, typed, complaint, most=math.nextafter(1, 0)
+            "target_error", "Target error (%)", terms.targets.error, typed, complaint, most=math.nextafter(1, 0)
         )
     complaint = f"The number of tasks must be a whole number from 1 to {_LARGEST:,}, such as 50,000."
     return [
-        *([] if terms.several else [goal]),
+        *([] if terms.targets.by_class else [goal]),
         Field("tasks", "Tasks", terms.tasks, f"{terms.tasks:,}", complaint, least=1),
         *([] if terms.prices else [amount("price", "Per crowd label", "The price of a crowd label", "0.05")]),
         amount("expert_price", "Per expert label", "The price of an expert label", "0.60", optional=not needs_experts),
@@ -70,15 +70,15 @@ def form_fields(facts: PlanFacts, *, needs_experts: bool) -> list[Field]:
 def slider(facts: PlanFacts) -> dict[str, str]:
     """Wide enough to pass from what nothing reaches to what is cheap."""
     terms = facts.terms
-    if terms.target_error is None:
+    if terms.targets.error is None:
         value, top = terms.budget or 0, 2 * max(terms.budget or 0, facts.advice.nearest.cost) or 100
         step = round_values(0, top, 200)[1]
-    elif terms.measure == "cost":
-        value = terms.target_error
-        top = min(0.95 * terms.unit, max(2 * value, 1.25 * facts.advice.crowd.high))
+    elif terms.targets.measure == "cost":
+        value = terms.targets.error
+        top = min(0.95 * terms.targets.unit, max(2 * value, 1.25 * facts.advice.crowd.high))
         step = round_values(0, top, 200)[1]
     else:
-        value = 100 * terms.target_error
+        value = 100 * terms.targets.error
         top = min(95, 5 * math.ceil(max(2 * value, 125 * facts.advice.crowd.high, 5) / 5))
         step = 0.5 if top > 10 else 0.1
     return {name: f"{number:.12g}" for name, number in {"min": step, "max": top, "step": step, "value": value}.items()}

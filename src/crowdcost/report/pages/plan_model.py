@@ -32,7 +32,7 @@ def plan_model(facts: PlanFacts) -> dict[str, Any]:
     terms = replace(terms, expert_price=0.0, strategies=strategies)
     purchases = [] if isinstance(basis, Guess) else basis.study.purchases
     options = list(all_options(purchases, terms))
-    options = _contenders(options) if terms.several else _unbeaten(options, terms.tasks)
+    options = _contenders(options) if terms.targets.by_class else _unbeaten(options, terms.tasks)
     crowd = [alone(purchase, terms) for purchase in purchases]
     shares = {expert_tasks(option.expert_share, terms.tasks): option for option in (*options, facts.advice.crowd)}
     risks = None if isinstance(basis, Guess) else RiskTable(basis, terms)
@@ -40,8 +40,8 @@ def plan_model(facts: PlanFacts) -> dict[str, Any]:
         "by_budget": terms.budget is not None,
         "budget_slack": 1 + ROUNDING,
         "units": _units(terms),
-        "in_percent": terms.measure == "error",
-        "fixed": {"target_error": terms.bar} if terms.several else {},
+        "in_percent": terms.targets.measure == "error",
+        "fixed": {"target_error": terms.bar} if terms.targets.by_class else {},
         "with_fee": 1 + terms.fee,
         "expert_error": terms.expert_error,
         "currency_signs": currency_signs(printable(facts.currency)),
@@ -92,11 +92,12 @@ def _by_purchase(options: Iterable[Option], terms: Terms, risks: RiskTable | Non
     """
     purchases = []
     for _, group in groupby(
-        options, lambda one: (one._purchase, one.overlap, one.expert_share if terms.several else one.expert_share > 0)
+        options,
+        lambda one: (one._purchase, one.overlap, one.expert_share if terms.targets.by_class else one.expert_share > 0),
     ):
         first, *_ = rows = list(group)
         blanks = {"strategy_name": strategy_name(first.strategy), **purchase_step_blanks(first)}
-        blanks |= {"estimate": estimate_of(first, terms)} if terms.several else {}
+        blanks |= {"estimate": estimate_of(first, terms)} if terms.targets.by_class else {}
         said = {**purchase_blanks(first, terms), **blanks}
         purchases.append(
             {

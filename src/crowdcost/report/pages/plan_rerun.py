@@ -10,7 +10,6 @@ from crowdcost.planning.steps import class_flags
 from crowdcost.planning.terms import NO_OPTIONS
 from crowdcost.report.plan_facts import Guess, PilotFacts, PlanFacts, SourceEvidence
 from crowdcost.report.text.phrasebook import Phrasebook
-from crowdcost.specification.targets import Aims
 
 _ADJUSTABLE = ("tasks", "target_error", "budget", "price", "prices", "expert_price")
 _DEFAULTS = {"fee": 0, "expert_error": 0, "level": 0.9, "currency": "$", "seed": 0}
@@ -20,8 +19,8 @@ def rerun(facts: PlanFacts) -> tuple[Phrasebook, dict[str, str]]:
     """The phrases `rerun` and `after_pilot`. Their blanks have a `given_` for each figure that a reader can change."""
     terms, basis, pilot = facts.terms, facts.basis, facts.pilot_files
     settings = {name: value for name, value in vars(terms).items() if name not in (*_ADJUSTABLE, *NO_OPTIONS)}
-    aims = terms.goals.aims if terms.goals else Aims()
-    settings |= {"tolerance": aims.tolerance or None, "target_error": aims.error if aims.by_class else None}
+    targets = terms.targets
+    settings |= {"tolerance": targets.tolerance or None, "target_error": targets.error if targets.by_class else None}
     settings |= {"currency": facts.currency, "seed": facts.seed}
     settings |= vars(basis) if isinstance(basis, Guess) else _crowd(basis)
     settings["method"] = terms.method and method_name(terms.method)
@@ -32,13 +31,15 @@ def rerun(facts: PlanFacts) -> tuple[Phrasebook, dict[str, str]]:
         own_method = "" if isinstance(terms.method, str | None) else f", method={given.pop('method')}()"
         start, end = "crowdcost.plan(labels", f"{_spelled(given, python)}{own_method})"
         start += ", prices=prices" if pilot.prices else ""
-        start += ", costs=costs" if aims.costs else ""
-        start += "".join(f", {name}={value!r}" for name, value in aims.options().items() if name.startswith("target_"))
+        start += ", costs=costs" if targets.costs else ""
+        start += "".join(
+            f", {name}={value!r}" for name, value in targets.options().items() if name.startswith("target_")
+        )
     else:
-        on_goals = [*class_flags(aims), *(["--costs", pilot.costs] if aims.costs else [])]
-        start = shlex.join(["crowdcost", "plan", *pilot.files, *pilot.flags, *pilot.price_flags, *on_goals])
+        on_targets = [*class_flags(targets), *(["--costs", pilot.costs] if targets.costs else [])]
+        start = shlex.join(["crowdcost", "plan", *pilot.files, *pilot.flags, *pilot.price_flags, *on_targets])
         end = _spelled(given, python)
-    goal = [] if aims.by_class else ["target_error" if terms.budget is None else "budget"]
+    goal = [] if targets.by_class else ["target_error" if terms.budget is None else "budget"]
     names = ("tasks", *goal, *([] if terms.prices else ["price"]), "expert_price")
     *always, expert = (f", {name}={{given_{name}}}" if python else f" {_flag(name)} {{given_{name}}}" for name in names)
     book: Phrasebook = {

@@ -34,7 +34,7 @@ class RiskTable:
         return [for_page(rare_class_blanks(*key, self._names)) for key in self._places]
 
     def _risks(self, option: Option) -> list[Risk]:
-        if not self._errors.terms.several:
+        if not self._errors.terms.targets.by_class:
             return self._errors.risks(option)
         risk = self._errors.risk(option)  # The form has no field for the target.
         return [risk._replace(least_target=0)] if risk else []

@@ -15,7 +15,7 @@ from crowdcost.report.text import targets as targets_text
 from crowdcost.report.text.phrasebook import phrase
 from crowdcost.report.text.plan_blanks import terms_blanks
 from crowdcost.report.text.plan_phrases import PLAN_PHRASES
-from crowdcost.specification.stakes import Goals
+from crowdcost.specification.targets import Targets
 
 _FEW_GOLD, _FEW_TASKS, _FEW_OF_A_CLASS = 30, 50, 20
 
@@ -60,20 +60,18 @@ def forecast_assumptions(level: float) -> list[str]:
     ]
 
 
-def goal_assumptions(goals: Goals | None, level: float) -> list[str]:
-    if goals is None:
-        return []
-    sentences = targets_text.meaning(goals)
-    if goals.aims.by_class:
-        each = share(goals.level_for_each(level))
+def target_assumptions(targets: Targets, level: float) -> list[str]:
+    sentences = targets_text.meaning(targets)
+    if targets.by_class:
+        each = share(targets.level_for_each(level))
         sentences.append(f"Each target's interval is widened to {each}, so that all hold together.")
     return sentences
 
 
-def goal_warnings(goals: Goals | None, pilot: Votes) -> list[str]:
+def target_warnings(targets: Targets, pilot: Votes) -> list[str]:
     """A pilot with no gold at all has a warning of its own."""
     gold = gold_part(pilot).gold
-    named = {one.code: one.label for one in goals.targets[1:]} if goals and len(gold) else {}
+    named = {one.code: one.label for one in targets.of_classes} if len(gold) else {}
     return [
         f"The class {shown(label)} has {counted(count, 'gold task')}, so what is said of it rests largely on a prior. "
         f"A larger random pilot, with {_FEW_OF_A_CLASS} or more, would measure it."

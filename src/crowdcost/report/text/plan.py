@@ -81,12 +81,12 @@ def options_table(advice: Advice, terms: Terms, currency: str) -> Table:
 
 def measures_of(advice: Advice, terms: Terms) -> list[str]:
     several = [one.name for one in assessments(advice.nearest, terms)]
-    return several or [terms.goals.overall.name if terms.goals else "error"]
+    return several or [terms.targets.overall.name]
 
 
 def figures_of(option: Option, terms: Terms) -> list[str]:
     several = [targets_text.figures(one.measure, one.value, one.low, one.high) for one in assessments(option, terms)]
-    return several or [targets_text.figures(terms.measure, option.error, option.low, option.high)]
+    return several or [targets_text.figures(terms.targets.measure, option.error, option.low, option.high)]
 
 
 def formulas(textbook: Formula, guarantee: Formula, terms: Terms, currency: str) -> str:

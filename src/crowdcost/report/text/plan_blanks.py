@@ -51,7 +51,7 @@ def option_blanks(option: Option, terms: Terms, currency: str) -> Blanks:
 def estimate_of(option: Option, terms: Terms) -> str:
     """Several targets come with their names."""
     named = targets_text.found(assessments(option, terms))
-    return named or targets_text.figures(terms.measure, option.error, option.low, option.high)
+    return named or targets_text.figures(terms.targets.measure, option.error, option.low, option.high)
 
 
 def terms_blanks(terms: Terms, currency: str) -> Blanks:
@@ -59,7 +59,7 @@ def terms_blanks(terms: Terms, currency: str) -> Blanks:
     return {
         **job_blanks(terms),
         **{name: money(amount or 0, currency) for name, amount in amounts.items()},
-        "target": chosen(terms.measure, terms.target_error or 0),
+        "target": chosen(terms.targets.measure, terms.targets.error or 0),
         "experts_priced": terms.expert_price is not None,
     }
 
@@ -68,10 +68,10 @@ def job_blanks(terms: Terms) -> Blanks:
     most = terms.max_expert_tasks
     return {
         "goal": "target" if terms.budget is None else "budget",
-        "measure": "several" if terms.several else terms.measure,
-        "targets_asked": targets_text.asked(terms.several) if terms.several else "",
-        "tolerance": counted(terms.tolerance, "grade") if terms.tolerance else "",
-        "wrong": targets_text.wrong(terms.tolerance),
+        "measure": "several" if terms.targets.by_class else terms.targets.measure,
+        "targets_asked": targets_text.asked(terms.targets) if terms.targets.by_class else "",
+        "tolerance": counted(terms.targets.tolerance, "grade") if terms.targets.tolerance else "",
+        "wrong": targets_text.wrong(terms.targets.tolerance),
         "neediest": neediest(terms),
         "priced": "by source" if terms.prices else "alike",
         "tasks": counted(terms.tasks, "task"),
@@ -114,13 +114,13 @@ def pilot_limit_blanks(advice: Advice, terms: Terms) -> Blanks:
     if (least := advice.least) is None:
         return blanks
     level = advice.floor if advice.floor and advice.floor.error <= least.error else least
-    little = _LEVELLED if terms.measure == "error" else _LEVELLED_COST * least.error
+    little = _LEVELLED if terms.targets.measure == "error" else _LEVELLED_COST * least.error
     return {
         **blanks,
-        "least": targets_text.figures(terms.measure, least.error, least.low, least.high),
+        "least": targets_text.figures(terms.targets.measure, least.error, least.low, least.high),
         "shows_floor": advice.shows_floor,
         "levelled": level.error >= least.error - little,
-        "floor": targets_text.figures(terms.measure, level.error, level.low, level.high),
+        "floor": targets_text.figures(terms.targets.measure, level.error, level.low, level.high),
     }
 
 

@@ -14,8 +14,6 @@ from crowdcost.report.text.phrasebook import phrase, sentence
 from crowdcost.report.text.plan_blanks import expert_part, option_blanks
 from crowdcost.report.text.plan_phrases import PLAN_PHRASES
 from crowdcost.report.view import Block, Bullets, Commands, Table, View
-from crowdcost.specification.stakes import Goals
-from crowdcost.specification.targets import Target
 
 MOST_LINES = 25
 MORE = "--details, or .details() in Python, shows"
@@ -78,7 +76,7 @@ def quoted(facts: PlanFacts, quote: JobQuote) -> str:
     terms, currency = facts.terms, facts.currency
     cost, low, high = (money(round(amount, 2), currency) for amount in (quote.cost, quote.low, quote.high))
     amount = cost if low == high else f"about {cost} ({low}-{high})"
-    aim = targets_text.asked(terms.goals) if terms.goals else _bounds(facts)[0] + " wrong"
+    aim = targets_text.asked(terms.targets)
     alone = money(terms.tasks * (terms.expert_price or 0), currency)
     return f"{aim[0].upper()}{aim[1:]} will cost {amount}, proof included. Experts alone would cost {alone}."
 
@@ -92,10 +90,7 @@ def _headline(facts: PlanFacts, quote: JobQuote | None) -> list[str]:
 
 
 def _bounds(facts: PlanFacts) -> list[str]:
-    terms = facts.terms
-    goals: Goals | None = terms.goals
-    held = goals.targets[goals.held] if goals else [Target.error(2, terms.target_error or 0)]
-    return [targets_text.bound(one, one.wanted) for one in held]
+    return [targets_text.bound(one, one.wanted) for one in facts.terms.targets.limited]
 
 
 def _ways(facts: PlanFacts, quote: JobQuote | None) -> Table:

@@ -13,7 +13,7 @@ from crowdcost.report.text import targets as targets_text
 from crowdcost.report.text.plan_blanks import expert_part
 from crowdcost.report.text.plan_screen import MORE, MOST_LINES, first_to_fit, quoted_by_job
 from crowdcost.report.view import Block, Bullets, Commands, Table, View
-from crowdcost.specification.targets import Assessment
+from crowdcost.specification.target import Assessment
 
 _MOST_NAMED = 5
 _OUTCOMES = {"reaches": "", "undecided": "undecided", "cannot": "misses"}
@@ -66,9 +66,9 @@ def screen(headline: Sequence[str], questions: Table, options: Table, warnings: 
 def assessed(option: Option, terms: Terms) -> tuple[Assessment, ...]:
     """Each of a question's targets, or its error if it has none."""
     whole = Assessment(
-        measure=terms.goals.overall.measure if terms.goals else "error",
+        measure=terms.targets.measure,
         label=None,
-        wanted=terms.target_error,
+        wanted=terms.targets.error,
         value=option.error,
         low=option.low,
         high=option.high,
@@ -80,7 +80,7 @@ def assessed(option: Option, terms: Terms) -> tuple[Assessment, ...]:
 def questions_table(option: JointOption, terms: Mapping[str, Terms]) -> Table:
     rows = []
     for name, part in option.questions.items():
-        tolerance = goals.aims.tolerance if (goals := terms[name].goals) else 0
+        tolerance = terms[name].targets.tolerance
         table = targets_text.table(assessed(part, terms[name]), tolerance)
         sent = expert_part(part.expert_share) if part.expert_share else ""
         rows += [

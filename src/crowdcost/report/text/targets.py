@@ -7,8 +7,8 @@ from crowdcost.core.phrases import chosen, counted, estimate, joined, percent, p
 from crowdcost.formats.costs import Cost
 from crowdcost.formats.faults import shown
 from crowdcost.report.view import Table
-from crowdcost.specification.stakes import Goals
-from crowdcost.specification.targets import Assessment
+from crowdcost.specification.target import Assessment
+from crowdcost.specification.targets import Targets
 
 _COST_DIGITS = 3
 _COSTS_SHOWN = 4
@@ -69,9 +69,9 @@ def found(assessments: Sequence[Assessment]) -> str:
     return joined([f"{one.name} {figures(one.measure, one.value, one.low, one.high)}" for one in assessments])
 
 
-def asked(goals: Goals) -> str:
+def asked(targets: Targets) -> str:
     """`at most 5% wrong and a recall of at least 90% for 'spam'`."""
-    return joined([clause(one, one.wanted, goals.aims.tolerance) for one in goals.targets[goals.held]])
+    return joined([clause(one, one.wanted, targets.tolerance) for one in targets.limited])
 
 
 def table(assessments: Sequence[Assessment], tolerance: int) -> Table:
@@ -87,13 +87,13 @@ def table(assessments: Sequence[Assessment], tolerance: int) -> Table:
     return Table(["measure", "target", "measured", ""], rows)
 
 
-def meaning(goals: Goals) -> list[str]:
+def meaning(targets: Targets) -> list[str]:
     """What the error or the mean cost counts, if not every wrong label alike."""
-    aims, sentences = goals.aims, []
-    if aims.tolerance:
-        sentences.append(f"A label at most {counted(aims.tolerance, 'grade')} off does not count as a mistake.")
-    if aims.costs:
-        sentences.append(f"In the mean cost per task, {priced(aims.costs)}, and any other mistake 1.")
+    sentences = []
+    if targets.tolerance:
+        sentences.append(f"A label at most {counted(targets.tolerance, 'grade')} off does not count as a mistake.")
+    if targets.costs:
+        sentences.append(f"In the mean cost per task, {priced(targets.costs)}, and any other mistake 1.")
     return sentences
 
 

@@ -8,39 +8,36 @@ from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Ids
 from crowdcost.formats.tables.opening import Readable
 from crowdcost.models.aggregation.methods import Method, method_name
-from crowdcost.specification.stakes import Goals
-from crowdcost.specification.targets import Aims, texts_of
+from crowdcost.specification.classes import texts_of
+from crowdcost.specification.targets import Targets
 
 Costs: TypeAlias = Mapping[tuple[Any, Any], float] | Readable
 
 _OPTIONS = ("target_error", "tolerance", "target_recall", "target_precision", "costs")
 
 
-def aims_in(options: Mapping[str, Any]) -> Aims:
+def targets_in(options: Mapping[str, Any]) -> Targets:
     """From a public function's `locals()`."""
-    return Aims.checked(**{name: options.get(name) for name in _OPTIONS})
+    return Targets.checked(**{name: options.get(name) for name in _OPTIONS})
 
 
-def balancing_aims(options: Mapping[str, Any]) -> Aims:
+def balancing_targets(options: Mapping[str, Any]) -> Targets:
     """For a function that gives no verdict on the error."""
-    if (aims := aims_in(options)).error is not None and not aims.by_class:
+    if (targets := targets_in(options)).error is not None and not targets.by_class:
         raise InputError(
             "A target error alone changes nothing here: it is for balancing a recall or a precision against. "
             "`crowdcost plan` finds what reaches it, and `crowdcost audit` tells whether labels do."
         )
-    return aims
+    return targets
 
 
-def goals_for(aims: Aims, ids: Ids, method: Method | None = None) -> Goals | None:
-    """None if only the share of wrong labels matters."""
-    if aims.is_plain:
-        return None
-    if not isinstance(method, str | None):
+def targets_for(targets: Targets, ids: Ids, method: Method | None = None) -> Targets:
+    if not targets.is_plain and not isinstance(method, str | None):
         raise InputError(
             f"Recall, precision, tolerance and costs need each class's probability, which {method_name(method)} "
             "does not give. Choose a built-in method."
         )
-    return Goals.of(in_order(aims, stated_classes(ids)), ids.classes)
+    return in_order(targets, stated_classes(ids)).for_classes(ids.classes)
 
 
 def stated_classes(ids: Ids) -> list[str]:
@@ -48,6 +45,6 @@ def stated_classes(ids: Ids) -> list[str]:
     return [] if ids.order is None else texts_of(ids.classes.gather(ids.order))
 
 
-def in_order(aims: Aims, classes: Sequence[str]) -> Aims:
+def in_order(targets: Targets, classes: Sequence[str]) -> Targets:
     """Only a tolerance says that the order of a list of classes means something."""
-    return replace(aims, order=tuple(classes)) if aims.tolerance else aims
+    return replace(targets, order=tuple(classes)) if targets.tolerance else targets
