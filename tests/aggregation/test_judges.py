@@ -12,12 +12,14 @@ from scipy.stats import rankdata
 
 import crowdcost as cc
 from crowdcost.core.sources import Source
-from crowdcost.models.aggregation import decisions, scales
+from crowdcost.models import blocks
+from crowdcost.models.aggregation import scales
 from crowdcost.models.aggregation.auto import model as auto
 from crowdcost.models.aggregation.auto.panel import panel_counts
-from crowdcost.models.aggregation.beliefs import confidence_ranks
-from crowdcost.models.aggregation.logit import Design
 from crowdcost.models.aggregation.methods import METHODS, combine, fitted, held_out
+from crowdcost.models.posterior.logit import log_probabilities
+from crowdcost.models.posterior.posterior import Posterior
+from crowdcost.models.posterior.scales import confidence_ranks
 from crowdcost.policy.orders import State
 
 
@@ -237,7 +239,7 @@ def test_every_way_to_decide_agrees(judges, monkeypatch):
         result.probabilities.group_by("task").max().sort("task")["probability"].to_frame("confidence"),
         result.tasks.select("confidence"),
     )
-    monkeypatch.setattr(decisions, "_CELLS_PER_BLOCK", 500)
+    monkeypatch.setattr(blocks, "_CELLS_PER_BLOCK", 500)
     monkeypatch.setenv("CROWDCOST_THREADS", "3")
     assert_frame_equal(final(labels.sample(fraction=1, shuffle=True, seed=0), **known), result.tasks)
 
@@ -264,8 +266,12 @@ def test_the_logits_gradient_matches_finite_differences(judges):
         replace(votes, confidence=confidence_ranks(votes.confidence, votes.worker)),
         np.random.default_rng(0),
     )
-    design = Design([fitted(votes, "auto")], np.arange(5), votes, np.arange(1500))
-    weights, step = random.normal(size=(2, sum(design.sizes)))
-    slope = design.gradient(np.eye(3)[0] - np.exp(design.log_belief(weights))) @ step
-    lower, upper = (design.log_belief(weights + way * step)[:, 0].sum() for way in (-1e-6, 1e-6))
-    assert slope == pytest.approx((upper - lower) / 2e-6, rel=1e-5)
+    features = Posterior.prior(votes, [fitted(votes, "auto")], np.arange(5))._features(votes, None)
+    weights = {name: random.normal(size=feature.size) for name, feature in features.items()}
+    by_score = np.eye(3)[0] - np.exp(log_probabilities(features, weights))
+    assert len(features) == 8
+    for name, feature in features.items():
+        step = random.normal(size=feature.size)
+        moved = (weights | {name: weights[name] + way * step} for way in (-1e-6, 1e-6))
+        lower, upper = (log_probabilities(features, own)[:, 0].sum() for own in moved)
+        assert feature.gradient(by_score) @ step == pytest.approx((upper - lower) / 2e-6, rel=1e-5)

@@ -57,11 +57,13 @@ def final_labels(store: JobStore) -> FinalLabels:
     with one_thread():
         fitted, votes = FittedModel.of(state), state.votes
         rationing, frozen = unproven_rationing(fitted), state.standing.label
-        verdicts = fitted.beliefs.verdicts(fitted.evidence.votes, frozen, rationing.loss, choice=rationing.choice)
+        predictions = fitted.posterior.predictions(
+            fitted.evidence.votes, frozen, rationing.loss, choice=rationing.choice
+        )
     answer = state.reference.answer
     by_expert = answer != UNKNOWN
     # A frozen label is what the certificate is about, even if the answers that it came from have been withdrawn.
-    label = np.where(by_expert, answer, np.where(frozen == UNKNOWN, verdicts.label, frozen))
+    label = np.where(by_expert, answer, np.where(frozen == UNKNOWN, predictions.label, frozen))
     label[label == DECLINED] = UNKNOWN
     gave = fitted.evidence.source[votes.worker]
     rows = np.lexsort((state.prices[gave], votes.label == label[votes.task], votes.task))
@@ -69,7 +71,7 @@ def final_labels(store: JobStore) -> FinalLabels:
     source[votes.overlap > 0] = gave[rows[votes.starts[1:][votes.overlap > 0] - 1]]
     source[by_expert] = state.expert_codes(np.flatnonzero(by_expert))
     names = pl.Series([one.name for one in state.sources]).gather(pl.Series(source).replace(UNKNOWN, None))
-    return FinalLabels(ledger, version, label, np.where(by_expert, 1.0, verdicts.confidence), names)
+    return FinalLabels(ledger, version, label, np.where(by_expert, 1.0, predictions.confidence), names)
 
 
 def labels_digest(ids: pl.Series, label: pl.Series, asked: Questionnaire) -> str:

@@ -11,10 +11,11 @@ import numpy as np
 from crowdcost.core.labels import UNKNOWN, Codes, Floats, Offsets, Votes
 from crowdcost.core.sources import PriceList
 from crowdcost.core.streams import Stream
-from crowdcost.models.aggregation.beliefs import Beliefs, fit_beliefs
-from crowdcost.models.aggregation.decisions import tasks_per_block
 from crowdcost.models.aggregation.holding_out import without_answers
-from crowdcost.models.aggregation.scales import Scales
+from crowdcost.models.aggregation.methods import cross_fitted
+from crowdcost.models.blocks import tasks_per_block
+from crowdcost.models.posterior.posterior import Posterior
+from crowdcost.models.posterior.scales import Scales
 from crowdcost.specification.loss import ZERO_ONE, Loss
 
 DEEPEST = 9  # The most labels of one pool that count on a task.
@@ -96,20 +97,20 @@ class Seats:
 @dataclass(frozen=True, eq=False)
 class Trust:
     seats: Seats
-    beliefs: Beliefs
+    posterior: Posterior
 
     @classmethod
     def learnt(cls, gold: Votes, prices: PriceList) -> "Trust":
         """`gold` is from `gold_sample`."""
         seats = Seats.of(gold, prices)
         known = replace(seats.taken_by(gold), gold=gold.gold, expert=gold.gold)
-        return cls(seats, fit_beliefs(known, seats.source, Stream.TRUSTED_PARTS.rng(_SEED)))
+        prior = Posterior.prior(known, cross_fitted(known), seats.source)
+        return cls(seats, prior.fitted_to_experts(known, Stream.TRUSTED_PARTS.rng(_SEED)))
 
     def belief(self, votes: Votes) -> Floats:
         """[task, class], all zero for a task with no label that counts."""
         seated = self.seats.taken_by(votes)
-        # All stand for one task, so that the same labels get the same guess wherever they are in the job.
-        belief: Floats = self.beliefs.of(seated, np.zeros(votes.tasks, np.int64)) * (seated.overlap > 0)[:, None]
+        belief: Floats = self.posterior.probabilities(seated) * self.posterior.has_evidence(seated)[:, None]
         return belief
 
     def guesses(self, votes: Votes, loss: Loss = ZERO_ONE) -> Guesses:

@@ -25,8 +25,8 @@ from crowdcost.models.aggregation.balancing import balanced_on, tasks_to_balance
 from crowdcost.models.aggregation.calibration import LEAST_GOLD, Calibration
 from crowdcost.models.aggregation.em import Model, Total, fit, total_in_memory
 from crowdcost.models.aggregation.notes import notes_on
-from crowdcost.models.aggregation.scales import sampled_share
 from crowdcost.models.aggregation.weighing import Whole, panel_of
+from crowdcost.models.posterior.scales import sampled_share
 from crowdcost.spark._blocks import Block, Renumbering, no_tasks
 from crowdcost.spark._cluster import OTHER_VERSION, Cluster, cores
 from crowdcost.spark._findings import Findings

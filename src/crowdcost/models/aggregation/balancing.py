@@ -6,8 +6,8 @@ import numpy as np
 
 from crowdcost.core.labels import UNKNOWN, Codes, Floats, Votes
 from crowdcost.core.streams import Stream
-from crowdcost.models.aggregation.decisions import tasks_per_block
-from crowdcost.models.aggregation.em import Decider, blocks
+from crowdcost.models.aggregation.em import Decider
+from crowdcost.models.blocks import blocks, tasks_per_block
 from crowdcost.specification.loss import Loss
 from crowdcost.specification.targets import Targets
 

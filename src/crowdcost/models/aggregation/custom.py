@@ -9,8 +9,9 @@ import polars as pl
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Codes, Ids, Votes
 from crowdcost.formats.faults import listed
-from crowdcost.models.aggregation.decisions import Decisions, tasks_per_block
-from crowdcost.models.aggregation.em import Model, blocks
+from crowdcost.models.aggregation.decisions import Decisions
+from crowdcost.models.aggregation.em import Model
+from crowdcost.models.blocks import blocks, tasks_per_block
 
 # Such objects keep their fit on themselves, and a plan calls from several threads.
 _ONE_AT_A_TIME = Lock()

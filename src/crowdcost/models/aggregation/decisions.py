@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from crowdcost.core.kernels import in_threads, kernel
 from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Offsets, Votes
 from crowdcost.formats.cleaning.rules import as_text
-from crowdcost.models.aggregation.em import Decider, blocks
+from crowdcost.models.aggregation.em import Decider
+from crowdcost.models.blocks import blocks, tasks_per_block
 from crowdcost.specification.loss import ZERO_ONE, Loss
 
 Keys: TypeAlias = NDArray[np.uint64]
 _Lots: TypeAlias = tuple[Keys, Keys, np.uint64]  # Of the tasks, of the classes, and the seed.
 
-_CELLS_PER_BLOCK = 200_000
 # Probabilities this close differ only by the order of a sum.
 _TIE = 1e-9
 
@@ -61,11 +61,6 @@ def lottery(keys: Keys, share: float | Floats) -> Flags:
     """About `share` of the tasks, the same ones however they are partitioned."""
     # The multiplication carries the last letters of an id into the high bits.
     return np.asarray(keys * np.uint64(0x9E3779B97F4A7C15) / 2.0**64 <= share)
-
-
-def tasks_per_block(classes: int) -> int:
-    """How many tasks' probabilities to hold at a time."""
-    return max(1, _CELLS_PER_BLOCK // max(1, classes))
 
 
 def decide(

@@ -1,7 +1,7 @@
 """The one loop that fits every method: an E-step whose statistics add up, and an M-step that sees only their sum."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, Protocol, Self, TypeAlias
 
@@ -10,6 +10,7 @@ import numpy as np
 from crowdcost.core.kernels import in_threads
 from crowdcost.core.labels import UNKNOWN, Codes, Floats, Votes
 from crowdcost.core.progress import Progress
+from crowdcost.models.blocks import blocks
 
 # Below this many labels, a thread costs more than it saves.
 _LABELS_PER_BLOCK = 50_000
@@ -111,18 +112,3 @@ def log_odds(accuracy: Floats, classes: int) -> Floats:
 
 def usual_accuracy(classes: int) -> float:
     return USUAL_SKILL + (1 - USUAL_SKILL) / classes
-
-
-def blocks(votes: Votes, size: int) -> Iterator[tuple[slice, Votes]]:
-    """Runs of `size` tasks, which share the labels' memory."""
-    if votes.tasks <= size:
-        yield slice(0, votes.tasks), votes
-        return
-    for first in range(0, votes.tasks, size):
-        tasks = slice(first, min(first + size, votes.tasks))
-        starts = votes.starts[first : tasks.stop + 1]
-        rows = slice(starts[0], starts[-1])
-        worker, label = votes.worker[rows], votes.label[rows]
-        known = votes.gold[tasks], votes.expert[tasks]
-        confidence = None if votes.confidence is None else votes.confidence[rows]
-        yield tasks, Votes(starts - starts[0], worker, label, *known, votes.workers, votes.classes, confidence)

@@ -23,8 +23,8 @@ from crowdcost.models.aggregation.holding_out import decide_by_folds, forgetting
 from crowdcost.models.aggregation.mace import Mace
 from crowdcost.models.aggregation.majority import Majority
 from crowdcost.models.aggregation.one_coin import OneCoin, Weighted
-from crowdcost.models.aggregation.scales import Scales, sampled_share
 from crowdcost.models.aggregation.weighing import Lesson, Weighed, Whole, can_weigh, known_tasks, panel_of
+from crowdcost.models.posterior.scales import Scales, sampled_share
 from crowdcost.specification.loss import ZERO_ONE, Loss
 from crowdcost.specification.targets import NO_TARGETS, Targets
 
@@ -48,6 +48,7 @@ _MOST_CELLS = 30_000_000
 # How many gold tasks it takes to halve the weight of the first guess at a worker.
 _OPENING_LABELS = 4.0
 MOST_LABELS_TO_REFIT = 200_000
+_FOLDS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +109,15 @@ def start(method: str, votes: Votes) -> Model:
 
 def fitted(votes: Votes, method: str, progress: Progress | None = None, loss: Loss = ZERO_ONE) -> Model:
     return graded(fit(start(method, votes), total_in_memory(votes), progress), loss)
+
+
+def cross_fitted(votes: Votes) -> list[Model]:
+    """For each fold of the tasks, `auto` without it. The labels may have been bought by what earlier ones showed."""
+    model = start("auto", votes)
+    model = fit(replace(model, is_adaptive=True) if isinstance(model, Auto) else model, total_in_memory(votes))
+    parts = [model.statistics(votes.take_tasks(np.arange(fold, votes.tasks, _FOLDS))) for fold in range(_FOLDS)]
+    total = np.sum(parts, axis=0)
+    return [model.updated(np.maximum(total - part, 0)) for part in parts]
 
 
 def graded(model: Model, loss: Loss) -> Model:

@@ -72,7 +72,7 @@ def _weighing_notes(model: Weighed, workers: pl.Series, has_confidence: bool) ->
     if not has_confidence:
         yield "These labels have no confidence of their own, so each counts as one of middling confidence."
         return
-    source = model.source[: len(workers)]
+    source = model.posterior.source[: len(workers)]
 
     def named(flagged: Flags) -> str:
         own = workers.filter(flagged[source] & (source > 0))

@@ -3,8 +3,9 @@
 import numpy as np
 
 from crowdcost.core.labels import UNKNOWN, Flags, Floats, Offsets, Votes
-from crowdcost.models.aggregation.decisions import Decisions, tasks_per_block
-from crowdcost.models.aggregation.em import Decider, blocks
+from crowdcost.models.aggregation.decisions import Decisions
+from crowdcost.models.aggregation.em import Decider
+from crowdcost.models.blocks import blocks, tasks_per_block
 
 _NEGLIGIBLE = 1e-6
 # With many classes, nearly all rows would be far-fetched ones, and too many to hold.

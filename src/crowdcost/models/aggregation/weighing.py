@@ -1,4 +1,4 @@
-"""`auto`, corrected by what gold and expert answers show of a panel's judges and of anyone's confidence."""
+"""The posterior of finished labels: a method, corrected by what gold shows of judges and of anyone's confidence."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,8 +12,9 @@ from crowdcost.models.aggregation.auto.panel import Panel
 from crowdcost.models.aggregation.decisions import Decisions
 from crowdcost.models.aggregation.em import Model
 from crowdcost.models.aggregation.holding_out import decide_by_folds, folds
-from crowdcost.models.aggregation.logit import Design, examples_of
-from crowdcost.models.aggregation.scales import Scales
+from crowdcost.models.posterior.examples import examples_of
+from crowdcost.models.posterior.posterior import Posterior
+from crowdcost.models.posterior.scales import Scales
 from crowdcost.specification.loss import ZERO_ONE, Loss
 
 LEAST_GOLD_TO_WEIGH = 20
@@ -38,17 +39,15 @@ class Weighed:
 
     auto: Model
     scales: Scales | None
-    source: Offsets  # [worker]: whose weights they have. Source 0 is shared.
-    weights: Floats
+    posterior: Posterior  # Each worker with enough labels on known tasks is a source. The rest share source 0.
     leaning: Floats  # [source]: 1 if higher confidence is clearly right more often on gold, -1 if less often, or 0.
     gold: int
     expert: int
     trusts_experts: bool
 
     def probabilities(self, votes: Votes) -> Floats:
-        ranked = _ranked(votes, self.scales, self.leaning[self.source])
-        design = Design([self.auto], self.source, ranked, np.zeros(votes.tasks, np.int64))
-        return np.exp(design.log_belief(self.weights))
+        ranked = _ranked(votes, self.scales, self.leaning[self.posterior.source])
+        return replace(self.posterior, methods=[self.auto]).probabilities(ranked)
 
 
 def panel_of(model: Model) -> Panel | None:
@@ -71,29 +70,42 @@ class Lesson:
     """What the `known` tasks teach. `fit_without` gives `auto` without the answers of some of them."""
 
     def __init__(self, model: Model, known: Votes, whole: Whole, fit_without: Callable[[Flags], Model]) -> None:
-        self._known, self._records = known, [fit_without(fold) for fold in folds(known.tasks)]
-        scales, is_gold = whole.scales if _can_read_confidence(known) else None, known.gold != UNKNOWN
+        is_gold = known.gold != UNKNOWN
         has_own = np.bincount(known.worker, minlength=known.workers + 1) >= _LEAST_FOR_OWN_WEIGHT
-        source, panel = has_own.cumsum() * has_own, panel_of(model)
+        source = has_own.cumsum() * has_own
+        scales = whole.scales if _can_read_confidence(known) else None
         leaning = _leaning(_ranked(known.keep_tasks(is_gold), scales, np.zeros(len(source))), source)
-        examples, self._task, self._weight = examples_of(
-            _ranked(replace(known, expert=known.pinned), scales, leaning[source]),
-            panel.place[: known.workers] if panel else None,
+        ranked = _ranked(replace(known, expert=known.pinned), scales, leaning[source])
+
+        self._known, self._models = known, [fit_without(fold) for fold in folds(known.tasks)]
+        self._prior = Posterior.prior(ranked, self._models, source)
+        panel = panel_of(model)
+        self._examples = examples_of(
+            ranked,
+            self._prior.has_evidence(ranked),
             Stream.GOLD_PARTS.rng(0),
+            panel.place[: known.workers] if panel else None,
             in_parts=known.overlap[is_gold].mean() > _MUCH_DEEPER * whole.overlap,
         )
-        self._answer, self._design = examples.expert, Design(self._records, source, examples, self._task)
-        if not (trusts_experts := self._experts_foretell_gold(is_gold[self._task])):
-            self._weight *= is_gold[self._task]
-        weights, counts = self._design.fitted(self._answer, self._weight), (int(is_gold.sum()), int((~is_gold).sum()))
-        self.weighed = Weighed(model, scales, source, weights, leaning, *counts, trusts_experts)
+        is_from_gold = is_gold[self._examples.task]
+        if not (trusts_experts := self._experts_foretell_gold(is_from_gold)):
+            self._examples = self._examples.only(is_from_gold)
+        self.weighed = Weighed(
+            auto=model,
+            scales=scales,
+            posterior=self._prior.fitted(self._examples),
+            leaning=leaning,
+            gold=int(is_gold.sum()),
+            expert=int((~is_gold).sum()),
+            trusts_experts=trusts_experts,
+        )
 
     def unaided(self, seed: int, loss: Loss = ZERO_ONE) -> Decisions:
         """Each known task, decided by records and weights that lack its answer."""
 
         def without(fold: Flags) -> Weighed:
-            weights = self._design.fitted(self._answer, self._weight * ~fold[self._task])
-            return replace(self.weighed, auto=self._records[fold.argmax()], weights=weights)
+            posterior = self._prior.fitted(self._examples.only(~fold[self._examples.task]))
+            return replace(self.weighed, auto=self._models[fold.argmax()], posterior=posterior)
 
         return decide_by_folds(self._known, seed, without, loss)
 
@@ -105,11 +117,13 @@ class Lesson:
         """
         if is_gold.all():
             return True
-        taught, untaught = (
-            self._design.log_belief(self._design.fitted(self._answer, weight))[np.arange(len(is_gold)), self._answer]
-            for weight in (self._weight * ~is_gold, np.zeros(len(is_gold)))
-        )
-        return bool((taught - untaught) @ (self._weight * is_gold) > 0)
+        examples = self._examples
+
+        def score_on_gold(posterior: Posterior) -> float:
+            chance = posterior.probabilities(examples.votes, examples.task)[np.arange(len(is_gold)), examples.answer]
+            return float(np.log(chance) @ examples.only(is_gold).count)
+
+        return score_on_gold(self._prior.fitted(examples.only(~is_gold))) > score_on_gold(self._prior)
 
 
 def _can_read_confidence(votes: Votes) -> bool:

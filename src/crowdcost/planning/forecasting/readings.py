@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias, cast
+from typing import TypeAlias
 
 import numpy as np
 
 from crowdcost.core.labels import UNKNOWN, Codes, Floats, Votes
 from crowdcost.models.aggregation.decisions import Decisions
-from crowdcost.models.aggregation.em import Model
-from crowdcost.models.aggregation.logit import Design
 from crowdcost.models.aggregation.methods import Method
 from crowdcost.models.aggregation.weighing import LEAST_GOLD_TO_WEIGH
+from crowdcost.models.posterior.examples import Examples
+from crowdcost.models.posterior.posterior import Posterior
 from crowdcost.policy.orders import State
 from crowdcost.specification.loss import Loss
 
@@ -36,7 +36,7 @@ class Believed:
         label, risk = loss.pick(self.belief)
         return label, -risk
 
-    # With these two it can stand for the fitted model in a `Design`.
+    # With these two it can stand for the fitted model in a `Posterior`.
     def probabilities(self, votes: Votes) -> Floats:
         return self.belief
 
@@ -64,9 +64,16 @@ def calibrated(jobs: Sequence[Reading], truths: Sequence[Codes], first: int, gol
         return list(jobs)
     task = np.arange(first, min(len(truths[0]), first + _TAUGHT_TASKS // len(jobs)))
     answer = np.concatenate([truth[task] for truth in truths])
-    examples = _joined([Believed(job.votes.take_tasks(task), job.belief[task]) for job in believed])
-    weights = _design(examples).fitted(answer, np.full(len(answer), gold / len(answer)))
-    return [replace(job, belief=np.exp(_design(job).log_belief(weights))) for job in believed]
+    taught = _joined([Believed(job.votes.take_tasks(task), job.belief[task]) for job in believed])
+    count = np.full(len(answer), gold / len(answer))
+    examples = Examples(replace(taught.votes, expert=answer), np.arange(len(answer)), count)
+    posterior = Posterior.prior(examples.votes, [taught], np.zeros(1, np.int64)).fitted(examples)
+
+    def corrected(job: Believed) -> Believed:
+        own = replace(posterior, methods=[job], source=np.zeros(job.votes.workers, np.int64))
+        return replace(job, belief=own.probabilities(job.votes))
+
+    return [corrected(job) for job in believed]
 
 
 def _joined(jobs: Sequence[Believed]) -> Believed:
@@ -74,8 +81,3 @@ def _joined(jobs: Sequence[Believed]) -> Believed:
     unknown = np.full(len(overlap), UNKNOWN, np.int32)
     votes = Votes(np.r_[0, overlap.cumsum()], np.zeros_like(label), label, unknown, unknown, 1, jobs[0].votes.classes)
     return Believed(votes, np.concatenate([job.belief for job in jobs]))
-
-
-def _design(job: Believed) -> Design:
-    votes = job.votes
-    return Design([cast(Model, job)], np.zeros(votes.workers, np.int64), votes, np.zeros(votes.tasks, np.int64))

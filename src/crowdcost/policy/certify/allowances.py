@@ -34,11 +34,12 @@ class Census:
 
     @classmethod
     def of(cls, fitted: FittedModel, question: int, caution: float) -> "Census":
-        state, votes = fitted.state, fitted.beliefs.joint.split(fitted.evidence.votes)[question]
-        is_known, is_labelled = state.offered & (votes.expert != UNKNOWN), state.offered & (votes.overlap > 0)
+        state, votes = fitted.state, fitted.posterior.joint.split(fitted.evidence.votes)[question]
+        posterior = fitted.posterior.questions[question]
+        is_known, is_labelled = state.offered & (votes.expert != UNKNOWN), state.offered & posterior.has_evidence(votes)
         is_declined = state.offered & (state.reference.answer == DECLINED)
         mass, variance, false = np.zeros((3, votes.classes))
-        for task, _, belief in fitted.beliefs.questions[question].in_blocks(votes):
+        for task, _, belief in posterior.in_blocks(votes):
             belief = belief[(is_labelled & ~is_known & ~is_declined)[task]]
             mass, variance = mass + belief.sum(axis=0), variance + (belief * (1 - belief)).sum(axis=0)
             false += np.bincount(belief.argmax(axis=1), 1 - belief.max(axis=1), votes.classes)

@@ -52,7 +52,7 @@ class CostForecast:
             rationing = balanced(rationing, partial(frontier, few, expert_price=price)).rationing
         fitted = with_panel(fitted, is_open, rationing)
         # The quote must not count on labels for which no round is left.
-        is_late = fitted.rounds_of_labels <= 0 and (state.votes.overlap[task] > 0).all()
+        is_late = fitted.rounds_of_labels <= 0 and np.isfinite(fitted.predictions.expected_loss[task]).all()
         planned = replace(fitted, ladder=Ladder.of({})) if is_late else fitted
         paths = planned.paths(is_open)
         if not rules:

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.random import Generator
 
 from crowdcost.core.labels import UNKNOWN, Codes, Floats, Offsets
-from crowdcost.models.aggregation.beliefs import Verdicts
-from crowdcost.models.aggregation.joint_beliefs import JointBeliefs
+from crowdcost.models.posterior.joint import JointPosterior
+from crowdcost.models.posterior.posterior import Predictions
 from crowdcost.policy.certify.evidence import Evidence
 from crowdcost.policy.history import Drift, Yardstick
 
@@ -32,15 +32,15 @@ class _Test:
 
 
 def new_drifts(
-    evidence: Evidence, beliefs: JointBeliefs, verdicts: Verdicts, known: tuple[Drift, ...], rng: Generator
+    evidence: Evidence, posterior: JointPosterior, predictions: Predictions, known: tuple[Drift, ...], rng: Generator
 ) -> tuple[Drift, ...]:
     """In sources with no `known` one. Their workers are not named yet."""
     votes, found = evidence.votes, []
     checked = np.flatnonzero(votes.expert[votes.task] != UNKNOWN)
     is_right = votes.label[checked] == votes.expert[votes.task[checked]]
     tests = (
-        _Test("expert", checked, is_right * 1.0, verdicts.support[checked, None]),
-        _agreement(evidence, beliefs, rng),
+        _Test("expert", checked, is_right * 1.0, predictions.support[checked, None]),
+        _agreement(evidence, posterior, rng),
     )
     for source in sorted(set(evidence.source.tolist()) - {drift.source for drift in known}):
         drops = [drop for test in tests for drop in _drops(evidence, source, test)]
@@ -49,11 +49,11 @@ def new_drifts(
     return tuple(found)
 
 
-def with_workers(drift: Drift, evidence: Evidence, verdicts: Verdicts) -> Drift:
+def with_workers(drift: Drift, evidence: Evidence, predictions: Predictions) -> Drift:
     """Name those who fall clearly short since, unless they clearly beat the rest. The most errors added come first."""
     votes = evidence.votes
     known = votes.expert[votes.task]
-    right = np.where(known == UNKNOWN, verdicts.support, known == votes.label)
+    right = np.where(known == UNKNOWN, predictions.support, known == votes.label)
     is_own, is_late = evidence.source[votes.worker] == drift.source, evidence.round >= drift.round
     worker, late, before = votes.worker[is_own & is_late], right[is_own & is_late], right[is_own & ~is_late].mean()
     labels, excess = np.bincount(worker), np.bincount(worker, before - late)
@@ -63,7 +63,7 @@ def with_workers(drift: Drift, evidence: Evidence, verdicts: Verdicts) -> Drift:
     return replace(drift, workers=tuple(named[np.argsort(-excess[named], kind="stable")].tolist()))
 
 
-def _agreement(evidence: Evidence, beliefs: JointBeliefs, rng: Generator) -> _Test:
+def _agreement(evidence: Evidence, posterior: JointPosterior, rng: Generator) -> _Test:
     """Whether a pool's labels agree with the class that led before them, for a sample from each round.
 
     A source's first label is left out: how far it agrees depends on which other sources came before it.
@@ -75,7 +75,7 @@ def _agreement(evidence: Evidence, beliefs: JointBeliefs, rng: Generator) -> _Te
     task = votes.task[rows].astype(np.int64)
     whole = votes.take_tasks(task)
     earlier = whole.keep_rows(whole.turn < turn[rows][whole.task])
-    leader, lead = beliefs.likeliest(earlier, task)
+    leader, lead = posterior.likeliest(earlier, task)
     backing = np.bincount(earlier.task, earlier.label == leader[earlier.task], len(rows))
     situation = np.column_stack((lead, backing / turn[rows], 1 / turn[rows]))
     return _Test("labels", rows, (leader == votes.label[rows]) * 1.0, situation)

@@ -6,7 +6,7 @@ from itertools import takewhile
 import numpy as np
 
 from crowdcost.core.labels import UNKNOWN, Flags, Offsets, Votes
-from crowdcost.models.aggregation.beliefs import confidence_ranks
+from crowdcost.models.posterior.scales import confidence_ranks
 from crowdcost.policy.history import Drift, JobOrder, JobState
 
 

@@ -11,9 +11,10 @@ from threadpoolctl import ThreadpoolController
 
 from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats
 from crowdcost.core.streams import Stream
-from crowdcost.models.aggregation.beliefs import Verdicts
-from crowdcost.models.aggregation.joint_beliefs import JointBeliefs
+from crowdcost.models.aggregation.methods import cross_fitted
 from crowdcost.models.crowd.ratings import DROP, LEAST_WEAK, rate_workers
+from crowdcost.models.posterior.joint import JointPosterior
+from crowdcost.models.posterior.posterior import Posterior, Predictions
 from crowdcost.policy.certify.drift import new_drifts, with_workers
 from crowdcost.policy.certify.evidence import Evidence
 from crowdcost.policy.certify.lookahead import Ladder, Paths, look_ahead
@@ -30,9 +31,9 @@ _ESCALATED_WEIGHT, _PROBE_WEIGHT = 0.1, 0.5  # An answer for a hard task says li
 class FittedModel:
     state: JobState
     evidence: Evidence
-    beliefs: JointBeliefs
+    posterior: JointPosterior
     rationing: Rationing
-    verdicts: Verdicts  # Under the rationing.
+    predictions: Predictions  # Under the rationing.
     spread: float  # How far the true errors may be from the expected, as a standard deviation of their logarithm.
     ladder: Ladder
     drifts: tuple[Drift, ...]
@@ -46,35 +47,37 @@ class FittedModel:
         drifts = orders[-1].drifts if orders else ()
         rationing = Rationing.of(state.claims, state.decline_rate)
 
-        def learn() -> tuple[Evidence, JointBeliefs, Verdicts]:
+        def learn() -> tuple[Evidence, JointPosterior, Predictions]:
             evidence = whole.split(drifts) if drifts else whole
-            beliefs = JointBeliefs.of(state.claims.joint, evidence.votes, evidence.source, _chance(state, 0))
-            return evidence, beliefs, _verdicts(state, evidence, beliefs, rationing)
+            posterior = _fit_posterior(state, evidence)
+            return evidence, posterior, _predictions(state, evidence, posterior, rationing)
 
-        evidence, beliefs, verdicts = learn()
-        if new := new_drifts(evidence, beliefs, verdicts, drifts, _chance(state, 2)):
+        evidence, posterior, predictions = learn()
+        if new := new_drifts(evidence, posterior, predictions, drifts, _chance(state, 2)):
             drifts += new
-            evidence, beliefs, verdicts = learn()
-        drifts = tuple(with_workers(drift, whole, verdicts) for drift in drifts)
+            evidence, posterior, predictions = learn()
+        drifts = tuple(with_workers(drift, whole, predictions) for drift in drifts)
         blocked = np.concatenate([_weak_workers(state, evidence), *(order.blocked for order in orders)])
         is_blocked = np.isin(np.arange(evidence.votes.workers) % max(state.votes.workers, 1), blocked)
         evidence = replace(evidence, is_current=evidence.is_current & ~is_blocked)
         left = rounds - state.rounds_used - 2 * (state.expert is not None)
         heard = evidence.sources_of(evidence.is_current[evidence.votes.worker])
         ladder = Ladder.of({code: source for code, source in state.cheap_sources.items() if code in heard})
-        blocked, spread = np.unique(blocked).astype(np.int32), _spread(state, evidence, verdicts, rationing)
-        return cls(state, evidence, beliefs, rationing, verdicts, spread, ladder, drifts, blocked, left)
+        blocked, spread = np.unique(blocked).astype(np.int32), _spread(state, evidence, predictions, rationing)
+        return cls(state, evidence, posterior, rationing, predictions, spread, ladder, drifts, blocked, left)
 
     def paths(self, is_open: Flags, size: int = _PATHS) -> Paths:
-        return look_ahead(self.state, self.evidence, self.beliefs, self.ladder, is_open, _chance(self.state, 1), size)
+        return look_ahead(self.state, self.evidence, self.posterior, self.ladder, is_open, _chance(self.state, 1), size)
 
     def with_ladder(self, ladder: Ladder) -> "FittedModel":
         state, votes = self.state, self.evidence.votes
-        beliefs = self.beliefs.for_order(votes, ladder.places(len(state.sources)), _chance(state, 0))
+        posterior = self.posterior.fitted_to_experts(votes, _chance(state, 0), ladder.places(len(state.sources)))
         rationing = Rationing.of(state.claims, state.decline_rate)
-        verdicts = _verdicts(state, self.evidence, beliefs, rationing)
-        spread = _spread(state, self.evidence, verdicts, rationing)
-        return replace(self, ladder=ladder, beliefs=beliefs, rationing=rationing, verdicts=verdicts, spread=spread)
+        predictions = _predictions(state, self.evidence, posterior, rationing)
+        spread = _spread(state, self.evidence, predictions, rationing)
+        return replace(
+            self, ladder=ladder, posterior=posterior, rationing=rationing, predictions=predictions, spread=spread
+        )
 
     def under(self, rationing: Rationing) -> "FittedModel":
         if all(map(np.array_equal, rationing.loss, self.rationing.loss)) and np.array_equal(
@@ -82,7 +85,7 @@ class FittedModel:
         ):
             return replace(self, rationing=rationing)
         return replace(
-            self, rationing=rationing, verdicts=_verdicts(self.state, self.evidence, self.beliefs, rationing)
+            self, rationing=rationing, predictions=_predictions(self.state, self.evidence, self.posterior, rationing)
         )
 
 
@@ -100,17 +103,25 @@ def lots(state: JobState) -> Floats:
     return Stream.JOB_TASKS.rng(state.seed).random(state.votes.tasks)
 
 
-def _verdicts(state: JobState, evidence: Evidence, beliefs: JointBeliefs, rationing: Rationing) -> Verdicts:
+def _fit_posterior(state: JobState, evidence: Evidence) -> JointPosterior:
+    joint = state.claims.joint
+    priors = tuple(
+        Posterior.prior(votes, cross_fitted(votes), evidence.source) for votes in joint.split(evidence.votes)
+    )
+    return JointPosterior(joint, priors).fitted_to_experts(evidence.votes, _chance(state, 0))
+
+
+def _predictions(state: JobState, evidence: Evidence, posterior: JointPosterior, rationing: Rationing) -> Predictions:
     accepted = np.where(state.standing.accepted, state.standing.label, UNKNOWN)
-    return beliefs.verdicts(evidence.votes, accepted, rationing.loss, rationing.barred, rationing.choice)
+    return posterior.predictions(evidence.votes, accepted, rationing.loss, rationing.barred, rationing.choice)
 
 
-def _spread(state: JobState, evidence: Evidence, verdicts: Verdicts, rationing: Rationing) -> float:
+def _spread(state: JobState, evidence: Evidence, predictions: Predictions, rationing: Rationing) -> float:
     """From the errors of each kind that the experts' answers should have shown, when all weigh alike."""
     votes = evidence.votes
     weight = ((votes.gold != UNKNOWN) | state.standing.accepted) + _ESCALATED_WEIGHT + _PROBE_WEIGHT * evidence.is_probe
-    known = (votes.expert != UNKNOWN) & (votes.overlap > 0)
-    seen = weight[known] @ verdicts.doubt[known] / rationing.weight.sum()
+    known = (votes.expert != UNKNOWN) & (predictions.label != UNKNOWN)
+    seen = weight[known] @ predictions.expected_loss[known] / rationing.weight.sum()
     return math.hypot((seen + _PRIOR_ERRORS) ** -0.5, _LEAST_SPREAD)
 
 

@@ -13,8 +13,8 @@ from numpy.random import Generator
 
 from crowdcost.core.labels import Flags, Floats, Offsets, Votes
 from crowdcost.core.sources import Source
-from crowdcost.models.aggregation.beliefs import Beliefs
-from crowdcost.models.aggregation.joint_beliefs import JointBeliefs
+from crowdcost.models.posterior.joint import JointPosterior
+from crowdcost.models.posterior.posterior import Posterior
 from crowdcost.policy.certify.evidence import Evidence
 from crowdcost.policy.history import JobState
 
@@ -78,7 +78,7 @@ class Paths:
 def look_ahead(
     state: JobState,
     evidence: Evidence,
-    beliefs: JointBeliefs,
+    posterior: JointPosterior,
     ladder: Ladder,
     is_open: Flags,
     rng: Generator,
@@ -87,13 +87,13 @@ def look_ahead(
     """The questions share their random numbers, so that a path is one task, and a fresh one copies a whole answer."""
     paths = [
         _for_question(state, replace(evidence, votes=votes), own, ladder, is_open, deepcopy(rng), size)
-        for own, votes in zip(beliefs.questions, beliefs.joint.split(evidence.votes), strict=True)
+        for own, votes in zip(posterior.questions, posterior.joint.split(evidence.votes), strict=True)
     ]
     return replace(paths[0], belief=tuple(own.belief[0] for own in paths))
 
 
 def _for_question(
-    state: JobState, evidence: Evidence, beliefs: Beliefs, ladder: Ladder, is_open: Flags, rng: Generator, size: int
+    state: JobState, evidence: Evidence, posterior: Posterior, ladder: Ladder, is_open: Flags, rng: Generator, size: int
 ) -> Paths:
     drawn, weight = _sample(evidence, is_open, size, rng)
     task = _with_stand_ins(state, evidence, ladder.source[: ladder.free], drawn, rng)
@@ -114,8 +114,8 @@ def _for_question(
     price[rung[is_past], real.task[is_past]] = prices[rung[is_past]]
     shown, donors = real.keep_rows(shown_from == 0), [np.empty((3, 0)) for _ in state.sources]
     for step in range(rungs + 1):
-        believed[step] = belief = beliefs.of(shown, task)
-        is_labelled[step] = has_labels = shown.overlap > 0
+        believed[step] = belief = posterior.probabilities(shown, task)
+        is_labelled[step] = has_labels = posterior.has_evidence(shown)
         if step == rungs:
             break
         ranking = np.argsort(-belief, axis=1, kind="stable")

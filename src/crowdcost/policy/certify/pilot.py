@@ -76,7 +76,7 @@ def second_step(forecast: CostForecast, rest: float, money: float) -> JobOrder |
     more, others = int(size - is_known.sum()), state.offered & state.is_unasked
     if [order.stage for order in state.orders] not in ([], ["pilot"]) or more <= _LEAST_SECOND_STEP * size:
         depth *= ~is_tried
-    elif (seen := others & (state.votes.overlap > 0)).sum() > more:
+    elif (seen := others & (fitted.predictions.label != UNKNOWN)).sum() > more:
         limit = terms.expert_price / math.exp(at(place, np.log(terms.error_price)))
         task = np.concatenate((task, _probes(fitted, seen, limit, more)))
     else:
@@ -90,7 +90,7 @@ def _probes(fitted: FittedModel, among: Flags, limit: float, size: int) -> Offse
     A task with a doubt near the `limit` would have cost nearly an expert's answer in any case.
     """
     task = np.flatnonzero(among)
-    doubt = np.clip(fitted.verdicts.doubt[task], 1e-9, max(limit, 1e-9))
+    doubt = np.clip(fitted.predictions.expected_loss[task], 1e-9, max(limit, 1e-9))
     net = np.maximum(1 - doubt / limit, _LEAST_NET_PRICE)
     order = np.argsort(Stream.JOB_PROBES.rng(fitted.state.seed).random(len(task)) / np.sqrt(doubt / net))
     chosen: Offsets = task[order[net[order].cumsum() <= size * net.mean()]]

@@ -68,7 +68,7 @@ def next_round(forecast: CostForecast, quote: float, money: float) -> JobOrder |
         return None
     if not len(done):
         return order
-    label = fitted.verdicts.label[task[done]]
+    label = fitted.predictions.label[task[done]]
     frozen = accept(task[done], label, rules, state.claims, state.coin_seed, state.affordable(spare))
     return replace(order.with_experts(frozen.task[frozen.checked], state), frozen=frozen)
 
@@ -94,7 +94,7 @@ def repair(fitted: FittedModel, money: float) -> JobOrder | None:
     )
     # With none of those left, the labels of the class itself are what a recall still rests on.
     task = np.flatnonzero(could_err if could_err.any() else is_left)
-    doubt = fitted.beliefs.verdicts(fitted.evidence.votes, standing.label, loss).doubt[task]
+    doubt = fitted.posterior.predictions(fitted.evidence.votes, standing.label, loss).expected_loss[task]
     least_sure = np.argsort(-doubt, kind="stable")
     # Each try reaches twice as far, so that a wrong model cannot drag this out.
     errors = math.ceil(max(excess) - 1e-9) * 2 ** sum(order.stage == "experts" for order in state.orders)

@@ -27,9 +27,9 @@ class Choice:
 
 class Steering:
     def __init__(self, fitted: FittedModel, frontier: Frontier, task: Offsets) -> None:
-        self.task, self.doubt, self.lot = task, fitted.verdicts.doubt[task], lots(fitted.state)[task]
+        self.task, self.doubt, self.lot = task, fitted.predictions.expected_loss[task], lots(fitted.state)[task]
         self._frontier, self._ladder = frontier, fitted.ladder
-        self._tasks = Situations.of(frontier.rationing, fitted.verdicts.label[task], self.doubt)
+        self._tasks = Situations.of(frontier.rationing, fitted.predictions.label[task], self.doubt)
         waste = _FIRST_WASTE + _WASTE_PER_ROUND * fitted.state.rounds_used
         self._waste = min(max(waste, _LAST_WASTE / max(fitted.rounds_of_labels, 1)), _LAST_WASTE)
         self._size, self._is_late = int(fitted.state.offered.sum()), fitted.rounds_of_labels <= 0

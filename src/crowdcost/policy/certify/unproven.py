@@ -43,8 +43,8 @@ def wind_down(fitted: FittedModel, task: Offsets, costs: Costs, risk: float, mon
     size = min(size, answers)
     least_sure = task[np.lexsort((steering.lot, -steering.doubt))]
     experts, rest = least_sure[: answers - size], least_sure[answers - size :]
-    rest = np.sort(rest[fitted.verdicts.label[rest] != UNKNOWN])
-    frozen = sample(rest, fitted.verdicts.label[rest], size, risk, state.coin_seed)
+    rest = np.sort(rest[fitted.predictions.label[rest] != UNKNOWN])
+    frozen = sample(rest, fitted.predictions.label[rest], size, risk, state.coin_seed)
     order = state.last_for_experts(np.concatenate((experts, rest[frozen.checked])))
     return replace(order, stage="sample", frozen=frozen)
 
@@ -56,7 +56,7 @@ def corrections(state: JobState, is_open: Flags, money: float) -> JobOrder | Non
     with one_thread():
         fitted = FittedModel.of(state)
         loss = priced(fitted.rationing).loss
-        doubt = fitted.beliefs.verdicts(fitted.evidence.votes, state.standing.label, loss).doubt[is_open]
+        doubt = fitted.posterior.predictions(fitted.evidence.votes, state.standing.label, loss).expected_loss[is_open]
     return state.last_for_experts(np.flatnonzero(is_open)[np.argsort(-doubt, kind="stable")[:size]])
 
 
@@ -97,7 +97,7 @@ def unproven_rationing(fitted: FittedModel) -> Rationing:
     """What picks the labels that are not frozen, so that they come equally near to every target."""
     state = fitted.state
     is_free = state.offered & (state.standing.label == UNKNOWN) & (state.votes.expert == UNKNOWN)
-    if not state.claims.by_class or not (is_free & (state.votes.overlap > 0)).any():
+    if not state.claims.by_class or not (is_free & (fitted.predictions.label != UNKNOWN)).any():
         return priced(fitted.rationing)
     return _without_experts(replace(fitted, ladder=Ladder.of({})), is_free)[0].rationing
 

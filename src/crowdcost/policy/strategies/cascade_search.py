@@ -64,8 +64,10 @@ def search(trust: Trust, gold: Votes, max_overlap: int, luck: float = _LUCK) -> 
     def known_from(chosen: tuple[int, ...]) -> tuple[Floats, Floats]:
         """Each task's log beliefs and doubt, were it to have the labels of these seats."""
         shown = seated.keep_rows(np.bincount(chosen, minlength=seated.workers)[seated.worker] > 0)
-        belief = trust.beliefs.of(shown, everyone)
-        return np.log(np.maximum(belief, 1e-12)), np.where(shown.overlap > 0, 1 - belief.max(axis=1), 1)
+        belief = trust.posterior.probabilities(shown, everyone)
+        return np.log(np.maximum(belief, 1e-12)), np.where(
+            trust.posterior.has_evidence(shown), 1 - belief.max(axis=1), 1
+        )
 
     @cache
     def step_to(chosen: tuple[int, ...]) -> tuple[Offsets, Floats, Floats]:

@@ -49,7 +49,7 @@ def rerun(facts: PlanFacts) -> tuple[Phrasebook, dict[str, str]]:
     }
     # A best case's own settings would keep a plan from what the pilot shows.
     lasting = {name: value for name, value in given.items() if name not in ("accuracy", "method", "strategies")}
-    figures = {f"given_{name}": plain_number(getattr(terms, name) or 0) for name in names}
+    figures = {f"given_{name}": plain_number(terms.options()[name] or 0) for name in names}
     return book, {"rerun_start": start, "rerun_end": end, "pilot_end": _spelled(lasting, False), **figures}
 
 

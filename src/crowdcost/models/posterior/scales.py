@@ -33,6 +33,11 @@ class Scales:
         return _ranks(self.starts, self.scores, confidence, source.astype(np.int64, copy=False))
 
 
+def confidence_ranks(confidence: Floats, source: Offsets) -> Floats:
+    """Each label's rank among these labels from its source."""
+    return Scales.of(confidence, source).ranks(confidence, source)
+
+
 @kernel
 def _ranks(starts: Offsets, scores: Floats, confidence: Floats, source: Offsets) -> Floats:
     ranks = np.zeros(len(source))

@@ -1,12 +1,10 @@
-"""A job's beliefs, on labels that were bought by what the earlier ones showed."""
+"""The fits that a job's posterior rests on, on labels that were bought by what the earlier ones showed."""
 
-import numpy as np
 import polars as pl
 import pytest
 
 import crowdcost as cc
-from crowdcost.models.aggregation.beliefs import fit_beliefs
-from crowdcost.models.aggregation.methods import fitted
+from crowdcost.models.aggregation.methods import cross_fitted, fitted
 
 
 def test_shared_errors_are_seen_when_only_split_tasks_get_more_labels():
@@ -18,8 +16,6 @@ def test_shared_errors_are_seen_when_only_split_tasks_get_more_labels():
     )
     votes = cc.read(world.labels.filter(is_bought), gold=gold)._votes
 
-    beliefs = fit_beliefs(votes, np.zeros(votes.workers, np.int64), np.random.default_rng(0))
-
     from_everything = fitted(cc.read(world.labels, gold=world.truth)._votes, "auto").dependence
     assert from_everything > 0.1
-    assert beliefs.records[0].dependence == pytest.approx(from_everything, rel=0.25)
+    assert cross_fitted(votes)[0].dependence == pytest.approx(from_everything, rel=0.25)
