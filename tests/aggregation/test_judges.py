@@ -13,10 +13,10 @@ from scipy.stats import rankdata
 import crowdcost as cc
 from crowdcost.core.sources import Source
 from crowdcost.models import blocks
-from crowdcost.models.aggregation import scales
 from crowdcost.models.aggregation.auto import model as auto
 from crowdcost.models.aggregation.auto.panel import panel_counts
 from crowdcost.models.aggregation.methods import METHODS, combine, fitted, held_out
+from crowdcost.models.posterior import scales
 from crowdcost.models.posterior.logit import log_probabilities
 from crowdcost.models.posterior.posterior import Posterior
 from crowdcost.models.posterior.scales import confidence_ranks

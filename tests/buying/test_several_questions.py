@@ -9,8 +9,8 @@ import pytest
 from crowdcost.core.joint import Joint
 from crowdcost.core.labels import UNKNOWN
 from crowdcost.core.sources import Source
+from crowdcost.policy.certify.error_budget import ErrorBudget
 from crowdcost.policy.certify.policy import Certify
-from crowdcost.policy.certify.rationing import Rationing
 from crowdcost.policy.history import JobState
 from crowdcost.policy.loop import buy
 from crowdcost.policy.orders import Answers
@@ -109,11 +109,11 @@ def test_a_budget_stops_the_job_with_a_true_bound_for_each_question():
 @pytest.mark.parametrize("questions", [2, 3, 5])
 def test_a_label_is_planned_for_with_every_error_that_it_could_be(questions):
     claims = Claims.of(*[Targets.checked(**BY_CLASS).for_classes(range(2)).limited] * questions)
-    rationing, label = Rationing.of(claims, 0), np.arange(2**questions, dtype=np.int32)
-    planned = rationing.exposed[:, rationing.group(label)]
+    error_budget, label = ErrorBudget.of(claims, 0), np.arange(2**questions, dtype=np.int32)
+    planned = error_budget.exposed[:, error_budget.group(label)]
     real = np.array([claims.exposes(kind, label) for kind in claims.kinds])
     assert np.array_equal(planned, real) if questions <= 3 else (planned >= real).all()
-    assert rationing.exposed.shape[1] <= 8
+    assert error_budget.exposed.shape[1] <= 8
 
 
 def test_the_bounds_hold_together_where_the_questions_errors_never_meet():

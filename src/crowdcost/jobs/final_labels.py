@@ -51,14 +51,14 @@ def names_beside_labels(columns: list[str], asked: Questionnaire) -> dict[str, s
 def final_labels(store: JobStore) -> FinalLabels:
     # The models take a second to import, which a look at the status should not cost.
     from crowdcost.policy.certify.fitted_model import FittedModel, one_thread
-    from crowdcost.policy.certify.unproven import unproven_rationing
+    from crowdcost.policy.certify.unproven import unproven_error_budget
 
     ledger, version, state = store.snapshot()
     with one_thread():
         fitted, votes = FittedModel.of(state), state.votes
-        rationing, frozen = unproven_rationing(fitted), state.standing.label
+        error_budget, frozen = unproven_error_budget(fitted), state.standing.label
         predictions = fitted.posterior.predictions(
-            fitted.evidence.votes, frozen, rationing.loss, choice=rationing.choice
+            fitted.evidence.votes, frozen, error_budget.loss, choice=error_budget.choice
         )
     answer = state.reference.answer
     by_expert = answer != UNKNOWN

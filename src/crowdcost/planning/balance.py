@@ -11,7 +11,7 @@ from crowdcost.planning.terms import Terms
 from crowdcost.specification.loss import Loss
 from crowdcost.specification.targets import Targets
 
-_FINEST = 1 / 4
+_CROWD_BILL = 0.1  # As a share of the tasks sent to experts. A target that needs no experts still costs something.
 
 
 def balances(project: Callable[[Loss], Projection], terms: Terms) -> list[Projection]:
@@ -26,9 +26,10 @@ def balances(project: Callable[[Loss], Projection], terms: Terms) -> list[Projec
         strain = _strain(project(loss), targets, shares, terms.tasks, terms.level, terms.expert_error)
         # From the most experts down, the worst strain so far rises, so it can be inverted.
         rising = np.maximum.accumulate(strain[:, ::-1], axis=1)
-        return np.array([np.interp(1, own, shares[::-1]) if own[0] <= 1 else 1 + own[0] for own in rising])
+        needed = [np.interp(1, own, shares[::-1]) if own[0] <= 1 else 1 + own[0] for own in rising]
+        return np.array(needed) + _CROWD_BILL
 
-    found = alone(project, targets, terms.tasks, terms.level), project(targets.balanced(experts_needed, _FINEST))
+    found = alone(project, targets, terms.tasks, terms.level), project(targets.balanced_loss(experts_needed))
     return list(dict.fromkeys(found))
 
 
@@ -38,7 +39,7 @@ def alone(project: Callable[[Loss], Projection], targets: Targets, tasks: int, l
     def strain(loss: Loss) -> Floats:
         return _strain(project(loss), targets, SHARES[:1], tasks, level, 0.0)[:, 0]
 
-    return project(targets.balanced(strain, _FINEST))
+    return project(targets.balanced_loss(strain))
 
 
 def _strain(

@@ -1,5 +1,6 @@
 """A job's rounds: what each ordered and why, and what came back."""
 
+import math
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import takewhile
@@ -118,6 +119,9 @@ class JobState(State):
     @property
     def prices(self) -> Floats:
         return np.array([source.price for source in self.sources], float)
+
+    def money_left(self, budget: float | None) -> float:
+        return math.inf if budget is None else max(budget * (1 + SLACK / 2) - self.spent, 0)
 
     def price_of(self, order: Order) -> float:
         return float(self.prices[order.source].sum())

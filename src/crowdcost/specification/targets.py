@@ -15,6 +15,7 @@ from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats
 from crowdcost.core.phrases import as_given, plain_number
 from crowdcost.formats.costs import Cost, as_rows, class_name, read_costs
 from crowdcost.formats.faults import listed, shown
+from crowdcost.specification.balancing import balanced
 from crowdcost.specification.classes import Classes, class_finder, grades_of, texts_of
 from crowdcost.specification.loss import ZERO_ONE, Loss, LossMatrix
 from crowdcost.specification.target import Measure, Target, class_target
@@ -27,7 +28,6 @@ _NEARNESS_WITH_COSTS = 0.1
 # Without a target error, a mistake that no target counts still weighs this part of the lightest that one does.
 _UNCOUNTED = 0.02
 _LEAST_LIMIT, _LEAST_SHARE = 1e-3, 1e-4  # Floors, so that a limit of 0 or an unseen class has a finite weight.
-_FIRST_STEP, _MOST_STEPS = 1.0, 24  # A step is in doublings of one target's weight.
 
 
 @dataclass(frozen=True)
@@ -202,11 +202,11 @@ class Targets:
         pairs = zip(rates[self.with_limit], self.limited, strict=True)
         return np.array([1 + (rate - one.limit) / max(one.limit, _LEAST_LIMIT) for rate, one in pairs])
 
-    def loss(self, tilt: Sequence[float] | None = None) -> Loss:
-        """A mistake weighs the part of each target's allowance that it uses, doubled `tilt` times for that target."""
+    def loss(self, weights: Floats | float = 1.0) -> Loss:
+        """A mistake weighs the part of each target's allowance that it uses, times that target's weight."""
         if self.is_plain:
             return ZERO_ONE
-        costs = self._weighed_costs(tilt) if self.by_class else self.costs
+        costs = self._weighed_costs(weights) if self.by_class else self.costs
         target = replace(self, error=None, recall=(), precision=(), costs=costs).overall
         choice = target.loss if target.nearness is None else target.loss + target.nearness
         return LossMatrix(
@@ -217,36 +217,26 @@ class Targets:
             choice=choice / (choice.max() or 1),
         )
 
-    def balanced(self, badness: Callable[[Loss], Floats], finest: float) -> Loss:
-        """The loss under which the worst of the limited targets does best, by their `badness`.
-
-        The worst target's weight rises a step at a time. The step halves, down to `finest`, when it has overshot.
-        """
+    def balanced_loss(self, strain: Callable[[Loss], Floats]) -> Loss:
+        """The loss under which the worst of the limited targets has the least `strain`."""
         if not self.by_class:
             return self.loss()
-        tilt, step, raised = np.zeros(len(self.limited)), _FIRST_STEP, list[int]()
-        best, least = self.loss(), math.inf
-        for _ in range(_MOST_STEPS):
-            found = badness(loss := self.loss(tilt.tolist()))
-            worst = int(np.argmax(found))
-            if found[worst] < least:
-                best, least = loss, found[worst]
-            if raised and worst != raised[-1] and len({*raised, worst}) <= max(2, len(set(raised))):
-                step /= 2
-            if step < finest or not found[worst] or raised[-8:] == [worst] * 8:
-                break
-            raised.append(worst)
-            tilt[worst] += step
-        return best
 
-    def _weighed_costs(self, tilt: Sequence[float] | None) -> tuple[Cost, ...]:
+        def attempt(weights: Floats) -> tuple[Loss, Floats]:
+            loss = self.loss(weights)
+            return loss, strain(loss)
+
+        return balanced(np.ones(len(self.limited)), attempt)
+
+    def _weighed_costs(self, weights: Floats | float) -> tuple[Cost, ...]:
+        """As a user could state them, with the lightest mistake at 1."""
         limited = self.limited
         counted = np.maximum([self.shares @ one.counted.diagonal() for one in limited], _LEAST_SHARE)
         allowed = np.maximum([one.limit for one in limited], _LEAST_LIMIT) * counted
-        weights = np.exp2(np.zeros(len(limited)) if tilt is None else tilt) / allowed
-        table = np.tensordot(weights, [one.loss for one in limited], 1)
+        price = weights / allowed
+        table = np.tensordot(price, [one.loss for one in limited], 1)
         if self.error is None:
-            table += _UNCOUNTED * weights.min() * self.overall.loss
+            table += _UNCOUNTED * price.min() * self.overall.loss
         table /= table[table > 0].min(initial=math.inf)
         unpriced = replace(self, error=None, costs=()).overall.loss
         # At least one, since it takes costs to ask for labels of least expected cost.

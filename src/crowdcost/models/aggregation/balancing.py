@@ -12,7 +12,6 @@ from crowdcost.specification.loss import Loss
 from crowdcost.specification.targets import Targets
 
 _MOST_CELLS = 1_000_000
-_FINEST = 1 / 32
 
 
 def tasks_to_balance(classes: int) -> int:
@@ -40,7 +39,7 @@ def balanced_on(targets: Targets, model: Decider, votes: Votes, expert_share: fl
         counted += [belief[to_experts].sum(axis=0) @ target.counted.diagonal() for target in targets.measured]
         return targets.strain(lost / np.maximum(counted, 1e-12))
 
-    return replace(targets, class_shares=belief.mean(axis=0)).balanced(strain, _FINEST)
+    return replace(targets, class_shares=belief.mean(axis=0)).balanced_loss(strain)
 
 
 def expected_sums(targets: Targets, model: Decider, votes: Votes, label: Codes) -> Floats:

@@ -4,36 +4,35 @@ For recall and precision that depends on how common the class turns out to be. T
 proves too high, the certificate says so, and corrections make up the difference.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from crowdcost.core.labels import UNKNOWN, Floats, Offsets
+from crowdcost.policy.certify.error_budget import ErrorBudget
 from crowdcost.policy.certify.fitted_model import FittedModel
 from crowdcost.policy.certify.frontier import Frontier, at
-from crowdcost.policy.certify.rationing import Rationing
 from crowdcost.proof.certificate import allowed_errors
 from crowdcost.proof.claims import Claim
 from crowdcost.proof.reference import DECLINED
+from crowdcost.specification.balancing import balanced
 
 USUAL_USE = 0.75  # Of the errors allowed: those that a rule lets through, on average.
 _CAUTION = 1.0  # Standard deviations of a class's size.
 # Recall needs a bound on false labels too. With no precision asked for, it is twice those expected, and a few more.
 _SPARE_FALSE, _MOST_FALSE = 5, 0.25
-_BALANCING_STEPS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Census:
+class ClassSizes:
     """By class of one question, for the whole job."""
 
     size: Floats
     false: Floats  # If every task that the experts have not seen got its likeliest label.
 
     @classmethod
-    def of(cls, fitted: FittedModel, question: int, caution: float) -> "Census":
+    def of(cls, fitted: FittedModel, question: int, caution: float) -> "ClassSizes":
         state, votes = fitted.state, fitted.posterior.joint.split(fitted.evidence.votes)[question]
         posterior = fitted.posterior.questions[question]
         is_known, is_labelled = state.offered & (votes.expert != UNKNOWN), state.offered & posterior.has_evidence(votes)
@@ -48,8 +47,8 @@ class Census:
         # Tasks that nobody has seen are like the others and an earlier pilot's, which may lack a rare class by chance.
         sample = size + np.bincount(votes.expert[~state.offered & (votes.expert != UNKNOWN)], minlength=votes.classes)
         unseen = (tasks - seen) * (sample + 0.5) / (sample + 0.5).sum()
-        doubt = np.sqrt(variance + (fitted.spread * variance) ** 2)
-        return cls(np.maximum(size - caution * doubt, 0) + unseen, false * tasks / max(seen, 1))
+        deviation = np.sqrt(variance + (fitted.spread * variance) ** 2)
+        return cls(np.maximum(size - caution * deviation, 0) + unseen, false * tasks / max(seen, 1))
 
 
 def likely_in_reach(fitted: FittedModel) -> bool:
@@ -57,7 +56,7 @@ def likely_in_reach(fitted: FittedModel) -> bool:
     standing, claims = fitted.state.standing, fitted.state.claims
     if not standing.given_up or not claims.by_class:
         return True
-    sizes = [Census.of(fitted, question, -_CAUTION).size for question in range(len(claims.joint.sizes))]
+    sizes = [ClassSizes.of(fitted, question, -_CAUTION).size for question in range(len(claims.joint.sizes))]
     return standing.is_in_reach(np.concatenate(sizes))
 
 
@@ -76,16 +75,18 @@ def allowances(fitted: FittedModel, ahead: Frontier | None, *, is_proven: bool =
             if own.sum() == 1 or ahead is None:
                 allowed[own] = allowed_errors(limit, tasks) - given_up
                 continue
-            place = np.interp(USUAL_USE * limit * tasks, claim.charge @ ahead.errors, np.arange(len(ahead.doubt)))
+            place = np.interp(
+                USUAL_USE * limit * tasks, claim.charge @ ahead.errors, np.arange(len(ahead.expected_loss))
+            )
             errors = np.array([at(float(place), curve) for curve in ahead.errors[own]])
             wanted = errors + 2 * np.sqrt(errors) + 3  # A rule needs a wider margin on few errors.
             allowed[own] = wanted * (limit * tasks * (1 - 1e-12) - given_up) / (claim.charge[own] @ wanted)
     by_class, use = [claim for claim in claims.claims if claim.false is not None], USUAL_USE if is_proven else 1
     for question in sorted({claim.question for claim in by_class}):
-        census = Census.of(fitted, question, _CAUTION * is_proven)
+        sizes = ClassSizes.of(fitted, question, _CAUTION * is_proven)
         for code in sorted({claim.target.code for claim in by_class if claim.question == question}):
             own_claims = [claim for claim in by_class if (claim.question, claim.target.code) == (question, code)]
-            for kind, most in _for_class(own_claims, census.size[code], census.false[code], use).items():
+            for kind, most in _for_class(own_claims, sizes.size[code], sizes.false[code], use).items():
                 allowed[kind] = min(allowed[kind], most - given_up)
     return np.array(np.maximum(allowed, 0), np.int64)
 
@@ -105,22 +106,24 @@ def _for_class(claims: list[Claim], size: float, usual_false: float, use: float)
     return counts | {claim.false: false for claim in claims if claim.false is not None}
 
 
-def balanced(
-    rationing: Rationing, solve: Callable[[Rationing], Frontier], first: Callable[[Frontier], int] = lambda _: 0
+def balanced_frontier(
+    error_budget: ErrorBudget, solve: Callable[[ErrorBudget], Frontier], first: Callable[[Frontier], int] = lambda _: 0
 ) -> Frontier:
     """The frontier under weights at which all kinds run out together. No place before `first` can be had."""
-    ahead = solve(rationing)
-    for step in range(_BALANCING_STEPS * (len(rationing.weight) > 1)):
-        place = max(ahead.place(rationing.total), first(ahead))
-        excess = np.log((np.array([at(place, errors) for errors in ahead.errors]) + 1) / (rationing.allowance + 1))
-        if np.ptp(excess) < 0.05:
-            break
-        rationing = rationing.weighed(rationing.weight * np.exp(np.clip(excess, -1, 1) * 1.5 / math.sqrt(1 + step)))
-        ahead = solve(rationing)
-    return ahead
+    if len(error_budget.weight) == 1:
+        return solve(error_budget)
+
+    def attempt(weight: Floats) -> tuple[Frontier, Floats]:
+        weighed = error_budget.weighed(weight)
+        ahead = solve(weighed)
+        place = max(ahead.place(weighed.total), first(ahead))
+        errors = np.array([at(place, curve) for curve in ahead.errors])
+        return ahead, (errors + 1) / (weighed.allowance + 1)
+
+    return balanced(error_budget.weight, attempt)
 
 
-def priced(rationing: Rationing) -> Rationing:
+def priced(error_budget: ErrorBudget) -> ErrorBudget:
     """A start for balancing, with mistakes weighed by their costs."""
-    charge = sum(claim.charge for claim in rationing.claims.claims if claim.target.measure == "cost")
-    return rationing.weighed(np.where(np.greater(charge, 0), charge, np.ones_like(rationing.weight)))
+    charge = sum(claim.charge for claim in error_budget.claims.claims if claim.target.measure == "cost")
+    return error_budget.weighed(np.where(np.greater(charge, 0), charge, np.ones_like(error_budget.weight)))

@@ -38,11 +38,11 @@ class Costs:
     def best_rules(self, allowed: Offsets, risk: float) -> tuple[StopRule, ...]:
         """More checks cost more, but leave less to chance, and so let the errors come closer to those allowed.
 
-        The kinds share the risk equally. Each one's rule is chosen in turn, the later ones as the rationing expects.
+        The kinds share the risk equally. Each one's rule is chosen in turn, the later ones as the error budget expects.
         """
-        rationing, risk, rules = self.frontier.rationing, risk / len(allowed), []
-        rate = rationing.check_rate.copy()
-        places = np.array([self._places(kind, 1, most) for kind, most in enumerate(rationing.allowance)])
+        error_budget, risk, rules = self.frontier.error_budget, risk / len(allowed), []
+        rate = error_budget.check_rate.copy()
+        places = np.array([self._places(kind, 1, most) for kind, most in enumerate(error_budget.allowance)])
         for kind, most in enumerate(allowed.tolist()):
             stops = np.unique(np.geomspace(1, 3 * most + 10, _RULES_TRIED).round().astype(np.int64))
             rates, means = least_rates(most, stops, risk), []
@@ -67,14 +67,16 @@ class Costs:
     def _at(self, places: Floats, check_rate: Floats) -> Floats:
         """A group of labels is accepted until the first of its rules stops."""
         parts, indices = self._parts(check_rate), np.arange(self.frontier.errors.shape[1])
-        ends = (places[exposed].min(axis=0, initial=indices[-1]) for exposed in self.frontier.rationing.exposed.T)
+        ends = (places[exposed].min(axis=0, initial=indices[-1]) for exposed in self.frontier.error_budget.exposed.T)
         costs: Floats = np.sum([np.interp(end, indices, part) for end, part in zip(ends, parts, strict=True)], axis=0)
         return costs
 
     def _parts(self, check_rate: Floats) -> Floats:
         """[group, place]. They add up to a cost that never rises, since a job need not accept all that it may."""
         ahead = self.frontier
-        parts = ahead.spend - self.expert_price * (1 - ahead.rationing.by_group(check_rate))[:, None] * ahead.accepted
+        parts = (
+            ahead.spend - self.expert_price * (1 - ahead.error_budget.by_group(check_rate))[:, None] * ahead.accepted
+        )
         total = parts.sum(axis=0)
         evened: Floats = parts + (self.expert_price * self.tasks + np.minimum.accumulate(total) - total) / len(parts)
         return evened

@@ -1,7 +1,7 @@
 """Notice when a source's labels become worse than its earlier ones.
 
 Careless labels agree less with a task's earlier labels. Labels that are wrong all alike show only against the experts.
-Later labels go to harder tasks, so both tests compare labels at the same doubt.
+Later labels go to harder tasks, so both tests compare labels at the same expected loss.
 """
 
 from dataclasses import dataclass, replace

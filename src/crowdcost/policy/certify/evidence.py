@@ -23,13 +23,13 @@ class Evidence:
 
     @classmethod
     def of(cls, state: JobState) -> "Evidence":
-        votes, crowds = state.votes, len(state.sources) - (state.expert is not None)
+        votes = state.votes
         stages = [order.stage if isinstance(order, JobOrder) else "pilot" for order, _ in state.rounds]
         pilot_rounds = len(list(takewhile("pilot".__eq__, stages)))
         source, gold = np.zeros(votes.workers, np.int64), np.full_like(votes.gold, UNKNOWN)
         tasks, was_seen, is_probe = [], np.zeros(votes.tasks, bool), np.zeros(votes.tasks, bool)
         for number, (order, answers) in enumerate(state.rounds):
-            by_crowd = answers.source < crowds
+            by_crowd = answers.source != state.expert
             source[answers.worker[by_crowd]] = answers.source[by_crowd]
             tasks.append(answers.task[by_crowd])
             if number < pilot_rounds:

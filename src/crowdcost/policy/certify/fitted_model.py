@@ -16,9 +16,9 @@ from crowdcost.models.crowd.ratings import DROP, LEAST_WEAK, rate_workers
 from crowdcost.models.posterior.joint import JointPosterior
 from crowdcost.models.posterior.posterior import Posterior, Predictions
 from crowdcost.policy.certify.drift import new_drifts, with_workers
+from crowdcost.policy.certify.error_budget import ErrorBudget
 from crowdcost.policy.certify.evidence import Evidence
-from crowdcost.policy.certify.lookahead import Ladder, Paths, look_ahead
-from crowdcost.policy.certify.rationing import Rationing
+from crowdcost.policy.certify.lookahead import Paths, Route, look_ahead
 from crowdcost.policy.history import Drift, JobState
 
 _PATHS = 4_000
@@ -32,10 +32,10 @@ class FittedModel:
     state: JobState
     evidence: Evidence
     posterior: JointPosterior
-    rationing: Rationing
-    predictions: Predictions  # Under the rationing.
+    error_budget: ErrorBudget
+    predictions: Predictions  # Under the error budget.
     spread: float  # How far the true errors may be from the expected, as a standard deviation of their logarithm.
-    ladder: Ladder
+    route: Route
     drifts: tuple[Drift, ...]
     blocked: Codes  # Workers, from this round or an earlier one.
     rounds_of_labels: int  # How many are left, this one included.
@@ -45,12 +45,12 @@ class FittedModel:
         """`rounds` is the aim for the whole job. With experts, the last two are kept for them."""
         whole, orders = Evidence.of(state), state.orders
         drifts = orders[-1].drifts if orders else ()
-        rationing = Rationing.of(state.claims, state.decline_rate)
+        error_budget = ErrorBudget.of(state.claims, state.decline_rate)
 
         def learn() -> tuple[Evidence, JointPosterior, Predictions]:
             evidence = whole.split(drifts) if drifts else whole
             posterior = _fit_posterior(state, evidence)
-            return evidence, posterior, _predictions(state, evidence, posterior, rationing)
+            return evidence, posterior, _predictions(state, evidence, posterior, error_budget)
 
         evidence, posterior, predictions = learn()
         if new := new_drifts(evidence, posterior, predictions, drifts, _chance(state, 2)):
@@ -62,30 +62,32 @@ class FittedModel:
         evidence = replace(evidence, is_current=evidence.is_current & ~is_blocked)
         left = rounds - state.rounds_used - 2 * (state.expert is not None)
         heard = evidence.sources_of(evidence.is_current[evidence.votes.worker])
-        ladder = Ladder.of({code: source for code, source in state.cheap_sources.items() if code in heard})
-        blocked, spread = np.unique(blocked).astype(np.int32), _spread(state, evidence, predictions, rationing)
-        return cls(state, evidence, posterior, rationing, predictions, spread, ladder, drifts, blocked, left)
+        route = Route.of({code: source for code, source in state.cheap_sources.items() if code in heard})
+        blocked, spread = np.unique(blocked).astype(np.int32), _spread(state, evidence, predictions, error_budget)
+        return cls(state, evidence, posterior, error_budget, predictions, spread, route, drifts, blocked, left)
 
     def paths(self, is_open: Flags, size: int = _PATHS) -> Paths:
-        return look_ahead(self.state, self.evidence, self.posterior, self.ladder, is_open, _chance(self.state, 1), size)
+        return look_ahead(self.state, self.evidence, self.posterior, self.route, is_open, _chance(self.state, 1), size)
 
-    def with_ladder(self, ladder: Ladder) -> "FittedModel":
+    def with_route(self, route: Route) -> "FittedModel":
         state, votes = self.state, self.evidence.votes
-        posterior = self.posterior.fitted_to_experts(votes, _chance(state, 0), ladder.places(len(state.sources)))
-        rationing = Rationing.of(state.claims, state.decline_rate)
-        predictions = _predictions(state, self.evidence, posterior, rationing)
-        spread = _spread(state, self.evidence, predictions, rationing)
+        posterior = self.posterior.fitted_to_experts(votes, _chance(state, 0), route.places(len(state.sources)))
+        error_budget = ErrorBudget.of(state.claims, state.decline_rate)
+        predictions = _predictions(state, self.evidence, posterior, error_budget)
+        spread = _spread(state, self.evidence, predictions, error_budget)
         return replace(
-            self, ladder=ladder, posterior=posterior, rationing=rationing, predictions=predictions, spread=spread
+            self, route=route, posterior=posterior, error_budget=error_budget, predictions=predictions, spread=spread
         )
 
-    def under(self, rationing: Rationing) -> "FittedModel":
-        if all(map(np.array_equal, rationing.loss, self.rationing.loss)) and np.array_equal(
-            rationing.barred, self.rationing.barred
+    def under(self, error_budget: ErrorBudget) -> "FittedModel":
+        if all(map(np.array_equal, error_budget.loss, self.error_budget.loss)) and np.array_equal(
+            error_budget.barred, self.error_budget.barred
         ):
-            return replace(self, rationing=rationing)
+            return replace(self, error_budget=error_budget)
         return replace(
-            self, rationing=rationing, predictions=_predictions(self.state, self.evidence, self.posterior, rationing)
+            self,
+            error_budget=error_budget,
+            predictions=_predictions(self.state, self.evidence, self.posterior, error_budget),
         )
 
 
@@ -98,7 +100,7 @@ def one_thread() -> AbstractContextManager[object]:
 _libraries = cache(ThreadpoolController)
 
 
-def lots(state: JobState) -> Floats:
+def random_keys(state: JobState) -> Floats:
     """A random number for each task, the same in every round. Low ones go first."""
     return Stream.JOB_TASKS.rng(state.seed).random(state.votes.tasks)
 
@@ -111,17 +113,19 @@ def _fit_posterior(state: JobState, evidence: Evidence) -> JointPosterior:
     return JointPosterior(joint, priors).fitted_to_experts(evidence.votes, _chance(state, 0))
 
 
-def _predictions(state: JobState, evidence: Evidence, posterior: JointPosterior, rationing: Rationing) -> Predictions:
+def _predictions(
+    state: JobState, evidence: Evidence, posterior: JointPosterior, error_budget: ErrorBudget
+) -> Predictions:
     accepted = np.where(state.standing.accepted, state.standing.label, UNKNOWN)
-    return posterior.predictions(evidence.votes, accepted, rationing.loss, rationing.barred, rationing.choice)
+    return posterior.predictions(evidence.votes, accepted, error_budget.loss, error_budget.barred, error_budget.choice)
 
 
-def _spread(state: JobState, evidence: Evidence, predictions: Predictions, rationing: Rationing) -> float:
+def _spread(state: JobState, evidence: Evidence, predictions: Predictions, error_budget: ErrorBudget) -> float:
     """From the errors of each kind that the experts' answers should have shown, when all weigh alike."""
     votes = evidence.votes
     weight = ((votes.gold != UNKNOWN) | state.standing.accepted) + _ESCALATED_WEIGHT + _PROBE_WEIGHT * evidence.is_probe
     known = (votes.expert != UNKNOWN) & (predictions.label != UNKNOWN)
-    seen = weight[known] @ predictions.expected_loss[known] / rationing.weight.sum()
+    seen = weight[known] @ predictions.expected_loss[known] / error_budget.weight.sum()
     return math.hypot((seen + _PRIOR_ERRORS) ** -0.5, _LEAST_SPREAD)
 
 

@@ -1,7 +1,8 @@
 """When to stop buying labels for a task, and what the whole job then costs for each number of errors let through.
 
-An error is given a price. A task then costs the least of three: its doubt times that price, an expert, or another label
-and what follows. This is solved backwards along the paths by regression on the doubt (Longstaff and Schwartz, 2001).
+An error is given a price. A task then costs the least of three: its expected loss times that price, an expert, or
+another label and what follows. This is solved backwards along the paths, by regression on the expected loss (Longstaff
+and Schwartz, 2001). The frontier is the result at each of a range of prices, and a *place* is a point along it.
 """
 
 from dataclasses import dataclass
@@ -10,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdcost.core.labels import Codes, Flags, Floats, Offsets
+from crowdcost.policy.certify.error_budget import ErrorBudget
 from crowdcost.policy.certify.lookahead import Paths
-from crowdcost.policy.certify.rationing import Rationing
 from crowdcost.specification.loss import expected, least_loss
 
 _PRICES = 48
 _DEAREST = 300  # In experts' answers: the highest price of an error, unless errors are scarcer than that.
-_NO_LABEL = 2.0  # Stands for the doubt of a task with no label, which cannot be accepted.
+_NO_LABEL = 2.0  # Stands for the expected loss of a task with no label, which cannot be accepted.
 _BIN_WIDTH, _BINS = 0.4, 51  # In log-odds, and in each group.
 _LEAST_IN_BIN = 8
 _GAP = 1_000  # Between groups, so that one line through all their knots does not blur them.
@@ -24,26 +25,26 @@ _GAP = 1_000  # Between groups, so that one line through all their knots does no
 
 @dataclass(frozen=True, eq=False)
 class Situations:
-    """Where tasks stand: the group of their label, and its doubt."""
+    """Where tasks stand: the group of their label, and its expected loss."""
 
     group: Offsets
-    doubt: Floats
+    expected_loss: Floats
 
     @classmethod
-    def of(cls, rationing: Rationing, label: Codes, doubt: Floats) -> "Situations":
-        return cls(rationing.group(label) * np.isfinite(doubt), np.minimum(doubt, _NO_LABEL))
+    def of(cls, error_budget: ErrorBudget, label: Codes, expected_loss: Floats) -> "Situations":
+        return cls(error_budget.group(label) * np.isfinite(expected_loss), np.minimum(expected_loss, _NO_LABEL))
 
     def __getitem__(self, among: int | Flags) -> "Situations":
-        return Situations(self.group[among], self.doubt[among])
+        return Situations(self.group[among], self.expected_loss[among])
 
     @property
     def key(self) -> Floats:
-        return _GAP * self.group + self.doubt
+        return _GAP * self.group + self.expected_loss
 
     @property
     def bins(self) -> Offsets:
-        bounded = np.clip(self.doubt, 1e-4, 1 - 1e-4)
-        log_odds = np.where(self.doubt < _NO_LABEL, np.log(bounded / (1 - bounded)), 10)
+        bounded = np.clip(self.expected_loss, 1e-4, 1 - 1e-4)
+        log_odds = np.where(self.expected_loss < _NO_LABEL, np.log(bounded / (1 - bounded)), 10)
         bins: Offsets = _BINS * self.group + ((log_odds + 10) / _BIN_WIDTH).astype(np.int64)
         return bins
 
@@ -59,45 +60,47 @@ class ClosingCosts:
     def accepting(self, index: slice | Offsets, tasks: Situations) -> Floats:
         """[price, task] for a slice of the prices, or [task] for an index for each."""
         price = self.error_price[index, None] if isinstance(index, slice) else self.error_price[index]
-        return np.where(tasks.doubt < _NO_LABEL, price * tasks.doubt + self.check_price[tasks.group], np.inf)
+        return np.where(
+            tasks.expected_loss < _NO_LABEL, price * tasks.expected_loss + self.check_price[tasks.group], np.inf
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Frontier:
     """Totals over the open tasks, for each price of an error."""
 
-    rationing: Rationing
+    error_budget: ErrorBudget
     terms: ClosingCosts
     spend: Floats  # [group, price]: on labels.
     accepted: Floats  # [group, price]
     errors: Floats  # [kind, price]: among the accepted.
-    knots: list[Floats]  # [rung][knot]: keys.
-    onward: list[Floats]  # [rung][price, knot]: the cost of a task that takes this rung.
-    last_rung: NDArray[np.int8]  # [rung, price, path]: how far such a task climbs.
-    situations: Situations  # [rung, path]
-    free: int  # As in the ladder.
+    knots: list[Floats]  # [step][knot]: keys.
+    onward: list[Floats]  # [step][price, knot]: the cost of a task that takes this step.
+    last_step: NDArray[np.int8]  # [step, price, path]: how far such a task goes.
+    situations: Situations  # [step, path]
+    free: int  # As in the route.
 
     @property
-    def doubt(self) -> Floats:
+    def expected_loss(self) -> Floats:
         """[price]: of the accepted tasks."""
-        return self.rationing.weight @ self.errors
+        return self.error_budget.weight @ self.errors
 
-    def place(self, doubt: float) -> float:
-        """Where so much doubt gets through: an index, or a point between two."""
-        return float(np.interp(doubt, self.doubt, np.arange(_PRICES)))
+    def place(self, expected_loss: float) -> float:
+        """Where so much expected loss gets through: an index, or a point between two."""
+        return float(np.interp(expected_loss, self.expected_loss, np.arange(_PRICES)))
 
-    def gain(self, index: int, rung: int, tasks: Situations) -> Floats:
-        """What taking a rung saves on average, after its own price. A free one always saves something."""
+    def gain(self, index: int, step: int, tasks: Situations) -> Floats:
+        """What taking a step saves on average, after its own price. A free one always saves something."""
         stop = np.minimum(self.terms.accepting(slice(index, index + 1), tasks)[0], self.terms.expert_price)
-        gain: Floats = stop - np.interp(tasks.key, self.knots[rung], self.onward[rung][index])
-        return np.maximum(gain, np.finfo(float).tiny) if rung < self.free else gain
+        gain: Floats = stop - np.interp(tasks.key, self.knots[step], self.onward[step][index])
+        return np.maximum(gain, np.finfo(float).tiny) if step < self.free else gain
 
-    def reach(self, index: int, rung: int, tasks: Situations, quantile: float) -> Offsets:
-        """How far to climb at once: so far that only this share of such tasks would have stopped sooner."""
-        bins, own = self.situations[rung].bins, tasks.bins
-        reach = np.full(len(own), rung + 1)
+    def reach(self, index: int, step: int, tasks: Situations, quantile: float) -> Offsets:
+        """How many steps to take at once: so far that only this share of such tasks would have stopped sooner."""
+        bins, own = self.situations[step].bins, tasks.bins
+        reach = np.full(len(own), step + 1)
         for code in np.intersect1d(bins, own):
-            reach[own == code] = np.quantile(self.last_rung[rung, index, bins == code], quantile, method="lower")
+            reach[own == code] = np.quantile(self.last_step[step, index, bins == code], quantile, method="lower")
         return reach
 
 
@@ -105,55 +108,57 @@ def at(place: float, curve: Floats) -> float:
     return float(np.interp(place, np.arange(_PRICES), curve))
 
 
-def frontier(paths: Paths, rationing: Rationing, expert_price: float) -> Frontier:
-    terms, (rungs, size) = _terms(paths, rationing, expert_price), paths.price.shape
-    joint, kinds = rationing.claims.joint, rationing.claims.kinds
-    questions = zip(paths.belief, rationing.choice, joint.spans, strict=True)
-    label = [least_loss(belief, choice, rationing.barred[span]) for belief, choice, span in questions]
+def frontier(paths: Paths, error_budget: ErrorBudget, expert_price: float) -> Frontier:
+    terms, (steps, size) = _terms(paths, error_budget, expert_price), paths.price.shape
+    joint, kinds = error_budget.claims.joint, error_budget.claims.kinds
+    questions = zip(paths.belief, error_budget.choice, joint.spans, strict=True)
+    label = [least_loss(belief, choice, error_budget.barred[span]) for belief, choice, span in questions]
     chance = np.array(
         [
-            expected(one.chances(rationing.decline_rate), paths.belief[one.question], label[one.question])
+            expected(one.chances(error_budget.decline_rate), paths.belief[one.question], label[one.question])
             for one in kinds
         ]
     )
     situations = Situations.of(
-        rationing, joint.whole(label), np.where(paths.has_labels, np.tensordot(rationing.weight, chance, 1), np.inf)
+        error_budget,
+        joint.whole(label),
+        np.where(paths.has_labels, np.tensordot(error_budget.weight, chance, 1), np.inf),
     )
     knots: list[Floats] = []
     onward: list[Floats] = []
-    last_rung, is_accepted = np.empty((rungs, _PRICES, size), np.int8), np.empty((rungs + 1, _PRICES, size), bool)
-    cost, last = np.zeros((_PRICES, size)), np.full((_PRICES, size), rungs)
+    last_step, is_accepted = np.empty((steps, _PRICES, size), np.int8), np.empty((steps + 1, _PRICES, size), bool)
+    cost, last = np.zeros((_PRICES, size)), np.full((_PRICES, size), steps)
     end = last.copy()  # Where each path stops, from its own position.
-    for rung in range(rungs, -1, -1):
-        stop = np.minimum(terms.accepting(slice(None), situations[rung]), terms.expert_price)
-        is_accepted[rung], goes_on = stop < terms.expert_price, np.zeros(stop.shape, bool)
-        if rung < rungs:
-            cost, last_rung[rung] = cost + paths.price[rung], last
-            keys, mean, between = _regress(situations[rung], cost)
+    for step in range(steps, -1, -1):
+        stop = np.minimum(terms.accepting(slice(None), situations[step]), terms.expert_price)
+        is_accepted[step], goes_on = stop < terms.expert_price, np.zeros(stop.shape, bool)
+        if step < steps:
+            cost, last_step[step] = cost + paths.price[step], last
+            keys, mean, between = _regress(situations[step], cost)
             knots.insert(0, keys)
             onward.insert(0, mean)
-            goes_on = (between < stop) | (rung < paths.free)
-        cost, last = np.where(goes_on, cost, stop), np.where(goes_on, last, rung)
-        end[:, paths.position == rung] = last[:, paths.position == rung]
+            goes_on = (between < stop) | (step < paths.free)
+        cost, last = np.where(goes_on, cost, stop), np.where(goes_on, last, step)
+        end[:, paths.position == step] = last[:, paths.position == step]
 
-    groups = np.arange(rationing.exposed.shape[1])[:, None]
+    groups = np.arange(error_budget.exposed.shape[1])[:, None]
     spend, accepted = np.zeros((2, len(groups), _PRICES))
     errors, paid = np.zeros((len(chance), _PRICES)), np.zeros(size)
-    for rung in range(rungs + 1):
-        ending, member = (end == rung) * paths.weight, situations.group[rung] == groups
+    for step in range(steps + 1):
+        ending, member = (end == step) * paths.weight, situations.group[step] == groups
         spend += (member * paid) @ ending.T
-        ending *= is_accepted[rung]
-        accepted, errors = accepted + member @ ending.T, errors + chance[:, rung] @ ending.T
-        paid += paths.price[rung] * (paths.position <= rung) if rung < rungs else 0
+        ending *= is_accepted[step]
+        accepted, errors = accepted + member @ ending.T, errors + chance[:, step] @ ending.T
+        paid += paths.price[step] * (paths.position <= step) if step < steps else 0
     errors = np.maximum.accumulate(errors, axis=1)
-    return Frontier(rationing, terms, spend, accepted, errors, knots, onward, last_rung, situations, paths.free)
+    return Frontier(error_budget, terms, spend, accepted, errors, knots, onward, last_step, situations, paths.free)
 
 
-def _terms(paths: Paths, rationing: Rationing, expert_price: float) -> ClosingCosts:
-    saved = expert_price * np.maximum(1 - rationing.by_group(rationing.check_rate), 0.01)
+def _terms(paths: Paths, error_budget: ErrorBudget, expert_price: float) -> ClosingCosts:
+    saved = expert_price * np.maximum(1 - error_budget.by_group(error_budget.check_rate), 0.01)
     net = float(saved.max())
     cheapest = paths.price[paths.price > 0].min(initial=net)
-    dearest = max(_DEAREST, 2 * paths.weight.sum() / max(rationing.total, 1e-3))
+    dearest = max(_DEAREST, 2 * paths.weight.sum() / max(error_budget.total, 1e-3))
     error_price = np.geomspace(dearest * net, max(cheapest, 1e-4 * net), _PRICES)
     error_price[0] *= 1e9
     return ClosingCosts(error_price, net, net - saved)

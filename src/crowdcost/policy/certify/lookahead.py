@@ -1,4 +1,4 @@
-"""How the doubt on a task would go, were it to get every label that can be had.
+"""How the expected loss on a task would go, were it to get every label that can be had.
 
 A sample of the job's own tasks keeps its real labels. Each missing one is copied from a task that stood where this one
 stands and did get that source's label (hot-deck imputation). So split votes stay as stubborn as they really are.
@@ -19,15 +19,15 @@ from crowdcost.policy.certify.evidence import Evidence
 from crowdcost.policy.history import JobState
 
 _MOST_DONORS = 1_000
-_MOST_RUNGS = 16
+_MOST_STEPS = 16
 _TURN_DISCOUNT = 0.3  # Each label from a pool is taken to add less than the one before.
 
 
 @dataclass(frozen=True, eq=False)
-class Ladder:
-    """The order in which a task's labels are bought. Each rung is a source's label number `turn`.
+class Route:
+    """The order in which a task's labels are bought. Each step is a source's label number `turn`.
 
-    The first `free` rungs cost too little to be worth a decision, so every task takes them.
+    The first `free` steps cost too little to be worth a decision, so every task takes them.
     """
 
     source: Offsets
@@ -35,14 +35,14 @@ class Ladder:
     free: int = 0
 
     @classmethod
-    def of(cls, sources: Mapping[int, Source], free: int = 0) -> "Ladder":
+    def of(cls, sources: Mapping[int, Source], free: int = 0) -> "Route":
         """The cheapest first. `sources` are by their codes."""
-        rungs = sorted(
+        steps = sorted(
             (source.price * (1 + _TURN_DISCOUNT * turn), turn, code)
             for code, source in sources.items()
-            for turn in range(min(source.max_overlap, _MOST_RUNGS))
+            for turn in range(min(source.max_overlap, _MOST_STEPS))
         )
-        turn, source = np.array([rung[1:] for rung in rungs[:_MOST_RUNGS]], np.int64).reshape(-1, 2).T
+        turn, source = np.array([step[1:] for step in steps[:_MOST_STEPS]], np.int64).reshape(-1, 2).T
         return cls(source, turn, free)
 
     def places(self, sources: int) -> Floats:
@@ -52,13 +52,13 @@ class Ladder:
         return places
 
     def wanted(self, state: JobState, task: Offsets) -> Flags:
-        """[rung, task]: can still be bought."""
+        """[step, task]: can still be bought."""
         asked, delivered = state.asked[:, task][self.source], state.delivered[:, task][self.source]
         wanted: Flags = (asked <= self.turn[:, None]) & (asked == delivered)
         return wanted
 
     def position(self, wanted: Flags) -> Offsets:
-        """Each task's first rung that can still be bought, or the number of rungs."""
+        """Each task's first step that can still be bought, or the number of steps."""
         position: Offsets = (wanted.cumsum(axis=0) == 0).sum(axis=0)
         return position
 
@@ -67,74 +67,74 @@ class Ladder:
 class Paths:
     """A column per sampled task. Each stands for `weight` of the tasks that are still open, from its `position` on."""
 
-    belief: tuple[Floats, ...]  # [question][rungs climbed, path, class]
-    has_labels: Flags  # [rungs climbed, path]
-    price: Floats  # [rung, path]
+    belief: tuple[Floats, ...]  # [question][steps taken, path, class]
+    has_labels: Flags  # [steps taken, path]
+    price: Floats  # [step, path]
     position: Offsets
     weight: Floats
-    free: int  # As in the ladder.
+    free: int  # As in the route.
 
 
 def look_ahead(
     state: JobState,
     evidence: Evidence,
     posterior: JointPosterior,
-    ladder: Ladder,
+    route: Route,
     is_open: Flags,
     rng: Generator,
     size: int,
 ) -> Paths:
     """The questions share their random numbers, so that a path is one task, and a fresh one copies a whole answer."""
     paths = [
-        _for_question(state, replace(evidence, votes=votes), own, ladder, is_open, deepcopy(rng), size)
+        _for_question(state, replace(evidence, votes=votes), own, route, is_open, deepcopy(rng), size)
         for own, votes in zip(posterior.questions, posterior.joint.split(evidence.votes), strict=True)
     ]
     return replace(paths[0], belief=tuple(own.belief[0] for own in paths))
 
 
 def _for_question(
-    state: JobState, evidence: Evidence, posterior: Posterior, ladder: Ladder, is_open: Flags, rng: Generator, size: int
+    state: JobState, evidence: Evidence, posterior: Posterior, route: Route, is_open: Flags, rng: Generator, size: int
 ) -> Paths:
     drawn, weight = _sample(evidence, is_open, size, rng)
-    task = _with_stand_ins(state, evidence, ladder.source[: ladder.free], drawn, rng)
+    task = _with_stand_ins(state, evidence, route.source[: route.free], drawn, rng)
     is_stand_in = task != drawn
-    wanted = ladder.wanted(state, task)
-    position, rungs = ladder.position(wanted), len(ladder.source)
+    wanted = route.wanted(state, task)
+    position, steps = route.position(wanted), len(route.source)
     real = evidence.votes.take_tasks(task)
     is_donor = evidence.is_current[real.worker] & _is_first(task)[real.task]
-    rung = _rungs(real, evidence.source, ladder, len(state.sources))
-    # A label that is not on the ladder counts only for the open task that has it: no rung must get the credit.
+    step = _steps_of(real, evidence.source, route, len(state.sources))
+    # A label that is not on the route counts only for the open task that has it: no step must get the credit.
     is_own = ((weight > 0) & ~is_stand_in)[real.task]
-    shown_from = np.where(rung < rungs, np.minimum(rung + 1, position[real.task]), np.where(is_own, 0, rungs + 1))
+    shown_from = np.where(step < steps, np.minimum(step + 1, position[real.task]), np.where(is_own, 0, steps + 1))
 
-    prices = state.prices[ladder.source]
-    price, believed = wanted * prices[:, None], np.empty((rungs + 1, len(task), real.classes))
+    prices = state.prices[route.source]
+    price, believed = wanted * prices[:, None], np.empty((steps + 1, len(task), real.classes))
     is_labelled = np.empty(believed.shape[:2], bool)
-    is_past = rung < position[real.task]
-    price[rung[is_past], real.task[is_past]] = prices[rung[is_past]]
+    is_past = step < position[real.task]
+    price[step[is_past], real.task[is_past]] = prices[step[is_past]]
     shown, donors = real.keep_rows(shown_from == 0), [np.empty((3, 0)) for _ in state.sources]
-    for step in range(rungs + 1):
-        believed[step] = belief = posterior.probabilities(shown, task)
-        is_labelled[step] = has_labels = posterior.has_evidence(shown)
-        if step == rungs:
+    for taken in range(steps + 1):
+        believed[taken] = belief = posterior.probabilities(shown, task)
+        is_labelled[taken] = has_labels = posterior.has_evidence(shown)
+        if taken == steps:
             break
         ranking = np.argsort(-belief, axis=1, kind="stable")
         standing = np.where(has_labels, 2 * ranking[:, 0] + 1 - belief.max(axis=1), -2)
-        new = np.flatnonzero(is_donor & (rung == step))
+        new = np.flatnonzero(is_donor & (step == taken))
         place = (ranking[real.task[new]] == real.label[new, None]).argmax(axis=1)
         place = np.where(has_labels[real.task[new]], place, real.label[new])
         ranking[~has_labels] = np.arange(real.classes)
-        source = ladder.source[step]
+        source = route.source[taken]
         donors[source] = np.hstack((donors[source], [standing[real.task[new]], place, new]))
-        rows = np.flatnonzero(shown_from == step + 1)
-        takers = np.flatnonzero(wanted[step]) if donors[source].size else rows[:0]
+        rows = np.flatnonzero(shown_from == taken + 1)
+        takers = np.flatnonzero(wanted[taken]) if donors[source].size else rows[:0]
         place, given = _nearest(donors[source], standing[takers], rng)
         label = np.concatenate((real.label[rows], ranking[takers, place].astype(np.int32)))
         both = np.concatenate((rows, given))
         confidence = None if real.confidence is None else real.confidence[both]
         labelled: Offsets = np.concatenate((real.task[rows], takers), dtype=np.int64)
         shown = shown.with_labels(labelled, real.worker[both], label, confidence)
-    return Paths((believed,), is_labelled, price, position * ~is_stand_in, weight, ladder.free)
+    return Paths((believed,), is_labelled, price, position * ~is_stand_in, weight, route.free)
 
 
 def _sample(evidence: Evidence, is_open: Flags, size: int, rng: Generator) -> tuple[Offsets, Floats]:
@@ -167,17 +167,17 @@ def _is_first(task: Offsets) -> Flags:
     return is_first
 
 
-def _rungs(votes: Votes, source: Offsets, ladder: Ladder, sources: int) -> Offsets:
-    """The rung of each label, or the number of rungs for one that is not on the ladder."""
-    table = np.full((sources, _MOST_RUNGS + 1), len(ladder.source))
-    table[ladder.source, ladder.turn] = np.arange(len(ladder.source))
-    return table[source[votes.worker], np.minimum(votes.turn_in(source), _MOST_RUNGS)]
+def _steps_of(votes: Votes, source: Offsets, route: Route, sources: int) -> Offsets:
+    """The step of each label, or the number of steps for one that is not on the route."""
+    table = np.full((sources, _MOST_STEPS + 1), len(route.source))
+    table[route.source, route.turn] = np.arange(len(route.source))
+    return table[source[votes.worker], np.minimum(votes.turn_in(source), _MOST_STEPS)]
 
 
 def _nearest(donors: Floats, standing: Floats, rng: Generator) -> tuple[Offsets, Offsets]:
     """For each standing, a random one of the nearest donors: the place of its label among the classes, and its row.
 
-    A standing is the leading class and the doubt in one number. Those of tasks with no label stand apart, below zero.
+    A standing is the leading class and the expected loss in one number. It is below zero for a task with no label.
     """
     keys, place, row = donors[:, np.argsort(donors[0], kind="stable")]
     first, last = np.searchsorted(keys, standing), np.searchsorted(keys, standing, "right")

@@ -1,44 +1,46 @@
 """Which of several sources are worth asking at all."""
 
-import math
 from dataclasses import replace
 
 from crowdcost.core.labels import Flags
 from crowdcost.policy.certify.costs import Costs
+from crowdcost.policy.certify.error_budget import ErrorBudget
 from crowdcost.policy.certify.fitted_model import FittedModel
 from crowdcost.policy.certify.frontier import at, frontier
-from crowdcost.policy.certify.lookahead import Ladder
-from crowdcost.policy.certify.rationing import Rationing
+from crowdcost.policy.certify.lookahead import Route
+from crowdcost.policy.source_choice import Chosen, stepwise
 
-# Parts of the job's cost: what the free rungs may come to for all tasks, and what any other source must save.
+# Parts of the job's cost: what the free steps may come to for all tasks, and what any other source must save.
 _NEGLIGIBLE, _LEAST_SAVING = 0.02, 0.01
 _PATHS = 500
 
 
-def with_panel(fitted: FittedModel, is_open: Flags, rationing: Rationing) -> FittedModel:
+def with_panel(fitted: FittedModel, is_open: Flags, error_budget: ErrorBudget) -> FittedModel:
     """Choose by forward selection, for the open tasks.
 
     A source that the job has begun to buy from stays.
     """
-    state, every, evidence = fitted.state, fitted.ladder, fitted.evidence
+    state, every, evidence = fitted.state, fitted.route, fitted.evidence
     if len(codes := sorted(set(every.source.tolist()))) < 2:
         return fitted
     price = state.expert_price
 
-    def ladder(chosen: set[int], free: int) -> Ladder:
-        return Ladder.of({code: state.sources[code] for code in chosen}, free)
+    def route(chosen: Chosen) -> Route:
+        return Route.of({code: state.sources[code] for code in chosen}, free)
 
-    def cost(ladder: Ladder) -> float:
-        ahead = frontier(replace(fitted, ladder=ladder).paths(is_open, _PATHS), rationing, price)
-        costs = Costs(ahead, int(is_open.sum()), price, 0).along(rationing.check_rate)
-        return state.spent + at(ahead.place(rationing.total), costs)
+    def job_cost(route: Route) -> float:
+        ahead = frontier(replace(fitted, route=route).paths(is_open, _PATHS), error_budget, price)
+        costs = Costs(ahead, int(is_open.sum()), price, 0).along(error_budget.check_rate)
+        return state.spent + at(ahead.place(error_budget.total), costs)
 
-    free = int((state.offered.sum() * state.prices[every.source].cumsum() <= _NEGLIGIBLE * cost(every)).sum())
-    chosen = {*every.source[:free].tolist(), *evidence.sources_of(evidence.round >= evidence.pilot_rounds)} & {*codes}
-    lowest = cost(ladder(chosen, free)) if 0 < len(chosen) < len(codes) else math.inf
-    while others := [code for code in codes if code not in chosen]:
-        trial, code = min((cost(ladder({*chosen, code}, free)), code) for code in others)
-        if trial >= (1 - _LEAST_SAVING) * lowest:
-            break
-        lowest, chosen = trial, {*chosen, code}
-    return fitted.with_ladder(ladder(chosen, free))
+    def cost(chosen: Chosen) -> float:
+        return job_cost(route(chosen)) / (1 - _LEAST_SAVING) ** len(chosen)
+
+    def with_one_more(chosen: Chosen) -> list[Chosen]:
+        return [(*chosen, code) for code in codes if code not in chosen]
+
+    for_all_tasks = state.offered.sum() * state.prices[every.source].cumsum()
+    free = int((for_all_tasks <= _NEGLIGIBLE * job_cost(every)).sum())
+    begun = evidence.sources_of(evidence.round >= evidence.pilot_rounds)
+    kept = tuple(code for code in codes if code in every.source[:free] or code in begun)
+    return fitted.with_route(route(stepwise(kept, with_one_more, cost)))

@@ -10,7 +10,7 @@ import numpy as np
 from crowdcost.core.labels import UNKNOWN, Flags, Offsets
 from crowdcost.core.streams import Stream
 from crowdcost.policy.certify.cost_forecast import CostForecast
-from crowdcost.policy.certify.fitted_model import FittedModel, lots
+from crowdcost.policy.certify.fitted_model import FittedModel, random_keys
 from crowdcost.policy.certify.frontier import at
 from crowdcost.policy.history import JobOrder, JobState
 
@@ -51,9 +51,12 @@ def first_step(state: JobState, money: float, *, in_steps: bool) -> JobOrder | N
         size, width = first, wide if wide > 2 * size else first
     has_labels, is_known = state.votes.overlap > 0, state.votes.expert != UNKNOWN
     candidates = np.flatnonzero(state.offered | (has_labels & is_known & (not state.orders)))
-    task = candidates[np.lexsort((lots(state)[candidates], ~is_known[candidates], ~has_labels[candidates]))][:width]
+    task = candidates[np.lexsort((random_keys(state)[candidates], ~is_known[candidates], ~has_labels[candidates]))][
+        :width
+    ]
     missing = _missing(state, task, depth)
-    missing[-1, size:] = 0  # Only a job with experts has tasks beyond `size`.
+    if state.expert is not None:
+        missing[state.expert, size:] = 0  # Beyond `size`, tasks get the cheap labels alone.
     if (order := _within_budget(state, task, missing, money)) is not None:
         return order
     # One label is enough of a pilot to give every task a label.
@@ -70,7 +73,7 @@ def second_step(forecast: CostForecast, rest: float, money: float) -> JobOrder |
     place = ahead.place(forecast.allowance.sum())
     escalated, is_tried = len(forecast.task) - at(place, ahead.accepted.sum(axis=0)), state.asked.any(axis=1)
     could_pay = escalated * (terms.expert_price - prices) > _LEAST_RETURN * _full_size(state) * prices * depth
-    depth[:-1] *= (is_tried | could_pay)[:-1]
+    depth *= is_tried | could_pay | (np.arange(len(prices)) == state.expert)
     task = np.flatnonzero((evidence.votes.gold != UNKNOWN) | evidence.is_probe)
     size = min(_full_size(state), _TASKS_PER_ROOT_OF_COST * math.sqrt(rest / (prices @ depth)))
     more, others = int(size - is_known.sum()), state.offered & state.is_unasked
@@ -80,19 +83,19 @@ def second_step(forecast: CostForecast, rest: float, money: float) -> JobOrder |
         limit = terms.expert_price / math.exp(at(place, np.log(terms.error_price)))
         task = np.concatenate((task, _probes(fitted, seen, limit, more)))
     else:
-        task = np.concatenate((task, np.flatnonzero(others)[np.argsort(lots(state)[others])[:more]]))
+        task = np.concatenate((task, np.flatnonzero(others)[np.argsort(random_keys(state)[others])[:more]]))
     return _within_budget(state, task, _missing(state, task, depth), money)
 
 
 def _probes(fitted: FittedModel, among: Flags, limit: float, size: int) -> Offsets:
     """Tasks whose answers cost as much, net, as `size` random ones, and show more errors (Neyman allocation).
 
-    A task with a doubt near the `limit` would have cost nearly an expert's answer in any case.
+    A task with an expected loss near the `limit` would have cost nearly an expert's answer in any case.
     """
     task = np.flatnonzero(among)
-    doubt = np.clip(fitted.predictions.expected_loss[task], 1e-9, max(limit, 1e-9))
-    net = np.maximum(1 - doubt / limit, _LEAST_NET_PRICE)
-    order = np.argsort(Stream.JOB_PROBES.rng(fitted.state.seed).random(len(task)) / np.sqrt(doubt / net))
+    expected_loss = np.clip(fitted.predictions.expected_loss[task], 1e-9, max(limit, 1e-9))
+    net = np.maximum(1 - expected_loss / limit, _LEAST_NET_PRICE)
+    order = np.argsort(Stream.JOB_PROBES.rng(fitted.state.seed).random(len(task)) / np.sqrt(expected_loss / net))
     chosen: Offsets = task[order[net[order].cumsum() <= size * net.mean()]]
     return chosen
 

@@ -13,7 +13,7 @@ from crowdcost.policy.certify.pilot import first_step, second_step
 from crowdcost.policy.certify.proving import needs_repair, next_round, repair
 from crowdcost.policy.certify.unproven import by_forecast, corrections, wind_down
 from crowdcost.policy.defaults import USUAL_ROUNDS
-from crowdcost.policy.history import SLACK, JobOrder, JobState, Quote
+from crowdcost.policy.history import JobOrder, JobState, Quote
 from crowdcost.proof.certificate import next_sample_risk, risk_left
 
 _SAMPLE_RISK = 0.1  # With a budget, the rule leaves this part of the risk for samples, in case the money runs out.
@@ -36,19 +36,20 @@ class Certify:
     def order(self, state: JobState) -> JobOrder | None:
         if not state.standing.is_in_reach():
             return None
-        last = state.orders[-1] if state.orders else None
-        money = math.inf if self.budget is None else max(self.budget * (1 + SLACK / 2) - state.spent, 0)
+        money = state.money_left(self.budget)
         is_open = state.offered & ~state.standing.accepted & state.is_unasked
-        is_raised = last is not None and (self.budget or math.inf) > (last.budget or math.inf)
-        if last and last.stage == "sample" and not _starts_again(state, is_open, money, is_raised):
-            order = corrections(state, is_open, money) if is_raised else None
-            return order and replace(last, task=order.task, source=order.source, frozen=None, budget=self.budget)
+        last = state.orders[-1] if state.orders else None
+
+        if last and last.stage == "sample":  # The budget stopped the job.
+            is_raised = (self.budget or math.inf) > (last.budget or math.inf)
+            if not _starts_again(state, is_open, money, is_raised):
+                order = corrections(state, is_open, money) if is_raised else None
+                return order and replace(last, task=order.task, source=order.source, frozen=None, budget=self.budget)
         if state.expert is not None and not is_open.any() and not needs_repair(state.standing):
             return None
-        # Where labels cannot save anything, the rest goes to the experts.
-        is_settled = state.standing.is_closed or _allows_none(state) or not state.cheap_sources or not is_open.any()
-        is_settled &= state.expert is not None and state.expert_price * int(is_open.sum()) <= money
-        if not is_settled and (pilot := first_step(state, money, in_steps=self.rounds >= _ROUNDS_FOR_STEPS)):
+
+        experts_finish = _experts_finish(state, is_open, money)
+        if not experts_finish and (pilot := first_step(state, money, in_steps=self.rounds >= _ROUNDS_FOR_STEPS)):
             return replace(pilot, budget=self.budget, drifts=last.drifts if last else ())
         with one_thread():
             fitted = FittedModel.of(state, self.rounds)
@@ -58,31 +59,41 @@ class Certify:
                 order = repair(fitted, money)
             elif not likely_in_reach(fitted):
                 order = None
-            elif is_settled:
+            elif experts_finish:
                 order = state.last_for_experts(np.flatnonzero(is_open))
             else:
                 order = self._round(fitted, is_open, money)
         return order and replace(order, budget=self.budget, drifts=fitted.drifts, blocked=fitted.blocked)
 
     def _round(self, fitted: FittedModel, is_open: Flags, money: float) -> JobOrder:
+        """Forecast the rest of the job, and then order more of the pilot, a usual round, or the end."""
         state, price = fitted.state, fitted.state.expert_price
         past = [order.frozen for order in state.orders]
         risk = risk_left(self.risk, past) * (1 if self.budget is None else 1 - _SAMPLE_RISK)
         forecast = CostForecast.of(fitted, is_open, risk)
-        is_over = state.standing.is_closed
-        rest = np.array([price * len(forecast.task)]) if is_over else forecast.scenarios
+        can_accept = not state.standing.is_closed
+        rest = forecast.scenarios if can_accept else np.array([price * len(forecast.task)])
         low, cost, high = (state.spent + np.quantile(rest, [0.05, 0.5, 0.95])).tolist()
         quote = Quote(cost, low, high)
-        if self.rounds >= _ROUNDS_FOR_STEPS and (more := second_step(forecast, high - state.spent, money)):
-            return replace(more, quote=quote)
-        is_in_reach = not is_over and np.quantile(rest, _LEAST_CHANCE) <= money
-        order = next_round(forecast, cost, money) if is_in_reach else None
-        if order is None:
-            fitted, costs = forecast.without_checks(is_open)
-            order = wind_down(fitted, forecast.task, costs, next_sample_risk(self.risk, past), money)
-            if order.frozen:  # A job that goes on gets little back from a sample.
-                quote = Quote(*(amount + price * int(order.frozen.checked.sum()) for amount in (cost, low, high)))
-        return replace(order, quote=quote)
+
+        if self.rounds >= _ROUNDS_FOR_STEPS and (pilot := second_step(forecast, high - state.spent, money)):
+            return replace(pilot, quote=quote)
+        may_afford = np.quantile(rest, _LEAST_CHANCE) <= money
+        if can_accept and may_afford and (order := next_round(forecast, cost, money)):
+            return replace(order, quote=quote)
+
+        fitted, costs = forecast.without_checks(is_open)
+        order = wind_down(fitted, forecast.task, costs, next_sample_risk(self.risk, past), money)
+        # A job that goes on gets little back from a sample, so its price comes on top.
+        sample = price * int(order.frozen.checked.sum()) if order.frozen else 0
+        return replace(order, quote=Quote(cost + sample, low + sample, high + sample))
+
+
+def _experts_finish(state: JobState, is_open: Flags, money: float) -> bool:
+    """Whether cheaper labels can save nothing, and the money lets the experts answer the rest."""
+    if state.expert is None or state.expert_price * int(is_open.sum()) > money:
+        return False
+    return state.standing.is_closed or _allows_none(state) or not state.cheap_sources or not is_open.any()
 
 
 def _allows_none(state: JobState) -> bool:

@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from crowdcost.core.labels import Flags, Floats, Offsets
 from crowdcost.policy.certify.cost_forecast import CostForecast
 from crowdcost.policy.certify.fitted_model import FittedModel
-from crowdcost.policy.certify.steering import Steering
+from crowdcost.policy.certify.steering import Choice, Steering
 from crowdcost.policy.history import JobOrder
 from crowdcost.proof.certificate import accept
 from crowdcost.proof.standing import Standing
@@ -19,6 +20,15 @@ _GROWTH = 3  # While it is in doubt whether labels pay, they go to at most so ma
 _LEAST_EARLY, _MOST_EARLY, _MOST_LATE = 0.1, 0.3, 0.5
 _FEWEST_TO_SPLIT = 8  # Errors still to find.
 _WORTH_WAITING = 0.02  # Of the open tasks.
+_ROUNDS_TO_WIDEN = 4  # With fewer rounds of labels left, there is no time to widen the job by steps.
+
+
+class _Choices(NamedTuple):
+    """What the open tasks would do if the job may accept the errors forecast, or clearly fewer, or clearly more."""
+
+    likely: Choice
+    strict: Choice
+    lax: Choice
 
 
 def next_round(forecast: CostForecast, quote: float, money: float) -> JobOrder | None:
@@ -26,51 +36,82 @@ def next_round(forecast: CostForecast, quote: float, money: float) -> JobOrder |
 
     None if `money` is too little. That is decided before any coin is tossed.
     """
-    fitted, task, costs, rules = forecast.fitted, forecast.task, forecast.costs, forecast.rules
-    state, steering = fitted.state, Steering(fitted, costs.frontier, task)
-    doubt, to_find, stop_at = steering.doubt, forecast.to_find.sum(), sum(rule.stop_at for rule in rules)
-    allowance, is_labelled = float(forecast.allowance.sum()), np.isfinite(doubt)
-    luck = forecast.allowance @ ((1 - forecast.check_rate) / np.maximum(forecast.to_find, 1)) / (allowance or 1)
-    margin = math.exp(_SURE * math.sqrt(costs.spread**2 + luck))
-    strict, choice, lax = (steering.at(costs.frontier.place(allowance * by)) for by in (1 / margin, 1, margin))
-    goes_on, is_worthwhile = choice.goes_on.copy(), steering.is_worthwhile(choice, quote)
-    unsure = np.flatnonzero(goes_on & ~is_labelled & ~(strict.goes_on & lax.goes_on) & (fitted.rounds_of_labels > 3))
-    goes_on[unsure[np.argsort(steering.lot[unsure])][_GROWTH * int((state.votes.overlap > 0).sum()) :]] = False
-    escalated = is_labelled & ~goes_on & ~lax.goes_on & ~lax.is_good
+    fitted, task, state = forecast.fitted, forecast.task, forecast.fitted.state
+    steering = Steering(fitted, forecast.costs.frontier, task)
+    choices = _choices(forecast, steering)
+    is_labelled = np.isfinite(steering.expected_loss)
 
-    done = task[:0]
-    if (
-        state.claims.by_class
-        and not state.standing.rules
-        and fitted.rounds_of_labels > 0
-        and (is_worthwhile or escalated.mean() > _WORTH_WAITING)
-    ):
-        pass  # These answers will show how common each class is, and so how many errors the rules may allow.
-    elif is_worthwhile:
-        # Early checks cost no more than late ones, and show the errors in time to act on them.
-        early = _surest(doubt, ~goes_on & ~strict.goes_on & strict.is_good, _MOST_EARLY * allowance)
-        if doubt[early].sum() > _LEAST_EARLY * allowance and 2 * to_find >= stop_at:
-            done = early
-    else:
-        if to_find >= max(_FEWEST_TO_SPLIT, _MOST_EARLY * stop_at) and fitted.rounds_of_labels > 0:
-            done = _surest(doubt, is_labelled & ~goes_on & ~escalated, _MOST_LATE * allowance)
-        if not len(done):
-            # Those behind the last error found go to the experts anyway, so offering too many wastes nothing.
-            done = _surest(doubt, is_labelled, math.inf)
-    goes_on[done] = escalated[done] = False
-    if not len(done) and not (goes_on | escalated).any():
-        escalated[:] = True
+    wants_label = _wanting_labels(fitted, steering, choices)
+    needs_expert = is_labelled & ~wants_label & ~choices.lax.goes_on & ~choices.lax.is_good
+    labels_pay = steering.is_worthwhile(choices.likely, quote)
+    done = _done(forecast, steering, choices, wants_label, needs_expert, labels_pay)
+    wants_label[done] = needs_expert[done] = False
+    if not len(done) and not (wants_label | needs_expert).any():
+        needs_expert[:] = True  # A round must do something, or the job would never end.
+    order = steering.labels(choices.likely, wants_label).with_experts(task[needs_expert], state)
 
-    order = steering.labels(choice, goes_on).with_experts(task[escalated], state)
-    price, cheapest = costs.expert_price, float(state.prices.min())
-    spare = money - state.price_of(order) - cheapest * int((~is_labelled & ~goes_on & ~escalated).sum())
-    if spare < price * bool(len(done)):
-        return None
+    still_unlabelled = int((~is_labelled & ~wants_label & ~needs_expert).sum())
+    for_checks = money - state.price_of(order) - float(state.prices.min()) * still_unlabelled
     if not len(done):
-        return order
-    label = fitted.predictions.label[task[done]]
-    frozen = accept(task[done], label, rules, state.claims, state.coin_seed, state.affordable(spare))
+        return order if for_checks >= 0 else None
+    if for_checks < state.expert_price:
+        return None
+    label, most_checks = fitted.predictions.label[task[done]], state.affordable(for_checks)
+    frozen = accept(task[done], label, forecast.rules, state.claims, state.coin_seed, most_checks)
     return replace(order.with_experts(frozen.task[frozen.checked], state), frozen=frozen)
+
+
+def _choices(forecast: CostForecast, steering: Steering) -> _Choices:
+    """The errors that may be accepted are uncertain twice: the model may be off, and the checks find them by luck."""
+    allowance = float(forecast.allowance.sum())
+    luck = forecast.allowance @ ((1 - forecast.check_rate) / np.maximum(forecast.to_find, 1)) / (allowance or 1)
+    margin = math.exp(_SURE * math.sqrt(forecast.costs.spread**2 + luck))
+    places = (forecast.costs.frontier.place(allowance * factor) for factor in (1, 1 / margin, margin))
+    return _Choices(*map(steering.at, places))
+
+
+def _wanting_labels(fitted: FittedModel, steering: Steering, choices: _Choices) -> Flags:
+    """Until labels are known to pay, the job widens by steps."""
+    wants_label = choices.likely.goes_on.copy()
+    if fitted.rounds_of_labels >= _ROUNDS_TO_WIDEN:
+        surely_pays = choices.strict.goes_on & choices.lax.goes_on
+        untried = np.flatnonzero(wants_label & np.isinf(steering.expected_loss) & ~surely_pays)
+        most_new = _GROWTH * int((fitted.state.votes.overlap > 0).sum())
+        deferred = untried[np.argsort(steering.random_key[untried])][most_new:]
+        wants_label[deferred] = False
+    return wants_label
+
+
+def _done(
+    forecast: CostForecast,
+    steering: Steering,
+    choices: _Choices,
+    wants_label: Flags,
+    needs_expert: Flags,
+    labels_pay: bool,
+) -> Offsets:
+    """The places among the open tasks of those to accept in this round, the surest first."""
+    state, has_rounds = forecast.fitted.state, forecast.fitted.rounds_of_labels > 0
+    expected_loss, allowance = steering.expected_loss, float(forecast.allowance.sum())
+    to_find, stop_at = forecast.to_find.sum(), sum(rule.stop_at for rule in forecast.rules)
+    is_labelled, nothing = np.isfinite(expected_loss), forecast.task[:0]
+
+    # More answers will show how common each class is, and so how many errors the rules may allow.
+    rules_can_wait = state.claims.by_class and not state.standing.rules and has_rounds
+    if rules_can_wait and (labels_pay or needs_expert.mean() > _WORTH_WAITING):
+        return nothing
+    if labels_pay:
+        # Early checks cost no more than late ones, and show the errors in time to act on them.
+        surely_done = ~wants_label & ~choices.strict.goes_on & choices.strict.is_good
+        early = _surest(expected_loss, surely_done, _MOST_EARLY * allowance)
+        is_enough = expected_loss[early].sum() > _LEAST_EARLY * allowance
+        return early if is_enough and to_find >= stop_at / 2 else nothing
+    if has_rounds and to_find >= max(_FEWEST_TO_SPLIT, _MOST_EARLY * stop_at):
+        part = _surest(expected_loss, is_labelled & ~wants_label & ~needs_expert, _MOST_LATE * allowance)
+        if len(part):
+            return part
+    # Those behind the last error found go to the experts anyway, so offering too many wastes nothing.
+    return _surest(expected_loss, is_labelled, math.inf)
 
 
 def needs_repair(standing: Standing) -> bool:
@@ -94,15 +135,15 @@ def repair(fitted: FittedModel, money: float) -> JobOrder | None:
     )
     # With none of those left, the labels of the class itself are what a recall still rests on.
     task = np.flatnonzero(could_err if could_err.any() else is_left)
-    doubt = fitted.posterior.predictions(fitted.evidence.votes, standing.label, loss).expected_loss[task]
-    least_sure = np.argsort(-doubt, kind="stable")
+    expected_loss = fitted.posterior.predictions(fitted.evidence.votes, standing.label, loss).expected_loss[task]
+    least_sure = np.argsort(-expected_loss, kind="stable")
     # Each try reaches twice as far, so that a wrong model cannot drag this out.
     errors = math.ceil(max(excess) - 1e-9) * 2 ** sum(order.stage == "experts" for order in state.orders)
-    size = min(int(np.searchsorted(doubt[least_sure].cumsum(), errors)) + 1, state.affordable(money), len(task))
+    size = min(int(np.searchsorted(expected_loss[least_sure].cumsum(), errors)) + 1, state.affordable(money), len(task))
     return state.last_for_experts(task[least_sure[:size]]) if size else None
 
 
-def _surest(doubt: Floats, among: Flags, errors: float) -> Offsets:
+def _surest(expected_loss: Floats, among: Flags, errors: float) -> Offsets:
     """The surest of these, in order, up to so many expected errors."""
-    order = np.flatnonzero(among)[np.argsort(doubt[among], kind="stable")]
-    return order[doubt[order].cumsum() <= errors]
+    order = np.flatnonzero(among)[np.argsort(expected_loss[among], kind="stable")]
+    return order[expected_loss[order].cumsum() <= errors]

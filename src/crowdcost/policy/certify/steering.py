@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdcost.core.labels import Flags, Floats, Offsets
-from crowdcost.policy.certify.fitted_model import FittedModel, lots
+from crowdcost.policy.certify.fitted_model import FittedModel, random_keys
 from crowdcost.policy.certify.frontier import Frontier, Situations
 from crowdcost.policy.history import JobOrder
 
@@ -17,7 +17,7 @@ _LEAST_SAVING, _LEAST_TASKS = 0.004, 0.05
 
 @dataclass(frozen=True, eq=False)
 class Choice:
-    """Arrays by open task."""
+    """What each open task would do, were the job at one place on the frontier."""
 
     index: Offsets  # Of the price of an error.
     gain: Floats  # From its next label.
@@ -27,24 +27,28 @@ class Choice:
 
 class Steering:
     def __init__(self, fitted: FittedModel, frontier: Frontier, task: Offsets) -> None:
-        self.task, self.doubt, self.lot = task, fitted.predictions.expected_loss[task], lots(fitted.state)[task]
-        self._frontier, self._ladder = frontier, fitted.ladder
-        self._tasks = Situations.of(frontier.rationing, fitted.predictions.label[task], self.doubt)
+        self.task, self.expected_loss, self.random_key = (
+            task,
+            fitted.predictions.expected_loss[task],
+            random_keys(fitted.state)[task],
+        )
+        self._frontier, self._route = frontier, fitted.route
+        self._tasks = Situations.of(frontier.error_budget, fitted.predictions.label[task], self.expected_loss)
         waste = _FIRST_WASTE + _WASTE_PER_ROUND * fitted.state.rounds_used
         self._waste = min(max(waste, _LAST_WASTE / max(fitted.rounds_of_labels, 1)), _LAST_WASTE)
         self._size, self._is_late = int(fitted.state.offered.sum()), fitted.rounds_of_labels <= 0
-        self._wanted = self._ladder.wanted(fitted.state, task)
-        self._position = self._ladder.position(self._wanted)
+        self._wanted = self._route.wanted(fitted.state, task)
+        self._position = self._route.position(self._wanted)
 
     def at(self, place: float) -> Choice:
-        """Between two prices, tasks are dealt to both by lot. That is how only a part of a job can get labels."""
+        """Between two prices, random keys deal the tasks to both. That is how only a part of a job can get labels."""
         frontier = self._frontier
-        index = np.minimum((place + 1 - self.lot).astype(np.int64), len(frontier.doubt) - 1)
+        index = np.minimum((place + 1 - self.random_key).astype(np.int64), len(frontier.expected_loss) - 1)
         gain = np.zeros(len(self.task))
-        for price, rung, group in self._groups(index, self._position < len(self._wanted)):
-            gain[group] = frontier.gain(price, rung, self._tasks[group])
+        for price, step, group in self._groups(index, self._position < len(self._wanted)):
+            gain[group] = frontier.gain(price, step, self._tasks[group])
         # Once the rounds for labels are used up, only tasks that have none get any.
-        goes_on = (gain > 0) & (np.isinf(self.doubt) | (not self._is_late))
+        goes_on = (gain > 0) & (np.isinf(self.expected_loss) | (not self._is_late))
         return Choice(index, gain, goes_on, frontier.terms.accepting(index, self._tasks) < frontier.terms.expert_price)
 
     def is_worthwhile(self, choice: Choice, cost: float) -> bool:
@@ -55,16 +59,16 @@ class Steering:
     def labels(self, choice: Choice, goes_on: Flags, *, singly: bool = False) -> JobOrder:
         """The next labels of these tasks, most useful first."""
         reach = self._position.copy()
-        for price, rung, group in self._groups(choice.index, goes_on):
-            reach[group] = rung + 1 if singly else self._frontier.reach(price, rung, self._tasks[group], self._waste)
-        rung_of, place = np.nonzero(self._wanted & (np.arange(len(self._wanted))[:, None] < reach))
-        order = np.lexsort((self.lot[place], -choice.gain[place], rung_of))
-        return JobOrder(self.task[place[order]], self._ladder.source[rung_of[order]], stage="labels")
+        for price, step, group in self._groups(choice.index, goes_on):
+            reach[group] = step + 1 if singly else self._frontier.reach(price, step, self._tasks[group], self._waste)
+        step_of, place = np.nonzero(self._wanted & (np.arange(len(self._wanted))[:, None] < reach))
+        order = np.lexsort((self.random_key[place], -choice.gain[place], step_of))
+        return JobOrder(self.task[place[order]], self._route.source[step_of[order]], stage="labels")
 
     def _groups(self, index: Offsets, among: Flags) -> list[tuple[int, int, Flags]]:
         return [
-            (price, rung, group)
+            (price, step, group)
             for price in np.unique(index)
-            for rung in range(len(self._wanted))
-            if (group := among & (index == price) & (self._position == rung)).any()
+            for step in range(len(self._wanted))
+            if (group := among & (index == price) & (self._position == step)).any()
         ]

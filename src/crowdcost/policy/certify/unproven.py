@@ -7,18 +7,18 @@ import numpy as np
 from scipy.special import betainccinv, ndtri
 
 from crowdcost.core.labels import UNKNOWN, Flags, Floats, Offsets
-from crowdcost.policy.certify.allowances import allowances, balanced, priced
+from crowdcost.policy.certify.allowances import allowances, balanced_frontier, priced
 from crowdcost.policy.certify.costs import Costs
+from crowdcost.policy.certify.error_budget import ErrorBudget
 from crowdcost.policy.certify.fitted_model import FittedModel, one_thread
 from crowdcost.policy.certify.frontier import Frontier, frontier
-from crowdcost.policy.certify.lookahead import Ladder
-from crowdcost.policy.certify.rationing import Rationing
+from crowdcost.policy.certify.lookahead import Route
 from crowdcost.policy.certify.steering import Steering
 from crowdcost.policy.history import JobOrder, JobState, Quote
 from crowdcost.proof.certificate import sample
 
 _MOST_FOR_SAMPLE = 0.3  # Of the budget. The rest makes the labels better, and is not lost if the job goes on.
-_ERROR_WORTH = 1_000  # With no experts, avoiding an error is worth at most so many of the dearest labels.
+_ERROR_VALUE = 1_000  # With no experts, avoiding an error is worth at most so many of the dearest labels.
 _LEVELLED_OFF = 1.03  # Of the fewest errors that labels can leave.
 
 
@@ -29,8 +29,8 @@ def wind_down(fitted: FittedModel, task: Offsets, costs: Costs, risk: float, mon
     budget = state.spent + money
     size = _sample_size(costs, state.affordable(min(_MOST_FOR_SAMPLE * budget, money)), money, risk)
     kept = size * costs.expert_price
-    choice = steering.at(_place_for(costs.along(0 * fitted.rationing.check_rate), money - kept))
-    is_bare = np.isinf(steering.doubt)
+    choice = steering.at(_place_for(costs.along(0 * fitted.error_budget.check_rate), money - kept))
+    is_bare = np.isinf(steering.expected_loss)
     # A first label comes before all else, unless the experts will take the task.
     first = steering.labels(choice, choice.goes_on & is_bare, singly=True).within(money, state)
     more = steering.labels(choice, choice.goes_on)
@@ -41,7 +41,7 @@ def wind_down(fitted: FittedModel, task: Offsets, costs: Costs, risk: float, mon
         return more
     answers = min(state.affordable(money), len(task))
     size = min(size, answers)
-    least_sure = task[np.lexsort((steering.lot, -steering.doubt))]
+    least_sure = task[np.lexsort((steering.random_key, -steering.expected_loss))]
     experts, rest = least_sure[: answers - size], least_sure[answers - size :]
     rest = np.sort(rest[fitted.predictions.label[rest] != UNKNOWN])
     frozen = sample(rest, fitted.predictions.label[rest], size, risk, state.coin_seed)
@@ -55,9 +55,11 @@ def corrections(state: JobState, is_open: Flags, money: float) -> JobOrder | Non
         return None
     with one_thread():
         fitted = FittedModel.of(state)
-        loss = priced(fitted.rationing).loss
-        doubt = fitted.posterior.predictions(fitted.evidence.votes, state.standing.label, loss).expected_loss[is_open]
-    return state.last_for_experts(np.flatnonzero(is_open)[np.argsort(-doubt, kind="stable")[:size]])
+        loss = priced(fitted.error_budget).loss
+        expected_loss = fitted.posterior.predictions(fitted.evidence.votes, state.standing.label, loss).expected_loss[
+            is_open
+        ]
+    return state.last_for_experts(np.flatnonzero(is_open)[np.argsort(-expected_loss, kind="stable")[:size]])
 
 
 def _sample_size(costs: Costs, most: int, money: float, risk: float) -> int:
@@ -67,10 +69,10 @@ def _sample_size(costs: Costs, most: int, money: float, risk: float) -> int:
     sizes, ahead, along = (
         np.unique(np.geomspace(1, most).round()),
         costs.frontier,
-        costs.along(0 * costs.frontier.rationing.check_rate),
+        costs.along(0 * costs.frontier.error_budget.check_rate),
     )
     left = money - sizes * costs.expert_price
-    errors, tasks = (np.interp(-left, -along, column) for column in (ahead.doubt, ahead.accepted.sum(axis=0)))
+    errors, tasks = (np.interp(-left, -along, column) for column in (ahead.expected_loss, ahead.accepted.sum(axis=0)))
     found = sizes * np.minimum(errors / np.maximum(tasks, 1), 0.99)
     bounds = betainccinv(found + 1, sizes - found, risk) * np.maximum(tasks - sizes, 0)
     return int(sizes[np.argmin(np.where(left < along[-1], np.inf, bounds))])
@@ -79,42 +81,49 @@ def _sample_size(costs: Costs, most: int, money: float, risk: float) -> int:
 def by_forecast(fitted: FittedModel, money: float) -> JobOrder | None:
     """With no experts, buy until the forecast meets the target, or labels stop helping, or the money is gone."""
     ahead, first = _without_experts(fitted, fitted.state.offered)
-    state, fitted = fitted.state, fitted.under(ahead.rationing)
-    errors = ahead.rationing.total * np.exp(fitted.spread * ndtri([0.05, 0.5, 0.95]))
-    places = [max(ahead.place(max(most, _LEVELLED_OFF * ahead.doubt[first])), first) for most in errors]
+    state, fitted = fitted.state, fitted.under(ahead.error_budget)
+    errors = ahead.error_budget.total * np.exp(fitted.spread * ndtri([0.05, 0.5, 0.95]))
+    places = [max(ahead.place(max(most, _LEVELLED_OFF * ahead.expected_loss[first])), first) for most in errors]
     spend = np.minimum.accumulate(ahead.spend.sum(axis=0)[first:])
     high, cost, low = (state.spent + np.interp(places, first + np.arange(len(spend)), spend)).tolist()
     steering = Steering(fitted, ahead, np.flatnonzero(state.offered))
     choice = steering.at(max(places[1], first + _place_for(spend, money)))
     order = steering.labels(choice, choice.goes_on).within(money, state)
-    is_due = np.isinf(steering.doubt[choice.goes_on]).any() or steering.is_worthwhile(choice, cost)
+    is_due = np.isinf(steering.expected_loss[choice.goes_on]).any() or steering.is_worthwhile(choice, cost)
     if not len(order.task) or not is_due:
         return None
     return replace(order, quote=Quote(cost, low, high))
 
 
-def unproven_rationing(fitted: FittedModel) -> Rationing:
+def unproven_error_budget(fitted: FittedModel) -> ErrorBudget:
     """What picks the labels that are not frozen, so that they come equally near to every target."""
     state = fitted.state
     is_free = state.offered & (state.standing.label == UNKNOWN) & (state.votes.expert == UNKNOWN)
     if not state.claims.by_class or not (is_free & (fitted.predictions.label != UNKNOWN)).any():
-        return priced(fitted.rationing)
-    return _without_experts(replace(fitted, ladder=Ladder.of({})), is_free)[0].rationing
+        return priced(fitted.error_budget)
+    return _without_experts(replace(fitted, route=Route.of({})), is_free)[0].error_budget
 
 
 def _without_experts(fitted: FittedModel, is_open: Flags) -> tuple[Frontier, int]:
     """The frontier, and its first place. Before that, tasks would go to experts who do not exist."""
-    worth = _ERROR_WORTH * float(fitted.state.prices.max() or 1)
-    solve, rationing = partial(frontier, fitted.paths(is_open), expert_price=worth), priced(fitted.rationing)
-    allowed = allowances(fitted, solve(rationing) if len(rationing.weight) > 1 else None, is_proven=False)
-    rationing = replace(rationing, allowance=allowed.astype(float))
+    error_value = _ERROR_VALUE * float(fitted.state.prices.max() or 1)
+    solve, error_budget = (
+        partial(frontier, fitted.paths(is_open), expert_price=error_value),
+        priced(fitted.error_budget),
+    )
+    allowed = allowances(fitted, solve(error_budget) if len(error_budget.weight) > 1 else None, is_proven=False)
+    error_budget = replace(error_budget, allowance=allowed.astype(float))
 
     def first(ahead: Frontier) -> int:
-        return int(np.argmax(ahead.terms.error_price <= worth))
+        return int(np.argmax(ahead.terms.error_price <= error_value))
 
     # One target needs no balance: its costs say themselves what each mistake weighs.
     claims = fitted.state.claims
-    ahead = balanced(rationing, solve, first) if claims.by_class or len(claims.claims) > 1 else solve(rationing)
+    ahead = (
+        balanced_frontier(error_budget, solve, first)
+        if claims.by_class or len(claims.claims) > 1
+        else solve(error_budget)
+    )
     return ahead, first(ahead)
 
 

@@ -5,12 +5,13 @@ out while that pays on the gold, and each is asked about as many tasks as repay 
 and every price of an expert at once, so neither changes the cascades.
 """
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from crowdcost.core.labels import Floats, Offsets, Votes
 from crowdcost.core.sources import PriceList
+from crowdcost.policy.source_choice import Chosen, stepwise
 from crowdcost.policy.strategies.cascade import Ask, Cascade
 from crowdcost.policy.trust import Trust
 
@@ -61,7 +62,7 @@ def search(trust: Trust, gold: Votes, max_overlap: int, luck: float = _LUCK) -> 
     price = seats.prices.price[source]
 
     @cache
-    def known_from(chosen: tuple[int, ...]) -> tuple[Floats, Floats]:
+    def known_from(chosen: Chosen) -> tuple[Floats, Floats]:
         """Each task's log beliefs and doubt, were it to have the labels of these seats."""
         shown = seated.keep_rows(np.bincount(chosen, minlength=seated.workers)[seated.worker] > 0)
         belief = trust.posterior.probabilities(shown, everyone)
@@ -70,14 +71,14 @@ def search(trust: Trust, gold: Votes, max_overlap: int, luck: float = _LUCK) -> 
         )
 
     @cache
-    def step_to(chosen: tuple[int, ...]) -> tuple[Offsets, Floats, Floats]:
+    def step_to(chosen: Chosen) -> tuple[Offsets, Floats, Floats]:
         """The tasks from the most doubtful, and what the last seat gains on each: as expected, and by its gold."""
         (before, doubt), (after, _) = known_from(chosen[:-1]), known_from(chosen)
         change = after - before
         return np.argsort(-doubt, kind="stable"), (np.exp(after) * change).sum(axis=1), change[everyone, gold.gold]
 
     @cache
-    def tried(chosen: tuple[int, ...], worth: float) -> tuple[float, tuple[float, ...]]:
+    def tried(chosen: Chosen, worth: float) -> tuple[float, tuple[float, ...]]:
         """What these seats cost, their loss included, and the share of the tasks that each is asked about."""
         loss, shares = -known_from(chosen[:1])[0][everyone, gold.gold].sum(), [1.0]
         is_reached = np.ones(gold.tasks, bool)
@@ -91,16 +92,18 @@ def search(trust: Trust, gold: Votes, max_overlap: int, luck: float = _LUCK) -> 
         loss += len(chosen) * max(luck, _LEAST_PART * loss)
         return worth * loss / gold.tasks + price[list(chosen)] @ shares, tuple(shares)
 
-    def neighbours(chosen: tuple[int, ...]) -> list[tuple[int, ...]]:
+    def cost(worth: float, chosen: Chosen) -> float:
+        return tried(chosen, worth)[0]
+
+    def neighbours(chosen: Chosen) -> list[Chosen]:
         sets = [{*chosen} ^ {seat} for seat in usable] + [{seat} for seat in usable]
         whole = (own for own in sets if all(not turn[seat] or seat - 1 in own for seat in own))
         return [tuple(seat for seat in usable if seat in own) for own in whole if 0 < len(own) <= max_overlap]
 
-    chosen: tuple[int, ...] = (usable[0],)
+    chosen: Chosen = (usable[0],)
     found = []
     for worth in worths(seats.prices).tolist():
-        while (best := min([chosen, *neighbours(chosen)], key=lambda own: tried(own, worth)[0])) != chosen:
-            chosen = best
+        chosen = stepwise(chosen, neighbours, partial(cost, worth))
         shares = np.round(np.ceil(np.round(np.array(tried(chosen, worth)[1]) / _STEP, 6)) * _STEP, 6).tolist()
         names = seats.prices.names
         asks = [Ask(names[source[seat]], part, int(turn[seat]) + 1) for seat, part in zip(chosen, shares, strict=True)]

@@ -15,7 +15,7 @@ _NEARNESS = 0.3  # Of what `aggregate` gives it: a mistake risked for a nearer l
 
 
 @dataclass(frozen=True, eq=False)
-class Rationing:
+class ErrorBudget:
     claims: Claims
     weight: Floats  # [kind]
     allowance: Floats  # [kind]: the errors that may still be accepted, with those that checks will find.
@@ -28,17 +28,17 @@ class Rationing:
         """Every error counts alike."""
         kinds, classes = claims.exposed.shape
         barred = np.zeros(classes, bool)
-        rationing = cls(claims, np.ones(kinds), np.full(kinds, np.inf), np.zeros(kinds), barred, decline_rate)
-        return rationing.weighed(rationing.weight)
+        error_budget = cls(claims, np.ones(kinds), np.full(kinds, np.inf), np.zeros(kinds), barred, decline_rate)
+        return error_budget.weighed(error_budget.weight)
 
     def weighed(self, weight: Floats) -> Self:
-        """Scaled so that the worst label loses 1, which keeps a task's doubt below that."""
+        """Scaled so that the worst label loses 1, which keeps a task's expected loss below that."""
         weight = np.maximum(weight, _LEAST_WEIGHT * weight.max())
         return replace(self, weight=weight / sum(table.max() for table in self.claims.loss(weight)))
 
     @cached_property
     def loss(self) -> tuple[Floats, ...]:
-        """[question][true, given]. The expectation of their sum is a label's doubt."""
+        """[question][true, given]. The expectation of their sum is a label's expected loss."""
         return self.claims.loss(self.weight, self.decline_rate)
 
     @cached_property
@@ -54,25 +54,25 @@ class Rationing:
 
     @property
     def total(self) -> float:
-        """The doubt that may still be accepted."""
+        """The expected loss that may still be accepted."""
         return float(self.weight @ self.allowance)
 
     @cached_property
     def _groups(self) -> tuple[Flags, list[Offsets]]:
         """Questions that would make too many groups are planned for as if any label could be any of their errors."""
-        exposed, steps = np.zeros((len(self.weight), 1), bool), []
+        exposed, offsets = np.zeros((len(self.weight), 1), bool), []
         for span in self.claims.joint.spans:
             patterns, group = np.unique(self.claims.exposed[:, span], axis=1, return_inverse=True)
             if (groups := exposed.shape[1]) > 1 and groups * patterns.shape[1] > _MOST_GROUPS:
                 patterns, group = patterns.max(axis=1, keepdims=True), 0 * group
-            steps.append(groups * group.ravel())
+            offsets.append(groups * group.ravel())
             exposed = (patterns[:, :, None] | exposed[:, None, :]).reshape(len(exposed), -1)
-        return exposed, steps
+        return exposed, offsets
 
     def group(self, label: Codes) -> Offsets:
         """Labels that can be errors of the same kinds are a group, and are checked alike."""
         pairs = zip(self._groups[1], self.claims.joint.parts(label), strict=True)
-        group: Offsets = np.sum([step[part] for step, part in pairs], axis=0)
+        group: Offsets = np.sum([offset[part] for offset, part in pairs], axis=0)
         return group
 
     @property
