@@ -4,12 +4,13 @@ import hashlib
 import inspect
 import pickle
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 
 from crowdcost.api import plan
 from crowdcost.core.labels import Votes
-from crowdcost.forecasting import forecaster, scenario
+from crowdcost.planning.forecasting import forecaster, scenario
 
 
 def contents(argument):
@@ -45,3 +46,11 @@ def reusing():
         for step in REMEMBERED:
             patch.setattr(*step)
         yield
+
+
+def other_terms(plan, **changes):
+    """The plan's terms, changed as by the arguments of `plan`."""
+    terms = plan._terms
+    if "target_error" in changes:
+        changes["targets"] = replace(terms.targets, error=changes.pop("target_error"))
+    return replace(terms, **changes)

@@ -4,23 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from crowdcost.aggregation.methods import method_name
-from crowdcost.buying.policies import STRATEGIES
-from crowdcost.buying.policies.base import Brief, CrowdPolicy
-from crowdcost.buying.policies.fixed import Fixed, overlaps_up_to
 from crowdcost.core.labels import Votes
 from crowdcost.core.progress import Progress, between
-from crowdcost.forecasting.cascades import project_cascades
-from crowdcost.forecasting.curve import Curve, Estimate
-from crowdcost.forecasting.forecaster import Forecaster
-from crowdcost.forecasting.projection import Projection
-from crowdcost.forecasting.scenario import Scenario
+from crowdcost.models.aggregation.methods import method_name
 from crowdcost.planning.balance import balances
 from crowdcost.planning.borderline import Borderline, borderlines
+from crowdcost.planning.forecasting.cascades import project_cascades
+from crowdcost.planning.forecasting.curve import Curve, Estimate
+from crowdcost.planning.forecasting.forecaster import Forecaster
+from crowdcost.planning.forecasting.projection import Projection
+from crowdcost.planning.forecasting.scenario import Scenario
 from crowdcost.planning.gold_need import GoldNeed, gold_need
 from crowdcost.planning.options import Option, alone, best_of, best_options, crowd_estimate
 from crowdcost.planning.purchase import Purchase
 from crowdcost.planning.terms import Terms
+from crowdcost.policy.strategies import STRATEGIES
+from crowdcost.policy.strategies.base import Brief, CrowdPolicy
+from crowdcost.policy.strategies.fixed import Fixed, overlaps_up_to
 
 _LITTLE_GOLD = 100
 
@@ -76,9 +76,9 @@ def study(scenario: Scenario, terms: Terms, progress: Progress = lambda done: No
     proposed = [(name, policies) for name in wanted for propose in STRATEGIES[name] if (policies := propose(brief))]
     method, overlaps = terms.method or "auto", overlaps_up_to(terms.max_overlap)
     work = [(name, policies, method) for name, policies in proposed]
-    if terms.method is None and terms.goals is None:
+    if terms.method is None and terms.targets.is_plain:
         work.insert(1, ("fixed", proposed[0][1], "majority"))
-    forecaster, purchases = Forecaster(scenario, terms.tasks, overlaps, terms.goals), []
+    forecaster, purchases = Forecaster(scenario, terms.tasks, overlaps, terms.targets), []
     for part, (name, policies, its_method) in enumerate(work):
         forecaster.simulate(policies, its_method, between(progress, part / len(work), (part + 1) / len(work)))
         purchases += [
@@ -92,7 +92,7 @@ def study(scenario: Scenario, terms: Terms, progress: Progress = lambda done: No
             for policy in policies
             for projection in balances(partial(forecaster.projection, policy, its_method), terms)
         ]
-    if terms.several:
+    if terms.targets.by_class:
         return Study(purchases, None)
     deepest = [purchase.curve for purchase in purchases if purchase.policy == Fixed(terms.max_overlap)]
     curves = filter(None, [forecaster.floor(method), *deepest])
@@ -103,7 +103,7 @@ def study_sources(gold: Votes, terms: Terms, seed: int, progress: Progress = lam
     """With a price for each source. `gold` is from `gold_sample`, and nothing is simulated."""
     assert terms.prices
     price = terms.prices.by_name()
-    cascades = project_cascades(gold, terms.prices, terms.max_overlap, seed, progress, terms.goals)
+    cascades = project_cascades(gold, terms.prices, terms.max_overlap, seed, progress, terms.targets)
     purchases = [
         Purchase(
             strategy="cascade",
@@ -115,7 +115,7 @@ def study_sources(gold: Votes, terms: Terms, seed: int, progress: Progress = lam
         for cascade, project in cascades.items()
         for projection in balances(project, terms)
     ]
-    if terms.several:
+    if terms.targets.by_class:
         return Study(purchases, None)
     return Study(purchases, min((purchase.curve for purchase in purchases), key=lambda curve: curve.mean[0]))
 

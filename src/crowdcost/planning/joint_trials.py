@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from crowdcost.buying.loop import buy
-from crowdcost.buying.markets.recorded import RecordedMarket
-from crowdcost.buying.orders import State
 from crowdcost.core.sources import bill
 from crowdcost.planning.options import policies_of
 from crowdcost.planning.terms import Terms
 from crowdcost.planning.together import JointOption
 from crowdcost.planning.trials import Replayed, Trial
+from crowdcost.policy.loop import buy
+from crowdcost.policy.markets.recorded import RecordedMarket
+from crowdcost.policy.orders import State
 
 
 def replay_together(
@@ -20,7 +20,7 @@ def replay_together(
 ) -> dict[str, Replayed]:
     """The trials have the same rows, with enough labels for the overlap. Experts answer all of a task's questions."""
     bought, sent = {}, [np.empty(0, np.int64)]
-    trials = {name: replace(trial, goals=terms[name].goals) for name, trial in trials.items()}
+    trials = {name: replace(trial, targets=terms[name].targets) for name, trial in trials.items()}
     for name, trial in trials.items():
         part, sources = option.questions[name], terms[name].sources
         crowd, experts = policies_of(part, terms[name])

@@ -7,12 +7,12 @@ from typing import Any
 
 import polars as pl
 
-from crowdcost.buying.policies import EXPERT_STRATEGIES
 from crowdcost.core.phrases import money
-from crowdcost.forecasting.measured import dependence
+from crowdcost.planning.forecasting.measured import dependence
 from crowdcost.planning.quoting import JobQuote
 from crowdcost.planning.steps import with_steps
 from crowdcost.planning.whole_price import audit_price
+from crowdcost.policy.strategies import EXPERT_STRATEGIES
 from crowdcost.report.charts.plan import cost_chart, plan_overlap_chart, strategy_name
 from crowdcost.report.pages.page import render
 from crowdcost.report.pages.pilot_findings import class_findings, worker_findings
@@ -58,7 +58,7 @@ def plan_page(
         blanks=blanks,
         advice=advice,
         terms=terms,
-        meaning=targets_text.meaning(terms.goals) if terms.goals else [],
+        meaning=targets_text.meaning(terms.targets),
         headline=HEADLINE,
         quote=facts.quote and _quote(facts, facts.quote),
         unquoted=unquoted(facts),
@@ -73,7 +73,7 @@ def plan_page(
         warnings=[warning for warning in warnings if warning not in (*changing, *borderline)],
         borderline=borderline,
         fields=fields,
-        slider=None if terms.several else slider(facts),
+        slider=None if terms.targets.by_class else slider(facts),
         by_class=by_class,
         workers=None if workers is None else worker_findings(workers),
         pilot=None if isinstance(basis, Guess) else _pilot(facts, basis),
