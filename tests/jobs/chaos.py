@@ -17,7 +17,7 @@ import numpy as np
 import polars as pl
 
 import crowdcost as cc
-from crowdcost.jobs.ledger import Ledger
+from crowdcost.jobs.ledger.database import Ledger
 
 SIZE, TARGET, RISK = 200, 0.1, 0.3
 SETTINGS = f"""tasks = "tasks.csv"

@@ -6,7 +6,7 @@ from jobs.provider import CUT, SIZE, completion, error, is_whole
 from jobs.world import edit, run
 
 import crowdcost as cc
-from crowdcost.jobs.ledger import Ledger
+from crowdcost.jobs.ledger.database import Ledger
 
 
 def to_the_end(folder, provider):

@@ -7,7 +7,7 @@ from jobs.test_batches import to_the_end
 from jobs.world import edit, run
 
 import crowdcost as cc
-from crowdcost.jobs.ledger import Ledger
+from crowdcost.jobs.ledger.database import Ledger
 
 
 def repeated(size, distinct):

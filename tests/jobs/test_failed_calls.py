@@ -80,7 +80,7 @@ def test_waiting_does_not_pay_for_the_same_failure_again_and_again(provider, wor
         if len(polls) == 3:
             world.answer_sheets(folder)
 
-    monkeypatch.setattr("crowdcost.jobs.waiting.sleep", sleep)
+    monkeypatch.setattr("crowdcost.jobs.running.waiting.sleep", sleep)
     assert cc.Job.open(folder).run(wait=True).state == "waiting"
     assert len(polls) == 3 and max(provider.billed.values()) == 3
 
@@ -212,7 +212,7 @@ def test_replies_that_never_end_are_paid_for_only_as_far_as_agreed(provider, alo
 
 def test_waiting_ends_for_a_task_that_never_gets_a_reply(provider, alone, monkeypatch):
     provider.mishap = lambda number, task, body: CUT if task == "t0001" else None
-    monkeypatch.setattr("crowdcost.jobs.waiting.sleep", lambda _: None)
+    monkeypatch.setattr("crowdcost.jobs.running.waiting.sleep", lambda _: None)
     assert cc.Job.open(alone(size=2)).run(wait=True).state == "waiting"
     assert provider.billed["t0001"] == 9
 

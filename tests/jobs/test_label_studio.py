@@ -66,7 +66,7 @@ def test_a_crowd_and_experts_go_to_a_certificate(simulated, world, tmp_path, com
             person.work(project_of(folder, "crowd"), lambda data, n=number: world.stock[data["crowdcost_task"]][n][1])
         expert.work(project_of(folder, "experts"), lambda data: world.truth[data["crowdcost_task"]])
 
-    monkeypatch.setattr("crowdcost.jobs.waiting.sleep", work)
+    monkeypatch.setattr("crowdcost.jobs.running.waiting.sleep", work)
     done = command("run", folder, "--yes", "--wait")
     final = cc.Job.open(folder).result()
     assert done.status == 0 and final.certified and final.certificate.spot_checks and (folder / "labels.csv").exists()

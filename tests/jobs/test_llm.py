@@ -53,7 +53,7 @@ def test_the_manuals_job_goes_from_texts_to_a_certificate(
         answered.extend(seen := expert.work(project_of(folder, "experts"), lambda data: world.truth[data["text"][7:]]))
         assert seen
 
-    monkeypatch.setattr("crowdcost.jobs.waiting.sleep", work)
+    monkeypatch.setattr("crowdcost.jobs.running.waiting.sleep", work)
     done = command("run", folder, "--yes", "--wait")
     assert done.status == 0 and done.err.count("press Label All Tasks") >= 2, done.err
     result = cc.Job.open(folder).result()
@@ -387,7 +387,7 @@ def test_labels_at_hand_do_not_fix_a_mistyped_model(provider, alone):
 
 
 def test_a_long_round_reports_its_progress(alone, monkeypatch):
-    monkeypatch.setattr("crowdcost.jobs.calling.QUIET", 0)
+    monkeypatch.setattr("crowdcost.jobs.running.calls.QUIET", 0)
     assert "small has answered 1 of 3." in run(alone(size=3))[1]
 
 

@@ -14,7 +14,7 @@ import pytest
 from jobs.world import World, edit, entries
 
 import crowdcost as cc
-from crowdcost.jobs.ledger import Ledger
+from crowdcost.jobs.ledger.database import Ledger
 
 FACTS = ("order", "accepted", "sample", "answers")
 # With a tiny cache, SQLite writes part of a transaction to the file before it commits.

@@ -13,7 +13,7 @@ from jobs.world import edit, entries
 
 import crowdcost as cc
 from crowdcost.connectors.files import file_digest
-from crowdcost.jobs.ledger import Entry, Ledger
+from crowdcost.jobs.ledger.database import Entry, Ledger
 
 SAMPLES = Path(__file__).with_name("samples")
 TRUTH = dict(pl.read_csv(SAMPLES / "truth.csv").rows())

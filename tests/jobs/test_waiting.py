@@ -20,7 +20,7 @@ def between(monkeypatch):
             assert len(delays) < 40
             act(len(delays))
 
-        monkeypatch.setattr("crowdcost.jobs.waiting.sleep", sleep)
+        monkeypatch.setattr("crowdcost.jobs.running.waiting.sleep", sleep)
         return delays
 
     return set_up

@@ -24,21 +24,21 @@ from crowdcost.formats.options import DEFAULTS, Options
 from crowdcost.formats.output.writing import PathLike, check_output
 from crowdcost.formats.tables.opening import Readable
 from crowdcost.formats.task_files.job_tasks import read_job_tasks
-from crowdcost.jobs import events
-from crowdcost.jobs.answer_tables import answer_history, bought_answers, dispute_sheet
-from crowdcost.jobs.answers import answer_frame
-from crowdcost.jobs.content import Content
-from crowdcost.jobs.final_labels import FinalLabels, deliver, final_labels
-from crowdcost.jobs.inbox import take_at_hand
-from crowdcost.jobs.job_file import JOB_FILE, JobFile, check_content, read_job_file, recorded_ids
+from crowdcost.jobs.folder.job_file import JOB_FILE, JobFile, check_content, read_job_file, recorded_ids
+from crowdcost.jobs.intake.coding import answer_frame
 from crowdcost.jobs.labels_file import LABELS
-from crowdcost.jobs.ledger import LEDGER
-from crowdcost.jobs.ledger_state import LedgerState
-from crowdcost.jobs.progress import quote_of, state_of
-from crowdcost.jobs.running import Rest, Run
+from crowdcost.jobs.ledger import events
+from crowdcost.jobs.ledger.database import LEDGER
+from crowdcost.jobs.results.answer_tables import answer_history, bought_answers, dispute_sheet
+from crowdcost.jobs.results.final_labels import FinalLabels, deliver, final_labels
+from crowdcost.jobs.results.progress import quote_of, state_of
+from crowdcost.jobs.running.inbox import take_at_hand
+from crowdcost.jobs.running.run import Rest, Run
+from crowdcost.jobs.running.waiting import POLL, Watch
 from crowdcost.jobs.settings import Scope, Settings, checked_aims
+from crowdcost.jobs.state.content import Content
+from crowdcost.jobs.state.ledger_state import LedgerState
 from crowdcost.jobs.store import JobStore
-from crowdcost.jobs.waiting import POLL, Watch
 from crowdcost.specification.guideline import Guideline
 from crowdcost.specification.questionnaire import Questionnaire
 from crowdcost.specification.targets import Rates

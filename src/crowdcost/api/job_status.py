@@ -8,7 +8,7 @@ import polars as pl
 
 from crowdcost.api.result import Result
 from crowdcost.formats.output.writing import PathLike
-from crowdcost.jobs.progress import Progress, progress
+from crowdcost.jobs.results.progress import Progress, progress
 from crowdcost.jobs.store import JobStore
 from crowdcost.report.text.job import job_view, round_sentence, warnings
 from crowdcost.report.view import View

@@ -13,7 +13,7 @@ from crowdcost.formats.reading import FORMATS
 from crowdcost.formats.reading_several import read_any
 from crowdcost.formats.rows import Kind
 from crowdcost.formats.tables.opening import Readable
-from crowdcost.jobs.ledger import LEDGER
+from crowdcost.jobs.ledger.database import LEDGER
 
 
 def read(
@@ -131,7 +131,7 @@ def _is_job(source: Readable) -> bool:
 
 
 def _read_job(folder: Path, gold: list[Readable], expert: list[Readable]) -> Labels:
-    from crowdcost.jobs.answer_tables import as_labels
+    from crowdcost.jobs.results.answer_tables import as_labels
     from crowdcost.jobs.store import JobStore
 
     ledger = JobStore(folder).ledger

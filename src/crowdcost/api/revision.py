@@ -24,18 +24,17 @@ from crowdcost.formats.options import DEFAULTS
 from crowdcost.formats.tables.opening import Readable, open_table
 from crowdcost.formats.task_files.job_tasks import read_job_tasks
 from crowdcost.formats.task_lists import read_tasks
-from crowdcost.jobs.answer_files import identified
-from crowdcost.jobs.answers import answer_frame, as_arriving, coded_answers, label_texts
-from crowdcost.jobs.content import Content, recorded_columns
-from crowdcost.jobs.inbox import file_origin
-from crowdcost.jobs.intake import AnswerOrigin
-from crowdcost.jobs.job_file import JOB_FILE, JobFile, add_classes, read_job_file
-from crowdcost.jobs.provenance import Provenance
+from crowdcost.jobs.folder.job_file import JOB_FILE, JobFile, add_classes, read_job_file
+from crowdcost.jobs.intake.coding import answer_frame, as_arriving, coded_answers, label_texts
+from crowdcost.jobs.intake.matching import identified
+from crowdcost.jobs.intake.provenance import Provenance
+from crowdcost.jobs.intake.roles import AnswerOrigin
 from crowdcost.jobs.revising import Change, make_change
 from crowdcost.jobs.revising.asking_again import NewReference, ask_again, ask_unanswered, with_classes
+from crowdcost.jobs.revising.billing import book_unordered, cancel, file_named, settle, withdraw_answers, withdraw_file
 from crowdcost.jobs.revising.corrections import check_not_overtaken, correct, source_corrected
-from crowdcost.jobs.revising.settling import settle
-from crowdcost.jobs.revising.withdrawals import book_unordered, cancel, file_named, withdraw_answers, withdraw_file
+from crowdcost.jobs.running.inbox import file_origin
+from crowdcost.jobs.state.content import Content, recorded_columns
 from crowdcost.jobs.store import JobStore
 from crowdcost.specification.questionnaire import Questionnaire
 

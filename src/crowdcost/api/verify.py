@@ -8,7 +8,7 @@ from crowdcost.formats.faults import listed
 from crowdcost.formats.options import DEFAULTS
 from crowdcost.formats.output.writing import PathLike
 from crowdcost.formats.tables.opening import Readable, open_table
-from crowdcost.jobs.verifying import arithmetic_faults, has_same_content, label_faults
+from crowdcost.jobs.results.verifying import arithmetic_faults, has_same_content, label_faults
 from crowdcost.report.pages.job_figures import read_figures
 from crowdcost.report.text.proof import claim
 from crowdcost.report.view import View

@@ -36,7 +36,7 @@ def run(
     """
     from crowdcost.api.job import Job
     from crowdcost.formats.output.writing import check_tables, write_table
-    from crowdcost.jobs.job_file import check_content
+    from crowdcost.jobs.folder.job_file import check_content
 
     if output is None and labels is None and disputes is None:
         raise InputError("Name a file to write: -o for the answers, --labels or --disputes.")

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from crowdcost.connectors.llm.naming import NamedModel
     from crowdcost.core.labels import Labels
     from crowdcost.formats.task_files.job_tasks import JobTasks
-    from crowdcost.jobs.draft import Draft
+    from crowdcost.jobs.folder.template import Draft
     from crowdcost.specification.guideline import Guideline
     from crowdcost.specification.questionnaire import Questionnaire
     from crowdcost.specification.targets import Aims
@@ -98,10 +98,10 @@ def run(
     from crowdcost.connectors.display import Display
     from crowdcost.connectors.label_studio.keys import server_address
     from crowdcost.core.sources import Source
-    from crowdcost.jobs.draft import Draft
-    from crowdcost.jobs.job_file import JOB_FILE
+    from crowdcost.jobs.folder.job_file import JOB_FILE
+    from crowdcost.jobs.folder.new_job import start_folder
+    from crowdcost.jobs.folder.template import Draft
     from crowdcost.jobs.settings import Scope, Settings, checked_aims
-    from crowdcost.jobs.starting import start_folder
     from crowdcost.specification.questionnaire import ONLY, Questionnaire
     from crowdcost.specification.targets import Aims
 
@@ -226,7 +226,7 @@ def _read_tasks(
     from crowdcost.connectors.reading_keys import reading_options
     from crowdcost.formats.cleaning.rules import as_text
     from crowdcost.formats.task_files.job_tasks import ids_named_in, read_job_tasks
-    from crowdcost.jobs.job_file import TASK_READ_KEYS
+    from crowdcost.jobs.folder.job_file import TASK_READ_KEYS
 
     # With a pilot, the flags describe its file. Only the column of ids is likely to be the same in both.
     keys = ("task",) if pilot else TASK_READ_KEYS

@@ -60,7 +60,7 @@ def run(
         yes: Do not ask.
     """
     from crowdcost.api.job import Job
-    from crowdcost.jobs.job_file import check_content
+    from crowdcost.jobs.folder.job_file import check_content
     from crowdcost.report.terminal import to_text
     from crowdcost.report.view import View
 

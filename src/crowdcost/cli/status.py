@@ -23,7 +23,7 @@ def run(folder: str, *, report: str | None = None, output: Output = None, json: 
     """
     from crowdcost.api.job import Job, wanted_labels
     from crowdcost.formats.output.writing import write_table
-    from crowdcost.jobs.job_file import check_content
+    from crowdcost.jobs.folder.job_file import check_content
 
     job = Job.open(folder, as_last_run=True)
     if job._store.ledger.content:

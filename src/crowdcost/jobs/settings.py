@@ -13,8 +13,8 @@ from crowdcost.core.phrases import as_given, share
 from crowdcost.core.sources import Source
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import listed, shown
-from crowdcost.jobs.events import ClassesListed, Event, SettingsSet, StoredSource, TasksListed
-from crowdcost.jobs.records import UPGRADE
+from crowdcost.jobs.ledger.events import ClassesListed, Event, SettingsSet, StoredSource, TasksListed
+from crowdcost.jobs.ledger.records import UPGRADE
 from crowdcost.specification.guideline import Guideline
 from crowdcost.specification.per_question import naming, split_options
 from crowdcost.specification.questionnaire import ONLY, Questionnaire

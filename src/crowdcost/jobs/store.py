@@ -15,19 +15,20 @@ from crowdcost.connectors.base import IS_UNANSWERED
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import counted
 from crowdcost.formats.faults import listed
-from crowdcost.jobs import events, labels_file, records
-from crowdcost.jobs.answer_log import IS_ANSWER, IS_BOUGHT, IS_CHANGE, IS_LABEL
-from crowdcost.jobs.answers import coded_answers
-from crowdcost.jobs.changes import settings_events
-from crowdcost.jobs.content import Content
-from crowdcost.jobs.events import Event
-from crowdcost.jobs.format_1 import JOB_ID_DIGITS
-from crowdcost.jobs.intake import BY_CODE, AnswerOrigin, sorted_out
-from crowdcost.jobs.ledger import Ledger
-from crowdcost.jobs.ledger_state import LedgerState
-from crowdcost.jobs.replay import Replay
+from crowdcost.jobs import labels_file
+from crowdcost.jobs.intake.coding import coded_answers
+from crowdcost.jobs.intake.roles import BY_CODE, AnswerOrigin, sorted_out
+from crowdcost.jobs.ledger import events, records
+from crowdcost.jobs.ledger.database import Ledger
+from crowdcost.jobs.ledger.events import Event
+from crowdcost.jobs.ledger.format_1 import JOB_ID_DIGITS
 from crowdcost.jobs.settings import Scope, Settings
-from crowdcost.jobs.state_builder import SETUP, LedgerStateBuilder
+from crowdcost.jobs.state.answer_log import IS_ANSWER, IS_BOUGHT, IS_CHANGE, IS_LABEL
+from crowdcost.jobs.state.builder import SETUP, LedgerStateBuilder
+from crowdcost.jobs.state.content import Content
+from crowdcost.jobs.state.ledger_state import LedgerState
+from crowdcost.jobs.state.replay import Replay
+from crowdcost.jobs.state.settings_changes import settings_events
 
 if TYPE_CHECKING:
     from crowdcost.buying.certify.policy import Certify

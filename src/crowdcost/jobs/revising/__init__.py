@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from crowdcost.core.errors import InputError
-from crowdcost.jobs.events import Event
+from crowdcost.jobs.ledger.events import Event
 from crowdcost.jobs.store import JobStore
 
 

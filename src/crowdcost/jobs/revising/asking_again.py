@@ -12,13 +12,13 @@ from crowdcost.core.phrases import counted, money
 from crowdcost.core.several import YES
 from crowdcost.formats.cleaning.rules import as_text, class_key
 from crowdcost.formats.faults import listed, shown
-from crowdcost.jobs import events, records
-from crowdcost.jobs.answer_log import IS_ANSWER, IS_BOUGHT, IS_CURRENT, IS_LABEL
-from crowdcost.jobs.content import Content
-from crowdcost.jobs.events import Event
-from crowdcost.jobs.ledger_state import LedgerState
+from crowdcost.jobs.ledger import events, records
+from crowdcost.jobs.ledger.events import Event
 from crowdcost.jobs.revising import Change
 from crowdcost.jobs.settings import classes_event
+from crowdcost.jobs.state.answer_log import IS_ANSWER, IS_BOUGHT, IS_CURRENT, IS_LABEL
+from crowdcost.jobs.state.content import Content
+from crowdcost.jobs.state.ledger_state import LedgerState
 from crowdcost.specification.questionnaire import ONLY, Questionnaire
 from crowdcost.specification.targets import Aims
 

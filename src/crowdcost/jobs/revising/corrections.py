@@ -11,11 +11,11 @@ from crowdcost.core.labels import UNKNOWN, Codes
 from crowdcost.core.phrases import counted
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.faults import listed, shown
-from crowdcost.jobs import records
-from crowdcost.jobs.answer_log import ANSWER, as_corrected, deciding, same_workers
-from crowdcost.jobs.intake import AnswerOrigin
-from crowdcost.jobs.ledger_state import LedgerState
+from crowdcost.jobs.intake.roles import AnswerOrigin
+from crowdcost.jobs.ledger import records
 from crowdcost.jobs.revising import Change
+from crowdcost.jobs.state.answer_log import ANSWER, as_corrected, deciding, same_workers
+from crowdcost.jobs.state.ledger_state import LedgerState
 
 
 def source_corrected(named: str | None, column: pl.Series | None, ledger: LedgerState) -> str:

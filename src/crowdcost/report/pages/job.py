@@ -6,9 +6,9 @@ from typing import Any
 
 from crowdcost.core.phrases import as_given, counted, joined, money
 from crowdcost.formats.faults import listed, shown
-from crowdcost.jobs.ledger_state import Revision
-from crowdcost.jobs.progress import Progress
-from crowdcost.jobs.proof import Certificate
+from crowdcost.jobs.results.progress import Progress
+from crowdcost.jobs.results.proof import Certificate
+from crowdcost.jobs.state.ledger_state import Revision
 from crowdcost.report.pages.job_figures import figures_of
 from crowdcost.report.pages.job_proof import proof_sections
 from crowdcost.report.pages.result import Section, result_page

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from crowdcost.core.errors import InputError
 from crowdcost.formats.output.writing import PathLike
-from crowdcost.jobs.proof import Proof
+from crowdcost.jobs.results.proof import Proof
 
 _LARGEST = 20_000_000  # Bytes. A certificate's page is far smaller.
 _FIGURES = re.compile(rb'<script type="application/json" id="figures">(.*?)</script>', re.DOTALL)

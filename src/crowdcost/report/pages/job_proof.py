@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from crowdcost.core.phrases import as_given, counted, plain_number, share
 from crowdcost.formats.faults import shown
-from crowdcost.jobs.proof import Bound, Certificate, Count, Proof
-from crowdcost.jobs.verifying import worked_bound
+from crowdcost.jobs.results.proof import Bound, Certificate, Count, Proof
+from crowdcost.jobs.results.verifying import worked_bound
 from crowdcost.report.pages.result import Section
 from crowdcost.report.text.proof import errors, measure, reference
 from crowdcost.report.view import Table

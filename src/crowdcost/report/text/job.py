@@ -7,9 +7,9 @@ from typing import Any
 from crowdcost.buying.history import Quote
 from crowdcost.core.phrases import chosen, counted, money
 from crowdcost.formats.faults import listed
-from crowdcost.jobs.agreement import Mismatch
-from crowdcost.jobs.progress import Progress, SourceDrift
-from crowdcost.jobs.proof import Certificate
+from crowdcost.jobs.results.agreement import Mismatch
+from crowdcost.jobs.results.progress import Progress, SourceDrift
+from crowdcost.jobs.results.proof import Certificate
 from crowdcost.jobs.settings import REHEARSAL
 from crowdcost.report.text.proof import claim, goal, proven_so_far, reference
 from crowdcost.report.view import Bullets, Commands, Table, View

@@ -1,0 +1,56 @@
+"""Make a job's folder."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import polars as pl
+
+from crowdcost.connectors.exports import answer_table
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Labels
+from crowdcost.core.several import SeveralLabels
+from crowdcost.formats.output.writing import write_table
+from crowdcost.formats.task_files.job_tasks import write_numbered
+from crowdcost.jobs.folder.job_file import JOB_FILE
+from crowdcost.jobs.folder.template import Draft, costs_file, job_text
+
+
+def start_folder(folder: Path, draft: Draft, pilot: Labels | None) -> int:
+    """The folder appears whole or not at all. Returns how many of the pilot's labels a job cannot take."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists already. Choose another name for the job's folder.")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".crowdcost-", dir=folder.parent) as temporary:
+        (inner := Path(temporary, "job")).mkdir()
+        if isinstance(draft.tasks, Path):
+            shutil.copyfile(draft.tasks, inner / (tasks := f"tasks{draft.tasks.suffix}"))
+        else:
+            tasks = write_numbered(draft.tasks, inner)
+        given = {"pilot.csv": answer_table(pilot), "gold.csv": _gold_table(pilot)} if pilot else {}
+        whole = {name: table.drop_nulls({*table.columns} - {"confidence"}) for name, table in given.items()}
+        at_hand = {name: table for name, table in whole.items() if len(table)}
+        for name, table in at_hand.items():
+            write_table(table, inner / name)
+        for name, aims in draft.aims.items():
+            if aims.costs:
+                write_table(pl.DataFrame(aims.to_dict()["costs"]), inner / costs_file(name, draft))
+        (inner / JOB_FILE).write_text(job_text(folder, draft, tasks, list(at_hand)), encoding="utf-8")
+        if not folder.exists():
+            inner.rename(folder)
+        else:  # The user may be standing in the empty folder, so it must stay the same one. The job file goes in last.
+            for path in sorted(inner.iterdir(), key=lambda path: path.name == JOB_FILE):
+                path.rename(folder / path.name)
+    return sum(map(len, given.values())) - sum(map(len, whole.values()))
+
+
+def _gold_table(pilot: Labels) -> pl.DataFrame:
+    """Only gold: a job takes the answers that it starts with for a random sample, and expert answers are none."""
+    has_columns = isinstance(pilot, SeveralLabels) and not pilot._are_tags
+    columns = {
+        name: own._ids.classes.gather(pl.Series(own._votes.gold).replace(UNKNOWN, None))
+        for name, own in (pilot.questions if has_columns else {"label": pilot}).items()
+    }
+    return pl.DataFrame({"task": pilot._ids.tasks, **columns}).filter(
+        pl.any_horizontal(pl.exclude("task").is_not_null())
+    )

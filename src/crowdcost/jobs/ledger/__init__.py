@@ -1,0 +1,7 @@
+"""The job's record: an append-only list of events. `docs/job-folder.md` gives the stored format.
+
+- `events`: a type for everything that can happen to a job.
+- `records`: events to and from stored entries, and the columns of their tables.
+- `database`: the SQLite file, and the lock that keeps a second run out.
+- `format_1`: reads the entries of the first format as today's.
+"""

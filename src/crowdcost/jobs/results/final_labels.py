@@ -1,0 +1,106 @@
+"""A job's labels as they stand, and their delivery."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from crowdcost.buying.reference import DECLINED
+from crowdcost.connectors.display import name_beside
+from crowdcost.connectors.files import file_digest
+from crowdcost.core.labels import UNKNOWN, Codes, Floats
+from crowdcost.formats.cleaning.rules import as_text
+from crowdcost.formats.output.sheets import data_columns
+from crowdcost.formats.output.writing import whole_file, write_table
+from crowdcost.jobs import labels_file
+from crowdcost.jobs.ledger.events import Delivered
+from crowdcost.jobs.ledger.format_1 import is_as_format_1_wrote
+from crowdcost.jobs.state.content import recorded_digests, table_digest
+from crowdcost.jobs.state.ledger_state import LedgerState
+from crowdcost.jobs.store import JobStore
+from crowdcost.specification.questionnaire import Questionnaire
+
+
+@dataclass(frozen=True, eq=False)
+class FinalLabels:
+    """By task. A label's `source` is the expert, or else the dearest source that gave it."""
+
+    ledger: LedgerState
+    version: int  # Of the job, when they were worked out.
+    label: Codes
+    confidence: Floats
+    source: pl.Series
+
+    def table(self, tasks: pl.DataFrame | None, *, typed: bool = True) -> pl.DataFrame:
+        """In the order of the user's list. The columns of `tasks`, a list from `read_tasks`, come last."""
+        scope = self.ledger.scope
+        table = scope.tasks.with_columns(*scope.asked.frame(self.label), confidence=self.confidence, source=self.source)
+        table = table.drop_nulls("place").sort("place").drop("place")
+        own = [] if tasks is None else data_columns(table["task"], tasks, typed=typed)
+        names = names_beside_labels([column.name for column in own], scope.asked)
+        return table.hstack([column.alias(names[column.name]) for column in own])
+
+
+def names_beside_labels(columns: list[str], asked: Questionnaire) -> dict[str, str]:
+    """What each of the tasks' columns is called in a table of final labels."""
+    taken = ("task", "label", *asked.fields, "confidence", "source")
+    return {name: name_beside(name, taken, columns) for name in columns}
+
+
+def final_labels(store: JobStore) -> FinalLabels:
+    # The models take a second to import, which a look at the status should not cost.
+    from crowdcost.buying.certify.fitted_model import FittedModel, one_thread
+    from crowdcost.buying.certify.unproven import unproven_rationing
+
+    ledger, version, state = store.snapshot()
+    with one_thread():
+        fitted, votes = FittedModel.of(state), state.votes
+        rationing, frozen = unproven_rationing(fitted), state.standing.label
+        verdicts = fitted.beliefs.verdicts(fitted.evidence.votes, frozen, rationing.loss, choice=rationing.choice)
+    answer = state.reference.answer
+    by_expert = answer != UNKNOWN
+    # A frozen label is what the certificate is about, even if the answers that it came from have been withdrawn.
+    label = np.where(by_expert, answer, np.where(frozen == UNKNOWN, verdicts.label, frozen))
+    label[label == DECLINED] = UNKNOWN
+    gave = fitted.evidence.source[votes.worker]
+    rows = np.lexsort((state.prices[gave], votes.label == label[votes.task], votes.task))
+    source = np.full(votes.tasks, UNKNOWN)
+    source[votes.overlap > 0] = gave[rows[votes.starts[1:][votes.overlap > 0] - 1]]
+    source[by_expert] = state.expert_codes(np.flatnonzero(by_expert))
+    names = pl.Series([one.name for one in state.sources]).gather(pl.Series(source).replace(UNKNOWN, None))
+    return FinalLabels(ledger, version, label, np.where(by_expert, 1.0, verdicts.confidence), names)
+
+
+def labels_digest(ids: pl.Series, label: pl.Series, asked: Questionnaire) -> str:
+    """`label` has codes, or nulls."""
+    return table_digest(as_text(ids), asked.texts_of(label))
+
+
+def deliver(store: JobStore, final: FinalLabels, tasks: pl.DataFrame | None, path: Path | None) -> None:
+    """Note in the ledger which labels the job ended with, and write them to `path`.
+
+    If another process has changed the job since they were worked out, nothing is delivered.
+    """
+    ledger = final.ledger
+    ids = ledger.scope.tasks["task"].filter(ledger.offered)
+    labels = labels_digest(ids, pl.Series(final.label[ledger.offered]).replace(UNKNOWN, None), ledger.scope.asked)
+    content = table_digest(as_text(ids), recorded_digests(ledger).filter(ledger.offered)) if ledger.content else None
+
+    def note(digest: str | None) -> bool:
+        event, last = Delivered(labels=labels, content=content, digest=digest), ledger.delivered
+        is_noted = last and (last.labels, last.content) == (labels, content) and digest in (None, last.digest)
+        return store.write_after(final.version, [] if is_noted else [event])
+
+    if path is None:
+        note(None)
+        return
+    table = final.table(tasks, typed=False)
+    if not ledger.written and is_as_format_1_wrote(path, table):
+        path.unlink()
+    with whole_file(path) as temporary:
+        write_table(table, temporary)
+        note(digest := file_digest(temporary))
+        labels_file.clear(path.parent, {*ledger.written, digest})
+    if (delivered := store.ledger.delivered) is None or delivered.digest != digest:
+        labels_file.clear(path.parent, {digest})

@@ -1,0 +1,145 @@
+"""Where a job stands, in plain figures."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from crowdcost.buying.history import Quote
+from crowdcost.buying.reference import DECLINED
+from crowdcost.core.labels import UNKNOWN
+from crowdcost.jobs.ledger import events, records
+from crowdcost.jobs.results.agreement import Mismatch, mismatches
+from crowdcost.jobs.results.notices import disputed_tasks, loose_ends, next_steps
+from crowdcost.jobs.results.proof import Proof, bounds_of, certificate_of, targets_of
+from crowdcost.jobs.state.ledger_state import LedgerState, Revision, rounded
+from crowdcost.jobs.store import JobStore
+
+State: TypeAlias = Literal["new", "waiting", "ready", "done", "stopped"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceDrift:
+    """From `round` on, the share `after` of a source's labels agreed with others, where `before` was expected.
+
+    `against` says with which: the task's earlier `labels`, or the `expert`.
+    """
+
+    source: str
+    round: int
+    against: str
+    before: float
+    after: float
+    workers: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Progress(Proof):
+    job: str
+    state: State
+    size: int
+    unlabelled: int
+    rounds: int
+    spent: float
+    unconfirmed: float
+    pilot_price: float | None
+    quote: Quote | None
+    experts_alone: float | None
+    approved: float | None
+    sources: pl.DataFrame
+    steps: tuple[str, ...]
+    notices: tuple[str, ...]
+    drift: tuple[SourceDrift, ...]
+    mismatches: tuple[Mismatch, ...]
+    disputed: int
+    revisions: tuple[Revision, ...]
+    bounds: dict[str, Any]
+    updated: str
+
+
+def progress(store: JobStore) -> Progress:
+    notices, ledger = tuple(loose_ends(store)), store.ledger
+    size, spent, state = int(ledger.offered.sum()), ledger.total_spent, state_of(ledger)
+    standing = ledger.standing if ledger.expert else None
+    targets = targets_of(ledger, standing)
+    return Progress(
+        job=ledger.started.id,
+        state=state,
+        size=size,
+        unlabelled=_unlabelled(ledger),
+        rounds=len(ledger.rounds),
+        spent=spent,
+        unconfirmed=ledger.unconfirmed,
+        pilot_price=ledger.offer.price,
+        quote=Quote(spent, spent, spent) if state == "done" else quote_of(ledger.offer, ledger),
+        experts_alone=_experts_alone(ledger, size),
+        approved=ledger.approved.up_to if ledger.approved and ledger.approved.stage == "job" else None,
+        sources=pl.DataFrame(
+            {
+                "source": ledger.names,
+                "labels": ledger.accounts.labels.copy(),
+                "spent": [rounded(amount) for amount in ledger.accounts.spent],
+                "open": ledger.open.sum(axis=1),
+                "blocked": [len(ledger.blocked(name)) for name in ledger.names],
+            }
+        ),
+        steps=tuple(next_steps(ledger)),
+        notices=notices,
+        drift=tuple(SourceDrift(**drift.model_dump()) for drift in ledger.offer.drifts),
+        mismatches=mismatches(ledger),
+        disputed=len(disputed_tasks(ledger)),
+        revisions=tuple(ledger.revisions),
+        certified=bool(standing and standing.is_certified),
+        targets=targets,
+        bounds=bounds_of(targets),
+        certificate=certificate_of(ledger, standing, ledger.expert) if standing and ledger.expert else None,
+        updated=ledger.last_change,
+    )
+
+
+def state_of(ledger: LedgerState) -> State:
+    if ledger.open.any():
+        return "waiting" if _can_go_on(ledger) else "stopped"
+    if not ledger.has_ended:
+        return "ready" if ledger.rounds else "new"
+    if ledger.expert:
+        return "done" if ledger.standing.is_certified else "stopped"
+    # With no expert, only the forecast can tell that the budget fell short.
+    return "stopped" if ledger.offer.quote and ledger.offer.quote.cost > (ledger.budget or np.inf) else "done"
+
+
+def quote_of(offer: events.Offer, ledger: LedgerState) -> Quote | None:
+    """No part of it is below what has been spent or ordered since. A target that no money can reach has none."""
+    if not ledger.is_in_reach or _has_ended_for_want_of_answers(ledger):
+        return None
+    return records.quote_in(offer, rounded(ledger.total_spent + ledger.cost_of(ledger.open)))
+
+
+def _has_ended_for_want_of_answers(ledger: LedgerState) -> bool:
+    """And not for want of money."""
+    if not (ledger.has_ended and ledger.expert and ledger.standing.given_up):
+        return False
+    has_money = ledger.total_spent + ledger.expert_price <= (ledger.budget or np.inf)
+    return bool(has_money and ledger.offer.stage != "sample")
+
+
+def _can_go_on(ledger: LedgerState) -> bool:
+    """A call needs money for the most that it can cost, so a source can run out before its open labels do."""
+    short = [code for code, name in enumerate(ledger.names) if ledger.calls.get(name, events.NO_CALLS).out_of_money]
+    is_out = (bool(short) and ledger.ordered.out.any()) or any(map(ledger.receipt, ledger.names))
+    return bool(is_out or not np.isin(ledger.wanted()[0], short).all())
+
+
+def _unlabelled(ledger: LedgerState) -> int:
+    answer, has_label = ledger.reference.answer, ledger.standing.label != UNKNOWN
+    has_label[ledger.log.labels(but=ledger.expert)["task"].to_numpy()] = True
+    has_label[ledger.log.superseded(ledger.expert)["task"].to_numpy()] = True
+    return int((ledger.offered & ((answer == DECLINED) | ((answer == UNKNOWN) & ~has_label))).sum())
+
+
+def _experts_alone(ledger: LedgerState, tasks: int) -> float | None:
+    """At their listed price, unless that is only an estimate."""
+    if (expert := ledger.settings.expert) is None:
+        return None
+    return tasks * (ledger.expert_price if expert.name in ledger.settings.metered else expert.price)

@@ -1,0 +1,99 @@
+"""Check a certificate as its client would: from its own figures and the labels, with none of the job's ledger."""
+
+import math
+from collections.abc import Iterator
+
+import polars as pl
+
+from crowdcost.core.errors import InputError
+from crowdcost.core.phrases import counted
+from crowdcost.formats.cleaning.rules import as_text, tidy
+from crowdcost.formats.columns import named
+from crowdcost.formats.faults import listed
+from crowdcost.formats.tables.table import RawTable
+from crowdcost.jobs.results.final_labels import labels_digest, names_beside_labels
+from crowdcost.jobs.results.proof import Bound, Certificate, Count, Proof
+from crowdcost.jobs.state.content import table_digest, task_digests
+from crowdcost.specification.questionnaire import Questionnaire
+
+_ROUNDING = 1e-9
+
+
+def label_faults(table: RawTable, certificate: Certificate, asked: Questionnaire) -> Iterator[str]:
+    frame = _rows(table, ["task", *asked.fields])
+    texts = asked.texts(frame)
+    label = asked.codes_of(texts)
+    if len(frame) != certificate.tasks:
+        yield f"The table has {counted(len(frame), 'row')}, but the job had {counted(certificate.tasks, 'task')}."
+    elif len(strays := texts.filter(label.is_null()).drop_nulls().unique().sort()):
+        yield f"The table has labels that are not among the job's classes: {listed(strays, 5)}."
+    elif labels_digest(tidy(frame["task"]), label, asked) != certificate.labels_digest:
+        yield "At least one label or id differs from those that were certified. A spreadsheet can change ids."
+
+
+def has_same_content(table: RawTable, certificate: Certificate, asked: Questionnaire) -> bool | None:
+    """None if the certificate or the table lacks the columns that people were shown."""
+    names = names_beside_labels(list(certificate.shown), asked)
+    if not certificate.content_digest or not all(named(table.columns, name) for name in names.values()):
+        return None
+    frame = _rows(table, ["task", *names.values()])
+    digests = task_digests({column: frame[name] for column, name in names.items()}, certificate.shown, len(frame))
+    return table_digest(as_text(tidy(frame["task"])), digests) == certificate.content_digest
+
+
+def arithmetic_faults(proof: Proof) -> Iterator[str]:
+    from scipy.stats import binom, hypergeom
+
+    certificate = proof.certificate
+    assert certificate is not None
+    for count in certificate.counts:
+        if count.stop_at is not None and count.allowed is not None:
+            chance = binom.cdf(count.stop_at - 1, count.allowed + count.stop_at, count.check_rate or 0)
+            if not chance <= (count.rule_risk or 0) + _ROUNDING or count.errors_found > count.stop_at:
+                yield "The rule for spot checks does not keep to its risk."
+        if count.sample_most < count.sample_tasks - count.sample_size + count.sample_errors:
+            chance = hypergeom.cdf(count.sample_errors, count.sample_tasks, count.sample_most + 1, count.sample_size)
+            if not chance <= count.sample_risk + _ROUNDING:
+                yield "The sample does not bear out its bound."
+        if count.missed + count.sample_missed != _errors_left(count):
+            yield "The errors left do not follow from those allowed and those corrected."
+    risks = [(count.rule_risk or 0) + count.sample_risk * bool(count.sample_size) for count in certificate.counts]
+    if math.fsum(risks) > certificate.risk + _ROUNDING:
+        yield "The risks of its parts add up to more than the whole."
+    for target in proof.targets:
+        bound = worked_bound(target, certificate)
+        is_met = bound <= target.wanted + _ROUNDING if target.label is None else bound >= target.wanted - _ROUNDING
+        if target.proven is None or abs(bound - target.proven) > _ROUNDING or (target.met and not is_met):
+            yield "A target's bound does not follow from the counts of errors."
+    if proof.certified and not all(target.met for target in proof.targets):
+        yield "It calls itself certified, though a target is not met."
+
+
+def worked_bound(target: Bound, certificate: Certificate) -> float:
+    """From the certificate's counts, by the formulas of `docs/certificate.md`."""
+    most = [count.missed + count.sample_missed for count in certificate.counts]
+    if target.false_kind is None:
+        costs = {kind: certificate.counts[kind].cost or 1 for kind in target.kinds}
+        dearest = max(costs.values(), default=1)
+        lost = sum(cost * most[kind] for kind, cost in costs.items()) + certificate.unproven * dearest
+        return lost / certificate.tasks
+    right = max((target.settled or 0) - most[target.false_kind], 0)
+    lost = most[target.kinds[0]] + certificate.unproven
+    return right / (right + lost) if right + lost else 1.0
+
+
+def _errors_left(count: Count) -> int:
+    by_rule = count.unseen if count.refuted else min((count.allowed or 0) - count.corrected, count.unseen)
+    in_sample = min(count.sample_most - count.sample_corrected, count.sample_unseen)
+    return by_rule + (count.sample_unseen if count.sample_refuted else in_sample)
+
+
+def _rows(table: RawTable, columns: list[str]) -> pl.DataFrame:
+    """As text, without the empty ones."""
+    if not table.columns:
+        raise InputError(f"{table.name} is empty.")
+    found = {name: named(table.columns, name) for name in columns}
+    if missing := [name for name, column in found.items() if column is None]:
+        raise InputError(f"{table.name} has no column {listed(missing)}. It has {listed(table.columns, 20)}.")
+    frame = table.texts_of({name: column for name, column in found.items() if column})
+    return frame.filter(tidy(frame["task"]).is_not_null())

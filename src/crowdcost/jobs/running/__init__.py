@@ -1,0 +1,7 @@
+"""Buy through connectors, in place of the user's own `ask` and `tell`.
+
+- `run`: the loop that collects answers, orders the next round, and sends it.
+- `approvals`: asks the user before money is committed.
+- `account`: what a connector can do to the job. It hands deliveries to `inbox`, and paid calls to `calls`.
+- `waiting`: repeats the run while people are at work.
+"""

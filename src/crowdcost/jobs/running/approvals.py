@@ -1,0 +1,65 @@
+"""Nothing is bought beyond what the user has agreed to."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from crowdcost.core.labels import Floats, Offsets
+from crowdcost.jobs.ledger import events, records
+from crowdcost.jobs.state.ledger_state import LedgerState
+from crowdcost.jobs.store import JobStore
+
+MARGIN = 0.2  # On a pilot's calls that are paid by the token, so that their scatter does not bring another question.
+_ROUNDING = 1e-9
+
+
+def approves_order(store: JobStore, proposal: list[events.Event], confirm: Callable[[], bool]) -> bool:
+    ledger, order = store.ledger, proposal[-1]
+    assert isinstance(order, events.Ordered)
+    if isinstance(proposal[0], events.Accepted):
+        # Its price depends on coins that a refusal would toss again. That is asked for once they are written.
+        return _is_approved(store, order, np.empty(0, np.int64), np.empty(0), confirm)
+    source = records.source_codes(records.unpacked([order], records.ORDER)["source"], ledger.names)
+    return not ledger.prices[source].any() or _is_approved(store, order, source, ledger.prices[source], confirm)
+
+
+def approves_open(store: JobStore, confirm: Callable[[], bool]) -> bool:
+    """The labels that are ordered in the ledger, before their sources hear of them."""
+    ledger = store.ledger
+    source, task = ledger.wanted()
+    return _is_approved(store, ledger.offer, source, ledger.expected_costs(source, task), confirm)
+
+
+def _is_approved(
+    store: JobStore, offer: events.Offer, source: Offsets, costs: Floats, confirm: Callable[[], bool]
+) -> bool:
+    """An approval covers one step of the pilot, or the job up to the top of the quote that was shown.
+
+    `source` and `costs` are those of each label that is about to be bought.
+    """
+    ledger, price = store.ledger, float(costs.sum())
+    budget, least = ledger.settings.budget or np.inf, ledger.total_spent + price
+    has_agreed_to_job = ledger.approved is not None and ledger.approved.stage == "job"
+    is_pilot = offer.stage == "pilot" and not (offer.quote and has_agreed_to_job)
+    cost, high = (offer.quote.cost, offer.quote.high) if offer.quote and not is_pilot else (0.0, 0.0)
+    is_covered = ledger.approved and max(least, min(cost, budget)) <= ledger.approved.up_to * (1 + _ROUNDING)
+    if is_covered and (is_pilot or has_agreed_to_job):
+        return True
+    margin = MARGIN * float(costs[np.isin(ledger.names, ledger.settings.metered)[source]].sum()) if is_pilot else 0.0
+    # The quote was made before this order's coins were tossed, and the user must see all that they agree to.
+    shown = events.Quoted(
+        stage=offer.stage,
+        quote=records.stored_quote(records.quote_in(offer, least)),
+        drifts=offer.drifts,
+        price=price + margin if is_pilot else None,
+    )
+    store.write(lambda ledger: [] if _is_on_show(ledger, shown) else [shown])
+    if not confirm():
+        return False
+    approval = events.Approved(stage="pilot" if is_pilot else "job", up_to=max(least + margin, min(high, budget)))
+    store.write(lambda _: [approval])
+    return True
+
+
+def _is_on_show(ledger: LedgerState, quoted: events.Quoted) -> bool:
+    return isinstance(ledger.offer, events.Quoted) and ledger.offer.model_dump() == quoted.model_dump()

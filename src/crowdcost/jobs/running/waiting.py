@@ -1,0 +1,54 @@
+"""Run a job again and again, while it waits for people, files or batches."""
+
+from collections.abc import Callable
+from time import sleep
+
+from crowdcost.connectors.callers import RUN_AGAIN
+from crowdcost.jobs.ledger.database import Busy
+from crowdcost.jobs.results.notices import next_steps
+from crowdcost.jobs.running.run import Rest, Unread
+from crowdcost.jobs.store import JobStore
+
+POLL, _LONGEST = 30.0, 3_600  # Seconds.
+
+
+class Watch:
+    """Its `notify` leaves out what the last poll has said already."""
+
+    def __init__(self, store: JobStore, poll: float, notify: Callable[[str], None]) -> None:
+        self._store, self._poll, self._notify = store, poll, notify
+        self._said, self._saying = set[str](), set[str]()
+        self._orders: object = None
+
+    def notify(self, notice: str) -> None:
+        if notice not in self._said and notice not in self._saying:
+            self._notify(notice.removesuffix(RUN_AGAIN))
+        self._saying.add(notice)
+
+    def keep(self, run: Callable[[], Rest | None]) -> None:
+        """`run` returns None when there is nothing to wait for. It holds no lock in between."""
+        delay, is_first = self._poll, True
+        while True:
+            in_doubt, rest = self._store.ledger.unconfirmed, Rest()
+            try:
+                if (found := run()) is None:
+                    return
+                rest = found
+            except (Busy, Unread) as fault:  # These pass: a file may still be on its way in.
+                if is_first:
+                    raise
+                self.notify(f"{fault}\nNothing more is ordered meanwhile.")
+            self._tell_steps()
+            # Calls that get no reply may be billed, so a server that hangs is asked less and less often.
+            delay = min(2 * delay, _LONGEST) if self._store.ledger.unconfirmed > in_doubt else self._poll
+            sleep(max(self._poll, delay, min(rest.seconds, _LONGEST)))
+            self._said, self._saying, is_first = self._saying, set(), False
+
+    def _tell_steps(self) -> None:
+        ledger = self._store.ledger
+        orders = len(ledger.rounds), len(ledger.ordered.dispatches), [*map(ledger.receipt, ledger.names)]
+        if orders != self._orders:
+            self._orders = orders
+            for step in next_steps(ledger):
+                self.notify(step)
+            self._notify(f"Waiting, with a look every {self._poll:g} s. Ctrl-C loses nothing.")

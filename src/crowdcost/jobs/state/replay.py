@@ -1,0 +1,105 @@
+"""From the ledger's state to the one that the policy sees."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from crowdcost.buying.history import JobState
+from crowdcost.buying.orders import Answers, Order
+from crowdcost.core.labels import UNKNOWN
+from crowdcost.core.sources import Source, bill
+from crowdcost.core.streams import Stream
+from crowdcost.jobs.ledger import records
+from crowdcost.jobs.state.answer_log import IS_LABEL, deciding
+from crowdcost.jobs.state.ledger_state import LedgerState
+
+_PAIR = ["source", "worker"]
+_COLUMNS = ["round", "task", *_PAIR, "label", "confidence"]
+_SEEDS_PER_PROOF = 2**64  # Keeps the coins of a later proof apart from those of any seed that a user would type.
+
+
+class Replay:
+    """Keeps the rounds that are over, so that each is gone through once.
+
+    What the experts answered under an earlier guideline is still evidence. The policy sees it as the labels of one
+    more source, which sells nothing, and learns how far to trust them.
+    """
+
+    def __init__(self, ledger: LedgerState) -> None:
+        self._ledger = ledger
+        self._start()
+
+    def _start(self) -> None:
+        ledger, settings = self._ledger, self._ledger.settings
+        self._past_changes, self._earlier = ledger.past_changes, self._earlier_answers()
+        sources, retired = list(settings.sources), set(settings.retired)
+        if settings.expert and len(self._earlier):
+            earlier_self = Source(self._earlier["source"][0], price=settings.expert.price)
+            sources.insert(sources.index(settings.expert), earlier_self)
+            retired.add(earlier_self.name)
+        self._names = [source.name for source in sources]
+        seed = ledger.started.seed if settings.seed is None else settings.seed
+        self._state = replace(
+            JobState.empty(ledger.offered, ledger.claims, tuple(sources), seed),
+            retired=frozenset(map(self._names.index, retired)),
+            coin_seed=None if settings.seed is None else seed + (ledger.proof - 1) * _SEEDS_PER_PROOF,
+            earlier_orders=ledger.earlier_rounds,
+        )
+        self._workers = pl.DataFrame(schema=dict.fromkeys(_PAIR, pl.String))
+
+    def state(self) -> tuple[JobState, pl.DataFrame]:
+        """The state, and the `source` and `worker` of each worker's code."""
+        ledger = self._ledger
+        if ledger.past_changes != self._past_changes:
+            self._start()
+        labels = self._labels(first_round=len(self._state.rounds))
+        for number in range(len(self._state.rounds), len(ledger.rounds)):
+            self._state, self._workers = self._after(number, labels)
+        state, workers = self._after(len(ledger.rounds), labels)
+        prices = dict(zip(ledger.names, ledger.prices.tolist(), strict=True))
+        sources = tuple(replace(one, price=prices.get(one.name, ledger.expert_price)) for one in state.sources)
+        surcharge = ledger.total_spent - bill(sources, state.paid)
+        return replace(state, sources=sources, surcharge=surcharge, revised=ledger.reference), workers
+
+    def _labels(self, first_round: int) -> pl.DataFrame:
+        """Those that count. Of the experts' answers to a task, that is one."""
+        ledger = self._ledger
+        answers = deciding(ledger.log.current(ledger.expert)).filter(IS_LABEL)
+        parts = [ledger.log.labels(but=ledger.expert), self._earlier, answers]
+        recent = (part.filter(pl.col("round") >= first_round).select(_COLUMNS) for part in parts)
+        return pl.concat(part.cast({"source": pl.String}) for part in recent)
+
+    def _earlier_answers(self) -> pl.DataFrame:
+        """The experts' superseded labels, under the name of their earlier self."""
+        ledger, name = self._ledger, f"{self._ledger.expert} (earlier)"
+        while name in ledger.names:
+            name += "'"
+        return ledger.log.superseded(ledger.expert).with_columns(source=pl.lit(name), worker=pl.lit(name))
+
+    def _after(self, number: int, labels: pl.DataFrame) -> tuple[JobState, pl.DataFrame]:
+        """Round 0 has the answers from before the first order.
+
+        Neither the order in which answers came nor their workers' names may sway which label is a task's first.
+        """
+        ledger, state = self._ledger, self._state
+        frame = labels.filter(round=number).with_columns(pl.col("worker").fill_null(pl.col("source")))
+        crowd = frame.filter(pl.col("source").ne_missing(ledger.expert))
+        new = crowd.select(_PAIR).unique().join(self._workers, on=_PAIR, how="anti").sort(_PAIR)
+        workers = pl.concat([self._workers, new])
+        frame = frame.join(workers.with_row_index("code"), on=_PAIR, how="left").sort("task", "code")
+        frame = frame[Stream.JOB_ARRIVALS.rng(state.seed, number).permutation(len(frame))]
+        answers = Answers(
+            task=frame["task"].to_numpy().astype(np.int64),
+            source=records.source_codes(frame["source"], self._names),
+            worker=frame["code"].cast(pl.Int32).fill_null(UNKNOWN).to_numpy(),
+            label=frame["label"].to_numpy(),
+            confidence=frame["confidence"].to_numpy() if crowd["confidence"].count() else None,
+        )
+        if number == 0:
+            return state.after(Order(answers.task, answers.source), answers), workers
+        order = ledger.orders[number - 1]
+        order = replace(order, source=np.array([self._names.index(name) for name in ledger.names])[order.source])
+        if number > ledger.doubted_rounds:
+            order = records.with_workers(order, ledger.rounds[number - 1].event, self._names, workers)
+        return state.after(order, answers), workers
