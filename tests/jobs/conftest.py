@@ -28,7 +28,7 @@ def provider(world, monkeypatch):
     """A model's server, its key in the environment, and retries that do not take long."""
     monkeypatch.setenv("LLM_KEY", KEY)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr("crowdcost.connectors.llm.calls.FIRST_WAIT", 0.005)
+    monkeypatch.setattr("crowdcost.connectors.llm.live_calls.FIRST_WAIT", 0.005)
     with Provider(world.truth) as server:
         yield server
 

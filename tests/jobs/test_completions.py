@@ -53,21 +53,21 @@ def test_an_answer_is_a_class_or_nothing(text, label):
 @pytest.mark.parametrize(
     ("ending", "kind"),
     [
-        ("stop", "label"),
-        ("STOP", "label"),
-        ("eos", "label"),
-        (None, "label"),
+        ("stop", "labelled"),
+        ("STOP", "labelled"),
+        ("eos", "labelled"),
+        (None, "labelled"),
         ("length", "cut_off"),
         ("MAX_TOKENS", "cut_off"),
         ("error", "broken"),
         ("insufficient_system_resource", "broken"),
         ("a word that is new", "broken"),
-        ("content_filter: RECITATION", "refusal"),
+        ("content_filter: RECITATION", "refused"),
     ],
 )
 def test_only_a_reply_that_finished_is_a_label(ending, kind):
     found = read('{"label": "1"}', reason=ending)
-    assert (found.kind, found.label) == (kind, "1" if kind == "label" else None)
+    assert (found.ending, found.label) == (kind, "1" if kind == "labelled" else None)
 
 
 @pytest.mark.parametrize("field", ["reasoning_content", "reasoning"])

@@ -4,8 +4,7 @@ import polars as pl
 from jobs.world import edit, run
 
 from crowdcost.connectors import CONNECTORS
-from crowdcost.connectors.base import Delivery
-from crowdcost.connectors.connector import Connector
+from crowdcost.connectors.connector import Connector, Delivery
 
 
 def test_a_job_buys_through_a_connector_that_it_has_never_seen(world, tmp_path, monkeypatch):

@@ -12,8 +12,7 @@ from crowdcost.api.job_status import JobResult, JobStatus, Voice, status_of
 from crowdcost.api.revision import Revising
 from crowdcost.buying.defaults import USUAL_RISK, USUAL_ROUNDS
 from crowdcost.buying.history import Quote
-from crowdcost.connectors.base import Setup
-from crowdcost.connectors.connector import Connector
+from crowdcost.connectors.connector import Connector, Setup
 from crowdcost.connectors.display import Display
 from crowdcost.connectors.functions import FUNCTION, Function, Labeller
 from crowdcost.core import checks

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdcost.connectors.base import Setup
+from crowdcost.connectors.connector import Setup
 from crowdcost.connectors.display import Display
 from crowdcost.connectors.files import inbox_files, read_answer_file
 from crowdcost.core import checks

@@ -27,7 +27,7 @@ from crowdcost.core.phrases import counted, printable
 
 if TYPE_CHECKING:
     from crowdcost.connectors.display import Display
-    from crowdcost.connectors.llm.naming import NamedModel
+    from crowdcost.connectors.llm.model_names import NamedModel
     from crowdcost.core.labels import Labels
     from crowdcost.formats.task_files.job_tasks import JobTasks
     from crowdcost.jobs.folder.template import Draft
@@ -320,7 +320,7 @@ def _left_to_do(draft: "Draft") -> Iterator[str]:
 
 def _models(names: list[str], currency: str) -> "dict[str, NamedModel]":
     """By the names of their sources."""
-    from crowdcost.connectors.llm.naming import NamedModel
+    from crowdcost.connectors.llm.model_names import NamedModel
     from crowdcost.jobs.settings import MOST_SOURCES
 
     models: dict[str, NamedModel] = {}

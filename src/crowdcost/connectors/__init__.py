@@ -1,4 +1,10 @@
-"""Ways to reach a source. A new one is a `Connector` in a file here, and a line in this table."""
+"""Ways to reach a source. A new one is a `Connector` in a file here, and a line in this table.
+
+- `connector` has the interface, and `calls` the further types for a source that is paid call by call.
+- The connectors are `files`, `recorded`, `functions`, `llm` and `label_studio`.
+- They share `display`, for what is shown of a task; `exports` and `reading_keys`, to read files of answers; and
+  `access` and `http_replies`, to speak to servers.
+"""
 
 from crowdcost.connectors.connector import Connector
 from crowdcost.connectors.files import Files

@@ -1,9 +1,11 @@
-"""What people are shown of the tasks."""
+"""What people and models are shown of the tasks."""
 
+import base64
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 import polars as pl
@@ -14,13 +16,15 @@ from crowdcost.formats.cells import shown_column
 from crowdcost.formats.cleaning.rules import as_text, class_key, tidy
 from crowdcost.formats.cleaning.spellings import likely_key
 from crowdcost.formats.columns import candidates, named, plain
-from crowdcost.formats.faults import listed
+from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.output.sheets import ROW_KEY, SOURCE_KEY, data_columns, is_answer
 from crowdcost.formats.platforms.label_studio import TASK_KEY
 from crowdcost.formats.tables.fields import JOINER
 from crowdcost.formats.task_files.clues import are_codes, are_pictures, read_as_content
 from crowdcost.specification.questionnaire import Questionnaire
 
+_IMAGE_SIGNATURES = {"png": rb"\x89PNG", "jpeg": rb"\xff\xd8\xff", "gif": rb"GIF8", "webp": rb"RIFF....WEBP"}
+_LARGEST_IMAGE = 20_000_000  # Bytes.
 # Columns of an order that are not the tasks' data. Platforms hand the first three back, and have none of those names.
 ORDER_COLUMNS = (TASK_KEY, SOURCE_KEY, ROW_KEY, "task", "wanted", "not_by")
 _COMMONEST = 1_000  # Values of a column that are looked at to tell what it holds.
@@ -137,3 +141,20 @@ def _gives_away(column: pl.Series, asked: Questionnaire) -> bool:
     is_in_doubt = plain(column.name) != "label" and bool(candidates([column.name], "label"))
     has_answers_name = named(list(asked.fields), column.name) or (is_answer(column.name) and not is_in_doubt)
     return bool(has_answers_name) or holds_classes(column, asked)
+
+
+def image_url(name: str, folder: Path) -> str:
+    """A task's picture, as an address that a server can use. Only a picture is sent, whatever file a task names."""
+    if name.lower().startswith(("http://", "https://", "data:image/")):
+        return name
+    try:
+        if not (path := folder / name).is_file():
+            raise InputError(f"there is no image {shown(name)} in the job's folder")
+        with path.open("rb") as file:
+            content = file.read(_LARGEST_IMAGE + 1)
+    except OSError as error:
+        raise InputError(f"the image {shown(name)} cannot be read: {error.strerror}") from None
+    kind = next((kind for kind, start in _IMAGE_SIGNATURES.items() if re.match(start, content, re.DOTALL)), None)
+    if kind is None or len(content) > _LARGEST_IMAGE:
+        raise InputError(f"{shown(name)} is not a PNG, JPEG, GIF or WebP image of up to 20 MB")
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

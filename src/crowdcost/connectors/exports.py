@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from crowdcost.connectors.base import Delivery, Echo, Setup
+from crowdcost.connectors.connector import Delivery, Echo, Setup
 from crowdcost.connectors.reading_keys import advising_keys, in_keys
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Labels

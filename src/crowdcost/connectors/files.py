@@ -8,8 +8,7 @@ from typing import ClassVar
 
 import polars as pl
 
-from crowdcost.connectors.base import Delivery, Request, Setup
-from crowdcost.connectors.connector import Account, Connector
+from crowdcost.connectors.connector import Account, Connector, Delivery, Request, Setup
 from crowdcost.connectors.display import ORDER_COLUMNS, name_beside
 from crowdcost.connectors.exports import read_export
 from crowdcost.core import checks

@@ -7,9 +7,8 @@ from collections.abc import Callable, Generator, Iterator, Mapping
 from numbers import Real
 from typing import Any, TypeAlias
 
-from crowdcost.connectors.base import Request, Setup
-from crowdcost.connectors.callers import Outcome, Paused, Reply, SpendingLimits, Step, task_records
-from crowdcost.connectors.connector import Account, Connector
+from crowdcost.connectors.calls import Outcome, Reply, SpendingLimits, Step
+from crowdcost.connectors.connector import Account, Connector, Paused, Request, Setup, task_records
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.formats.cells import cell_text

@@ -6,8 +6,7 @@ from typing import ClassVar
 
 import polars as pl
 
-from crowdcost.connectors.base import IS_UNANSWERED, Delivery, Request, Setup
-from crowdcost.connectors.connector import Account, Connector
+from crowdcost.connectors.connector import IS_UNANSWERED, Account, Connector, Delivery, Request, Setup
 from crowdcost.connectors.exports import read_export
 from crowdcost.core.errors import InputError
 from crowdcost.core.streams import Stream

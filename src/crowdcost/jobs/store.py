@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from crowdcost.buying.history import JobState
-from crowdcost.connectors.base import IS_UNANSWERED
+from crowdcost.connectors.connector import IS_UNANSWERED
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import counted
 from crowdcost.formats.faults import listed

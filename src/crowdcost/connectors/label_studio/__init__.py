@@ -1,4 +1,11 @@
-"""`label-studio`: people answer in a project of Label Studio's Community edition."""
+"""`label-studio`: people answer in a project of Label Studio's Community edition.
+
+- `projects` makes the source's project or finds it again, and `form` writes and reads what that shows and asks.
+- `queue` reads the project's tasks, adds to them, and sets how many people each is offered to.
+- `answers` turns their annotations into a job's answers.
+- `client` speaks HTTP, and `keys` has the source's settings.
+- `reopening` serves `next --label-studio`, outside any job.
+"""
 
 import hashlib
 import shlex
@@ -13,16 +20,37 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from crowdcost.connectors.base import EDITION, IS_UNANSWERED, QUIET, Delivery, Request, Setup
-from crowdcost.connectors.callers import Gone, Paused, task_records
-from crowdcost.connectors.connector import Account, Connector, Link
-from crowdcost.connectors.images import image_url
-from crowdcost.connectors.label_studio.answers import Row, findings, latest_labels
-from crowdcost.connectors.label_studio.authors import has_deleted_author, with_authors
-from crowdcost.connectors.label_studio.edition import BY_FILES, check_edition
+from crowdcost.connectors.connector import (
+    EDITION,
+    IS_UNANSWERED,
+    QUIET,
+    Account,
+    Connector,
+    Delivery,
+    Gone,
+    Link,
+    Paused,
+    Request,
+    Setup,
+    task_records,
+)
+from crowdcost.connectors.display import image_url
+from crowdcost.connectors.label_studio.answers import (
+    AnswerRow,
+    has_deleted_author,
+    latest_labels,
+    new_answers,
+    with_authors,
+)
 from crowdcost.connectors.label_studio.form import Form, field_of
 from crowdcost.connectors.label_studio.keys import KEYS, Keys
-from crowdcost.connectors.label_studio.projects import Project, linked_project, show_guideline
+from crowdcost.connectors.label_studio.projects import (
+    BY_FILES,
+    Project,
+    check_is_community,
+    linked_project,
+    show_guideline,
+)
 from crowdcost.connectors.label_studio.queue import Annotation, Queue, Task
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import counted, printable
@@ -109,7 +137,7 @@ class LabelStudio(Connector):
             heard[task][worker] = label
         attributed = self._attributed(link)
         copies = {task: attributed[task, self._editions.get(task, 0)] for task in self._copies}
-        read = partial(findings, copies, _wanted(waiting), heard, self._editions, self._label, self._setup.source)
+        read = partial(new_answers, copies, _wanted(waiting), heard, self._editions, self._label, self._setup.source)
         found = everything = read()
         if not is_last and any(found.left.values()) and (now := self._keys.client.now):
             found = read(now - GRACE)
@@ -210,7 +238,7 @@ class LabelStudio(Connector):
         places.sort(key=lambda place: hashlib.sha256(f"{mark}{ids[place]}".encode()).digest())
         if not places:
             return
-        check_edition(self._keys.client, BY_FILES)  # A server can change its edition in the course of a job.
+        check_is_community(self._keys.client, BY_FILES)  # A server can change its edition in the course of a job.
         missing = replace(waiting, tasks=waiting.tasks[places], codes=waiting.codes[places])
         for place, (_, record) in zip(places, task_records(missing, self._setup.tasks), strict=True):
             try:
@@ -238,12 +266,12 @@ class LabelStudio(Connector):
                 known[id, int(edition)][worker] = label
         return {**copies, **{asking: with_authors(copies[asking], known[asking], self._label) for asking in orphaned}}
 
-    def _stale_answers(self, copies: Mapping[_Asking, Sequence[Task]]) -> Iterator[Row]:
+    def _stale_answers(self, copies: Mapping[_Asking, Sequence[Task]]) -> Iterator[AnswerRow]:
         """They no longer count, but people are paid for them."""
         for (task, edition), own in copies.items():
             if edition != self._editions.get(task, 0):
                 labels = latest_labels(own, self._label, lambda _: True)
-                yield from (Row(task, worker, label, edition) for worker, label in labels.items() if label)
+                yield from (AnswerRow(task, worker, label, edition) for worker, label in labels.items() if label)
 
     def _remarks(self, queue: Queue) -> Iterator[str]:
         name, page = self._name, self._facts["page"]

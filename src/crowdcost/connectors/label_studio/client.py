@@ -9,8 +9,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from crowdcost.connectors import access
-from crowdcost.connectors.callers import Paused
-from crowdcost.connectors.http_faults import CONNECTING, asked_wait, no_reply
+from crowdcost.connectors.connector import Paused
+from crowdcost.connectors.http_replies import CONNECTING, asked_wait, no_reply
 from crowdcost.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ class Missing(InputError):
     """The server has no such thing."""
 
 
-class Client:
+class StudioClient:
     """`name` is what messages call it. `now` is the server's own time at its last reply, if it gave one."""
 
     def __init__(

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from crowdcost.connectors import access
-from crowdcost.connectors.base import Setup
+from crowdcost.connectors.connector import Setup
 from crowdcost.connectors.display import checked_columns
-from crowdcost.connectors.label_studio.client import KEY_VARIABLE, RETRIES, TIMEOUT, Client
+from crowdcost.connectors.label_studio.client import KEY_VARIABLE, RETRIES, TIMEOUT, StudioClient
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.formats.faults import listed
@@ -22,7 +22,7 @@ class Keys:
     A new project shows the columns in `show`. None shows those that are `hidden`.
     """
 
-    client: Client
+    client: StudioClient
     project: int | str | None
     title: str
     question: str
@@ -49,7 +49,7 @@ class Keys:
         project = _project(table.get("project"))
         title = f"{setup.folder.resolve().name[: max(_LONGEST_TITLE - len(name) - 2, 10)]}: {name}"[:_LONGEST_TITLE]
         return cls(
-            client=Client(
+            client=StudioClient(
                 url,
                 name,
                 access.variable(table.get("api_key_env", ""), KEY_VARIABLE) or KEY_VARIABLE,

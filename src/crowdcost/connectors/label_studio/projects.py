@@ -7,16 +7,19 @@ from contextlib import suppress
 from itertools import count
 from typing import Any
 
-from crowdcost.connectors.callers import Gone
-from crowdcost.connectors.connector import Link
-from crowdcost.connectors.label_studio.client import Client, Missing
-from crowdcost.connectors.label_studio.edition import BY_FILES, check_edition
+from crowdcost.connectors.connector import Gone, Link
+from crowdcost.connectors.label_studio.client import Missing, StudioClient
 from crowdcost.connectors.label_studio.form import new_config
 from crowdcost.connectors.label_studio.keys import Keys
 from crowdcost.core.errors import InputError
 from crowdcost.specification.questionnaire import Questionnaire
 
 Project = dict[str, Any]
+BY_FILES = (
+    'In job.toml, replace its Label Studio keys with kind = "files". Then import each sheet from orders into a '
+    "project, and put the project's export in the inbox."
+)
+_ENTERPRISE_PART = "label-studio-enterprise-backend"  # Older versions name no edition, but list their parts.
 
 
 def linked_project(keys: Keys, link: Link, asked: Questionnaire) -> tuple[Project, dict[str, Any]]:
@@ -42,7 +45,7 @@ def linked_project(keys: Keys, link: Link, asked: Questionnaire) -> tuple[Projec
             )
     if project is None and isinstance(keys.project, int):
         project = project_numbered(client, keys.project)
-        check_edition(client, BY_FILES)
+        check_is_community(client, BY_FILES)
     elif project is None:
         project = project_numbered(client, _made_before(keys, mark) or _make(keys, mark, asked))
     check_settings(client, project)
@@ -63,7 +66,7 @@ def show_guideline(keys: Keys, project: int, guideline: str) -> None:
         keys.client.call("PATCH", f"projects/{project}/", settings)
 
 
-def project_numbered(client: Client, number: int) -> Project:
+def project_numbered(client: StudioClient, number: int) -> Project:
     try:
         project = client.call("GET", f"projects/{number}/")
     except Missing:
@@ -73,11 +76,11 @@ def project_numbered(client: Client, number: int) -> Project:
     return project
 
 
-def page_of(client: Client, project: Mapping[str, Any]) -> str:
+def page_of(client: StudioClient, project: Mapping[str, Any]) -> str:
     return f"{client.url}/projects/{project['id']}/data"
 
 
-def check_settings(client: Client, project: Project) -> None:
+def check_settings(client: StudioClient, project: Project) -> None:
     """Those under which the overlap of a task would not say how many people get it."""
     fault = None
     if project.get("skip_queue") not in (None, "REQUEUE_FOR_OTHERS"):
@@ -101,7 +104,7 @@ def _made_before(keys: Keys, mark: str) -> int | None:
 
 
 def _make(keys: Keys, mark: str, asked: Questionnaire) -> int:
-    check_edition(keys.client, BY_FILES)
+    check_is_community(keys.client, BY_FILES)
     settings = {
         "title": keys.title,
         "description": f"Press Label All Tasks, and answer each. (crowdcost {mark})",
@@ -110,3 +113,16 @@ def _make(keys: Keys, mark: str, asked: Questionnaire) -> int:
         "show_collab_predictions": False,
     }
     return int(keys.client.call("POST", "projects/", settings).get("id", 0))
+
+
+def check_is_community(client: StudioClient, instead: str) -> None:
+    """The paid editions import in the background, so a task would be live before its overlap could be set."""
+    try:
+        versions = client.call("GET", "version/")
+    except InputError:  # A proxy may hide it.
+        return
+    if _ENTERPRISE_PART in versions or versions.get("edition", "Community") != "Community":
+        raise InputError(
+            f"{client.url} is Label Studio Enterprise or Starter Cloud, and {client.name} can work only with the "
+            f"Community edition. {instead}"
+        )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from crowdcost.connectors.label_studio.client import Client, Missing
+from crowdcost.connectors.label_studio.client import Missing, StudioClient
 from crowdcost.core.errors import InputError
 from crowdcost.formats.platforms.label_studio import result_answers
 
@@ -45,7 +45,7 @@ class Task:
 
 
 class Queue:
-    def __init__(self, client: Client, project: int, *, with_data: bool = False) -> None:
+    def __init__(self, client: StudioClient, project: int, *, with_data: bool = False) -> None:
         self._client, self.project = client, project
         self._fields = _FIELDS + ",data,created_username" * with_data
         self.tasks: dict[int, Task] = {}

@@ -9,11 +9,10 @@ from typing import Any
 import polars as pl
 
 from crowdcost.connectors import access
-from crowdcost.connectors.callers import Paused
-from crowdcost.connectors.label_studio.client import Client
-from crowdcost.connectors.label_studio.edition import check_edition
+from crowdcost.connectors.connector import Paused
+from crowdcost.connectors.label_studio.client import StudioClient
 from crowdcost.connectors.label_studio.form import Form
-from crowdcost.connectors.label_studio.projects import check_settings, page_of, project_numbered
+from crowdcost.connectors.label_studio.projects import check_is_community, check_settings, page_of, project_numbered
 from crowdcost.connectors.label_studio.queue import DELETED, Annotation, Queue, Task
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Labels
@@ -29,7 +28,7 @@ _FLAG, _EXAMPLE = "--label-studio", "http://localhost:8080/projects/7"
 
 @dataclass(frozen=True)
 class Reopening:
-    client: Client
+    client: StudioClient
     project: int
 
     @classmethod
@@ -38,7 +37,7 @@ class Reopening:
         url = access.address(page.partition("?")[0], _EXAMPLE, _FLAG)
         if not (parts := re.fullmatch(r"(.*)/projects/([0-9]{1,15})(/.*)?", url)):
             raise InputError(f'{_FLAG} must be the address of a project, such as "{_EXAMPLE}".')
-        return cls(Client(parts[1], _FLAG), int(parts[2]))
+        return cls(StudioClient(parts[1], _FLAG), int(parts[2]))
 
     def order(self, labels: Labels, batch: pl.DataFrame) -> list[str]:
         """`batch` has each `task` and its `workers`. A repeat orders nothing more. Returns what to tell the user."""
@@ -49,7 +48,7 @@ class Reopening:
 
     def _order(self, labels: Labels, batch: pl.DataFrame) -> list[str]:
         project, queue = project_numbered(self.client, self.project), Queue(self.client, self.project, with_data=True)
-        check_edition(self.client, f"Use -o tasks.json in place of {_FLAG}, and import that file.")
+        check_is_community(self.client, f"Use -o tasks.json in place of {_FLAG}, and import that file.")
         check_settings(self.client, project)
         page, fields = page_of(self.client, project), Form.of(project["label_config"]).fields
         queue.read(project)

@@ -4,59 +4,61 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from crowdcost.connectors.callers import Paused, Reply, Stuck
-from crowdcost.connectors.llm.completions import Completion, Kind
+from crowdcost.connectors.calls import Reply
+from crowdcost.connectors.connector import Paused, Stuck
+from crowdcost.connectors.llm.completions import Completion
 from crowdcost.connectors.llm.confidences import Confidences
-from crowdcost.connectors.llm.failures import PASSING, Cause, Failure
+from crowdcost.connectors.llm.endings import PASSING, CallEnding, Failure
 from crowdcost.connectors.llm.keys import Keys
-from crowdcost.connectors.llm.prompts import Prompts, Question
-from crowdcost.connectors.llm.rooms import LARGEST_ROOM
+from crowdcost.connectors.llm.model_profile import LARGEST_TOKEN_LIMIT
+from crowdcost.connectors.llm.prices import Tariff
+from crowdcost.connectors.llm.prompts import Prompt, PromptBuilder
 from crowdcost.connectors.llm.server import Attempt, Server
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import counted
 from crowdcost.formats.faults import listed, shown
 
-_TRIES = 3  # For a task in one run: enough to go through each size of room.
-_RUNAWAYS = 3  # Once so many replies in a row have filled the largest room, the model is taken to be looping.
+_TRIES = 3  # For a task in one run: enough to go through each token limit.
+_RUNAWAYS = 3  # Once so many replies in a row have reached the largest limit, the model is taken to be looping.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Setback:
     """Why a task has no answer yet. Only `tries` that may be billed count. One that is `set_aside` gets no more now."""
 
-    cause: Kind | Cause
+    ending: CallEnding
     why: str
     tries: int = 0
     set_aside: bool = False
-    room: int | None = None  # For its next try.
+    token_limit: int | None = None  # For its next try.
     wait: float = 0.0  # Seconds, that the server has asked for.
 
 
 class Attempts:
     """Those of one run."""
 
-    def __init__(self, server: Server, prompts: Prompts, keys: Keys, *, is_expert: bool) -> None:
-        self._server, self._prompts, self._keys, self._is_expert = server, prompts, keys, is_expert
-        self.confidences = Confidences(server, prompts, keys)
+    def __init__(self, server: Server, builder: PromptBuilder, keys: Keys, *, is_expert: bool) -> None:
+        self._server, self._builder, self._keys, self._is_expert = server, builder, keys, is_expert
+        self.confidences = Confidences(server, builder, keys)
         self.setbacks: dict[int, Setback] = {}  # By the task's code.
         self.earlier_failures: Mapping[int, int] = {}  # How many the ledger has, by the task's code.
         self.has_labelled = False
         self._runaways = self._refusals = 0
         self._too_large: dict[str, str] = {}  # Why, by the task's id.
 
-    def next_for(self, question: Question) -> Attempt:
-        usual = self._server.rooms.usual()
-        if (setback := self.setbacks.get(question.code)) is None:
-            return Attempt(question, usual)
-        room = setback.room or usual
-        if setback.cause == "cut_off":  # Other replies may since have shown that still more is needed.
-            room = max(room, usual)
-        return Attempt(question, room, reminds=setback.cause == "unreadable")
+    def next_for(self, prompt: Prompt) -> Attempt:
+        usual = self._server.token_limits.usual()
+        if (setback := self.setbacks.get(prompt.code)) is None:
+            return Attempt(prompt, usual)
+        token_limit = setback.token_limit or usual
+        if setback.ending == "cut_off":  # Other replies may since have shown that still more is needed.
+            token_limit = max(token_limit, usual)
+        return Attempt(prompt, token_limit, reminds=setback.ending == "unreadable")
 
     def can_try(self, code: int) -> bool:
         if (setback := self.setbacks.get(code)) is None:
             return True
-        is_looping = setback.room == LARGEST_ROOM and self._runaways >= _RUNAWAYS
+        is_looping = setback.token_limit == LARGEST_TOKEN_LIMIT and self._runaways >= _RUNAWAYS
         return setback.tries < _TRIES and not setback.set_aside and not is_looping
 
     def set_aside(self, code: int) -> None:
@@ -64,33 +66,37 @@ class Attempts:
 
     def turned_away(self, code: int, failure: Failure) -> Reply:
         """For a call that has had its retries, or that no retry would help."""
-        tries = self._tries(code) + (failure.cause == "silent")
+        tries = self._tries(code) + (failure.ending == "silent")
         self.setbacks[code] = Setback(
-            cause=failure.cause, why=failure.message, tries=tries, set_aside=True, wait=failure.wait
+            ending=failure.ending, why=failure.message, tries=tries, set_aside=True, wait=failure.wait
         )
         return Reply(code, "failed", reason=failure.message)
 
     def reply(self, code: int, task: str, completion: Completion, cost: float) -> Reply:
-        rooms, kind, room = self._server.rooms, completion.kind, completion.room
-        rooms.learn(completion)
-        if room == LARGEST_ROOM:
-            self._runaways = self._runaways + 1 if kind == "cut_off" else 0
-        if kind == "label":
+        token_limits, ending, token_limit = self._server.token_limits, completion.ending, completion.token_limit
+        token_limits.learn(completion)
+        if token_limit == LARGEST_TOKEN_LIMIT:
+            self._runaways = self._runaways + 1 if ending == "cut_off" else 0
+        if ending == "labelled":
             self.has_labelled = True
-            reason = completion.stated_reason(self._prompts.reason_key)
+            reason = completion.stated_reason(self._builder.reason_key)
             reason = reason and self._server.client.scrubbed(reason)
             return Reply(code, "labelled", cost, completion.label, self.confidences.of(completion), reason=reason)
         why = self._why(completion)
-        if kind == "refusal":
+        if ending == "refused":
             self._refusals += 1
             return Reply(code, "declined", cost, reason=why)
-        if kind != "too_large":
-            more = rooms.more(room) if kind == "cut_off" else None
-            self.setbacks[code] = Setback(cause=kind, why=why, tries=self._tries(code) + 1, room=more)
-        elif completion.usage.is_unbilled and rooms.less(room) < room:  # Only a batch leaves that to be tried.
-            self.setbacks[code] = Setback(cause=kind, why=why, tries=self._tries(code), room=rooms.less(room))
+        if ending != "too_large":
+            more = token_limits.more(token_limit) if ending == "cut_off" else None
+            self.setbacks[code] = Setback(ending=ending, why=why, tries=self._tries(code) + 1, token_limit=more)
+        elif (
+            completion.usage.is_unbilled and token_limits.less(token_limit) < token_limit
+        ):  # Only a batch leaves that to be tried.
+            self.setbacks[code] = Setback(
+                ending=ending, why=why, tries=self._tries(code), token_limit=token_limits.less(token_limit)
+            )
         elif self._is_expert:
-            self.setbacks[code] = Setback(cause=kind, why=why, set_aside=True)
+            self.setbacks[code] = Setback(ending=ending, why=why, set_aside=True)
         else:  # Other sources can take it, whereas nobody can stand in for the experts.
             self._too_large[task] = why
             return Reply(code, "unanswered", cost, reason=why)
@@ -101,12 +107,14 @@ class Attempts:
 
     def _why(self, completion: Completion) -> str:
         said = self._server.client.quoted(completion.text)
-        match completion.kind:
-            case "refusal":
+        match completion.ending:
+            case "refused":
                 return f"it refused: {said}"
             case "cut_off":
-                advice = ". Raise max_tokens, or leave it out" if completion.room == self._keys.max_tokens else ""
-                return f"its reply was cut off at max_tokens, {completion.room:,}{advice}"
+                advice = (
+                    ". Raise max_tokens, or leave it out" if completion.token_limit == self._keys.max_tokens else ""
+                )
+                return f"its reply was cut off at max_tokens, {completion.token_limit:,}{advice}"
             case "broken":
                 return f"its reply ended in an error: {said}"
             case "too_large":
@@ -124,17 +132,17 @@ class Attempts:
         self._refusals, self._too_large = 0, {}
         return notices
 
-    def complaint(self, questions: Sequence[Question]) -> Exception:
+    def complaint(self, prompts: Sequence[Prompt]) -> Exception:
         """About tasks that can have no more tries now."""
-        name, setbacks = self._keys.name, [self.setbacks[question.code] for question in questions]
-        tasks = _described({question.task: one.why for question, one in zip(questions, setbacks, strict=True)})
+        name, setbacks = self._keys.name, [self.setbacks[prompt.code] for prompt in prompts]
+        tasks = _described({prompt.task: one.why for prompt, one in zip(prompts, setbacks, strict=True)})
         message = (
             f"{name} has no answer for {tasks} They stay open. Run again to retry, or go on without them: "
             f"--give-up {shlex.quote(name)}."
         )
-        if any(one.cause == "rejected" for one in setbacks):
+        if any(one.ending == "rejected" for one in setbacks):
             return InputError(message)
-        may_pass = any(one.cause in PASSING and one.tries < _TRIES for one in setbacks)
+        may_pass = any(one.ending in PASSING and one.tries < _TRIES for one in setbacks)
         pause = Paused(message) if may_pass else Stuck(message)
         pause.wait = max(one.wait for one in setbacks)
         return pause
@@ -142,7 +150,7 @@ class Attempts:
     def after_pause(self) -> None:
         """Tasks that met a passing fault can be tried again."""
         for code, setback in self.setbacks.items():
-            if setback.cause in PASSING:
+            if setback.ending in PASSING:
                 self.setbacks[code] = replace(setback, set_aside=False)
 
 
@@ -150,3 +158,26 @@ def _described(reasons: Mapping[str, str]) -> str:
     """Names these tasks, and gives the first one's reason."""
     first = next(iter(reasons))
     return f"{counted(len(reasons), 'task')}: {listed(reasons, 3)}. For {shown(first)}, {reasons[first]}."
+
+
+class CostBounds:
+    """The most that a call can cost. The budget must cover it before the call starts.
+
+    A bill above its bound shows that the prices or the limits are wrong, so it raises the bounds of later calls.
+    """
+
+    def __init__(self, tariff: Tariff) -> None:
+        self._tariff, self._factor, self._floor = tariff, 1.0, 0.0
+
+    def of(self, attempt: Attempt) -> float:
+        return max(self._factor * self._by_tariff(attempt), self._floor)
+
+    def learn(self, attempt: Attempt, cost: float) -> None:
+        if bound := self._by_tariff(attempt):
+            self._factor = max(self._factor, cost / bound)
+        else:  # It was taken to be free.
+            self._floor = max(self._floor, cost)
+
+    def _by_tariff(self, attempt: Attempt) -> float:
+        read = attempt.prompt.most_tokens
+        return self._tariff.cost(read, attempt.token_limit, cache_written=read)

@@ -9,22 +9,22 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from typing import Any
 
-from crowdcost.connectors.callers import Gone, Paused, Reply, SpendingLimits, Step
-from crowdcost.connectors.llm.attempts import Attempts
+from crowdcost.connectors.calls import Reply, SpendingLimits, Step
+from crowdcost.connectors.connector import Gone, Paused
+from crowdcost.connectors.http_replies import json_part, parse_json
+from crowdcost.connectors.llm.attempts import Attempts, CostBounds
 from crowdcost.connectors.llm.batch_api import BatchApi, ProviderBatch
-from crowdcost.connectors.llm.ceilings import Ceilings
 from crowdcost.connectors.llm.completions import Completion, read_completion
-from crowdcost.connectors.llm.failures import PASSING, Failure
+from crowdcost.connectors.llm.endings import PASSING, Failure
 from crowdcost.connectors.llm.keys import Keys
-from crowdcost.connectors.llm.parts import parsed, part
 from crowdcost.connectors.llm.prices import Tariff
-from crowdcost.connectors.llm.prompts import BYTES_PER_TOKEN, Question
+from crowdcost.connectors.llm.prompts import BYTES_PER_TOKEN, Prompt
 from crowdcost.connectors.llm.server import Attempt, Server, as_completion
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import counted
 from crowdcost.specification.questionnaire import Questionnaire
 
-SHARE = 0.5  # Of the usual price.
+BATCH_PRICE_SHARE = 0.5  # Of the usual price.
 MOST_CALLS, MOST_BYTES = 50_000, 200_000_000
 _TRIAL_CALLS = 100  # For a model that no live call could test.
 _QUEUE_SHARE = 0.75  # Of a stated limit, as our count of tokens is an estimate.
@@ -37,40 +37,46 @@ class Batches:
     """A receipt has the input `file`, the batch's `id` once that is known, and what the calls were expected to cost."""
 
     def __init__(
-        self, server: Server, attempts: Attempts, ceilings: Ceilings, keys: Keys, asked: Questionnaire
+        self, server: Server, attempts: Attempts, cost_bounds: CostBounds, keys: Keys, asked: Questionnaire
     ) -> None:
-        self._server, self._attempts, self._ceilings, self._keys, self._asked = server, attempts, ceilings, keys, asked
+        self._server, self._attempts, self._cost_bounds, self._keys, self._asked = (
+            server,
+            attempts,
+            cost_bounds,
+            keys,
+            asked,
+        )
         self._api, self._name = BatchApi(server.client, keys), keys.name
 
-    def submit(self, questions: Sequence[Question], limits: SpendingLimits) -> Generator[Step, None, None]:
+    def submit(self, prompts: Sequence[Prompt], limits: SpendingLimits) -> Generator[Step, None, None]:
         """An upload is free. Its id is recorded before the batch is made, so a cut-off run can find that again."""
-        lines, chosen = self._lines(questions, limits)
+        lines, chosen = self._lines(prompts, limits)
         if not chosen:
-            yield Step(is_out_of_money=any(self._attempts.can_try(question.code) for question in questions))
+            yield Step(is_out_of_money=any(self._attempts.can_try(prompt.code) for prompt in prompts))
             return
-        held = SHARE * sum(map(self._ceilings.of, chosen))
+        held = BATCH_PRICE_SHARE * sum(map(self._cost_bounds.of, chosen))
         with self._explained("could not upload a batch"):
             file = self._api.upload(b"".join(lines))
         receipt = {
             "file": file,
             "size": len(chosen),
-            "last": max(attempt.question.code for attempt in chosen),
+            "last": max(attempt.prompt.code for attempt in chosen),
             "ceiling": held,
             "tariff": asdict(self._keys.tariff),  # An order keeps its price.
-            "estimate": SHARE * sum(attempt.question.estimate for attempt in chosen) / len(chosen),
-            "tokens": math.ceil(sum(attempt.question.tokens for attempt in chosen)),
-            "room": max(attempt.room for attempt in chosen),
+            "estimate": BATCH_PRICE_SHARE * sum(attempt.prompt.estimate for attempt in chosen) / len(chosen),
+            "tokens": math.ceil(sum(attempt.prompt.tokens for attempt in chosen)),
+            "room": max(attempt.token_limit for attempt in chosen),
         }
         yield Step(unconfirmed=held, receipt=receipt)
         with self._explained("could not start a batch"):
             try:
                 batch = self._api.create(file)
             except Failure as failure:
-                if failure.cause != "queue_full":
+                if failure.ending != "queue_full":
                     raise
                 # Some regions of Azure refuse at once.
                 yield from self._make_smaller(failure, receipt, Step())
-                yield from self.submit(questions, limits)
+                yield from self.submit(prompts, limits)
                 return
         yield Step(unconfirmed=held, receipt={**receipt, "id": batch.id})
 
@@ -92,7 +98,7 @@ class Batches:
             content = b"\n".join(map(self._api.download, batch.files))
         rows = list(_rows(content, receipt["last"]))
         results = self._results(rows)
-        if len({code for code, row in rows if part(row, "response", "status_code") == 200}) < batch.done:
+        if len({code for code, row in rows if json_part(row, "response", "status_code") == 200}) < batch.done:
             raise Paused(f"{title} has more answers than its file shows. Run again.")
         if results:
             yield self._take(results, receipt, id_of)
@@ -101,7 +107,7 @@ class Batches:
 
     def _end_unanswered(self, batch: ProviderBatch, receipt: Mapping[str, Any], ended: Step) -> Iterator[Step]:
         failures = [self._server.client.failure(400, error) for error in batch.errors]
-        if full := [failure for failure in failures if failure.cause == "queue_full"]:
+        if full := [failure for failure in failures if failure.ending == "queue_full"]:
             yield from self._make_smaller(full[0], receipt, ended)
             return
         yield ended
@@ -113,25 +119,25 @@ class Batches:
 
     def _make_smaller(self, failure: Failure, receipt: Mapping[str, Any], ended: Step) -> Iterator[Step]:
         """The provider's queue has no place for the batch. It may be too large, or the queue full of other work."""
-        lessons, limit = self._server.lessons, _queue_limit(failure.said)
+        profile, limit = self._server.profile, _queue_limit(failure.said)
         tokens = receipt.get("tokens", MOST_BYTES / BYTES_PER_TOKEN)
         would_fit = tokens * BYTES_PER_TOKEN <= limit  # Even at a token for each byte.
         if would_fit or receipt["size"] == 1:
             if not limit:  # Ever smaller batches were refused, so their size was not the cause.
-                lessons.batch_tokens = None
+                profile.batch_tokens = None
             yield ended
             raise Paused.after(f"The queue at {self._name} has no place for a batch now: {failure.said}")
         within_limit = _QUEUE_SHARE * limit if limit else math.inf
-        lessons.batch_tokens = int(min(tokens / 2, within_limit))
+        profile.batch_tokens = int(min(tokens / 2, within_limit))
         notice = f"A batch of {counted(receipt['size'], 'call')} is too large for the queue at {self._name}."
         yield replace(ended, notices=[f"{notice} Smaller ones follow."])
 
-    def _lines(self, questions: Sequence[Question], limits: SpendingLimits) -> tuple[list[bytes], list[Attempt]]:
+    def _lines(self, prompts: Sequence[Prompt], limits: SpendingLimits) -> tuple[list[bytes], list[Attempt]]:
         lines, chosen = list[bytes](), list[Attempt]()
         most_calls = MOST_CALLS if self._attempts.has_labelled else min(_TRIAL_CALLS, MOST_CALLS)
         file_size, tokens, held = 0, 0.0, 0.0
-        for attempt in map(self._attempts.next_for, questions):
-            code = attempt.question.code
+        for attempt in map(self._attempts.next_for, prompts):
+            code = attempt.prompt.code
             try:
                 body = self._server.body(attempt)
             except InputError as error:
@@ -139,9 +145,9 @@ class Batches:
                 continue
             request = {"custom_id": f"{_PREFIX}{code}", "method": "POST", "url": self._api.line_url, "body": body}
             line = json.dumps(request).encode() + b"\n"
-            file_size, tokens = file_size + len(line), tokens + attempt.question.tokens
-            held += SHARE * self._ceilings.of(attempt)
-            is_too_large = file_size > MOST_BYTES or tokens > (self._server.lessons.batch_tokens or math.inf)
+            file_size, tokens = file_size + len(line), tokens + attempt.prompt.tokens
+            held += BATCH_PRICE_SHARE * self._cost_bounds.of(attempt)
+            is_too_large = file_size > MOST_BYTES or tokens > (self._server.profile.batch_tokens or math.inf)
             is_full = len(lines) == most_calls or is_too_large or (len(lines) + 1) * limits.price > limits.approved
             if held > limits.budget or (lines and is_full):
                 break
@@ -153,10 +159,10 @@ class Batches:
         """By the task's code. Calls that were never made have none."""
         results: dict[int, Completion | Failure] = {}
         for code, row in rows:
-            status, body = part(row, "response", "status_code"), part(row, "response", "body")
+            status, body = json_part(row, "response", "status_code"), json_part(row, "response", "body")
             if not isinstance(status, int) or isinstance(results.get(code), Completion):
                 continue
-            if status == 200 and not part(body, "error"):
+            if status == 200 and not json_part(body, "error"):
                 results[code] = read_completion(body, self._asked)
             else:
                 failure = self._server.client.failure(500 if status == 200 else status, body or row)
@@ -167,17 +173,19 @@ class Batches:
         self, results: Mapping[int, Completion | Failure], receipt: Mapping[str, Any], id_of: Callable[[int], object]
     ) -> Step:
         tariff = Tariff(**receipt["tariff"]) if "tariff" in receipt else self._keys.tariff
-        room, replies, guessed = receipt.get("room") or self._server.rooms.usual(), list[Reply](), 0
+        token_limit, replies, guessed = receipt.get("room") or self._server.token_limits.usual(), list[Reply](), 0
         failures = {code: one for code, one in results.items() if isinstance(one, Failure)}
         for code, result in results.items():
             if isinstance(result, Completion):
                 # A provider's own figure may or may not have the discount in it.
                 full_cost = result.usage.cost(tariff, in_dollars=False)
-                cost = receipt["estimate"] if full_cost is None else SHARE * full_cost
+                cost = receipt["estimate"] if full_cost is None else BATCH_PRICE_SHARE * full_cost
                 guessed += full_cost is None
-                replies.append(self._attempts.reply(code, str(id_of(code)), replace(result, room=room), cost))
+                replies.append(
+                    self._attempts.reply(code, str(id_of(code)), replace(result, token_limit=token_limit), cost)
+                )
         labels, size = sum(reply.outcome == "labelled" for reply in replies), receipt["size"]
-        self._plan_retries(failures, replies, room, has_labels=bool(labels))
+        self._plan_retries(failures, replies, token_limit, has_labels=bool(labels))
 
         closed = sum(reply.outcome != "failed" for reply in replies)
         notice = f"Took {counted(labels, 'label')} from the batch of {size:,} at {self._name}."
@@ -192,7 +200,7 @@ class Batches:
         )
 
     def _plan_retries(
-        self, failures: Mapping[int, Failure], replies: Sequence[Reply], room: int, *, has_labels: bool
+        self, failures: Mapping[int, Failure], replies: Sequence[Reply], token_limit: int, *, has_labels: bool
     ) -> None:
         """A batch that gave no label is followed by another in this run only if that one will be different."""
         server, attempts = self._server, self._attempts
@@ -201,12 +209,12 @@ class Batches:
             server.leave_out(*named)
             failures = {}
         for code, failure in failures.items():
-            if failure.cause not in PASSING:
-                attempts.turned_away(code, replace(failure, cause="rejected"))
+            if failure.ending not in PASSING:
+                attempts.turned_away(code, replace(failure, ending="rejected"))
             elif not has_labels:
                 attempts.turned_away(code, failure)
         for code in (reply.task for reply in replies if reply.outcome == "failed"):
-            if not has_labels and attempts.setbacks[code].room in (None, room):
+            if not has_labels and attempts.setbacks[code].token_limit in (None, token_limit):
                 attempts.set_aside(code)
 
     @contextmanager
@@ -214,7 +222,7 @@ class Batches:
         try:
             yield
         except Failure as failure:
-            if failure.cause in PASSING:
+            if failure.ending in PASSING:
                 raise Paused.after(f"{self._name} {what}: {failure.message}", failure.wait) from None
             raise Gone(f"{self._name} {what}: {failure.said or failure.message}. {remedy}") from None
 
@@ -227,7 +235,7 @@ def _queue_limit(message: str) -> int:
 
 
 def _rows(content: bytes, last: int) -> Iterator[tuple[int, object]]:
-    for row in map(parsed, content.splitlines()):
+    for row in map(parse_json, content.splitlines()):
         with suppress(ValueError):
-            if 0 <= (code := int(str(part(row, "custom_id")).removeprefix(_PREFIX))) <= last:
+            if 0 <= (code := int(str(json_part(row, "custom_id")).removeprefix(_PREFIX))) <= last:
                 yield code, row

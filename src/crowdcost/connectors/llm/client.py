@@ -4,10 +4,9 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from crowdcost.connectors import access
-from crowdcost.connectors.http_faults import CONNECTING, asked_wait, no_reply
-from crowdcost.connectors.llm.failures import Failure, failure_of
+from crowdcost.connectors.http_replies import CONNECTING, asked_wait, no_reply, parse_json
+from crowdcost.connectors.llm.endings import Failure, failure_of
 from crowdcost.connectors.llm.keys import Keys
-from crowdcost.connectors.llm.parts import parsed
 
 if TYPE_CHECKING:
     import httpx2
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
 _OPENAI_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
 
-class Client:
+class LlmClient:
     def __init__(self, keys: Keys) -> None:
         self._keys, self._secret = keys, ""
         self._http: httpx2.Client | None = None
@@ -67,7 +66,7 @@ class Client:
             raise Failure("silent" if may_have_arrived else "unreachable", why) from None
         if reply.is_success:
             return reply.content
-        raise self.failure(reply.status_code, parsed(reply.content) or reply.text, asked_wait(reply.headers))
+        raise self.failure(reply.status_code, parse_json(reply.content) or reply.text, asked_wait(reply.headers))
 
     def failure(self, status: int, body: object, wait: float = 0.0) -> Failure:
         return failure_of(status, body, wait, self._keys, self.quoted)

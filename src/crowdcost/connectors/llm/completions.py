@@ -6,9 +6,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Literal, TypeAlias
 
-from crowdcost.connectors.llm.parts import part
+from crowdcost.connectors.http_replies import json_part
+from crowdcost.connectors.llm.endings import CallEnding
 from crowdcost.connectors.llm.prices import TokenUsage
 from crowdcost.core import checks
 from crowdcost.core.several import NO, YES
@@ -19,9 +19,6 @@ from crowdcost.formats.question_names import question_key
 from crowdcost.formats.reply_endings import ending_of
 from crowdcost.specification.questionnaire import ONLY, Questionnaire
 
-# `too_large` is a task that the server cannot take whole, and `broken` a reply that ended in an error.
-Kind: TypeAlias = Literal["label", "refusal", "cut_off", "unreadable", "broken", "too_large"]
-
 _ASKED_KEYS = {"label", "confidence", "reason"}
 _by_key = lru_cache(by_key)
 _END_TOKEN = re.compile(rb"(?:<[^<>\s]+>\s*)+$")
@@ -31,13 +28,13 @@ _END_TOKEN = re.compile(rb"(?:<[^<>\s]+>\s*)+$")
 class Completion:
     """With no `label`, `text` is what came in its place. `chance` is that of the label's tokens."""
 
-    kind: Kind
+    ending: CallEnding
     text: str = ""
     usage: TokenUsage = field(default_factory=TokenUsage)
     label: str | None = None
     chance: float | None = None
     fields: Mapping[str, object] = field(default_factory=dict)  # Those of a reply in JSON, by `question_key`.
-    room: int = 0  # The tokens that it was allowed.
+    token_limit: int = 0  # The tokens that it was allowed.
 
     def stated_confidence(self, key: str) -> float | None:
         """From 0 to 1, although some models give a percentage."""
@@ -52,18 +49,18 @@ class Completion:
 
 def read_completion(body: object, asked: Questionnaire) -> Completion:
     """Only a reply that finished, and has one plain reading, is a label."""
-    choice, usage = part(body, "choices", 0), TokenUsage.of(part(body, "usage"))
-    ending = ending_of(word := str(part(choice, "finish_reason") or ""))
-    if (refusal := part(choice, "message", "refusal")) or ending == "refused":
-        return Completion("refusal", str(refusal or word), usage)
+    choice, usage = json_part(body, "choices", 0), TokenUsage.of(json_part(body, "usage"))
+    ending = ending_of(word := str(json_part(choice, "finish_reason") or ""))
+    if (refusal := json_part(choice, "message", "refusal")) or ending == "refused":
+        return Completion("refused", str(refusal or word), usage)
     if ending == "cut_off":
         return Completion("cut_off", "", usage)
-    if (error := part(choice, "error")) or ending == "broken":
-        return Completion("broken", str(part(error, "message") or error or word), usage)
+    if (error := json_part(choice, "error")) or ending == "broken":
+        return Completion("broken", str(json_part(error, "message") or error or word), usage)
 
-    message = part(choice, "message")
-    text = _content(part(message, "content")).strip() or _answer_in_reasoning(message, asked)
-    found = None if _breaks_off(text) else _label_in(text, part(choice, "logprobs", "content"), asked)
+    message = json_part(choice, "message")
+    text = _content(json_part(message, "content")).strip() or _answer_in_reasoning(message, asked)
+    found = None if _breaks_off(text) else _label_in(text, json_part(choice, "logprobs", "content"), asked)
     return Completion("unreadable", text, usage) if found is None else replace(found, usage=usage)
 
 
@@ -89,7 +86,7 @@ def _label_in(text: str, tokens: object, asked: Questionnaire) -> Completion | N
     # Words after the object may leave its label plain, and then its confidence stands as well.
     first = None if fields else next(objects(after_thought(text)), None)
     return Completion(
-        "label",
+        "labelled",
         label=answers[ONLY] if asked.is_one else asked.spelled(answers),
         chance=None if None in chances else math.prod(chance or 0 for chance in chances),
         fields=_by_question(first.fields) if first else fields,
@@ -112,7 +109,7 @@ def _listed_tags(text: str, fields: Mapping[str, object], asked: Questionnaire) 
     may_list_tags = not fields or any(isinstance(value, list | str) for value in fields.values())
     rest = after_thought(text)
     label = asked.spelled(rest) if may_list_tags and rest else None
-    return Completion("label", label=label, fields=fields) if label else None
+    return Completion("labelled", label=label, fields=fields) if label else None
 
 
 def _by_question(fields: Mapping[str, object] | None) -> dict[str, object]:
@@ -121,13 +118,13 @@ def _by_question(fields: Mapping[str, object] | None) -> dict[str, object]:
 
 def _content(content: object) -> str:
     if isinstance(content, list):
-        return "".join(text for piece in content if isinstance(text := part(piece, "text"), str))
+        return "".join(text for piece in content if isinstance(text := json_part(piece, "text"), str))
     return content if isinstance(content, str) else ""
 
 
 def _answer_in_reasoning(message: object, asked: Questionnaire) -> str:
     """Some servers file the whole reply as reasoning. Real reasoning is a draft, so this must be a bare answer."""
-    text = _content(part(message, "reasoning_content") or part(message, "reasoning")).strip()
+    text = _content(json_part(message, "reasoning_content") or json_part(message, "reasoning")).strip()
     is_object = text.startswith(("{", "```")) and object_in(text) is not None
     return text if is_object or (asked.is_one and asked.code(text) is not None) else ""
 

@@ -2,7 +2,7 @@
 
 from crowdcost.connectors.llm.completions import Completion
 from crowdcost.connectors.llm.keys import Keys
-from crowdcost.connectors.llm.prompts import Prompts
+from crowdcost.connectors.llm.prompts import PromptBuilder
 from crowdcost.connectors.llm.server import Server
 from crowdcost.core.phrases import counted
 
@@ -10,8 +10,8 @@ from crowdcost.core.phrases import counted
 class Confidences:
     """The job learns their worth on one scale, so the way is fixed once the source `has_given` one."""
 
-    def __init__(self, server: Server, prompts: Prompts, keys: Keys) -> None:
-        self._server, self._key, self._keys = server, prompts.confidence_key, keys
+    def __init__(self, server: Server, builder: PromptBuilder, keys: Keys) -> None:
+        self._server, self._key, self._keys = server, builder.confidence_key, keys
         self.has_given = False
         self._has_said, self._news = False, list[str]()
         self._labels = self._lacking = 0

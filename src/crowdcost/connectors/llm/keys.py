@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from crowdcost.connectors import access
-from crowdcost.connectors.base import Setup
+from crowdcost.connectors.connector import Setup
 from crowdcost.connectors.llm.prices import DOLLARS, PRICE_KEYS, Tariff, tariff_in
 from crowdcost.connectors.llm.providers import COMPATIBLE, PROVIDERS, Address
 from crowdcost.core import checks

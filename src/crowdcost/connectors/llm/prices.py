@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from crowdcost.connectors.llm.parts import part
+from crowdcost.connectors.http_replies import json_part
 from crowdcost.connectors.llm.providers import Provider
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
@@ -63,7 +63,7 @@ class TokenUsage:
     @classmethod
     def of(cls, usage: object) -> "TokenUsage":
         def count(*path: str) -> float:
-            return _amount(part(usage, *path)) or 0
+            return _amount(json_part(usage, *path)) or 0
 
         read = count("prompt_tokens")
         return cls(
@@ -86,13 +86,13 @@ class TokenUsage:
 
 
 def _reported_dollars(usage: object) -> float | None:
-    if (ticks := _amount(part(usage, "cost_in_usd_ticks"))) is not None:
+    if (ticks := _amount(json_part(usage, "cost_in_usd_ticks"))) is not None:
         return ticks / _TICKS_PER_DOLLAR
-    cost = _amount(part(usage, "cost", "total_cost") or part(usage, "cost"))
-    if cost is None or part(usage, "is_byok") is not True:
+    cost = _amount(json_part(usage, "cost", "total_cost") or json_part(usage, "cost"))
+    if cost is None or json_part(usage, "is_byok") is not True:
         return cost
     # With the user's own key for the model's maker, OpenRouter's cost is only its fee.
-    upstream = _amount(part(usage, "cost_details", "upstream_inference_cost"))
+    upstream = _amount(json_part(usage, "cost_details", "upstream_inference_cost"))
     return None if upstream is None else cost + upstream
 
 

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from crowdcost.connectors.base import Setup
-from crowdcost.connectors.display import name_beside
-from crowdcost.connectors.images import image_url
+from crowdcost.connectors.connector import Setup
+from crowdcost.connectors.display import image_url, name_beside
 from crowdcost.connectors.llm.keys import Keys
 from crowdcost.core.errors import InputError
 from crowdcost.formats.cells import cell_text
@@ -20,14 +19,14 @@ _FIELD = re.compile(r'\{\{([^{}"\n]+)\}\}|\{([^{}"\n]+)\}')
 _SAMPLE = 1_000  # Tasks, for an estimate.
 # In tokens. No token is shorter than a byte, and a server wraps the messages in a template of its own.
 BYTES_PER_TOKEN, _USUAL_WRAPPING, _MOST_WRAPPING = 3.5, 30, 300
-# In tokens: what a reply usually takes, and room that is ample for it, unless the model thinks first.
+# In tokens: what a reply usually takes, and a limit that is ample for it, unless the model thinks first.
 _USUAL_ANSWER, _USUAL_REASON = 10, 40
-_ROOM_FOR_FRAME, _ROOM_FOR_ANSWER, _ROOM_FOR_REASON = 70, 30, 200
+_LIMIT_FOR_FRAME, _LIMIT_FOR_ANSWER, _LIMIT_FOR_REASON = 70, 30, 200
 _REMINDER = "Write nothing before or after it, and give exactly one answer."
 
 
 @dataclass(frozen=True)
-class Question:
+class Prompt:
     """The call for one task. Its messages have a `size` in bytes, about so many `tokens`, and at most `most_tokens`."""
 
     code: int
@@ -50,7 +49,7 @@ class ReplyForm:
     reminds: bool = False
 
 
-class Prompts:
+class PromptBuilder:
     def __init__(self, setup: Setup, keys: Keys) -> None:
         self._setup, self._keys, self.asked = setup, keys, setup.asked
         named = [name.strip() for _, name in _FIELD.findall(keys.prompt) if name]
@@ -60,7 +59,9 @@ class Prompts:
         # A yes or a no for each tag, unlike a list, makes the model weigh every one.
         self._fields = self.asked.fields if self.asked.is_one else self.asked.spellings
         self.confidence_key, self.reason_key = (name_beside(key, self._fields, ()) for key in ("confidence", "reason"))
-        self.least_room = _ROOM_FOR_FRAME + _ROOM_FOR_ANSWER * len(self._fields) + _ROOM_FOR_REASON * keys.reason
+        self.least_token_limit = (
+            _LIMIT_FOR_FRAME + _LIMIT_FOR_ANSWER * len(self._fields) + _LIMIT_FOR_REASON * keys.reason
+        )
 
         usual = ReplyForm(has_schema=True, asks_confidence=keys.confidence and not keys.logprobs)
         longest = ReplyForm(has_schema=True, asks_confidence=keys.confidence, reminds=True)
@@ -70,7 +71,7 @@ class Prompts:
         written = _USUAL_ANSWER * (len(self._fields) + usual.asks_confidence) + _USUAL_REASON * keys.reason
         self._usual_answer = min(written, keys.max_tokens or written)
 
-    def question(self, code: int, record: Mapping[str, Any]) -> Question:
+    def build(self, code: int, record: Mapping[str, Any]) -> Prompt:
         keys, cells = self._keys, {name: cell_text(record.get(name)) for name in self.columns}
         if keys.prompt:  # In one pass, so that braces in a task's text are text.
             text = _FIELD.sub(lambda at: f"{{{at[1]}}}" if at[1] else cells[at[2].strip()], keys.prompt)
@@ -80,7 +81,7 @@ class Prompts:
         content = [cell for name, cell in cells.items() if name != "task" or name in self._setup.display.shown]
         seen = keys.image_tokens * bool(image)
         tokens = size / BYTES_PER_TOKEN + _USUAL_WRAPPING + seen
-        return Question(
+        return Prompt(
             code=code,
             task=cell_text(record["task"]),
             text=text,
@@ -92,11 +93,11 @@ class Prompts:
             estimate=keys.tariff.cost(tokens, self._usual_answer),
         )
 
-    def messages(self, question: Question, form: ReplyForm) -> list[dict[str, Any]]:
-        content: object = question.text
-        if question.image:
-            image = {"type": "image_url", "image_url": {"url": image_url(question.image, self._setup.folder)}}
-            content = [{"type": "text", "text": question.text}, image] if question.text else [image]
+    def messages(self, prompt: Prompt, form: ReplyForm) -> list[dict[str, Any]]:
+        content: object = prompt.text
+        if prompt.image:
+            image = {"type": "image_url", "image_url": {"url": image_url(prompt.image, self._setup.folder)}}
+            content = [{"type": "text", "text": prompt.text}, image] if prompt.text else [image]
         return [{"role": "system", "content": self._instruction(form)}, {"role": "user", "content": content}]
 
     def schema(self, form: ReplyForm) -> dict[str, Any]:
@@ -115,7 +116,7 @@ class Prompts:
             return None
         sample = tasks.sort(tasks["data"].str.len_bytes(), "task").gather_every(1 + len(tasks) // _SAMPLE)
         records = ({**json.loads(data or "{}"), "task": task} for task, data in sample["task", "data"].rows())
-        return float(f"{fmean(self.question(0, record).estimate for record in records):.3g}")
+        return float(f"{fmean(self.build(0, record).estimate for record in records):.3g}")
 
     def _instruction(self, form: ReplyForm) -> str:
         further = []

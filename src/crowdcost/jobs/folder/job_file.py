@@ -12,8 +12,7 @@ import polars as pl
 
 from crowdcost.buying.defaults import USUAL_RISK, USUAL_ROUNDS
 from crowdcost.connectors import CONNECTORS
-from crowdcost.connectors.base import Delivery, Setup
-from crowdcost.connectors.connector import Connector
+from crowdcost.connectors.connector import Connector, Delivery, Setup
 from crowdcost.connectors.display import Display
 from crowdcost.connectors.files import read_answer_file
 from crowdcost.connectors.reading_keys import READ_KEYS, advising_keys, reading_options

@@ -8,7 +8,7 @@ from pathlib import Path
 import tomlkit
 
 from crowdcost.connectors.label_studio.client import KEY_VARIABLE
-from crowdcost.connectors.llm.naming import NamedModel
+from crowdcost.connectors.llm.model_names import NamedModel
 from crowdcost.connectors.llm.providers import PROVIDERS
 from crowdcost.core.phrases import printable
 from crowdcost.formats.tables.table import RawTable

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from crowdcost.connectors.base import Echo
+from crowdcost.connectors.connector import Echo
 from crowdcost.connectors.display import ORDER_COLUMNS, Display, name_beside
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Flags

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from crowdcost.connectors.base import EDITION, IS_UNANSWERED
-from crowdcost.connectors.callers import LONGEST_REASON
+from crowdcost.connectors.calls import LONGEST_REASON
+from crowdcost.connectors.connector import EDITION, IS_UNANSWERED
 from crowdcost.core.checks import DEAREST
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from crowdcost.connectors.base import EDITION, Delivery, Echo
+from crowdcost.connectors.connector import EDITION, Delivery, Echo
 from crowdcost.connectors.display import Display
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Offsets

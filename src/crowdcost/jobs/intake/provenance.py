@@ -6,7 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
-from crowdcost.connectors.base import EDITION, Delivery
+from crowdcost.connectors.connector import EDITION, Delivery
 from crowdcost.connectors.files import INBOX
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import counted

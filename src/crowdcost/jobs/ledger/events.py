@@ -168,7 +168,7 @@ class Calls(Facts):
     billed: float
     labels: int
     receipt: dict[str, Any] | None
-    lessons: dict[str, Any] = Field(default_factory=dict)
+    lessons: dict[str, Any] = Field(default_factory=dict)  # The model's profile, as its connector keeps it.
 
 
 NO_CALLS = Calls(unconfirmed=0, out_of_money=False, estimated=0, billed=0, labels=0, receipt=None)

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from crowdcost.buying.certificate import Acceptance, Sample, StopRule
 from crowdcost.buying.claims import Claims
 from crowdcost.buying.history import Drift, JobOrder, Quote
-from crowdcost.connectors.callers import Outcome
+from crowdcost.connectors.calls import Outcome
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Offsets
 from crowdcost.jobs.ledger import events

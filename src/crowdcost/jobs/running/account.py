@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdcost.connectors.base import Delivery, Request
-from crowdcost.connectors.callers import Past, SpendingLimits, Step
-from crowdcost.connectors.connector import Link
+from crowdcost.connectors.calls import Past, SpendingLimits, Step
+from crowdcost.connectors.connector import Delivery, Link, Request
 from crowdcost.connectors.display import Display
 from crowdcost.core.labels import Offsets
 from crowdcost.formats.faults import Faults

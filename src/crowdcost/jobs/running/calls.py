@@ -9,8 +9,8 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from crowdcost.connectors.base import QUIET
-from crowdcost.connectors.callers import LONGEST_REASON, Past, Reply, SpendingLimits, Step
+from crowdcost.connectors.calls import LONGEST_REASON, Past, Reply, SpendingLimits, Step
+from crowdcost.connectors.connector import QUIET
 from crowdcost.jobs.intake.coding import CODED
 from crowdcost.jobs.intake.roles import AnswerOrigin
 from crowdcost.jobs.ledger import records
@@ -47,7 +47,7 @@ def past_of(ledger: LedgerState, name: str) -> Past:
     return Past(
         has_labelled=ledger.has_called(name),
         has_given_confidence=own["confidence"].count() > 0,
-        lessons=ledger.calls.get(name, NO_CALLS).lessons,
+        profile=ledger.calls.get(name, NO_CALLS).lessons,
         answers=answers,
         failures=dict(own.filter(outcome=records.FAILED)["task"].value_counts().rows()),
         id_of=ledger.scope.tasks["task"].item,
@@ -95,7 +95,7 @@ def _after(last: Calls, step: Step, unconfirmed_before: float) -> Calls:
         billed=last.billed + billed,
         labels=last.labels + sum(reply.label is not None for reply in step.replies),
         receipt=None if step.receipt is None else dict(step.receipt),
-        lessons=last.lessons if step.lessons is None else dict(step.lessons),
+        lessons=last.lessons if step.profile is None else dict(step.profile),
     )
 
 

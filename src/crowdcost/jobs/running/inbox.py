@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from crowdcost.connectors.base import EDITION, Delivery
+from crowdcost.connectors.connector import EDITION, Delivery
 from crowdcost.connectors.display import Display
 from crowdcost.connectors.files import INBOX
 from crowdcost.core.errors import InputError

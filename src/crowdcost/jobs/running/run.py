@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from crowdcost.connectors.callers import Gone, Paused, Stuck
-from crowdcost.connectors.connector import Connector
+from crowdcost.connectors.connector import Connector, Gone, Paused, Stuck
 from crowdcost.connectors.display import Display
 from crowdcost.connectors.files import INBOX, is_litter, sheets_after
 from crowdcost.core.errors import InputError

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from time import sleep
 
-from crowdcost.connectors.callers import RUN_AGAIN
+from crowdcost.connectors.connector import RUN_AGAIN
 from crowdcost.jobs.ledger.database import Busy
 from crowdcost.jobs.results.notices import next_steps
 from crowdcost.jobs.running.run import Rest, Unread

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
-class Gate:
+class Throttle:
     """Lets up to `most` threads through. A busy server halves that, and each round of answers adds one again."""
 
     def __init__(self, most: int) -> None:
@@ -16,7 +16,7 @@ class Gate:
         self._change = threading.Condition()
 
     def enter(self, delay: float) -> bool:
-        """False if the gate was shut meanwhile."""
+        """False if it was shut meanwhile."""
         earliest = time.monotonic() + delay
         with self._change:
             while not self._is_shut:

@@ -1,4 +1,7 @@
-"""What a server's error means. Its status counts first, and its words only among errors of the request itself."""
+"""The ways in which a call can end, and which of them a server's error means.
+
+Its status counts first, and its words only among errors of the request itself.
+"""
 
 import json
 import re
@@ -6,21 +9,27 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from crowdcost.connectors.http_replies import json_part
 from crowdcost.connectors.llm.keys import Keys
-from crowdcost.connectors.llm.parts import part
 
-Cause: TypeAlias = Literal[
+CallEnding: TypeAlias = Literal[
+    # The server has had its last word on the attempt, which is a `Completion`.
+    "labelled",
+    "refused",  # By the model, or by a content filter.
+    "cut_off",  # The reply reached its token limit.
+    "unreadable",  # The reply names no one class.
+    "broken",  # The reply ended in an error.
+    "too_large",  # The task, with the token limit for its reply, is more than the server takes.
+    # The request was turned away.
     "setup",  # No call will work until the user acts.
     "not_live",  # As that, but a batch may work.
     "queue_full",  # The provider takes no batch of this size now.
-    "too_large",  # The task, or the room for its reply, is more than the server takes.
-    "filtered",  # A content filter has turned the task away.
-    "cut_off",  # The reply ran out of room.
     "rejected",  # For a reason that may be the task's, or the account's.
+    # The fault may pass.
     "busy",
     "down",
     "unreachable",
-    "silent",  # Like those three it may pass, but the call may be billed.
+    "silent",  # No reply came, but the call may be billed.
 ]
 PASSING = ("busy", "down", "unreachable", "silent")
 
@@ -51,31 +60,36 @@ _too_large = _words(
 
 @dataclass(eq=False)
 class Failure(Exception):
-    """A server may ask for a `wait`, in seconds. `said` is its own part of the `message`."""
+    """A call that brought an error, or nothing. A server may ask for a `wait`, in seconds.
 
-    cause: Cause
+    `said` is its own part of the `message`.
+    """
+
+    ending: CallEnding
     message: str
     wait: float = 0.0
     said: str = ""
 
 
 def failure_of(status: int, body: object, wait: float, keys: Keys, quoted: Callable[[str], str]) -> Failure:
-    error = part(body, 0) or body  # Gemini sends a list.
-    error = part(error, "error") or error
-    message = str(part(error, "message") or error)
-    if upstream := part(error, "metadata", "raw"):  # OpenRouter passes on what the model's host said.
+    error = json_part(body, 0) or body  # Gemini sends a list.
+    error = json_part(error, "error") or error
+    message = str(json_part(error, "message") or error)
+    if upstream := json_part(error, "metadata", "raw"):  # OpenRouter passes on what the model's host said.
         message += f": {upstream}"
     said = f"it answered {status}, {quoted(message)}"
-    details = json.dumps(part(error, "details"), default=str)
-    cause, message = _meaning(status, f"{part(error, 'code')} {part(error, 'type')} {message}", wait, said, keys)
-    if cause == "busy" and (delay := re.search(r'"retryDelay": "(\d+)', details)):
+    details = json.dumps(json_part(error, "details"), default=str)
+    ending, message = _meaning(
+        status, f"{json_part(error, 'code')} {json_part(error, 'type')} {message}", wait, said, keys
+    )
+    if ending == "busy" and (delay := re.search(r'"retryDelay": "(\d+)', details)):
         wait = max(wait, float(delay[1]))
-    if cause == "busy" and "PerDay" in details:  # Gemini names a short delay even then.
+    if ending == "busy" and "PerDay" in details:  # Gemini names a short delay even then.
         wait = max(wait, _HOUR)
-    return Failure(cause, message, wait, said)
+    return Failure(ending, message, wait, said)
 
 
-def _meaning(status: int, words: str, wait: float, said: str, keys: Keys) -> tuple[Cause, str]:
+def _meaning(status: int, words: str, wait: float, said: str, keys: Keys) -> tuple[CallEnding, str]:
     if status in _TIMED_OUT:
         return "silent", said
     if _no_credit(words) or (status == 402 and not wait):
@@ -96,7 +110,7 @@ def _meaning(status: int, words: str, wait: float, said: str, keys: Keys) -> tup
     if _not_live(words):
         return "not_live", f"{keys.model!r} takes no live calls: {said}. If it is for batches, set batch = true."
     if _filtered(words):
-        return "filtered", said
+        return "refused", said
     if _cut_off(words):
         return "cut_off", said
     if status == 413 or (_too_large(words) and not _unsupported(words)):

@@ -1,8 +1,9 @@
-"""What any HTTP server's silence means, and how long it asks to be left alone."""
+"""Read any HTTP server's reply: its JSON, its silence, and how long it asks to be left alone."""
 
+import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 CONNECTING = 10  # Seconds to wait for a connection.
 
@@ -31,3 +32,21 @@ def asked_wait(headers: Mapping[str, str]) -> float:
         with suppress(KeyError, ValueError):
             return max(0.0, unit * float(headers[header]))
     return 0.0
+
+
+def parse_json(text: str | bytes) -> Any:
+    """None if it is no JSON."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def json_part(value: Any, *path: str | int) -> Any:
+    """Any part of a server's JSON may be missing or malformed. None where the path leads nowhere."""
+    try:
+        for key in path:
+            value = None if isinstance(value, str) else value[key]
+    except (LookupError, TypeError):
+        return None
+    return value

@@ -6,25 +6,26 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
-from crowdcost.connectors.callers import Past, Reply, records_of
-from crowdcost.connectors.llm.prompts import Prompts, Question
+from crowdcost.connectors.calls import Past, Reply
+from crowdcost.connectors.connector import records_of
+from crowdcost.connectors.llm.prompts import Prompt, PromptBuilder
 
 
-class Repeats:
-    """Of the `questions`, those that are `distinct` need a call, and `known` has replies for others from the past."""
+class Duplicates:
+    """Of the `prompts`, those that are `distinct` need a call, and `known` has replies for others from the past."""
 
-    def __init__(self, questions: Iterable[Question], past: Past, prompts: Prompts, tasks: pl.DataFrame) -> None:
-        earlier, first = _earlier_replies(past, prompts, tasks), dict[bytes, Question]()
+    def __init__(self, prompts: Iterable[Prompt], past: Past, builder: PromptBuilder, tasks: pl.DataFrame) -> None:
+        earlier, first = _earlier_replies(past, builder, tasks), dict[bytes, Prompt]()
         self.known: list[Reply] = []
         self._twins = defaultdict[int, list[int]](list)
-        for question in questions:
-            key = _key(question)
+        for prompt in prompts:
+            key = _key(prompt)
             if key in earlier:
-                self.known.append(earlier[key]._replace(task=question.code))
+                self.known.append(earlier[key]._replace(task=prompt.code))
             elif key in first:
-                self._twins[first[key].code].append(question.code)
+                self._twins[first[key].code].append(prompt.code)
             else:
-                first[key] = question
+                first[key] = prompt
         self.distinct = list(first.values())
 
     def with_twins(self, replies: Iterable[Reply]) -> Iterator[Reply]:
@@ -34,14 +35,14 @@ class Repeats:
                 yield from (reply._replace(task=twin, cost=0.0) for twin in self._twins.get(reply.task, ()))
 
 
-def _earlier_replies(past: Past, prompts: Prompts, tasks: pl.DataFrame) -> dict[bytes, Reply]:
+def _earlier_replies(past: Past, builder: PromptBuilder, tasks: pl.DataFrame) -> dict[bytes, Reply]:
     answers, replies = past.answers(), {}
     rows = answers.select("label", "confidence", "reason").iter_rows()
     for record, (label, confidence, reason) in zip(records_of(answers["task"], tasks), rows, strict=True):
         reply = Reply(0, "declined" if label is None else "labelled", 0.0, label, confidence, reason=reason)
-        replies[_key(prompts.question(0, record))] = reply
+        replies[_key(builder.build(0, record))] = reply
     return replies
 
 
-def _key(question: Question) -> bytes:
-    return hashlib.sha256(repr((question.image, question.text)).encode()).digest()
+def _key(prompt: Prompt) -> bytes:
+    return hashlib.sha256(repr((prompt.image, prompt.text)).encode()).digest()
