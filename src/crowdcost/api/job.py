@@ -10,8 +10,6 @@ import polars as pl
 
 from crowdcost.api.job_status import JobResult, JobStatus, Voice, status_of
 from crowdcost.api.revision import Revising
-from crowdcost.buying.defaults import USUAL_RISK, USUAL_ROUNDS
-from crowdcost.buying.history import Quote
 from crowdcost.connectors.connector import Connector, Setup
 from crowdcost.connectors.display import Display
 from crowdcost.connectors.functions import FUNCTION, Function, Labeller
@@ -38,6 +36,8 @@ from crowdcost.jobs.settings import Scope, Settings, checked_aims
 from crowdcost.jobs.state.content import Content
 from crowdcost.jobs.state.ledger_state import LedgerState
 from crowdcost.jobs.store import JobStore
+from crowdcost.policy.defaults import USUAL_RISK, USUAL_ROUNDS
+from crowdcost.policy.history import Quote
 from crowdcost.specification.guideline import Guideline
 from crowdcost.specification.questionnaire import Questionnaire
 from crowdcost.specification.targets import Rates

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from crowdcost.buying.reference import DECLINED
-from crowdcost.buying.standing import Standing
 from crowdcost.core.labels import UNKNOWN
 from crowdcost.jobs.state.content import recorded_columns
 from crowdcost.jobs.state.ledger_state import LedgerState, rounded
+from crowdcost.proof.reference import DECLINED
+from crowdcost.proof.standing import Standing
 
 
 @dataclass(frozen=True, kw_only=True)

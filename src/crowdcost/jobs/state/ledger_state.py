@@ -8,15 +8,15 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from crowdcost.buying.claims import Claims
-from crowdcost.buying.history import SLACK, JobOrder, running_total, standing_of
-from crowdcost.buying.reference import Reference
-from crowdcost.buying.standing import Standing
 from crowdcost.core.labels import Codes, Flags, Floats, Offsets
 from crowdcost.jobs.ledger import events, records
 from crowdcost.jobs.settings import Scope, Settings
 from crowdcost.jobs.state.answer_log import CURRENT, IS_BOUGHT, IS_CURRENT, IS_LABEL, SUPERSEDED, AnswerLog, FilesRead
 from crowdcost.jobs.state.open_orders import Editions, OpenOrders, rows_of
+from crowdcost.policy.history import SLACK, JobOrder, running_total, standing_of
+from crowdcost.proof.claims import Claims
+from crowdcost.proof.reference import Reference
+from crowdcost.proof.standing import Standing
 
 _SAME_AMOUNT = 1e-9  # Sums of prices that differ by this part differ only by rounding.
 

@@ -4,7 +4,6 @@ import shlex
 
 import polars as pl
 
-from crowdcost.buying.certificate import Acceptance
 from crowdcost.core.errors import InputError
 from crowdcost.formats.faults import listed
 from crowdcost.jobs.ledger.database import LEDGER
@@ -13,6 +12,7 @@ from crowdcost.jobs.settings import Scope, Settings
 from crowdcost.jobs.state.answer_log import IS_CURRENT, IS_LABEL
 from crowdcost.jobs.state.content import Content
 from crowdcost.jobs.state.ledger_state import LedgerState
+from crowdcost.proof.certificate import Acceptance
 
 
 def settings_events(
