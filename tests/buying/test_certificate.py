@@ -316,7 +316,7 @@ def test_a_budget_raised_again_and_again_keeps_to_one_risk(tmp_path):
         while (order := job.ask()) is not None:
             task, by_judge = order["task"].to_numpy(), (order["source"] == "judge").to_numpy()
             job.tell(order.with_columns(label=truth[task] ^ (by_judge & is_hard[task])))
-    frozen = [order.frozen for order in job._store.ledger.orders]
+    frozen = [order.frozen for order in job._job.store.ledger.orders]
     risks = [part.risk for part in frozen if isinstance(part, Sample) and part.checked.any()]
     assert len(risks) > 1
     assert sum(risks) + (job.status().certificate.counts[0].rule_risk or 0) <= 0.05 + 1e-12
@@ -335,8 +335,8 @@ def drifting_job():
         label = pl.Series(truth[task] ^ (by_judge & is_hard[task] & bool(results)))
         job.tell(order.with_columns(label=label).filter(by_judge | ~is_left[task]))
         job.give_up("expert")
-        results.append((job.result(), job._store.ledger.standing))
-    return job._store.ledger.orders, results, truth
+        results.append((job.result(), job._job.store.ledger.standing))
+    return job._job.store.ledger.orders, results, truth
 
 
 def test_a_job_tosses_once_for_each_task_and_under_one_rule():

@@ -46,7 +46,7 @@ def folder_with(path, sources, size=10, columns=None, top="", classes=("bad", "g
 
 
 def project_of(folder, name="team"):
-    return cc.Job.open(folder)._store.ledger.links[name]["project"]
+    return cc.Job.open(folder)._job.store.ledger.links[name]["project"]
 
 
 def tasks_of(studio, project):

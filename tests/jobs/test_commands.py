@@ -203,4 +203,4 @@ def test_init_numbers_texts_that_have_no_ids(command, files, content, tasks):
     Path("texts.csv").write_text(content)
     done = command("init", "job", "--tasks", "texts.csv", "--classes", "bad,good", *TERMS)
     assert ("numbers the rows" in done.out) == ("1" in tasks)
-    assert {task: json.loads(data or "{}") for task, data in cc.Job.open("job")._display.tasks.rows()} == tasks
+    assert {task: json.loads(data or "{}") for task, data in cc.Job.open("job")._job.display.tasks.rows()} == tasks

@@ -152,7 +152,7 @@ def test_coins_are_secret_unless_a_seed_is_given(world, tmp_path, monkeypatch):
     for _ in range(2):
         copy, twin = cc.Job.open(shutil.copytree(tmp_path, tmp_path.with_name(f"copy-{len(coins)}"))), deepcopy(world)
         result = twin.finish(copy)
-        coins.append(next(order.frozen.coin.tolist() for order in copy._store.ledger.orders if order.frozen))
+        coins.append(next(order.frozen.coin.tolist() for order in copy._job.store.ledger.orders if order.frozen))
     assert coins[0] != coins[1] and not result.certificate.seeded and result.settings["seed"] is None
     assert "drawn in secret" in page_of(result, page := tmp_path / "page.html")
     secret = str(entries(tmp_path, "job")[0][1]["seed"])
@@ -185,7 +185,7 @@ def test_a_job_that_stopped_with_no_expert_answer_claims_no_sample(world, tmp_pa
 def test_unanswered_checks_are_not_shown_as_errors_found(world, tmp_path):
     job = world.job(rounds=4)
     while (order := job.ask()) is not None:
-        checks = pl.Series(world.ids).filter(job._store.ledger.is_spot_check)
+        checks = pl.Series(world.ids).filter(job._job.store.ledger.is_spot_check)
         job.tell(world.sell(order.filter(~pl.col("task").is_in(checks.head(2).implode()))))
         job.give_up("experts")
     (count,) = (result := job.result()).certificate.counts

@@ -3,6 +3,7 @@
 import json
 import pickle
 
+import numpy as np
 import polars as pl
 import pytest
 from jobs.world import CLASSES, SOURCES, World, entries
@@ -123,6 +124,11 @@ def test_bad_settings_leave_no_folder(world, tmp_path, settings, message):
     with pytest.raises(cc.InputError, match=message):
         world.job(folder=tmp_path / "job", **settings)
     assert not (tmp_path / "job").exists()
+
+
+def test_numbers_may_come_from_numpy(world):
+    settings = world.job(rounds=np.int64(5), seed=3.0, budget=np.float32(40)).status().to_dict()["settings"]
+    assert json.dumps([settings["rounds"], settings["seed"], settings["budget"]]) == "[5, 3, 40.0]"
 
 
 def test_a_job_past_the_limit_is_refused(monkeypatch):

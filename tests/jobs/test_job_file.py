@@ -1,9 +1,17 @@
 """`job.toml`: its faults, and what may change once a job has begun."""
 
+import re
+from inspect import signature
+from pathlib import Path
+
 import pytest
 from jobs.world import edit, entries
 
 import crowdcost as cc
+from crowdcost.cli import init
+from crowdcost.connectors import CONNECTORS
+from crowdcost.jobs.folder.job_file import JobFileKeys
+from crowdcost.jobs.keys import JobOptions
 
 
 @pytest.mark.parametrize(
@@ -12,9 +20,9 @@ import crowdcost as cc
         ("rounds", "budgte = 5\nrounds", "Did you mean budget"),
         ("expert = true", "expert = true\nbudget = 5", "belongs at the top"),
         ('"8%"', "8%", "need quotes"),
-        ("0.02", "-0.02", "price of the source 'crowd' must be a number of 0 or more"),
+        ("0.02", "-0.02", r"\[sources.crowd\] price must be a number of 0 or more"),
         ('"files"', '"email"', "kind must be one of files, recorded"),
-        ('"files"', '"recorded"', 'needs labels = "FILE"'),
+        ('"files"', '"recorded"', "Fill in labels. The file that it sells from"),
         ("sources.crowd", 'sources."../crowd"', "goes into file names"),
         ("max_overlap", 'read.lable = "x"\nmax_overlap', "Did you mean label"),
         ("max_overlap", 'read.encoding = "klingon"\nmax_overlap', "encoding must be one such as"),
@@ -32,6 +40,44 @@ def test_a_fault_is_named_and_leaves_no_trace(world, tmp_path, old, new, message
     with pytest.raises(cc.InputError, match=message):
         cc.Job.open(folder)
     assert sorted(path.name for path in folder.iterdir()) == ["job.toml", "tasks.csv"]
+
+
+def test_all_faults_of_the_keys_are_named_at_once(world, tmp_path):
+    folder = world.folder(tmp_path / "job")
+    edit(folder, "rounds = 5", 'rounds = 2\nbudgte = 5\nread = "id"')
+    edit(folder, "max_overlap", 'sheets = "pdf"\ncan_block = "yes"\nmax_ovrlap')
+    with pytest.raises(cc.InputError) as caught:
+        cc.Job.open(folder)
+    assert str(caught.value).replace(f"{folder / 'job.toml'}: ", "").splitlines() == [
+        "rounds must be a number of 4 or more.",
+        "read must be a table, with keys of its own.",
+        "The key 'budgte' is unknown. Did you mean budget?",
+        "[sources.crowd] can_block must be true or false.",
+        "[sources.crowd] sheets must be one of csv, tsv, xlsx, jsonl, parquet.",
+        "[sources.crowd] The key 'max_ovrlap' is unknown. Did you mean max_overlap?",
+    ]
+
+
+@pytest.mark.parametrize("keys", [JobFileKeys, *(connector.keys for connector in CONNECTORS.values())])
+def test_every_key_is_documented(keys):
+    page = (Path(__file__).parents[2] / "docs/job-folder.md").read_text(encoding="utf-8")
+    assert [name for name in keys.model_fields if not re.search(rf"[`\[]{name}[`.]", page)] == []
+
+
+def test_every_option_is_a_keyword_of_job_and_a_flag_of_init():
+    for function in (cc.Job, init.run):
+        assert JobOptions.model_fields.keys() <= signature(function).parameters.keys()
+
+
+def test_options_go_from_init_through_job_toml_to_the_ledger(command, world, tmp_path):
+    stated = {"risk": 0.025, "budget": 70.5, "rounds": 7, "currency": '"\x1b\n#', "seed": 3}
+    assert stated.keys() == JobOptions.model_fields.keys()
+    flags = [f"--{name}={value}" for name, value in stated.items()]
+    tasks, folder = world.folder(tmp_path / "files") / "tasks.csv", tmp_path / "job"
+    command("init", folder, "--tasks", tasks, "--classes=a,b", "--target-error=5%", "--expert-price=1", *flags)
+    cc.Job.open(folder)
+    settings = cc.Job.open(folder, as_last_run=True).status().settings
+    assert {name: settings[name] for name in stated} == stated
 
 
 def test_two_tasks_with_one_id_are_refused(world, tmp_path):

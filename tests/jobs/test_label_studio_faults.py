@@ -87,7 +87,7 @@ def test_an_import_that_ends_after_its_timeout_is_labelled_once(simulated, folde
 
     # Only the import gets a short timeout, so that a slow machine fails no other request.
     job = cc.Job.open(folder)
-    http = job._file.connectors["team"]._keys.client._http
+    http = job._job.file.connectors["team"]._config.client._http
     short = dict.fromkeys(["connect", "write", "pool"], 60) | {"read": 0.05}
     http.event_hooks["request"] = [lambda sent: "import" in sent.url.path and sent.extensions.update(timeout=short)]
     failing(simulated, hang, lambda method, path: path.endswith("import"))

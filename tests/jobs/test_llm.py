@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 import time
+import traceback
 from pathlib import Path
 
 import httpx2
@@ -432,7 +433,8 @@ def test_a_run_that_is_stopped_in_mid_round(provider, alone, how):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"model": None, "base_url": None}, "Fill in model, base_url"),
+        ({"model": None}, "Fill in model"),
+        ({"base_url": None}, "Fill in provider or base_url"),
         ({"prompt": "Good? {txet}"}, "no column 'txet'. They have 'task', 'text'"),
         ({"prompt": "Good?"}, r"such as \{text\}"),
         ({"image": "photo"}, "no column 'photo'"),
@@ -442,6 +444,10 @@ def test_a_run_that_is_stopped_in_mid_round(provider, alone, how):
         ({"base_url": "127.0.0.1:1/v1"}, "must be an address"),
         ({"base_url": f"http://me:{KEY}@127.0.0.1:1/v1"}, "cannot hold a password"),
         ({"api_key_env": KEY}, "and not the key"),
+        ({"api_key_env": [KEY]}, "api_key_env must be text"),
+        ({"base_url": [f"http://me:{KEY}@127.0.0.1:1/v1"]}, "base_url must be text"),
+        ({"provider": KEY}, "provider must be one of"),
+        ({"retries": KEY}, "retries must be a whole number"),
         ({"api_key": KEY}, "Did you mean api_key_env"),
         ({"options.n": 5}, "options.n cannot be set"),
         ({"concurrency": 0}, "concurrency must be"),
@@ -457,4 +463,4 @@ def test_a_run_that_is_stopped_in_mid_round(provider, alone, how):
 def test_faulty_keys(alone, keys, message):
     with pytest.raises(cc.InputError, match=message) as caught:
         cc.Job.open(alone(**keys))
-    assert KEY not in str(caught.value)
+    assert KEY not in "".join(traceback.format_exception(caught.value))

@@ -22,7 +22,7 @@ KILLED_IN_A_WRITE = """
 import os, signal, sys
 import crowdcost as cc
 job = cc.Job.open(sys.argv[1])
-base, seen = job._store._file._base, []
+base, seen = job._job.store._file._base, []
 base.execute("PRAGMA cache_size = 1")
 def watch(statement):
     if seen and statement == "COMMIT":
@@ -150,7 +150,7 @@ def test_programs_that_ask_and_tell_at_once_make_one_order_and_pay_once(world, t
 @pytest.mark.parametrize("moment", range(6))
 def test_another_program_can_act_between_any_two_reads(world, tmp_path, monkeypatch, moment, answers_too):
     job, other = world.job(folder=tmp_path), world.job(folder=tmp_path)
-    ledger, reads = job._store._file, count()
+    ledger, reads = job._job.store._file, count()
     since = ledger.since
 
     def interrupted(known):

@@ -1,20 +1,23 @@
-"""A new connector is one small class, and a line in the table."""
+"""A new connector is one small class with its keys, and a line in the table."""
 
 import polars as pl
 from jobs.world import edit, run
 
 from crowdcost.connectors import CONNECTORS
-from crowdcost.connectors.connector import Connector, Delivery
+from crowdcost.connectors.connector import Connector, Delivery, SourceKeys
 
 
 def test_a_job_buys_through_a_connector_that_it_has_never_seen(world, tmp_path, monkeypatch):
     posted, answered = [], {}
 
-    class Mailbox(Connector):
-        keys = ("address",)
+    class MailboxKeys(SourceKeys):
+        address: str
 
-        def __init__(self, setup):
-            self.address = setup.keys["address"]
+    class Mailbox(Connector):
+        keys = MailboxKeys
+
+        def __init__(self, setup, keys):
+            self.address = keys.address
 
         def order(self, request, account):
             posted.extend(request.tasks["task"])

@@ -21,7 +21,7 @@ def one_row_off(work):
 
 def spot_checks(job, *, agree):
     """The tasks, each with its frozen label and the experts' answer."""
-    ledger = job._store.ledger
+    ledger = job._job.store.ledger
     frozen = ledger.standing.label
     chosen = ledger.is_spot_check & ledger.standing.accepted & ((frozen == ledger.reference.answer) == agree)
     rows = job.result().tasks["task", "label"].with_columns(frozen=pl.Series(CLASSES).gather(frozen.clip(0)))
@@ -244,14 +244,14 @@ def test_a_class_is_added_without_losing_an_answer(world, waiting, command):
 
 
 def test_a_guideline_that_touches_one_class_asks_only_those_tasks_again(world, done):
-    answers, coins = done.answers().filter(source="experts"), done._store.ledger.orders
+    answers, coins = done.answers().filter(source="experts"), done._job.store.ledger.orders
     done.revise(guideline="Irony is bad.", ask_class="GOOD")
     assert set(done.ask()["task"]) == set(answers.filter(label="good")["task"])
     assert done.status().certificate.by_expert == len(answers.filter(label="bad"))
     after = world.finish(done)
     assert after.certified and after.revisions[0].note == "Irony is bad."
     first, second = (
-        next(order.frozen for order in orders if order.frozen) for orders in (coins, done._store.ledger.orders)
+        next(order.frozen for order in orders if order.frozen) for orders in (coins, done._job.store.ledger.orders)
     )
     assert first.coin[:20].tolist() != second.coin[:20].tolist()
 

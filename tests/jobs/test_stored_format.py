@@ -130,7 +130,7 @@ def test_a_file_that_format_1_took_can_be_withdrawn(samples):
 
 def test_a_link_of_format_1_is_found(samples):
     append(samples / "batch", Entry("answers", {"source": "small", "link": {"mark": "m"}}, b"task,source\n"))
-    assert cc.Job.open(samples / "batch")._store.ledger.links == {"small": {"mark": "m"}}
+    assert cc.Job.open(samples / "batch")._job.store.ledger.links == {"small": {"mark": "m"}}
 
 
 def test_every_stored_name_is_in_the_manual(finished, samples, provider, tmp_path):

@@ -42,7 +42,7 @@ def by_hand(name, keys=""):
 
 
 def tasks_of(job):
-    return {task: json.loads(data) for task, data in job._display.tasks.rows()}
+    return {task: json.loads(data) for task, data in job._job.display.tasks.rows()}
 
 
 def numbered(column, *values):
@@ -217,7 +217,7 @@ def chats_in(form):
 @pytest.mark.parametrize("form", ["jsonl", "parquet", "polars", "pandas", "csv", "tsv"])
 def test_a_chat_is_shown_as_a_transcript(form):
     job = job_of(chats_in(form)[0])
-    assert job._display.cells["messages"][1] == "user: Где посылка?\n\nassistant: Уже в пути, номер два."
+    assert job._job.display.cells["messages"][1] == "user: Где посылка?\n\nassistant: Уже в пути, номер два."
 
 
 @pytest.mark.parametrize("form", ["parquet", "pandas"])

@@ -73,7 +73,7 @@ def test_a_faulty_file_holds_it_up_until_it_is_mended(world, waiting, between):
 
 
 def test_other_runs_and_new_settings_get_in_between_polls(world, waiting, between):
-    other = cc.Job.open(waiting)._store.only_run()
+    other = cc.Job.open(waiting)._job.store.only_run()
     steps = {
         1: other.__enter__,
         2: lambda: other.__exit__(None, None, None),

@@ -8,6 +8,7 @@ import polars as pl
 
 from crowdcost.api.result import Result
 from crowdcost.formats.output.writing import PathLike
+from crowdcost.jobs.loaded_job import LoadedJob
 from crowdcost.jobs.results.progress import Progress, progress
 from crowdcost.jobs.store import JobStore
 from crowdcost.report.text.job import job_view, round_sentence, warnings
@@ -78,28 +79,38 @@ def status_of(store: JobStore) -> JobStatus:
     return JobStatus(**vars(progress(store)), settings=settings)
 
 
-class Voice:
-    """What a run asks and says. It gives each warning once, as soon as there is cause."""
+def result_of(job: LoadedJob) -> JobResult:
+    tasks = job.display.tasks if job.display else None
+    return JobResult(**vars(status_of(job.store)), tasks=job.final_labels().table(tasks))
+
+
+class Callbacks:
+    """A run's `User`, made of the functions that `Job.run` was given. Each warning comes once, when there is cause."""
 
     def __init__(
-        self, store: JobStore, confirm: Callable[[JobStatus], bool] | None, notify: Callable[[str], None]
+        self, job: LoadedJob, confirm: Callable[[JobStatus], bool] | None, notify: Callable[[str], None]
     ) -> None:
-        self._store, self._confirm, self.notify = store, confirm, notify
-        self.has_refused = False
-        self._warned = set(warnings(status_of(store)))
+        self._job, self._confirm, self._notify = job, confirm, notify
+        self._warned = set(warnings(status_of(job.store)))
+        self.result: JobResult | None = None
 
-    def is_approved(self) -> bool:
+    def agrees(self) -> bool:
         if self._confirm is None:
             return True
-        status = status_of(self._store)
+        status = status_of(self._job.store)
         self._warned |= set(warnings(status))
-        self.has_refused = not self._confirm(status)
-        return not self.has_refused
+        return bool(self._confirm(status))
 
-    def placed(self, ordered: dict[str, int]) -> None:
-        status = status_of(self._store)
+    def notify(self, notice: str) -> None:
+        self._notify(notice)
+
+    def on_order(self, labels: dict[str, int]) -> None:
+        status = status_of(self._job.store)
         for topic, warning in warnings(status).items():
             if topic not in self._warned:
                 self._warned.add(topic)
                 self.notify(warning)
-        self.notify(round_sentence(status, status.settings, ordered))
+        self.notify(round_sentence(status, status.settings, labels))
+
+    def on_end(self) -> None:
+        self.result = result_of(self._job)

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from crowdcost.api.result import Result
 from crowdcost.core.errors import InputError
-from crowdcost.formats.faults import listed
 from crowdcost.formats.options import DEFAULTS
 from crowdcost.formats.output.writing import PathLike
 from crowdcost.formats.tables.opening import Readable, open_table
-from crowdcost.jobs.results.verifying import arithmetic_faults, has_same_content, label_faults
+from crowdcost.jobs.results.verifying import check_certificate
 from crowdcost.report.pages.job_figures import read_figures
+from crowdcost.report.text.job import refutation_view, verification_view
 from crowdcost.report.text.proof import claim
 from crowdcost.report.view import View
 from crowdcost.specification.questionnaire import Questionnaire
@@ -37,20 +37,8 @@ class Verification(Result):
 
     def _view(self) -> View:
         if not self.holds:
-            return View([f"The certificate of job {self.job} does not hold for these labels.", *self.faults])
-        content = (
-            f"What the tasks hold in {listed(self.content_checked)} is what was labelled."
-            if self.content_checked
-            else "Only ids and labels were compared, and not what the tasks say."
-        )
-        return View(
-            [
-                f"These are the labels that job {self.job} delivered, and its arithmetic is right.",
-                self.claim + " That falls short of its target." * (not self.certified),
-                content,
-                "A certificate is not signed: it rests on the word of whoever ran the job.",
-            ]
-        )
+            return refutation_view(self.job, self.faults)
+        return verification_view(self.job, self.claim, self.content_checked, is_certified=self.certified)
 
 
 def verify(certificate: PathLike, labels: Readable) -> Verification:
@@ -69,17 +57,13 @@ def verify(certificate: PathLike, labels: Readable) -> Verification:
         )
         raise InputError(f"{certificate} is no certificate: its job {lack}.")
     asked, table = Questionnaire.checked(terms["classes"], terms["tags"]), open_table(labels, DEFAULTS, "The labels")
-    faults = [*label_faults(table, figures, asked)]
-    is_same = None if faults else has_same_content(table, figures, asked)
-    if is_same is False:
-        faults.append(f"The labels are as certified, but what the tasks hold in {listed(figures.shown)} is not.")
-    faults += dict.fromkeys(arithmetic_faults(proof))
+    faults, content_checked = check_certificate(proof, table, asked)
     return Verification(
         settings=terms,
         holds=not faults,
-        faults=tuple(faults),
+        faults=faults,
         job=figures.job,
         claim=claim(proof, terms),
         certified=proof.certified,
-        content_checked=figures.shown if is_same else (),
+        content_checked=content_checked,
     )

@@ -34,24 +34,26 @@ def run(
         labels: Write each task's label as it stands here, with the task's own columns.
         disputes: Write the tasks on which the experts differ here, to fill in for revise --correct.
     """
-    from crowdcost.api.job import Job
+    from crowdcost.api.job_status import result_of
     from crowdcost.formats.output.writing import check_tables, write_table
-    from crowdcost.jobs.folder.job_file import check_content
+    from crowdcost.jobs.loaded_job import LoadedJob
+    from crowdcost.jobs.results.answer_tables import answer_history, bought_answers, dispute_sheet
 
     if output is None and labels is None and disputes is None:
         raise InputError("Name a file to write: -o for the answers, --labels or --disputes.")
-    job = Job.open(folder, as_last_run=True)
+    job = LoadedJob.open(folder, as_last_run=True)
     check_tables({"-o": output, "--labels": labels, "--disputes": disputes}, inputs=list(Path(folder).rglob("*")))
     if output is not None:
-        write_table(answers := job.answers(history=history), output)
+        answers = answer_history(job.store.ledger) if history else bought_answers(job.store.ledger)
+        write_table(answers, output)
         notice(f"Wrote {counted(len(answers), 'answer')} to {output}.")
     if labels is not None or disputes is not None:
-        job._display = check_content(job._store)
+        job.check_content()
     if labels is not None:
-        write_table((result := job.result()).tasks, labels)
+        write_table((result := result_of(job)).tasks, labels)
         state = "They are certified." if result.certified else "They are not certified."
         notice(f"Wrote the labels of {counted(result.size, 'task')} to {labels}. {state}")
     if disputes is not None:
-        write_table(sheet := job.disputes(), disputes)
-        advice = f" Fill it in, and then: {job._store.command('revise')} --correct {disputes}" * bool(len(sheet))
+        write_table(sheet := dispute_sheet(job.store.ledger, job.display), disputes)
+        advice = f" Fill it in, and then: {job.store.command('revise')} --correct {disputes}" * bool(len(sheet))
         notice(f"Wrote {counted(len(sheet), 'task')} on which the experts differ to {disputes}.{advice}")

@@ -4,7 +4,8 @@ import csv
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -79,10 +80,11 @@ class Reading:
         return words
 
     def class_names(self) -> list[str] | None:
-        if listed := self.defined_classes():
+        if listed := self.defined_classes:
             return list(listed)
         return class_names(self.classes) if self.classes else None
 
+    @cached_property
     def defined_classes(self) -> dict[str, str]:
         """If the flag names a file: each of its classes, with any definition."""
         from crowdcost.formats.class_lists import read_classes
@@ -106,7 +108,7 @@ class Reading:
     def labels_in(self, files: Sequence[str]) -> "Labels":
         from crowdcost.api.read import read
 
-        options: dict[str, Any] = {**vars(self), "classes": self.stated_classes()}
+        options: dict[str, Any] = {**asdict(self), "classes": self.stated_classes()}
         return read(list(files), **options)
 
     def options(self) -> "Options":

@@ -59,8 +59,9 @@ def run(
         source: Whose answers are corrected, if not the experts', or whose calls are settled; or one more to ask again.
         yes: Do not ask.
     """
-    from crowdcost.api.job import Job
-    from crowdcost.jobs.folder.job_file import check_content
+    from crowdcost.api.job_status import status_of
+    from crowdcost.api.revision import RevisionOptions, revise
+    from crowdcost.jobs.loaded_job import LoadedJob
     from crowdcost.report.terminal import to_text
     from crowdcost.report.view import View
 
@@ -72,10 +73,10 @@ def run(
         notice(to_text(View(sentences)))
         return yes or (sys.stdin.isatty() and agrees())
 
-    job = Job.open(folder, as_last_run=True)
+    job = LoadedJob.open(folder, as_last_run=True)
     if correct or book:
-        check_content(job._store)
-    done = job.revise(
+        job.check_content()
+    options = RevisionOptions(
         correct=correct,
         withdraw=withdraw,
         book=book,
@@ -88,14 +89,13 @@ def run(
         guideline=guideline,
         ask_again=ask_again,
         ask_class=class_names(ask_class) if ask_class else None,
-        source=source,
-        confirm=confirm,
     )
+    done = revise(job, options, source, confirm)
     if not was_asked:
         notice(to_text(View(done)))
     elif done:
-        notice(f"Revised. Next: {job._store.command('run')}")
+        notice(f"Revised. Next: {job.store.command('run')}")
     else:
         notice("Nothing was changed." + ("" if sys.stdin.isatty() else " There is no terminal to ask in: pass --yes."))
     if json:
-        show(job.status(), as_json=True)
+        show(status_of(job.store), as_json=True)

@@ -8,6 +8,7 @@ from cyclopts import Parameter
 
 from crowdcost.cli.flags import Json
 from crowdcost.cli.output import agrees, notice, show, working
+from crowdcost.policy.defaults import USUAL_POLL
 
 if TYPE_CHECKING:
     from crowdcost.api.job_status import JobStatus
@@ -19,7 +20,7 @@ def run(
     yes: Annotated[bool, Parameter(alias="-y", show_default=False)] = False,
     give_up: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
     wait: Annotated[bool, Parameter(show_default=False)] = False,
-    poll: float = 30,
+    poll: float = USUAL_POLL,
     json: Json = False,
 ) -> None:
     """Buy the labels, and prove their error.

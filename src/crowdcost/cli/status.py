@@ -21,14 +21,15 @@ def run(folder: str, *, report: str | None = None, output: Output = None, json: 
         report: Write a page to hand a client, with the certificate and its arithmetic, to this .html file.
         output: Write the labels that are still open to this table. They are ordered already: do not buy them again.
     """
-    from crowdcost.api.job import Job, wanted_labels
+    from crowdcost.api.job_status import status_of
     from crowdcost.formats.output.writing import write_table
-    from crowdcost.jobs.folder.job_file import check_content
+    from crowdcost.jobs.loaded_job import LoadedJob
+    from crowdcost.jobs.results.answer_tables import wanted_labels
 
-    job = Job.open(folder, as_last_run=True)
-    if job._store.ledger.content:
-        check_content(job._store)
+    job = LoadedJob.open(folder, as_last_run=True)
+    if job.store.ledger.content:
+        job.check_content()
     if output is not None:
-        write_table(wanted := wanted_labels(job._store.ledger), output, inputs=Path(folder).rglob("*"))
+        write_table(wanted := wanted_labels(job.store.ledger), output, inputs=Path(folder).rglob("*"))
         notice(f"Wrote {counted(len(wanted), 'open label')} to {output}.")
-    report_and_show(job.status(), report, as_json=json)
+    report_and_show(status_of(job.store), report, as_json=json)

@@ -2,10 +2,15 @@
 
 import os
 import re
+from typing import Annotated
 from urllib.parse import urlsplit
 
-from crowdcost.core.errors import InputError
+from pydantic import AfterValidator, Field
 
+from crowdcost.core.errors import InputError
+from crowdcost.core.keys import Whole
+
+LONGEST_TIMEOUT = 86_400  # Seconds: a day. A far longer one overflows a socket's timer.
 _LONGEST_MESSAGE = 300  # Characters.
 
 
@@ -23,13 +28,17 @@ def address(url: str, example: str, name: str = "base_url") -> str:
     return url.rstrip("/")
 
 
-def variable(name: object, example: str) -> str:
+def _checked_variable(name: str) -> str:
     """Keys are long and in mixed case, and may have been pasted here."""
-    if not isinstance(name, str) or not re.fullmatch(r"[A-Z_][A-Z0-9_]*|[A-Za-z_]\w{0,23}|", name):
-        raise InputError(
-            f'api_key_env must be the name of an environment variable, such as "{example}", and not the key.'
-        )
+    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*|[A-Za-z_]\w{0,23}|", name):
+        raise InputError('api_key_env must be the name of an environment variable, such as "MY_KEY", and not the key.')
     return name
+
+
+# Keys that every source behind a server has.
+KeyVariable = Annotated[str, AfterValidator(_checked_variable)]
+Timeout = Annotated[float, Field(gt=0), AfterValidator(lambda seconds: min(seconds, LONGEST_TIMEOUT))]
+Retries = Annotated[Whole, Field(ge=0, le=1_000)]
 
 
 def secret(name: str, owner: str) -> str:

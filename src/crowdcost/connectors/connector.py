@@ -4,16 +4,19 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Protocol
+from typing import Annotated, Any, ClassVar, Protocol, Self
 
 import polars as pl
+from pydantic import Field, model_validator
 
 from crowdcost.connectors.calls import ModelTerms, Past, SpendingLimits, Step
 from crowdcost.connectors.display import ORDER_COLUMNS, Display, holds_classes
+from crowdcost.connectors.reading_keys import ReadKeys
 from crowdcost.core.errors import InputError
+from crowdcost.core.keys import Keys, Price, Text, Whole
 from crowdcost.core.labels import Offsets
 from crowdcost.core.sources import Source
 from crowdcost.formats.cleaning.matching import find_ids
@@ -27,21 +30,53 @@ QUIET = 30  # Seconds between reports of progress.
 # Further columns of a delivery: which asking of its task an answer follows, and whether a row with no label stands for
 # no reply at all, rather than for the source's word that the task has no label.
 EDITION, IS_UNANSWERED = "crowdcost_edition", "crowdcost_unanswered"
+ImageColumn = Annotated[str, Field(description="The column of pictures. Paths are read from this folder.")]
 
 
-@dataclass(frozen=True, eq=False)
+class SourceKeys(Keys):
+    """What the table of any source in `job.toml` can hold. A connector's `keys` add their own to these."""
+
+    kind: str
+    price: Price = Field(description="What one label costs, fees included.")
+    max_overlap: Whole = Field(
+        default=Source.max_overlap, ge=1, description="The most labels for one task. Each is from another worker."
+    )
+    expert: bool = Source.expert
+    can_block: bool = Field(
+        default=Source.can_block, description="You can keep single workers out. If not, set it to false."
+    )
+    retired: bool = False
+    at_hand: Text | None = Field(default=None, description="Labels from before the job. They count as paid.")
+    read: ReadKeys = Field(default_factory=ReadKeys)
+
+    @model_validator(mode="after")
+    def _check_retirement(self) -> Self:
+        if self.retired and self.expert:
+            raise InputError("The expert cannot be retired: the certificate is about its answers. Start a new job.")
+        return self
+
+    def source(self, name: str) -> Source:
+        return Source(
+            name, price=self.price, max_overlap=self.max_overlap, expert=self.expert, can_block=self.can_block
+        )
+
+    def label_files(self) -> list[str]:
+        """Those that it names. They say which ids the job's tasks have, and no output may replace them."""
+        return [self.at_hand] if self.at_hand else []
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Setup:
-    """`keys` are the source's own in `job.toml`."""
+    """What a connector knows of its job."""
 
     folder: Path
     source: Source
     display: Display
     asked: Questionnaire
-    keys: Mapping[str, Any]
     reading: Options
     seed: int
-    guideline: Guideline = field(default_factory=Guideline)
-    currency: str = "$"
+    guideline: Guideline
+    currency: str
 
     @property
     def tasks(self) -> pl.DataFrame:
@@ -193,15 +228,15 @@ class Account(Protocol):
 class Connector(ABC):
     """A way to reach a source. Any method may raise `Paused`, and the run then goes on with the other sources."""
 
-    keys: ClassVar[Sequence[str]] = ()  # Its own in `job.toml`.
+    keys: ClassVar[type[SourceKeys]] = SourceKeys  # Those of its table in `job.toml`.
     # It answers within `order`, and the job waits for that. So it gets its turn once the other orders are out.
     makes_calls: ClassVar[bool] = False
     named_columns: Sequence[str] = ()  # Of the tasks: those that its own keys show to the source.
     terms: ModelTerms | None = None
 
     @abstractmethod
-    def __init__(self, setup: Setup) -> None:
-        """Check the values of its keys. Nothing is sent yet."""
+    def __init__(self, setup: Setup, keys: Any) -> None:
+        """It gets its own kind of `keys`, and checks them against the job. Nothing is sent yet."""
 
     @abstractmethod
     def order(self, request: Request, account: Account) -> None:

@@ -4,15 +4,15 @@ import hashlib
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar
+from typing import Annotated
 
 import polars as pl
 
-from crowdcost.connectors.connector import Account, Connector, Delivery, Request, Setup
+from crowdcost.connectors.connector import Account, Connector, Delivery, Request, Setup, SourceKeys
 from crowdcost.connectors.display import ORDER_COLUMNS, name_beside
 from crowdcost.connectors.exports import read_export
-from crowdcost.core import checks
 from crowdcost.core.errors import InputError
+from crowdcost.core.keys import one_of
 from crowdcost.core.phrases import counted
 from crowdcost.core.several import HOW_TO_TAG
 from crowdcost.formats.cleaning.matching import find_ids
@@ -62,12 +62,15 @@ def sheets_after(folder: Path, last_round: int) -> list[str]:
     return [f"{ORDERS}/{name[0]}" for name in found if name and int(name[1]) > last_round]
 
 
-class Files(Connector):
-    keys: ClassVar = ("sheets",)
+class FilesKeys(SourceKeys):
+    sheets: Annotated[str, one_of(_SHEET_FORMATS)] = "csv"
 
-    def __init__(self, setup: Setup) -> None:
-        self._setup, self._name = setup, setup.source.name
-        self._format = checks.choice("sheets", setup.keys.get("sheets", "csv"), _SHEET_FORMATS)
+
+class Files(Connector):
+    keys = FilesKeys
+
+    def __init__(self, setup: Setup, keys: FilesKeys) -> None:
+        self._setup, self._name, self._format = setup, setup.source.name, keys.sheets
         self._inbox = Path(INBOX, self._name)
 
     def order(self, request: Request, account: Account) -> None:

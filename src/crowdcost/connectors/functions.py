@@ -8,7 +8,7 @@ from numbers import Real
 from typing import Any, TypeAlias
 
 from crowdcost.connectors.calls import Outcome, Reply, SpendingLimits, Step
-from crowdcost.connectors.connector import Account, Connector, Paused, Request, Setup, task_records
+from crowdcost.connectors.connector import Account, Connector, Paused, Request, Setup, SourceKeys, task_records
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.formats.cells import cell_text
@@ -37,7 +37,8 @@ class _Blind(dict[str, Any]):
 class Function(Connector):
     makes_calls = True
 
-    def __init__(self, setup: Setup, function: Labeller | None = None) -> None:
+    def __init__(self, setup: Setup, keys: SourceKeys | None = None, *, function: Labeller | None = None) -> None:
+        """The function comes from the call of `run`. Without one, the source is only waited for."""
         self._setup, self._source, self._function = setup, setup.source, function
 
     def order(self, request: Request, account: Account) -> None:

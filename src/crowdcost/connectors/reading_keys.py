@@ -3,38 +3,53 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Annotated
 
-from crowdcost.core import checks
+from pydantic import AfterValidator, BeforeValidator, Field
+
 from crowdcost.core.errors import InputError
+from crowdcost.core.keys import Keys, Text, one_of
 from crowdcost.formats.options import Options, checked_encoding, checked_separator, missing_words
 from crowdcost.formats.reading import FORMATS
 
-_TEXTS = ("task", "worker", "label", "questions", "time", "format", "sheet", "separator", "encoding")
-READ_KEYS = (*_TEXTS, "header", "missing")
+
+def _as_words(missing: object) -> tuple[str, ...]:
+    """One word, or a list of them. A number stands for its digits."""
+    return missing_words(missing if isinstance(missing, list) else [missing])
+
+
+class TaskReadKeys(Keys):
+    """For the file of tasks. Each key is a field of `Options`."""
+
+    task: Text | None = None
+    sheet: Text | None = None
+    separator: Annotated[Text | None, AfterValidator(checked_separator)] = None
+    encoding: Annotated[Text | None, AfterValidator(checked_encoding)] = None
+    header: bool | None = None
+
+    def options(self) -> Options:
+        return Options(**dict(self))
+
+
+class ReadKeys(TaskReadKeys):
+    """For a source's answers."""
+
+    worker: Text | None = None
+    label: Text | None = Field(
+        default=None, description="Only if exports need it. Likewise read.task and others.", examples=["sentiment"]
+    )
+    questions: Text | None = None
+    time: Text | None = None
+    format: Annotated[str, one_of(FORMATS)] | None = None
+    missing: Annotated[tuple[str, ...], BeforeValidator(_as_words)] = ()
+
+
 _KEY_FOR_FLAG = {
-    **{f"--{key}": f"read.{key}" for key in READ_KEYS},
+    **{f"--{key}": f"read.{key}" for key in ReadKeys.model_fields},
     "--header": "read.header = true",
     "--no-header": "read.header = false",
     "--wide": 'read.format = "wide"',
 }
-
-
-def reading_options(table: dict[str, object]) -> Options:
-    texts = {key: checks.text(f"read.{key}", table[key]) for key in table.keys() & _TEXTS}
-    header = checks.flag("read.header", table["header"]) if "header" in table else None
-    return Options(
-        task=texts.get("task"),
-        worker=texts.get("worker"),
-        label=texts.get("label"),
-        questions=texts.get("questions"),
-        time=texts.get("time"),
-        format=texts.get("format") and checks.choice("read.format", texts["format"], FORMATS),
-        sheet=texts.get("sheet"),
-        separator=checked_separator(texts.get("separator")),
-        encoding=checked_encoding(texts.get("encoding")),
-        header=header,
-        missing=missing_words(words if isinstance(words := table.get("missing"), list) else [words]),
-    )
 
 
 def in_keys(message: str, place: str) -> str:

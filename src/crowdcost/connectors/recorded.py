@@ -2,24 +2,31 @@
 
 import json
 from functools import cached_property
-from typing import ClassVar
 
 import polars as pl
+from pydantic import Field
 
-from crowdcost.connectors.connector import IS_UNANSWERED, Account, Connector, Delivery, Request, Setup
+from crowdcost.connectors.connector import IS_UNANSWERED, Account, Connector, Delivery, Request, Setup, SourceKeys
 from crowdcost.connectors.exports import read_export
 from crowdcost.core.errors import InputError
+from crowdcost.core.keys import Text
 from crowdcost.core.streams import Stream
 from crowdcost.formats.cleaning.rules import as_text
 
 
-class Recorded(Connector):
-    keys: ClassVar = ("labels", "worker")
+class RecordedKeys(SourceKeys):
+    labels: Text = Field(description="The file that it sells from.")
+    worker: object = None  # The only one to sell. An id may be written as a number.
 
-    def __init__(self, setup: Setup) -> None:
-        if not isinstance(name := setup.keys.get("labels"), str):
-            raise InputError('A recorded source needs labels = "FILE", the file that it sells from.')
-        self._setup, self._path = setup, setup.folder / name
+    def label_files(self) -> list[str]:
+        return [*super().label_files(), self.labels]
+
+
+class Recorded(Connector):
+    keys = RecordedKeys
+
+    def __init__(self, setup: Setup, keys: RecordedKeys) -> None:
+        self._setup, self._path, self._worker = setup, setup.folder / keys.labels, keys.worker
 
     def order(self, request: Request, account: Account) -> None:
         account.mark_sent(request)
@@ -48,6 +55,8 @@ class Recorded(Connector):
             whole = [text for text in stock["label"].drop_nulls().unique() if None not in json.loads(text).values()]
             stock = stock.filter(pl.col("label").is_in(whole))
         stock = stock.with_columns(as_text(stock["task"]), as_text(stock["worker"]).fill_null(setup.source.name))
-        if (worker := setup.keys.get("worker")) is not None and (stock := stock.filter(worker=str(worker))).is_empty():
-            raise InputError(f"{self._path} has no labels from the worker {worker!r}.")
+        if self._worker is not None:
+            stock = stock.filter(worker=str(self._worker))
+            if stock.is_empty():
+                raise InputError(f"{self._path} has no labels from the worker {self._worker!r}.")
         return stock[Stream.RECORDED_SOURCE.rng(setup.seed).permutation(len(stock))]

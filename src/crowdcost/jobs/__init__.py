@@ -1,1 +1,26 @@
-"""A job's settings, its ledger, and the state that follows from the ledger."""
+"""A job: it buys labels in rounds, writes all that happens to a ledger, and works everything else out from that.
+
+One round:
+
+1. `JobStore.advance` finds nothing open, so it hands the state from `state.replay` to the policy. It writes the
+   policy's order to the ledger, with any coins for spot checks, before a source can see it.
+2. The order goes out. `LoadedJob.ask` returns it to the user's code, or `running.run` sends it through the connectors,
+   once the user has agreed to its price.
+3. Answers come back through `JobStore.tell`. `intake` decides which of them are new and to be paid, and they are
+   written too.
+4. With nothing left open, the next round begins. When the policy orders no more, `results.final_labels` delivers.
+
+Each of these imports only from those below it:
+
+- `running`, `revising`: buy through connectors; take something back.
+- `loaded_job`: a store together with the user's files. The public `Job` wraps it.
+- `folder`: `job.toml`, and a new job's folder.
+- `results`: the status, the certificate and the tables.
+- `inbox`: takes a source's deliveries in.
+- `store`: the only writer of the ledger. `labels_file` keeps `labels.csv` in step with it.
+- `intake`: checks arriving answers, and sorts them out.
+- `state`: what the events add up to.
+- `settings`: the tasks, the classes and the settings, checked.
+- `ledger`: the events, and their file.
+- `keys`: the settings as the user states them. A new one starts here.
+"""

@@ -92,7 +92,7 @@ class JobStore:
 
     def command(self, name: str) -> str:
         """How the user starts a command on this job."""
-        return f"crowdcost {name} {shlex.quote(str(self.folder or 'FOLDER'))}"
+        return command_line(name, self.folder)
 
     def only_run(self) -> AbstractContextManager[None]:
         return self._file.only_run()
@@ -102,7 +102,8 @@ class JobStore:
         if not self.has_job() or not self._file.is_older:
             return False
         ledger = self.ledger
-        as_then = replace(settings, seed=settings.seed or 0)  # What no seed meant in format 1.
+        seed = settings.options.seed or 0  # What no seed meant in format 1.
+        as_then = replace(settings, options=settings.options.model_copy(update={"seed": seed}))
         found = settings_events(ledger, scope, as_then, content, self.command("revise"))
         return all(isinstance(event, events.ContentSeen) for event in found)
 
@@ -220,6 +221,10 @@ class JobStore:
         return self._proposal
 
 
+def command_line(name: str, folder: Path | None) -> str:
+    return f"crowdcost {name} {shlex.quote(str(folder or 'FOLDER'))}"
+
+
 def _told(rows: pl.DataFrame, ledger: LedgerState) -> Told:
     def tasks(among: str) -> str:
         ids = ledger.scope.tasks["task"].gather(rows.filter(among)["task"].unique(maintain_order=True))
@@ -249,5 +254,5 @@ def _policy(ledger: LedgerState) -> "Certify":
     # Its models take a second to import, which a look at the status should not cost.
     from crowdcost.policy.certify.policy import Certify
 
-    settings = ledger.settings
-    return Certify(settings.risk, ledger.budget, settings.rounds)
+    options = ledger.settings.options
+    return Certify(options.risk, ledger.budget, options.rounds)

@@ -16,7 +16,7 @@ from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property, partial
 from itertools import chain
-from typing import Any, ClassVar
+from typing import Any
 
 import polars as pl
 
@@ -43,7 +43,7 @@ from crowdcost.connectors.label_studio.answers import (
     with_authors,
 )
 from crowdcost.connectors.label_studio.form import Form, field_of
-from crowdcost.connectors.label_studio.keys import KEYS, Keys
+from crowdcost.connectors.label_studio.keys import StudioConfig, StudioKeys
 from crowdcost.connectors.label_studio.projects import (
     BY_FILES,
     Project,
@@ -71,12 +71,12 @@ _Asking = tuple[str, int]  # A task's id, and its edition.
 class LabelStudio(Connector):
     """An order is recorded first, and then offered. Whatever cuts that short, the next look completes it."""
 
-    keys: ClassVar = KEYS
+    keys = StudioKeys
 
-    def __init__(self, setup: Setup) -> None:
-        self._setup, self._keys, self._name = setup, Keys.of(setup), setup.source.name
+    def __init__(self, setup: Setup, keys: StudioKeys) -> None:
+        self._setup, self._config, self._name = setup, StudioConfig.of(setup, keys), setup.source.name
         self._names = {printable(name): name for name in setup.classes}  # As the project spells them.
-        self.named_columns = self._keys.show
+        self.named_columns = self._config.show
         self._queue: Queue | None = None
         self._facts: Mapping[str, Any] = {}
         self._questions: dict[str, str] = {}  # By the job's field.
@@ -123,12 +123,12 @@ class LabelStudio(Connector):
     def _prepare(self, request: Request, link: Link) -> str:
         """Make ready for an order, and say what the user must do. Nobody is asked for a label yet."""
         self._open(link)
-        show_guideline(self._keys, self._facts["project"], self._setup.guideline.text)
+        show_guideline(self._config, self._facts["project"], self._setup.guideline.text)
         tasks, labels = counted(len(request.tasks), "task"), request.tasks["labels"]
         note = f"Have {self._name} press Label All Tasks at {self._facts['page']}, for {tasks}."
         if self._setup.source.is_pool:
             note += f" They want {counted(int(labels.sum()), 'label')}, each from a person new to the task."
-        return f"{note} {self._setup.display.hidden_notice(beside=self._keys.show)}".rstrip()
+        return f"{note} {self._setup.display.hidden_notice(beside=self._config.show)}".rstrip()
 
     def _answers(self, waiting: Request, link: Link, *, is_last: bool) -> Delivery:
         """Those that are new or changed. Fresh ones are left for later, unless this look `is_last`."""
@@ -139,7 +139,7 @@ class LabelStudio(Connector):
         copies = {task: attributed[task, self._editions.get(task, 0)] for task in self._copies}
         read = partial(new_answers, copies, _wanted(waiting), heard, self._editions, self._label, self._setup.source)
         found = everything = read()
-        if not is_last and any(found.left.values()) and (now := self._keys.client.now):
+        if not is_last and any(found.left.values()) and (now := self._config.client.now):
             found = read(now - GRACE)
         self._held = {task: left - everything.left[task] for task, left in found.left.items()}
         answers = pl.DataFrame([*found.rows, *self._stale_answers(attributed)], _ANSWERS, orient="row")
@@ -179,9 +179,9 @@ class LabelStudio(Connector):
 
     def _open(self, link: Link) -> Queue:
         """Read the project, and link to it if it is fit."""
-        project, facts = linked_project(self._keys, link, self._setup.asked)
+        project, facts = linked_project(self._config, link, self._setup.asked)
         is_known = self._facts.get("created_at") == facts["created_at"]
-        self._queue = queue = self._queue if self._queue and is_known else Queue(self._keys.client, project["id"])
+        self._queue = queue = self._queue if self._queue and is_known else Queue(self._config.client, project["id"])
         self._facts, self._copies, self._stale = facts, {}, []
         self._editions = dict(zip(as_text(link.editions["task"]), link.editions["edition"], strict=True))
         queue.read(project)
@@ -207,13 +207,13 @@ class LabelStudio(Connector):
             raise InputError("people would see a model's label. Turn off prelabeling in its settings, under Annotation")
         if others := {str(task.meta.get(SOURCE_KEY, self._name)) for task in queue.tasks.values()} - {self._name}:
             raise InputError(f"it is that of {listed(sorted(others))}, whose people would get both sources' tasks")
-        form, keys = Form.of(project["label_config"]), self._keys
+        form, config = Form.of(project["label_config"]), self._config
         self._questions = form.questions_for(self._setup.asked, self._setup.reading.label)
-        columns = {field_of(column): column for column in keys.columns} | {TASK_KEY: "task"}
+        columns = {field_of(column): column for column in config.columns} | {TASK_KEY: "task"}
         if unknown := [name for name in form.fields if name not in columns]:
-            raise InputError(f"it shows {listed(unknown)}, but the tasks' columns are {listed(keys.columns, 20)}")
+            raise InputError(f"it shows {listed(unknown)}, but the tasks' columns are {listed(config.columns, 20)}")
         self._columns = {name: columns[name] for name in form.fields}
-        if hidden := [column for column in self._columns.values() if column in keys.hidden]:
+        if hidden := [column for column in self._columns.values() if column in config.hidden]:
             raise InputError(f"it shows {listed(hidden)}, which nobody is to see. If they are, name it in show")
 
     @cached_property
@@ -238,7 +238,7 @@ class LabelStudio(Connector):
         places.sort(key=lambda place: hashlib.sha256(f"{mark}{ids[place]}".encode()).digest())
         if not places:
             return
-        check_is_community(self._keys.client, BY_FILES)  # A server can change its edition in the course of a job.
+        check_is_community(self._config.client, BY_FILES)  # A server can change its edition in the course of a job.
         missing = replace(waiting, tasks=waiting.tasks[places], codes=waiting.codes[places])
         for place, (_, record) in zip(places, task_records(missing, self._setup.tasks), strict=True):
             try:
@@ -252,7 +252,7 @@ class LabelStudio(Connector):
 
     def _cell(self, column: str, value: object) -> str:
         text = cell_text(value).replace("\0", "\N{REPLACEMENT CHARACTER}")  # PostgreSQL cannot store it.
-        return image_url(text.strip(), self._setup.folder) if column == self._keys.image else text
+        return image_url(text.strip(), self._setup.folder) if column == self._config.keys.image else text
 
     def _attributed(self, link: Link) -> dict[_Asking, Sequence[Task]]:
         """The project's tasks, as they are to be read where an author's account has been deleted."""

@@ -10,7 +10,7 @@ from typing import Any
 from crowdcost.connectors.connector import Gone, Link
 from crowdcost.connectors.label_studio.client import Missing, StudioClient
 from crowdcost.connectors.label_studio.form import new_config
-from crowdcost.connectors.label_studio.keys import Keys
+from crowdcost.connectors.label_studio.keys import StudioConfig
 from crowdcost.core.errors import InputError
 from crowdcost.specification.questionnaire import Questionnaire
 
@@ -22,9 +22,9 @@ BY_FILES = (
 _ENTERPRISE_PART = "label-studio-enterprise-backend"  # Older versions name no edition, but list their parts.
 
 
-def linked_project(keys: Keys, link: Link, asked: Questionnaire) -> tuple[Project, dict[str, Any]]:
+def linked_project(config: StudioConfig, link: Link, asked: Questionnaire) -> tuple[Project, dict[str, Any]]:
     """And the facts for the link, to keep if the project is fit. Its `mark` is kept before a server sees it."""
-    client, facts = keys.client, dict(link.facts)
+    client, facts = config.client, dict(link.facts)
     if "mark" not in facts:
         link.keep(facts := {"mark": secrets.token_hex(8)})
     mark, project = facts["mark"], None
@@ -33,37 +33,37 @@ def linked_project(keys: Keys, link: Link, asked: Questionnaire) -> tuple[Projec
             project = client.call("GET", f"projects/{facts['project']}/")
         # Another server has other projects of the same numbers.
         project = project if project and project.get("created_at") == facts["created_at"] else None
-        if project is None and keys.project == facts["named"]:
+        if project is None and config.keys.project == facts["named"]:
             raise Gone(
                 f"Project {facts['project']}, where {client.name} works, is not at {client.url}. Check base_url. If it "
                 "is gone for good, set project to a new title, or to another's number, and the open tasks go there."
             )
-        if project and isinstance(keys.project, int) and keys.project != project["id"]:
+        if project and isinstance(config.keys.project, int) and config.keys.project != project["id"]:
             raise InputError(
                 f"{client.name} works in project {project['id']}, and its tasks would be labelled twice if it moved "
-                f"to {keys.project}. Put that back."
+                f"to {config.keys.project}. Put that back."
             )
-    if project is None and isinstance(keys.project, int):
-        project = project_numbered(client, keys.project)
+    if project is None and isinstance(config.keys.project, int):
+        project = project_numbered(client, config.keys.project)
         check_is_community(client, BY_FILES)
     elif project is None:
-        project = project_numbered(client, _made_before(keys, mark) or _make(keys, mark, asked))
+        project = project_numbered(client, _made_before(config, mark) or _make(config, mark, asked))
     check_settings(client, project)
     facts |= {
         "project": project["id"],
         "created_at": project["created_at"],
-        "named": keys.project,
+        "named": config.keys.project,
         "page": page_of(client, project),
     }
     return project, facts
 
 
-def show_guideline(keys: Keys, project: int, guideline: str) -> None:
+def show_guideline(config: StudioConfig, project: int, guideline: str) -> None:
     """As its instructions, which are HTML. A project of the user's own is left as it is."""
     instructions = "".join(f"<p>{html.escape(line, quote=False)}</p>" for line in guideline.splitlines() if line)
-    if instructions and not isinstance(keys.project, int):
+    if instructions and not isinstance(config.keys.project, int):
         settings = {"expert_instruction": instructions, "show_instruction": True}
-        keys.client.call("PATCH", f"projects/{project}/", settings)
+        config.client.call("PATCH", f"projects/{project}/", settings)
 
 
 def project_numbered(client: StudioClient, number: int) -> Project:
@@ -91,10 +91,10 @@ def check_settings(client: StudioClient, project: Project) -> None:
         raise InputError(f"The project at {page_of(client, project)} {fault}.")
 
 
-def _made_before(keys: Keys, mark: str) -> int | None:
+def _made_before(config: StudioConfig, mark: str) -> int | None:
     """By a run that was cut off before it could say so."""
     for page in count(1):
-        found = keys.client.call("GET", "projects/", title=keys.title, page=page, page_size=100)
+        found = config.client.call("GET", "projects/", title=config.title, page=page, page_size=100)
         for project in found.get("results", ()):
             if mark in (project.get("description") or ""):
                 return int(project["id"])
@@ -103,16 +103,16 @@ def _made_before(keys: Keys, mark: str) -> int | None:
     return None
 
 
-def _make(keys: Keys, mark: str, asked: Questionnaire) -> int:
-    check_is_community(keys.client, BY_FILES)
+def _make(config: StudioConfig, mark: str, asked: Questionnaire) -> int:
+    check_is_community(config.client, BY_FILES)
     settings = {
-        "title": keys.title,
+        "title": config.title,
         "description": f"Press Label All Tasks, and answer each. (crowdcost {mark})",
-        "label_config": new_config(keys.question, keys.show, keys.image, asked),
+        "label_config": new_config(config.keys.question, config.show, config.keys.image, asked),
         "enable_empty_annotation": False,
         "show_collab_predictions": False,
     }
-    return int(keys.client.call("POST", "projects/", settings).get("id", 0))
+    return int(config.client.call("POST", "projects/", settings).get("id", 0))
 
 
 def check_is_community(client: StudioClient, instead: str) -> None:

@@ -14,14 +14,13 @@ A task's way from an order to the ledger:
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import ClassVar
 
 from crowdcost.connectors.calls import ModelTerms, Past, Reply, SpendingLimits, Step
 from crowdcost.connectors.connector import Account, Connector, Paused, Request, Setup, task_records
 from crowdcost.connectors.llm.attempts import Attempts, CostBounds
 from crowdcost.connectors.llm.batches import BATCH_PRICE_SHARE, Batches
 from crowdcost.connectors.llm.duplicates import Duplicates
-from crowdcost.connectors.llm.keys import KEYS, Keys
+from crowdcost.connectors.llm.keys import LlmConfig, LlmKeys
 from crowdcost.connectors.llm.live_calls import LiveCalls, NotLive
 from crowdcost.connectors.llm.prompts import Prompt, PromptBuilder
 from crowdcost.connectors.llm.server import Server
@@ -29,24 +28,24 @@ from crowdcost.formats.faults import shown
 
 
 class Llm(Connector):
-    keys: ClassVar = KEYS
+    keys = LlmKeys
     makes_calls = True
 
-    def __init__(self, setup: Setup) -> None:
-        self._setup, self._keys = setup, Keys.of(setup)
-        self._builder = PromptBuilder(setup, self._keys)
+    def __init__(self, setup: Setup, keys: LlmKeys) -> None:
+        self._setup, self._config = setup, LlmConfig.of(setup, keys)
+        self._builder = PromptBuilder(setup, self._config)
         self.named_columns = self._builder.columns
-        self._server, self._cost_bounds = Server(self._keys, self._builder), CostBounds(self._keys.tariff)
-        tariff, estimate = self._keys.tariff, self._builder.estimate()
-        prices = f"{self._keys.name} costs {tariff.described()}." if tariff.listed_as else ""
+        self._server, self._cost_bounds = Server(self._config, self._builder), CostBounds(self._config.tariff)
+        tariff, estimate = self._config.tariff, self._builder.estimate()
+        prices = f"{self._config.name} costs {tariff.described()}." if tariff.listed_as else ""
         self.terms = ModelTerms(
-            self._keys.identity, estimate and estimate * (BATCH_PRICE_SHARE if self._keys.batch else 1), prices
+            self._config.identity, estimate and estimate * (BATCH_PRICE_SHARE if self._config.keys.batch else 1), prices
         )
         self.begin_run()
 
     def begin_run(self) -> None:
-        self._attempts = Attempts(self._server, self._builder, self._keys, is_expert=self._setup.source.expert)
-        self._batches = Batches(self._server, self._attempts, self._cost_bounds, self._keys, self._setup.asked)
+        self._attempts = Attempts(self._server, self._builder, self._config, is_expert=self._setup.source.expert)
+        self._batches = Batches(self._server, self._attempts, self._cost_bounds, self._config, self._setup.asked)
 
     def order(self, request: Request, account: Account) -> None:
         account.record(self._answer(request, account.limits(), account.past()))
@@ -93,7 +92,7 @@ class Llm(Connector):
 
     def _steps(self, prompts: Sequence[Prompt], limits: SpendingLimits) -> Generator[Step, None, None]:
         if empty := [prompt for prompt in prompts if prompt.is_empty]:
-            notice = f"Tasks with no text, such as {shown(empty[0].task)}, are not sent to {self._keys.name}."
+            notice = f"Tasks with no text, such as {shown(empty[0].task)}, are not sent to {self._config.name}."
             replies = [Reply(prompt.code, "declined", reason="the task is empty") for prompt in empty]
             yield Step(replies, notices=[f"{notice} It declines them."])
         if to_ask := [one for one in prompts if not one.is_empty and self._attempts.can_try(one.code)]:
@@ -101,11 +100,13 @@ class Llm(Connector):
 
     def _ask(self, prompts: Sequence[Prompt], limits: SpendingLimits) -> Generator[Step, None, None]:
         # A batch can take a day to report a fault or a high price. One live call shows both at once.
-        if not (self._keys.batch and self._server.is_known and self._attempts.has_labelled):
+        if not (self._config.keys.batch and self._server.is_known and self._attempts.has_labelled):
             try:
-                yield from LiveCalls(self._server, self._attempts, self._cost_bounds, self._keys, limits).steps(prompts)
+                yield from LiveCalls(self._server, self._attempts, self._cost_bounds, self._config, limits).steps(
+                    prompts
+                )
                 return
             except NotLive:
-                if not self._keys.batch:
+                if not self._config.keys.batch:
                     raise
         yield from self._batches.submit(prompts, limits)

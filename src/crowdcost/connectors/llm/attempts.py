@@ -9,7 +9,7 @@ from crowdcost.connectors.connector import Paused, Stuck
 from crowdcost.connectors.llm.completions import Completion
 from crowdcost.connectors.llm.confidences import Confidences
 from crowdcost.connectors.llm.endings import PASSING, CallEnding, Failure
-from crowdcost.connectors.llm.keys import Keys
+from crowdcost.connectors.llm.keys import LlmConfig
 from crowdcost.connectors.llm.model_profile import LARGEST_TOKEN_LIMIT
 from crowdcost.connectors.llm.prices import Tariff
 from crowdcost.connectors.llm.prompts import Prompt, PromptBuilder
@@ -37,9 +37,9 @@ class Setback:
 class Attempts:
     """Those of one run."""
 
-    def __init__(self, server: Server, builder: PromptBuilder, keys: Keys, *, is_expert: bool) -> None:
-        self._server, self._builder, self._keys, self._is_expert = server, builder, keys, is_expert
-        self.confidences = Confidences(server, builder, keys)
+    def __init__(self, server: Server, builder: PromptBuilder, config: LlmConfig, *, is_expert: bool) -> None:
+        self._server, self._builder, self._config, self._is_expert = server, builder, config, is_expert
+        self.confidences = Confidences(server, builder, config)
         self.setbacks: dict[int, Setback] = {}  # By the task's code.
         self.earlier_failures: Mapping[int, int] = {}  # How many the ledger has, by the task's code.
         self.has_labelled = False
@@ -112,7 +112,9 @@ class Attempts:
                 return f"it refused: {said}"
             case "cut_off":
                 advice = (
-                    ". Raise max_tokens, or leave it out" if completion.token_limit == self._keys.max_tokens else ""
+                    ". Raise max_tokens, or leave it out"
+                    if completion.token_limit == self._config.keys.max_tokens
+                    else ""
                 )
                 return f"its reply was cut off at max_tokens, {completion.token_limit:,}{advice}"
             case "broken":
@@ -123,7 +125,7 @@ class Attempts:
 
     def summary(self) -> list[str]:
         """Of the replies since the last one."""
-        name, notices = self._keys.name, self.confidences.summary()
+        name, notices = self._config.name, self.confidences.summary()
         if self._refusals:
             notices.append(f"{name} refused {counted(self._refusals, 'task')}.")
         if self._too_large:
@@ -134,7 +136,7 @@ class Attempts:
 
     def complaint(self, prompts: Sequence[Prompt]) -> Exception:
         """About tasks that can have no more tries now."""
-        name, setbacks = self._keys.name, [self.setbacks[prompt.code] for prompt in prompts]
+        name, setbacks = self._config.name, [self.setbacks[prompt.code] for prompt in prompts]
         tasks = _described({prompt.task: one.why for prompt, one in zip(prompts, setbacks, strict=True)})
         message = (
             f"{name} has no answer for {tasks} They stay open. Run again to retry, or go on without them: "

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from crowdcost.connectors.http_replies import json_part, parse_json
 from crowdcost.connectors.llm.client import LlmClient
 from crowdcost.connectors.llm.endings import Failure
-from crowdcost.connectors.llm.keys import Keys
+from crowdcost.connectors.llm.keys import LlmConfig
 from crowdcost.core.errors import InputError
 
 FILE_POLL, _FILE_POLLS = 2.0, 150  # Seconds between looks at an upload, and how many.
@@ -33,9 +33,9 @@ class ProviderBatch:
 
 
 class BatchApi:
-    def __init__(self, client: LlmClient, keys: Keys) -> None:
-        self._client, self._keys = client, keys
-        self.line_url = "/chat/completions" if keys.address.api_version else "/v1/chat/completions"
+    def __init__(self, client: LlmClient, config: LlmConfig) -> None:
+        self._client, self._config = client, config
+        self.line_url = "/chat/completions" if config.address.api_version else "/v1/chat/completions"
 
     def upload(self, content: bytes) -> str:
         """Returns the file's id, once it can be used."""
@@ -50,7 +50,7 @@ class BatchApi:
         raise Failure("down", "the provider has not yet taken the file in")
 
     def create(self, file: str) -> ProviderBatch:
-        endpoint = "/chat/completions" if self._keys.address.is_azure else self.line_url
+        endpoint = "/chat/completions" if self._config.address.is_azure else self.line_url
         body = {"input_file_id": file, "endpoint": endpoint, "completion_window": "24h"}
         return self._batch(parse_json(self._client.post("batches", json=body)))
 
@@ -91,4 +91,4 @@ class BatchApi:
         return found
 
     def _no_batches(self) -> InputError:
-        return InputError(f"{self._keys.name}: the server's reply is no batch or file. Does it take batches?")
+        return InputError(f"{self._config.name}: the server's reply is no batch or file. Does it take batches?")

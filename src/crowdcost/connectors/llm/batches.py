@@ -16,7 +16,7 @@ from crowdcost.connectors.llm.attempts import Attempts, CostBounds
 from crowdcost.connectors.llm.batch_api import BatchApi, ProviderBatch
 from crowdcost.connectors.llm.completions import Completion, read_completion
 from crowdcost.connectors.llm.endings import PASSING, Failure
-from crowdcost.connectors.llm.keys import Keys
+from crowdcost.connectors.llm.keys import LlmConfig
 from crowdcost.connectors.llm.prices import Tariff
 from crowdcost.connectors.llm.prompts import BYTES_PER_TOKEN, Prompt
 from crowdcost.connectors.llm.server import Attempt, Server, as_completion
@@ -37,16 +37,16 @@ class Batches:
     """A receipt has the input `file`, the batch's `id` once that is known, and what the calls were expected to cost."""
 
     def __init__(
-        self, server: Server, attempts: Attempts, cost_bounds: CostBounds, keys: Keys, asked: Questionnaire
+        self, server: Server, attempts: Attempts, cost_bounds: CostBounds, config: LlmConfig, asked: Questionnaire
     ) -> None:
-        self._server, self._attempts, self._cost_bounds, self._keys, self._asked = (
+        self._server, self._attempts, self._cost_bounds, self._config, self._asked = (
             server,
             attempts,
             cost_bounds,
-            keys,
+            config,
             asked,
         )
-        self._api, self._name = BatchApi(server.client, keys), keys.name
+        self._api, self._name = BatchApi(server.client, config), config.name
 
     def submit(self, prompts: Sequence[Prompt], limits: SpendingLimits) -> Generator[Step, None, None]:
         """An upload is free. Its id is recorded before the batch is made, so a cut-off run can find that again."""
@@ -62,7 +62,7 @@ class Batches:
             "size": len(chosen),
             "last": max(attempt.prompt.code for attempt in chosen),
             "ceiling": held,
-            "tariff": asdict(self._keys.tariff),  # An order keeps its price.
+            "tariff": asdict(self._config.tariff),  # An order keeps its price.
             "estimate": BATCH_PRICE_SHARE * sum(attempt.prompt.estimate for attempt in chosen) / len(chosen),
             "tokens": math.ceil(sum(attempt.prompt.tokens for attempt in chosen)),
             "room": max(attempt.token_limit for attempt in chosen),
@@ -172,7 +172,7 @@ class Batches:
     def _take(
         self, results: Mapping[int, Completion | Failure], receipt: Mapping[str, Any], id_of: Callable[[int], object]
     ) -> Step:
-        tariff = Tariff(**receipt["tariff"]) if "tariff" in receipt else self._keys.tariff
+        tariff = Tariff(**receipt["tariff"]) if "tariff" in receipt else self._config.tariff
         token_limit, replies, guessed = receipt.get("room") or self._server.token_limits.usual(), list[Reply](), 0
         failures = {code: one for code, one in results.items() if isinstance(one, Failure)}
         for code, result in results.items():

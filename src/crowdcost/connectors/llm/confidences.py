@@ -1,7 +1,7 @@
 """How sure a model is: by its log-probabilities or, where its server gives none, by its own word."""
 
 from crowdcost.connectors.llm.completions import Completion
-from crowdcost.connectors.llm.keys import Keys
+from crowdcost.connectors.llm.keys import LlmConfig
 from crowdcost.connectors.llm.prompts import PromptBuilder
 from crowdcost.connectors.llm.server import Server
 from crowdcost.core.phrases import counted
@@ -10,8 +10,8 @@ from crowdcost.core.phrases import counted
 class Confidences:
     """The job learns their worth on one scale, so the way is fixed once the source `has_given` one."""
 
-    def __init__(self, server: Server, builder: PromptBuilder, keys: Keys) -> None:
-        self._server, self._key, self._keys = server, builder.confidence_key, keys
+    def __init__(self, server: Server, builder: PromptBuilder, config: LlmConfig) -> None:
+        self._server, self._key, self._config = server, builder.confidence_key, config
         self.has_given = False
         self._has_said, self._news = False, list[str]()
         self._labels = self._lacking = 0
@@ -19,13 +19,13 @@ class Confidences:
     def of(self, label: Completion) -> float | None:
         server = self._server
         confidence = label.stated_confidence(self._key) if server.asks_confidence else label.chance
-        if self._keys.confidence and not self.has_given:
+        if self._config.keys.confidence and not self.has_given:
             if confidence is None:
                 server.leave_out("logprobs")
             if server.asks_confidence and not self._has_said:
                 self._has_said = True
                 self._news.append(
-                    f"{self._keys.name} gives no log-probabilities, so it is asked to state its confidence."
+                    f"{self._config.name} gives no log-probabilities, so it is asked to state its confidence."
                 )
         self.has_given |= confidence is not None
         self._labels += 1
@@ -40,11 +40,11 @@ class Confidences:
     def summary(self) -> list[str]:
         """Of the labels since the last one. The very first may lack a confidence with no harm."""
         notices = []
-        if self._keys.confidence and self._lacking > max(self._labels / 2, 1):
+        if self._config.keys.confidence and self._lacking > max(self._labels / 2, 1):
             advice = "" if self._server.asks_confidence else " With logprobs = false, it is asked to state one."
             notices.append(
-                f"{self._keys.name} gave no confidence for {self._lacking:,} of {counted(self._labels, 'label')}. The "
-                f"job cannot tell which of those to doubt, so it will send more tasks to other sources.{advice}"
+                f"{self._config.name} gave no confidence for {self._lacking:,} of {counted(self._labels, 'label')}. "
+                f"The job cannot tell which of those to doubt, so it will send more tasks to other sources.{advice}"
             )
         self._labels = self._lacking = 0
         return notices

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from crowdcost.connectors.http_replies import json_part
-from crowdcost.connectors.llm.keys import Keys
+from crowdcost.connectors.llm.keys import LlmConfig
 
 CallEnding: TypeAlias = Literal[
     # The server has had its last word on the attempt, which is a `Completion`.
@@ -71,7 +71,7 @@ class Failure(Exception):
     said: str = ""
 
 
-def failure_of(status: int, body: object, wait: float, keys: Keys, quoted: Callable[[str], str]) -> Failure:
+def failure_of(status: int, body: object, wait: float, config: LlmConfig, quoted: Callable[[str], str]) -> Failure:
     error = json_part(body, 0) or body  # Gemini sends a list.
     error = json_part(error, "error") or error
     message = str(json_part(error, "message") or error)
@@ -80,7 +80,7 @@ def failure_of(status: int, body: object, wait: float, keys: Keys, quoted: Calla
     said = f"it answered {status}, {quoted(message)}"
     details = json.dumps(json_part(error, "details"), default=str)
     ending, message = _meaning(
-        status, f"{json_part(error, 'code')} {json_part(error, 'type')} {message}", wait, said, keys
+        status, f"{json_part(error, 'code')} {json_part(error, 'type')} {message}", wait, said, config
     )
     if ending == "busy" and (delay := re.search(r'"retryDelay": "(\d+)', details)):
         wait = max(wait, float(delay[1]))
@@ -89,7 +89,7 @@ def failure_of(status: int, body: object, wait: float, keys: Keys, quoted: Calla
     return Failure(ending, message, wait, said)
 
 
-def _meaning(status: int, words: str, wait: float, said: str, keys: Keys) -> tuple[CallEnding, str]:
+def _meaning(status: int, words: str, wait: float, said: str, config: LlmConfig) -> tuple[CallEnding, str]:
     if status in _TIMED_OUT:
         return "silent", said
     if _no_credit(words) or (status == 402 and not wait):
@@ -100,15 +100,17 @@ def _meaning(status: int, words: str, wait: float, said: str, keys: Keys) -> tup
         return "queue_full", said
     if status in (402, 429):
         if _no_quota(words):
-            return "setup", f"The account has no quota for the model {keys.model!r}: {said}."
+            return "setup", f"The account has no quota for the model {config.keys.model!r}: {said}."
         return "too_large" if _never_fits(words) else "busy", said
     if 300 <= status < 400:
-        return "setup", f"{keys.address.url} leads on to another address, where the key is not sent. Check base_url."
+        return "setup", f"{config.address.url} leads on to another address, where the key is not sent. Check base_url."
     if status == 401 or _bad_key(words):
-        remedy = f"Check the key in {keys.api_key_env}" if keys.api_key_env else "Name its variable in api_key_env"
+        remedy = (
+            f"Check the key in {config.key_variable}" if config.key_variable else "Name its variable in api_key_env"
+        )
         return "setup", f"The server wants another key: {said}. {remedy}."
     if _not_live(words):
-        return "not_live", f"{keys.model!r} takes no live calls: {said}. If it is for batches, set batch = true."
+        return "not_live", f"{config.keys.model!r} takes no live calls: {said}. If it is for batches, set batch = true."
     if _filtered(words):
         return "refused", said
     if _cut_off(words):
@@ -116,8 +118,8 @@ def _meaning(status: int, words: str, wait: float, said: str, keys: Keys) -> tup
     if status == 413 or (_too_large(words) and not _unsupported(words)):
         return "too_large", said
     if status == 403 and not _about_logprobs(words):
-        return "setup", f"The key may not use the model {keys.model!r}: {said}."
+        return "setup", f"The key may not use the model {config.keys.model!r}: {said}."
     if status in (400, 403, 422) and not _bad_model(words):
         return "rejected", said
     remedy = "Check model and base_url. If it is gone for good, set retired = true"
-    return "setup", f"The model {keys.model!r} is not at {keys.address.url}: {said}. {remedy}."
+    return "setup", f"The model {config.keys.model!r} is not at {config.address.url}: {said}. {remedy}."

@@ -1,116 +1,144 @@
-"""A model's keys in `job.toml`, checked."""
+"""A model's keys in `job.toml`, and what follows from them for its job."""
 
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, model_validator
 
 from crowdcost.connectors import access
-from crowdcost.connectors.connector import Setup
-from crowdcost.connectors.llm.prices import DOLLARS, PRICE_KEYS, Tariff, tariff_in
-from crowdcost.connectors.llm.providers import COMPATIBLE, PROVIDERS, Address
-from crowdcost.core import checks
+from crowdcost.connectors.connector import ImageColumn, Setup, SourceKeys
+from crowdcost.connectors.llm.prices import DOLLARS, Tariff, listed_tariff, tariff_per_million
+from crowdcost.connectors.llm.providers import COMPATIBLE, PROVIDERS, Address, Provider
 from crowdcost.core.errors import InputError
+from crowdcost.core.keys import Price, Text, Whole, one_of
 
-_IDENTITY = ("model", "prompt", "system", "image", "options")
-_LIMITS = ("max_tokens", "image_tokens", "concurrency", "timeout", "retries")
-_SWITCHES = ("structured", "logprobs", "confidence", "reason", "batch")
-KEYS = (*_IDENTITY, "provider", "base_url", "api_key_env", *PRICE_KEYS, *_LIMITS, *_SWITCHES)
+_IDENTITY = {"model", "prompt", "system", "image", "options"}  # With another of these, it is another source.
+_TOKEN_PRICES = {"input_price", "output_price", "cached_price", "cache_write_price"}
 # The budget and the reading of answers rely on these parts of a request.
 _OURS = ("model", "messages", "n", "stream", "max_tokens", "max_completion_tokens", "response_format", "logprobs")
 _SLOWEST_WRITING = 20  # Tokens a second. By default, a long reply is given the time that it takes at this pace.
-_DAY = 86_400  # Seconds.
+_HOW_TO_PRICE = (
+    "Fill in either input_price and output_price, per million tokens, or price, per call: 0 for a local model."
+)
+_Tokens = Annotated[Whole, Field(ge=1, le=10_000_000)]
+
+
+def _checked_options(options: dict[str, Any]) -> dict[str, Any]:
+    if taken := [key for key in options if key in _OURS]:
+        raise InputError(f"options.{taken[0]} cannot be set: crowdcost fills in that part of a request.")
+    try:
+        json.dumps(options, allow_nan=False)
+    except (TypeError, ValueError):
+        raise InputError("options can hold only text, finite numbers, true, false, lists and tables.") from None
+    return options
+
+
+def _provider_in(keys: Mapping[str, Any]) -> Provider:
+    return PROVIDERS.get(keys.get("provider", ""), COMPATIBLE)
+
+
+class LlmKeys(SourceKeys):
+    """A `default_factory` gets the keys that are declared before its own."""
+
+    model: Text = Field(description="The model's name.")
+    provider: Annotated[str, one_of(PROVIDERS)] = ""
+    base_url: str = Field(default="", examples=["https://NAME.openai.azure.com"])
+    api_key_env: access.KeyVariable | None = None
+
+    prompt: str = Field(default="", description="By default, it gets what people see.", examples=["Label this: {text}"])
+    system: str = ""
+    image: ImageColumn = ""
+    options: Annotated[dict[str, Any], AfterValidator(_checked_options)] = Field(default_factory=dict)
+
+    price: Price = 0.0  # Per call. It counts only if it is stated.
+    input_price: Price | None = Field(default=None, description="Per million tokens.", examples=[0.15])
+    output_price: Price | None = Field(default=None, examples=[0.6])
+    cached_price: Price | None = None
+    cache_write_price: Price | None = None
+
+    # Without a `max_tokens` or a `timeout`, those follow the length of the model's replies.
+    max_tokens: _Tokens | None = None
+    image_tokens: _Tokens = 2_000
+    concurrency: Whole = Field(default_factory=lambda keys: _provider_in(keys).concurrency, ge=1, le=256)
+    timeout: access.Timeout | None = None
+    retries: access.Retries = 7
+
+    structured: bool = True
+    logprobs: bool = Field(default_factory=lambda keys: _provider_in(keys).has_logprobs)
+    # The experts' answer is the reference, however sure they are.
+    confidence: bool = Field(default_factory=lambda keys: not keys.get("expert"))
+    reason: bool = Field(default=False, description="Ask why, and keep that with each answer.", examples=[True])
+    batch: bool = False
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.max_overlap > 1 or self.can_block:
+            raise InputError("A model is one judge, with one answer for a task. Leave out max_overlap and can_block.")
+        if self.batch and "price" in self.model_fields_set:
+            raise InputError("A batch is priced at half of input_price and output_price. Give those in place of price.")
+        if self.batch and not _provider_in(dict(self)).takes_batches:
+            raise InputError(f"{self.provider} does not take OpenAI's batch files. Leave out batch.")
+        return self
 
 
 @dataclass(frozen=True, kw_only=True)
-class Keys:
-    """Without a `max_tokens` or a `timeout` of the user's, those follow the length of the model's replies."""
+class LlmConfig:
+    """The source's `name` and `keys`, with the address, the key's variable and the prices that those lead to."""
 
     name: str
-    model: str
+    keys: LlmKeys
+    provider: Provider
     address: Address
-    api_key_env: str
-    prompt: str
-    system: str
-    image: str
-    options: Mapping[str, Any]
+    key_variable: str
     tariff: Tariff
     in_dollars: bool
-    max_tokens: int | None
-    image_tokens: int
-    concurrency: int
-    timeout: float | None
-    usual_timeout: float
-    retries: int
-    structured: bool
-    logprobs: bool
-    confidence: bool
-    reason: bool
-    batch: bool
 
     @classmethod
-    def of(cls, setup: Setup) -> "Keys":
-        table = setup.keys
-        provider = (
-            PROVIDERS[checks.choice("provider", table["provider"], PROVIDERS)] if "provider" in table else COMPATIBLE
-        )
-        model, url = _text(table, "model"), _text(table, "base_url") or provider.url
-        if missing := [key for key, value in {"model": model, "base_url": url}.items() if not value]:
-            raise InputError(f"Fill in {', '.join(missing)}.")
-        if setup.source.max_overlap > 1 or setup.source.can_block:
-            raise InputError("A model is one judge, with one answer for a task. Leave out max_overlap and can_block.")
-        if table.get("batch") and "price" in table:
-            raise InputError("A batch is priced at half of input_price and output_price. Give those in place of price.")
-        if table.get("batch") and not provider.takes_batches:
-            raise InputError(f"{table['provider']} does not take OpenAI's batch files. Leave out batch.")
+    def of(cls, setup: Setup, keys: LlmKeys) -> Self:
+        provider = _provider_in(dict(keys))
+        if not (url := keys.base_url or provider.url):
+            raise InputError("Fill in base_url." if keys.provider else "Fill in provider or base_url.")
         address = Address.checked(url, provider)
         # A provider's key goes to another address only if the user names it.
         usual_variable = provider.key_variable if address.url == provider.url else ""
         return cls(
             name=setup.source.name,
-            model=model,
+            keys=keys,
+            provider=provider,
             address=address,
-            api_key_env=access.variable(table.get("api_key_env", usual_variable), "LLM_KEY"),
-            prompt=_text(table, "prompt"),
-            system=_text(table, "system"),
-            image=_text(table, "image"),
-            options=_options(table.get("options", {})),
-            tariff=tariff_in(table, provider, address.url, setup.currency),
+            key_variable=usual_variable if keys.api_key_env is None else keys.api_key_env,
+            tariff=_stated_tariff(keys) or _providers_tariff(keys.model, provider, address, setup.currency),
             in_dollars=setup.currency in DOLLARS,
-            max_tokens=checks.count("max_tokens", table["max_tokens"], most=10**7) if "max_tokens" in table else None,
-            image_tokens=checks.count("image_tokens", table.get("image_tokens", 2_000), most=10**7),
-            concurrency=checks.count("concurrency", table.get("concurrency", provider.concurrency), most=256),
-            timeout=min(checks.amount("timeout", table["timeout"], zero=False), _DAY) if "timeout" in table else None,
-            usual_timeout=provider.timeout,
-            retries=checks.count("retries", table.get("retries", 7), least=0, most=1_000),
-            structured=checks.flag("structured", table.get("structured", True)),
-            logprobs=checks.flag("logprobs", table.get("logprobs", provider.has_logprobs)),
-            # The experts' answer is the reference, however sure they are.
-            confidence=checks.flag("confidence", table.get("confidence", not setup.source.expert)),
-            reason=checks.flag("reason", table.get("reason", False)),
-            batch=checks.flag("batch", table.get("batch", False)),
         )
 
     @property
     def identity(self) -> dict[str, Any]:
-        return {key: value for key in _IDENTITY if (value := getattr(self, key))}
+        return {key: value for key, value in self.keys if key in _IDENTITY and value}
 
     def seconds_for(self, tokens: int = 0) -> float:
         """How long to wait for a reply of up to so many tokens."""
-        return self.timeout or min(max(self.usual_timeout, tokens / _SLOWEST_WRITING), _DAY)
+        return self.keys.timeout or min(max(self.provider.timeout, tokens / _SLOWEST_WRITING), access.LONGEST_TIMEOUT)
 
 
-def _text(table: Mapping[str, Any], key: str) -> str:
-    return checks.text(key, table.get(key, ""), empty=True)
+def _stated_tariff(keys: LlmKeys) -> Tariff | None:
+    """None if the keys have no price at all."""
+    is_per_call = "price" in keys.model_fields_set
+    if not keys.model_fields_set & _TOKEN_PRICES:
+        return Tariff(call=keys.price) if is_per_call else None
+    if is_per_call or keys.input_price is None or keys.output_price is None:
+        raise InputError(_HOW_TO_PRICE)
+    if (keys.cached_price or 0) > keys.input_price:
+        raise InputError("cached_price cannot be above input_price.")
+    return tariff_per_million(keys.input_price, keys.output_price, keys.cached_price, keys.cache_write_price)
 
 
-def _options(table: object) -> dict[str, Any]:
-    if not isinstance(table, dict):
-        raise InputError("options needs a key of its own, as in options.temperature = 0.2.")
-    if taken := [key for key in table if key in _OURS]:
-        raise InputError(f"options.{taken[0]} cannot be set: crowdcost fills in that part of a request.")
-    try:
-        json.dumps(table, allow_nan=False)
-    except (TypeError, ValueError):
-        raise InputError("options can hold only text, finite numbers, true, false, lists and tables.") from None
-    return table
+def _providers_tariff(model: str, provider: Provider, address: Address, currency: str) -> Tariff:
+    if provider.is_free:
+        return Tariff()
+    if (tariff := listed_tariff(model, provider, address.url)) is None:
+        raise InputError(f"The price list has no model {model!r} at this provider. {_HOW_TO_PRICE}")
+    if currency not in DOLLARS:
+        raise InputError(f"Listed prices are in US dollars, and the job counts in {currency}. {_HOW_TO_PRICE}")
+    return tariff

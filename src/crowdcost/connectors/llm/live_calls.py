@@ -14,7 +14,7 @@ from crowdcost.connectors.connector import Paused
 from crowdcost.connectors.llm.attempts import Attempts, CostBounds
 from crowdcost.connectors.llm.completions import Completion
 from crowdcost.connectors.llm.endings import Failure
-from crowdcost.connectors.llm.keys import Keys
+from crowdcost.connectors.llm.keys import LlmConfig
 from crowdcost.connectors.llm.prompts import Prompt
 from crowdcost.connectors.llm.server import Attempt, Server
 from crowdcost.connectors.llm.throttle import Throttle, deferred_interrupt
@@ -46,10 +46,10 @@ class _Call:
 
 class LiveCalls:
     def __init__(
-        self, server: Server, attempts: Attempts, cost_bounds: CostBounds, keys: Keys, limits: SpendingLimits
+        self, server: Server, attempts: Attempts, cost_bounds: CostBounds, config: LlmConfig, limits: SpendingLimits
     ) -> None:
         self._server, self._attempts, self._cost_bounds = server, attempts, cost_bounds
-        self._keys, self._limits, self._throttle = keys, limits, Throttle(keys.concurrency)
+        self._config, self._limits, self._throttle = config, limits, Throttle(config.keys.concurrency)
         # A call with no outcome was never made, and no call at all stands for Ctrl-C.
         self._ended = SimpleQueue[tuple[_Call | None, Completion | Exception | None]]()
         self._queue, self._threads = SimpleQueue[_Call | None](), 0
@@ -92,7 +92,7 @@ class LiveCalls:
 
     def _choose(self) -> list[_Call]:
         """The first call goes alone, as a test. Later, spare ones wait in the queue while the ledger is written."""
-        after_test = 0 if self._keys.batch else 2 * self._keys.concurrency
+        after_test = 0 if self._config.keys.batch else 2 * self._config.keys.concurrency
         most_out = after_test if self._server.is_known and self._attempts.has_labelled else 1
         price = self._spent / self._answered if self._answered else self._limits.price
         starting, in_flight = [], sum(call.held for call in self._out)
@@ -129,7 +129,7 @@ class LiveCalls:
         """Unlike an executor's threads, these let the process end while a server hangs."""
         for call in calls:
             self._queue.put(call)
-        while self._threads < min(len(self._out), self._keys.concurrency):
+        while self._threads < min(len(self._out), self._config.keys.concurrency):
             threading.Thread(target=self._work, daemon=True).start()
             self._threads += 1
 
@@ -162,9 +162,9 @@ class LiveCalls:
             case Completion():
                 self._answer(call, outcome)
             case Failure(ending="setup"):
-                self._stop(InputError(f"{self._keys.name}: {outcome.message}"))
+                self._stop(InputError(f"{self._config.name}: {outcome.message}"))
             case Failure(ending="not_live"):
-                self._stop(NotLive(f"{self._keys.name}: {outcome.message}"))
+                self._stop(NotLive(f"{self._config.name}: {outcome.message}"))
             case Failure(ending="rejected" | "queue_full") | InputError():
                 # It stays open: the fault may be the account's or the settings', and no task should pay for that.
                 why = outcome.message if isinstance(outcome, Failure) else str(outcome)
@@ -178,7 +178,7 @@ class LiveCalls:
 
     def _answer(self, call: _Call, completion: Completion) -> None:
         attempt, prompt = call.attempt, call.attempt.prompt
-        cost = completion.usage.cost(self._keys.tariff, in_dollars=self._keys.in_dollars)
+        cost = completion.usage.cost(self._config.tariff, in_dollars=self._config.in_dollars)
         if cost is None:
             cost = prompt.estimate
             self._guessed += 1
@@ -202,7 +202,7 @@ class LiveCalls:
             self._ask_with_higher_limit(prompt)
         elif completion.ending == "too_large" and self._attempts.has_labelled:
             pass  # That says nothing against the source.
-        elif is_first_try or (completion.ending == "cut_off" and self._keys.max_tokens is None):
+        elif is_first_try or (completion.ending == "cut_off" and self._config.keys.max_tokens is None):
             self._no_label(call, str(reply.reason))
 
     def _ask_with_higher_limit(self, prompt: Prompt) -> None:
@@ -218,7 +218,7 @@ class LiveCalls:
         if self._unlabelled_in_a_row >= (
             _MOST_UNLABELLED if self._attempts.has_labelled else _MOST_UNLABELLED_AT_FIRST
         ):
-            name, task = self._keys.name, shown(call.attempt.prompt.task)
+            name, task = self._config.name, shown(call.attempt.prompt.task)
             count = self._unlabelled_in_a_row
             fault = f"{name} gave no label for {count} tasks in a row, so it was stopped. For {task}, {why}."
             remedy = f"Mend that and run again, or go on without what is open: --give-up {shlex.quote(name)}."
@@ -230,7 +230,7 @@ class LiveCalls:
         # Being turned away while others are served is no sign of an outage.
         call.failures = 1 if failure.ending == "busy" and is_alive else call.failures + 1
         call.answered_before = self._answered
-        retries = self._keys.retries
+        retries = self._config.keys.retries
         if failure.ending == "unreachable" and not self._server.is_known:
             retries = min(retries, 1)
         elif failure.ending == "silent" and not is_alive:
@@ -251,7 +251,7 @@ class LiveCalls:
 
     def _outage(self, prompt: Prompt, failure: Failure) -> Paused:
         """Tasks that have failed before go last. So if this is one, the fault may be theirs and not the server's."""
-        name = self._keys.name
+        name = self._config.name
         if prompt.code not in self._attempts.earlier_failures or failure.ending == "unreachable":
             return Paused.after(f"Paused {name}: {failure.message}", failure.wait)
         fault = f"Paused {name}, with only tasks left that have failed before"
@@ -265,5 +265,5 @@ class LiveCalls:
     def _sum_up(self) -> None:
         self._notices += self._attempts.summary()
         if self._guessed:
-            name, calls = self._keys.name, counted(self._guessed, "call")
+            name, calls = self._config.name, counted(self._guessed, "call")
             self._notices.append(f"{name} did not say how many tokens it used in {calls}. Their cost is an estimate.")

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from crowdcost.connectors.llm.completions import Completion
-from crowdcost.connectors.llm.keys import Keys
+from crowdcost.connectors.llm.keys import LlmConfig
 
 # Enough for most thoughts, and then more than the 25,000 that OpenAI advises.
 _LIMIT_FOR_THOUGHT, LARGEST_TOKEN_LIMIT = 4_000, 32_000
@@ -25,8 +25,8 @@ class ModelProfile:
     batch_tokens: int | None = None  # The most, by our estimate, that the provider's queue takes in one batch.
 
     @classmethod
-    def none_yet(cls, keys: Keys) -> Self:
-        subject = json.dumps([keys.model, keys.options, keys.address.url], sort_keys=True)
+    def none_yet(cls, config: LlmConfig) -> Self:
+        subject = json.dumps([config.keys.model, config.keys.options, config.address.url], sort_keys=True)
         return cls(hashlib.sha256(subject.encode()).hexdigest()[:_DIGEST_DIGITS])
 
     def recall(self, stored: Mapping[str, Any]) -> None:

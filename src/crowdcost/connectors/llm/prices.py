@@ -1,23 +1,16 @@
 """What calls cost: by the user's prices, by a published list, or by the provider's own word."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from crowdcost.connectors.http_replies import json_part
 from crowdcost.connectors.llm.providers import Provider
-from crowdcost.core import checks
-from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import money
 
-PRICE_KEYS = ("input_price", "output_price", "cached_price", "cache_write_price")
 DOLLARS = ("$", "USD", "US$")  # Price lists and providers' bills are in these.
 _MILLION = 1e6
 _TICKS_PER_DOLLAR = 1e10  # xAI's unit.
-_HOW_TO_PRICE = (
-    "Fill in either input_price and output_price, per million tokens, or price, per call: 0 for a local model."
-)
 
 
 @dataclass(frozen=True)
@@ -102,28 +95,6 @@ def _amount(value: object) -> float | None:
     return value if 0 <= value < 1e12 else None  # Anything more is garbage.
 
 
-def tariff_in(table: Mapping[str, Any], provider: Provider, url: str, currency: str) -> Tariff:
-    """A source's own prices come first."""
-    given = {key: checks.price(key, table[key]) for key in PRICE_KEYS if key in table}
-    if "price" in table and not given:
-        return Tariff(call=float(table["price"]))
-    if "price" not in table and {"input_price", "output_price"} <= given.keys():
-        if given.get("cached_price", 0) > given["input_price"]:
-            raise InputError("cached_price cannot be above input_price.")
-        return _per_token(
-            given["input_price"], given["output_price"], given.get("cached_price"), given.get("cache_write_price")
-        )
-    if "price" in table or given:
-        raise InputError(_HOW_TO_PRICE)
-    if provider.is_free:
-        return Tariff()
-    if (tariff := listed_tariff(table["model"], provider, url)) is None:
-        raise InputError(f"The price list has no model {table['model']!r} at this provider. {_HOW_TO_PRICE}")
-    if currency not in DOLLARS:
-        raise InputError(f"Listed prices are in US dollars, and the job counts in {currency}. {_HOW_TO_PRICE}")
-    return tariff
-
-
 def listed_tariff(model: str, provider: Provider, url: str) -> Tariff | None:
     """Today's prices, from the list that is installed. Where they go by the hour, those of the dearest hour."""
     import genai_prices
@@ -142,14 +113,14 @@ def listed_tariff(model: str, provider: Provider, url: str) -> Tariff | None:
         read, written, cached, stored = (None if one is None else float(one) for one in bases)
         if (read is None or written is None) and not model.endswith(":free"):
             return None
-        tariffs.append(_per_token(read, written, cached, stored, listed_as=found.id))
+        tariffs.append(tariff_per_million(read, written, cached, stored, listed_as=found.id))
     return max(tariffs, key=lambda tariff: tariff.input + tariff.output)
 
 
-def _per_token(
+def tariff_per_million(
     read: float | None, written: float | None, cached: float | None, cache_written: float | None, listed_as: str = ""
 ) -> Tariff:
-    """From prices per million."""
+    """From the prices of a million tokens of each kind."""
     read = read or 0.0
     return Tariff(
         input=read / _MILLION,

@@ -8,7 +8,7 @@ from crowdcost.connectors.http_replies import json_part, parse_json
 from crowdcost.connectors.llm.client import LlmClient
 from crowdcost.connectors.llm.completions import Completion, read_completion
 from crowdcost.connectors.llm.endings import PASSING, Failure
-from crowdcost.connectors.llm.keys import Keys
+from crowdcost.connectors.llm.keys import LlmConfig
 from crowdcost.connectors.llm.model_profile import ModelProfile, TokenLimits
 from crowdcost.connectors.llm.prices import TokenUsage
 from crowdcost.connectors.llm.prompts import Prompt, PromptBuilder, ReplyForm
@@ -36,10 +36,10 @@ class Attempt:
 
 
 class Server:
-    def __init__(self, keys: Keys, builder: PromptBuilder) -> None:
-        self._keys, self._builder, self.client = keys, builder, LlmClient(keys)
-        self.profile = ModelProfile.none_yet(keys)
-        self.token_limits = TokenLimits(builder.least_token_limit, keys.max_tokens, self.profile)
+    def __init__(self, config: LlmConfig, builder: PromptBuilder) -> None:
+        self._config, self._builder, self.client = config, builder, LlmClient(config)
+        self.profile = ModelProfile.none_yet(config)
+        self.token_limits = TokenLimits(builder.least_token_limit, config.keys.max_tokens, self.profile)
         self.is_known = False  # It has answered, so the form of a request is settled.
 
     @property
@@ -88,7 +88,7 @@ class Server:
         return completion
 
     def body(self, attempt: Attempt, extras: frozenset[str] | None = None) -> dict[str, Any]:
-        keys, extras = self._keys, self._extras() if extras is None else extras
+        config, extras = self._config, self._extras() if extras is None else extras
         form = self._form(extras, reminds=attempt.reminds)
         schema = {"name": "answer", "strict": True, "schema": self._builder.schema(form)}
         values = {
@@ -98,22 +98,24 @@ class Server:
             "max_tokens": attempt.token_limit,
         }
         return {
-            "model": keys.model,
+            "model": config.keys.model,
             "messages": self._builder.messages(attempt.prompt, form),
             **{name: value for name, value in values.items() if name in extras},
             **({} if "max_tokens" in extras else {"max_completion_tokens": attempt.token_limit}),
-            **keys.options,
+            **config.keys.options,
         }
 
     def _extras(self) -> frozenset[str]:
-        keys = self._keys
+        config = self._config
         unwanted = [
-            name for name, is_on in (("logprobs", keys.logprobs), ("response_format", keys.structured)) if not is_on
+            name
+            for name, is_on in (("logprobs", config.keys.logprobs), ("response_format", config.keys.structured))
+            if not is_on
         ]
-        return frozenset(_EXTRAS) - {*unwanted, *keys.options, *self.profile.left_out}
+        return frozenset(_EXTRAS) - {*unwanted, *config.keys.options, *self.profile.left_out}
 
     def _form(self, extras: frozenset[str], *, reminds: bool) -> ReplyForm:
-        asks_confidence = self._keys.confidence and "logprobs" not in extras
+        asks_confidence = self._config.keys.confidence and "logprobs" not in extras
         return ReplyForm(has_schema="response_format" in extras, asks_confidence=asks_confidence, reminds=reminds)
 
     def _plainer(self, extras: frozenset[str], failure: Failure) -> list[frozenset[str]]:
@@ -127,7 +129,7 @@ class Server:
         return [*named, usual - {"logprobs"}, usual - {"response_format"}, extras - {"logprobs", "response_format"}]
 
     def _post(self, attempt: Attempt, extras: frozenset[str]) -> object:
-        content = self.client.chat(self.body(attempt, extras), self._keys.seconds_for(attempt.token_limit))
+        content = self.client.chat(self.body(attempt, extras), self._config.seconds_for(attempt.token_limit))
         reply = parse_json(content)
         choices, error = json_part(reply, "choices"), json_part(reply, "error")
         if error and not choices:  # Gateways pass a model's error on under a status of 200.
@@ -147,7 +149,7 @@ class Server:
             return False
         if usage.read + usage.cached < len(prompt.text.split()):  # No token holds two words.
             return True
-        is_free = self._keys.tariff.is_free and not usage.dollars
+        is_free = self._config.tariff.is_free and not usage.dollars
         if not is_free and json_part(reply, "system_fingerprint") != "fp_ollama":
             return False
         # Where it costs nothing, make sure: a longer task must take more tokens.

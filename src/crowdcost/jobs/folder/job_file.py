@@ -1,61 +1,53 @@
-"""Read `job.toml`."""
+"""Read `job.toml`: check its keys, read the files that it names, and make its connectors."""
 
 import re
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 import polars as pl
+from pydantic import Field
 
 from crowdcost.connectors import CONNECTORS
-from crowdcost.connectors.connector import Connector, Delivery, Setup
+from crowdcost.connectors.connector import Connector, Delivery, Setup, SourceKeys
 from crowdcost.connectors.display import Display
 from crowdcost.connectors.files import read_answer_file
-from crowdcost.connectors.reading_keys import READ_KEYS, advising_keys, reading_options
+from crowdcost.connectors.reading_keys import TaskReadKeys, advising_keys
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
-from crowdcost.core.sources import Source
+from crowdcost.core.keys import Text
 from crowdcost.formats.cleaning.rules import as_text
-from crowdcost.formats.faults import Faults, listed, shown
-from crowdcost.formats.options import DEFAULTS, Options
+from crowdcost.formats.faults import Faults, shown
+from crowdcost.formats.options import DEFAULTS
 from crowdcost.formats.output.writing import whole_file
 from crowdcost.formats.task_files.job_tasks import ids_named_in, read_job_tasks
+from crowdcost.jobs.keys import JobKeys
 from crowdcost.jobs.ledger.database import LEDGER, Ledger
 from crowdcost.jobs.ledger.events import TasksListed
-from crowdcost.jobs.settings import AIM_KEYS, Scope, Settings, checked_aims
+from crowdcost.jobs.settings import NO_TARGET, Scope, Settings
 from crowdcost.jobs.state.content import Content
-from crowdcost.jobs.store import JobStore
-from crowdcost.policy.defaults import USUAL_RISK, USUAL_ROUNDS
-from crowdcost.specification.guideline import Guideline
 from crowdcost.specification.questionnaire import ONLY, Questionnaire
 
 JOB_FILE = "job.toml"
-_KEYS = (
-    "tasks",
-    "read",
-    "show",
-    "classes",
-    "tags",
-    "instructions",
-    "definitions",
-    *AIM_KEYS,
-    "risk",
-    "budget",
-    "rounds",
-    "seed",
-    "currency",
-    "sources",
-)
-_SOURCE_KEYS = ("kind", "price", "max_overlap", "expert", "can_block", "retired", "at_hand", "read")
-TASK_READ_KEYS = ("task", "sheet", "separator", "encoding", "header")
 _FILE_NAME = re.compile(r"\w[\w .-]{0,99}(?<![ .])")
 _LONGEST = 1_000_000  # Bytes.
 
 
-@dataclass(frozen=True, eq=False)
+class JobFileKeys(JobKeys):
+    """The top of `job.toml`. The table of each source has the `keys` of its connector."""
+
+    tasks: Text = Field(description="A row per task: its id, and what workers are shown.")
+    read: TaskReadKeys = Field(default_factory=TaskReadKeys)
+    show: object = Field(
+        default=None, description="What people and models see. By default, all but the answers.", examples=[["text"]]
+    )
+    sources: dict[str, Any] = Field(description="Each needs a table of its own, such as [sources.crowd].")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class JobFile:
     content: Content
     scope: Scope
@@ -104,96 +96,108 @@ def recorded_ids(folder: Path | None) -> list[str]:
     return as_text(pl.read_parquet(lists[-1].rows).drop_nulls("place")["task"]).to_list() if lists else []
 
 
-def check_content(store: JobStore) -> Display | None:
-    """Refuse to speak for tasks that have changed, and else return them.
-
-    None if there is no `job.toml`, or if it has another fault, which is left for `run` to explain.
-    """
-    folder, ledger = store.folder, store.ledger
-    if folder is None or not (folder / JOB_FILE).exists():
-        return None
-    try:
-        file = read_job_file(folder)
-    except InputError:
-        return None
-    if ledger.scope.changed_tasks(file.scope):
-        return None
-    file.content.check(ledger, store.command("revise"))
-    return file.content.display
-
-
 def _parsed(folder: Path, text: bytes) -> JobFile:
-    keys = tomllib.loads(text.decode("utf-8-sig"))
-    faults, sources, tables = Faults(), [], keys.get("sources", {})
-    with faults.collecting():
-        _check_keys(keys, _KEYS)
-    target = next((key for key in keys if key.startswith("target_")), "target_error")
-    if missing := [key for key in ("tasks", "classes", target, "sources") if key not in keys]:
-        faults.add(f"Fill in {listed(missing, show=str)}.")
-    if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
-        faults.add("Each source needs a table of its own, such as [sources.crowd].")
-    else:
-        for name, table in tables.items():
-            with faults.collecting(f"[sources.{name}] "):
-                sources.append((_source(name, table), table, _reading(table, READ_KEYS)))
-    faults.raise_any()
-    asked, costs = Questionnaire.checked(keys["classes"], keys.get("tags", False)), keys.get("costs")
-    by_question = costs if isinstance(costs, dict) and not asked.is_one else {} if costs is None else {ONLY: costs}
-    costs = {question: folder / checks.text("costs", name) for question, name in by_question.items()}
-    settings = Settings.checked(
-        [source for source, *_ in sources],
-        checked_aims(asked, keys | {"costs": costs.get(ONLY, costs or None)}),
-        keys.get("risk", USUAL_RISK),
-        keys.get("budget"),
-        keys.get("seed"),
-        keys.get("currency", "$"),
-        keys.get("rounds", USUAL_ROUNDS),
-    )
-    settings = replace(settings, guideline=Guideline.checked(keys.get("instructions"), keys.get("definitions"), asked))
-    settings = replace(settings, connectors={source.name: table["kind"] for source, table, _ in sources})
-    settings = replace(settings, retired=tuple(one.name for one in settings.sources if tables[one.name].get("retired")))
-    if len(settings.retired) == len(sources):
+    keys, sources = _checked_keys(tomllib.loads(text.decode("utf-8-sig")))
+    asked = Questionnaire.checked(keys.classes, keys.tags)
+    cost_files = _cost_files(folder, keys.costs, asked)
+    keys = keys.model_copy(update={"costs": cost_files.get(ONLY, cost_files or None)})
+    settings = Settings.checked(keys, [own.source(name) for name, own in sources.items()], asked)
+    if all(own.retired for own in sources.values()):
         raise InputError("Every source is retired. Add another.")
-    task_file = folder / checks.text("tasks", keys["tasks"])
+
+    task_file = folder / keys.tasks
     stamps = {folder / JOB_FILE: text, task_file: _stamp(task_file)}
-    label_files = [
-        folder / table[key]
-        for _, table, _ in sources
-        for key in ("at_hand", "labels")
-        if isinstance(table.get(key), str)
-    ]
+    label_files = [folder / name for own in sources.values() for name in own.label_files()]
     with advising_keys("above the sources"):
         tasks = read_job_tasks(
             task_file,
-            _reading(keys, TASK_READ_KEYS),
+            keys.read.options(),
             known_ids=lambda: recorded_ids(folder) or ids_named_in(label_files),
             may_number=not label_files,
         ).listing
-    display = Display.of(tasks, asked, keys.get("show"))
-    setups, connectors, at_hand = {}, {}, {}
-    for source, table, reading in sources:
-        with faults.collecting(f"[sources.{source.name}] "):
-            setup = Setup(
-                folder=folder,
-                source=source,
-                display=display,
-                asked=asked.sorted(),
-                keys=table,
-                reading=reading,
-                seed=settings.seed or 0,
-                guideline=settings.guideline,
-                currency=settings.currency,
-            )
-            setups[source.name], connectors[source.name] = setup, CONNECTORS[table["kind"]](setup)
-            if "at_hand" in table:
-                at_hand[source.name] = _at_hand(checks.text("at_hand", table["at_hand"]), setup)
+    display = Display.of(tasks, asked, keys.show)
+
+    faults, setups, connectors, at_hand = Faults(), {}, {}, {}
+    for name, own in sources.items():
+        with _collecting(faults, name):
+            setups[name] = settings.setup_for(own.source(name), folder, display, asked.sorted(), own.read.options())
+            connectors[name] = CONNECTORS[own.kind](setups[name], own)
+            if own.at_hand:
+                at_hand[name] = _at_hand(own.at_hand, setups[name])
     faults.raise_any()
-    settings = _with_terms(settings, connectors)
-    inputs = [task_file, *costs.values(), *label_files]
-    others = pl.concat([as_text(found.answers["task"]) for found in at_hand.values()]) if at_hand else None
-    content = Content.of(display, connectors[settings.expert.name].named_columns if settings.expert else ())
-    scope = Scope.checked(tasks["task"], asked, others)
-    return JobFile(content, scope, settings, asked, connectors, setups, at_hand, inputs, stamps)
+
+    known_tasks = [as_text(delivery.answers["task"]) for delivery in at_hand.values()]
+    return JobFile(
+        content=Content.of(display, connectors[settings.expert.name].named_columns if settings.expert else ()),
+        scope=Scope.checked(tasks["task"], asked, pl.concat(known_tasks) if known_tasks else None),
+        settings=_with_connectors(settings, sources, connectors),
+        asked=asked,
+        connectors=connectors,
+        setups=setups,
+        at_hand=at_hand,
+        inputs=[task_file, *cost_files.values(), *label_files],
+        stamps=stamps,
+    )
+
+
+def _checked_keys(document: dict[str, Any]) -> tuple[JobFileKeys, dict[str, SourceKeys]]:
+    """Those at the top, and those of each source by its name. The faults of all are raised together."""
+    faults, sources = Faults(), {}
+    with faults.collecting():
+        keys = JobFileKeys.checked(document)
+    if not any(key.startswith("target_") for key in document):
+        faults.add(NO_TARGET)
+    tables = document.get("sources")
+    for name, table in tables.items() if isinstance(tables, dict) else ():
+        with _collecting(faults, name):
+            sources[name] = _source_keys(name, table)
+    faults.raise_any()
+    return keys, sources
+
+
+def _source_keys(name: str, table: object) -> SourceKeys:
+    if not isinstance(table, dict):
+        raise InputError("Each source needs a table of its own, such as [sources.crowd].")
+    if not _FILE_NAME.fullmatch(name):
+        raise InputError("A source's name goes into file names, so it can hold only letters, digits, spaces and . _ -")
+    if "kind" not in table:
+        raise InputError(f"Fill in kind: one of {', '.join(CONNECTORS)}.")
+    kind = checks.choice("kind", table["kind"], CONNECTORS)
+    return CONNECTORS[kind].keys.checked(table, top_keys=JobFileKeys.model_fields)
+
+
+@contextmanager
+def _collecting(faults: Faults, source: str) -> Iterator[None]:
+    """Each of a source's faults names its table."""
+    try:
+        yield
+    except InputError as error:
+        for line in str(error).split("\n"):
+            faults.add(f"[sources.{source}] {line}")
+
+
+def _cost_files(folder: Path, costs: object, asked: Questionnaire) -> dict[str, Path]:
+    """By question. One that holds for all is under `ONLY`."""
+    if costs is None:
+        return {}
+    names = costs if isinstance(costs, dict) and not asked.is_one else {ONLY: costs}
+    return {question: folder / checks.text("costs", name) for question, name in names.items()}
+
+
+def _with_connectors(
+    settings: Settings, keys: Mapping[str, SourceKeys], connectors: Mapping[str, Connector]
+) -> Settings:
+    """With what the ledger keeps of how each source is reached. One that is paid by the token gets its estimate."""
+    terms = {name: connector.terms for name, connector in connectors.items() if connector.terms}
+    estimates = {name: own.estimate for name, own in terms.items() if own.estimate is not None}
+    return replace(
+        settings,
+        sources=tuple(replace(one, price=estimates.get(one.name, one.price)) for one in settings.sources),
+        connectors={name: own.kind for name, own in keys.items()},
+        identities={name: dict(own.identity) for name, own in terms.items()},
+        metered=tuple(one.name for one in settings.sources if one.name in estimates),
+        retired=tuple(one.name for one in settings.sources if keys[one.name].retired),
+    )
 
 
 def _at_hand(name: str, setup: Setup) -> Delivery:
@@ -221,48 +225,3 @@ def add_classes(folder: Path, asked: Questionnaire) -> None:
         document["classes"] = stated
     with whole_file(path) as temporary:
         temporary.write_text(tomlkit.dumps(document), encoding="utf-8")
-
-
-def _with_terms(settings: Settings, connectors: Mapping[str, Connector]) -> Settings:
-    terms = {name: one.terms for name, one in connectors.items() if one.terms}
-    estimates = {name: one.estimate for name, one in terms.items() if one.estimate is not None}
-    return replace(
-        settings,
-        sources=tuple(replace(one, price=estimates.get(one.name, one.price)) for one in settings.sources),
-        identities={name: dict(one.identity) for name, one in terms.items()},
-        metered=tuple(one.name for one in settings.sources if one.name in estimates),
-    )
-
-
-def _source(name: str, table: dict[str, Any]) -> Source:
-    if not _FILE_NAME.fullmatch(name):
-        raise InputError("A source's name goes into file names, so it can hold only letters, digits, spaces and . _ -")
-    if "kind" not in table:
-        raise InputError(f"Fill in kind: one of {', '.join(CONNECTORS)}.")
-    kind = checks.choice("kind", table["kind"], CONNECTORS)
-    _check_keys(table, (*_SOURCE_KEYS, *CONNECTORS[kind].keys))
-    if "price" not in table and "input_price" not in CONNECTORS[kind].keys:
-        raise InputError("Fill in price: what one label costs, fees included.")
-    if checks.flag("retired", table.get("retired", False)) and table.get("expert"):
-        raise InputError("The expert cannot be retired: the certificate is about its answers. Start a new job.")
-    given = {key: table[key] for key in ("max_overlap", "expert", "can_block") if key in table}
-    return Source(name, price=table.get("price", 0), **given)
-
-
-def _reading(owner: Mapping[str, Any], known: Collection[str]) -> Options:
-    if not isinstance(table := owner.get("read", {}), dict):
-        raise InputError('read needs a key of its own, as in read.task = "id".')
-    _check_keys(table, known)
-    return reading_options(table)
-
-
-def _check_keys(table: Mapping[str, Any], known: Collection[str]) -> None:
-    """A mistyped key, such as a budget, must not be passed over."""
-    for key in table:
-        if key not in known:
-            if key in _KEYS:
-                hint = "It belongs at the top of the file, above the sources."
-            else:
-                near = get_close_matches(key.lower(), known, 1)
-                hint = f"Did you mean {near[0]}?" if near else f"The keys here are {', '.join(known)}."
-            raise InputError(f"The key {key!r} is unknown. {hint}")

@@ -12,22 +12,24 @@ from crowdcost.core.labels import UNKNOWN, Labels
 from crowdcost.core.several import SeveralLabels
 from crowdcost.formats.output.writing import write_table
 from crowdcost.formats.task_files.job_tasks import write_numbered
+from crowdcost.jobs.folder.draft import Draft
 from crowdcost.jobs.folder.job_file import JOB_FILE
-from crowdcost.jobs.folder.template import Draft, costs_file, job_text
+from crowdcost.jobs.folder.template import GOLD_FILE, PILOT_FILE, costs_file, job_text
 
 
-def start_folder(folder: Path, draft: Draft, pilot: Labels | None) -> int:
+def start_folder(folder: Path, draft: Draft) -> int:
     """The folder appears whole or not at all. Returns how many of the pilot's labels a job cannot take."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} exists already. Choose another name for the job's folder.")
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".crowdcost-", dir=folder.parent) as temporary:
         (inner := Path(temporary, "job")).mkdir()
-        if isinstance(draft.tasks, Path):
-            shutil.copyfile(draft.tasks, inner / (tasks := f"tasks{draft.tasks.suffix}"))
+        if draft.tasks.numbered is None:
+            tasks = f"tasks{draft.tasks_file.suffix}"
+            shutil.copyfile(draft.tasks_file, inner / tasks)
         else:
-            tasks = write_numbered(draft.tasks, inner)
-        given = {"pilot.csv": answer_table(pilot), "gold.csv": _gold_table(pilot)} if pilot else {}
+            tasks = write_numbered(draft.tasks.numbered, inner)
+        given = {PILOT_FILE: answer_table(draft.pilot), GOLD_FILE: _gold_table(draft.pilot)} if draft.pilot else {}
         whole = {name: table.drop_nulls({*table.columns} - {"confidence"}) for name, table in given.items()}
         at_hand = {name: table for name, table in whole.items() if len(table)}
         for name, table in at_hand.items():
@@ -35,7 +37,7 @@ def start_folder(folder: Path, draft: Draft, pilot: Labels | None) -> int:
         for name, aims in draft.aims.items():
             if aims.costs:
                 write_table(pl.DataFrame(aims.to_dict()["costs"]), inner / costs_file(name, draft))
-        (inner / JOB_FILE).write_text(job_text(folder, draft, tasks, list(at_hand)), encoding="utf-8")
+        (inner / JOB_FILE).write_text(job_text(folder, draft, tasks, at_hand), encoding="utf-8")
         if not folder.exists():
             inner.rename(folder)
         else:  # The user may be standing in the empty folder, so it must stay the same one. The job file goes in last.

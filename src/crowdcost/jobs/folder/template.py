@@ -1,196 +1,93 @@
-"""A new job's settings, and the `job.toml` that explains them."""
+"""The `job.toml` of a new job. Each key's comment and example come from the field that declares it."""
 
 import os
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection
 from pathlib import Path
 
 import tomlkit
+from tomlkit.items import Table
 
+from crowdcost.connectors.connector import SourceKeys
+from crowdcost.connectors.label_studio import STUDIO
 from crowdcost.connectors.label_studio.client import KEY_VARIABLE
-from crowdcost.connectors.llm.model_names import NamedModel
+from crowdcost.connectors.label_studio.keys import StudioKeys
+from crowdcost.connectors.llm.keys import LlmKeys
 from crowdcost.connectors.llm.providers import PROVIDERS
-from crowdcost.core.phrases import printable
-from crowdcost.formats.tables.table import RawTable
+from crowdcost.connectors.recorded import RecordedKeys
+from crowdcost.core.keys import Keys
+from crowdcost.core.phrases import as_given, printable
+from crowdcost.jobs.folder.draft import CROWD, EXPERTS, Draft
+from crowdcost.jobs.folder.job_file import JobFileKeys
+from crowdcost.jobs.settings import REHEARSAL
 from crowdcost.specification.guideline import Guideline
 from crowdcost.specification.questionnaire import Questionnaire
-from crowdcost.specification.targets import Aims
 
-_EXAMPLE_MODEL = f"""
-# A model. The providers are {", ".join(PROVIDERS)}.
-# For any other server, give base_url, api_key_env and prices instead.
-# [sources.model]
-# kind = "llm"
-# provider = "openai"
-# model = "gpt-5-mini"
-"""
+PILOT_FILE, GOLD_FILE = "pilot.csv", "gold.csv"
+_COMMENT_COLUMN = 34
+_EXAMPLE_PRICE, _EXAMPLE_EXPERT_PRICE, _EXAMPLE_COST, _EXAMPLE_CLASS = 0.05, 0.6, 0.1, "bad"
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Draft:
-    """What is None is left for the user to fill in."""
+class _Section:
+    """A table that is being written, with the model that declares its `keys`."""
 
-    tasks: Path | RawTable  # A file to copy, or its rows with the numbers that they were given.
-    read: Mapping[str, str | bool]  # How to read the tasks.
-    asked: Questionnaire | None
-    aims: Mapping[str, Aims]  # By question.
-    risk: float
-    rounds: int
-    budget: float | None
-    price: float | None
-    expert_price: float | None
-    max_overlap: int
-    currency: str
-    seed: int | None
-    show: list[str] | None
-    recorded: Path | None
-    recorded_expert: Path | None
-    label_studio: str | None
-    has_crowd: bool
-    guideline: Guideline
-    models: Mapping[str, NamedModel]  # By the source's name.
-    expert_model: str | None  # Which of those is the expert.
-    asks_reasons: bool
-    image: str | None  # The column of pictures.
+    def __init__(self, keys: type[Keys]) -> None:
+        self._keys, self.table = keys, tomlkit.table()
+
+    def note(self, line: str) -> None:
+        self.table.add(tomlkit.comment(line))
+
+    def add(self, *path: str, value: object, comment: str | None = None, example: object = None) -> None:
+        """A key, dotted if the `path` has several parts. With a value of None, it is an example in a comment."""
+        field = self._keys.field(path)
+        if comment is None:
+            comment = field.description
+        if example is None:
+            example = field.examples[0] if field.examples else ""
+        item = tomlkit.item(example if value is None else value)
+        line = tomlkit.document().add(tomlkit.key(path), item).as_string().rstrip("\n")
+        if value is None:
+            self.note(f"{line}{_gap(f'# {line}')}# {comment}" if comment else line)
+            return
+        if comment:
+            item.comment(comment)
+            item.trivia.comment_ws = _gap(line)
+        self.table.add(tomlkit.key(path), item)
 
 
-def job_text(folder: Path, draft: Draft, tasks: str, at_hand: list[str]) -> str:
+def _gap(line: str) -> str:
+    """The spaces that bring a comment after this line into the column of the others."""
+    return " " * max(_COMMENT_COLUMN - len(line), 2)
+
+
+def job_text(folder: Path, draft: Draft, tasks: str, at_hand: Collection[str]) -> str:
     """`tasks` and those `at_hand` are files in the folder."""
-    crowd = _crowd(folder, draft, at_hand)
-    models = [_model(name, draft) for name in draft.models]
-    return "".join(
-        [
-            "# Run this job with: crowdcost run FOLDER\n\n",
-            _line("tasks", tasks, "A row per task: its id, and what workers are shown."),
-            *(_line(f"read.{key}", value) for key, value in draft.read.items()),
-            _line("show", draft.show, "What people and models see. By default, all but the answers.", '["text"]'),
-            *_classes(draft.asked),
-            *_guideline(draft.guideline),
-            *(line for name in draft.aims for line in _aims(name, draft)),
-            _line("risk", _rate(draft.risk), "The chance that the certificate is wrong."),
-            _line("budget", draft.budget, "A hard cap. You can raise it at any time.", "1000"),
-            _line("rounds", draft.rounds, "Aim to order at most so often. More rounds cost a little less."),
-            _line("currency", draft.currency),
-            _line("seed", draft.seed, "Makes the job repeatable, and its spot checks foreseeable.", "1"),
-            "\n# A pool of workers. Add a table like this for each other pool or judge.\n",
-            crowd if draft.has_crowd else _commented(crowd),
-            *(models or [_EXAMPLE_MODEL]),
-            "" if draft.expert_model else _experts(folder, draft, at_hand),
-        ]
-    )
+    top = _Section(JobFileKeys)
+    top.note("Run this job with: crowdcost run FOLDER")
+    top.table.add(tomlkit.nl())
+    _add_tasks(top, draft, tasks)
+    _add_classes(top, draft.asked)
+    _add_guideline(top, draft.guideline)
+    for question in draft.aims:
+        _add_targets(top, draft, question)
+    for name, value in draft.options.model_dump(mode="json").items():
+        top.add(name, value=value)
 
-
-def _crowd(folder: Path, draft: Draft, at_hand: list[str]) -> str:
-    each = "At most as many as there are people." if draft.label_studio else "Each is from another worker."
-    lines = [
-        "[sources.crowd]\n",
-        _kind(draft.recorded, folder, draft),
-        _line("price", draft.price if draft.has_crowd else 0.05, "Per label, fees included.", "0.05"),
-        _line("max_overlap", draft.max_overlap, f"The most labels for one task. {each}"),
-        _at_hand("pilot.csv", at_hand),
-    ]
-    if not draft.label_studio:
-        lines += [
-            _line("can_block", True, "You can keep single workers out. If not, set it to false."),
-            _line("read.label", None, "Only if exports need it. Likewise read.task and others.", '"sentiment"'),
-        ]
-    return "".join(lines)
-
-
-def _experts(folder: Path, draft: Draft, at_hand: list[str]) -> str:
-    lines = [
-        "\n# The reference. Without it the job runs on its forecast, and proves nothing.\n[sources.experts]\n",
-        _kind(draft.recorded_expert, folder, draft),
-        _line("price", draft.expert_price, "", "0.60"),
-        _line("expert", True),
-        _at_hand("gold.csv", at_hand),
-    ]
-    return "".join(lines)
-
-
-def _model(name: str, draft: Draft) -> str:
-    model = draft.models[name]
-    lines = [f"\n# It costs {printable(model.prices)}." if model.prices else "", f"\n[sources.{_key(name)}]\n"]
-    lines += [_line(key, value) for key, value in {"kind": "llm", **model.keys}.items()]
-    if model.needs_address:
-        lines.append(_line("base_url", None, "", '"https://NAME.openai.azure.com"'))
-    if not model.prices:
-        lines += [_line("input_price", None, "Per million tokens.", "0.15"), _line("output_price", None, "", "0.60")]
-    lines.append(_image(draft))
-    lines.append(_line("prompt", None, "By default, it gets what people see.", '"Label this: {text}"'))
-    lines.append(_line("reason", draft.asks_reasons or None, "Ask why, and keep that with each answer.", "true"))
-    if name == draft.expert_model:
-        lines.append(_line("expert", True, "The certificate is about agreement with this model."))
-    return "".join(lines)
-
-
-def _kind(recorded: Path | None, folder: Path, draft: Draft) -> str:
-    if draft.label_studio:
-        return "".join(
-            [
-                _line("kind", "label-studio", "It gets a project of its own."),
-                _line("base_url", draft.label_studio),
-                _line("api_key_env", KEY_VARIABLE, "The variable that holds your personal access token."),
-                _line("question", None, "Stands above the classes.", '"Good or bad?"'),
-                _image(draft),
-            ]
-        )
-    if recorded is None:
-        return _line("kind", "files", "Order sheets go to orders/, and you put the answers in inbox/.")
-    path = Path(os.path.relpath(recorded.resolve(), folder.resolve())).as_posix()
-    return _line("kind", "recorded", "A rehearsal: it sells the labels in this file.") + _line("labels", path)
-
-
-def _image(draft: Draft) -> str:
-    meaning = "The column of pictures. Paths are read from this folder."
-    return _line("image", draft.image, meaning) if draft.image else ""
-
-
-def _at_hand(name: str, at_hand: list[str]) -> str:
-    return _line("at_hand", name, "Labels from before the job. They count as paid.") if name in at_hand else ""
-
-
-def _commented(table: str) -> str:
-    return "".join(f"# {line}" for line in table.splitlines(keepends=True))
-
-
-def _guideline(guideline: Guideline) -> Iterator[str]:
-    meaning = "For people and models alike."
-    yield _line("instructions", guideline.instructions or None, meaning, '"Good or bad?"')
-    for question, own in guideline.definitions.items():
-        table = f"definitions.{_key(question)}" if question else "definitions"
-        yield from (_line(f"{table}.{_key(name)}", text) for name, text in own.items())
-    if not guideline.definitions:
-        yield _line("definitions.bad", None, "What a class means.", '"Regrets it."')
-
-
-def _classes(asked: Questionnaire | None) -> Iterator[str]:
-    if asked and asked.has_columns:
-        yield "# Each label answers all of these questions.\n"
-        yield from (_line(f"classes.{_value(name)}", own) for name, own in asked.fields.items())
-        return
-    yield _line("classes", asked and asked.stated(), "The labels that a task can have.", '["bad", "good"]')
-    if asked and asked.are_tags:
-        yield _line("tags", True, "A task can have any number of them.")
-
-
-def _aims(question: str, draft: Draft) -> Iterator[str]:
-    aims, own = draft.aims[question], f".{_value(question)}" if question else ""
-    if aims.costs:
-        yield _line(f"costs{own}", costs_file(question, draft), "What each mistake costs. Any other costs 1.")
-        yield _line(f"target_error{own}", aims.error, "The mean cost per task.", "0.1")
-    else:
-        meaning = "How many final labels may differ from the expert's."
-        yield _line(f"target_error{own}", _rate(aims.error), meaning, '"5%"')
-    if aims.tolerance:
-        yield _line(f"tolerance{own}", aims.tolerance, "So many grades off, in the order of classes, is no error.")
-    for key, rates, meaning in (
-        ("target_recall", aims.recall, "The share of this class's tasks that must be found."),
-        ("target_precision", aims.precision, "The share of this class's labels that must be right."),
-    ):
-        yield from (_line(f"{key}{own}.{_value(label)}", _rate(rate), meaning) for label, rate in rates)
-        if not rates and not question:
-            yield _line(f"{key}.bad", None, meaning, '"90%"')
+    # A source that the user has not asked for is an example, commented out.
+    sources: dict[str, Table] = {}
+    examples: dict[str, Table] = {}
+    (sources if draft.sources.has_crowd else examples)[CROWD] = _crowd(folder, draft, at_hand)
+    for name in draft.sources.models:
+        sources[name] = _model(name, draft)
+    if not draft.sources.models:
+        examples["model"] = _example_model()
+    if not draft.sources.expert_model:
+        sources[EXPERTS] = _experts(folder, draft, at_hand)
+    top.table.add("sources", _sources_table(sources))
+    for name, table in examples.items():
+        top.table.add(tomlkit.nl())
+        for line in tomlkit.dumps({"sources": _sources_table({name: table})}).strip().split("\n"):
+            top.note(line)
+    return top.table.as_string()
 
 
 def costs_file(question: str, draft: Draft) -> str:
@@ -198,18 +95,133 @@ def costs_file(question: str, draft: Draft) -> str:
     return f"costs-{[*draft.aims].index(question) + 1}.csv" if question else "costs.csv"
 
 
-def _rate(rate: float | None) -> str | None:
-    return None if rate is None else f"{100 * rate:.12g}%"
+def _add_tasks(top: _Section, draft: Draft, tasks: str) -> None:
+    top.add("tasks", value=tasks)
+    if draft.tasks.numbered is None:  # A numbered copy is in a form of our own, which needs no such keys.
+        read = draft.read.model_dump(exclude_none=True)
+        if draft.tasks.id_column:
+            read["task"] = draft.tasks.id_column
+        for name, value in read.items():
+            top.add("read", name, value=value)
+    top.add("show", value=draft.show)
 
 
-def _line(key: str, value: object, comment: str = "", example: str = "") -> str:
-    line = f"# {key} = {example}" if value is None else f"{key} = {_value(value)}"
-    return f"{line:<32}  # {comment}\n" if comment else f"{line}\n"
+def _add_classes(top: _Section, asked: Questionnaire | None) -> None:
+    if asked and asked.has_columns:
+        top.note("Each label answers all of these questions.")
+        for question, classes in asked.fields.items():
+            top.add("classes", question, value=classes, comment="")
+        return
+    top.add("classes", value=asked.stated() if asked else None)
+    if asked and asked.are_tags:
+        top.add("tags", value=True)
 
 
-def _key(name: str) -> str:
-    return tomlkit.key(name).as_string()
+def _add_guideline(top: _Section, guideline: Guideline) -> None:
+    top.add("instructions", value=guideline.instructions or None)
+    for question, definitions in guideline.definitions.items():
+        for name, text in definitions.items():
+            top.add("definitions", *_as_path(question), name, value=text, comment="")
+    if not guideline.definitions:
+        top.add("definitions", _EXAMPLE_CLASS, value=None)
 
 
-def _value(value: object) -> str:
-    return tomlkit.item(value).as_string()
+def _add_targets(top: _Section, draft: Draft, question: str) -> None:
+    stated, own = draft.aims[question].to_dict(), _as_path(question)
+    error = stated.get("target_error")
+    if "costs" in stated:
+        top.add("costs", *own, value=costs_file(question, draft))
+        top.add("target_error", *own, value=error, comment="The mean cost per task.", example=_EXAMPLE_COST)
+    else:
+        top.add("target_error", *own, value=None if error is None else as_given(error))
+    if "tolerance" in stated:
+        top.add("tolerance", *own, value=stated["tolerance"])
+    for key in ("target_recall", "target_precision"):
+        for label, rate in stated.get(key, {}).items():
+            top.add(key, *own, label, value=as_given(rate))
+        if key not in stated and not question:
+            top.add(key, _EXAMPLE_CLASS, value=None)
+
+
+def _as_path(question: str) -> list[str]:
+    """A job's only question has no name, and so is no part of a key."""
+    return [question] if question else []
+
+
+def _sources_table(tables: dict[str, Table]) -> Table:
+    sources = tomlkit.table(is_super_table=True)
+    sources.update(tables)
+    return sources
+
+
+def _crowd(folder: Path, draft: Draft, at_hand: Collection[str]) -> Table:
+    sources = draft.sources
+    about = "A pool of workers. Add a table like this for each other pool or judge."
+    section = _people(about, sources.recorded, folder, draft)
+    section.add("price", value=sources.price if sources.has_crowd else _EXAMPLE_PRICE, example=_EXAMPLE_PRICE)
+    in_studio = "The most labels for one task. At most as many as there are people."
+    section.add("max_overlap", value=sources.crowd_overlap, comment=in_studio if sources.label_studio else None)
+    if PILOT_FILE in at_hand:
+        section.add("at_hand", value=PILOT_FILE)
+    if not sources.label_studio:
+        section.add("can_block", value=True)
+        section.add("read", "label", value=None)
+    return section.table
+
+
+def _experts(folder: Path, draft: Draft, at_hand: Collection[str]) -> Table:
+    about = "The reference. Without it the job runs on its forecast, and proves nothing."
+    section = _people(about, draft.sources.recorded_expert, folder, draft)
+    section.add("price", value=draft.sources.expert_price, example=_EXAMPLE_EXPERT_PRICE)
+    section.add("expert", value=True)
+    if GOLD_FILE in at_hand:
+        section.add("at_hand", value=GOLD_FILE)
+    return section.table
+
+
+def _people(about: str, recorded: Path | None, folder: Path, draft: Draft) -> _Section:
+    """The start of their table, which says how they are reached."""
+    url = draft.sources.studio_url
+    section = _Section(StudioKeys if url else RecordedKeys if recorded else SourceKeys)
+    section.note(about)
+    if url:
+        section.add("kind", value=STUDIO, comment="It gets a project of its own.")
+        section.add("base_url", value=url, comment="")
+        section.add("api_key_env", value=KEY_VARIABLE)
+        section.add("question", value=None)
+        if draft.image:
+            section.add("image", value=draft.image)
+    elif recorded:
+        section.add("kind", value=REHEARSAL, comment="A rehearsal: nothing is bought.")
+        section.add("labels", value=Path(os.path.relpath(recorded.resolve(), folder.resolve())).as_posix())
+    else:
+        section.add("kind", value="files", comment="Order sheets go to orders/, and you put the answers in inbox/.")
+    return section
+
+
+def _model(name: str, draft: Draft) -> Table:
+    model, section = draft.sources.models[name], _Section(LlmKeys)
+    if model.prices:
+        section.note(f"It costs {printable(model.prices)}.")
+    for key, value in {"kind": "llm", **model.keys}.items():
+        section.add(key, value=value, comment="")
+    if model.needs_address:
+        section.add("base_url", value=None)
+    if not model.prices:
+        section.add("input_price", value=None)
+        section.add("output_price", value=None)
+    if draft.image:
+        section.add("image", value=draft.image)
+    section.add("prompt", value=None)
+    section.add("reason", value=draft.sources.asks_reasons or None)
+    if name == draft.sources.expert_model:
+        section.add("expert", value=True, comment="The certificate is about agreement with this model.")
+    return section.table
+
+
+def _example_model() -> Table:
+    section = _Section(LlmKeys)
+    section.note(f"A model. The providers are {', '.join(PROVIDERS)}.")
+    section.note("For any other server, give base_url, api_key_env and prices instead.")
+    section.table.update({"kind": "llm", "provider": "openai", "model": "gpt-5-mini"})
+    return section.table

@@ -7,6 +7,8 @@ from typing import Any, ClassVar, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from crowdcost.jobs.keys import JobOptions
+
 Reason: TypeAlias = Literal["unanswered", "guideline", "classes", "content"]
 
 
@@ -68,17 +70,21 @@ class StoredSource(Facts):
 
 
 class SettingsSet(Event):
+    """Beside these facts, it has one for each field of `JobOptions`."""
+
+    model_config = ConfigDict(extra="allow")
     kind = "settings"
 
     targets: dict[str, Any]
-    risk: float
-    budget: float | None
-    seed: int | None
-    currency: str
-    rounds: int
     sources: tuple[StoredSource, ...]
     instructions: str = ""
     definitions: dict[str, dict[str, str]] = Field(default_factory=dict)
+
+    @property
+    def options(self) -> JobOptions:
+        """They are not checked again, so a stricter rule cannot shut an old job. One that is newer has its default."""
+        stored = self.model_extra or {}
+        return JobOptions.model_construct(**{name: stored[name] for name in JobOptions.model_fields if name in stored})
 
 
 class StoredQuote(Facts):

@@ -98,3 +98,11 @@ def _spelled(rows: pl.DataFrame, ledger: LedgerState, **more: pl.Expr) -> pl.Dat
     last = rows.select("confidence", "cost", "round", pl.col("file").cast(pl.String), **more)
     label = scope.asked.frame(rows["label"].fill_null(UNKNOWN).to_numpy())
     return first.hstack(label).hstack([one.alias(name_beside(one.name, label.columns, ())) for one in last])
+
+
+def wanted_labels(ledger: LedgerState) -> pl.DataFrame:
+    """The `task` and the `source` of each open label that the budget covers."""
+    source, task = ledger.wanted()
+    return pl.DataFrame(
+        {"task": ledger.scope.tasks["task"].gather(task), "source": pl.Series(ledger.names).gather(source)}
+    )

@@ -7,7 +7,7 @@ import polars as pl
 
 from crowdcost.connectors.files import INBOX, file_digest
 from crowdcost.connectors.label_studio import STUDIO
-from crowdcost.core.phrases import counted, money
+from crowdcost.core.phrases import counted
 from crowdcost.formats.faults import listed
 from crowdcost.jobs import labels_file
 from crowdcost.jobs.labels_file import LABELS
@@ -46,7 +46,7 @@ def loose_ends(store: JobStore) -> Iterator[str]:
         if event.faults and is_there and ledger.open[ledger.names.index(source)].any():
             yield f"Not all rows of {name} were taken. {' '.join(event.faults)}"
     for (source, file), rows in ledger.log.unbooked().group_by("source", "file", maintain_order=True):
-        price = money(float(ledger.agreed_terms(rows)["price"].sum()), ledger.settings.currency)
+        price = ledger.money(float(ledger.agreed_terms(rows)["price"].sum()))
         yield (
             f"{file or source} has {counted(len(rows), 'answer')} that nobody ordered, which the job neither uses nor "
             f"pays for. To book them for {price}: {revise} --book {shlex.quote(file or source)}"
@@ -61,7 +61,7 @@ def loose_ends(store: JobStore) -> Iterator[str]:
         if (held := calls.unconfirmed) and not calls.receipt:
             yield (
                 f"Once the provider's bill shows what the unconfirmed calls to {name} have cost, free the rest of the "
-                f"{money(held, ledger.settings.currency)}: {revise} --source {shlex.quote(name)} --settle AMOUNT"
+                f"{ledger.money(held)}: {revise} --source {shlex.quote(name)} --settle AMOUNT"
             )
     yield from _about_labels_file(store)
 

@@ -200,7 +200,7 @@ def certificate_of(ledger: LedgerState, standing: Standing, expert: str) -> Cert
         job=ledger.started.id,
         reference=expert,
         model=ledger.settings.identities.get(expert, {}).get("model"),
-        risk=ledger.settings.risk,
+        risk=ledger.settings.options.risk,
         tasks=int(ledger.offered.sum()),
         by_expert=int(by_expert.sum()),
         accepted=int(standing.accepted.sum()),

@@ -19,7 +19,19 @@ from crowdcost.specification.questionnaire import Questionnaire
 _ROUNDING = 1e-9
 
 
-def label_faults(table: RawTable, certificate: Certificate, asked: Questionnaire) -> Iterator[str]:
+def check_certificate(proof: Proof, table: RawTable, asked: Questionnaire) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Its faults, and the columns of the tasks that were found to be as they were labelled."""
+    certificate = proof.certificate
+    assert certificate is not None
+    faults = list(_label_faults(table, certificate, asked))
+    is_same = None if faults else _has_same_content(table, certificate, asked)
+    if is_same is False:
+        faults.append(f"The labels are as certified, but what the tasks hold in {listed(certificate.shown)} is not.")
+    faults += dict.fromkeys(_arithmetic_faults(proof, certificate))
+    return tuple(faults), certificate.shown if is_same else ()
+
+
+def _label_faults(table: RawTable, certificate: Certificate, asked: Questionnaire) -> Iterator[str]:
     frame = _rows(table, ["task", *asked.fields])
     texts = asked.texts(frame)
     label = asked.codes_of(texts)
@@ -31,7 +43,7 @@ def label_faults(table: RawTable, certificate: Certificate, asked: Questionnaire
         yield "At least one label or id differs from those that were certified. A spreadsheet can change ids."
 
 
-def has_same_content(table: RawTable, certificate: Certificate, asked: Questionnaire) -> bool | None:
+def _has_same_content(table: RawTable, certificate: Certificate, asked: Questionnaire) -> bool | None:
     """None if the certificate or the table lacks the columns that people were shown."""
     names = names_beside_labels(list(certificate.shown), asked)
     if not certificate.content_digest or not all(named(table.columns, name) for name in names.values()):
@@ -41,11 +53,9 @@ def has_same_content(table: RawTable, certificate: Certificate, asked: Questionn
     return table_digest(as_text(tidy(frame["task"])), digests) == certificate.content_digest
 
 
-def arithmetic_faults(proof: Proof) -> Iterator[str]:
+def _arithmetic_faults(proof: Proof, certificate: Certificate) -> Iterator[str]:
     from scipy.stats import binom, hypergeom
 
-    certificate = proof.certificate
-    assert certificate is not None
     for count in certificate.counts:
         if count.stop_at is not None and count.allowed is not None:
             chance = binom.cdf(count.stop_at - 1, count.allowed + count.stop_at, count.check_rate or 0)

@@ -1,4 +1,9 @@
-"""Ways to take something back. Each works out its events from the ledger, and says what they will do."""
+"""Ways to take something back. Each works out its events from the ledger, and says what they will do.
+
+- `corrections`: change answers by hand.
+- `billing`: withdraw answers, book unordered ones, cancel an order, or settle calls.
+- `asking_again`: after a new class, guideline or content, or where no answer came.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

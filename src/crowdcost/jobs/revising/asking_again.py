@@ -1,23 +1,31 @@
 """Ask tasks again, since their content, the classes or the guideline have changed, or since no answer came."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 
+from crowdcost.connectors.display import Display
 from crowdcost.core.errors import InputError
-from crowdcost.core.labels import Flags, Floats, Offsets
-from crowdcost.core.phrases import counted, money
+from crowdcost.core.labels import UNKNOWN, Flags, Floats, Offsets
+from crowdcost.core.phrases import counted
 from crowdcost.core.several import YES
+from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.cleaning.rules import as_text, class_key
 from crowdcost.formats.faults import listed, shown
+from crowdcost.formats.tables.opening import Readable
+from crowdcost.formats.task_files.job_tasks import read_job_tasks
+from crowdcost.formats.task_lists import read_tasks
+from crowdcost.jobs.folder.job_file import JOB_FILE, JobFile, add_classes
 from crowdcost.jobs.ledger import events, records
 from crowdcost.jobs.ledger.events import Event
+from crowdcost.jobs.loaded_job import LoadedJob
 from crowdcost.jobs.revising import Change
 from crowdcost.jobs.settings import classes_event
 from crowdcost.jobs.state.answer_log import IS_ANSWER, IS_BOUGHT, IS_CURRENT, IS_LABEL
-from crowdcost.jobs.state.content import Content
+from crowdcost.jobs.state.content import Content, recorded_columns
 from crowdcost.jobs.state.ledger_state import LedgerState
 from crowdcost.specification.questionnaire import ONLY, Questionnaire
 from crowdcost.specification.targets import Aims
@@ -36,7 +44,8 @@ class NewReference:
     sources: Sequence[str] = ()  # Whose answers no longer hold, beside the experts'.
 
 
-def ask_again(new: NewReference, ledger: LedgerState, prepare: Callable[[], None]) -> Change:
+def ask_again(new: NewReference, job: LoadedJob) -> Change:
+    ledger = job.store.ledger
     if batches := [name for name in ledger.names if ledger.receipt(name)]:
         raise InputError(f"{batches[0]} has a batch under way, which is paid for. Let run collect it first.")
     found, sentences = list[Event](), list[str]()
@@ -87,9 +96,17 @@ def ask_again(new: NewReference, ledger: LedgerState, prepare: Callable[[], None
     if (out := ledger.ordered.out * (void | stale)).any():
         sentences.append(
             f"Call off what is out: {counted(int(out.sum()), 'label')}. Those that come do not count, but are paid "
-            f"for, even past the budget: up to {money(ledger.cost_of(out), ledger.settings.currency)}."
+            f"for, even past the budget: up to {ledger.money(ledger.cost_of(out))}."
         )
-    return Change([sentence.strip() for sentence in sentences], found, prepare)
+    return Change([sentence.strip() for sentence in sentences], found, partial(_update_files, new, job))
+
+
+def _update_files(new: NewReference, job: LoadedJob) -> None:
+    folder = job.store.folder
+    if new.asked and folder and (folder / JOB_FILE).exists():
+        add_classes(folder, new.asked)
+    if new.content:
+        job.display = new.content.display
 
 
 def ask_unanswered(sources: Sequence[str], ledger: LedgerState) -> Change:
@@ -105,14 +122,61 @@ def ask_unanswered(sources: Sequence[str], ledger: LedgerState) -> Change:
     return Change(sentences, [_event("unanswered", "", chosen, chosen, ledger)])
 
 
-def with_classes(asked: Questionnaire, added: object) -> Questionnaire:
+def new_content(tasks: Readable | bool, file: JobFile | None, ledger: LedgerState) -> Content:
+    """Of these tasks, or with True, of those that `job.toml` names."""
+    ids, asked = as_text(ledger.scope.tasks["task"]), ledger.scope.asked
+    if not isinstance(tasks, bool):
+        listing = read_job_tasks(tasks, known_ids=lambda: ids).listing
+        display = Display.of(listing, asked)
+        if (earlier := recorded_columns(ledger)) and display.cells.keys() >= set(earlier):
+            display = Display.of(listing, asked, earlier)
+        content = Content.of(display)
+    elif file:
+        content = file.content
+    else:
+        raise InputError(f"This job has no {JOB_FILE} that names its tasks. Pass the tasks as they are now.")
+    if changed := set(as_text(content.display.tasks["task"])) ^ set(ids.filter(ledger.offered)):
+        raise InputError(f"The list of tasks has changed, by {listed(sorted(changed), 3)}. Only their content can.")
+    return content
+
+
+def task_codes(tasks: Readable, ledger: LedgerState) -> Offsets:
+    ids = read_tasks(tasks)["task"]
+    codes = find_ids(ids, ledger.scope.tasks["task"])
+    if len(unknown := ids.filter(codes == UNKNOWN)):
+        raise InputError(f"These tasks are not in the job: {listed(unknown.head(5), total=len(unknown))}.")
+    if not len(codes):
+        raise InputError("The list of tasks to ask again is empty.")
+    return codes.astype(np.int64)
+
+
+def with_classes(added: object, file: JobFile | None, ledger: LedgerState) -> Questionnaire:
     """`added` is a class, several, or a mapping of those by question. A list with all the classes gives their order."""
+    # The user may have put it in job.toml already, and in its place among the grades.
+    asked = _with_added(file.asked if file else _in_stated_order(ledger), added)
+    if not asked.extends(ledger.scope.asked):
+        raise InputError(f"{JOB_FILE} lacks some of the job's classes. Put them back first.")
+    if asked.choices() == ledger.scope.asked.choices():
+        raise InputError("The job has those classes already.")
+    return asked
+
+
+def _in_stated_order(ledger: LedgerState) -> Questionnaire:
+    """The ledger has the classes sorted. With a tolerance, their order is among the targets."""
+    classes = dict(ledger.scope.asked.classes)
+    for name, aims in ledger.settings.aims.items():
+        if aims.order:
+            classes[name] = classes[name].gather(find_ids(pl.Series(aims.order), classes[name]))
+    return replace(ledger.scope.asked, classes=classes)
+
+
+def _with_added(asked: Questionnaire, added: object) -> Questionnaire:
     stated = asked.stated()
     if not isinstance(stated, dict):
         assert isinstance(stated, list)
         return Questionnaire.checked(_extended(stated, added), asked.are_tags)
     if not isinstance(added, Mapping):
-        pairs = [str(one).partition("=") for one in _as_list(added)]
+        pairs = [str(one).partition("=") for one in as_list(added)]
         added = {name.strip(): [own for same, _, own in pairs if same == name] for name, *_ in pairs}
     if unknown := [name for name in added if name not in stated]:
         raise InputError(f"The job has no question {listed(unknown)}. Name a class as in {asked.names[0]}=other.")
@@ -121,7 +185,7 @@ def with_classes(asked: Questionnaire, added: object) -> Questionnaire:
 
 def _extended(classes: list[object], added: object) -> list[object]:
     """A class that is typed on a command line takes the type of the others. Among numbers in order, it keeps that."""
-    new = [_like(one, classes[0]) for one in _as_list(added)]
+    new = [_like(one, classes[0]) for one in as_list(added)]
     if all(one in new for one in classes):
         return new
     extended = [*classes, *(one for one in new if one not in classes)]
@@ -141,7 +205,7 @@ def _like(added: object, other: object) -> object:
         raise InputError(f"The job's classes are numbers, unlike {shown(added)}.") from None
 
 
-def _as_list(values: object) -> list[object]:
+def as_list(values: object) -> list[object]:
     return list(values) if isinstance(values, list | tuple) else [values]
 
 
@@ -214,5 +278,5 @@ def _price(ordered: Flags, prices: Floats, ledger: LedgerState) -> str:
     ]
     if not parts:
         return "The next run decides what to order."
-    price = money(float((labels * prices).sum()), ledger.settings.currency)
+    price = ledger.money(float((labels * prices).sum()))
     return f"The next run asks before it orders {' and '.join(parts)}, for {price}."

@@ -1,38 +1,79 @@
 """Correct answers by hand, and settle the tasks on which experts differ."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import polars as pl
 
-from crowdcost.connectors.files import INBOX
+from crowdcost.connectors.files import INBOX, read_answer_file
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Codes
 from crowdcost.core.phrases import counted
 from crowdcost.formats.cleaning.matching import find_ids
+from crowdcost.formats.cleaning.rules import as_text, tidy
+from crowdcost.formats.columns import named
 from crowdcost.formats.faults import listed, shown
+from crowdcost.formats.options import DEFAULTS
+from crowdcost.formats.tables.opening import Readable, open_table
+from crowdcost.jobs.intake.coding import answer_frame, coded_answers, label_texts
+from crowdcost.jobs.intake.matching import identified
 from crowdcost.jobs.intake.roles import AnswerOrigin
 from crowdcost.jobs.ledger import records
+from crowdcost.jobs.loaded_job import LoadedJob
 from crowdcost.jobs.revising import Change
 from crowdcost.jobs.state.answer_log import ANSWER, as_corrected, deciding, same_workers
 from crowdcost.jobs.state.ledger_state import LedgerState
 from crowdcost.proof.reference import DECLINED
 
 
-def source_corrected(named: str | None, column: pl.Series | None, ledger: LedgerState) -> str:
+def correct(job: LoadedJob, table: Readable, sources: Sequence[str]) -> Change:
+    """`table` is a file or a frame. With no `sources`, it corrects the one that it names, or else the experts."""
+    if len(sources) > 1:
+        raise InputError("Correct the answers of one source at a time.")
+    ledger = job.store.ledger
+    path = Path(table).expanduser() if isinstance(table, str | os.PathLike) else None
+    frame = open_table(path, DEFAULTS).texts() if path else answer_frame(table, "task and label")
+
+    column, ids = named(frame.columns, "source"), named(frame.columns, "task")
+    givers = tidy(as_text(frame[column])) if column else None
+    source = _source_corrected(next(iter(sources), None), givers, ledger)
+    if source == ledger.expert and givers is not None and ids:
+        _check_not_overtaken(frame[ids], givers, ledger)
+
+    if path:
+        frame = _answers_in(path, job, source)
+    else:
+        frame = frame.filter(label_texts(frame, ledger.scope.asked).is_not_null())
+    answers = coded_answers(frame.with_columns(source=pl.lit(source)), ledger)
+    return _correction(answers, source, path.name if path else None, ledger, lambda: job.final_labels().label)
+
+
+def _answers_in(path: Path, job: LoadedJob, source: str) -> pl.DataFrame:
+    """It is read like a file in the inbox, but it is the user's own, so the source's `read` keys do not apply."""
+    setup = replace(job.current_setup(source), folder=path.parent, reading=DEFAULTS)
+    delivery = identified(read_answer_file(path.name, setup), job.store.ledger, source, setup.display)
+    if delivery.faults:
+        raise InputError(f"Nothing was corrected. {' '.join(delivery.faults)}")
+    return delivery.answers
+
+
+def _source_corrected(chosen: str | None, column: pl.Series | None, ledger: LedgerState) -> str:
     """`column` is the table's own `source`. In final labels it says where a label came from, not who corrects it."""
     found = [] if column is None else sorted(set(column) & set(ledger.names))
-    if named is None and len(found) > 1:
+    if chosen is None and len(found) > 1:
         raise InputError(
             f"These rows name several sources: {listed(found)}. Say whose answers they are to be with --source, and "
             "keep only those rows."
         )
-    if (source := named or next(iter(found), ledger.expert)) not in ledger.names:
+    if (source := chosen or next(iter(found), ledger.expert)) not in ledger.names:
         lack = "no expert source" if source is None else f"no source {shown(source)}"
         raise InputError(f"The job has {lack}. Name one of {listed(ledger.names, 20)} with --source.")
     return str(source)
 
 
-def check_not_overtaken(ids: pl.Series, givers: pl.Series, ledger: LedgerState) -> None:
+def _check_not_overtaken(ids: pl.Series, givers: pl.Series, ledger: LedgerState) -> None:
     """Final labels from earlier in the job would put other sources' labels in the place of the experts' answers."""
     task = find_ids(ids, ledger.scope.tasks["task"])
     others = [name for name in ledger.names if name != ledger.expert]
@@ -45,7 +86,7 @@ def check_not_overtaken(ids: pl.Series, givers: pl.Series, ledger: LedgerState) 
         )
 
 
-def correct(
+def _correction(
     answers: pl.DataFrame, source: str, file: str | None, ledger: LedgerState, final: Callable[[], Codes]
 ) -> Change:
     """`answers` are coded, and `final` works out the job's labels as they stand."""

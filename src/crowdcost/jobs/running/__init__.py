@@ -2,6 +2,6 @@
 
 - `run`: the loop that collects answers, orders the next round, and sends it.
 - `approvals`: asks the user before money is committed.
-- `account`: what a connector can do to the job. It hands deliveries to `inbox`, and paid calls to `calls`.
+- `account`: what a connector can do to the job. `calls` records those that are paid as they are made.
 - `waiting`: repeats the run while people are at work.
 """

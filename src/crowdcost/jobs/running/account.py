@@ -14,11 +14,11 @@ from crowdcost.connectors.connector import Delivery, Link, Request
 from crowdcost.connectors.display import Display
 from crowdcost.core.labels import Offsets
 from crowdcost.formats.faults import Faults
+from crowdcost.jobs.inbox import take, take_file
 from crowdcost.jobs.intake.matching import row_keys
 from crowdcost.jobs.intake.roles import BY_CODE, AnswerOrigin
 from crowdcost.jobs.ledger import events, records
 from crowdcost.jobs.running import calls
-from crowdcost.jobs.running.inbox import take, take_file
 from crowdcost.jobs.state.answer_log import IS_LABEL, WITHDRAWN
 from crowdcost.jobs.state.ledger_state import LedgerState
 from crowdcost.jobs.state.open_orders import rows_of

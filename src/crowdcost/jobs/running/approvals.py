@@ -38,7 +38,7 @@ def _is_approved(
     `source` and `costs` are those of each label that is about to be bought.
     """
     ledger, price = store.ledger, float(costs.sum())
-    budget, least = ledger.settings.budget or np.inf, ledger.total_spent + price
+    budget, least = ledger.settings.options.budget or np.inf, ledger.total_spent + price
     has_agreed_to_job = ledger.approved is not None and ledger.approved.stage == "job"
     is_pilot = offer.stage == "pilot" and not (offer.quote and has_agreed_to_job)
     cost, high = (offer.quote.cost, offer.quote.high) if offer.quote and not is_pilot else (0.0, 0.0)

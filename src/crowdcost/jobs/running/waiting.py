@@ -9,14 +9,14 @@ from crowdcost.jobs.results.notices import next_steps
 from crowdcost.jobs.running.run import Rest, Unread
 from crowdcost.jobs.store import JobStore
 
-POLL, _LONGEST = 30.0, 3_600  # Seconds.
+_LONGEST_BACKOFF, _LONGEST_POLL = 3_600, 86_400  # Seconds.
 
 
 class Watch:
     """Its `notify` leaves out what the last poll has said already."""
 
     def __init__(self, store: JobStore, poll: float, notify: Callable[[str], None]) -> None:
-        self._store, self._poll, self._notify = store, poll, notify
+        self._store, self._poll, self._notify = store, min(poll, _LONGEST_POLL), notify
         self._said, self._saying = set[str](), set[str]()
         self._orders: object = None
 
@@ -25,13 +25,13 @@ class Watch:
             self._notify(notice.removesuffix(RUN_AGAIN))
         self._saying.add(notice)
 
-    def keep(self, run: Callable[[], Rest | None]) -> None:
-        """`run` returns None when there is nothing to wait for. It holds no lock in between."""
+    def keep(self, look: Callable[[], Rest | None]) -> None:
+        """`look` returns None when there is nothing to wait for. It holds no lock in between."""
         delay, is_first = self._poll, True
         while True:
             in_doubt, rest = self._store.ledger.unconfirmed, Rest()
             try:
-                if (found := run()) is None:
+                if (found := look()) is None:
                     return
                 rest = found
             except (Busy, Unread) as fault:  # These pass: a file may still be on its way in.
@@ -40,8 +40,8 @@ class Watch:
                 self.notify(f"{fault}\nNothing more is ordered meanwhile.")
             self._tell_steps()
             # Calls that get no reply may be billed, so a server that hangs is asked less and less often.
-            delay = min(2 * delay, _LONGEST) if self._store.ledger.unconfirmed > in_doubt else self._poll
-            sleep(max(self._poll, delay, min(rest.seconds, _LONGEST)))
+            delay = min(2 * delay, _LONGEST_BACKOFF) if self._store.ledger.unconfirmed > in_doubt else self._poll
+            sleep(max(self._poll, delay, min(rest.seconds, _LONGEST_BACKOFF)))
             self._said, self._saying, is_first = self._saying, set(), False
 
     def _tell_steps(self) -> None:

@@ -102,7 +102,7 @@ class LedgerStateBuilder:
         # Another seed is no reason to buy more.
         ledger.has_ended &= old is not None and old.model_dump(exclude={"seed"}) == new.model_dump(exclude={"seed"})
         if not ledger.open.any():  # The quote was for other settings, and the next step makes a new one.
-            is_same = old and (old.targets, old.risk, old.sources) == (new.targets, new.risk, new.sources)
+            is_same = old is not None and _quoted_terms(old) == _quoted_terms(new)
             self._change_offer(price=None, quote=ledger.offer.quote if is_same else None)
         elif not (ledger.rounds and ledger.rounds[-1].event.by_ask):
             ledger.ordered.reprice(ledger.listed_prices)
@@ -128,7 +128,7 @@ class LedgerStateBuilder:
     def _order(self, event: events.Ordered) -> None:
         ledger = self.ledger
         source, task = records.cells(records.unpacked([event], records.ORDER), ledger.names)
-        is_seeded = self._settings is not None and self._settings.seed is not None
+        is_seeded = self._settings is not None and self._settings.options.seed is not None
         ledger.rounds.append(OrderedRound(event, source, task, self._frozen, is_seeded))
         ledger.ordered.order(source, task, len(ledger.rounds), ledger.listed_prices)
         ledger.offer, self._frozen = event, None
@@ -274,6 +274,10 @@ class LedgerStateBuilder:
         ledger.revisions.append(revision)
         ledger.doubted_rounds = len(ledger.rounds)
         ledger.past_changes += 1
+
+
+def _quoted_terms(settings: events.SettingsSet) -> tuple[object, ...]:
+    return settings.targets, settings.options.risk, settings.sources
 
 
 def _last(found: Sequence[Event], kind: type[_Kind]) -> _Kind:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from crowdcost.core.labels import Codes, Flags, Floats, Offsets
+from crowdcost.core.phrases import money
 from crowdcost.jobs.ledger import events, records
 from crowdcost.jobs.settings import Scope, Settings
 from crowdcost.jobs.state.answer_log import CURRENT, IS_BOUGHT, IS_CURRENT, IS_LABEL, SUPERSEDED, AnswerLog, FilesRead
@@ -192,6 +193,10 @@ class LedgerState:
             is_spot_check[frozen.task[frozen.checked]] = True
         return is_spot_check
 
+    def money(self, amount: float) -> str:
+        """In the job's currency, for a sentence."""
+        return money(amount, self.settings.options.currency)
+
     @property
     def total_spent(self) -> float:
         return self.accounts.total
@@ -240,7 +245,7 @@ class LedgerState:
     @property
     def budget(self) -> float | None:
         """The user's, less what may have been billed unseen."""
-        budget = self.settings.budget
+        budget = self.settings.options.budget
         return budget and max(budget - self.unconfirmed, math.ulp(budget))
 
     def affordable(self, labels: Codes) -> tuple[Offsets, Offsets]:

@@ -39,11 +39,11 @@ class Replay:
             sources.insert(sources.index(settings.expert), earlier_self)
             retired.add(earlier_self.name)
         self._names = [source.name for source in sources]
-        seed = ledger.started.seed if settings.seed is None else settings.seed
+        seed = ledger.started.seed if settings.options.seed is None else settings.options.seed
         self._state = replace(
             JobState.empty(ledger.offered, ledger.claims, tuple(sources), seed),
             retired=frozenset(map(self._names.index, retired)),
-            coin_seed=None if settings.seed is None else seed + (ledger.proof - 1) * _SEEDS_PER_PROOF,
+            coin_seed=None if settings.options.seed is None else seed + (ledger.proof - 1) * _SEEDS_PER_PROOF,
             earlier_orders=ledger.earlier_rounds,
         )
         self._workers = pl.DataFrame(schema=dict.fromkeys(_PAIR, pl.String))

@@ -1,18 +1,22 @@
 """Take in a job's settings and tasks as the user has them now, unless that would make its certificate false."""
 
 import shlex
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
 import polars as pl
 
 from crowdcost.core.errors import InputError
-from crowdcost.formats.faults import listed
+from crowdcost.core.phrases import as_given
+from crowdcost.formats.faults import listed, shown
 from crowdcost.jobs.ledger.database import LEDGER
 from crowdcost.jobs.ledger.events import Event
-from crowdcost.jobs.settings import Scope, Settings
+from crowdcost.jobs.settings import REHEARSAL, STORED_TARGET_KEYS, Scope, Settings
 from crowdcost.jobs.state.answer_log import IS_CURRENT, IS_LABEL
 from crowdcost.jobs.state.content import Content
 from crowdcost.jobs.state.ledger_state import LedgerState
 from crowdcost.proof.certificate import Acceptance
+from crowdcost.specification.per_question import naming
 
 
 def settings_events(
@@ -25,17 +29,18 @@ def settings_events(
         _check_scope(ledger, scope, bool(ordered), revise)
         if content:
             content.check(ledger, revise)
-    ledger.settings.check_change(settings, used, ordered)
+    _check_used_sources(ledger.settings, settings, used, ordered)
     if settings.guideline != ledger.settings.guideline and ledger.is_guideline_in_use:
         raise InputError(
             "The instructions or the definitions have changed, and the experts have been asked under the earlier "
             f"ones. Put those back, or say which answers no longer hold: {revise} --guideline NOTE"
         )
     if frozen := [order.frozen for order in ledger.orders if order.frozen]:
-        ledger.settings.check_after_coins(settings, has_rules=any(isinstance(one, Acceptance) for one in frozen))
+        _check_after_coins(ledger.settings, settings, has_rules=any(isinstance(one, Acceptance) for one in frozen))
     labelled = set(ledger.log.rows.filter(IS_CURRENT, IS_LABEL).select(pl.col("source").unique())["source"])
-    ledger.settings.check_kinds(settings, sorted(labelled & ordered))
-    settings.check_identities({name: one for name, one in ledger.identities.items() if ledger.has_called(name)}, revise)
+    _check_kinds(ledger.settings, settings, sorted(labelled & ordered))
+    called = {name: identity for name, identity in ledger.identities.items() if ledger.has_called(name)}
+    _check_identities(settings, called, revise)
 
     is_same_scope = ledger.scope.tasks.equals(scope.tasks) and ledger.scope.asked.choices() == scope.asked.choices()
     if not used and not is_same_scope:
@@ -58,3 +63,88 @@ def _check_scope(ledger: LedgerState, scope: Scope, has_ordered: bool, revise: s
     added = (f'"{name}"' if "," in name else name for name in sorted(new.choices() - old.choices()))
     flags = shlex.join(word for name in added for word in ("--add-class", name))
     raise InputError(f"{difference} Earlier answers may belong in a new class, so add it with: {revise} {flags}")
+
+
+def _check_kinds(old: Settings, new: Settings, bought: Iterable[str]) -> None:
+    """A model must not carry on under the name of people whose labels were `bought`, nor they under its name."""
+    for name in bought:
+        was, will_be = old.connectors.get(name), new.connectors.get(name)
+        if was and will_be and (name in old.identities) != (name in new.identities):
+            raise InputError(
+                f"The source {name!r} cannot change from {was} to {will_be} now: that makes it another source than "
+                "the one whose labels the job has. Put it back."
+            )
+
+
+def _check_identities(new: Settings, earlier: Mapping[str, Mapping[str, Any]], revise: str) -> None:
+    """What the job has learnt of a source, and what it has proven against one, holds for one model and prompt."""
+    for name, was in earlier.items():
+        now = new.identities.get(name, was)
+        for key in (key for key in {**was, **now} if was.get(key) != now.get(key)):
+            is_expert = new.expert and new.expert.name == name
+            remedy = (
+                f"Put it back, or say that the guideline has changed for all tasks, with {revise} --guideline NOTE"
+                if is_expert
+                else "Put it back, and add the new one under another name. retired = true ends orders from the old"
+            )
+            raise InputError(
+                f"The {key} of {shown(name)} has changed, which makes it another source than the one whose labels "
+                f"the job has. {remedy}. It was {repr(was[key]) if key in was else 'not set'}."
+            )
+
+
+def _check_used_sources(old: Settings, new: Settings, used: Iterable[str], ordered: Collection[str]) -> None:
+    """Sources are `used` once they have answers or are `ordered` from."""
+    before = {source.name: source for source in old.sources}
+    now = {source.name: source for source in new.sources}
+    for name in used:
+        if name not in now:
+            raise InputError(
+                f"The source {name!r} is gone, but the job rests on its answers. Put it back. To order no "
+                "more from it, set retired = true."
+            )
+        if now[name].expert != before[name].expert:
+            raise InputError(
+                f"The source {name!r} cannot {'cease to be' if before[name].expert else 'become'} the expert now: "
+                "the certificate is about one reference, fixed before its first answer. Put it back."
+            )
+        was, will_be = old.connectors.get(name), new.connectors.get(name)
+        if name in ordered and was != will_be and was and will_be and REHEARSAL in (was, will_be):
+            raise InputError(
+                f"The source {name!r} cannot change from {was} to {will_be} now: the job would mix rehearsed "
+                "answers and money with real ones. Put it back, and start a new job."
+            )
+
+
+def _check_after_coins(old: Settings, new: Settings, *, has_rules: bool) -> None:
+    """Until there are stop rules, the rates that the targets ask for can change, but not what they measure."""
+    for name, aims in old.aims.items():
+        with naming(name):
+            _check_unchanged(aims.to_dict(), new.aims[name].to_dict(), STORED_TARGET_KEYS, has_rules)
+    # Secret coins can take over at any time. Another seed would let someone try several.
+    fixed = ("risk",) if new.options.seed is None else ("risk", "seed")
+    _check_unchanged(old.options.model_dump(), new.options.model_dump(), fixed, has_rules)
+
+
+def _check_unchanged(was: dict[str, Any], now: dict[str, Any], keys: Iterable[str], has_rules: bool) -> None:
+    for key in keys:
+        before, after = was.get(key), now.get(key)
+        if key.startswith("target_") and not has_rules:
+            before, after = (set(one) if isinstance(one, dict) else one is None for one in (before, after))
+        if before != after:
+            raise InputError(
+                f"{'The order of the classes' if key == 'order' else key} cannot change now: the spot checks have "
+                f"begun, and their rule was fixed for it. A change would void the certificate. {_undo(key, was)}"
+            )
+
+
+def _undo(key: str, settings: dict[str, Any]) -> str:
+    if (value := settings.get(key)) is None:
+        return "Leave it out."
+    if key == "costs":
+        value = ", ".join("{cost:g} for {true} given as {given}".format(**cost) for cost in value)
+    elif isinstance(value, dict):
+        value = ", ".join(f"{label} = {as_given(rate)}" for label, rate in value.items())
+    elif key == "risk" or (key == "target_error" and "costs" not in settings):
+        value = as_given(value)
+    return f"Set it back to {value}."

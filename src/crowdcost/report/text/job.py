@@ -1,7 +1,7 @@
 """A job's status in words."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from crowdcost.core.phrases import chosen, counted, money
@@ -214,3 +214,24 @@ def _unanswered(proof: Certificate, settings: Mapping[str, Any]) -> str:
         f"the target out of reach, so nothing more is bought. Bring their answers in, or order them again "
         f"(crowdcost revise {_folder(settings)} --unanswered)."
     )
+
+
+def verification_view(job: str, claimed: str, content_checked: Sequence[str], *, is_certified: bool) -> View:
+    """Of a certificate that holds for some labels."""
+    content = (
+        f"What the tasks hold in {listed(content_checked)} is what was labelled."
+        if content_checked
+        else "Only ids and labels were compared, and not what the tasks say."
+    )
+    return View(
+        [
+            f"These are the labels that job {job} delivered, and its arithmetic is right.",
+            claimed if is_certified else f"{claimed} That falls short of its target.",
+            content,
+            "A certificate is not signed: it rests on the word of whoever ran the job.",
+        ]
+    )
+
+
+def refutation_view(job: str, faults: Sequence[str]) -> View:
+    return View([f"The certificate of job {job} does not hold for these labels.", *faults])

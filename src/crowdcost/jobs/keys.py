@@ -1,0 +1,79 @@
+"""The settings of a job, as the user states them: in `job.toml`, to `Job`, or to `init`.
+
+A new plain setting is a field of `JobOptions`, a keyword of `Job` and a flag of `init`. From the field alone it is
+checked, read from `job.toml`, written into a new one, kept in the ledger and shown in `settings`.
+"""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, PlainSerializer
+
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.keys import Keys, Whole
+from crowdcost.core.phrases import as_given, share
+from crowdcost.policy.defaults import USUAL_CURRENCY, USUAL_RISK, USUAL_ROUNDS
+
+_FEWEST_ROUNDS, _MOST_ROUNDS = 4, 100  # A pilot, labels, spot checks and experts take one each.
+_LEAST_RISK, _MOST_RISK = 1e-6, 0.5
+
+
+def _checked_risk(risk: object) -> float:
+    if not _LEAST_RISK <= (chance := checks.rate("risk", risk)) <= _MOST_RISK:
+        raise InputError(
+            f"risk is the chance that the certificate is wrong, such as 5%. It must be from {share(_LEAST_RISK)} "
+            f"to {share(_MOST_RISK)}, not {risk!r}."
+        )
+    return chance
+
+
+# A new `job.toml` is written from the JSON form, and so has it as a percentage.
+_Risk = Annotated[float, BeforeValidator(_checked_risk), PlainSerializer(as_given, when_used="json")]
+_Budget = Annotated[float, Field(gt=0, le=checks.DEAREST)]
+_Rounds = Annotated[Whole, Field(ge=_FEWEST_ROUNDS, le=_MOST_ROUNDS)]
+_Seed = Annotated[Whole, Field(ge=0)]
+
+
+class JobOptions(Keys):
+    """Plain values, each of which stands by itself. The ledger stores them under these names."""
+
+    risk: _Risk = Field(default=USUAL_RISK, description="The chance that the certificate is wrong.")
+    budget: _Budget | None = Field(
+        default=None, description="A hard cap. You can raise it at any time.", examples=[1000]
+    )
+    rounds: _Rounds = Field(
+        default=USUAL_ROUNDS, description="Aim to order at most so often. More rounds cost a little less."
+    )
+    currency: str = USUAL_CURRENCY
+    seed: _Seed | None = Field(
+        default=None, description="Makes the job repeatable, and its spot checks foreseeable.", examples=[1]
+    )
+
+
+class TargetKeys(Keys):
+    """Each may be stated by question, and is checked against the classes by `checked_aims`."""
+
+    target_error: object = Field(
+        default=None, description="How many final labels may differ from the expert's.", examples=["5%"]
+    )
+    target_recall: object = Field(
+        default=None, description="The share of this class's tasks that must be found.", examples=["90%"]
+    )
+    target_precision: object = Field(
+        default=None, description="The share of this class's labels that must be right.", examples=["90%"]
+    )
+    tolerance: object = Field(default=None, description="So many grades off, in the order of classes, is no error.")
+    costs: object = Field(default=None, description="What each mistake costs. Any other costs 1.")
+
+
+class JobKeys(JobOptions, TargetKeys):
+    """All that `Job` and `job.toml` state alike. Those of no one type are checked by what is made from them."""
+
+    classes: object = Field(description="The labels that a task can have.", examples=[["bad", "good"]])
+    tags: object = Field(default=False, description="A task can have any number of them.")
+    instructions: object = Field(default=None, description="For people and models alike.", examples=["Good or bad?"])
+    definitions: object = Field(default=None, description="What a class means.", examples=["Regrets it."])
+
+    @property
+    def options(self) -> JobOptions:
+        return JobOptions(**{name: getattr(self, name) for name in JobOptions.model_fields})

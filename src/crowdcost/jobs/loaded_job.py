@@ -1,0 +1,162 @@
+"""A job in hand: its store, with the tasks and the `job.toml` that the ledger does not keep."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+
+from crowdcost.connectors.connector import Setup
+from crowdcost.connectors.display import Display
+from crowdcost.core.errors import InputError
+from crowdcost.formats.faults import listed
+from crowdcost.jobs.folder.job_file import JOB_FILE, JobFile, read_job_file
+from crowdcost.jobs.inbox import take_at_hand
+from crowdcost.jobs.ledger import events
+from crowdcost.jobs.ledger.database import LEDGER
+from crowdcost.jobs.results.answer_tables import wanted_labels
+from crowdcost.jobs.results.final_labels import FinalLabels, deliver, final_labels
+from crowdcost.jobs.results.progress import progress, quote_of
+from crowdcost.jobs.settings import Scope, Settings
+from crowdcost.jobs.state.content import Content
+from crowdcost.jobs.store import JobStore
+from crowdcost.policy.history import Quote
+
+
+class LoadedJob:
+    """It has a `display` if its tasks were read, and a `file` if it was opened from a `job.toml`."""
+
+    def __init__(self, store: JobStore, display: Display | None = None) -> None:
+        self.store, self.display = store, display
+        self.file: JobFile | None = None
+        self._is_file_applied = False  # Whether the ledger has taken it in.
+        self._final: FinalLabels | None = None
+
+    @classmethod
+    def start(cls, folder: Path | None, scope: Scope, settings: Settings, display: Display) -> Self:
+        """A folder that holds this job already is carried on. With none, the job lives in memory."""
+        if folder is not None:
+            if folder.is_file():
+                raise InputError(f"{folder} is a file. A job needs a folder.")
+            folder.mkdir(parents=True, exist_ok=True)
+        job = cls(JobStore(folder), display)
+        # Bare ids say nothing of the content, and so cannot contradict the ledger.
+        job.store.set_up(scope, settings, Content.of(display) if display.stored else None)
+        return job
+
+    @classmethod
+    def open(cls, name: object, *, as_last_run: bool = False) -> Self:
+        """The job in the folder of this name. `as_last_run` reads only the ledger, and changes nothing."""
+        folder = folder_path(name)
+        if not (folder / JOB_FILE).is_file() and not (folder / LEDGER).is_file():
+            raise InputError(f"{name} is not a job's folder: it has no {JOB_FILE}. Make one with crowdcost init.")
+        if as_last_run and (folder / LEDGER).exists() and (store := JobStore(folder)).has_job():
+            return cls(store)
+        file = _file_in(folder)
+        job = cls(JobStore(folder, keeps=not as_last_run))
+        if file and job.store.can_wait_to_migrate(file.scope, file.settings, file.content):
+            job.file, job.display = file, file.content.display
+        elif file:
+            job._apply(file)
+        return job
+
+    # A round by the user's own code: `ask`, and then `store.tell`.
+
+    def ask(self) -> pl.DataFrame | None:
+        """The open labels, after ordering the next round if there are none. None when the job is over."""
+        self.apply_changes()
+        self.store.write(lambda ledger: [] if ledger.editions.is_announced else [events.Announced()])
+        ledger = self.store.advance()
+        if len(wanted := wanted_labels(ledger)):
+            return wanted
+        if ledger.delivered is None:
+            deliver(self.store, self.final_labels(), None, None)
+        return None
+
+    def quote(self) -> Quote | None:
+        """That of the next order, which is worked out but not placed."""
+        ledger = self.store.advance(approve=lambda _: False)
+        proposal = self.store.proposal()
+        if proposal and isinstance(order := proposal[-1], events.Ordered):
+            return quote_of(order, ledger)
+        return progress(self.store).quote
+
+    def final_labels(self) -> FinalLabels:
+        """They take a fit of the models, so they are kept until the job changes."""
+        if self._final is None or self._final.version != self.store.version:
+            self._final = final_labels(self.store)
+        return self._final
+
+    # The user's files, which may change at any time.
+
+    def apply_changes(self) -> None:
+        """Take `job.toml` and the tasks in as they are now: perhaps a smaller budget, or tasks that are refused."""
+        if self.file and self.store.folder and self.file.has_changed():
+            self._apply(read_job_file(self.store.folder))
+        elif self.file and not self._is_file_applied:
+            self._apply(self.file)
+
+    def _apply(self, file: JobFile) -> None:
+        self.store.set_up(file.scope, file.settings, file.content)
+        for name, delivery in file.at_hand.items():
+            take_at_hand(self.store, name, delivery)
+        self.file, self.display, self._is_file_applied = file, file.content.display, True
+
+    def ensure_ledger(self) -> None:
+        """A job that has never run, and was only being looked at, has none in its folder yet."""
+        folder = self.store.folder
+        if self.file and folder and not (folder / LEDGER).exists():
+            self.store, self._final = JobStore(folder), None
+            self._apply(self.file)
+
+    def current_file(self) -> JobFile | None:
+        """`job.toml` as it stands now, which the job may not have taken in."""
+        if self.file and not self.file.has_changed():
+            return self.file
+        return _file_in(self.store.folder)
+
+    def check_content(self) -> None:
+        """Refuse to speak for tasks that have changed. A job with no `display` gets one from this look at them.
+
+        Any other fault of `job.toml` is left for `run` to explain.
+        """
+        try:
+            file = self.current_file()
+        except InputError:
+            return
+        ledger = self.store.ledger
+        if file and not ledger.scope.changed_tasks(file.scope):
+            file.content.check(ledger, self.store.command("revise"))
+            self.display = self.display or file.content.display
+
+    # The sources.
+
+    def check_sources(self, names: Iterable[str]) -> None:
+        known = self.store.ledger.names
+        if unknown := [name for name in names if name not in known]:
+            raise InputError(f"The job has no source {listed(unknown)}. It has {listed(known, 20)}.")
+
+    def display_or_ids(self) -> Display:
+        scope = self.store.ledger.scope
+        return self.display or Display.of_ids(scope.tasks["task"], scope.asked)
+
+    def plain_setup(self, name: str) -> Setup:
+        """For a source that has no table in `job.toml`."""
+        ledger = self.store.ledger
+        source = ledger.settings.sources[ledger.names.index(name)]
+        return ledger.settings.setup_for(source, self.store.folder or Path(), self.display_or_ids(), ledger.scope.asked)
+
+    def current_setup(self, name: str) -> Setup:
+        file = self.current_file()
+        return file.setups[name] if file and name in file.setups else self.plain_setup(name)
+
+
+def folder_path(folder: object) -> Path:
+    if not isinstance(folder, str | os.PathLike):
+        raise InputError(f"folder must be a path, not {folder!r}.")
+    return Path(folder).expanduser()
+
+
+def _file_in(folder: Path | None) -> JobFile | None:
+    return read_job_file(folder) if folder and (folder / JOB_FILE).exists() else None

@@ -1,0 +1,89 @@
+"""What `init` says of the job that it has made."""
+
+import os
+import shlex
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from crowdcost.connectors.label_studio.client import KEY_VARIABLE
+from crowdcost.core.labels import UNKNOWN, Labels
+from crowdcost.core.phrases import counted
+from crowdcost.formats.cleaning.matching import find_ids
+from crowdcost.formats.faults import listed, shown
+from crowdcost.formats.task_files.clues import could_be_ids
+from crowdcost.formats.task_files.job_tasks import JobTasks
+from crowdcost.jobs.folder.draft import Draft
+from crowdcost.jobs.folder.job_file import JOB_FILE
+from crowdcost.jobs.store import command_line
+
+
+def new_job_lines(folder: Path, draft: Draft, class_file: Mapping[str, str], left_out: int) -> Iterator[str]:
+    """`class_file` has the classes that were read from one, and `left_out` counts labels that the job cannot take."""
+    yield f"Wrote {folder / JOB_FILE}, for {counted(len(draft.tasks.listing), 'task')}. Nothing has been bought."
+    yield from _about_tasks(draft.tasks)
+    if class_file:
+        classes, defined = counted(len(class_file), "class", "classes"), sum(map(bool, class_file.values()))
+        yield f"Read {classes}, {defined} with a definition: {listed(class_file)}."
+    yield from _about_display(draft, folder)
+    if draft.pilot:
+        yield from _about_pilot(draft.pilot, draft.tasks, left_out)
+    for name, model in draft.sources.models.items():
+        yield f"{name} costs {model.prices}." if model.prices else model.why_no_prices(draft.options.currency)
+    yield from _left_to_do(draft)
+    yield f"Next: {command_line('run', folder)}"
+
+
+def _about_tasks(tasks: JobTasks) -> Iterator[str]:
+    yield from tasks.notices
+    if tasks.numbered is None:
+        return
+    columns = tasks.numbered.columns[1:]
+    yield f"The tasks have {listed(columns, 5)} and no ids, so the job's copy numbers the rows."
+    if len(columns) > 1:
+        frame = tasks.numbered.frame(columns)
+        if column := next((own.name for own in frame if could_be_ids(own)), None):
+            yield f"If {shown(column)} holds the ids, start again with --task {shlex.quote(column)}."
+
+
+def _about_display(draft: Draft, folder: Path) -> Iterator[str]:
+    display = draft.display
+    if draft.asked and display.hidden and not draft.sources.recorded_expert:
+        yield display.hidden_notice()
+    if draft.show is None and "task" in display.shown and display.shown_data:
+        example = shown(display.tasks["task"][0])
+        yield f"The ids, such as {example}, are shown as part of each task. To change that, set show."
+    if draft.image:
+        yield (
+            f"The column {shown(draft.image)} is sent as pictures. Paths are read from the job's folder, so put any "
+            f"such files under {folder}."
+        )
+
+
+def _about_pilot(pilot: Labels, tasks: JobTasks, left_out: int) -> Iterator[str]:
+    inside = int((find_ids(pilot._ids.tasks, tasks.listing["task"]) != UNKNOWN).sum())
+    yield f"By their ids, the job includes {inside:,} of the pilot's {counted(len(pilot._ids.tasks), 'task')}."
+    if left_out:
+        yield f"Left out {counted(left_out, 'label')} of the pilot or its gold that skip a question."
+
+
+def _left_to_do(draft: Draft) -> Iterator[str]:
+    sources = draft.sources
+    is_missing = {
+        "classes": draft.asked is None,
+        "target_error": not any(own.has_target for own in draft.aims.values()),
+        "the crowd's price": sources.has_crowd and sources.price is None,
+        "the expert's price": not sources.expert_model and sources.expert_price is None,
+    }
+    missing = [name for name, is_so in is_missing.items() if is_so]
+    missing += [f"the prices of {name}" for name, model in sources.models.items() if not model.prices]
+    missing += [f"the base_url of {name}" for name, model in sources.models.items() if model.needs_address]
+    if missing:
+        yield f"Fill in there: {', '.join(missing)}."
+    if not sources.has_crowd and not sources.models:
+        yield "The experts will label every task, unless you uncomment a crowd or a model there."
+    variables = [str(model.keys["api_key_env"]) for model in sources.models.values() if "api_key_env" in model.keys]
+    for variable in dict.fromkeys(variables):
+        if not os.environ.get(variable):
+            yield f"Put your key in the environment variable {variable}."
+    if sources.label_studio:
+        yield f"Put a personal access token from Label Studio's Account & Settings in {KEY_VARIABLE}."
