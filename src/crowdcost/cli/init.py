@@ -94,7 +94,7 @@ def run(
     from crowdcost.jobs.settings import checked_aims
     from crowdcost.report.text.new_job import new_job_lines
     from crowdcost.specification.questionnaire import ONLY
-    from crowdcost.specification.targets import Aims
+    from crowdcost.specification.targets import Targets
 
     options = JobOptions.checked({"risk": risk, "budget": budget, "rounds": rounds, "currency": currency, "seed": seed})
     targets = TargetKeys(
@@ -129,7 +129,7 @@ def run(
         read=read,
         show=split_commas(show),
         asked=asked,
-        aims=checked_aims(asked, targets) if asked else {ONLY: Aims.checked(**dict(targets))},
+        aims=checked_aims(asked, targets) if asked else {ONLY: Targets.checked(**dict(targets))},
         guideline=_guideline(instructions, reading, asked or PLACEHOLDER_CLASSES),
         options=options,
         sources=sources,

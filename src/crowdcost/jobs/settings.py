@@ -21,7 +21,7 @@ from crowdcost.jobs.ledger.records import UPGRADE
 from crowdcost.specification.guideline import Guideline
 from crowdcost.specification.per_question import naming, split_options
 from crowdcost.specification.questionnaire import ONLY, Questionnaire
-from crowdcost.specification.targets import Aims
+from crowdcost.specification.targets import Targets
 
 MOST_TASKS, MOST_SOURCES = 2_000_000, 20
 REHEARSAL = "recorded"
@@ -79,7 +79,7 @@ def classes_event(asked: Questionnaire) -> ClassesListed:
 @dataclass(frozen=True)
 class Settings:
     sources: tuple[Source, ...]  # By name, and then any expert. A seed's draws follow this order.
-    aims: dict[str, Aims]  # By question.
+    aims: dict[str, Targets]  # By question.
     options: JobOptions
     guideline: Guideline
     connectors: dict[str, str] = field(default_factory=dict)  # By source: its `kind` in `job.toml`.
@@ -107,7 +107,7 @@ class Settings:
                 )
                 for one in event.sources
             ),
-            aims={name: Aims.checked(**own) for name, own in stated.items()},
+            aims={name: Targets.checked(**own) for name, own in stated.items()},
             options=event.options,
             connectors={one.name: one.connector for one in event.sources if one.connector},
             identities={one.name: one.identity for one in event.sources if one.identity is not None},
@@ -167,15 +167,15 @@ class Settings:
         )
 
 
-def checked_aims(asked: Questionnaire, stated: TargetKeys) -> dict[str, Aims]:
+def checked_aims(asked: Questionnaire, stated: TargetKeys) -> dict[str, Targets]:
     """By question. With a tolerance, the classes are the grades, in their order."""
     options = {key: getattr(stated, key) for key in TargetKeys.model_fields}
     split = {ONLY: options} if asked.is_one else split_options(options, asked.names, are_tags=asked.are_tags)
     aims = {}
     for name, own in split.items():
         with naming(name):
-            aims[name] = Aims.checked(**own, order=asked.classes[name] if own["tolerance"] else None)
-            aims[name].targets(asked.classes[name])
+            aims[name] = Targets.checked(**own, order=asked.classes[name] if own["tolerance"] else None)
+            aims[name].for_classes(asked.classes[name])
     return aims
 
 

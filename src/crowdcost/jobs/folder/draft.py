@@ -17,9 +17,10 @@ from crowdcost.formats.faults import listed
 from crowdcost.formats.task_files.job_tasks import JobTasks, ids_named_in, read_job_tasks
 from crowdcost.jobs.keys import JobOptions
 from crowdcost.jobs.settings import MOST_SOURCES, Scope
+from crowdcost.specification.classes import grades_of
 from crowdcost.specification.guideline import Guideline
 from crowdcost.specification.questionnaire import ONLY, Questionnaire
-from crowdcost.specification.targets import Aims, grades_of
+from crowdcost.specification.targets import Targets
 
 CROWD, EXPERTS = "crowd", "experts"  # The names of those sources.
 # Where the classes are left to fill in, the other settings are checked against these.
@@ -84,7 +85,7 @@ class Draft:
     read: TaskReadKeys  # How that file was read.
     show: list[str] | None
     asked: Questionnaire | None  # None if the classes are left to fill in.
-    aims: Mapping[str, Aims]  # By question.
+    aims: Mapping[str, Targets]  # By question.
     guideline: Guideline
     options: JobOptions
     sources: DraftSources
@@ -148,7 +149,7 @@ def _check_shown_to_models(display: Display, tasks_file: Path) -> None:
         )
 
 
-def _check_tolerance(aims: Mapping[str, Aims], pilot: Labels) -> None:
+def _check_tolerance(aims: Mapping[str, Targets], pilot: Labels) -> None:
     for name, own in (pilot.questions or {ONLY: pilot}).items():
         if aims[name].tolerance and own._ids.order is None and grades_of(own.classes) is None:
             raise InputError(
