@@ -60,7 +60,7 @@ def test_a_kill_holds_little_of_the_budget_and_the_user_can_settle_it(provider, 
         killed.setattr(Ledger, "append", dying)
         run(folder := alone("budget = 6", max_tokens=4_000, concurrency=32))
     before = cc.Job.open(folder).status()
-    assert 0.3 < before.unconfirmed <= 0.6 and "--source small --settle AMOUNT" in str(before)
+    assert 0.3 < before.unconfirmed <= 0.6 and "--source small --settle AMOUNT" in " ".join(str(before).split())
     assert command("revise", folder, "--settle", "0.02", "--yes").status == 0
     job = cc.Job.open(folder)
     assert (job.status().unconfirmed, job.status().spent) == (0, pytest.approx(before.spent + 0.02))

@@ -22,7 +22,7 @@ from crowdcost.jobs.keys import JobKeys
 from crowdcost.jobs.loaded_job import LoadedJob, folder_path
 from crowdcost.jobs.results.answer_tables import answer_history, bought_answers, dispute_sheet
 from crowdcost.jobs.running.run import Run
-from crowdcost.jobs.running.waiting import Watch
+from crowdcost.jobs.running.waiting import Poller
 from crowdcost.jobs.settings import Scope, Settings
 from crowdcost.policy.defaults import USUAL_CURRENCY, USUAL_POLL, USUAL_RISK, USUAL_ROUNDS
 from crowdcost.policy.history import Quote
@@ -268,11 +268,11 @@ class Job:
                 f"This job's sources have no connectors, which {JOB_FILE} sets up. Use ask and tell, or functions."
             )
         notify = notify or (lambda _: None)
-        watch = Watch(job.store, checks.amount("poll", poll, zero=False), notify)
-        user = Callbacks(job, confirm, watch.notify if checks.flag("wait", wait) else notify)
+        poller = Poller(job.store, checks.amount("poll", poll, zero=False), notify)
+        user = Callbacks(job, confirm, poller.notify if checks.flag("wait", wait) else notify)
         run = Run(job, user, functions, [give_up] if isinstance(give_up, str) else list(give_up))
         if wait:
-            watch.keep(run.look)
+            poller.keep(run.look)
         else:
             run.look()
         return user.result or self.status()

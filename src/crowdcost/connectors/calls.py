@@ -36,7 +36,7 @@ class SpendingLimits:
 
 
 @dataclass(frozen=True)
-class Past:
+class CallHistory:
     """What a source has done for this job so far.
 
     `answers` loads its labels and declines since the guideline or the tasks last changed: each one's `task`, `label`,

@@ -12,7 +12,7 @@ from typing import Annotated, Any, ClassVar, Protocol, Self
 import polars as pl
 from pydantic import Field, model_validator
 
-from crowdcost.connectors.calls import ModelTerms, Past, SpendingLimits, Step
+from crowdcost.connectors.calls import CallHistory, ModelTerms, SpendingLimits, Step
 from crowdcost.connectors.display import ORDER_COLUMNS, Display, holds_classes
 from crowdcost.connectors.reading_keys import ReadKeys
 from crowdcost.core.errors import InputError
@@ -112,7 +112,7 @@ class Request:
 
 
 @dataclass(frozen=True, eq=False)
-class Echo:
+class RawRows:
     """A file's rows as they stand there: the key or id of each, its other cells as text, and how to name its lines."""
 
     keys: pl.Series
@@ -124,7 +124,7 @@ class Echo:
 class Delivery:
     """`answers` has task, worker and label, and perhaps confidence and cost.
 
-    A file gives its name and `digest`, its `echo`, and the `faults` of any rows that were left out. One that
+    A file gives its name and `digest`, its `raw_rows`, and the `faults` of any rows that were left out. One that
     `is_marked` says itself that it comes from this source. One that `is_live` shows a platform's answers as they stand
     now, so an answer that differs from an earlier one has been changed there.
     """
@@ -136,7 +136,7 @@ class Delivery:
     is_live: bool = False
     notices: tuple[str, ...] = ()
     faults: tuple[str, ...] = ()
-    echo: Callable[[], Echo | None] = lambda: None
+    raw_rows: Callable[[], RawRows | None] = lambda: None
 
 
 class Paused(Exception):
@@ -214,7 +214,7 @@ class Account(Protocol):
     def limits(self) -> SpendingLimits:
         """What calls may cost from now on."""
 
-    def past(self) -> Past:
+    def history(self) -> CallHistory:
         """What earlier calls have given."""
 
     def record(self, steps: Generator[Step, None, None]) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from crowdcost.connectors.connector import Delivery, Echo, Setup
+from crowdcost.connectors.connector import Delivery, RawRows, Setup
 from crowdcost.connectors.reading_keys import advising_keys, in_keys
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Labels
@@ -71,12 +71,12 @@ def _one(source: Path | RawTable, table: RawTable, setup: Setup) -> Delivery:
         export, options = _export(platform, Sheet(table), setup)
         is_marked = _is_marked(export.fields.get(SOURCE_KEY, export.sheet.get(SOURCE_KEY)), name)
         found = _from_export(export, _with_blanks_open(options) if setup.source.expert else options)
-        return replace(found, is_marked=is_marked, echo=partial(_echo_of_export, export))
+        return replace(found, is_marked=is_marked, raw_rows=partial(_raw_rows_of_export, export))
     column = named(table.columns, SOURCE_KEY)
     is_marked = column is not None and _is_marked(table.column(column), name)
     key = named(table.columns, ROW_KEY) or setup.reading.task or named(table.columns, TASK_KEY)
     found = _from_table(source, table, replace(setup, reading=replace(setup.reading, task=key)))
-    return replace(found, is_marked=is_marked, echo=partial(_echo_of_table, table, key))
+    return replace(found, is_marked=is_marked, raw_rows=partial(_raw_rows_of_table, table, key))
 
 
 def _several(_: Path, table: RawTable, setup: Setup) -> Delivery:
@@ -102,20 +102,20 @@ def _several(_: Path, table: RawTable, setup: Setup) -> Delivery:
         is_marked=any(own.is_marked for own in found.values()),
         notices=merged_notices({name: own.notices for name, own in found.items()}),
         faults=tuple(dict.fromkeys(fault for own in found.values() for fault in own.faults)),
-        echo=found[asked.names[0]].echo,
+        raw_rows=found[asked.names[0]].raw_rows,
     )
 
 
-def _echo_of_table(table: RawTable, key: str | None) -> Echo | None:
+def _raw_rows_of_table(table: RawTable, key: str | None) -> RawRows | None:
     """None if the tasks' ids are in no one column."""
     columns = [named(table.columns, key)] if key else candidates(table.columns, "task")
     if len(columns) != 1 or not columns[0]:
         return None
     cells = table.texts().to_dict()
-    return Echo(tidy(cells[columns[0]]), cells, _briefly(table))
+    return RawRows(tidy(cells[columns[0]]), cells, _briefly(table))
 
 
-def _echo_of_export(export: Export) -> Echo:
+def _raw_rows_of_export(export: Export) -> RawRows:
     """A platform's own columns may have any names, so only those that it showed to its workers are repeated."""
     rows = pl.DataFrame({"task": np.arange(len(export.task))})
     seen = [] if export.data is None else data_columns(rows["task"], rows.with_columns(data=export.data))
@@ -123,7 +123,7 @@ def _echo_of_export(export: Export) -> Echo:
         f"answer to {name}": own for name, own in export.questions.items()
     }
     lines, place = export.sheet.rows if export.rows is None else export.rows, _briefly(export.sheet.table)
-    return Echo(as_text(tidy(export.task)), cells, lambda chosen: place(lines[chosen]))
+    return RawRows(as_text(tidy(export.task)), cells, lambda chosen: place(lines[chosen]))
 
 
 def _briefly(table: RawTable) -> Place:

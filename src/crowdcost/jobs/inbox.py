@@ -14,7 +14,7 @@ from crowdcost.jobs.intake.coding import coded_answers
 from crowdcost.jobs.intake.matching import identified
 from crowdcost.jobs.intake.provenance import Provenance
 from crowdcost.jobs.intake.roles import AnswerOrigin, sorted_out
-from crowdcost.jobs.store import JobStore, Told
+from crowdcost.jobs.store import IntakeSummary, JobStore
 
 
 def take_file(store: JobStore, source: str, delivery: Delivery, display: Display) -> Iterator[str]:
@@ -26,9 +26,9 @@ def take_file(store: JobStore, source: str, delivery: Delivery, display: Display
     except InputError as error:
         raise InputError(f"Took nothing from {delivery.name}. {error}") from None
     delivery = replace(provenance.delivery, faults=(*provenance.delivery.faults, *provenance.undated_rows()))
-    told = take(store, source, delivery, file_origin(delivery, source, books_unordered=False))
-    yield from (told.summary(delivery.name), *delivery.notices, *delivery.faults, *told.notices)
-    if told.corrections and source == ledger.expert and ledger.standing.spot_checks:
+    taken = take(store, source, delivery, file_origin(delivery, source, books_unordered=False))
+    yield from (taken.sentence(delivery.name), *delivery.notices, *delivery.faults, *taken.notices)
+    if taken.corrections and source == ledger.expert and ledger.standing.spot_checks:
         yield (
             "A spot check counts as an error if any of its answers says so. If the earlier file was never the answer "
             f"of {source}, withdraw it and then put this version back: {revise} --withdraw {shlex.quote(delivery.name)}"
@@ -60,7 +60,7 @@ def file_origin(delivery: Delivery, source: str, *, books_unordered: bool) -> An
     )
 
 
-def take(store: JobStore, name: str, delivery: Delivery, origin: AnswerOrigin) -> Told:
+def take(store: JobStore, name: str, delivery: Delivery, origin: AnswerOrigin) -> IntakeSummary:
     try:
         return store.tell(delivery.answers.with_columns(source=pl.lit(name)), origin)
     except InputError as error:

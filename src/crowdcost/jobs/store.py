@@ -37,7 +37,7 @@ _SEED_BITS = 63  # The most that every JSON and TOML reader takes as a whole num
 
 
 @dataclass(frozen=True, kw_only=True)
-class Told:
+class IntakeSummary:
     """How many answers were new, and how many changed an earlier one."""
 
     new: int
@@ -45,7 +45,7 @@ class Told:
     corrections: int
     notices: tuple[str, ...]
 
-    def summary(self, origin: str) -> str:
+    def sentence(self, origin: str) -> str:
         corrections = f" and {counted(self.corrections, 'correction')}" if self.corrections else ""
         declines = f" Of the new ones, {self.declines:,} declined the task." if self.declines else ""
         return f"Took {counted(self.new, 'new answer')}{corrections} from {origin}.{declines}"
@@ -140,23 +140,23 @@ class JobStore:
             labels_file.clear(self.folder, ledger.written)
         return self._file.append(list(map(records.entry_of, found)), after)
 
-    def tell(self, answers: pl.DataFrame, origin: AnswerOrigin = BY_CODE) -> Told:
+    def tell(self, answers: pl.DataFrame, origin: AnswerOrigin = BY_CODE) -> IntakeSummary:
         """`answers` have the user's ids and classes."""
         return self._keep(lambda ledger: coded_answers(answers, ledger), origin)
 
-    def keep(self, coded: pl.DataFrame, origin: AnswerOrigin) -> Told:
+    def keep(self, coded: pl.DataFrame, origin: AnswerOrigin) -> IntakeSummary:
         return self._keep(lambda _: coded, origin)
 
-    def _keep(self, coded: Callable[[LedgerState], pl.DataFrame], origin: AnswerOrigin) -> Told:
-        told: list[Told] = []
+    def _keep(self, coded: Callable[[LedgerState], pl.DataFrame], origin: AnswerOrigin) -> IntakeSummary:
+        taken: list[IntakeSummary] = []
 
         def change(ledger: LedgerState) -> list[Event]:
             rows = sorted_out(coded(ledger), ledger, origin)
-            told.append(_told(rows, ledger))
+            taken.append(_summary_of(rows, ledger))
             return [origin.event(rows)] if len(rows) or origin.digest or origin.calls else []
 
         self.write(change)
-        return told[-1]
+        return taken[-1]
 
     def close(self, source: str) -> int:
         """Stop waiting for a source. Returns the number of tasks that were open there."""
@@ -225,7 +225,7 @@ def command_line(name: str, folder: Path | None) -> str:
     return f"crowdcost {name} {shlex.quote(str(folder or 'FOLDER'))}"
 
 
-def _told(rows: pl.DataFrame, ledger: LedgerState) -> Told:
+def _summary_of(rows: pl.DataFrame, ledger: LedgerState) -> IntakeSummary:
     def tasks(among: str) -> str:
         ids = ledger.scope.tasks["task"].gather(rows.filter(among)["task"].unique(maintain_order=True))
         return f"{counted(len(ids), 'task')}: {listed(ids.head(3), total=len(ids))}"
@@ -242,7 +242,7 @@ def _told(rows: pl.DataFrame, ledger: LedgerState) -> Told:
             "the new order. Those that were ordered count as paid."
         )
     new = rows.filter(IS_BOUGHT, IS_ANSWER)
-    return Told(
+    return IntakeSummary(
         new=len(new),
         declines=len(new.filter(~IS_LABEL)),
         corrections=len(rows.filter(IS_CHANGE)),

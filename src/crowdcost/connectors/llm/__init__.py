@@ -15,7 +15,7 @@ from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from crowdcost.connectors.calls import ModelTerms, Past, Reply, SpendingLimits, Step
+from crowdcost.connectors.calls import CallHistory, ModelTerms, Reply, SpendingLimits, Step
 from crowdcost.connectors.connector import Account, Connector, Paused, Request, Setup, task_records
 from crowdcost.connectors.llm.attempts import Attempts, CostBounds
 from crowdcost.connectors.llm.batches import BATCH_PRICE_SHARE, Batches
@@ -38,9 +38,9 @@ class Llm(Connector):
         self._server, self._cost_bounds = Server(self._config, self._builder), CostBounds(self._config.tariff)
         tariff, estimate = self._config.tariff, self._builder.estimate()
         prices = f"{self._config.name} costs {tariff.described()}." if tariff.listed_as else ""
-        self.terms = ModelTerms(
-            self._config.identity, estimate and estimate * (BATCH_PRICE_SHARE if self._config.keys.batch else 1), prices
-        )
+        if estimate and keys.batch:
+            estimate *= BATCH_PRICE_SHARE
+        self.terms = ModelTerms(self._config.identity, estimate, prices)
         self.begin_run()
 
     def begin_run(self) -> None:
@@ -48,22 +48,22 @@ class Llm(Connector):
         self._batches = Batches(self._server, self._attempts, self._cost_bounds, self._config, self._setup.asked)
 
     def order(self, request: Request, account: Account) -> None:
-        account.record(self._answer(request, account.limits(), account.past()))
+        account.record(self._answer(request, account.limits(), account.history()))
 
     def collect(self, account: Account) -> None:
         if receipt := account.receipt:
-            self._resume(past := account.past())
-            account.record(self._with_profile(step) for step in self._batches.collect(receipt, past.id_of))
+            self._resume(history := account.history())
+            account.record(self._with_profile(step) for step in self._batches.collect(receipt, history.id_of))
 
-    def _answer(self, request: Request, limits: SpendingLimits, past: Past) -> Generator[Step, None, None]:
+    def _answer(self, request: Request, limits: SpendingLimits, history: CallHistory) -> Generator[Step, None, None]:
         """The job calls again for tasks that failed, until they have had all their tries."""
-        self._resume(past)
+        self._resume(history)
         prompts = (self._builder.build(*task) for task in task_records(request, self._setup.tasks))
-        duplicates = Duplicates(prompts, past, self._builder, self._setup.tasks)
+        duplicates = Duplicates(prompts, history, self._builder, self._setup.tasks)
         if duplicates.known:
             yield Step(duplicates.known)
         # Tasks that have failed before go last, so that they hold up no others.
-        in_order = sorted(duplicates.distinct, key=lambda prompt: past.failures.get(prompt.code, 0))
+        in_order = sorted(duplicates.distinct, key=lambda prompt: history.failures.get(prompt.code, 0))
         waiting, has_receipt = {prompt.code: prompt for prompt in in_order}, False
         try:
             with closing(self._steps(in_order, limits)) as steps:
@@ -79,12 +79,12 @@ class Llm(Connector):
             self._attempts.after_pause()
             raise
 
-    def _resume(self, past: Past) -> None:
+    def _resume(self, history: CallHistory) -> None:
         self._server.client.connect()
-        self._server.profile.recall(past.profile)
-        self._attempts.earlier_failures = past.failures
-        self._attempts.has_labelled = past.has_labelled
-        self._attempts.confidences.has_given = past.has_given_confidence
+        self._server.profile.recall(history.profile)
+        self._attempts.earlier_failures = history.failures
+        self._attempts.has_labelled = history.has_labelled
+        self._attempts.confidences.has_given = history.has_given_confidence
 
     def _with_profile(self, step: Step) -> Step:
         notices = [*self._attempts.confidences.news(), *step.notices]
@@ -101,10 +101,9 @@ class Llm(Connector):
     def _ask(self, prompts: Sequence[Prompt], limits: SpendingLimits) -> Generator[Step, None, None]:
         # A batch can take a day to report a fault or a high price. One live call shows both at once.
         if not (self._config.keys.batch and self._server.is_known and self._attempts.has_labelled):
+            calls = LiveCalls(self._server, self._attempts, self._cost_bounds, self._config, limits)
             try:
-                yield from LiveCalls(self._server, self._attempts, self._cost_bounds, self._config, limits).steps(
-                    prompts
-                )
+                yield from calls.steps(prompts)
                 return
             except NotLive:
                 if not self._config.keys.batch:

@@ -181,9 +181,8 @@ class Batches:
                 full_cost = result.usage.cost(tariff, in_dollars=False)
                 cost = receipt["estimate"] if full_cost is None else BATCH_PRICE_SHARE * full_cost
                 guessed += full_cost is None
-                replies.append(
-                    self._attempts.reply(code, str(id_of(code)), replace(result, token_limit=token_limit), cost)
-                )
+                completion = replace(result, token_limit=token_limit)
+                replies.append(self._attempts.reply(code, str(id_of(code)), completion, cost))
         labels, size = sum(reply.outcome == "labelled" for reply in replies), receipt["size"]
         self._plan_retries(failures, replies, token_limit, has_labels=bool(labels))
 

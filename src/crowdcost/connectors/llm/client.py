@@ -51,9 +51,8 @@ class LlmClient:
         return self._send("GET", f"{self._config.address.account_url}/{path}", self._config.seconds_for(), query)
 
     def post(self, path: str, **content: Any) -> bytes:
-        return self._send(
-            "POST", f"{self._config.address.account_url}/{path}", self._config.seconds_for(), {}, **content
-        )
+        url = f"{self._config.address.account_url}/{path}"
+        return self._send("POST", url, self._config.seconds_for(), {}, **content)
 
     def _send(self, method: str, url: str, seconds: float, query: dict[str, Any], **content: Any) -> bytes:
         import httpx2

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
-from crowdcost.connectors.calls import Past, Reply
+from crowdcost.connectors.calls import CallHistory, Reply
 from crowdcost.connectors.connector import records_of
 from crowdcost.connectors.llm.prompts import Prompt, PromptBuilder
 
@@ -14,8 +14,10 @@ from crowdcost.connectors.llm.prompts import Prompt, PromptBuilder
 class Duplicates:
     """Of the `prompts`, those that are `distinct` need a call, and `known` has replies for others from the past."""
 
-    def __init__(self, prompts: Iterable[Prompt], past: Past, builder: PromptBuilder, tasks: pl.DataFrame) -> None:
-        earlier, first = _earlier_replies(past, builder, tasks), dict[bytes, Prompt]()
+    def __init__(
+        self, prompts: Iterable[Prompt], history: CallHistory, builder: PromptBuilder, tasks: pl.DataFrame
+    ) -> None:
+        earlier, first = _earlier_replies(history, builder, tasks), dict[bytes, Prompt]()
         self.known: list[Reply] = []
         self._twins = defaultdict[int, list[int]](list)
         for prompt in prompts:
@@ -35,8 +37,8 @@ class Duplicates:
                 yield from (reply._replace(task=twin, cost=0.0) for twin in self._twins.get(reply.task, ()))
 
 
-def _earlier_replies(past: Past, builder: PromptBuilder, tasks: pl.DataFrame) -> dict[bytes, Reply]:
-    answers, replies = past.answers(), {}
+def _earlier_replies(history: CallHistory, builder: PromptBuilder, tasks: pl.DataFrame) -> dict[bytes, Reply]:
+    answers, replies = history.answers(), {}
     rows = answers.select("label", "confidence", "reason").iter_rows()
     for record, (label, confidence, reason) in zip(records_of(answers["task"], tasks), rows, strict=True):
         reply = Reply(0, "declined" if label is None else "labelled", 0.0, label, confidence, reason=reason)

@@ -79,9 +79,8 @@ def failure_of(status: int, body: object, wait: float, config: LlmConfig, quoted
         message += f": {upstream}"
     said = f"it answered {status}, {quoted(message)}"
     details = json.dumps(json_part(error, "details"), default=str)
-    ending, message = _meaning(
-        status, f"{json_part(error, 'code')} {json_part(error, 'type')} {message}", wait, said, config
-    )
+    words = f"{json_part(error, 'code')} {json_part(error, 'type')} {message}"
+    ending, message = _meaning(status, words, wait, said, config)
     if ending == "busy" and (delay := re.search(r'"retryDelay": "(\d+)', details)):
         wait = max(wait, float(delay[1]))
     if ending == "busy" and "PerDay" in details:  # Gemini names a short delay even then.

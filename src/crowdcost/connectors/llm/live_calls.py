@@ -193,9 +193,8 @@ class LiveCalls:
         if is_first_try and not completion.usage.is_unbilled:
             self._estimated += prompt.estimate
 
-        can_grow = (
-            completion.ending == "cut_off" and self._server.token_limits.more(attempt.token_limit) > attempt.token_limit
-        )
+        has_higher_limit = self._server.token_limits.more(attempt.token_limit) > attempt.token_limit
+        can_grow = completion.ending == "cut_off" and has_higher_limit
         if completion.ending == "labelled":
             self._unlabelled_in_a_row = 0
         elif can_grow and self._attempts.can_try(prompt.code):

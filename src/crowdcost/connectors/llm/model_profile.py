@@ -62,9 +62,9 @@ class TokenLimits:
 
     def more(self, token_limit: int) -> int:
         """After a reply was cut off."""
-        return self._max_tokens or (
-            _LIMIT_FOR_THOUGHT if 2 * token_limit <= _LIMIT_FOR_THOUGHT else LARGEST_TOKEN_LIMIT
-        )
+        if self._max_tokens:
+            return self._max_tokens
+        return _LIMIT_FOR_THOUGHT if 2 * token_limit <= _LIMIT_FOR_THOUGHT else LARGEST_TOKEN_LIMIT
 
     def less(self, token_limit: int) -> int:
         """After a request was too large, as that may be for its token limit alone."""

@@ -51,37 +51,36 @@ class ReplyForm:
 
 class PromptBuilder:
     def __init__(self, setup: Setup, config: LlmConfig) -> None:
-        self._setup, self._config, self.asked = setup, config, setup.asked
-        named = [name.strip() for _, name in _FIELD.findall(config.keys.prompt) if name]
-        self._shown = (
-            named if config.keys.prompt else [name for name in setup.display.shown if name != config.keys.image]
-        )
-        self.columns = [*self._shown, config.keys.image] if config.keys.image else self._shown
+        keys = config.keys
+        self._setup, self._keys, self._tariff, self.asked = setup, keys, config.tariff, setup.asked
+        named = [name.strip() for _, name in _FIELD.findall(keys.prompt) if name]
+        self._shown = named if keys.prompt else [name for name in setup.display.shown if name != keys.image]
+        self.columns = [*self._shown, keys.image] if keys.image else self._shown
         self._check_columns()
         # A yes or a no for each tag, unlike a list, makes the model weigh every one.
         self._fields = self.asked.fields if self.asked.is_one else self.asked.spellings
         self.confidence_key, self.reason_key = (name_beside(key, self._fields, ()) for key in ("confidence", "reason"))
         self.least_token_limit = (
-            _LIMIT_FOR_FRAME + _LIMIT_FOR_ANSWER * len(self._fields) + _LIMIT_FOR_REASON * config.keys.reason
+            _LIMIT_FOR_FRAME + _LIMIT_FOR_ANSWER * len(self._fields) + _LIMIT_FOR_REASON * keys.reason
         )
 
-        usual = ReplyForm(has_schema=True, asks_confidence=config.keys.confidence and not config.keys.logprobs)
-        longest = ReplyForm(has_schema=True, asks_confidence=config.keys.confidence, reminds=True)
+        usual = ReplyForm(has_schema=True, asks_confidence=keys.confidence and not keys.logprobs)
+        longest = ReplyForm(has_schema=True, asks_confidence=keys.confidence, reminds=True)
         self._usual_size = _size(self._instruction(usual))
         longest_size = _size(self._instruction(longest) + json.dumps(self.schema(longest), ensure_ascii=False))
         self._most_added = longest_size - self._usual_size + _MOST_WRAPPING
-        written = _USUAL_ANSWER * (len(self._fields) + usual.asks_confidence) + _USUAL_REASON * config.keys.reason
-        self._usual_answer = min(written, config.keys.max_tokens or written)
+        written = _USUAL_ANSWER * (len(self._fields) + usual.asks_confidence) + _USUAL_REASON * keys.reason
+        self._usual_answer = min(written, keys.max_tokens or written)
 
     def build(self, code: int, record: Mapping[str, Any]) -> Prompt:
-        config, cells = self._config, {name: cell_text(record.get(name)) for name in self.columns}
-        if config.keys.prompt:  # In one pass, so that braces in a task's text are text.
-            text = _FIELD.sub(lambda at: f"{{{at[1]}}}" if at[1] else cells[at[2].strip()], config.keys.prompt)
+        keys, cells = self._keys, {name: cell_text(record.get(name)) for name in self.columns}
+        if keys.prompt:  # In one pass, so that braces in a task's text are text.
+            text = _FIELD.sub(lambda at: f"{{{at[1]}}}" if at[1] else cells[at[2].strip()], keys.prompt)
         else:
             text = "\n\n".join(f"<{name}>\n{cells[name]}\n</{name}>" for name in self._shown if cells[name].strip())
-        image, size = cells[config.keys.image].strip() if config.keys.image else "", _size(text) + self._usual_size
+        image, size = cells[keys.image].strip() if keys.image else "", _size(text) + self._usual_size
         content = [cell for name, cell in cells.items() if name != "task" or name in self._setup.display.shown]
-        seen = config.keys.image_tokens * bool(image)
+        seen = keys.image_tokens * bool(image)
         tokens = size / BYTES_PER_TOKEN + _USUAL_WRAPPING + seen
         return Prompt(
             code=code,
@@ -92,7 +91,7 @@ class PromptBuilder:
             size=size,
             tokens=tokens,
             most_tokens=size + self._most_added + seen,
-            estimate=config.tariff.cost(tokens, self._usual_answer),
+            estimate=self._tariff.cost(tokens, self._usual_answer),
         )
 
     def messages(self, prompt: Prompt, form: ReplyForm) -> list[dict[str, Any]]:
@@ -107,14 +106,14 @@ class PromptBuilder:
         fields: dict[str, Any] = {name: {"type": "string", "enum": own} for name, own in self._fields.items()}
         if form.asks_confidence:
             fields[self.confidence_key] = {"type": "number"}
-        if self._config.keys.reason:
+        if self._keys.reason:
             fields[self.reason_key] = {"type": "string"}
         return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
 
     def estimate(self) -> float | None:
         """The mean cost of a call, if it goes by the token. The order of the tasks does not sway it."""
         tasks = self._setup.tasks
-        if not self._config.tariff.is_metered or tasks.is_empty():
+        if not self._tariff.is_metered or tasks.is_empty():
             return None
         sample = tasks.sort(tasks["data"].str.len_bytes(), "task").gather_every(1 + len(tasks) // _SAMPLE)
         records = ({**json.loads(data or "{}"), "task": task} for task, data in sample["task", "data"].rows())
@@ -124,7 +123,7 @@ class PromptBuilder:
         further = []
         if form.asks_confidence:
             further.append(f'"{self.confidence_key}", the probability from 0 to 1 that your answer is right')
-        if self._config.keys.reason:
+        if self._keys.reason:
             further.append(f'"{self.reason_key}", which says why in one sentence')
         if self.asked.is_one:
             labels = ", ".join(json.dumps(name, ensure_ascii=False) for name in self._fields["label"])
@@ -141,7 +140,7 @@ class PromptBuilder:
             sentences.append(f"At the end of that object, add {', and then '.join(further)}.")
         if form.reminds:
             sentences.append(_REMINDER)
-        parts = [self._config.keys.system, self._setup.guideline.text, " ".join(sentences)]
+        parts = [self._keys.system, self._setup.guideline.text, " ".join(sentences)]
         return "\n\n".join(filter(None, parts)).lstrip()
 
     def _check_columns(self) -> None:

@@ -68,9 +68,8 @@ class Address:
     @classmethod
     def checked(cls, text: str, provider: Provider, name: str = "base_url") -> Self:
         dated = _API_VERSION.search(text := text.strip())
-        url = access.address(text[: dated.start()] if dated else text, EXAMPLE_URL, name).removesuffix(
-            "/chat/completions"
-        )
+        url = access.address(text[: dated.start()] if dated else text, EXAMPLE_URL, name)
+        url = url.removesuffix("/chat/completions")
         parts = urlsplit(url)
         is_azure = bool(dated) or provider is PROVIDERS["azure"] or str(parts.hostname).endswith(_AZURE_HOSTS)
         if is_azure and not parts.path:  # The portal shows only the resource's address.

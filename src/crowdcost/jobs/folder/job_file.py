@@ -160,9 +160,10 @@ def _source_keys(name: str, table: object) -> SourceKeys:
         raise InputError("Each source needs a table of its own, such as [sources.crowd].")
     if not _FILE_NAME.fullmatch(name):
         raise InputError("A source's name goes into file names, so it can hold only letters, digits, spaces and . _ -")
-    if "kind" not in table:
+    if (kind := table.get("kind")) is None:
         raise InputError(f"Fill in kind: one of {', '.join(CONNECTORS)}.")
-    kind = checks.choice("kind", table["kind"], CONNECTORS)
+    if not isinstance(kind, str) or kind not in CONNECTORS:
+        raise InputError(f"kind must be one of {', '.join(CONNECTORS)}.")
     return CONNECTORS[kind].keys.checked(table, top_keys=JobFileKeys.model_fields)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from crowdcost.connectors.connector import Echo
+from crowdcost.connectors.connector import RawRows
 from crowdcost.connectors.display import ORDER_COLUMNS, Display, name_beside
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Flags
@@ -23,15 +23,15 @@ _NUMBER_MARK = "#"
 _ROUNDING = 1e-5  # Excel saves a long number with six digits.
 
 
-def other_content(echo: Echo, ids: pl.Series, display: Display, fields: Iterable[str]) -> Flags:
+def other_content(raw_rows: RawRows, ids: pl.Series, display: Display, fields: Iterable[str]) -> Flags:
     """Which rows show other words than their task has. `ids` has each row's task, or null to pass it over.
 
     `fields` are the columns that hold the answers. Where a cell is that of another row, only some of the columns were
     sorted or pasted, and no row can be trusted.
     """
     differs = np.zeros(len(ids), bool)
-    for name, own, is_id in _expected(echo, ids, display, (*ORDER_COLUMNS, *fields)):
-        found = shown_column(echo.columns[name])  # A file may have a chat as its JSON.
+    for name, own, is_id in _expected(raw_rows, ids, display, (*ORDER_COLUMNS, *fields)):
+        found = shown_column(raw_rows.columns[name])  # A file may have a chat as its JSON.
         rows = np.flatnonzero((found != own).fill_null(False).to_numpy())
         if not len(rows):
             continue
@@ -43,9 +43,9 @@ def other_content(echo: Echo, ids: pl.Series, display: Display, fields: Iterable
         others = set(map(_gist, own.drop_nulls().unique())) if pairs and (tells_rows_apart or is_shuffled) else set()
         if moved := [row for row, cell, _ in pairs if cell in others]:
             raise InputError(
-                f"{echo.place(np.array(moved))}: the column {shown(name)} is out of line with the others. For the task "
-                f"{shown(ids[moved[0]])} it has {shown(found[moved[0]])}, which belongs in another row. Were only some "
-                "columns sorted? Undo that, or start again from the sheet in orders."
+                f"{raw_rows.place(np.array(moved))}: the column {shown(name)} is out of line with the others. "
+                f"For the task {shown(ids[moved[0]])} it has {shown(found[moved[0]])}, which belongs in another row. "
+                "Were only some columns sorted? Undo that, or start again from the sheet in orders."
             )
         changed = [row for row, cell, expected in pairs if _plainly_differs(cell, expected)]
         differs[changed if tells_rows_apart and not is_id else []] = True
@@ -53,10 +53,10 @@ def other_content(echo: Echo, ids: pl.Series, display: Display, fields: Iterable
 
 
 def _expected(
-    echo: Echo, ids: pl.Series, display: Display, own: Sequence[str]
+    raw_rows: RawRows, ids: pl.Series, display: Display, own: Sequence[str]
 ) -> Iterator[tuple[str, pl.Series, bool]]:
     """Each column that the file repeats, what it should hold, and whether that is the id."""
-    columns = list(echo.columns)
+    columns = list(raw_rows.columns)
     for name in ("task", TASK_KEY):
         if column := named(columns, name):
             yield column, as_text(ids), True

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from crowdcost.connectors.connector import EDITION, Delivery, Echo
+from crowdcost.connectors.connector import EDITION, Delivery, RawRows
 from crowdcost.connectors.display import Display
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Offsets
@@ -33,15 +33,19 @@ def identified(delivery: Delivery, ledger: LedgerState, source: str, display: Di
     """
     if delivery.answers.is_empty():
         return delivery
-    echo, answers = delivery.echo(), delivery.answers
+    raw_rows, answers = delivery.raw_rows(), delivery.answers
     answers = answers.with_columns(key=as_text(tidy(answers["task"])), worker=as_text(answers["worker"])).drop("task")
-    keys = pl.concat([answers["key"], echo.keys if echo else answers["key"]]).drop_nulls().unique(maintain_order=True)
+    keys = (
+        pl.concat([answers["key"], raw_rows.keys if raw_rows else answers["key"]])
+        .drop_nulls()
+        .unique(maintain_order=True)
+    )
     tasks = _tasks_of(keys, ledger, ledger.names.index(source))
-    if echo:
-        tasks = _with_content_checked(tasks, echo, ledger, source, display)
+    if raw_rows:
+        tasks = _with_content_checked(tasks, raw_rows, ledger, source, display)
     answers = answers.join(tasks, on="key", how="left", maintain_order="left")
     if 2 * answers["fault"].count() > len(answers):
-        raise InputError(" ".join(_sentences(answers, echo)[:3]))
+        raise InputError(" ".join(_sentences(answers, raw_rows)[:3]))
 
     answers = _with_known_workers(answers, ledger, source)
     asked = ledger.scope.asked
@@ -53,7 +57,7 @@ def identified(delivery: Delivery, ledger: LedgerState, source: str, display: Di
     torn = pl.when(is_torn).then(pl.lit("one task has more than one label. Keep one, or add a column named worker."))
     answers = answers.with_columns(fault=pl.coalesce("fault", torn))
 
-    good, faults = answers.filter(pl.col("fault").is_null()), _sentences(answers, echo)
+    good, faults = answers.filter(pl.col("fault").is_null()), _sentences(answers, raw_rows)
     if good.is_empty():
         raise InputError(" ".join(faults))
     good = good.with_columns(task=ledger.scope.tasks["task"].gather(good["task"])).rename({"edition": EDITION})
@@ -102,13 +106,13 @@ def _by_id(cells: pl.Series, ledger: LedgerState, source: int) -> pl.DataFrame:
 
 
 def _with_content_checked(
-    tasks: pl.DataFrame, echo: Echo, ledger: LedgerState, source: str, display: Display
+    tasks: pl.DataFrame, raw_rows: RawRows, ledger: LedgerState, source: str, display: Display
 ) -> pl.DataFrame:
     """A sheet key vouches for its row's content, which for an earlier asking is not today's. An id vouches for none."""
-    rows = echo.keys.to_frame("key").join(tasks, on="key", how="left", maintain_order="left")
+    rows = raw_rows.keys.to_frame("key").join(tasks, on="key", how="left", maintain_order="left")
     latest = pl.Series(ledger.editions.latest[ledger.names.index(source)]).gather(rows["task"])
     code = rows.select(pl.when((pl.col("edition") == latest).fill_null(True)).then("task")).to_series()
-    differs = other_content(echo, ledger.scope.tasks["task"].gather(code), display, ledger.scope.asked.fields)
+    differs = other_content(raw_rows, ledger.scope.tasks["task"].gather(code), display, ledger.scope.asked.fields)
     strange = rows.filter(differs, pl.col("edition").is_null())["key"]
     is_strange = pl.col("key").is_in(strange.implode())
     return tasks.with_columns(fault=pl.when(is_strange).then(pl.lit(_OTHER_CONTENT)).otherwise("fault"))
@@ -134,23 +138,23 @@ def _with_known_workers(answers: pl.DataFrame, ledger: LedgerState, source: str)
     )
 
 
-def _sentences(answers: pl.DataFrame, echo: Echo | None) -> list[str]:
+def _sentences(answers: pl.DataFrame, raw_rows: RawRows | None) -> list[str]:
     """One for each kind of fault, with its lines."""
     kinds = answers.drop_nulls("fault").partition_by("fault", maintain_order=True)
-    sentences = [f"{_place(rows, echo)}: {rows['fault'][0]}" for rows in kinds[:_MOST_FAULTS]]
+    sentences = [f"{_place(rows, raw_rows)}: {rows['fault'][0]}" for rows in kinds[:_MOST_FAULTS]]
     if rest := sum(map(len, kinds[_MOST_FAULTS:])):
         sentences.append(f"{counted(rest, 'more row has', 'more rows have')} other faults.")
     return sentences
 
 
-def _place(rows: pl.DataFrame, echo: Echo | None) -> str:
+def _place(rows: pl.DataFrame, raw_rows: RawRows | None) -> str:
     keys = rows["key"].unique(maintain_order=True)
-    if echo is None or not (is_own := echo.keys.is_in(keys.implode()).fill_null(False).to_numpy()).any():
+    if raw_rows is None or not (is_own := raw_rows.keys.is_in(keys.implode()).fill_null(False).to_numpy()).any():
         return f"For {listed(keys.head(3), total=len(keys))}"
     # A pool has several rows for a task, and only some have the faulty label.
     labels = rows["label"].drop_nulls().implode()
-    has_label = np.any([tidy(cells).is_in(labels).fill_null(False) for cells in echo.columns.values()], axis=0)
-    place = echo.place(np.flatnonzero(is_own & has_label if (is_own & has_label).any() else is_own))
+    has_label = np.any([tidy(cells).is_in(labels).fill_null(False) for cells in raw_rows.columns.values()], axis=0)
+    place = raw_rows.place(np.flatnonzero(is_own & has_label if (is_own & has_label).any() else is_own))
     return f"{place}, for {shown(keys[0])}" if rows["fault"][0] == _UNKNOWN_TASK and len(keys) == 1 else place
 
 

@@ -87,8 +87,8 @@ class Provenance:
 
     def _sources_named(self) -> set[str]:
         """In a column that is not the tasks' own."""
-        echo = self.delivery.echo()
-        columns = echo.columns if echo else {}
+        raw_rows = self.delivery.raw_rows()
+        columns = raw_rows.columns if raw_rows else {}
         is_tasks_own = named(recorded_columns(self.ledger), "source") and not named(list(columns), "source_data")
         column = None if is_tasks_own else named(list(columns), "source")
         return set(columns[column].drop_nulls().unique()) if column else set()

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdcost.connectors.calls import Past, SpendingLimits, Step
+from crowdcost.connectors.calls import CallHistory, SpendingLimits, Step
 from crowdcost.connectors.connector import Delivery, Link, Request
 from crowdcost.connectors.display import Display
 from crowdcost.core.labels import Offsets
@@ -66,12 +66,12 @@ class SourceAccount:
 
     def _take_live(self, delivery: Delivery) -> None:
         origin = AnswerOrigin(source=self.name, books_unordered=False, can_edit=True)
-        told, ledger = take(self.store, self.name, delivery, origin), self.store.ledger
+        taken, ledger = take(self.store, self.name, delivery, origin), self.store.ledger
         left = 0 if self.is_closing else ledger.open[ledger.names.index(self.name)].sum()
-        if told.new or told.corrections:
-            self.notify(told.summary(self.name) + (f" {left:,} to go." if left else ""))
+        if taken.new or taken.corrections:
+            self.notify(taken.sentence(self.name) + (f" {left:,} to go." if left else ""))
         if not self.is_closing:
-            for notice in (*told.notices, *delivery.notices):
+            for notice in (*taken.notices, *delivery.notices):
                 self.notify(notice)
 
     def is_known(self, file: str, digest: str) -> bool:
@@ -108,8 +108,8 @@ class SourceAccount:
     def limits(self) -> SpendingLimits:
         return calls.spending_limits(self.store.ledger, self.name)
 
-    def past(self) -> Past:
-        return calls.past_of(self.store.ledger, self.name)
+    def history(self) -> CallHistory:
+        return calls.call_history(self.store.ledger, self.name)
 
     def record(self, steps: Generator[Step, None, None]) -> None:
         calls.record(self.store, self.name, steps, self.say)

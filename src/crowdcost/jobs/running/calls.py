@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from crowdcost.connectors.calls import LONGEST_REASON, Past, Reply, SpendingLimits, Step
+from crowdcost.connectors.calls import LONGEST_REASON, CallHistory, Reply, SpendingLimits, Step
 from crowdcost.connectors.connector import QUIET
 from crowdcost.jobs.intake.coding import CODED
 from crowdcost.jobs.intake.roles import AnswerOrigin
@@ -34,7 +34,7 @@ def spending_limits(ledger: LedgerState, name: str) -> SpendingLimits:
     )
 
 
-def past_of(ledger: LedgerState, name: str) -> Past:
+def call_history(ledger: LedgerState, name: str) -> CallHistory:
     def answers() -> pl.DataFrame:
         # As the source gave them: the user's correction of one task says nothing of another.
         rows = ledger.log.rows.slice(ledger.answers_before_change)
@@ -44,7 +44,7 @@ def past_of(ledger: LedgerState, name: str) -> Past:
         return rows.select("confidence", "reason", task=task, label=label)
 
     own = ledger.log.rows.filter(IS_CURRENT, source=name)
-    return Past(
+    return CallHistory(
         has_labelled=ledger.has_called(name),
         has_given_confidence=own["confidence"].count() > 0,
         profile=ledger.calls.get(name, NO_CALLS).lessons,

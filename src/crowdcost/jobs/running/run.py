@@ -29,12 +29,12 @@ from crowdcost.jobs.running.calls import drop_receipt, spending_limits
 from crowdcost.jobs.state.open_orders import count_in
 
 
-class Unread(InputError):
+class UnreadableFile(InputError):
     """A file in the inbox cannot be taken as it is."""
 
 
 @dataclass
-class Rest:
+class PausedSources:
     """The `sources` that can do no more in this run, and the `seconds` for which one has asked to be left alone.
 
     Those of them that are `stuck` will not do more by being waited for.
@@ -71,17 +71,17 @@ class Run:
         # These start afresh with each look.
         self._connectors: dict[str, Connector] = {}
         self._display = job.display_or_ids()
-        self._rest, self._said = Rest(), set[str]()
+        self._paused, self._said = PausedSources(), set[str]()
         for connector in job.file.connectors.values() if job.file else ():
             connector.begin_run()
 
-    def look(self) -> Rest | None:
+    def look(self) -> PausedSources | None:
         """Go as far as the job can now. None if a later look would be of no use."""
         job, store = self._job, self._store
         job.apply_changes()
         job.check_sources([*self._to_give_up, *self._functions])
         self._connectors, self._display = self._connect(), job.display_or_ids()
-        self._rest, self._said = Rest(), set()
+        self._paused, self._said = PausedSources(), set()
         output = store.folder / LABELS if store.folder else None
         if output:
             check_output(output, inputs=job.file.inputs if job.file else ())
@@ -92,7 +92,7 @@ class Run:
                 deliver(store, job.final_labels(), self._display.tasks, output)
                 self._user.on_end()
                 return None
-            return self._rest if state == "waiting" and self._is_worth_waiting() else None
+            return self._paused if state == "waiting" and self._is_worth_waiting() else None
 
     def _play_rounds(self) -> None:
         """Collect answers, order the next round once none is open, and send that, until there is nothing to send."""
@@ -126,7 +126,7 @@ class Run:
         """Whether anything that is open may still come by itself."""
         ledger = self._store.ledger
         awaited = {name for name, labels in zip(ledger.names, ledger.open, strict=True) if labels.any()}
-        return not self._has_refused and bool(awaited - self._rest.stuck)
+        return not self._has_refused and bool(awaited - self._paused.stuck)
 
     def _agrees(self) -> bool:
         for name, connector in self._connectors.items():
@@ -204,7 +204,7 @@ class Run:
             example = f"{INBOX}/{next(iter(self._connectors))}"
             unread.add(f"Move {listed(stray)} from {INBOX} into the folder of its source, such as {example}.")
         for name, connector in self._connectors.items():
-            if name in self._rest.sources:
+            if name in self._paused.sources:
                 continue
             account = self._account(name, unread=unread, is_closing=name in (*give_up, *ledger.settings.retired))
             given_up_on = (Gone,) if name in give_up else ()
@@ -214,7 +214,7 @@ class Run:
         try:
             unread.raise_any()
         except InputError as error:
-            raise Unread(str(error)) from None
+            raise UnreadableFile(str(error)) from None
 
     def _notify_once(self, notice: str) -> None:
         if notice not in self._said:
@@ -226,10 +226,10 @@ class Run:
         try:
             yield
         except Paused as pause:
-            self._rest.sources.add(name)
+            self._paused.sources.add(name)
             if isinstance(pause, Stuck):
-                self._rest.stuck.add(name)
-            self._rest.seconds = max(self._rest.seconds, pause.wait)
+                self._paused.stuck.add(name)
+            self._paused.seconds = max(self._paused.seconds, pause.wait)
             self._user.notify(str(pause))
 
     def _send(self) -> bool:
@@ -267,13 +267,13 @@ class Run:
         return {
             name: np.repeat(np.arange(len(labels)), labels)
             for name, labels in zip(ledger.names, due, strict=True)
-            if labels.any() and name not in self._rest.sources and not ledger.receipt(name)
+            if labels.any() and name not in self._paused.sources and not ledger.receipt(name)
         }
 
     def _call(self, name: str) -> None:
         ledger, limits = self._store.ledger, spending_limits(self._store.ledger, name)
         if limits.approved < limits.price and not approves_open(self._store, self._agrees):
-            self._rest.sources.update(self._connectors)  # An earlier source has cost more than was expected.
+            self._paused.sources.update(self._connectors)  # An earlier source has cost more than was expected.
         if (rows := self._due().get(name)) is None:
             return
         own, heard = ledger.names.index(name), len(self._store.ledger.log.rows)
@@ -282,9 +282,9 @@ class Run:
             ledger = self._store.ledger
             has_progressed = len(ledger.log.rows) > heard or ledger.receipt(name)
             if not has_progressed or ledger.calls[name].out_of_money:
-                self._rest.sources.add(name)
+                self._paused.sources.add(name)
         ledger = self._store.ledger
-        has_more = name not in self._rest.sources and ledger.ordered.unsent[own].any()
+        has_more = name not in self._paused.sources and ledger.ordered.unsent[own].any()
         if has_more and ledger.prices[own] > limits.price * (1 + MARGIN):
             real, expected = (ledger.money(price) for price in (ledger.prices[own], limits.price))
             self._user.notify(f"A call to {name} costs about {real}, where {expected} was expected.")

@@ -6,13 +6,13 @@ from time import sleep
 from crowdcost.connectors.connector import RUN_AGAIN
 from crowdcost.jobs.ledger.database import Busy
 from crowdcost.jobs.results.notices import next_steps
-from crowdcost.jobs.running.run import Rest, Unread
+from crowdcost.jobs.running.run import PausedSources, UnreadableFile
 from crowdcost.jobs.store import JobStore
 
 _LONGEST_BACKOFF, _LONGEST_POLL = 3_600, 86_400  # Seconds.
 
 
-class Watch:
+class Poller:
     """Its `notify` leaves out what the last poll has said already."""
 
     def __init__(self, store: JobStore, poll: float, notify: Callable[[str], None]) -> None:
@@ -25,23 +25,23 @@ class Watch:
             self._notify(notice.removesuffix(RUN_AGAIN))
         self._saying.add(notice)
 
-    def keep(self, look: Callable[[], Rest | None]) -> None:
+    def keep(self, look: Callable[[], PausedSources | None]) -> None:
         """`look` returns None when there is nothing to wait for. It holds no lock in between."""
         delay, is_first = self._poll, True
         while True:
-            in_doubt, rest = self._store.ledger.unconfirmed, Rest()
+            in_doubt, paused = self._store.ledger.unconfirmed, PausedSources()
             try:
                 if (found := look()) is None:
                     return
-                rest = found
-            except (Busy, Unread) as fault:  # These pass: a file may still be on its way in.
+                paused = found
+            except (Busy, UnreadableFile) as fault:  # These pass: a file may still be on its way in.
                 if is_first:
                     raise
                 self.notify(f"{fault}\nNothing more is ordered meanwhile.")
             self._tell_steps()
             # Calls that get no reply may be billed, so a server that hangs is asked less and less often.
             delay = min(2 * delay, _LONGEST_BACKOFF) if self._store.ledger.unconfirmed > in_doubt else self._poll
-            sleep(max(self._poll, delay, min(rest.seconds, _LONGEST_BACKOFF)))
+            sleep(max(self._poll, delay, min(paused.seconds, _LONGEST_BACKOFF)))
             self._said, self._saying, is_first = self._saying, set(), False
 
     def _tell_steps(self) -> None:
