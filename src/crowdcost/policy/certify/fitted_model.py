@@ -11,13 +11,14 @@ from threadpoolctl import ThreadpoolController
 
 from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats
 from crowdcost.core.streams import Stream
-from crowdcost.models.aggregation.beliefs import Verdicts
-from crowdcost.models.aggregation.joint_beliefs import JointBeliefs
+from crowdcost.models.aggregation.methods import cross_fitted
 from crowdcost.models.crowd.ratings import DROP, LEAST_WEAK, rate_workers
+from crowdcost.models.posterior.joint import JointPosterior
+from crowdcost.models.posterior.posterior import Posterior, Predictions
 from crowdcost.policy.certify.drift import new_drifts, with_workers
+from crowdcost.policy.certify.error_budget import ErrorBudget
 from crowdcost.policy.certify.evidence import Evidence
-from crowdcost.policy.certify.lookahead import Ladder, Paths, look_ahead
-from crowdcost.policy.certify.rationing import Rationing
+from crowdcost.policy.certify.lookahead import Paths, Route, look_ahead
 from crowdcost.policy.history import Drift, JobState
 
 _PATHS = 4_000
@@ -30,11 +31,11 @@ _ESCALATED_WEIGHT, _PROBE_WEIGHT = 0.1, 0.5  # An answer for a hard task says li
 class FittedModel:
     state: JobState
     evidence: Evidence
-    beliefs: JointBeliefs
-    rationing: Rationing
-    verdicts: Verdicts  # Under the rationing.
+    posterior: JointPosterior
+    error_budget: ErrorBudget
+    predictions: Predictions  # Under the error budget.
     spread: float  # How far the true errors may be from the expected, as a standard deviation of their logarithm.
-    ladder: Ladder
+    route: Route
     drifts: tuple[Drift, ...]
     blocked: Codes  # Workers, from this round or an earlier one.
     rounds_of_labels: int  # How many are left, this one included.
@@ -44,45 +45,49 @@ class FittedModel:
         """`rounds` is the aim for the whole job. With experts, the last two are kept for them."""
         whole, orders = Evidence.of(state), state.orders
         drifts = orders[-1].drifts if orders else ()
-        rationing = Rationing.of(state.claims, state.decline_rate)
+        error_budget = ErrorBudget.of(state.claims, state.decline_rate)
 
-        def learn() -> tuple[Evidence, JointBeliefs, Verdicts]:
+        def learn() -> tuple[Evidence, JointPosterior, Predictions]:
             evidence = whole.split(drifts) if drifts else whole
-            beliefs = JointBeliefs.of(state.claims.joint, evidence.votes, evidence.source, _chance(state, 0))
-            return evidence, beliefs, _verdicts(state, evidence, beliefs, rationing)
+            posterior = _fit_posterior(state, evidence)
+            return evidence, posterior, _predictions(state, evidence, posterior, error_budget)
 
-        evidence, beliefs, verdicts = learn()
-        if new := new_drifts(evidence, beliefs, verdicts, drifts, _chance(state, 2)):
+        evidence, posterior, predictions = learn()
+        if new := new_drifts(evidence, posterior, predictions, drifts, _chance(state, 2)):
             drifts += new
-            evidence, beliefs, verdicts = learn()
-        drifts = tuple(with_workers(drift, whole, verdicts) for drift in drifts)
+            evidence, posterior, predictions = learn()
+        drifts = tuple(with_workers(drift, whole, predictions) for drift in drifts)
         blocked = np.concatenate([_weak_workers(state, evidence), *(order.blocked for order in orders)])
         is_blocked = np.isin(np.arange(evidence.votes.workers) % max(state.votes.workers, 1), blocked)
         evidence = replace(evidence, is_current=evidence.is_current & ~is_blocked)
         left = rounds - state.rounds_used - 2 * (state.expert is not None)
         heard = evidence.sources_of(evidence.is_current[evidence.votes.worker])
-        ladder = Ladder.of({code: source for code, source in state.cheap_sources.items() if code in heard})
-        blocked, spread = np.unique(blocked).astype(np.int32), _spread(state, evidence, verdicts, rationing)
-        return cls(state, evidence, beliefs, rationing, verdicts, spread, ladder, drifts, blocked, left)
+        route = Route.of({code: source for code, source in state.cheap_sources.items() if code in heard})
+        blocked, spread = np.unique(blocked).astype(np.int32), _spread(state, evidence, predictions, error_budget)
+        return cls(state, evidence, posterior, error_budget, predictions, spread, route, drifts, blocked, left)
 
     def paths(self, is_open: Flags, size: int = _PATHS) -> Paths:
-        return look_ahead(self.state, self.evidence, self.beliefs, self.ladder, is_open, _chance(self.state, 1), size)
+        return look_ahead(self.state, self.evidence, self.posterior, self.route, is_open, _chance(self.state, 1), size)
 
-    def with_ladder(self, ladder: Ladder) -> "FittedModel":
+    def with_route(self, route: Route) -> "FittedModel":
         state, votes = self.state, self.evidence.votes
-        beliefs = self.beliefs.for_order(votes, ladder.places(len(state.sources)), _chance(state, 0))
-        rationing = Rationing.of(state.claims, state.decline_rate)
-        verdicts = _verdicts(state, self.evidence, beliefs, rationing)
-        spread = _spread(state, self.evidence, verdicts, rationing)
-        return replace(self, ladder=ladder, beliefs=beliefs, rationing=rationing, verdicts=verdicts, spread=spread)
-
-    def under(self, rationing: Rationing) -> "FittedModel":
-        if all(map(np.array_equal, rationing.loss, self.rationing.loss)) and np.array_equal(
-            rationing.barred, self.rationing.barred
-        ):
-            return replace(self, rationing=rationing)
+        posterior = self.posterior.fitted_to_experts(votes, _chance(state, 0), route.places(len(state.sources)))
+        error_budget = ErrorBudget.of(state.claims, state.decline_rate)
+        predictions = _predictions(state, self.evidence, posterior, error_budget)
+        spread = _spread(state, self.evidence, predictions, error_budget)
         return replace(
-            self, rationing=rationing, verdicts=_verdicts(self.state, self.evidence, self.beliefs, rationing)
+            self, route=route, posterior=posterior, error_budget=error_budget, predictions=predictions, spread=spread
+        )
+
+    def under(self, error_budget: ErrorBudget) -> "FittedModel":
+        if all(map(np.array_equal, error_budget.loss, self.error_budget.loss)) and np.array_equal(
+            error_budget.barred, self.error_budget.barred
+        ):
+            return replace(self, error_budget=error_budget)
+        return replace(
+            self,
+            error_budget=error_budget,
+            predictions=_predictions(self.state, self.evidence, self.posterior, error_budget),
         )
 
 
@@ -95,22 +100,32 @@ def one_thread() -> AbstractContextManager[object]:
 _libraries = cache(ThreadpoolController)
 
 
-def lots(state: JobState) -> Floats:
+def random_keys(state: JobState) -> Floats:
     """A random number for each task, the same in every round. Low ones go first."""
     return Stream.JOB_TASKS.rng(state.seed).random(state.votes.tasks)
 
 
-def _verdicts(state: JobState, evidence: Evidence, beliefs: JointBeliefs, rationing: Rationing) -> Verdicts:
+def _fit_posterior(state: JobState, evidence: Evidence) -> JointPosterior:
+    joint = state.claims.joint
+    priors = tuple(
+        Posterior.prior(votes, cross_fitted(votes), evidence.source) for votes in joint.split(evidence.votes)
+    )
+    return JointPosterior(joint, priors).fitted_to_experts(evidence.votes, _chance(state, 0))
+
+
+def _predictions(
+    state: JobState, evidence: Evidence, posterior: JointPosterior, error_budget: ErrorBudget
+) -> Predictions:
     accepted = np.where(state.standing.accepted, state.standing.label, UNKNOWN)
-    return beliefs.verdicts(evidence.votes, accepted, rationing.loss, rationing.barred, rationing.choice)
+    return posterior.predictions(evidence.votes, accepted, error_budget.loss, error_budget.barred, error_budget.choice)
 
 
-def _spread(state: JobState, evidence: Evidence, verdicts: Verdicts, rationing: Rationing) -> float:
+def _spread(state: JobState, evidence: Evidence, predictions: Predictions, error_budget: ErrorBudget) -> float:
     """From the errors of each kind that the experts' answers should have shown, when all weigh alike."""
     votes = evidence.votes
     weight = ((votes.gold != UNKNOWN) | state.standing.accepted) + _ESCALATED_WEIGHT + _PROBE_WEIGHT * evidence.is_probe
-    known = (votes.expert != UNKNOWN) & (votes.overlap > 0)
-    seen = weight[known] @ verdicts.doubt[known] / rationing.weight.sum()
+    known = (votes.expert != UNKNOWN) & (predictions.label != UNKNOWN)
+    seen = weight[known] @ predictions.expected_loss[known] / error_budget.weight.sum()
     return math.hypot((seen + _PRIOR_ERRORS) ** -0.5, _LEAST_SPREAD)
 
 
