@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 import time
+import traceback
 from pathlib import Path
 
 import httpx2
@@ -53,7 +54,7 @@ def test_the_manuals_job_goes_from_texts_to_a_certificate(
         answered.extend(seen := expert.work(project_of(folder, "experts"), lambda data: world.truth[data["text"][7:]]))
         assert seen
 
-    monkeypatch.setattr("crowdcost.jobs.waiting.sleep", work)
+    monkeypatch.setattr("crowdcost.jobs.running.waiting.sleep", work)
     done = command("run", folder, "--yes", "--wait")
     assert done.status == 0 and done.err.count("press Label All Tasks") >= 2, done.err
     result = cc.Job.open(folder).result()
@@ -387,7 +388,7 @@ def test_labels_at_hand_do_not_fix_a_mistyped_model(provider, alone):
 
 
 def test_a_long_round_reports_its_progress(alone, monkeypatch):
-    monkeypatch.setattr("crowdcost.jobs.calling.QUIET", 0)
+    monkeypatch.setattr("crowdcost.jobs.running.calls.QUIET", 0)
     assert "small has answered 1 of 3." in run(alone(size=3))[1]
 
 
@@ -432,7 +433,8 @@ def test_a_run_that_is_stopped_in_mid_round(provider, alone, how):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"model": None, "base_url": None}, "Fill in model, base_url"),
+        ({"model": None}, "Fill in model"),
+        ({"base_url": None}, "Fill in provider or base_url"),
         ({"prompt": "Good? {txet}"}, "no column 'txet'. They have 'task', 'text'"),
         ({"prompt": "Good?"}, r"such as \{text\}"),
         ({"image": "photo"}, "no column 'photo'"),
@@ -442,6 +444,10 @@ def test_a_run_that_is_stopped_in_mid_round(provider, alone, how):
         ({"base_url": "127.0.0.1:1/v1"}, "must be an address"),
         ({"base_url": f"http://me:{KEY}@127.0.0.1:1/v1"}, "cannot hold a password"),
         ({"api_key_env": KEY}, "and not the key"),
+        ({"api_key_env": [KEY]}, "api_key_env must be text"),
+        ({"base_url": [f"http://me:{KEY}@127.0.0.1:1/v1"]}, "base_url must be text"),
+        ({"provider": KEY}, "provider must be one of"),
+        ({"retries": KEY}, "retries must be a whole number"),
         ({"api_key": KEY}, "Did you mean api_key_env"),
         ({"options.n": 5}, "options.n cannot be set"),
         ({"concurrency": 0}, "concurrency must be"),
@@ -457,4 +463,4 @@ def test_a_run_that_is_stopped_in_mid_round(provider, alone, how):
 def test_faulty_keys(alone, keys, message):
     with pytest.raises(cc.InputError, match=message) as caught:
         cc.Job.open(alone(**keys))
-    assert KEY not in str(caught.value)
+    assert KEY not in "".join(traceback.format_exception(caught.value))

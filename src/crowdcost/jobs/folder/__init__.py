@@ -1,0 +1,5 @@
+"""The files that set a job up.
+
+- `job_file`: reads `job.toml`, and the files that it names.
+- `draft`: a job that is about to be made. `new_job` makes its folder, and `template` its commented `job.toml`.
+"""

@@ -1,0 +1,228 @@
+"""Read `job.toml`: check its keys, read the files that it names, and make its connectors."""
+
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from pydantic import Field
+
+from crowdcost.connectors import CONNECTORS
+from crowdcost.connectors.connector import Connector, Delivery, Setup, SourceKeys
+from crowdcost.connectors.display import Display
+from crowdcost.connectors.files import read_answer_file
+from crowdcost.connectors.reading_keys import TaskReadKeys, advising_keys
+from crowdcost.core import checks
+from crowdcost.core.errors import InputError
+from crowdcost.core.keys import Text
+from crowdcost.formats.cleaning.rules import as_text
+from crowdcost.formats.faults import Faults, shown
+from crowdcost.formats.options import DEFAULTS
+from crowdcost.formats.output.writing import whole_file
+from crowdcost.formats.task_files.job_tasks import ids_named_in, read_job_tasks
+from crowdcost.jobs.keys import JobKeys
+from crowdcost.jobs.ledger.database import LEDGER, Ledger
+from crowdcost.jobs.ledger.events import TasksListed
+from crowdcost.jobs.settings import NO_TARGET, Scope, Settings
+from crowdcost.jobs.state.content import Content
+from crowdcost.specification.questionnaire import ONLY, Questionnaire
+
+JOB_FILE = "job.toml"
+_FILE_NAME = re.compile(r"\w[\w .-]{0,99}(?<![ .])")
+_LONGEST = 1_000_000  # Bytes.
+
+
+class JobFileKeys(JobKeys):
+    """The top of `job.toml`. The table of each source has the `keys` of its connector."""
+
+    tasks: Text = Field(description="A row per task: its id, and what workers are shown.")
+    read: TaskReadKeys = Field(default_factory=TaskReadKeys)
+    show: object = Field(
+        default=None, description="What people and models see. By default, all but the answers.", examples=[["text"]]
+    )
+    sources: dict[str, Any] = Field(description="Each needs a table of its own, such as [sources.crowd].")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class JobFile:
+    content: Content
+    scope: Scope
+    settings: Settings
+    asked: Questionnaire  # With the classes in the file's order.
+    connectors: dict[str, Connector]
+    setups: dict[str, Setup]
+    at_hand: dict[str, Delivery]  # By source: labels that the user had before the job.
+    inputs: list[Path]  # The files that it names, which no output may replace.
+    stamps: dict[Path, object]  # Of itself and of the tasks, from before they were read.
+
+    def has_changed(self) -> bool:
+        return any(_stamp(path) != stamp for path, stamp in self.stamps.items())
+
+
+def _stamp(path: Path) -> object:
+    """A file that was written again has another. A small one may be written twice within a tick of the clock."""
+    try:
+        found = path.stat()
+        return path.read_bytes() if found.st_size <= _LONGEST else (found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+    except OSError:
+        return None
+
+
+def read_job_file(folder: Path) -> JobFile:
+    path = folder / JOB_FILE
+    try:
+        if path.stat().st_size > _LONGEST:
+            raise InputError(f"It is longer than the limit of {_LONGEST:,} bytes.")
+        return _parsed(folder, path.read_bytes())
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: save it as UTF-8.") from None
+    except RecursionError:
+        raise InputError(f"{path}: its brackets are nested too deeply.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f'{path}: {error}. Text and rates need quotes, as in target_error = "3%".') from None
+    except InputError as error:
+        raise InputError("\n".join(f"{path}: {line}" for line in str(error).split("\n"))) from None
+
+
+def recorded_ids(folder: Path | None) -> list[str]:
+    """Those of the tasks that the job in this folder has, if it has begun."""
+    if folder is None or not (folder / LEDGER).is_file():
+        return []
+    lists = [entry for entry in Ledger(folder).since(0) if entry.kind == TasksListed.kind]
+    return as_text(pl.read_parquet(lists[-1].rows).drop_nulls("place")["task"]).to_list() if lists else []
+
+
+def _parsed(folder: Path, text: bytes) -> JobFile:
+    keys, sources = _checked_keys(tomllib.loads(text.decode("utf-8-sig")))
+    asked = Questionnaire.checked(keys.classes, keys.tags)
+    cost_files = _cost_files(folder, keys.costs, asked)
+    keys = keys.model_copy(update={"costs": cost_files.get(ONLY, cost_files or None)})
+    settings = Settings.checked(keys, [own.source(name) for name, own in sources.items()], asked)
+    if all(own.retired for own in sources.values()):
+        raise InputError("Every source is retired. Add another.")
+
+    task_file = folder / keys.tasks
+    stamps = {folder / JOB_FILE: text, task_file: _stamp(task_file)}
+    label_files = [folder / name for own in sources.values() for name in own.label_files()]
+    with advising_keys("above the sources"):
+        tasks = read_job_tasks(
+            task_file,
+            keys.read.options(),
+            known_ids=lambda: recorded_ids(folder) or ids_named_in(label_files),
+            may_number=not label_files,
+        ).listing
+    display = Display.of(tasks, asked, keys.show)
+
+    faults, setups, connectors, at_hand = Faults(), {}, {}, {}
+    for name, own in sources.items():
+        with _collecting(faults, name):
+            setups[name] = settings.setup_for(own.source(name), folder, display, asked.sorted(), own.read.options())
+            connectors[name] = CONNECTORS[own.kind](setups[name], own)
+            if own.at_hand:
+                at_hand[name] = _at_hand(own.at_hand, setups[name])
+    faults.raise_any()
+
+    known_tasks = [as_text(delivery.answers["task"]) for delivery in at_hand.values()]
+    return JobFile(
+        content=Content.of(display, connectors[settings.expert.name].named_columns if settings.expert else ()),
+        scope=Scope.checked(tasks["task"], asked, pl.concat(known_tasks) if known_tasks else None),
+        settings=_with_connectors(settings, sources, connectors),
+        asked=asked,
+        connectors=connectors,
+        setups=setups,
+        at_hand=at_hand,
+        inputs=[task_file, *cost_files.values(), *label_files],
+        stamps=stamps,
+    )
+
+
+def _checked_keys(document: dict[str, Any]) -> tuple[JobFileKeys, dict[str, SourceKeys]]:
+    """Those at the top, and those of each source by its name. The faults of all are raised together."""
+    faults, sources = Faults(), {}
+    with faults.collecting():
+        keys = JobFileKeys.checked(document)
+    if not any(key.startswith("target_") for key in document):
+        faults.add(NO_TARGET)
+    tables = document.get("sources")
+    for name, table in tables.items() if isinstance(tables, dict) else ():
+        with _collecting(faults, name):
+            sources[name] = _source_keys(name, table)
+    faults.raise_any()
+    return keys, sources
+
+
+def _source_keys(name: str, table: object) -> SourceKeys:
+    if not isinstance(table, dict):
+        raise InputError("Each source needs a table of its own, such as [sources.crowd].")
+    if not _FILE_NAME.fullmatch(name):
+        raise InputError("A source's name goes into file names, so it can hold only letters, digits, spaces and . _ -")
+    if (kind := table.get("kind")) is None:
+        raise InputError(f"Fill in kind: one of {', '.join(CONNECTORS)}.")
+    if not isinstance(kind, str) or kind not in CONNECTORS:
+        raise InputError(f"kind must be one of {', '.join(CONNECTORS)}.")
+    return CONNECTORS[kind].keys.checked(table, top_keys=JobFileKeys.model_fields)
+
+
+@contextmanager
+def _collecting(faults: Faults, source: str) -> Iterator[None]:
+    """Each of a source's faults names its table."""
+    try:
+        yield
+    except InputError as error:
+        for line in str(error).split("\n"):
+            faults.add(f"[sources.{source}] {line}")
+
+
+def _cost_files(folder: Path, costs: object, asked: Questionnaire) -> dict[str, Path]:
+    """By question. One that holds for all is under `ONLY`."""
+    if costs is None:
+        return {}
+    names = costs if isinstance(costs, dict) and not asked.is_one else {ONLY: costs}
+    return {question: folder / checks.text("costs", name) for question, name in names.items()}
+
+
+def _with_connectors(
+    settings: Settings, keys: Mapping[str, SourceKeys], connectors: Mapping[str, Connector]
+) -> Settings:
+    """With what the ledger keeps of how each source is reached. One that is paid by the token gets its estimate."""
+    terms = {name: connector.terms for name, connector in connectors.items() if connector.terms}
+    estimates = {name: own.estimate for name, own in terms.items() if own.estimate is not None}
+    return replace(
+        settings,
+        sources=tuple(replace(one, price=estimates.get(one.name, one.price)) for one in settings.sources),
+        connectors={name: own.kind for name, own in keys.items()},
+        identities={name: dict(own.identity) for name, own in terms.items()},
+        metered=tuple(one.name for one in settings.sources if one.name in estimates),
+        retired=tuple(one.name for one in settings.sources if keys[one.name].retired),
+    )
+
+
+def _at_hand(name: str, setup: Setup) -> Delivery:
+    if not (setup.folder / name).is_file():
+        raise InputError(f"Cannot read {setup.folder / name}: there is no such file.")
+    found = read_answer_file(name, replace(setup, reading=DEFAULTS))
+    if found.faults:
+        raise InputError(" ".join(found.faults))
+    if len(torn := found.answers.filter(pl.col("label").n_unique().over("task", "worker") > 1)):
+        raise InputError(f"{name}: the task {shown(torn['task'][0])} has more than one label.")
+    return found
+
+
+def add_classes(folder: Path, asked: Questionnaire) -> None:
+    """Write these classes into `job.toml`, and leave the rest of it as the user has it."""
+    import tomlkit
+
+    path = folder / JOB_FILE
+    document = tomlkit.parse(path.read_text(encoding="utf-8-sig"))
+    stated, written = asked.stated(), document["classes"]
+    if isinstance(stated, dict):
+        for question in list(written):
+            written[question] = stated[question.strip()]
+    else:
+        document["classes"] = stated
+    with whole_file(path) as temporary:
+        temporary.write_text(tomlkit.dumps(document), encoding="utf-8")
