@@ -10,7 +10,7 @@ import polars as pl
 
 from crowdcost.api.result import Result, require_labels
 from crowdcost.api.several.each import takes_several
-from crowdcost.api.targets import Costs, balancing_targets, targets_for
+from crowdcost.api.targets import Costs, RateByQuestion, Tolerance, balancing_targets, targets_for
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Floats, Ids, Labels, Votes
@@ -115,10 +115,10 @@ def aggregate(
     *,
     method: Method = "auto",
     costs: Costs | None = None,
-    tolerance: int | None = None,
+    tolerance: Tolerance | None = None,
     target_recall: Rates | None = None,
     target_precision: Rates | None = None,
-    target_error: float | str | None = None,
+    target_error: RateByQuestion | None = None,
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Aggregation:

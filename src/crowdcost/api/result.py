@@ -51,9 +51,16 @@ class Result(ABC):
         vars(self).update(state, settings=MappingProxyType(state["settings"]))
 
 
-def require_labels(labels: object) -> Labels:
+def check_labels(labels: object) -> Labels:
+    """With any number of questions."""
     if not isinstance(labels, Labels):
         raise InputError(f"Expected labels from crowdcost.read(...), not a {type(labels).__name__}.")
+    return labels
+
+
+def require_labels(labels: object) -> Labels:
+    """For a function that takes one question at a time."""
+    labels = check_labels(labels)
     if labels.questions:
         first = shown(next(iter(labels.questions)))
         raise InputError(

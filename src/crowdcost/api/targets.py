@@ -11,7 +11,10 @@ from crowdcost.models.aggregation.methods import Method, method_name
 from crowdcost.specification.classes import texts_of
 from crowdcost.specification.targets import Targets
 
+# With several questions, each of these can be given by question: as a mapping, or as text such as `q1=5%,q2=10%`.
 Costs: TypeAlias = Mapping[tuple[Any, Any], float] | Readable
+RateByQuestion: TypeAlias = float | str | Mapping[str, float | str]
+Tolerance: TypeAlias = int | str | Mapping[str, int]
 
 _OPTIONS = ("target_error", "tolerance", "target_recall", "target_precision", "costs")
 

@@ -1,16 +1,6 @@
 """`crowdcost aggregate`."""
 
-from crowdcost.cli.flags import (
-    Costs,
-    Json,
-    Output,
-    Seed,
-    TargetError,
-    TargetPrecision,
-    TargetRecall,
-    Tolerance,
-    mirrored,
-)
+from crowdcost.cli.flags import NO_TARGET_FLAGS, Json, Output, Seed, TargetFlags
 from crowdcost.cli.inputs import AS_FOUND, Reading, load
 from crowdcost.cli.output import notice, progress_bar, show
 
@@ -20,11 +10,7 @@ def run(
     method: str = "auto",
     output: Output = None,
     probabilities: str | None = None,
-    costs: Costs = None,
-    tolerance: Tolerance = None,
-    target_recall: TargetRecall = None,
-    target_precision: TargetPrecision = None,
-    target_error: TargetError = None,
+    targets: TargetFlags = NO_TARGET_FLAGS,
     seed: Seed = 0,
     json: Json = False,
     reading: Reading = AS_FOUND,
@@ -47,11 +33,11 @@ def run(
     from crowdcost.models.aggregation.methods import check_method
 
     check_method(method)
-    inputs = reading.paths(files, costs)
+    inputs = reading.paths(files, targets.costs)
     check_tables({"--output": output, "--probabilities": probabilities}, inputs=inputs)
     labels = load(files, reading)
     with progress_bar("Aggregating") as progress:
-        result = aggregate(labels, **mirrored(aggregate, locals()))
+        result = aggregate(labels, method=method, seed=seed, progress=progress, **targets.keywords())
     if output is not None:
         write_table(result.tasks, output, inputs=inputs)
         notice(f"Wrote {output}.")

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from inspect import signature
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
 from cyclopts import CoercionError, Parameter, Token, convert
 
@@ -91,3 +92,34 @@ Tolerance = Annotated[
 Costs = Annotated[
     str | None, Parameter(help="A file of true, given and cost: what each mistake costs. Any other mistake costs 1.")
 ]
+
+
+class TargetKeywords(TypedDict):
+    target_error: str | None
+    target_recall: dict[str, float] | None
+    target_precision: dict[str, float] | None
+    tolerance: int | str | None
+    costs: str | None
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class TargetFlags:
+    target_error: TargetError = None
+    target_recall: TargetRecall = None
+    target_precision: TargetPrecision = None
+    tolerance: Tolerance = None
+    costs: Costs = None
+
+    def keywords(self) -> TargetKeywords:
+        """As the public functions take them."""
+        return TargetKeywords(
+            target_error=self.target_error,
+            target_recall=class_rates(self.target_recall, "--target-recall"),
+            target_precision=class_rates(self.target_precision, "--target-precision"),
+            tolerance=self.tolerance,
+            costs=self.costs,
+        )
+
+
+NO_TARGET_FLAGS = TargetFlags()

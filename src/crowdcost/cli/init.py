@@ -97,12 +97,13 @@ def run(
     """
     from crowdcost.connectors.display import Display
     from crowdcost.connectors.label_studio.keys import server_address
+    from crowdcost.core.questions import ONLY
     from crowdcost.core.sources import Source
     from crowdcost.jobs.draft import Draft
     from crowdcost.jobs.job_file import JOB_FILE
     from crowdcost.jobs.settings import Scope, Settings, checked_aims
     from crowdcost.jobs.starting import start_folder
-    from crowdcost.specification.questionnaire import ONLY, Questionnaire
+    from crowdcost.specification.questionnaire import Questionnaire
     from crowdcost.specification.targets import Targets
 
     stated = mirrored(Targets.checked, locals())
@@ -209,8 +210,8 @@ def _check_shown_to_models(display: "Display", pictures: list[str], tasks_file: 
 
 
 def _check_tolerance(aims: "Mapping[str, Targets]", pilot: "Labels") -> None:
+    from crowdcost.core.questions import ONLY
     from crowdcost.specification.classes import grades_of
-    from crowdcost.specification.questionnaire import ONLY
 
     for name, own in (pilot.questions or {ONLY: pilot}).items():
         if aims[name].tolerance and own._ids.order is None and grades_of(own.classes) is None:

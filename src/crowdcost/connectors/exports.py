@@ -12,6 +12,7 @@ from crowdcost.connectors.base import Delivery, Echo, Setup
 from crowdcost.connectors.reading_keys import advising_keys, in_keys
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Labels
+from crowdcost.core.questions import merged_notices
 from crowdcost.formats.cleaning.assembly import assemble
 from crowdcost.formats.cleaning.rules import as_text, cells_of, class_key, tidy
 from crowdcost.formats.cleaning.tag_lists import merge_labels
@@ -29,7 +30,7 @@ from crowdcost.formats.platforms.questions import export_rows
 from crowdcost.formats.question_names import as_questions
 from crowdcost.formats.question_tables import by_question
 from crowdcost.formats.reading import platform_of, read_labels
-from crowdcost.formats.reading_several import for_question, merged_notices
+from crowdcost.formats.reading_several import for_question
 from crowdcost.formats.rows import Place
 from crowdcost.formats.tables.fields import with_blanks_as
 from crowdcost.formats.tables.opening import open_table

@@ -15,7 +15,7 @@ from crowdcost.connectors.exports import read_export
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import counted
-from crowdcost.core.several import HOW_TO_TAG
+from crowdcost.core.questions import HOW_TO_TAG
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import listed

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from types import MappingProxyType
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -9,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from crowdcost.core.phrases import counted
+from crowdcost.core.questions import ONLY
 
 Codes: TypeAlias = NDArray[np.int32]
 Offsets: TypeAlias = NDArray[np.int64]
@@ -158,14 +160,26 @@ class Labels:
     `notices` says what was left out or merged while reading.
     """
 
+    # Several questions have the same tasks, and `Labels` each. These votes then say only who answered which task,
+    # and for tags with what list.
     _votes: Votes
     _ids: Ids
     notices: tuple[str, ...] = ()
     _origin: Origin = field(default_factory=Origin)
+    _questions: Mapping[str, "Labels"] = field(default_factory=dict, kw_only=True)
+    _are_tags: bool = field(default=False, kw_only=True)
 
     @property
     def table(self) -> pl.DataFrame:
-        """The labels that count, as `task`, `worker` and `label`, sorted by task and worker."""
+        """The labels that count, as `task`, `worker` and `label`, sorted by task and worker.
+
+        Several questions have a column each, in place of `label`. For tags, `label` lists them.
+        """
+        if self._has_columns:
+            first, *others = (own.table.rename({"label": name}) for name, own in self._questions.items())
+            for other in others:
+                first = first.join(other, ["task", "worker"], "full", coalesce=True)
+            return first.sort("task", "worker")
         votes, ids = self._votes, self._ids
         return pl.DataFrame(
             {
@@ -177,7 +191,9 @@ class Labels:
 
     @property
     def classes(self) -> pl.Series:
-        """In the order that `read` was given them, or else sorted."""
+        """In the order that `read` was given them, or else sorted. With several questions or tags, their names."""
+        if self._questions:
+            return pl.Series("label", list(self._questions))
         return self._ids.classes if self._ids.order is None else self._ids.classes.gather(self._ids.order)
 
     @property
@@ -189,12 +205,23 @@ class Labels:
     @property
     def questions(self) -> Mapping[str, "Labels"]:
         """Each question's or tag's own labels, if `read` was told of several."""
-        return {}
+        return MappingProxyType(self._questions)
+
+    @property
+    def _by_question(self) -> Mapping[str, "Labels"]:
+        """One question or more, to loop over. A lone one has the name `ONLY`."""
+        return self._questions or {ONLY: self}
+
+    def _with_each_question(self, change: Callable[["Labels"], "Labels"]) -> "Labels":
+        """The same tasks and workers, after a change to each question's own labels."""
+        if not self._questions:
+            return change(self)
+        return replace(self, _questions={name: change(own) for name, own in self._questions.items()})
 
     def to_dict(self) -> dict[str, Any]:
         """What was read, as counts."""
         votes = self._votes
-        return {
+        counts: dict[str, Any] = {
             "format": self._origin.format,
             "labels": len(votes.label),
             "tasks": votes.tasks,
@@ -207,6 +234,12 @@ class Labels:
             "left_out": dict(self._origin.left_out),
             "notices": list(self.notices),
         }
+        if self._questions:
+            each = {name: own.to_dict() for name, own in self._questions.items()}
+            for key in ("gold", "expert", "test_questions"):
+                counts[key] = max(own[key] for own in each.values())
+            counts.update(classes=len(each), questions=each)
+        return counts
 
     def _summary(self) -> str:
         """One line that holds none of the user's text."""
@@ -226,10 +259,17 @@ class Labels:
         return f"{read['format']}: {', '.join(parts)}{f'; left out {left_out}' if left_out else ''}"
 
     @property
+    def _has_columns(self) -> bool:
+        """Whether an answer takes a column for each question, in place of `label`."""
+        return bool(self._questions) and not self._are_tags
+
+    @property
     def _answer_columns(self) -> list[str]:
-        return ["label"]
+        return list(self._questions) if self._has_columns else ["label"]
 
     def _variety(self) -> str:
+        if self._questions:
+            return counted(len(self._questions), "tag" if self._are_tags else "question")
         return counted(self._votes.classes, "class", "classes")
 
     def _details(self) -> list[str]:

@@ -1,7 +1,6 @@
 """Read several questions per task, or lists of tags, as `Labels` for each."""
 
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +8,7 @@ import polars as pl
 
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Codes, Ids, Labels, Votes
-from crowdcost.core.several import BETWEEN_TAGS, NO, NO_TAGS, YES, SeveralLabels
+from crowdcost.core.questions import BETWEEN_TAGS, NO, NO_TAGS, YES, merged_notices
 from crowdcost.formats.cleaning.assembly import ENOUGH_ANSWERS
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.cleaning.rules import as_text
@@ -37,13 +36,6 @@ def for_question(options: Options, name: str) -> Options:
     classes = stated.get(question_among(stated, name) or "", options.classes)
     label = options.label if options.format == "wide" else name
     return replace(options, label=label, classes=classes, questions=None, question_classes=())
-
-
-def merged_notices(by_name: Mapping[str, Collection[str]]) -> tuple[str, ...]:
-    """What holds of every question is said once."""
-    uses = Counter(notice for own in by_name.values() for notice in set(own))
-    merged = (one if uses[one] == len(by_name) else f"{name}: {one}" for name, own in by_name.items() for one in own)
-    return tuple(dict.fromkeys(merged))
 
 
 def tags_of(lists: pl.Series, stated: Sequence[str]) -> dict[str, pl.Series]:
@@ -100,7 +92,7 @@ def _has_blanks(labels: Labels) -> bool:
     return bool(labels._origin.left_out.get("with no label"))
 
 
-def _together(questions: dict[str, Labels], notices: Sequence[str]) -> SeveralLabels:
+def _together(questions: dict[str, Labels], notices: Sequence[str]) -> Labels:
     tasks = pl.concat(own._ids.tasks for own in questions.values()).unique().to_frame("task")
     questions = {name: replace(with_tasks(own, tasks), _origin=own._origin) for name, own in questions.items()}
     first = next(iter(questions.values()))
@@ -112,7 +104,7 @@ def _together(questions: dict[str, Labels], notices: Sequence[str]) -> SeveralLa
     task, worker = np.divmod(np.unique(np.concatenate(pairs)), len(workers))
     starts, unknown = np.searchsorted(task, np.arange(len(tasks) + 1)), np.full(len(tasks), UNKNOWN, np.int32)
     votes = Votes(starts, worker.astype(np.int32), np.zeros(len(task), np.int32), unknown, unknown, len(workers), 1)
-    return SeveralLabels(
+    return Labels(
         votes,
         Ids(first._ids.tasks, workers, first._ids.classes.head(1)),
         (*merged_notices({name: own.notices for name, own in questions.items()}), *notices),
@@ -122,7 +114,7 @@ def _together(questions: dict[str, Labels], notices: Sequence[str]) -> SeveralLa
     )
 
 
-def _by_tag(lists: Labels, options: Options) -> SeveralLabels:
+def _by_tag(lists: Labels, options: Options) -> Labels:
     votes, ids = (
         lists._votes,
         replace(lists._ids, classes=pl.Series("label", [NO, YES]), order=np.arange(2, dtype="i4")),
@@ -139,7 +131,7 @@ def _by_tag(lists: Labels, options: Options) -> SeveralLabels:
     if options.format == "wide" and NO_TAGS not in lists._ids.classes:
         notices.append(f"In a wide table, a blank is no answer. If it means no tags, write {NO_TAGS} there.")
     notices.append(f"Each of these tags is a yes-or-no question: {listed(tags, 20)}.")
-    return SeveralLabels(votes, lists._ids, tuple(notices), lists._origin, _questions=questions, _are_tags=True)
+    return Labels(votes, lists._ids, tuple(notices), lists._origin, _questions=questions, _are_tags=True)
 
 
 def _never_given(tags: Mapping[str, Labels]) -> list[str]:

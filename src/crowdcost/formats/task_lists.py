@@ -5,14 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Codes, Labels
-from crowdcost.core.several import SeveralLabels
 from crowdcost.formats.cleaning.assembly import match_answers, pin
 from crowdcost.formats.cleaning.matching import code_classes, code_ids, find_ids
 from crowdcost.formats.cleaning.rules import as_text, check_lengths, in_type, tidy
@@ -31,7 +30,6 @@ from crowdcost.formats.tables.records import RecordsTable, parsed, records_table
 from crowdcost.formats.tables.table import RawTable, spelled_out
 from crowdcost.formats.task_files.clues import is_content_name
 
-_Labels = TypeVar("_Labels", bound=Labels)
 TASK_LIST = "The list of tasks"  # What messages call one that is no file.
 
 
@@ -151,10 +149,9 @@ def _fields_of(record: dict[str, Any]) -> dict[str, Any]:
     return {**fields, "id": record["id"]} if "id" in record else fields
 
 
-def with_tasks(labels: _Labels, tasks: pl.DataFrame) -> _Labels:
+def with_tasks(labels: Labels, tasks: pl.DataFrame) -> Labels:
     """The same labels, and also the tasks from `read_tasks` that have none yet. Codes change, as ids stay sorted."""
-    if isinstance(labels, SeveralLabels):
-        labels = replace(labels, _questions={name: with_tasks(own, tasks) for name, own in labels.questions.items()})
+    labels = replace(labels, _questions={name: with_tasks(own, tasks) for name, own in labels.questions.items()})
     old = labels._ids.tasks
     new = tasks["task"].filter(find_ids(tasks["task"], old) == UNKNOWN)
     ids = tidy(old)

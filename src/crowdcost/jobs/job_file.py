@@ -18,6 +18,7 @@ from crowdcost.connectors.files import read_answer_file
 from crowdcost.connectors.reading_keys import READ_KEYS, advising_keys, reading_options
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
+from crowdcost.core.questions import ONLY
 from crowdcost.core.sources import Source
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import Faults, listed, shown
@@ -31,7 +32,7 @@ from crowdcost.jobs.settings import AIM_KEYS, Scope, Settings, checked_aims
 from crowdcost.jobs.store import JobStore
 from crowdcost.policy.defaults import USUAL_RISK, USUAL_ROUNDS
 from crowdcost.specification.guideline import Guideline
-from crowdcost.specification.questionnaire import ONLY, Questionnaire
+from crowdcost.specification.questionnaire import Questionnaire
 
 JOB_FILE = "job.toml"
 _KEYS = (

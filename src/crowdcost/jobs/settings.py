@@ -10,6 +10,7 @@ import polars as pl
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import as_given, share
+from crowdcost.core.questions import ONLY
 from crowdcost.core.sources import Source
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import listed, shown
@@ -17,7 +18,7 @@ from crowdcost.jobs.events import ClassesListed, Event, SettingsSet, StoredSourc
 from crowdcost.jobs.records import UPGRADE
 from crowdcost.specification.guideline import Guideline
 from crowdcost.specification.per_question import naming, split_options
-from crowdcost.specification.questionnaire import ONLY, Questionnaire
+from crowdcost.specification.questionnaire import Questionnaire
 from crowdcost.specification.targets import Targets
 
 MOST_TASKS, MOST_SOURCES = 2_000_000, 20

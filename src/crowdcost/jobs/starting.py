@@ -9,7 +9,6 @@ import polars as pl
 from crowdcost.connectors.exports import answer_table
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Labels
-from crowdcost.core.several import SeveralLabels
 from crowdcost.formats.output.writing import write_table
 from crowdcost.formats.task_files.job_tasks import write_numbered
 from crowdcost.jobs.draft import Draft, costs_file, job_text
@@ -46,10 +45,9 @@ def start_folder(folder: Path, draft: Draft, pilot: Labels | None) -> int:
 
 def _gold_table(pilot: Labels) -> pl.DataFrame:
     """Only gold: a job takes the answers that it starts with for a random sample, and expert answers are none."""
-    has_columns = isinstance(pilot, SeveralLabels) and not pilot._are_tags
     columns = {
         name: own._ids.classes.gather(pl.Series(own._votes.gold).replace(UNKNOWN, None))
-        for name, own in (pilot.questions if has_columns else {"label": pilot}).items()
+        for name, own in (pilot.questions if pilot._has_columns else {"label": pilot}).items()
     }
     return pl.DataFrame({"task": pilot._ids.tasks, **columns}).filter(
         pl.any_horizontal(pl.exclude("task").is_not_null())

@@ -6,9 +6,10 @@ from typing import Self
 
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
+from crowdcost.core.questions import ONLY
 from crowdcost.formats.cleaning.rules import class_key
 from crowdcost.formats.faults import listed, shown
-from crowdcost.specification.questionnaire import ONLY, Questionnaire
+from crowdcost.specification.questionnaire import Questionnaire
 
 _LONGEST = 200_000  # Characters. It goes into every call, and few models take more.
 

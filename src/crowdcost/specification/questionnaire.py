@@ -13,7 +13,7 @@ import polars as pl
 from crowdcost.core.errors import InputError
 from crowdcost.core.joint import MOST_COMBINATIONS, Joint
 from crowdcost.core.labels import UNKNOWN, Codes
-from crowdcost.core.several import BETWEEN_TAGS, NO, NO_TAGS, YES, tag_list
+from crowdcost.core.questions import BETWEEN_TAGS, NO, NO_TAGS, ONLY, YES, tag_list
 from crowdcost.formats.cleaning.rules import as_text, check_lengths, class_key, tidy
 from crowdcost.formats.cleaning.tags import says_no_tags, tags_in
 from crowdcost.formats.cleaning.unwrapping import object_in, unwrapped
@@ -23,7 +23,6 @@ from crowdcost.formats.tables.table import spelled_out
 from crowdcost.specification.per_question import naming
 
 MOST_CLASSES = 100
-ONLY = ""  # The name of a job's only question.
 _DECLINES = ("skip", "cannot label")  # What people write for a task that has no label, unless it is a class.
 
 

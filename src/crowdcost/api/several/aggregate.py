@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 
 from crowdcost.api.aggregate import Aggregation, aggregate
-from crowdcost.api.several.each import each, like, stacked
+from crowdcost.api.questions import stacked_if_any
+from crowdcost.api.several.each import each, like
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Floats, Labels
 from crowdcost.core.phrases import counted, percent
-from crowdcost.core.several import SeveralLabels, tag_list
+from crowdcost.core.questions import merged_notices, tag_list
 from crowdcost.formats.faults import listed
-from crowdcost.formats.reading_several import merged_notices
 from crowdcost.models.aggregation.calibration import discounted
 from crowdcost.report.view import Block, Bullets, Table, View
 from crowdcost.specification.per_question import naming
@@ -32,12 +32,12 @@ class SeveralAggregation(Aggregation):
 
     @cached_property
     def probabilities(self) -> pl.DataFrame:
-        found = stacked({name: one.probabilities for name, one in self.questions.items()}, "label")
+        found = stacked_if_any({name: one.probabilities for name, one in self.questions.items()}, "label")
         assert found is not None
         return found
 
     def predict(self, labels: Labels) -> Aggregation:
-        if not isinstance(labels, SeveralLabels) or set(labels.questions) != set(self.questions):
+        if set(labels.questions) != set(self.questions):
             raise InputError(f"The new batch must be read with the same questions or tags: {listed(self.questions)}.")
         found = {}
         for name, one in self.questions.items():
@@ -61,7 +61,7 @@ class SeveralAggregation(Aggregation):
         return View([first, *quality], [*blocks, Bullets("Notes", self.notes)])
 
 
-def together(labels: SeveralLabels, options: Mapping[str, Any]) -> Aggregation:
+def together(labels: Labels, options: Mapping[str, Any]) -> Aggregation:
     return _joined(each(labels, options, lambda own, its: aggregate(own, **its)), labels)
 
 
@@ -83,7 +83,7 @@ def _confidence_in_all(found: Sequence[Aggregation]) -> Floats:
     return np.asarray(others * np.where(is_open, discounted(own, chance), own) if unchecked else others)
 
 
-def _joined(found: Mapping[str, Aggregation], labels: SeveralLabels) -> SeveralAggregation:
+def _joined(found: Mapping[str, Aggregation], labels: Labels) -> SeveralAggregation:
     answers = {name: one.tasks["label"] for name, one in found.items()}
     tasks = pl.DataFrame(
         {

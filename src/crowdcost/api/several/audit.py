@@ -13,12 +13,14 @@ from crowdcost.api.auditing.audited import as_sheets
 from crowdcost.api.auditing.classes import VERDICTS
 from crowdcost.api.auditing.known import known_ids
 from crowdcost.api.auditing.results import Audit, AuditSample
+from crowdcost.api.questions import stacked_if_any
 from crowdcost.api.several.aggregate import SeveralAggregation
-from crowdcost.api.several.each import has_target, like, options_by_question, stacked
+from crowdcost.api.several.each import has_target, like, options_by_question
 from crowdcost.api.targets import stated_classes
 from crowdcost.core.errors import InputError
+from crowdcost.core.labels import Labels
 from crowdcost.core.phrases import counted, joined
-from crowdcost.core.several import HOW_TO_TAG, NO, YES, SeveralLabels
+from crowdcost.core.questions import HOW_TO_TAG, NO, YES
 from crowdcost.formats.cleaning.rules import cells_of
 from crowdcost.formats.cleaning.tag_lists import merge_labels
 from crowdcost.formats.cleaning.tag_rows import as_tag_lists
@@ -81,7 +83,7 @@ def together(
     job: Any, answers: Readable | None, tasks_file: Readable | None, options: Options, choices: dict[str, Any]
 ) -> AuditSample | Audit:
     """A sample that favours one question's rare class would be no random one for another, so it is a plain one."""
-    are_tags = job._are_tags if isinstance(job, SeveralLabels | SeveralAggregation) else options.tags
+    are_tags = job._are_tags if isinstance(job, Labels | SeveralAggregation) else options.tags
     notes: list[str] = []
     sheets = as_sheets(answers)
     jobs, known = _by_tag(job, sheets, options, notes) if are_tags else _by_question(job, sheets, options)
@@ -104,7 +106,7 @@ def together(
 
     def run(name: str, **changes: Any) -> Any:
         its: dict[str, Any] = split[name] | changes | {"known": whole}
-        if isinstance(job, SeveralLabels | SeveralAggregation):
+        if isinstance(job, Labels | SeveralAggregation):
             its["order"] = stated_classes(job.questions[name]._ids)
         with naming(name):
             return audit_job(jobs[name], known.get(name), None, options_of(name), its["method"], its["seed"], its)
@@ -145,7 +147,7 @@ def _report(found: Mapping[str, Audit], choices: Mapping[str, Any], notes: Seque
         **{key: getattr(worst, key) for key in ("error", "low", "high", "wrong", "size")},
         verdict=max((one.verdict for one in found.values() if one.verdict), key=VERDICTS.index, default=None),
         targets=(),
-        by_class=stacked({name: one.by_class for name, one in found.items()}, "label"),
+        by_class=stacked_if_any({name: one.by_class for name, one in found.items()}, "label"),
         **{
             key: merged_notices({name: getattr(one, key) for name, one in found.items()})
             for key in ("warnings", "notes", "_overlooked")
@@ -155,7 +157,7 @@ def _report(found: Mapping[str, Audit], choices: Mapping[str, Any], notes: Seque
 
 
 def _by_question(job: Any, sheets: Sequence[Readable], options: Options) -> tuple[dict[str, Any], dict[str, Any]]:
-    is_read = isinstance(job, SeveralLabels | SeveralAggregation)
+    is_read = isinstance(job, Labels | SeveralAggregation)
     jobs: dict[str, Any] = dict(job.questions) if is_read else by_question(open_table(job, options), options)
     own = replace(options, questions=options.questions or as_questions(jobs), purpose="expert")
     known: dict[str, list[Any]] = {}
@@ -171,7 +173,7 @@ def _by_tag(
     job: Any, sheets: Sequence[Readable], options: Options, notes: list[str]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Tables of `task` and a `label` of yes or no."""
-    is_read = isinstance(job, SeveralLabels | SeveralAggregation)
+    is_read = isinstance(job, Labels | SeveralAggregation)
     options = replace(options, tags=True, classes=tuple(job.questions) if is_read else options.classes)
     tables: dict[int | None, pl.DataFrame] = {}  # By sheet, with None for the final labels.
     if not is_read:

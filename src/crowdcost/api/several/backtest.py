@@ -16,7 +16,6 @@ from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Labels, Votes
 from crowdcost.core.phrases import chosen, counted
-from crowdcost.core.several import SeveralLabels
 from crowdcost.core.streams import Stream
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.faults import listed
@@ -88,7 +87,7 @@ class SeveralBacktest(Backtest):
         return View([first], [self._plans_table(), table, Bullets("Assumptions", notes)])
 
 
-def together(labels: SeveralLabels, options: Mapping[str, Any]) -> Backtest:
+def together(labels: Labels, options: Mapping[str, Any]) -> Backtest:
     refuse(options, "prices")
     target = options["target_error"]
     if isinstance(target, list | tuple):
@@ -133,7 +132,7 @@ def together(labels: SeveralLabels, options: Mapping[str, Any]) -> Backtest:
     )
 
 
-def _complete(labels: SeveralLabels) -> dict[str, Votes]:
+def _complete(labels: Labels) -> dict[str, Votes]:
     """Only the labels and the gold that answer every question, with the same codes for workers in all."""
     workers, own = labels._ids.workers, {}
     for name, one in labels.questions.items():
@@ -151,7 +150,7 @@ def _complete(labels: SeveralLabels) -> dict[str, Votes]:
     }
 
 
-def _pilot(labels: SeveralLabels, trials: Mapping[str, Trial]) -> SeveralLabels:
+def _pilot(labels: Labels, trials: Mapping[str, Trial]) -> Labels:
     def pilot(name: str, votes: Votes) -> Labels:
         votes = votes.keep_tasks(votes.overlap > 0)
         tasks = pl.Series("task", np.arange(votes.tasks))

@@ -7,14 +7,11 @@ from importlib import import_module
 from inspect import signature
 from typing import Any, ParamSpec, TypeVar, cast
 
-import polars as pl
-
+from crowdcost.api.questions import merged_settings
 from crowdcost.api.result import Result
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Labels
-from crowdcost.core.several import SeveralLabels
-from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.specification.per_question import naming, split_options
 
 _Arguments = ParamSpec("_Arguments")
@@ -28,7 +25,7 @@ def takes_several(function: Callable[_Arguments, _Result]) -> Callable[_Argument
 
     @wraps(function)
     def dispatched(*given: _Arguments.args, **named: _Arguments.kwargs) -> _Result:
-        if not isinstance(given[0] if given else named.get("labels"), SeveralLabels):
+        if not isinstance(labels := given[0] if given else named.get("labels"), Labels) or not labels.questions:
             return function(*given, **named)
         (bound := signature(function).bind(*given, **named)).apply_defaults()
         module = import_module(f"crowdcost.api.several.{function.__name__}")
@@ -38,7 +35,7 @@ def takes_several(function: Callable[_Arguments, _Result]) -> Callable[_Argument
 
 
 def each(
-    labels: SeveralLabels, options: Mapping[str, Any], run: Callable[[Labels, dict[str, Any]], _Result]
+    labels: Labels, options: Mapping[str, Any], run: Callable[[Labels, dict[str, Any]], _Result]
 ) -> dict[str, _Result]:
     found = {}
     for name, own in options_by_question(list(labels.questions), options, are_tags=labels._are_tags):
@@ -78,26 +75,9 @@ def refuse(options: Mapping[str, Any], *names: str, instead: str = "") -> None:
 def like(kind: type[_Result], found: Mapping[str, Result], options: Mapping[str, Any], **changes: object) -> _Result:
     """A result with the first question's fields, but for these. Its settings are by question where they differ."""
     first = next(iter(found.values()))
-    settings = {}
-    for key in {key: None for one in found.values() for key in one.settings}:
-        values = {name: one.settings.get(key) for name, one in found.items()}
-        settings[key] = (
-            values if any(value != first.settings.get(key) for value in values.values()) else first.settings[key]
-        )
+    settings = merged_settings({name: one.settings for name, one in found.items()})
     settings |= {key: options[key] for key in _OF_THE_WHOLE if key in settings}
     settings |= {"level": checks.rate("level", options["level"])} if "level" in settings else {}
     same = {field.name: getattr(first, field.name) for field in fields(first) if field.init}
     given: dict[str, Any] = {**same, "settings": settings, "questions": dict(found), **changes}
     return kind(**given)
-
-
-def stacked(tables: Mapping[str, pl.DataFrame | None], *of_classes: str) -> pl.DataFrame | None:
-    """With a first column `question`. The columns `of_classes` become text, as their types may differ."""
-    parts = [
-        table.with_columns(as_text(table[column]) for column in of_classes).select(
-            question=pl.lit(name), **{column: pl.col(column) for column in table.columns}
-        )
-        for name, table in tables.items()
-        if table is not None
-    ]
-    return pl.concat(parts, how="diagonal_relaxed") if parts else None

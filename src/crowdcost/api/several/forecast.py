@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from crowdcost.api.forecast import Forecast, forecast
-from crowdcost.api.several.each import each, like, stacked
+from crowdcost.api.questions import stacked_if_any
+from crowdcost.api.several.each import each, like
 from crowdcost.core.errors import InputError
-from crowdcost.core.several import SeveralLabels
-from crowdcost.formats.reading_several import merged_notices
+from crowdcost.core.labels import Labels
+from crowdcost.core.questions import merged_notices
 from crowdcost.report.view import Bullets, Table, View
 
 
@@ -39,7 +40,7 @@ class SeveralForecast(Forecast):
         )
 
 
-def together(labels: SeveralLabels, options: Mapping[str, Any]) -> Forecast:
+def together(labels: Labels, options: Mapping[str, Any]) -> Forecast:
     overlaps = options["overlaps"]
     options = {**options, "overlaps": list(overlaps) if hasattr(overlaps, "__next__") else overlaps}
     found = each(labels, options, lambda own, its: forecast(own, **its))
@@ -47,8 +48,8 @@ def together(labels: SeveralLabels, options: Mapping[str, Any]) -> Forecast:
         SeveralForecast,
         found,
         options,
-        table=stacked({name: one.table for name, one in found.items()}),
-        targets=stacked({name: one.targets for name, one in found.items()}),
+        table=stacked_if_any({name: one.table for name, one in found.items()}),
+        targets=stacked_if_any({name: one.targets for name, one in found.items()}),
         floor=max((one.floor for one in found.values()), key=lambda floor: floor.error),
         warnings=merged_notices({name: one.warnings for name, one in found.items()}),
         assumptions=merged_notices({name: one.assumptions for name, one in found.items()}),

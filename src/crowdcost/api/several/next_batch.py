@@ -13,11 +13,10 @@ from crowdcost.api.several.aggregate import as_planned
 from crowdcost.api.several.each import each, has_target, like, options_by_question, refuse
 from crowdcost.core.labels import UNKNOWN, Flags, Labels, Offsets, Origin
 from crowdcost.core.phrases import counted
-from crowdcost.core.several import HOW_TO_TAG, SeveralLabels
+from crowdcost.core.questions import HOW_TO_TAG, merged_notices
 from crowdcost.core.sources import UNPRICED
 from crowdcost.core.streams import Stream
 from crowdcost.formats.cleaning.matching import find_ids
-from crowdcost.formats.reading_several import merged_notices
 from crowdcost.formats.task_lists import read_tasks, with_tasks
 from crowdcost.planning.stopping import without_gold
 from crowdcost.policy.orders import State
@@ -37,7 +36,7 @@ class SeveralBatch(Batch):
     questions: Mapping[str, Batch]
 
 
-def together(labels: SeveralLabels, options: Mapping[str, Any]) -> Batch:
+def together(labels: Labels, options: Mapping[str, Any]) -> Batch:
     refuse(options, "prices", instead="A job (crowdcost init) chooses among priced sources for several questions.")
     if options["tasks_file"] is not None:
         labels = with_tasks(labels, read_tasks(options["tasks_file"]))
@@ -47,7 +46,7 @@ def together(labels: SeveralLabels, options: Mapping[str, Any]) -> Batch:
     return replace(batch, notes=(*strays, *batch.notes))
 
 
-def _for_crowd(labels: SeveralLabels, allowed: Flags, options: Mapping[str, Any]) -> Batch:
+def _for_crowd(labels: Labels, allowed: Flags, options: Mapping[str, Any]) -> Batch:
     """A task is as urgent as all its questions that have not stopped."""
     found = each(labels, {**options, **_NO_MONEY, "size": 0}, lambda own, its: next_batch(_unpriced(own), **its))
     split = dict(options_by_question(list(found), options, are_tags=labels._are_tags))
@@ -76,7 +75,7 @@ def _for_crowd(labels: SeveralLabels, allowed: Flags, options: Mapping[str, Any]
     return _batch(whole, found, options, labels, tasks, [whole._headline[0], *said], notes)
 
 
-def _for_experts(labels: SeveralLabels, allowed: Flags, options: Mapping[str, Any]) -> Batch:
+def _for_experts(labels: Labels, allowed: Flags, options: Mapping[str, Any]) -> Batch:
     """Experts' answers play no part in the ranking, so that the list stays the same while they work through it."""
     blind = replace(labels, _questions={name: _without_experts(own) for name, own in labels.questions.items()})
     is_due = np.any([own._votes.pinned == UNKNOWN for own in labels.questions.values()], axis=0)
@@ -114,7 +113,7 @@ def _for_experts(labels: SeveralLabels, allowed: Flags, options: Mapping[str, An
     )
 
 
-def _counted(labels: SeveralLabels, is_open: Flags, options: Mapping[str, Any]) -> Batch:
+def _counted(labels: Labels, is_open: Flags, options: Mapping[str, Any]) -> Batch:
     """How many tasks to list, and for what money, does not depend on the answers."""
     votes, unknown = labels._votes, np.full(len(is_open), UNKNOWN, np.int32)
     bare = Labels(replace(votes, label=0 * votes.label, gold=unknown, expert=unknown, classes=2), labels._ids)

@@ -6,16 +6,16 @@ from typing import Any, NoReturn
 
 from crowdcost.api.plan import plan
 from crowdcost.api.plan_result import Plan
+from crowdcost.api.questions import stacked_if_any
 from crowdcost.api.result import Result
-from crowdcost.api.several.each import each, has_target, like, refuse, stacked
+from crowdcost.api.several.each import each, has_target, like, refuse
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Labels
 from crowdcost.core.progress import Progress
-from crowdcost.core.several import SeveralLabels
+from crowdcost.core.questions import merged_notices
 from crowdcost.formats.output.writing import PathLike
 from crowdcost.formats.question_names import as_questions
-from crowdcost.formats.reading_several import merged_notices
 from crowdcost.planning.borderline import joint_borderlines
 from crowdcost.planning.joint_steps import with_joint_steps
 from crowdcost.planning.steps import PilotFiles, as_csv
@@ -88,7 +88,7 @@ class SeveralPlan(Plan):
         )
 
 
-def together(labels: SeveralLabels, options: dict[str, Any]) -> SeveralPlan:
+def together(labels: Labels, options: dict[str, Any]) -> SeveralPlan:
     refuse(options, "prices", "test_questions", "pass_mark", instead=_BY_JOB)
     refuse(options, "classes", instead="Name each question's classes when they are read.")
     given = options["strategies"]
@@ -121,7 +121,7 @@ def together(labels: SeveralLabels, options: dict[str, Any]) -> SeveralPlan:
         SeveralPlan,
         found,
         options | {"budget": budget, "strategies": tuple(wanted)},
-        by_class=stacked({name: one.by_class for name, one in found.items()}, "label"),
+        by_class=stacked_if_any({name: one.by_class for name, one in found.items()}, "label"),
         quote=None,
         crossover=None,
         textbook=_NO_FORMULA,

@@ -6,11 +6,12 @@ from typing import Any
 
 import polars as pl
 
-from crowdcost.api.several.each import each, like, refuse, stacked
+from crowdcost.api.questions import stacked_if_any
+from crowdcost.api.several.each import each, like, refuse
 from crowdcost.api.workers import ROWS_SHOWN, Workers, workers
+from crowdcost.core.labels import Labels
 from crowdcost.core.phrases import counted, percent
-from crowdcost.core.several import SeveralLabels
-from crowdcost.formats.reading_several import merged_notices
+from crowdcost.core.questions import merged_notices
 from crowdcost.models.crowd.ratings import DROP, LEAST_WEAK
 from crowdcost.report.view import Bullets, Table, View
 
@@ -49,15 +50,15 @@ class SeveralWorkers(Workers):
         )
 
 
-def together(labels: SeveralLabels, options: Mapping[str, Any]) -> Workers:
+def together(labels: Labels, options: Mapping[str, Any]) -> Workers:
     refuse(options, "prices", instead="A job (crowdcost init) learns which sources are worth asking about all of them.")
     found = each(labels, options, lambda own, its: workers(own, **its))
     return like(
         SeveralWorkers,
         found,
         options,
-        table=stacked({name: one.table for name, one in found.items()}),
-        confusion=stacked({name: one.confusion for name, one in found.items()}, "truth", "label"),
+        table=stacked_if_any({name: one.table for name, one in found.items()}),
+        confusion=stacked_if_any({name: one.confusion for name, one in found.items()}, "truth", "label"),
         notes=merged_notices({name: one.notes for name, one in found.items()}),
         **dict.fromkeys(("alpha", "ordinal_alpha", "pool", "sources")),
     )

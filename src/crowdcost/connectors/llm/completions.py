@@ -11,13 +11,13 @@ from typing import Literal, TypeAlias
 from crowdcost.connectors.llm.parts import part
 from crowdcost.connectors.llm.prices import TokenUsage
 from crowdcost.core import checks
-from crowdcost.core.several import NO, YES
+from crowdcost.core.questions import NO, ONLY, YES
 from crowdcost.formats.cleaning.replies import by_key, named_class
 from crowdcost.formats.cleaning.rules import class_key
 from crowdcost.formats.cleaning.unwrapping import after_thought, object_in, objects
 from crowdcost.formats.question_names import question_key
 from crowdcost.formats.reply_endings import ending_of
-from crowdcost.specification.questionnaire import ONLY, Questionnaire
+from crowdcost.specification.questionnaire import Questionnaire
 
 # `too_large` is a task that the server cannot take whole, and `broken` a reply that ended in an error.
 Kind: TypeAlias = Literal["label", "refusal", "cut_off", "unreadable", "broken", "too_large"]

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from crowdcost.core.errors import InputError
-from crowdcost.core.several import BETWEEN_TAGS, NO_TAGS
+from crowdcost.core.questions import BETWEEN_TAGS, NO_TAGS
 from crowdcost.formats.cleaning.rules import class_key
 from crowdcost.formats.cleaning.spellings import merge_spellings
 from crowdcost.formats.cleaning.tags import tags_in

@@ -11,7 +11,7 @@ import polars as pl
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Flags
 from crowdcost.core.phrases import counted
-from crowdcost.core.several import NO_TAGS
+from crowdcost.core.questions import NO_TAGS
 from crowdcost.formats.cleaning.rules import as_text, class_key, is_empty, tidy
 from crowdcost.formats.cleaning.tags import tags_in
 from crowdcost.formats.coding import Coded

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 
 from crowdcost.core.errors import InputError
-from crowdcost.core.several import NO_TAGS
+from crowdcost.core.questions import NO_TAGS
 from crowdcost.formats.cleaning.rules import INVISIBLE, class_key
 from crowdcost.formats.cleaning.unwrapping import (
     after_thought,

@@ -9,7 +9,7 @@ import polars as pl
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Flags, Floats, Offsets
 from crowdcost.core.phrases import counted, money
-from crowdcost.core.several import YES
+from crowdcost.core.questions import ONLY, YES
 from crowdcost.formats.cleaning.rules import as_text, class_key
 from crowdcost.formats.faults import listed, shown
 from crowdcost.jobs import events, records
@@ -19,7 +19,7 @@ from crowdcost.jobs.events import Event
 from crowdcost.jobs.ledger_state import LedgerState
 from crowdcost.jobs.revising import Change
 from crowdcost.jobs.settings import classes_event
-from crowdcost.specification.questionnaire import ONLY, Questionnaire
+from crowdcost.specification.questionnaire import Questionnaire
 from crowdcost.specification.targets import Targets
 
 

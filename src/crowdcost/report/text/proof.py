@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from crowdcost.core.phrases import as_given, counted, joined, plain_number
-from crowdcost.core.several import YES
+from crowdcost.core.questions import YES
 from crowdcost.formats.faults import shown
 from crowdcost.jobs.proof import Bound, Certificate, Count, Proof
 from crowdcost.report.text.targets import bound, clause, heading, wrong
