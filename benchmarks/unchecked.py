@@ -15,6 +15,7 @@ import polars as pl
 from scipy.optimize import minimize
 
 import crowdcost as cc
+from crowdcost.core.questions import ONLY
 from crowdcost.models.aggregation.calibration import discounted
 
 _SMALL_TASKS, _OVERLAPS, _MOST_SCORED = 400, (3, 5, 6, 10), 2_000
@@ -28,7 +29,7 @@ class Job(NamedTuple):
 
 def scored(labels: pl.DataFrame, truth: pl.DataFrame) -> Job:
     result = cc.aggregate(cc.read(labels))
-    tasks = result.tasks.with_columns(confidence=result._run.decisions.confidence)
+    tasks = result.tasks.with_columns(confidence=result._by_question[ONLY].fit.decisions.confidence)
     tasks = tasks.join(truth, on="task", maintain_order="left")
     tasks = tasks.sample(min(len(tasks), _MOST_SCORED), seed=0)
     right = tasks["label"] == tasks["label_right"]

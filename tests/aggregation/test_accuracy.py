@@ -6,6 +6,7 @@ import pytest
 from aggregation.crowds import accuracy, drawn, final, mixed, one_coin
 
 import crowdcost as cc
+from crowdcost.core.questions import ONLY
 from crowdcost.models.aggregation import methods
 from crowdcost.models.aggregation.methods import METHODS, combine, fitted, held_out
 
@@ -42,7 +43,12 @@ def test_auto_learns_that_a_class_is_rare():
 
 def test_auto_measures_dependence():
     independent, dependent = (cc.aggregate(cc.read(mixed(1500, 8, difficulty=d)[0])) for d in (0.0, 1.2))
-    assert independent._run.model.dependence < 0.01 < 0.05 < dependent._run.model.dependence
+    assert (
+        independent._by_question[ONLY].fit.model.dependence
+        < 0.01
+        < 0.05
+        < dependent._by_question[ONLY].fit.model.dependence
+    )
     assert "almost independently" in independent.notes[1]
     assert "err together" in dependent.notes[1]
 

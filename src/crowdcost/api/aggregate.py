@@ -1,35 +1,29 @@
 """The final label of each task."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from crowdcost.api.result import Result, require_labels
-from crowdcost.api.several.each import takes_several
-from crowdcost.api.targets import Costs, RateByQuestion, Tolerance, balancing_targets, targets_for
+from crowdcost.api.questions import for_each_question, merged_settings, named_questions, progress_by_question, stacked
+from crowdcost.api.result import Result, check_labels
+from crowdcost.api.targets import Costs, RateByQuestion, Tolerance, refuse_lone_error, targets_for
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
-from crowdcost.core.labels import UNKNOWN, Floats, Ids, Labels, Votes
-from crowdcost.core.phrases import counted, estimate, joined, percent
+from crowdcost.core.labels import Labels
 from crowdcost.core.progress import Progress
-from crowdcost.models.aggregation.balancing import expected_sums
-from crowdcost.models.aggregation.batches import recoded
-from crowdcost.models.aggregation.calibration import LEAST_GOLD, Calibration
-from crowdcost.models.aggregation.methods import Method, MethodRun, apply, check_method, is_discounted, method_name, run
-from crowdcost.models.aggregation.notes import notes_on, on_unanimity
-from crowdcost.models.aggregation.probabilities import probability_rows
-from crowdcost.models.aggregation.weighing import LEAST_GOLD_TO_WEIGH
-from crowdcost.report.text import targets as targets_text
-from crowdcost.report.view import Block, Bullets, Table, View
-from crowdcost.specification.loss import Loss
+from crowdcost.core.questions import ONLY, merged_notices, tag_list
+from crowdcost.formats.faults import listed
+from crowdcost.models.aggregation.aggregated import AggregatedQuestion, confidence_in_all
+from crowdcost.models.aggregation.methods import Method, check_method
+from crowdcost.models.aggregation.notes import on_unanimity
+from crowdcost.report.text import aggregate as text
+from crowdcost.report.view import View
+from crowdcost.specification.per_question import targets_by_question
 from crowdcost.specification.target import Assessment
-from crowdcost.specification.targets import Rates, Targets
-
-_ROWS_SHOWN = 10
+from crowdcost.specification.targets import Rates
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -43,73 +37,37 @@ class Aggregation(Result):
 
     With a tolerance or costs, `tasks` also has each label's `expected_cost`. With those or with recall and precision,
     and gold, `targets` has the `value`, `low` and `high` that each `measure` is expected to have over all the labels.
+
+    With several questions, `tasks` has a column for each in place of `label`, or a `label` that lists the tags, and the
+    `confidence` in all of them. `questions` then has each one's own result, with its `targets`.
     """
 
     tasks: pl.DataFrame
     calibrated: bool
-    targets: tuple[Assessment, ...] = ()
-    warnings: tuple[str, ...] = ()
+    targets: tuple[Assessment, ...]
+    warnings: tuple[str, ...]
     notes: tuple[str, ...]
-    _targets: Targets
-    _gold: Floats
-    _run: MethodRun
-    _votes: Votes
-    _ids: Ids
+    questions: Mapping[str, "Aggregation"]
+    _by_question: Mapping[str, AggregatedQuestion]
+    _are_tags: bool
 
     @cached_property
     def probabilities(self) -> pl.DataFrame:
         """`task`, `label` and `probability`. Rows under 0.000001 are left out, or under 0.001 past 20 classes."""
-        task, label, probability = probability_rows(self._run.model, self._votes, self._run.reported(self._votes))
-        columns = {"task": self._ids.tasks.gather(task), "label": self._ids.classes.gather(label)}
-        return pl.DataFrame({**columns, "probability": probability})
+        return stacked({name: one.probabilities() for name, one in self._by_question.items()}, "label")
 
     def predict(self, labels: Labels) -> "Aggregation":
         """Label a new batch with this fit and its calibration. Workers that it has not seen get the pool's prior."""
-        require_labels(labels)
-        if (model := self._run.model) is None:
-            raise InputError(f"Only built-in methods can label a new batch. Call {self.settings['method']} yourself.")
-        votes, strangers = recoded(labels._votes, labels._ids, self._ids)
-        ids = replace(self._ids, tasks=labels._ids.tasks)
-        method_run = apply(model, self._run.calibration, votes, self.settings["seed"], ids, self._run.loss)
-        note = f"Labelled with an earlier fit, to which {counted(strangers, 'worker is', 'workers are')} new."
-        return _aggregation(method_run, votes, ids, self.settings, self._targets, self._gold, note)
-
-    @property
-    def _is_discounted(self) -> bool:
-        return is_discounted(self._run.model, self._run.calibration, self._run.loss)
+        batch, fits = check_labels(labels)._by_question, self._by_question
+        if batch.keys() != fits.keys():
+            asked = listed(self.questions) or "none, as this fit is of one question"
+            raise InputError(f"The new batch must be read with the same questions or tags: {asked}.")
+        return _result(for_each_question(fits, lambda name: fits[name].predict(batch[name])), labels)
 
     def _view(self) -> View:
-        votes, decisions = self._votes, self._run.decisions
-        is_open = (votes.pinned == UNKNOWN) & (decisions.label != UNKNOWN)
-        labelled = int(np.count_nonzero(decisions.label != UNKNOWN))
-        headline = [f"Labelled {counted(labelled, 'task')} with {self.settings['method']}.", *self.warnings]
-        blocks: list[Block] = []
-        if is_open.any() and not self._targets.is_plain:
-            headline += expectation(self._run.calibration, self.targets)
-            riskiest = _table(self.tasks.filter(is_open), decisions.safety[is_open])
-            blocks += ["Those with most at risk, to check first:", riskiest]
-        elif is_open.any():
-            mean = float(decisions.confidence[is_open].mean())
-            headline.append(quality(self._run.calibration, mean, self._is_discounted))
-            blocks += [
-                "The least confident, to check first:",
-                _table(self.tasks.filter(is_open), decisions.safety[is_open]),
-            ]
-        elif curve := self._run.calibration:
-            missed = f"{curve.gold - curve.right:,} of {counted(curve.gold, 'gold task')}"
-            headline.append(f"Every class was known already. With their answers held out, the method missed {missed}.")
-        facts: list[tuple[Any, str]] = [
-            (np.count_nonzero(votes.pinned != UNKNOWN), "the known class from gold or an expert, with confidence 1"),
-            (np.count_nonzero(decisions.tied), "a tie, broken by the seed"),
-            (votes.tasks - labelled, "no label"),
-        ]
-        notes = [f"{counted(int(count), 'task has', 'tasks have')} {what}." for count, what in facts if count]
-        if notes := [*notes, *self.notes]:
-            blocks.append(Bullets("Notes", notes))
-        return View(headline, blocks)
+        return text.view(self.tasks, self._by_question, self.warnings, self.notes, are_tags=self._are_tags)
 
 
-@takes_several
 def aggregate(
     labels: Labels,
     *,
@@ -141,136 +99,59 @@ def aggregate(
         seed: Breaks ties.
         progress: Called with the share done, from 0 to 1.
     """
-    votes, ids = require_labels(labels)._votes, labels._ids
-    method, seed = check_method(method), checks.count("seed", seed, least=0)
-    targets = targets_for(balancing_targets(locals()), ids, method)
-    method_run = run(votes, method, seed=seed, ids=ids, progress=progress, targets=targets)
-    settings = {"method": method_name(method), "seed": seed, **replace(targets, order=()).to_dict()}
-    result = _aggregation(method_run, votes, ids, settings, targets, gold_by_class(votes))
+    questions = check_labels(labels)._by_question
+    method = check_method(method)
+    seed = checks.count("seed", seed, least=0)
+    stated = targets_by_question(
+        questions,
+        are_tags=labels._are_tags,
+        target_error=target_error,
+        target_recall=target_recall,
+        target_precision=target_precision,
+        tolerance=tolerance,
+        costs=costs,
+    )
+    progress_of = progress_by_question(progress, questions)
+
+    def aggregated(name: str) -> AggregatedQuestion:
+        refuse_lone_error(stated[name])
+        targets = targets_for(stated[name], questions[name]._ids, method)
+        return AggregatedQuestion.of(questions[name], method, seed, targets, progress_of[name])
+
+    result = _result(for_each_question(questions, aggregated), labels)
     if progress:
         progress(1.0)
     return result
 
 
-def _aggregation(
-    method_run: MethodRun,
-    votes: Votes,
-    ids: Ids,
-    settings: Mapping[str, Any],
-    targets: Targets,
-    gold: Floats,
-    *notes: str,
-) -> Aggregation:
-    """`gold` counts the fit's gold tasks by class."""
-    model, expected = method_run.model, tuple[Assessment, ...]()
-    if not targets.is_plain and model and method_run.calibration:
-        expected = expected_assessments(targets, expected_sums(targets, model, votes, method_run.decisions.label), gold)
-    on_method = notes_on(model, settings["method"], ids.workers, votes.confidence is not None)
+def _result(found: Mapping[str, AggregatedQuestion], labels: Labels) -> Aggregation:
+    settings = {
+        name: {"method": one.method, "seed": one.seed, **replace(one.targets, order=()).to_dict()}
+        for name, one in found.items()
+    }
     return Aggregation(
-        settings=settings,
-        tasks=task_table(method_run, votes, ids, targets),
-        calibrated=method_run.calibration is not None,
-        targets=expected,
-        warnings=tuple(on_unanimity(votes)),
-        notes=(*notes, *loss_notes(targets, method_run.loss), *on_method),
-        _targets=targets,
-        _gold=gold,
-        _run=method_run,
-        _votes=votes,
-        _ids=ids,
+        settings=merged_settings(settings),
+        tasks=_task_table(found, labels),
+        calibrated=all(one.fit.calibration is not None for one in found.values()),
+        targets=found[ONLY].expected if ONLY in found else (),
+        warnings=merged_notices({name: on_unanimity(one.votes) for name, one in found.items()}),
+        notes=merged_notices({name: text.method_notes(one) for name, one in found.items()}),
+        questions={name: _result({ONLY: one}, labels.questions[name]) for name, one in named_questions(found).items()},
+        _by_question=found,
+        _are_tags=labels._are_tags,
     )
 
 
-def task_table(method_run: MethodRun, votes: Votes, ids: Ids, targets: Targets) -> pl.DataFrame:
-    decisions, loss = method_run.reported(votes), method_run.loss
-    table = pl.DataFrame(
+def _task_table(found: Mapping[str, AggregatedQuestion], labels: Labels) -> pl.DataFrame:
+    if ONLY in found:
+        return found[ONLY].table
+    answers = {name: one.table["label"] for name, one in found.items()}
+    return pl.DataFrame(
         {
-            "task": ids.tasks,
-            "label": ids.classes.gather(pl.Series(decisions.label).replace(UNKNOWN, None)),
-            "confidence": decisions.confidence,
-            "tied": decisions.tied,
-            "overlap": votes.overlap,
+            "task": labels._ids.tasks,
+            **({"label": tag_list(answers)} if labels._are_tags else answers),
+            "confidence": confidence_in_all(found.values()),
+            "tied": np.any([one.fit.decisions.tied for one in found.values()], axis=0),
+            "overlap": labels._votes.overlap,
         }
     )
-    if targets.by_class or decisions.risk is None:
-        return table
-    return table.with_columns(expected_cost=decisions.risk * loss.unit)
-
-
-def gold_by_class(votes: Votes) -> Floats:
-    return np.bincount(votes.gold[(votes.gold != UNKNOWN) & (votes.overlap > 0)], minlength=votes.classes).astype(float)
-
-
-def expected_assessments(targets: Targets, sums: Floats, gold: Floats) -> tuple[Assessment, ...]:
-    """From `expected_sums`. Each rate is taken to be known as well as the gold tasks that it counts could show it."""
-    assessments = []
-    for index, (target, (lost, among)) in enumerate(zip(targets.measured, sums.T.tolist(), strict=True)):
-        rate = lost / among if among else 0.0
-        trials = gold[target.code] if target.measure == "recall" else gold.sum() * among / max(sums[1, 0], 1)
-        words = ("likely met", "in doubt", "likely missed") if index >= targets.with_limit.start else None
-        assessments.append(Assessment.of(target, (rate, *_wilson(rate, max(trials, 1))), words))
-    return tuple(assessments)
-
-
-def expectation(curve: Calibration | None, assessments: Sequence[Assessment]) -> list[str]:
-    """What can be said of labels that were chosen by a loss matrix."""
-    if curve is None:
-        return [
-            "The labels rest on uncalibrated probabilities, which are usually too sure, so unlikely mistakes count "
-            f"for too little. To calibrate them, give gold for 200 random tasks ({LEAST_GOLD_TO_WEIGH} at the least)."
-        ]
-    basis = f"The probabilities are calibrated on {counted(curve.gold, 'gold task')}."
-    sentences = [f"Expect {targets_text.found(assessments)}. {basis}"]
-    if short := [one.name for one in assessments if one.verdict and not _meets(one)]:
-        sentences.append(
-            f"That falls short on {joined(short)}. Other labels cannot mend one target without hurting another: "
-            "`crowdcost plan` prices more labels and experts."
-        )
-    return sentences
-
-
-def loss_notes(targets: Targets, loss: Loss) -> list[str]:
-    return [*targets_text.meaning(targets), *([targets_text.weighing(loss.costs)] if targets.by_class else [])]
-
-
-def _meets(one: Assessment) -> bool:
-    return one.wanted is None or (one.value <= one.wanted if one.label is None else one.value >= one.wanted)
-
-
-def quality(curve: Calibration | None, mean_confidence: float, discounted: bool) -> str:
-    """What can be said of the labels that the crowd decided."""
-    if curve is None:
-        level = (
-            "It allows for the mistakes that real crowds usually share, and can still be far off either way."
-            if discounted
-            else "It is usually too high."
-        )
-        return (
-            f"Confidence is uncalibrated: it ranks the tasks, but without gold nothing checks its level. {level} "
-            f"To calibrate it, give gold for 50 random tasks ({LEAST_GOLD} at the least)."
-        )
-    error = 1 - mean_confidence
-    low, high = _wilson(error, curve.gold)
-    return (
-        f"About {estimate(error, low, high)} of the crowd's final labels are wrong. Confidence is calibrated on "
-        f"{counted(curve.gold, 'held-out gold task')}, of which the method missed {curve.gold - curve.right:,}."
-    )
-
-
-def _table(tasks: pl.DataFrame, safety: Floats) -> Table:
-    order = ["safety", "index"]
-    least_sure = tasks.with_row_index().with_columns(safety=safety).bottom_k(_ROWS_SHOWN, by=order).sort(order)
-    costs = ["expected cost"] * ("expected_cost" in tasks)
-    rows = [
-        [str(task), str(label), percent(confidence), *map("{:.2f}".format, cost), f"{overlap:,}", "tied" * tied]
-        for _, task, label, confidence, tied, overlap, *cost, _ in least_sure.rows()
-    ]
-    numeric = ["confidence", *costs, "overlap"]
-    return Table(["task", "label", *numeric, ""], rows, numeric)
-
-
-def _wilson(rate: float, trials: float) -> tuple[float, float]:
-    """A 90% interval for a rate that rests on so many trials."""
-    spread = 1.645**2 / trials
-    centre, reach = rate + spread / 2, (spread * (rate * (1 - rate) + spread / 4)) ** 0.5
-    return max(0.0, (centre - reach) / (1 + spread)), min(1.0, (centre + reach) / (1 + spread))

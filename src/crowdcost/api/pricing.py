@@ -1,10 +1,11 @@
 """Which prices a call goes by: one `price`, a list of `prices`, or the labels' own price column."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Labels, Votes
 from crowdcost.core.sources import PriceList
+from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.faults import listed
 from crowdcost.formats.prices import column_prices, has_price_column, read_prices
 from crowdcost.formats.tables.opening import Readable
@@ -44,6 +45,14 @@ def find_pricing(labels: Labels | None, price: float | None, prices: Readable | 
         return Pricing(notes=(f"The labels' price column was not used. {error}",))
     notes = ("Prices are from the labels' price column: the mean for each source.",)
     return Pricing(prices=in_column, notes=notes) if isinstance(in_column, PriceList) else Pricing(in_column)
+
+
+def prices_by_question(prices: PriceList, labels: Labels) -> dict[str, PriceList]:
+    """The same sources, under each question's own codes for the workers who answered it."""
+    return {
+        name: replace(prices, source=prices.source[find_ids(own._ids.workers, labels._ids.workers)])
+        for name, own in labels._by_question.items()
+    }
 
 
 def require_gold(gold: Votes) -> Votes:

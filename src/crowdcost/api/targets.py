@@ -25,13 +25,18 @@ def targets_in(options: Mapping[str, Any]) -> Targets:
 
 
 def balancing_targets(options: Mapping[str, Any]) -> Targets:
+    targets = targets_in(options)
+    refuse_lone_error(targets)
+    return targets
+
+
+def refuse_lone_error(targets: Targets) -> None:
     """For a function that gives no verdict on the error."""
-    if (targets := targets_in(options)).error is not None and not targets.by_class:
+    if targets.error is not None and not targets.by_class:
         raise InputError(
             "A target error alone changes nothing here: it is for balancing a recall or a precision against. "
             "`crowdcost plan` finds what reaches it, and `crowdcost audit` tells whether labels do."
         )
-    return targets
 
 
 def targets_for(targets: Targets, ids: Ids, method: Method | None = None) -> Targets:

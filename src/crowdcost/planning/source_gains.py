@@ -1,32 +1,24 @@
 """What each priced source adds to the cheaper ones, on gold that their weighing has not seen."""
 
-from dataclasses import dataclass
-
 import numpy as np
+import polars as pl
 
-from crowdcost.core.labels import UNKNOWN, Flags, Floats, Offsets, Votes
+from crowdcost.core.labels import UNKNOWN, Flags, Floats, Votes
 from crowdcost.core.sources import PriceList
 from crowdcost.policy.strategies.cascade_search import clear_panel
 from crowdcost.policy.trust import Trust, folds_of, records_on
 
+ASK, LEAVE_OUT = "ask", "leave out"
+
 _CLEAR = 2.0  # Standard errors.
 
 
-@dataclass(frozen=True, eq=False)
-class SourceGains:
-    """By source. One is `useful` if it is in `clear_panel`, or clearly adds to the cheaper ones.
+def source_gains(gold: Votes, prices: PriceList) -> pl.DataFrame:
+    """The table `Workers.sources`. A source is to be asked if it is in `clear_panel`, or clearly adds to cheaper ones.
 
-    `error` is that of its first label with the cheaper useful sources', and `adds` is how far that is below theirs
+    `error` is that of its first label with the cheaper such sources', and `adds` is how far that is below theirs
     alone, or below always giving the commonest class.
     """
-
-    order: Offsets  # Cheapest first, and at one price the best.
-    useful: Flags
-    error: Floats
-    adds: Floats
-
-
-def source_gains(gold: Votes, prices: PriceList) -> SourceGains:
     panel = clear_panel(Trust.learnt(gold, prices), gold)
     useful = np.isin(prices.names, [ask.source for ask in panel])
     parts, is_first = folds_of(gold, prices), gold.turn_in(prices.source) == 0
@@ -39,14 +31,28 @@ def source_gains(gold: Votes, prices: PriceList) -> SourceGains:
             wrong[part.task] = label != gold.gold[part.task]
         return wrong
 
-    order = np.lexsort((-records_on(gold, prices).accuracy, prices.price))
-    asked, error, adds = np.zeros_like(useful), np.empty(len(useful)), np.empty(len(useful))
+    accuracy = records_on(gold, prices).accuracy
+    order = np.lexsort((-accuracy, prices.price))  # Cheapest first, and at one price the best.
+    asked = np.zeros_like(useful)
+    error, adds = np.empty(len(useful)), np.empty(len(useful))
     before = wrong_with(asked)
     for code in order:
         asked[code] = True
         after = wrong_with(asked)
         fixed = before - after
+        error[code], adds[code] = after.mean(), fixed.mean()
         useful[code] |= fixed.sum() > _CLEAR * np.sqrt(fixed @ fixed)
-        error[code], adds[code], asked[code] = after.mean(), fixed.mean(), useful[code]
-        before = after if useful[code] else before
-    return SourceGains(order, useful, error, adds)
+        if useful[code]:
+            before = after
+        else:
+            asked[code] = False
+    columns = {
+        "source": prices.names,
+        "price": prices.price,
+        "accuracy": accuracy,
+        "error": error,
+        "adds": adds,
+        "price_per_fix": prices.price / np.where(useful & (adds > 0), adds, np.nan),
+        "advice": np.where(useful, ASK, LEAVE_OUT),
+    }
+    return pl.DataFrame(columns, nan_to_null=True)[order]

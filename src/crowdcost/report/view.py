@@ -1,8 +1,11 @@
 """What a result shows, apart from where it is shown. Renderers escape every string in it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
+
+from crowdcost.core.phrases import counted
+from crowdcost.core.questions import ONLY
 
 
 @dataclass(frozen=True)
@@ -38,3 +41,21 @@ class View:
 
     headline: Sequence[str]
     blocks: Sequence[Block] = ()
+
+
+def stacked_tables(by_question: Mapping[str, Table]) -> Table:
+    """Tables with the same columns as one, with each question's name on its first row."""
+    if ONLY in by_question:
+        return by_question[ONLY]
+    rows = [
+        [name if place == 0 else "", *row]
+        for name, table in by_question.items()
+        for place, row in enumerate(table.rows)
+    ]
+    first = next(iter(by_question.values()))
+    return Table(["question", *first.columns], rows, first.numeric)
+
+
+def rows_left_out(count: int, noun: str, where: str) -> list[Block]:
+    """The line under a table that was cut short, if it was. `where` reads as "list is in .tasks"."""
+    return [f"And {counted(count, f'more {noun}')}. The whole {where}, or in the -o file."] if count > 0 else []

@@ -11,8 +11,7 @@ import numpy as np
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
-from crowdcost.api.aggregate import loss_notes
-from crowdcost.api.targets import Costs, balancing_targets, targets_for
+from crowdcost.api.targets import Costs, refuse_lone_error, targets_for
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Ids
@@ -27,15 +26,16 @@ from crowdcost.models.aggregation.em import Model, Total, fit, total_in_memory
 from crowdcost.models.aggregation.notes import notes_on
 from crowdcost.models.aggregation.weighing import Whole, panel_of
 from crowdcost.models.posterior.scales import sampled_share
+from crowdcost.report.text.targets import loss_notes
 from crowdcost.spark._blocks import Block, Renumbering, no_tasks
 from crowdcost.spark._cluster import OTHER_VERSION, Cluster, cores
-from crowdcost.spark._findings import Findings
+from crowdcost.spark._findings import ReadSummary
 from crowdcost.spark._frames import open_frames
 from crowdcost.spark._labelling import Labeller
 from crowdcost.spark._reading import Reader
-from crowdcost.spark._result import Aggregation, aggregation
+from crowdcost.spark._result import SparkAggregation, aggregation
 from crowdcost.spark._survey import survey_classes, survey_dates, survey_scores, survey_workers
-from crowdcost.specification.targets import Rates
+from crowdcost.specification.targets import Rates, Targets
 
 _ROWS_PER_PARTITION = 1_000_000
 # Smaller partitions cost more to schedule than they save, and larger ones do not fit in a cell of Spark's.
@@ -68,7 +68,7 @@ def aggregate(
     missing: str | Iterable[object] = (),
     partitions: int | None = None,
     progress: Progress | None = None,
-) -> Aggregation:
+) -> SparkAggregation:
     """What `crowdcost.aggregate(crowdcost.read(...))` gives, for a Spark frame, whose labels stay on the executors.
 
     Args:
@@ -91,7 +91,14 @@ def aggregate(
             "give each tag a column of its own, for instance with array_contains."
         )
     method, seed = checks.choice("method", method, methods.METHODS), checks.count("seed", seed, least=0)
-    stated = balancing_targets(locals())
+    stated = Targets.checked(
+        target_error=target_error,
+        target_recall=target_recall,
+        target_precision=target_precision,
+        tolerance=tolerance,
+        costs=costs,
+    )
+    refuse_lone_error(stated)
     if partitions is not None:
         partitions = checks.count("partitions", partitions, most=_MOST_PARTITIONS)
     report = progress or (lambda share: None)
@@ -141,7 +148,7 @@ def aggregate(
     return result
 
 
-def _fit(cluster: Cluster, found: Findings, method: str, progress: Progress) -> Model:
+def _fit(cluster: Cluster, found: ReadSummary, method: str, progress: Progress) -> Model:
     # Even with gold, this is done here first, so that a model too large to fit is refused on the driver.
     model = methods.start(method, no_tasks(int(found.workers.sum()), int(found.classes.sum())))
     if found.gold_labels:
@@ -150,7 +157,7 @@ def _fit(cluster: Cluster, found: Findings, method: str, progress: Progress) -> 
 
 
 def _finish(
-    cluster: Cluster, found: Findings, model: Model, method: str, seed: int, has_confidence: bool, by_class: bool
+    cluster: Cluster, found: ReadSummary, model: Model, method: str, seed: int, has_confidence: bool, by_class: bool
 ) -> tuple[methods.Learnt, Calibration | None]:
     if found.gold_labels < LEAST_GOLD:
         return model, None
@@ -177,12 +184,12 @@ def _finish(
     )
 
 
-def _total(cluster: Cluster, found: Findings, like: Model) -> Total:
+def _total(cluster: Cluster, found: ReadSummary, like: Model) -> Total:
     size = max(len(pickle.dumps(like)), 8 * like.cells(int(found.workers.sum()), like.classes))
     return lambda model: cluster.total(model.statistics, size)
 
 
-def _known(found: Findings, *, experts: bool) -> Callable[[Block], Block]:
+def _known(found: ReadSummary, *, experts: bool) -> Callable[[Block], Block]:
     """Picks a block's gold tasks, and perhaps those that experts answered: as many of each as one executor can hold."""
     gold_share = MOST_GOLD_LABELS / max(1, found.gold_labels)
     expert_share = MOST_GOLD_LABELS / max(1, found.known_labels - found.gold_labels)
@@ -194,7 +201,7 @@ def _known(found: Findings, *, experts: bool) -> Callable[[Block], Block]:
     return pick
 
 
-def _gold_notes(found: Findings) -> Iterator[str]:
+def _gold_notes(found: ReadSummary) -> Iterator[str]:
     if found.gold_labels > MOST_GOLD_LABELS:
         yield (
             f"The gold tasks have {found.gold_labels:,} labels. All count in the fit, but its first guess and the "

@@ -23,7 +23,7 @@ from pyspark.sql.types import StructType
 import crowdcost
 from crowdcost.core.labels import Votes
 from crowdcost.spark._blocks import Block, Renumbering, join_blocks
-from crowdcost.spark._findings import Findings
+from crowdcost.spark._findings import ReadSummary
 from crowdcost.spark._reading import Reader
 
 Value = TypeVar("Value")
@@ -58,8 +58,8 @@ class Cluster:
         cached = _map(by_task, read, "votes binary, tasks binary, findings binary")
         return cls(cached.persist(StorageLevel.MEMORY_AND_DISK), partitions)
 
-    def findings(self, workers: int) -> Findings:
-        found: Findings = _add_up(self.cached.selectExpr("findings as value"), self.partitions, workers)
+    def findings(self, workers: int) -> ReadSummary:
+        found: ReadSummary = _add_up(self.cached.selectExpr("findings as value"), self.partitions, workers)
         return found
 
     def total(self, compute: Callable[[Votes], Value], size: int) -> Value:

@@ -43,7 +43,7 @@ class Strays:
 
 
 @dataclass(eq=False)
-class Findings:
+class ReadSummary:
     """`workers` flags those with a label that counts. `given` counts labels by class."""
 
     workers: Flags
@@ -69,9 +69,9 @@ class Findings:
     keeps_classes: bool = False
     clock: str = ""
 
-    def __add__(self, other: "Findings") -> "Findings":
+    def __add__(self, other: "ReadSummary") -> "ReadSummary":
         kinds = sorted({*self.strays, *other.strays})
-        return Findings(
+        return ReadSummary(
             self.workers | other.workers,
             self.given + other.given,
             self.tasks + other.tasks,

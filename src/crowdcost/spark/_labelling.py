@@ -5,8 +5,8 @@ from dataclasses import astuple, dataclass
 import numpy as np
 import polars as pl
 
-from crowdcost.api.aggregate import gold_by_class, task_table
 from crowdcost.core.labels import UNKNOWN, Floats, Ids, Offsets
+from crowdcost.models.aggregation.aggregated import gold_by_class, task_table
 from crowdcost.models.aggregation.balancing import expected_sums
 from crowdcost.models.aggregation.calibration import Calibration
 from crowdcost.models.aggregation.methods import Learnt, MethodRun, apply

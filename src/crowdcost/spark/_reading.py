@@ -17,7 +17,7 @@ from crowdcost.formats.cleaning.times import readings
 from crowdcost.formats.coding import Coded, recode, tally
 from crowdcost.formats.rows import KINDS, Kind, KnownAnswers, RowNumbers
 from crowdcost.spark._blocks import Block
-from crowdcost.spark._findings import Findings, Strays
+from crowdcost.spark._findings import ReadSummary, Strays
 from crowdcost.spark._frames import FRAME
 from crowdcost.spark._scores import read_scores
 from crowdcost.spark._survey import Classes
@@ -40,9 +40,9 @@ class Reader:
     clock: str
     is_clock_named: bool
 
-    def read(self, rows: pl.DataFrame) -> tuple[Block | None, Findings]:
+    def read(self, rows: pl.DataFrame) -> tuple[Block | None, ReadSummary]:
         """Bad input is returned among the findings: if raised, Spark would retry it, and then bury the message."""
-        found = Findings(np.zeros(len(self.workers), np.bool_), np.zeros(len(self.classes.names), np.int64))
+        found = ReadSummary(np.zeros(len(self.workers), np.bool_), np.zeros(len(self.classes.names), np.int64))
         try:
             block = self._read(rows, found)
         except InputError as error:
@@ -50,7 +50,7 @@ class Reader:
             return None, found
         return (block if block.votes.tasks else None), found
 
-    def _read(self, rows: pl.DataFrame, found: Findings) -> Block:
+    def _read(self, rows: pl.DataFrame, found: ReadSummary) -> Block:
         labels = rows.filter(pl.col("origin").is_null())
         (task,), task_ids = code_ids([Coded.of(labels["task"])], "task")
         worker, label = self._worker_codes(labels["worker"]), self._class_codes(labels["label"])
@@ -83,7 +83,7 @@ class Reader:
         return Block(votes, task_ids)
 
     def _pins(
-        self, rows: pl.DataFrame, labels: pl.DataFrame, kind: Kind, task_ids: pl.Series, found: Findings
+        self, rows: pl.DataFrame, labels: pl.DataFrame, kind: Kind, task_ids: pl.Series, found: ReadSummary
     ) -> Codes:
         """Each task's class by the answers of one kind, from a column of the labels and from a frame of their own."""
         pins = np.full(len(task_ids), UNKNOWN, np.int32)

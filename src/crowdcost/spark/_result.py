@@ -8,11 +8,12 @@ import polars as pl
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
-from crowdcost.api.aggregate import expectation, expected_assessments, quality
 from crowdcost.api.result import Result
 from crowdcost.core.phrases import counted
+from crowdcost.models.aggregation.aggregated import expected_assessments
 from crowdcost.models.aggregation.calibration import Calibration
 from crowdcost.models.aggregation.methods import is_discounted
+from crowdcost.report.text.aggregate import expectation, quality
 from crowdcost.report.view import Bullets, View
 from crowdcost.spark._cluster import Cluster
 from crowdcost.spark._labelling import Labeller
@@ -20,7 +21,7 @@ from crowdcost.specification.target import Assessment
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Aggregation(Result):
+class SparkAggregation(Result):
     """The final labels. Made by `crowdcost.spark.aggregate`.
 
     Attributes:
@@ -72,7 +73,7 @@ class Aggregation(Result):
 
 def aggregation(
     cluster: Cluster, labeller: Labeller, worker_ids: pl.Series, labels: DataFrame, **fields: Any
-) -> Aggregation:
+) -> SparkAggregation:
     """One last pass counts what the result reports. `labels` gives the types of the ids."""
     total = cluster.block_total(labeller.summary, 5 * 8 * len(worker_ids))
     workers = pl.DataFrame(
@@ -91,7 +92,7 @@ def aggregation(
     columns += "" if targets.is_plain or targets.by_class else ", expected_cost double"
     task_schema = _schema(labels, ["task", "label"], columns)
     worker_schema = _schema(labels, ["worker"], "labels long, agreement double, gold_labels long, gold_accuracy double")
-    return Aggregation(
+    return SparkAggregation(
         tasks=cluster.frame(labeller.table, task_schema),
         workers=labels.sparkSession.createDataFrame(workers.to_arrow(), worker_schema),
         counts={

@@ -7,6 +7,7 @@ from crowdcost.core.phrases import chosen, counted, estimate, joined, percent, p
 from crowdcost.formats.costs import Cost
 from crowdcost.formats.faults import shown
 from crowdcost.report.view import Table
+from crowdcost.specification.loss import Loss
 from crowdcost.specification.target import Assessment
 from crowdcost.specification.targets import Targets
 
@@ -95,6 +96,11 @@ def meaning(targets: Targets) -> list[str]:
     if targets.costs:
         sentences.append(f"In the mean cost per task, {priced(targets.costs)}, and any other mistake 1.")
     return sentences
+
+
+def loss_notes(targets: Targets, loss: Loss) -> list[str]:
+    """How mistakes were weighed in choosing labels."""
+    return [*meaning(targets), weighing(loss.costs)] if targets.by_class else meaning(targets)
 
 
 def weighing(costs: Sequence[Cost]) -> str:

@@ -1,0 +1,103 @@
+"""How good one question's workers are, each and as a pool, and what each priced source adds to the cheaper ones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from crowdcost import theory
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Floats, Labels, Votes
+from crowdcost.core.phrases import counted
+from crowdcost.core.sources import PriceList
+from crowdcost.models.aggregation.crosscheck import CrossCheck, worker_class_pairs
+from crowdcost.models.crowd.agreement import MOST_CONFUSION_CELLS, confusions, krippendorff_alpha, ordinal_alpha
+from crowdcost.models.crowd.ratings import DROP, UNSURE, rate_workers, without_guessers
+from crowdcost.planning.source_gains import source_gains
+from crowdcost.policy.trust import LEAST_GOLD, gold_sample
+
+_LEAST_TASKS = 1e-4  # An expected count below this is left out of a confusion matrix.
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RatedPool:
+    """The tables and the alphas are as in `crowdcost.Workers`."""
+
+    table: pl.DataFrame
+    by_chance: Floats  # [row of the table]: the accuracy of the worker's labels, were they dealt to tasks at random.
+    beta: tuple[float, float] | None  # None if no label can be checked.
+    alpha: float | None
+    ordinal_alpha: float | None
+    confusion: pl.DataFrame | None
+    classes: int
+    gold: int
+    typical_lead: float
+    shared_error: float
+    sources: pl.DataFrame | None
+    gold_for_sources: int | None  # None without prices.
+
+
+def rate_pool(
+    labels: Labels, prices: PriceList | None, grades: Floats | None, *, level: float, confusion: bool
+) -> RatedPool:
+    votes = labels._votes
+    if confusion:
+        _check_confusion_size(votes)
+    sources = gold_for_sources = None
+    if prices is not None:
+        gold = gold_sample(votes)
+        gold_for_sources = gold.tasks
+        sources = source_gains(gold, prices) if gold.tasks >= LEAST_GOLD else None
+
+    ratings = without_guessers(rate_workers(votes, level), votes.classes)
+    beta = None
+    if ratings.evidence.any():
+        pool = theory.fit_beta_pool(ratings.right, ratings.evidence)
+        beta = pool.a, pool.b
+    table = pl.DataFrame(
+        {
+            "worker": labels._ids.workers,
+            "labels": ratings.labels,
+            "accuracy": pl.Series(ratings.accuracy, nan_to_null=True),
+            "low": ratings.low,
+            "high": ratings.high,
+            "advice": ratings.advice,
+        }
+    )
+    # Those to drop come first, then those to keep, and among each the busiest.
+    order = np.lexsort((-ratings.labels, ratings.advice == UNSURE, ratings.advice != DROP))
+    return RatedPool(
+        table=table[order],
+        by_chance=ratings.chance[order],
+        beta=beta,
+        alpha=krippendorff_alpha(votes),
+        ordinal_alpha=None if grades is None else ordinal_alpha(votes, grades),
+        confusion=_confusion(labels, ratings.check) if confusion else None,
+        classes=votes.classes,
+        gold=int(np.count_nonzero(votes.gold != UNKNOWN)),
+        typical_lead=ratings.typical_lead,
+        shared_error=ratings.shared_error,
+        sources=sources,
+        gold_for_sources=gold_for_sources,
+    )
+
+
+def _check_confusion_size(votes: Votes) -> None:
+    if (cells := len(np.unique(worker_class_pairs(votes)[0])) * votes.classes) > MOST_CONFUSION_CELLS:
+        raise InputError(
+            f"Confusion matrices for {counted(votes.workers, 'worker')} and {votes.classes:,} classes need {cells:,} "
+            f"cells, and the limit is {MOST_CONFUSION_CELLS:,}. Leave out --confusion, or merge some classes."
+        )
+
+
+def _confusion(labels: Labels, check: CrossCheck) -> pl.DataFrame:
+    worker, label, counts = confusions(labels._votes, check)
+    pair, truth = np.nonzero(counts >= _LEAST_TASKS)
+    cells = pl.DataFrame({"worker": worker[pair], "truth": truth, "label": label[pair], "tasks": counts[pair, truth]})
+    cells = cells.sort("worker", "truth", "label")
+    return cells.with_columns(
+        worker=labels._ids.workers.gather(cells["worker"]),
+        truth=labels._ids.classes.gather(cells["truth"]),
+        label=labels._ids.classes.gather(cells["label"]),
+        share=pl.col("tasks") / pl.col("tasks").sum().over("worker", "truth"),
+    )
