@@ -55,7 +55,7 @@ def for_sources(
         order = ask.order(state)
         order = order and _rows(order, votes.overlap[order.task] < depth)
     else:
-        asks = clear_panel(trust, gold) if trust else _everyone(prices)
+        asks = clear_panel([trust], [gold]) if trust else _everyone(prices)
         size = max(math.ceil(ROUND * votes.tasks), int(np.count_nonzero(allowed & (votes.overlap == 0))))
         order = AskNext(asks, size if request.size is None else request.size, depth).order(state)
         if idle := [name for name in prices.names if all(one.source != name for one in asks)]:

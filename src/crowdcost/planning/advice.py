@@ -103,7 +103,7 @@ def study_sources(gold: Votes, terms: Terms, seed: int, progress: Progress = lam
     """With a price for each source. `gold` is from `gold_sample`, and nothing is simulated."""
     assert terms.prices
     price = terms.prices.by_name()
-    cascades = project_cascades(gold, terms.prices, terms.max_overlap, seed, progress, terms.targets)
+    cascades = project_cascades({"": gold}, {"": terms.targets}, terms.prices, terms.max_overlap, seed, progress)
     purchases = [
         Purchase(
             strategy="cascade",
@@ -113,7 +113,7 @@ def study_sources(gold: Votes, terms: Terms, seed: int, progress: Progress = lam
             mean_price=sum(ask.share * price[ask.source] for ask in cascade.asks) / cascade.overlap,
         )
         for cascade, project in cascades.items()
-        for projection in balances(project, terms)
+        for projection in balances(project[""], terms)
     ]
     if terms.targets.by_class:
         return Study(purchases, None)

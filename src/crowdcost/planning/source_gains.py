@@ -27,7 +27,7 @@ class SourceGains:
 
 
 def source_gains(gold: Votes, prices: PriceList) -> SourceGains:
-    panel = clear_panel(Trust.learnt(gold, prices), gold)
+    panel = clear_panel([Trust.learnt(gold, prices)], [gold])
     useful = np.isin(prices.names, [ask.source for ask in panel])
     parts, is_first = folds_of(gold, prices), gold.turn_in(prices.source) == 0
 

@@ -1,5 +1,6 @@
 """The state of a purchase from sources that can be asked by name."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from crowdcost.core.labels import Flags, Floats, Votes
 from crowdcost.core.sources import PriceList
 from crowdcost.core.streams import Stream
 from crowdcost.models.aggregation.decisions import decide
+from crowdcost.policy.loop import Market, Policy
 from crowdcost.policy.orders import State
 from crowdcost.policy.trust import Trust
 
@@ -16,10 +18,14 @@ _LOT_WEIGHT = 1e-12
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PricedState(State):
-    """Its sources are those of `prices`, and then the experts. `trust` is None if there is too little gold."""
+    """Its sources are those of `prices`, and then the experts. `trust` is None if there is too little gold.
+
+    Where a task has several questions, each has a state. A policy sees the first, with the `other_questions` attached.
+    """
 
     prices: PriceList
     trust: Trust | None
+    other_questions: tuple["PricedState", ...] = ()
 
     @classmethod
     def start(cls, votes: Votes, prices: PriceList, trust: Trust | None, offered: Flags, seed: int) -> "PricedState":
@@ -30,9 +36,27 @@ class PricedState(State):
         return cls(**parts, prices=prices, trust=trust)
 
     def doubt(self) -> Floats:
-        """For ranking tasks. Many have the same labels, and those ties do not follow the ids."""
+        """For ranking tasks: the sum over their questions. Many tie, and ties do not follow the ids."""
+        doubt = np.sum([question._own_doubt() for question in (self, *self.other_questions)], axis=0)
+        ranking: Floats = doubt + _LOT_WEIGHT * Stream.TIES.rng(self.seed).random(self.votes.tasks)
+        return ranking
+
+    def _own_doubt(self) -> Floats:
         if self.trust:
-            doubt = self.trust.guesses(self.votes, self.loss).doubt
-        else:
-            doubt = 1 - decide(self.fit("auto"), self.votes, 0, loss=self.loss).safety
-        return doubt + _LOT_WEIGHT * Stream.TIES.rng(self.seed).random(self.votes.tasks)
+            return self.trust.guesses(self.votes, self.loss).doubt
+        return 1 - decide(self.fit("auto"), self.votes, 0, loss=self.loss).safety
+
+
+def together(states: Sequence[PricedState]) -> PricedState:
+    """What a policy sees of one state for each question."""
+    first, *others = states
+    return replace(first, other_questions=tuple(others))
+
+
+def buy_together(
+    policy: Policy[PricedState], markets: Sequence[Market], states: Sequence[PricedState]
+) -> list[PricedState]:
+    """`buy`, with a market and a state for each question. One answer covers them all, so all get the same orders."""
+    while (order := policy.order(together(states))) is not None:
+        states = [state.after(order, market.fill(order)) for state, market in zip(states, markets, strict=True)]
+    return list(states)

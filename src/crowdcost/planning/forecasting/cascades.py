@@ -4,7 +4,7 @@ Real judges err together in ways that no simulated crowd matches, so nothing is 
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
@@ -17,9 +17,8 @@ from crowdcost.models.aggregation.holding_out import without_answers
 from crowdcost.planning.forecasting.counted import counted_classes, counted_curve, target_curve
 from crowdcost.planning.forecasting.curve import Curve
 from crowdcost.planning.forecasting.projection import Projection, Usage
-from crowdcost.policy.loop import buy
 from crowdcost.policy.markets.named import NamedMarket
-from crowdcost.policy.priced import PricedState
+from crowdcost.policy.priced import PricedState, buy_together
 from crowdcost.policy.strategies.cascade import Cascade
 from crowdcost.policy.strategies.cascade_search import search
 from crowdcost.policy.trust import Guesses, Trust, folds_of
@@ -32,38 +31,64 @@ _USUAL_GOLD, _CHOICE_ERROR = 300, 0.15
 
 
 def project_cascades(
-    gold: Votes, prices: PriceList, max_overlap: int, seed: int, progress: Progress, targets: Targets
-) -> dict[Cascade, Callable[[Loss], Projection]]:
-    """A cascade was chosen for doing well on this gold, which flatters it.
+    golds: Mapping[str, Votes],
+    targets: Mapping[str, Targets],
+    prices: PriceList,
+    max_overlap: int,
+    seed: int,
+    progress: Progress,
+) -> dict[Cascade, dict[str, Callable[[Loss], Projection]]]:
+    """For each cascade and question, its forecast under a loss. The questions' `golds` have the same rows.
 
-    So each part is also run by the cascade that the other parts would choose at the same worth, and the worse counts.
-    The loss does not change a cascade, only its final labels and which tasks go to experts.
+    A cascade was chosen for doing well on this gold, which flatters it. So each part is also run by the cascade that
+    the other parts would choose at the same worth, and the worse counts. The loss does not change a cascade, only its
+    final labels and which tasks go to experts.
     """
-    chosen, parts = search(Trust.learnt(gold, prices), gold, max_overlap), folds_of(gold, prices)
-    in_full = not targets.is_plain
-    # [worth, chosen or stand-in, task, as in `_outcomes`]
-    outcomes = np.empty((len(chosen), 2, gold.tasks, gold.classes if in_full else 2))
-    for done, part in enumerate(parts, 1):
-        stand_ins = search(part.trust, part.rest, max_overlap)
-        found = {one: _outcomes(one, part.trust, gold, seed, in_full)[part.task] for one in {*chosen, *stand_ins}}
-        outcomes[:, :, part.task] = [[found[one] for one in pair] for pair in zip(chosen, stand_ins, strict=True)]
-        progress(done / len(parts))
+    each_gold = list(golds.values())
+    tasks = each_gold[0].tasks
+    chosen = search([Trust.learnt(gold, prices) for gold in each_gold], each_gold, max_overlap)
+    # By question: [worth, chosen or stand-in, task, as in `_outcomes`]
+    outcomes = {
+        name: np.empty((len(chosen), 2, tasks, 2 if targets[name].is_plain else gold.classes))
+        for name, gold in golds.items()
+    }
+    folds = list(zip(*(folds_of(gold, prices) for gold in each_gold), strict=True))
+    for done, by_question in enumerate(folds, 1):
+        trusts, held_out = [fold.trust for fold in by_question], by_question[0].task
+        stand_ins = search(trusts, [fold.rest for fold in by_question], max_overlap)
+        bought = {cascade: _bought(cascade, trusts, each_gold, seed) for cascade in {*chosen, *stand_ins}}
+        for place, (name, trust) in enumerate(zip(golds, trusts, strict=True)):
+            found = {one: _outcomes(trust, votes[place], targets[name])[held_out] for one, votes in bought.items()}
+            pairs = zip(chosen, stand_ins, strict=True)
+            outcomes[name][:, :, held_out] = [[found[cascade], found[stand_in]] for cascade, stand_in in pairs]
+        progress(done / len(folds))
     worths = defaultdict(list)
     for worth, cascade in enumerate(chosen):
         worths[cascade].append(worth)
-    luck = _CHOICE_ERROR**2 * _USUAL_GOLD / gold.tasks if len(worths) > 1 else 0.0
+    luck = _CHOICE_ERROR**2 * _USUAL_GOLD / tasks if len(worths) > 1 else 0.0
     return {
-        cascade: cache(partial(_projection, cascade, outcomes[own], gold, luck, targets))
+        cascade: {
+            name: cache(partial(_projection, cascade, outcomes[name][own], gold, luck, targets[name]))
+            for name, gold in golds.items()
+        }
         for cascade, own in worths.items()
     }
 
 
-def _outcomes(cascade: Cascade, trust: Trust, gold: Votes, seed: int, in_full: bool) -> Floats:
-    """[task, class], or else [task, label or doubt]. All of the gold is run, since its shares are of the whole."""
-    prices, nothing = trust.seats.prices, without_answers(gold.keep_rows(np.zeros(len(gold.label), bool)))
-    start = PricedState.start(nothing, prices, trust, np.ones(gold.tasks, bool), seed)
-    votes = buy(cascade, NamedMarket(gold, gold.gold, prices), start).votes
-    return trust.belief(votes) if in_full else np.column_stack(trust.guesses(votes))
+def _bought(cascade: Cascade, trusts: Sequence[Trust], golds: Sequence[Votes], seed: int) -> list[Votes]:
+    """Each question's labels that the cascade buys. All of the gold is run, since its shares are of the whole."""
+    prices = trusts[0].seats.prices
+    markets, states = [], []
+    for trust, gold in zip(trusts, golds, strict=True):
+        nothing = without_answers(gold.keep_rows(np.zeros(len(gold.label), bool)))
+        markets.append(NamedMarket(gold, gold.gold, prices))
+        states.append(PricedState.start(nothing, prices, trust, np.ones(gold.tasks, bool), seed))
+    return [state.votes for state in buy_together(cascade, markets, states)]
+
+
+def _outcomes(trust: Trust, votes: Votes, targets: Targets) -> Floats:
+    """[task, label or doubt], or [task, class] where another loss may choose other labels."""
+    return np.column_stack(trust.guesses(votes)) if targets.is_plain else trust.belief(votes)
 
 
 def _projection(

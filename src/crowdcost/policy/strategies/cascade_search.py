@@ -3,13 +3,17 @@
 Knowledge of a task's class is given a worth, in money per unit of log loss. At each worth, sources are added and left
 out while that pays on the gold, and each is asked about as many tasks as repay its price. Log loss suits every target
 and every price of an expert at once, so neither changes the cascades.
+
+A task may have several questions. Each has its own `Trust` and gold, on the same rows, and their log losses add up.
 """
 
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 
-from crowdcost.core.labels import Floats, Offsets, Votes
+from crowdcost.core.joint import Joint
+from crowdcost.core.labels import Flags, Floats, Offsets, Votes
 from crowdcost.core.sources import PriceList
 from crowdcost.policy.strategies.cascade import Ask, Cascade
 from crowdcost.policy.trust import Trust
@@ -25,8 +29,8 @@ _CLEAR = 1.645  # Standard errors.
 _STEP = 0.01  # Of a share.
 
 
-def usable_seats(trust: Trust, gold: Votes, most_turns: int) -> list[int]:
-    """Cheapest first: those that answered most of the gold, from sources that beat both a guess and chance."""
+def _is_usable(trust: Trust, gold: Votes, most_turns: int) -> Flags:
+    """[seat]: those that answered most of the gold, from sources that beat both a guess and chance."""
     seats, seated = trust.seats, trust.seats.taken_by(gold)
     source, sources = seats.source[seated.worker], len(seats.depth)
     chance = np.bincount(gold.gold, minlength=gold.classes)[seated.label] / gold.tasks
@@ -35,10 +39,9 @@ def usable_seats(trust: Trust, gold: Votes, most_turns: int) -> list[int]:
     beats_guess = np.bincount(source, is_right - 1 / gold.classes, sources) > 0
     is_clear = (beats_guess & (lead > _CLEAR * np.sqrt(variance)))[seats.source]
     answered = np.bincount(seated.worker, minlength=seated.workers)
-    usable = (answered >= _LEAST_ANSWERED * answered.max()) & (seats.turn < most_turns)
+    usable: Flags = (answered >= _LEAST_ANSWERED * answered.max()) & (seats.turn < most_turns)
     usable &= is_clear | ~is_clear[usable].any()
-    order: list[int] = np.argsort(seats.prices.price[seats.source], kind="stable").tolist()
-    return [seat for seat in order if usable[seat]]
+    return usable
 
 
 def worths(prices: PriceList) -> Floats:
@@ -46,50 +49,64 @@ def worths(prices: PriceList) -> Floats:
     return np.geomspace(paid.min(), paid.max() / _LEAST_GAIN, _WORTHS) if len(paid) else np.ones(1)
 
 
-def clear_panel(trust: Trust, gold: Votes) -> tuple[Ask, ...]:
+def clear_panel(trusts: Sequence[Trust], golds: Sequence[Votes]) -> tuple[Ask, ...]:
     """Cheapest first: the best sources, and those that clearly add to others, or spare them, at some worth."""
-    *cheaper, best = search(trust, gold, _USUAL_OVERLAP, _CLEAR_GAIN)
-    price, teams = trust.seats.prices.by_name(), [best, *(one for one in cheaper if len(one.asks) > 1)]
+    *cheaper, best = search(trusts, golds, _USUAL_OVERLAP, _CLEAR_GAIN)
+    price, teams = trusts[0].seats.prices.by_name(), [best, *(one for one in cheaper if len(one.asks) > 1)]
     seats = {(price[ask.source], ask.source, ask.turn) for team in teams for ask in team.asks}
     return tuple(Ask(source, 1.0, turn) for _, source, turn in sorted(seats))
 
 
-def search(trust: Trust, gold: Votes, max_overlap: int, luck: float = _LUCK) -> list[Cascade]:
+def search(trusts: Sequence[Trust], golds: Sequence[Votes], max_overlap: int, luck: float = _LUCK) -> list[Cascade]:
     """One for each of the `worths`. Neighbours may be the same."""
-    seats, seated, everyone = trust.seats, trust.seats.taken_by(gold), np.arange(gold.tasks)
-    usable, source, turn = usable_seats(trust, gold, max_overlap), seats.source, seats.turn
+    seats, tasks = trusts[0].seats, golds[0].tasks
+    source, turn, everyone = seats.source, seats.turn, np.arange(tasks)
     price = seats.prices.price[source]
+    questions = list(zip(trusts, golds, strict=True))
+    seated = [trust.seats.taken_by(gold) for trust, gold in questions]
+    is_usable = np.any([_is_usable(trust, gold, max_overlap) for trust, gold in questions], axis=0)
+    usable: list[int] = [seat for seat in np.argsort(price, kind="stable").tolist() if is_usable[seat]]
+    # Tables by class hold all the questions' classes side by side.
+    spans = Joint(tuple(gold.classes for gold in golds)).spans
+    true_columns = np.array([span.start + gold.gold for span, gold in zip(spans, golds, strict=True)])
+
+    def at_truth(by_class: Floats) -> Floats:
+        """[task]: the sum of its true classes' entries."""
+        total: Floats = by_class[everyone, true_columns].sum(axis=0)
+        return total
 
     @cache
     def known_from(chosen: tuple[int, ...]) -> tuple[Floats, Floats]:
         """Each task's log beliefs and doubt, were it to have the labels of these seats."""
-        shown = seated.keep_rows(np.bincount(chosen, minlength=seated.workers)[seated.worker] > 0)
-        belief = trust.posterior.probabilities(shown, everyone)
-        return np.log(np.maximum(belief, 1e-12)), np.where(
-            trust.posterior.has_evidence(shown), 1 - belief.max(axis=1), 1
-        )
+        is_chosen = np.bincount(chosen, minlength=len(source)) > 0
+        beliefs, doubt = [], np.zeros(tasks)
+        for trust, votes in zip(trusts, seated, strict=True):
+            shown = votes.keep_rows(is_chosen[votes.worker])
+            beliefs.append(trust.posterior.probabilities(shown, everyone))
+            doubt += np.where(trust.posterior.has_evidence(shown), 1 - beliefs[-1].max(axis=1), 1)
+        return np.log(np.maximum(np.hstack(beliefs), 1e-12)), doubt
 
     @cache
     def step_to(chosen: tuple[int, ...]) -> tuple[Offsets, Floats, Floats]:
         """The tasks from the most doubtful, and what the last seat gains on each: as expected, and by its gold."""
         (before, doubt), (after, _) = known_from(chosen[:-1]), known_from(chosen)
         change = after - before
-        return np.argsort(-doubt, kind="stable"), (np.exp(after) * change).sum(axis=1), change[everyone, gold.gold]
+        return np.argsort(-doubt, kind="stable"), (np.exp(after) * change).sum(axis=1), at_truth(change)
 
     @cache
     def tried(chosen: tuple[int, ...], worth: float) -> tuple[float, tuple[float, ...]]:
         """What these seats cost, their loss included, and the share of the tasks that each is asked about."""
-        loss, shares = -known_from(chosen[:1])[0][everyone, gold.gold].sum(), [1.0]
-        is_reached = np.ones(gold.tasks, bool)
+        loss, shares = -at_truth(known_from(chosen[:1])[0]).sum(), [1.0]
+        is_reached = np.ones(tasks, bool)
         for depth in range(2, len(chosen) + 1):
             order, expected, gained = step_to(chosen[:depth])
             order = order[is_reached[order]]
             asked = int(np.r_[0, (worth * expected[order] - price[chosen[depth - 1]]).cumsum()].argmax())
             is_reached[order[asked:]] = False
             loss -= gained[order[:asked]].sum()
-            shares.append(asked / gold.tasks)
+            shares.append(asked / tasks)
         loss += len(chosen) * max(luck, _LEAST_PART * loss)
-        return worth * loss / gold.tasks + price[list(chosen)] @ shares, tuple(shares)
+        return worth * loss / tasks + price[list(chosen)] @ shares, tuple(shares)
 
     def neighbours(chosen: tuple[int, ...]) -> list[tuple[int, ...]]:
         sets = [{*chosen} ^ {seat} for seat in usable] + [{seat} for seat in usable]
