@@ -19,7 +19,7 @@ def source_gains(gold: Votes, prices: PriceList) -> pl.DataFrame:
     `error` is that of its first label with the cheaper such sources', and `adds` is how far that is below theirs
     alone, or below always giving the commonest class.
     """
-    panel = clear_panel(Trust.learnt(gold, prices), gold)
+    panel = clear_panel([Trust.learnt(gold, prices)], [gold])
     useful = np.isin(prices.names, [ask.source for ask in panel])
     parts, is_first = folds_of(gold, prices), gold.turn_in(prices.source) == 0
 

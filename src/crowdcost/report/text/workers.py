@@ -49,8 +49,8 @@ def pool_notes(pool: RatedPool, level: float) -> Iterator[str]:
         )
     elif pool.shared_error >= _NOTABLE_CUT:
         yield (
-            f"On {counted(pool.gold, 'gold task')}, workers agree more often than they are right. Their lead over chance "
-            f"on the other tasks has been cut by {pool.shared_error:.0%} to match."
+            f"On {counted(pool.gold, 'gold task')}, workers agree more often than they are right. Their lead over "
+            f"chance on the other tasks has been cut by {pool.shared_error:.0%} to match."
         )
     yield (
         "Drop means surely nearer to chance than to the typical worker, or no better than a guess. By chance is the "
