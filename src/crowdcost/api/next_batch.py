@@ -1,34 +1,46 @@
 """Which tasks get another label, or an expert."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from crowdcost.api.aggregate import loss_notes
-from crowdcost.api.batch_rules import BatchOptions, for_crowd, for_experts
-from crowdcost.api.batch_sources import bill, check_ask, for_sources
 from crowdcost.api.pricing import Pricing, find_pricing
-from crowdcost.api.result import Result, require_labels
-from crowdcost.api.several.each import takes_several
-from crowdcost.api.targets import Costs, targets_for, targets_in
+from crowdcost.api.questions import (
+    complete_votes,
+    for_each_question,
+    merged_settings,
+    named_questions,
+    votes_by_question,
+)
+from crowdcost.api.result import Result, check_labels
+from crowdcost.api.targets import Costs, RateByQuestion, Tolerance, refuse_zero_error, targets_for
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Flags, Labels, Offsets
-from crowdcost.core.phrases import counted
+from crowdcost.core.questions import ONLY, merged_notices
+from crowdcost.core.sources import PriceList
 from crowdcost.formats.cleaning.matching import find_ids
+from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.tables.opening import Readable
 from crowdcost.formats.task_lists import read_tasks, with_tasks
 from crowdcost.models.aggregation.methods import Method, check_method, loss_for, method_name
-from crowdcost.policy.trust import DEEPEST
-from crowdcost.report.view import Block, Bullets, Table, View
+from crowdcost.planning.next_batch import BatchOptions, BatchQuestion, Selection, for_crowd, for_experts, for_sources
+from crowdcost.policy.strategies.cascade import Ask
+from crowdcost.policy.trust import DEEPEST, gold_sample
+from crowdcost.report.text import next_batch as text
+from crowdcost.report.text.targets import loss_notes
+from crowdcost.report.view import View
+from crowdcost.specification.per_question import (
+    is_by_question,
+    level_per_question,
+    targets_by_question,
+    values_by_question,
+)
 from crowdcost.specification.target import Assessment
 from crowdcost.specification.targets import Rates
-
-_ROWS_SHOWN = 10
-_WORKERS_SHOWN = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -45,6 +57,8 @@ class Batch(Result):
         targets: With a tolerance, costs, a recall or a precision, the same of each `measure`, with its `verdict`.
         spent: With prices, what the labels so far have cost.
         cost: With prices, what this batch will cost.
+        questions: With several questions, each one's own `stop`, `error` and `targets`. Their `tasks` are empty, since
+            only whole tasks are bought.
     """
 
     tasks: pl.DataFrame
@@ -56,30 +70,24 @@ class Batch(Result):
     spent: float | None
     cost: float | None
     notes: tuple[str, ...]
+    questions: Mapping[str, "Batch"]
     _headline: tuple[str, ...]
 
     def _view(self) -> View:
-        first = self.tasks.head(_ROWS_SHOWN).rows()
-        rows = [(str(task), *whom, f"{count:,}", _names(seen)) for task, count, seen, *whom in first]
-        columns = ("task", *(["ask"] if "source" in self.tasks else []), "labels", "already seen by")
-        blocks: list[Block] = [Table(columns, rows, numeric=("labels",))] if rows else []
-        if (hidden := len(self.tasks) - _ROWS_SHOWN) > 0:
-            blocks.append(f"And {counted(hidden, 'more task')}. The whole list is in .tasks, or in the -o file.")
-        return View(self._headline, [*blocks, Bullets("Notes", self.notes)])
+        return text.view(self.tasks, self._headline, self.notes)
 
 
-@takes_several
 def next_batch(
     labels: Labels,
     *,
     size: int | None = None,
     exclude: Iterable[object] | Readable = (),
     tasks_file: Readable | None = None,
-    expert_share: float | None = None,
-    target_error: float | str | None = None,
+    expert_share: RateByQuestion | None = None,
+    target_error: RateByQuestion | None = None,
     target_recall: Rates | None = None,
     target_precision: Rates | None = None,
-    tolerance: int | None = None,
+    tolerance: Tolerance | None = None,
     costs: Costs | None = None,
     budget: float | None = None,
     price: float | None = None,
@@ -120,73 +128,141 @@ def next_batch(
         level: The coverage of the interval for the error.
         seed: Breaks ties.
     """
-    if (targets := targets_in(locals())).error == 0:
-        raise InputError("target_error must be above 0.")
-    pricing = _pricing(require_labels(labels), price, prices, expert_share, targets.has_target)
-    price, by_source = pricing.price, pricing.prices
-    share, turn = None if share is None else checks.rate("share", share), checks.count("turn", turn, most=DEEPEST)
-    ask = check_ask(by_source, source, share, turn)
-    request = BatchOptions(
+    names = list(check_labels(labels)._by_question)
+    targets = targets_by_question(
+        names,
+        are_tags=labels._are_tags,
+        target_error=target_error,
+        target_recall=target_recall,
+        target_precision=target_precision,
+        tolerance=tolerance,
+        costs=costs,
+    )
+    pricing = _pricing(labels, price, prices, expert_share, any(one.has_target for one in targets.values()))
+    share = None if share is None else checks.rate("share", share)
+    turn = checks.count("turn", turn, most=DEEPEST)
+    level = checks.rate("level", level, zero=False, one=False)
+    options = BatchOptions(
         size=None if size is None else checks.count("size", size, least=0),
-        expert_share=None if expert_share is None else checks.rate("expert_share", expert_share),
         budget=None if budget is None else checks.amount("budget", budget),
-        price=None if price is None else checks.amount("price", price, zero=False),
+        price=None if pricing.price is None else checks.amount("price", pricing.price, zero=False),
+        prices=pricing.prices,
+        ask=_check_ask(pricing.prices, source, share, turn),
         fee=checks.rate("fee", fee),
         currency=str(currency),
         max_overlap=None if max_overlap is None else checks.count("max_overlap", max_overlap),
         method=check_method(method),
-        level=checks.rate("level", level, zero=False, one=False),
         seed=checks.count("seed", seed, least=0),
-        targets=targets_for(targets, labels._ids, method),
     )
-    if price is None and by_source is None and (budget is not None or request.fee):
-        raise InputError("--budget and --fee need --price, the price of one crowd label.")
-    if expert_share is not None and (price is not None or max_overlap is not None):
-        raise InputError(
-            "--budget, --price and --max-overlap are for crowd labels. Leave them out with --expert-share."
-        )
+    _refuse_clashes(options, for_experts=expert_share is not None)
     if tasks_file is not None:
         labels = with_tasks(labels, read_tasks(tasks_file))
-    votes = labels._votes
-    allowed, strays = open_tasks(labels, exclude)
-    loss = loss_for(request.targets, votes, request.method, request.expert_share or 0)
-    if by_source:
-        choice = for_sources(votes, allowed, by_source, ask, request, loss)
-        spent, cost = (bill(by_source, codes, request) for codes in (by_source.source[votes.worker], choice.sources))
-        listing = listing_of(labels, choice.tasks).with_columns(
-            source=pl.Series(by_source.names).gather(choice.sources)
+    offered, strays = _offered(labels, exclude)
+    shares = values_by_question("expert_share", expert_share, names)
+    # One list of prices serves all the questions, so their workers then need the same codes.
+    recoded = votes_by_question(labels) if options.prices else {}
+
+    def question(name: str) -> BatchQuestion:
+        own = labels._by_question[name]
+        refuse_zero_error(targets[name])
+        own_targets = targets_for(targets[name], own._ids, options.method)
+        own_share = None
+        if expert_share is not None:
+            own_share = 0.0 if shares[name] is None else checks.rate("expert_share", shares[name])
+        own_votes = recoded.get(name, own._votes)
+        return BatchQuestion(
+            votes=own_votes,
+            targets=own_targets,
+            loss=loss_for(own_targets, own_votes, options.method, own_share or 0),
+            level=level_per_question(level, targets),
+            expert_share=own_share,
+            test_questions=own._origin.test_questions,
         )
-    else:
-        choice = (
-            for_crowd(votes, allowed, request, loss)
-            if expert_share is None
-            else for_experts(labels, allowed, request, loss)
-        )
-        listing = listing_of(labels, choice.tasks)
-    settings: dict[str, Any] = {**vars(request), "method": method_name(method), "excluded": int((~allowed).sum())}
-    settings |= {"prices": by_source.by_name() if by_source else None, "source": source, "share": share, "turn": turn}
-    del settings["targets"]
-    score, overall = choice.score, choice.assessments[0] if choice.assessments else None
-    error, low, high = (
-        (score.error, score.low, score.high)
-        if score
-        else (overall.value, overall.low, overall.high)
-        if overall
-        else (None,) * 3
-    )
+
+    questions = for_each_question(names, question)
+    rank_together = ONLY not in questions and not is_by_question(expert_share)
+    selection, tasks, words = _select(labels, questions, offered, options, rank_together=rank_together)
+    settings = {
+        **_settings(options),
+        "level": level,
+        "excluded": int((~offered).sum()),
+        "source": source,
+        "share": share,
+        "turn": turn,
+    }
+    return _result(questions, selection, tasks, words, settings, [*text.on_strays(strays), *pricing.notes])
+
+
+def _select(
+    labels: Labels,
+    questions: Mapping[str, BatchQuestion],
+    offered: Flags,
+    options: BatchOptions,
+    *,
+    rank_together: bool,
+) -> tuple[Selection, pl.DataFrame, text.BatchText]:
+    """What to buy: as codes, as a table and in words."""
+    job, prices = labels._votes, options.prices
+    if prices:
+        golds = [gold_sample(votes) for votes in complete_votes(labels).values()]
+        asks = for_sources(job, questions, golds, offered, prices, options)
+        tasks = _listing(labels, asks.tasks).with_columns(source=pl.Series(prices.names).gather(asks.sources))
+        return asks, tasks, text.of_sources(asks, prices, options)
+    if any(one.expert_share is not None for one in questions.values()):
+        sent = for_experts(questions, offered, options, rank_together=rank_together)
+        return sent, _listing(labels, sent.tasks), text.of_experts(sent, questions, are_tags=labels._are_tags)
+    more = for_crowd(job, questions, offered, options)
+    return more, _listing(labels, more.tasks), text.of_crowd(more, questions, options, job.workers)
+
+
+def _result(
+    questions: Mapping[str, BatchQuestion],
+    selection: Selection,
+    tasks: pl.DataFrame,
+    words: text.BatchText,
+    settings: Mapping[str, Any],
+    on_input: Sequence[str] = (),
+) -> Batch:
+    def alone(name: str, question: BatchQuestion) -> Batch:
+        check = selection.checks.get(name)
+        own = Selection(stop=check.stop, checks={ONLY: check}) if check else Selection()
+        own_settings = {**settings, "level": question.level}
+        return _result({ONLY: question}, own, tasks.clear(), text.of_question(question, check), own_settings)
+
+    own_settings = {
+        name: {"expert_share": one.expert_share, "target_error": one.targets.error, **one.targets.options()}
+        for name, one in questions.items()
+    }
+    on_loss = merged_notices({name: loss_notes(one.targets, one.loss) for name, one in questions.items()})
+    assessments = selection.checks[ONLY].assessments if ONLY in selection.checks else ()
     return Batch(
-        settings=settings | {"target_error": targets.error} | targets.options(),
-        tasks=listing,
-        stop=choice.stop,
-        error=error,
-        low=low,
-        high=high,
-        targets=choice.assessments,
-        spent=spent if by_source else request.bill(len(votes.label)),
-        cost=cost if by_source else request.bill(len(choice.tasks)),
-        _headline=tuple(choice.headline),
-        notes=(*strays, *pricing.notes, *loss_notes(request.targets, loss), *choice.notes),
+        settings={**settings, **merged_settings(own_settings)},
+        tasks=tasks,
+        stop=selection.stop,
+        error=assessments[0].value if assessments else None,
+        low=assessments[0].low if assessments else None,
+        high=assessments[0].high if assessments else None,
+        targets=assessments if assessments and not questions[ONLY].targets.is_plain else (),
+        spent=selection.spent,
+        cost=selection.cost,
+        notes=(*on_input, *on_loss, *words.notes),
+        questions={name: alone(name, one) for name, one in named_questions(questions).items()},
+        _headline=tuple(words.headline),
     )
+
+
+def _settings(options: BatchOptions) -> dict[str, Any]:
+    return {
+        "size": options.size,
+        "budget": options.budget,
+        "price": options.price,
+        "prices": options.prices.by_name() if options.prices else None,
+        "fee": options.fee,
+        "currency": options.currency,
+        "max_overlap": options.max_overlap,
+        "method": method_name(options.method),
+        "seed": options.seed,
+    }
 
 
 def _pricing(
@@ -205,18 +281,41 @@ def _pricing(
     return Pricing() if price is None and found.price == 0 else found
 
 
-def open_tasks(labels: Labels, exclude: Readable) -> tuple[Flags, list[str]]:
-    allowed = np.ones(labels._votes.tasks, np.bool_)
+def _check_ask(prices: PriceList | None, source: object, part: float | None, turn: int) -> Ask | None:
+    if source is None:
+        if part is not None or turn > 1:
+            raise InputError("--share and --turn need --source, the source to ask.")
+        return None
+    if prices is None:
+        raise InputError("--source needs a price for each source (--prices).")
+    if str(source) not in prices.names:
+        raise InputError(f"No labels are from {shown(str(source))}. Choose among {listed(prices.names, 20)}.")
+    if turn > 1 and np.count_nonzero(prices.source == prices.names.index(str(source))) == 1:
+        raise InputError(f"--turn is for a pool, and {shown(str(source))} is one worker, who answers a task once.")
+    return Ask(str(source), 1.0 if part is None else part, turn)
+
+
+def _refuse_clashes(options: BatchOptions, *, for_experts: bool) -> None:
+    if options.price is None and options.prices is None and (options.budget is not None or options.fee):
+        raise InputError("--budget and --fee need --price, the price of one crowd label.")
+    if for_experts and (options.price is not None or options.max_overlap is not None):
+        raise InputError(
+            "--budget, --price and --max-overlap are for crowd labels. Leave them out with --expert-share."
+        )
+
+
+def _offered(labels: Labels, exclude: Readable) -> tuple[Flags, list[object]]:
+    """The tasks that may be listed, and the excluded ids that are not in the job."""
+    offered = np.ones(labels._votes.tasks, np.bool_)
     if exclude is None or (isinstance(exclude, list | tuple | set) and not exclude):
-        return allowed, []
+        return offered, []
     ids = read_tasks(exclude)["task"]
     codes = find_ids(ids, labels._ids.tasks)
-    allowed[codes[codes != UNKNOWN]] = False
-    strays = ids.filter(codes == UNKNOWN)
-    return allowed, [f"Excluded but not in the job: {_names(strays.to_list())}."] if len(strays) else []
+    offered[codes[codes != UNKNOWN]] = False
+    return offered, ids.filter(codes == UNKNOWN).to_list()
 
 
-def listing_of(labels: Labels, tasks: Offsets) -> pl.DataFrame:
+def _listing(labels: Labels, tasks: Offsets) -> pl.DataFrame:
     votes, ids = labels._votes, labels._ids
     seen = pl.DataFrame({"workers": ids.workers.gather(votes.worker), "code": votes.task}).filter(
         pl.col("code").is_in(pl.Series(tasks, dtype=pl.Int32).implode())
@@ -226,8 +325,3 @@ def listing_of(labels: Labels, tasks: Offsets) -> pl.DataFrame:
     )
     listing = listing.join(seen.group_by("code").agg("workers"), on="code", how="left", maintain_order="left")
     return listing.drop("code").with_columns(pl.col("workers").fill_null([]))
-
-
-def _names(ids: list[Any]) -> str:
-    rest = f" and {len(ids) - _WORKERS_SHOWN:,} more" if len(ids) > _WORKERS_SHOWN else ""
-    return ", ".join(map(str, ids[:_WORKERS_SHOWN])) + rest

@@ -39,6 +39,12 @@ def refuse_lone_error(targets: Targets) -> None:
         )
 
 
+def refuse_zero_error(targets: Targets) -> None:
+    """For a function that judges the error on a sample, which could never show that there is none."""
+    if targets.error == 0:
+        raise InputError("target_error must be above 0.")
+
+
 def targets_for(targets: Targets, ids: Ids, method: Method | None = None) -> Targets:
     if not targets.is_plain and not isinstance(method, str | None):
         raise InputError(

@@ -1,6 +1,6 @@
 """`crowdcost bounds`."""
 
-from crowdcost.cli.flags import Count, Json, OptionalRate, Rate, mirrored
+from crowdcost.cli.flags import Count, Json, OptionalRate, Rate
 from crowdcost.cli.inputs import AS_FOUND, Reading, load
 from crowdcost.cli.output import show
 
@@ -46,5 +46,16 @@ def run(
     if not files and reading != AS_FOUND:
         raise InputError(f"{reading.words()[0]} needs a pilot: name a file of labels.")
     accuracies = [] if accuracy is None else [checks.rate("--accuracy", part) for part in accuracy.split(",")]
-    result = bounds(load(files, reading) if files else None, **mirrored(bounds, locals(), accuracy=accuracies))
+    result = bounds(
+        load(files, reading) if files else None,
+        target_error=target_error,
+        accuracy=accuracies,
+        beta=beta,
+        classes=classes,
+        tasks=tasks,
+        price=price,
+        expert_price=expert_price,
+        epsilon=epsilon,
+        delta=delta,
+    )
     show(result, as_json=json)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from crowdcost.cli.flags import (
-    Costs,
+    NO_TARGET_FLAGS,
     Currency,
     Fee,
     Json,
@@ -16,11 +16,7 @@ from crowdcost.cli.flags import (
     Prices,
     Rate,
     Seed,
-    TargetError,
-    TargetPrecision,
-    TargetRecall,
-    Tolerance,
-    mirrored,
+    TargetFlags,
 )
 from crowdcost.cli.inputs import AS_FOUND, Reading, load
 from crowdcost.cli.output import notice, show
@@ -42,11 +38,7 @@ def run(
     exclude: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
     tasks_file: str | None = None,
     expert_share: str | None = None,
-    target_error: TargetError = None,
-    target_recall: TargetRecall = None,
-    target_precision: TargetPrecision = None,
-    tolerance: Tolerance = None,
-    costs: Costs = None,
+    targets: TargetFlags = NO_TARGET_FLAGS,
     budget: float | None = None,
     price: float | None = None,
     prices: Prices = None,
@@ -64,6 +56,7 @@ def run(
     """Which tasks get another label, or an expert?
 
     Keeps no state: export all the labels so far, run this, upload the list, and repeat until it says to stop.
+    With --gold and a target, it stops once held-out gold shows the target met.
 
     For example:
 
@@ -82,7 +75,6 @@ def run(
         tasks_file: All the job's tasks. Adds those with no label yet, and its other columns go into the output.
         expert_share: List this share of the tasks outside --exclude for experts: the least confident, less those
             already answered. With questions it can be each one's own, as in q1=5%,q2=20%.
-        target_error: Stop once held-out gold shows an error this low. Needs --gold.
         budget: Stop at this spend on crowd labels over the whole job, those already bought included.
         price: The price of one crowd label.
         source: With prices: ask only this source, as a step of a plan does.
@@ -95,11 +87,10 @@ def run(
     from crowdcost.api.next_batch import next_batch
     from crowdcost.connectors.label_studio.reopening import Reopening
     from crowdcost.formats.output.label_studio_import import write_label_studio
-    from crowdcost.formats.output.sheets import SOURCE_KEY, with_data
     from crowdcost.formats.output.writing import check_output, write_table
     from crowdcost.formats.task_lists import read_tasks, with_tasks
 
-    inputs = reading.paths(files, *exclude, tasks_file, prices, costs)
+    inputs = reading.paths(files, *exclude, tasks_file, prices, targets.costs)
     for_label_studio = output is not None and Path(output).suffix.lower() == ".json"
     project = None if label_studio is None else Reopening.at(label_studio)
     if project and (expert_share is not None or for_label_studio):
@@ -111,18 +102,30 @@ def run(
         listed, before = read_tasks(tasks_file, reading.options()), labels._votes.tasks
         labels = with_tasks(labels, listed)
         notice(f"Read {counted(len(listed), 'task')} from {tasks_file}; {labels._votes.tasks - before:,} are new.")
-    excluded = _excluded(exclude, files, labels._ids.tasks, reading)
-    batch = next_batch(labels, **mirrored(next_batch, locals(), exclude=excluded, tasks_file=None))
+    batch = next_batch(
+        labels,
+        exclude=_excluded(exclude, files, labels._ids.tasks, reading),
+        size=size,
+        expert_share=expert_share,
+        budget=budget,
+        price=price,
+        prices=prices,
+        source=source,
+        share=share,
+        turn=turn,
+        fee=fee,
+        currency=currency,
+        max_overlap=max_overlap,
+        method=method,
+        level=level,
+        seed=seed,
+        **targets.keywords(),
+    )
     if (project or for_label_studio) and "source" in batch.tasks and batch.tasks["source"].n_unique() > 1:
         raise InputError("A list for Label Studio cannot say whom to ask. Choose one --source, or write a table.")
     if output is not None:
         if not for_label_studio:
-            # A task's own `source`, such as a text to translate, keeps its name.
-            sheet = with_data(
-                _sheet(batch, output, labels._answer_columns).rename({"source": SOURCE_KEY}, strict=False), listed
-            )
-            sheet = sheet if "source" in sheet else sheet.rename({SOURCE_KEY: "source"}, strict=False)
-            write_table(sheet, output, inputs=inputs)
+            write_table(_sheet(batch, output, labels._answer_columns, listed), output, inputs=inputs)
         elif blank := write_label_studio(labels, batch.tasks["task"], output, inputs=inputs):
             notice(
                 f"Workers would have nothing to look at in {counted(blank, 'task')}. Add the data with --tasks-file."
@@ -158,13 +161,16 @@ def _excluded(words: tuple[str, ...], files: tuple[str, ...], tasks: "pl.Series"
     return ids
 
 
-def _sheet(batch: "Batch", output: str, columns: list[str]) -> "pl.DataFrame":
+def _sheet(batch: "Batch", output: str, answer_columns: list[str], listed: "pl.DataFrame | None") -> "pl.DataFrame":
     import polars as pl
 
-    from crowdcost.formats.output.sheets import answer_sheet
+    from crowdcost.formats.output.sheets import SOURCE_KEY, answer_sheet, with_data
 
+    sheet = batch.tasks
     if batch.settings["expert_share"] is not None:
-        return answer_sheet(batch.tasks["task"], columns)
-    if Path(output).suffix.lower() in (".csv", ".tsv", ".xlsx"):  # A cell cannot hold a list.
-        return batch.tasks.with_columns(pl.col("workers").cast(pl.List(pl.String)).list.join("|"))
-    return batch.tasks
+        sheet = answer_sheet(sheet["task"], answer_columns)
+    elif Path(output).suffix.lower() in (".csv", ".tsv", ".xlsx"):  # A cell cannot hold a list.
+        sheet = sheet.with_columns(pl.col("workers").cast(pl.List(pl.String)).list.join("|"))
+    # A task's own `source`, such as a text to translate, keeps its name.
+    sheet = with_data(sheet.rename({"source": SOURCE_KEY}, strict=False), listed)
+    return sheet if "source" in sheet else sheet.rename({SOURCE_KEY: "source"}, strict=False)

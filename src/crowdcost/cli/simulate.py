@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from crowdcost.cli.flags import Count, Json, OptionalRate, Seed, mirrored
+from crowdcost.cli.flags import Count, Json, OptionalRate, Seed
 from crowdcost.cli.inputs import AS_FOUND, Reading, load
 from crowdcost.cli.output import show
 from crowdcost.core.errors import InputError
@@ -50,7 +50,17 @@ def run(
     if output is None and not json:
         raise InputError("Say where the labels go with -o FILE, or ask for --json.")
     check_tables({"-o": output, "--truth": truth}, inputs=reading.paths(files))
-    result = simulate(load(files, reading) if files else None, **mirrored(simulate, locals()))
+    result = simulate(
+        load(files, reading) if files else None,
+        tasks=tasks,
+        overlap=overlap,
+        workers=workers,
+        classes=classes,
+        accuracy=accuracy,
+        spread=spread,
+        hard=hard,
+        seed=seed,
+    )
     # Neither file is replaced until both are written: labels beside another run's truth would mislead.
     with ExitStack() as both:
         for path, frame in ((output, result.labels), (truth, result.truth)):

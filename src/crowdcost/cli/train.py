@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Group, Parameter
 
-from crowdcost.cli.flags import Currency, Fee, Json, Names, OptionalRate, Price, Rate, Seed, mirrored, split_commas
+from crowdcost.cli.flags import Currency, Fee, Json, Names, OptionalRate, Price, Rate, Seed, split_commas
 from crowdcost.cli.inputs import AS_FOUND, Reading, load
 from crowdcost.cli.output import progress_bar, report_and_show
 from crowdcost.core.errors import InputError
@@ -100,5 +100,33 @@ def run(
     numbers = None if words is None else [int(word) for word in words]
     labels = load(files, reading) if files else None
     with progress_bar("Training") as progress:
-        result = plan_training(labels, **mirrored(plan_training, locals(), overlaps=numbers))
+        result = plan_training(
+            labels,
+            price=price,
+            budget=budget,
+            target_accuracy=target_accuracy,
+            instance_price=instance_price,
+            expert_price=expert_price,
+            fee=fee,
+            max_instances=max_instances,
+            accuracy=accuracy,
+            features=features,
+            truth=truth,
+            ids=ids,
+            features_header=features_header,
+            estimator=estimator,
+            overlaps=numbers,
+            method=method,
+            hard=hard,
+            trials=trials,
+            epsilon=epsilon,
+            delta=delta,
+            hypotheses=hypotheses,
+            log_hypotheses=log_hypotheses,
+            classes=classes,
+            level=level,
+            currency=currency,
+            seed=seed,
+            progress=progress,
+        )
     report_and_show(result, report, as_json=json)

@@ -1,8 +1,11 @@
 """Which task should get its next label first."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from crowdcost.core.labels import UNKNOWN, Floats
+from crowdcost.core.labels import UNKNOWN, Floats, Offsets
+from crowdcost.core.streams import Stream
 from crowdcost.models.aggregation.crosscheck import cross_check
 from crowdcost.models.aggregation.decisions import decide
 from crowdcost.policy.orders import State
@@ -12,6 +15,13 @@ _MOST_RISK = 2.0
 _POOL_WEIGHT = 8.0  # In labels: how far a worker's error rate leans on the pool's.
 _FIRST_ERROR = 0.3
 _MOST_CELLS_FOR_AUTO = 100_000_000  # Its time follows labels times classes; that of the cross-check, labels alone.
+
+
+def most_urgent_first(tasks: Offsets, questions: Sequence[State]) -> Offsets:
+    """A label answers all of a task's questions, so their urgencies add up."""
+    score = np.sum([urgency(state) for state in questions], axis=0)
+    shuffled = Stream.TIES.rng(questions[0].seed).permutation(tasks)  # Ties do not follow the ids.
+    return shuffled[np.argsort(-score[shuffled], kind="stable")]
 
 
 def urgency(state: State) -> Floats:

@@ -17,7 +17,7 @@ from crowdcost.formats.costs import Cost, as_rows, class_name, read_costs
 from crowdcost.formats.faults import listed, shown
 from crowdcost.specification.classes import Classes, class_finder, grades_of, texts_of
 from crowdcost.specification.loss import ZERO_ONE, Loss, LossMatrix
-from crowdcost.specification.target import Measure, Target, class_target
+from crowdcost.specification.target import Assessment, Measure, Target, class_target
 
 Rates: TypeAlias = Mapping[Any, float | str]
 
@@ -182,6 +182,13 @@ class Targets:
         """The level of each target's interval, for all to hold together at `level`."""
         count = (self.error is not None) + len(self.recall) + len(self.precision)
         return level if count < 2 else 1 - (1 - level) / count
+
+    def assessments(self, rates: Sequence[Sequence[float]], verdicts: Sequence[str]) -> tuple[Assessment, ...]:
+        """From each `measured` target's rate, low and high. Only one with a limit gets one of the `verdicts`."""
+        return tuple(
+            Assessment.of(target, own, verdicts if place >= self.with_limit.start else None)
+            for place, (target, own) in enumerate(zip(self.measured, rates, strict=True))
+        )
 
     def is_mistake(self, truth: Codes, given: Codes) -> Flags:
         """Whether the overall target counts each label against it."""

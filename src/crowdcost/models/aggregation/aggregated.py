@@ -116,14 +116,12 @@ def expected_assessments(targets: Targets, sums: Floats, gold: Floats) -> tuple[
     """From `expected_sums`. Each rate is taken to be known as well as the gold tasks that it counts could show it."""
     losses, counts = sums.tolist()
     tasks = max(counts[0], 1)  # The overall target counts every task.
-    assessments = []
-    for index, target in enumerate(targets.measured):
-        rate = losses[index] / counts[index] if counts[index] else 0.0
-        trials = gold[target.code] if target.measure == "recall" else gold.sum() * counts[index] / tasks
-        low, high = wilson_interval(rate, max(trials, 1))
-        has_limit = index >= targets.with_limit.start
-        assessments.append(Assessment.of(target, (rate, low, high), _VERDICTS if has_limit else None))
-    return tuple(assessments)
+    rates = []
+    for target, loss, count in zip(targets.measured, losses, counts, strict=True):
+        rate = loss / count if count else 0.0
+        trials = gold[target.code] if target.measure == "recall" else gold.sum() * count / tasks
+        rates.append((rate, *wilson_interval(rate, max(trials, 1))))
+    return targets.assessments(rates, _VERDICTS)
 
 
 def wilson_interval(rate: float, trials: float) -> tuple[float, float]:

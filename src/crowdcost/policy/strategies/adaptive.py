@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdcost.core.labels import UNKNOWN, Offsets
-from crowdcost.core.streams import Stream
 from crowdcost.policy.orders import Order, State
 from crowdcost.policy.strategies.base import Brief, CrowdPolicy, Instruction
 from crowdcost.policy.strategies.fixed import Fixed
-from crowdcost.policy.urgency import urgency
+from crowdcost.policy.urgency import most_urgent_first
 
 ROUND = 0.25  # Labels in a round, per task of the job.
 OPENING = Fixed(2)
@@ -27,8 +26,7 @@ class Round:
     def order(self, state: State) -> Order | None:
         if not self.size or not len(eligible := self.eligible(state)):
             return None
-        shuffled = Stream.TIES.rng(state.seed).permutation(eligible)  # Ties do not follow the ids.
-        return state.from_crowd(shuffled[np.argsort(-urgency(state)[shuffled], kind="stable")[: self.size]])
+        return state.from_crowd(most_urgent_first(eligible, [state])[: self.size])
 
     def eligible(self, state: State) -> Offsets:
         return np.flatnonzero(state.offered & (state.votes.pinned == UNKNOWN) & (state.asked[0] < self.depth))

@@ -1,10 +1,11 @@
 """Send tasks to experts: the least certain once the crowd is done, or all."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crowdcost.core.labels import UNKNOWN
+from crowdcost.core.labels import UNKNOWN, Offsets
 from crowdcost.models.aggregation.methods import Method, combine
 from crowdcost.policy.orders import Order, State
 from crowdcost.policy.strategies.base import Instruction
@@ -21,15 +22,26 @@ class Escalate:
     method: Method
 
     def order(self, state: State) -> Order | None:
-        votes, quota = state.votes, self.quota(state)
-        if (room := quota - max(self.answered(state), int(state.asked_of_experts.sum()))) <= 0:
+        room = self.quota(state) - max(self.answered(state), int(state.asked_of_experts.sum()))
+        if room <= 0:
             return None
-        # Ranking without the experts' answers keeps the list the same while they work through it.
-        before = votes if state.test_questions else replace(votes, expert=np.full_like(votes.expert, UNKNOWN))
-        safety = combine(before, self.method, seed=state.seed, loss=state.loss).safety
-        least_sure = np.lexsort((before.pinned != UNKNOWN, safety, ~state.offered))[:quota]
-        is_due = (votes.pinned == UNKNOWN) & (state.asked_of_experts == 0)
+        least_sure = self.least_sure([state])
+        is_due = (state.votes.pinned == UNKNOWN) & (state.asked_of_experts == 0)
         return state.from_experts(least_sure[is_due[least_sure]][:room])
+
+    def least_sure(self, questions: Sequence[State]) -> Offsets:
+        """The whole quota, by the sum of a task's expected losses over its questions."""
+        # Calibration takes time and keeps one question's order, so only a sum needs it.
+        calibrate = len(questions) > 1
+        safety, is_known = [], []
+        for state in questions:
+            votes = state.votes
+            # Ranking without the experts' answers keeps the list the same while they work through it.
+            before = votes if state.test_questions else replace(votes, expert=np.full_like(votes.expert, UNKNOWN))
+            safety.append(combine(before, self.method, seed=state.seed, calibrate=calibrate, loss=state.loss).safety)
+            is_known.append(before.pinned != UNKNOWN)
+        ranked = np.lexsort((np.all(is_known, axis=0), np.sum(safety, axis=0), ~questions[0].offered))
+        return ranked[: self.quota(questions[0])]
 
     def quota(self, state: State) -> int:
         return round(self.share * int(state.offered.sum()))
