@@ -2,18 +2,7 @@
 
 from dataclasses import replace
 
-from crowdcost.cli.flags import (
-    Costs,
-    Json,
-    Output,
-    Rate,
-    Seed,
-    TargetError,
-    TargetPrecision,
-    TargetRecall,
-    Tolerance,
-    mirrored,
-)
+from crowdcost.cli.flags import NO_TARGET_FLAGS, Json, Output, Rate, Seed, TargetFlags
 from crowdcost.cli.inputs import AS_FOUND, Reading, load
 from crowdcost.cli.output import notice, show
 from crowdcost.core.phrases import counted
@@ -24,11 +13,7 @@ def run(
     reading: Reading = AS_FOUND,
     output: Output = None,
     answers: list[str] | None = None,
-    target_error: TargetError = None,
-    target_recall: TargetRecall = None,
-    target_precision: TargetPrecision = None,
-    tolerance: Tolerance = None,
-    costs: Costs = None,
+    targets: TargetFlags = NO_TARGET_FLAGS,
     size: int | None = None,
     expected_error: str | None = None,
     tasks_file: str | None = None,
@@ -63,27 +48,26 @@ def run(
         method: How to combine raw labels. The answers play no part in that.
         level: The coverage of the interval.
     """
-    from crowdcost.api.audit import AuditSample, audit, audit_job
-    from crowdcost.api.auditing.audited import rereadable
+    from crowdcost.api.audit import AuditSample, run_audit
+    from crowdcost.api.audit_inputs import read_inputs
     from crowdcost.formats.output.writing import check_output, write_table
-    from crowdcost.formats.tables.opening import read_table
-    from crowdcost.formats.task_lists import has_workers
+    from crowdcost.specification.per_question import targets_by_question
 
-    inputs = [*reading.paths(files), *(answers or ()), *filter(None, [tasks_file, costs])]
+    inputs = reading.paths(files, *(answers or ()), tasks_file, targets.costs)
     if output is not None:
         check_output(output, inputs=inputs, table=True)
-    options = reading.options()
-    own = replace(options, sheet=reading.sheet, separator=reading.separator, encoding=reading.encoding)
-    job: object
-    expert: list[str] = []
-    if len(files) != 1 or reading.wide or reading.format:
-        job = load(files, reading)
-    elif has_workers(source := rereadable(files[0], own), own):
-        job = load([source], reading)
-    else:
-        job, expert = source if own == options else read_table(source, own), [*reading.gold, *reading.expert]
-    choices = mirrored(audit, locals(), expert=expert)
-    result = audit_job(job, answers, tasks_file, options, method, seed, choices)
+    job, expert = _job(files, reading)
+    tables = read_inputs(job, reading.options(), answers=answers or (), expert=expert, tasks_file=tasks_file)
+    result = run_audit(
+        tables,
+        targets_by_question(tables.questions, are_tags=tables.are_tags, **targets.keywords()),
+        size=size,
+        expected_error=expected_error,
+        expert_error=expert_error,
+        method=method,
+        level=level,
+        seed=seed,
+    )
     sheet = result.tasks if isinstance(result, AuditSample) else result.top_up
     if output is not None and (len(sheet) or isinstance(result, AuditSample)):
         write_table(sheet, output, inputs=inputs)
@@ -91,3 +75,20 @@ def run(
     elif output is not None:
         notice(f"There is no top-up to write, so {output} was not written. --json gives the report as data.")
     show(result, as_json=json)
+
+
+def _job(files: tuple[str, ...], reading: Reading) -> tuple[object, list[str]]:
+    """Raw labels, which hold their known answers; or a table of final ones, and the answers that went into it."""
+    from crowdcost.formats.audit_tables import rereadable
+    from crowdcost.formats.tables.opening import read_table
+    from crowdcost.formats.task_lists import has_workers
+
+    if len(files) != 1 or reading.wide or reading.format:
+        return load(files, reading), []
+    # These flags are about this file alone, and not about the sheets of answers.
+    options = replace(reading.options(), sheet=reading.sheet, separator=reading.separator)
+    source = rereadable(files[0], options)
+    if has_workers(source, options):
+        return load([source], reading), []
+    final = source if options == reading.options() else read_table(source, options)
+    return final, [*reading.gold, *reading.expert]

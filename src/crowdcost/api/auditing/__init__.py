@@ -1,1 +1,0 @@
-"""The parts of `audit`: read the answers, draw a sample, score it, and the results."""
