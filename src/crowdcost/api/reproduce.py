@@ -1,8 +1,7 @@
 """Redraw the papers' figures, as pictures and CSV."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -12,21 +11,9 @@ from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import counted
 from crowdcost.core.progress import Progress, between
-from crowdcost.formats.features.libsvm import require_train_extra
 from crowdcost.formats.output.writing import check_output, whole_file, write_table
-from crowdcost.papers import curves, splitting, trees
-from crowdcost.papers.data import load_crowd, load_examples
-from crowdcost.papers.figure import Reproduced
+from crowdcost.papers.experiments import FIGURES, experiment_for
 from crowdcost.report.view import Bullets, View
-
-FIGURES = ("wang-1", "wang-2", "wang-3", "wang-4", "fang-2", "fang-3", "fang-4")
-_CURVES = {
-    "wang-1": curves.error_by_overlap,
-    "wang-2": curves.budget_by_label_error,
-    "wang-3": curves.overlap_by_target,
-    "fang-2": curves.bound_by_calibration,
-}
-_CROWDS = {"fang-3": "dog", "fang-4": "temp"}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -59,7 +46,7 @@ def reproduce(
     if source is not None and not source.is_dir():
         raise InputError(f"There is no folder {data} to read the data from.")
     # All data is loaded and all paths are checked first, so that a fault costs no waiting.
-    experiments = [_experiment(name, source, repeats, seed) for name in names]
+    experiments = [experiment_for(name, source, repeats, seed) for name in names]
     folder = _made(output)
     paths = [(folder / f"{name}.png", folder / f"{name}.csv") for name in names]
     for path in (path for pair in paths for path in pair):
@@ -67,26 +54,14 @@ def reproduce(
 
     rows: list[dict[str, str]] = []
     for name, experiment, (picture, table) in zip(names, experiments, paths, strict=True):
-        figure = experiment(between(progress or (lambda _: None), len(rows) / len(names), (len(rows) + 1) / len(names)))
+        done = len(rows)
+        figure = experiment(between(progress or (lambda _: None), done / len(names), (done + 1) / len(names)))
         write_table(figure.table, table)
         with whole_file(picture) as temporary:
             figure.picture.savefig(temporary)
         rows.append({"figure": name, "picture": str(picture), "table": str(table), "finding": figure.finding})
     settings = {"data": None if data is None else str(data), "output": str(output), "repeats": repeats, "seed": seed}
     return Reproduction(settings=settings, figures=pl.DataFrame(rows))
-
-
-def _experiment(name: str, source: Path | None, repeats: int, seed: int) -> Callable[[Progress], Reproduced]:
-    if name in _CURVES:
-        return lambda _progress: _CURVES[name]()
-    if name in _CROWDS:
-        run = partial(splitting.error_by_cap, _CROWDS[name], load_crowd(_CROWDS[name], source))
-    else:
-        require_train_extra("The figure wang-4")
-        run = partial(
-            trees.accuracy_by_overlap, {data: load_examples(data, source) for data in ("mushrooms", "splice")}
-        )
-    return lambda progress: run(repeats=repeats, seed=seed, progress=progress)
 
 
 def _made(output: str | Path) -> Path:

@@ -20,6 +20,8 @@ from crowdcost.planning.forecasting.scenario import fit_scenario
 from crowdcost.report.view import View
 
 _MOST_LABELS, _MOST_WORKERS = 20_000_000, 1_000_000
+# The crowd that is drawn where the user describes none.
+_ACCURACY, _SPREAD, _HARD, _WORKERS = 0.75, 0.1, 0.2, 30
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -72,11 +74,11 @@ def simulate(
     seed = checks.count("seed", seed, least=0)
     rng = Stream.SIMULATE.rng(seed)
     if labels is None:
-        accuracy = checks.rate("accuracy", 0.75 if accuracy is None else accuracy)
-        spread = checks.rate("spread", 0.1 if spread is None else spread)
-        hard = checks.rate("hard", min(0.2, 1 - accuracy, accuracy) if hard is None else hard)
+        accuracy = checks.rate("accuracy", _ACCURACY if accuracy is None else accuracy)
+        spread = checks.rate("spread", _SPREAD if spread is None else spread)
+        hard = checks.rate("hard", min(_HARD, 1 - accuracy, accuracy) if hard is None else hard)
         classes = checks.count("classes", 2 if classes is None else classes, least=2, most=MOST_CLASSES)
-        workers = workers or max(30, overlap)
+        workers = workers or max(_WORKERS, overlap)
         crowd = describe_crowd(accuracy=accuracy, classes=classes, workers=workers, spread=spread, hard=hard, rng=rng)
         pool, names = Pool(crowd.share, crowd.volume, workers), _numbered("class", classes)
     else:

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from crowdcost import theory
@@ -14,28 +13,30 @@ from crowdcost.api.result import Result, require_labels
 from crowdcost.api.terms import check_currency
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
-from crowdcost.core.labels import UNKNOWN, Labels
+from crowdcost.core.labels import Labels
 from crowdcost.core.progress import Progress
-from crowdcost.core.streams import Stream
 from crowdcost.formats.features.libsvm import require_train_extra
-from crowdcost.formats.features.reading import Features, read_features
+from crowdcost.formats.features.reading import read_features
 from crowdcost.formats.output.writing import PathLike
 from crowdcost.models.aggregation.methods import Method, check_method, method_name
-from crowdcost.models.crowd.described import describe_crowd
-from crowdcost.models.crowd.fitting import fit_crowd
-from crowdcost.planning.forecasting.measured import dependence
-from crowdcost.planning.training.guarantees import Guarantor, Premises, best_guarantee
+from crowdcost.planning.training.advice import (
+    TheoryOptions,
+    TrainingAdvice,
+    TrainingOptions,
+    TrialOptions,
+    advise_by_theory,
+    advise_by_trials,
+)
 from crowdcost.planning.training.instances import join
-from crowdcost.planning.training.learners import Learner, check_estimator
-from crowdcost.planning.training.search import FEWEST, Search
-from crowdcost.planning.training.splits import EXPERT, Prices, Split
-from crowdcost.planning.training.trials import MOST_TRAINED, Trials
+from crowdcost.planning.training.learners import check_estimator
+from crowdcost.planning.training.search import FEWEST
+from crowdcost.planning.training.splits import Split
 from crowdcost.report.text import train as train_text
 from crowdcost.report.view import View
 
 _OVERLAPS = (1, 2, 3, 5, 7, 9, 11, 15)
-_MOST_TRIALS = 1_000
-_IDENTICAL_WORKERS = 30
+_TRIALS, _FEWEST_TRIALS, _MOST_TRIALS = 30, 10, 1_000
+_DELTA = 0.05
 _SCHEMA = {
     "strategy": pl.String,
     "overlap": pl.Int64,
@@ -67,7 +68,7 @@ class TrainingPlan(Result):
     basis: str
     crowd_accuracy: float
     notices: tuple[str, ...] = ()
-    _facts: train_text.TrainingFacts
+    _advice: TrainingAdvice
 
     def report(self, path: PathLike) -> None:
         """Write the plan as one web page that works offline. The name of `path` ends in `.html`."""
@@ -75,13 +76,10 @@ class TrainingPlan(Result):
         from crowdcost.report.pages.train import train_page
 
         check_page(path)
-        write_page(path, train_page(self._view(), self._splits(), self.best, self._facts, self.settings))
+        write_page(path, train_page(self._view(), self._advice))
 
     def _view(self) -> View:
-        return train_text.view(self._splits(), self.best, self._facts, self.settings)
-
-    def _splits(self) -> list[Split]:
-        return [Split(**row) for row in self.table.to_dicts()]
+        return train_text.view(self._advice)
 
 
 def plan_training(
@@ -164,40 +162,43 @@ def plan_training(
     if sum(goal is not None for goal in (budget, target_accuracy, epsilon)) != 1:
         last = ", or an error (--epsilon)" if features is None else ""
         raise InputError(f"Give one goal: a budget (--budget), or a target accuracy (--target-accuracy){last}.")
-    settings: dict[str, Any] = {
-        "budget": None if budget is None else checks.amount("budget", budget, zero=False),
-        "target_accuracy": None if target_accuracy is None else _open_rate("target_accuracy", target_accuracy),
-        "price": checks.price("price", price, zero=False),
-        "instance_price": checks.price("instance_price", instance_price, zero=True),
-        "expert_price": None if expert_price is None else checks.price("expert_price", expert_price, zero=False),
-        "fee": checks.rate("fee", fee),
-        "max_instances": None if max_instances is None else checks.count("max_instances", max_instances, least=FEWEST),
-        "accuracy": None if accuracy is None else checks.rate("accuracy", accuracy),
-        "level": _open_rate("level", level),
-        "currency": check_currency(currency),
-        "seed": checks.count("seed", seed, least=0),
-    }
+    options = TrainingOptions(
+        budget=None if budget is None else checks.amount("budget", budget, zero=False),
+        target_accuracy=None if target_accuracy is None else _open_rate("target_accuracy", target_accuracy),
+        price=checks.price("price", price, zero=False),
+        instance_price=checks.price("instance_price", instance_price, zero=True),
+        expert_price=None if expert_price is None else checks.price("expert_price", expert_price, zero=False),
+        fee=checks.rate("fee", fee),
+        max_instances=None if max_instances is None else checks.count("max_instances", max_instances, least=FEWEST),
+        accuracy=None if accuracy is None else checks.rate("accuracy", accuracy),
+        level=_open_rate("level", level),
+        currency=check_currency(currency),
+        seed=checks.count("seed", seed, least=0),
+    )
     if features is None:
-        target = settings["target_accuracy"]
-        settings |= {
-            "epsilon": _open_rate("epsilon", epsilon) if epsilon is not None else target and round(1 - target, 15),
-            "delta": _open_rate("delta", 0.05 if delta is None else delta),
-            "log_hypotheses": _log_size(hypotheses, log_hypotheses),
-        }
-        plan = _from_theory(pilot, classes, settings)
+        votes = None if pilot is None else pilot_votes(pilot, classes)
+        by_theory = TheoryOptions(
+            epsilon=_epsilon(epsilon, options.target_accuracy),
+            delta=_open_rate("delta", _DELTA if delta is None else delta),
+            log_hypotheses=_log_size(hypotheses, log_hypotheses),
+            classes=votes.classes if votes else _check_classes(classes),
+        )
+        advice = advise_by_theory(pilot, votes, options, by_theory)
     else:
         require_train_extra("A training plan from features")
         if pilot is not None:
             _refuse({"hard": hard}, "describes a crowd, and the pilot already does")
         estimator = "logistic" if estimator is None else estimator
         method = check_method(("auto" if pilot else "majority") if method is None else method)
-        settings |= {
-            "estimator": check_estimator(estimator),
-            "overlaps": _check_overlaps(_OVERLAPS if overlaps is None else overlaps),
-            "method": method_name(method),
-            "hard": None if pilot else checks.rate("hard", 0 if hard is None else hard),
-            "trials": checks.count("trials", 30 if trials is None else trials, least=10, most=_MOST_TRIALS),
-        }
+        by_trials = TrialOptions(
+            method=method_name(method),
+            estimator=check_estimator(estimator),
+            overlaps=_check_overlaps(_OVERLAPS if overlaps is None else overlaps),
+            hard=None if pilot else checks.rate("hard", 0 if hard is None else hard),
+            trials=checks.count(
+                "trials", _TRIALS if trials is None else trials, least=_FEWEST_TRIALS, most=_MOST_TRIALS
+            ),
+        )
         rows = read_features(
             features,
             truth=truth,
@@ -206,108 +207,33 @@ def plan_training(
             has_pilot=bool(pilot),
             header=features_header,
         )
-        plan = _from_data(rows, pilot, estimator, method, settings, progress or (lambda _: None))
+        instances = join(rows, pilot)
+        if (found := instances.votes.classes) > MOST_CLASSES:
+            raise InputError(f"A training plan takes at most {MOST_CLASSES:,} classes, and there are {found:,}.")
+        votes = None if instances.pilot is None else pilot_votes(instances.pilot, None)
+        advice = advise_by_trials(instances, votes, estimator, method, options, by_trials, progress or (lambda _: None))
     if progress:
         progress(1.0)
-    return plan
-
-
-def _from_theory(pilot: Labels | None, classes: int | None, settings: dict[str, Any]) -> TrainingPlan:
-    prices, epsilon = _prices(settings), settings["epsilon"]
-
-    def plans(accuracy: float, classes: int) -> tuple[list[Split], Split | None]:
-        guarantor = Guarantor(Premises(accuracy, classes, settings["delta"], settings["log_hypotheses"]), prices)
-        splits = guarantor.for_error(epsilon) if epsilon else guarantor.for_budget(settings["budget"])
-        return splits, best_guarantee(splits, cheapest=bool(epsilon))
-
-    if pilot is None:
-        classes = checks.count("classes", 2 if classes is None else classes, least=2, most=MOST_CLASSES)
-        facts = train_text.TrainingFacts("guarantee", classes, settings["accuracy"])
-    else:
-        votes = pilot_votes(pilot, classes)
-        crowd = fit_crowd(votes, settings["seed"])
-        accuracies, tail = crowd.accuracy() @ crowd.share, (1 - settings["level"]) / 2
-        low, high = np.quantile(accuracies, [tail, 1 - tail]).tolist()
-        together = dependence(votes)
-        facts = train_text.TrainingFacts(
-            "guarantee",
-            votes.classes,
-            float(accuracies.mean()),
-            pilot=pilot.to_dict(),
-            accuracy_span=(low, high),
-            at_low_end=plans(low, votes.classes)[1],
-            err_together=bool(together and together.significant),
-        )
-    return _plan(*plans(facts.accuracy, facts.classes), facts, settings | {"classes": facts.classes})
-
-
-def _from_data(
-    features: Features,
-    pilot: Labels | None,
-    estimator: Any,
-    method: Method,
-    settings: dict[str, Any],
-    progress: Progress,
-) -> TrainingPlan:
-    instances, prices, budget, seed = join(features, pilot), _prices(settings), settings["budget"], settings["seed"]
-    classes, overlaps = instances.votes.classes, [*settings["overlaps"], *([] if prices.expert is None else [EXPERT])]
-    if classes > MOST_CLASSES:
-        raise InputError(f"A training plan takes at most {MOST_CLASSES:,} classes, and there are {classes:,}.")
-    most = prices.supply or MOST_TRAINED
-    if budget is not None and (most := max(prices.affordable(overlap, budget) for overlap in overlaps)) < FEWEST:
-        raise InputError(f"A budget of {budget:g} does not buy {FEWEST} labelled instances at these prices.")
-    if instances.pilot is None:
-        crowd = describe_crowd(
-            accuracy=settings["accuracy"],
-            classes=classes,
-            workers=max(_IDENTICAL_WORKERS, *overlaps),
-            spread=0,
-            hard=settings["hard"],
-            rng=Stream.DESCRIBED_CROWD.rng(seed),
-        )
-    else:
-        crowd = fit_crowd(pilot_votes(instances.pilot, None), seed)
-    learner = Learner(estimator, instances.values, instances.classes)
-    trials = Trials(
-        instances, learner, crowd, method=method, depth=max(overlaps), trials=settings["trials"], most=most, seed=seed
-    )
-    # Scored against the crowd's labels, a model taught by experts would lose for being right.
-    declined = [Split("expert", EXPERT, note="needs gold to be judged")] * (
-        EXPERT in overlaps and trials.key.basis == "crowd"
-    )
-    search = Search(trials, prices, settings["overlaps"] if declined else overlaps, settings["level"], progress)
-    splits, best = search.for_target(settings["target_accuracy"]) if budget is None else search.for_budget(budget)
-    facts = train_text.TrainingFacts(
-        trials.key.basis,
-        classes,
-        settings["accuracy"] if pilot is None else float(np.mean(crowd.accuracy() @ crowd.share)),
-        pilot=instances.pilot.to_dict() if instances.pilot else None,
-        instances=instances.votes.tasks,
-        gold=int(np.count_nonzero(trials.key.gold != UNKNOWN)),
-        real_overlap=float(instances.votes.overlap.mean()),
-        largest=trials.largest,
-        notices=instances.notices,
-    )
-    return _plan(splits + declined, best, facts, settings | {"trials": trials.count})
-
-
-def _plan(
-    splits: list[Split], best: Split | None, facts: train_text.TrainingFacts, settings: dict[str, Any]
-) -> TrainingPlan:
     return TrainingPlan(
-        settings=settings,
-        best=best,
-        table=pl.DataFrame([asdict(split) for split in splits], _SCHEMA),
-        basis=facts.basis,
-        crowd_accuracy=facts.accuracy,
-        notices=facts.notices,
-        _facts=facts,
+        settings=asdict(advice.options) | asdict(advice.approach),
+        best=advice.best,
+        table=pl.DataFrame([asdict(split) for split in advice.splits], _SCHEMA),
+        basis=advice.facts.basis,
+        crowd_accuracy=advice.facts.accuracy,
+        notices=advice.facts.notices,
+        _advice=advice,
     )
 
 
-def _prices(settings: dict[str, Any]) -> Prices:
-    label = settings["price"] * (1 + settings["fee"])
-    return Prices(label, settings["instance_price"], settings["expert_price"], settings["max_instances"])
+def _epsilon(epsilon: object, target_accuracy: float | None) -> float | None:
+    if epsilon is not None:
+        return _open_rate("epsilon", epsilon)
+    # Rounded, since 1 - 0.9 falls short of 0.1.
+    return None if target_accuracy is None else round(1 - target_accuracy, 15)
+
+
+def _check_classes(classes: object) -> int:
+    return checks.count("classes", 2 if classes is None else classes, least=2, most=MOST_CLASSES)
 
 
 def _refuse(arguments: dict[str, object], reason: str) -> None:

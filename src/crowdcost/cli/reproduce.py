@@ -32,7 +32,8 @@ def run(
         output: The folder to write to. Figures of the same name are replaced.
         repeats: Random splits to average over.
     """
-    from crowdcost.api.reproduce import FIGURES, reproduce
+    from crowdcost.api.reproduce import reproduce
+    from crowdcost.papers.experiments import FIGURES
 
     with progress_bar("Reproducing") as progress:
         result = reproduce(figures or FIGURES, data=data, output=output, repeats=repeats, seed=seed, progress=progress)

@@ -3,16 +3,33 @@
 import math
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cache
 
+import numpy as np
+import polars as pl
+
 from crowdcost import theory
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Votes
+from crowdcost.models.crowd.ratings import rate_workers
+from crowdcost.planning.forecasting.measured import Dependence, dependence
 from crowdcost.theory import NoGuarantee
 
 Pool = theory.Accuracies | theory.BetaPool
 
 WEIGHT_GRID = 100
 _LOG_GRID = math.log(WEIGHT_GRID)
+_ENOUGH_GOLD = 20
+_SCHEMA = {
+    "rule": pl.String,
+    "basis": pl.String,
+    "known_overlap": pl.Float64,
+    "overlap": pl.Float64,
+    "calibration_tasks": pl.Float64,
+    "error": pl.Float64,
+    "reason": pl.String,
+}
 _BOUNDS = {
     "hoeffding": (theory.hoeffding_overlap, theory.hoeffding_error),
     "chernoff": (theory.chernoff_overlap, theory.chernoff_error),
@@ -44,9 +61,47 @@ class Problem:
     tasks: int
     delta: float
     epsilon: float | None
+    price: float | None
+    expert_price: float | None
 
 
-def needs(problem: Problem) -> Iterator[Need]:
+@dataclass(frozen=True)
+class PilotPool:
+    """A Beta pool fitted to a pilot, and what its gold says of the theorems' premise of independent labels."""
+
+    pool: theory.BetaPool
+    is_from_gold: bool
+    dependence: Dependence | None
+
+
+def fit_pool(votes: Votes, classes: int) -> PilotPool:
+    """With too little gold, agreement between workers has to help."""
+    task = votes.task
+    truth = votes.gold[task]
+    scored = truth != UNKNOWN
+    is_from_gold = bool(len(np.unique(task[scored])) >= _ENOUGH_GOLD or (scored.size and scored.all()))
+    if is_from_gold:
+        right = np.bincount(votes.worker, votes.label == truth, votes.workers)
+        pool = theory.fit_beta_pool(right, np.bincount(votes.worker, scored, votes.workers), classes=classes)
+    else:
+        ratings = rate_workers(votes)
+        if not ratings.evidence.any():
+            raise InputError(
+                "Nothing in this pilot shows how accurate its workers are. Add gold, or more labels per task."
+            )
+        expected_right = np.nan_to_num(ratings.accuracy) * ratings.evidence
+        pool = theory.fit_beta_pool(expected_right, ratings.evidence, classes=classes)
+    return PilotPool(pool, is_from_gold, dependence(votes))
+
+
+def bounds_table(problem: Problem) -> pl.DataFrame:
+    """A row for each `Need`, with its total of `labels` and their `cost`."""
+    labels = pl.col("overlap") * (pl.col("calibration_tasks").fill_null(0) + problem.tasks)
+    table = pl.DataFrame([asdict(need) for need in _needs(problem)], schema=_SCHEMA)
+    return table.with_columns(labels=labels, cost=labels * pl.lit(problem.price, pl.Float64))
+
+
+def _needs(problem: Problem) -> Iterator[Need]:
     for basis in _BOUNDS:
         for rule in ("majority", "weighted", "one-coin"):
             yield _guarantee(problem, rule, basis)

@@ -1,40 +1,38 @@
 """A training plan as a page."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from crowdcost.core.phrases import as_given, money, share
 from crowdcost.planning.options import Verdict
+from crowdcost.planning.training.advice import TheoryOptions, TrainingAdvice, TrainingOptions
 from crowdcost.planning.training.splits import EXPERT, Split
 from crowdcost.report.charts.chart import Axis, Callout, Chart, Series, amount_axis, cost_title, named_axis, rate_axis
 from crowdcost.report.pages.result import Section, result_page, tables_of
-from crowdcost.report.text.train import TrainingFacts
 from crowdcost.report.view import View
 
 
-def train_page(
-    view: View, splits: Sequence[Split], best: Split | None, facts: TrainingFacts, settings: Mapping[str, Any]
-) -> str:
-    currency, budget = settings["currency"], settings["budget"]
-    if facts.basis == "guarantee":
-        aim = f"at most {as_given(settings['epsilon'] or 0)} error"
+def train_page(view: View, advice: TrainingAdvice) -> str:
+    splits, best, facts, options = advice.splits, advice.best, advice.facts, advice.options
+    currency, budget = options.currency, options.budget
+    if isinstance(advice.approach, TheoryOptions):
+        aim = f"at most {as_given(advice.approach.epsilon or 0)} error"
         choice = "Each plan rests on a different bound from learning theory."
         caveat = "A guarantee is a theorem, and holds only if its assumptions do."
         x = named_axis("Plan", [split.strategy for split in splits])
-        chart = _chart(x, splits, best, None, settings)
+        chart = _chart(x, splits, best, None, options)
     else:
         measure = "agreement with the crowd" if facts.basis == "crowd" else "accuracy"
-        aim = f"{as_given(settings['target_accuracy'] or 0)} {measure}"
+        aim = f"{as_given(options.target_accuracy or 0)} {measure}"
         choice = "Money can go to more instances, or to more labels for each."
-        caveat = f"The {measure} is a forecast, with a {share(settings['level'])} chance to fall within its range."
+        caveat = f"The {measure} is a forecast, with a {share(options.level)} chance to fall within its range."
         names = ["expert" if split.overlap == EXPERT else str(split.overlap) for split in splits]
         x = named_axis("Labels per instance", names)
-        chart = _chart(x, splits, best, measure, settings)
+        chart = _chart(x, splits, best, measure, options)
     goal = f"The best model for {money(budget, currency)}" if budget else f"The least cost of a model with {aim}"
     tone: Verdict = "cannot" if best is None else "undecided" if facts.err_together else "reaches"
     return result_page(
         "Training plan",
-        f"{goal}, at {money(settings['price'], currency)} a crowd label.",
+        f"{goal}, at {money(options.price, currency)} a crowd label.",
         view,
         [Section("The options", choice, [chart] if chart else [], tables_of(view)[0])],
         tone=tone,
@@ -43,10 +41,10 @@ def train_page(
 
 
 def _chart(
-    x: Axis, splits: Sequence[Split], best: Split | None, measure: str | None, settings: Mapping[str, Any]
+    x: Axis, splits: Sequence[Split], best: Split | None, measure: str | None, options: TrainingOptions
 ) -> Chart | None:
     """What a budget buys, or what a target costs. A guarantee has no `measure`."""
-    name, by_budget = "Forecast" if measure else "Guarantee", bool(settings["budget"])
+    name, by_budget = "Forecast" if measure else "Guarantee", bool(options.budget)
     if by_budget:
         values = {one: one.accuracy if measure else 1 - one.accuracy for one in splits if one.accuracy is not None}
     else:  # Only the splits that reach the target: the others' costs buy something else.
@@ -61,7 +59,7 @@ def _chart(
         y = rate_axis("The model's error, at most", list(values.values()))
     else:
         name += " that reaches the target"
-        y = amount_axis(cost_title(settings["currency"]), list(values.values()))
+        y = amount_axis(cost_title(options.currency), list(values.values()))
     series = []
     for look in sorted({int(split.extrapolated) for split in values}):
         placed = [(splits.index(split), split) for split in values if split.extrapolated == look]

@@ -1,10 +1,16 @@
 """A training plan in words."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from crowdcost.core.phrases import as_given, counted, estimate, money, percent, share, span
+from crowdcost.planning.training.advice import (
+    TheoryOptions,
+    TrainingAdvice,
+    TrainingFacts,
+    TrainingOptions,
+    TrialOptions,
+)
 from crowdcost.planning.training.scoring import LEAST_GOLD
 from crowdcost.planning.training.search import REACH, TOO_FAR
 from crowdcost.planning.training.splits import EXPERT, Split
@@ -19,32 +25,16 @@ _BOUNDS = {
 _WORTH_SAVING = 0.95
 
 
-@dataclass(frozen=True)
-class TrainingFacts:
-    """What a plan rests on. `pilot` is its `Labels.to_dict()`, and `accuracy` that of one crowd label."""
-
-    basis: str
-    classes: int
-    accuracy: float
-    pilot: Mapping[str, Any] | None = None
-    # For a guarantee from a pilot.
-    accuracy_span: tuple[float, float] | None = None
-    at_low_end: Split | None = None
-    err_together: bool = False
-    # For a forecast.
-    instances: int = 0
-    gold: int = 0
-    real_overlap: float = 0.0
-    largest: int = 0
-    notices: tuple[str, ...] = ()
-
-
-def view(splits: Sequence[Split], best: Split | None, facts: TrainingFacts, settings: Mapping[str, Any]) -> View:
-    text = (_GuaranteeText if facts.basis == "guarantee" else _ForecastText)(splits, best, facts, settings)
+def view(advice: TrainingAdvice) -> View:
+    text: _GuaranteeText | _ForecastText
+    if isinstance(advice.approach, TheoryOptions):
+        text = _GuaranteeText(advice.splits, advice.best, advice.facts, advice.options, advice.approach)
+    else:
+        text = _ForecastText(advice.splits, advice.best, advice.facts, advice.options, advice.approach)
     blocks: list[Block] = [
         text.table(),
         Bullets("Assumptions", list(text.assumptions())),
-        Bullets("Features", facts.notices),
+        Bullets("Features", advice.facts.notices),
     ]
     return View(list(text.headline()), blocks)
 
@@ -54,10 +44,10 @@ class _TrainingText:
     splits: Sequence[Split]
     best: Split | None
     facts: TrainingFacts
-    settings: Mapping[str, Any]
+    options: TrainingOptions
 
     def money(self, amount: float | None) -> str:
-        return "-" if amount is None else money(amount, self.settings["currency"])
+        return "-" if amount is None else money(amount, self.options.currency)
 
     def purchase(self, split: Split) -> str:
         labels = "an expert's label" if split.overlap == EXPERT else counted(split.overlap or 0, "label")
@@ -79,11 +69,14 @@ class _TrainingText:
         )
 
     def experts(self) -> Iterator[str]:
-        if self.settings["expert_price"] is not None:
+        if self.options.expert_price is not None:
             yield "Experts make no mistakes."
 
 
+@dataclass(frozen=True)
 class _GuaranteeText(_TrainingText):
+    theory: TheoryOptions
+
     def headline(self) -> Iterator[str]:
         best = self.best
         if self.facts.err_together:
@@ -94,7 +87,7 @@ class _GuaranteeText(_TrainingText):
             return
         yield (
             f"Buy {self.purchase(best)}: {self.money(best.cost)} guarantees a model with at most {_error(best)} error, "
-            f"with probability {share(1 - self.settings['delta'])}, if the premises below hold."
+            f"with probability {share(1 - self.theory.delta)}, if the premises below hold."
         )
         yield from self._against_experts()
         yield "A bound is a worst case, and real models differ. To try your own, give its features (--features)."
@@ -109,7 +102,7 @@ class _GuaranteeText(_TrainingText):
         crowds = [split for split in self.splits if split.strategy != "expert" and split.note is None]
         if not crowds:
             yield "The crowd has no guarantee."
-        elif self.settings["budget"] is not None:
+        elif self.options.budget is not None:
             crowd = max(crowds, key=lambda split: split.accuracy or 0)
             yield f"For this budget the crowd guarantees {_error(crowd)} error, and experts alone {_error(experts)}."
         elif (least := min(split.cost or 0 for split in crowds)) < (cost := experts.cost or 0):
@@ -138,18 +131,21 @@ class _GuaranteeText(_TrainingText):
         yield "Labels are independent and instances are equally hard. Real crowds break this."
         yield (
             f"The model is the one with the fewest training mistakes in a class that holds a perfect one, and has "
-            f"ln |H| = {self.settings['log_hypotheses']:,.4g}."
+            f"ln |H| = {self.theory.log_hypotheses:,.4g}."
         )
         yield from self.experts()
 
 
+@dataclass(frozen=True)
 class _ForecastText(_TrainingText):
+    trial: TrialOptions
+
     @property
     def measure(self) -> str:
         return "agreement" if self.facts.basis == "crowd" else "accuracy"
 
     def headline(self) -> Iterator[str]:
-        best, target = self.best, self.settings["target_accuracy"]
+        best, target = self.best, self.options.target_accuracy
         scored = [split for split in self.splits if split.accuracy is not None]
         if best is not None:
             goal = f"To reach {as_given(target)}, buy" if target else "Buy"
@@ -181,11 +177,11 @@ class _ForecastText(_TrainingText):
             joined = f"{', '.join(names[:-1])} or {names[-1]}" if len(names) > 1 else names[0]
             yield f"For the same money, it cannot be told apart from {'overlap ' * bool(overlaps)}{joined}."
             cheapest = min(tied, key=lambda split: split.cost or 0)
-            if self.settings["budget"] and (cheapest.cost or 0) < _WORTH_SAVING * (best.cost or 0):
+            if self.options.budget and (cheapest.cost or 0) < _WORTH_SAVING * (best.cost or 0):
                 yield f"The cheapest of those, {self.purchase(cheapest)}, costs {self.money(cheapest.cost)}."
         elif len(self.splits) > 1 and all(split.accuracy and not split.extrapolated for split in self.splits):
             yield "On average it is clearly better than the other splits in the table."
-        if best.overlap == max(self.settings["overlaps"]) and len(self.settings["overlaps"]) > 1:
+        if best.overlap == max(self.trial.overlaps) and len(self.trial.overlaps) > 1:
             yield "That is the largest overlap tried, and a larger one may do better (--overlaps)."
 
     def _limits(self) -> Iterator[str]:
@@ -210,19 +206,19 @@ class _ForecastText(_TrainingText):
         return self.tabled(["overlap", "instances", "cost", self.measure, ""], rows)
 
     def assumptions(self) -> Iterator[str]:
-        facts, settings = self.facts, self.settings
+        facts, trial = self.facts, self.trial
         against = {
             "truth": "their true labels",
             "gold": f"the truth, estimated from {facts.gold:,} gold and the crowd's labels elsewhere",
             "crowd": "the crowd's combined labels" + (f" and {facts.gold:,} gold" if facts.gold else ""),
         }[facts.basis]
         yield (
-            f"A forecast from {settings['trials']} trials of {settings['estimator']} on {facts.instances:,} instances "
+            f"A forecast from {trial.trials} trials of {trial.estimator} on {facts.instances:,} instances "
             f"of {facts.classes:,} classes. Each is tested on instances that it did not train on, against {against}."
         )
-        yield f"An interval holds the {self.measure} of one such purchase with chance {share(settings['level'])}."
+        yield f"An interval holds the {self.measure} of one such purchase with chance {share(self.options.level)}."
         if facts.pilot is None:
-            hard = f"{share(settings['hard'])} of instances are hard" if settings["hard"] else "no instance is hard"
+            hard = f"{share(trial.hard)} of instances are hard" if trial.hard else "no instance is hard"
             yield (
                 f"Labels are simulated: {share(facts.accuracy)} are true, and {hard}. Real workers err together, "
                 "so that repeats help less: a pilot shows by how much."
@@ -242,7 +238,7 @@ class _ForecastText(_TrainingText):
                 "Where an instance has no gold, its truth is drawn from its labels and features. That tends to "
                 "understate what experts, and overlaps beyond the pilot's, would give."
             )
-        yield f"Labels are combined by {settings['method']}. The cost is of the whole training set, bought afresh."
+        yield f"Labels are combined by {trial.method}. The cost is of the whole training set, bought afresh."
         yield from self.experts()
 
 
