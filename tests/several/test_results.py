@@ -111,6 +111,49 @@ def test_the_experts_list_stays_the_same_while_they_work_through_it(share):
     assert cc.next_batch(read(expert=TRUTH[tasks]), expert_share=share).stop == "done"
 
 
+def test_experts_answers_outside_the_list_count_towards_the_share():
+    tasks = cc.next_batch(read(), expert_share=0.2).tasks["task"]
+    others = TRUTH.filter(~pl.col("task").is_in(tasks.implode())).head(30)
+    assert cc.next_batch(read(expert=others), expert_share=0.2).tasks["task"].equals(tasks[:90])
+
+
+def test_a_priced_source_is_asked_where_any_question_is_in_doubt():
+    truth = pl.DataFrame({"task": range(100), "a": [0, 1] * 50, "b": [0, 0, 1, 1] * 25})
+    task = pl.col("task")
+
+    def answers(worker, a_wrong=(), b_wrong=()):
+        flipped = {"a": a_wrong, "b": b_wrong}
+        return truth.with_columns(
+            *(
+                pl.when(task.is_in(own)).then(1 - pl.col(name)).otherwise(name).alias(name)
+                for name, own in flipped.items()
+            ),
+            worker=pl.lit(worker),
+        )
+
+    # The cheap two differ on task 70 about a, on 71 about b, and on 72 about both.
+    cheap = [answers("x", [1, 2, 70, 72], [3, 4]), answers("y", [5, 6], [7, 8, 71, 72])]
+    crowd = pl.concat([*cheap, answers("dear").head(60)])
+    prices = {"x": 0.01, "y": 0.01, "dear": 1}
+
+    def asked(rows, share, **known):
+        labels = cc.read(rows, questions="a,b", gold=truth.head(60), **known)
+        return cc.next_batch(labels, prices=prices, source="dear", share=share, exclude=range(60))
+
+    batch = asked(crowd, 3 / 40)
+    assert batch.tasks["task"][0] == 72 and set(batch.tasks["task"]) == {70, 71, 72}
+    assert (batch.spent, batch.cost, set(batch.tasks["source"])) == (62, 3, {"dear"})
+    # A partial answer was bought all the same, and a task is known only if all its questions are.
+    partial = answers("dear")[72].with_columns(a=None)
+    assert set(asked(pl.concat([crowd, partial], how="vertical_relaxed"), 3 / 40).tasks["task"]) == {70, 71}
+    assert set(asked(crowd, 3 / 40, expert=truth[71].drop("b")).tasks["task"]) == {70, 71, 72}
+
+    labels = cc.read(crowd, questions="a,b", gold=truth.head(60))
+    assert cc.next_batch(labels, prices=prices, size=1).tasks["task", "source"].row(0) == (72, "dear")
+    sources = cc.workers(labels, prices=prices).sources
+    assert sources["question", "source"].n_unique() == 6
+
+
 def test_one_sample_audits_every_question():
     result, targets = cc.aggregate(read()), {"language": 0.1, "tone": 0.06}
     sheet = cc.audit(result, target_error=targets).tasks

@@ -154,7 +154,7 @@ class _ForecastText(_TrainingText):
         elif scored:
             closest = max(scored, key=lambda split: split.low or 0)
             yield (
-                f"No split is sure to reach {as_given(target)}. The closest is {self.purchase(closest)}: "
+                f"No split is sure to reach {as_given(target or 0)}. The closest is {self.purchase(closest)}: "
                 f"{self.money(closest.cost)}, {self._figure(closest)}."
             )
         else:
