@@ -227,7 +227,7 @@ def _result(
         check = selection.checks.get(name)
         own = Selection(stop=check.stop, checks={ONLY: check}) if check else Selection()
         own_settings = {**settings, "level": question.level}
-        return _result({ONLY: question}, own, tasks.clear(), text.of_question(question, check), own_settings)
+        return _result({ONLY: question}, own, tasks.clear(), text.of_one_among_several(question, check), own_settings)
 
     own_settings = {
         name: {"expert_share": one.expert_share, "target_error": one.targets.error, **one.targets.options()}

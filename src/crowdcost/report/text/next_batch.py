@@ -1,7 +1,7 @@
 """The next batch in words: what to buy or why to stop, and what the gold shows so far."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -36,8 +36,8 @@ _AGAINST_TARGET = {
 
 @dataclass(frozen=True)
 class BatchText:
-    headline: Sequence[str] = field(default_factory=list)
-    notes: Sequence[str] = field(default_factory=list)
+    headline: Sequence[str] = ()
+    notes: Sequence[str] = ()
 
 
 def view(tasks: pl.DataFrame, headline: Sequence[str], notes: Sequence[str]) -> View:
@@ -140,7 +140,12 @@ def of_sources(selection: SourceSelection, prices: PriceList, options: BatchOpti
     return BatchText([action], notes)
 
 
-def of_question(question: BatchQuestion, check: GoldCheck | None) -> BatchText:
+def of_one_among_several(question: BatchQuestion, check: GoldCheck | None) -> BatchText:
+    own = _of_question(question, check)
+    return BatchText([*own.headline, "The tasks to send out are listed once, for all the questions."], own.notes)
+
+
+def _of_question(question: BatchQuestion, check: GoldCheck | None) -> BatchText:
     """Where it stands on its targets, if it was checked."""
     if check is None:
         return BatchText()
@@ -150,7 +155,7 @@ def of_question(question: BatchQuestion, check: GoldCheck | None) -> BatchText:
 
 
 def _of_questions(selection: Selection, questions: Mapping[str, BatchQuestion]) -> BatchText:
-    texts = {name: of_question(one, selection.checks.get(name)) for name, one in questions.items()}
+    texts = {name: _of_question(one, selection.checks.get(name)) for name, one in questions.items()}
     return BatchText(
         merged_notices({name: text.headline for name, text in texts.items()}),
         merged_notices({name: text.notes for name, text in texts.items()}),
