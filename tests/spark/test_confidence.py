@@ -7,7 +7,8 @@ from polars.testing import assert_frame_equal
 from spark.twins import assert_same, local
 
 import crowdcost as cc
-from crowdcost.models.aggregation import methods, scales
+from crowdcost.models.aggregation import methods
+from crowdcost.models.posterior import scales
 
 
 @pytest.fixture(scope="module")
