@@ -2,8 +2,9 @@
 
 One round:
 
-1. `JobStore.advance` finds nothing open, so it hands the state from `state.replay` to the policy. It writes the
-   policy's order to the ledger, with any coins for spot checks, before a source can see it.
+1. `JobStore.advance` finds nothing open, so it asks the job's `claims` for the next order, on the state from
+   `state.replay`. The certificate's claim runs the policy in `policy/certify/`. The order is written to the ledger,
+   with any coins for spot checks, before a source can see it.
 2. The order goes out. `LoadedJob.ask` returns it to the user's code, or `running.run` sends it through the connectors,
    once the user has agreed to its price.
 3. Answers come back through `JobStore.tell`. `intake` decides which of them are new and to be paid, and they are
@@ -18,6 +19,7 @@ Each of these imports only from those below it:
 - `results`: the status, the certificate and the tables.
 - `inbox`: takes a source's deliveries in.
 - `store`: the only writer of the ledger. `labels_file` keeps `labels.csv` in step with it.
+- `claims`: what the job sets out to show, and so what it orders.
 - `intake`: checks arriving answers, and sorts them out.
 - `state`: what the events add up to.
 - `settings`: the tasks, the classes and the settings, checked.

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -15,6 +14,7 @@ from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import counted
 from crowdcost.formats.faults import listed
 from crowdcost.jobs import labels_file
+from crowdcost.jobs.claims import next_order
 from crowdcost.jobs.intake.coding import coded_answers
 from crowdcost.jobs.intake.roles import BY_CODE, AnswerOrigin, sorted_out
 from crowdcost.jobs.ledger import events, records
@@ -29,9 +29,6 @@ from crowdcost.jobs.state.ledger_state import LedgerState
 from crowdcost.jobs.state.replay import Replay
 from crowdcost.jobs.state.settings_changes import settings_events
 from crowdcost.policy.history import JobState
-
-if TYPE_CHECKING:
-    from crowdcost.policy.certify.policy import Certify
 
 _SEED_BITS = 63  # The most that every JSON and TOML reader takes as a whole number.
 
@@ -216,7 +213,7 @@ class JobStore:
             return []
         if self._proposal is None:
             state, workers = self._replay.state()
-            order, names = _policy(ledger).order(state), [source.name for source in state.sources]
+            order, names = next_order(ledger, state), [source.name for source in state.sources]
             self._proposal = records.order_events(order, ledger.claims, names, workers) if order else [events.Ended()]
         return self._proposal
 
@@ -248,11 +245,3 @@ def _summary_of(rows: pl.DataFrame, ledger: LedgerState) -> IntakeSummary:
         corrections=len(rows.filter(IS_CHANGE)),
         notices=tuple(notices),
     )
-
-
-def _policy(ledger: LedgerState) -> "Certify":
-    # Its models take a second to import, which a look at the status should not cost.
-    from crowdcost.policy.certify.policy import Certify
-
-    options = ledger.settings.options
-    return Certify(options.risk, ledger.budget, options.rounds)

@@ -18,6 +18,7 @@ from crowdcost.proof.standing import Standing, standing
 
 Stage: TypeAlias = Literal["pilot", "labels", "experts", "sample"]
 Yardstick: TypeAlias = Literal["labels", "expert"]
+FEW_ERRORS = "few errors"  # The name of the claim that the certificate is about.
 SLACK = 1e-13  # Of a budget: what rounding may add to a sum of prices that fits it exactly.
 
 
@@ -54,6 +55,7 @@ class Drift:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class JobOrder(Order):
     stage: Stage
+    claim: str = FEW_ERRORS  # Which it serves.
     frozen: Acceptance | Sample | None = None
     quote: Quote | None = None
     drifts: tuple[Drift, ...] = ()
@@ -101,6 +103,18 @@ class JobState(State):
     @property
     def orders(self) -> list[JobOrder]:
         return [order for order, _ in self.rounds if isinstance(order, JobOrder)]
+
+    def for_claim(self, name: str) -> Self:
+        """The other claims' rounds keep their answers, but not their reasons."""
+
+        def is_other(order: Order) -> bool:
+            return isinstance(order, JobOrder) and order.claim != name
+
+        if not any(map(is_other, self.orders)):
+            return self
+        rounds = tuple((Order(one.task, one.source) if is_other(one) else one, got) for one, got in self.rounds)
+        earlier = sum(not is_other(order) for order in self.orders[: self.earlier_orders])
+        return replace(self, rounds=rounds, earlier_orders=earlier)
 
     @property
     def rounds_used(self) -> int:
@@ -174,6 +188,7 @@ def tasks_by_chance(orders: list[JobOrder], expert: int) -> Offsets:
 
 def standing_of(orders: list[JobOrder], claims: Claims, reference: Reference, counted: Flags) -> Standing:
     """A sample counts until the job starts again, which frees its labels."""
+    orders = [order for order in orders if order.claim == FEW_ERRORS]
     acceptances = [order.frozen for order in orders if isinstance(order.frozen, Acceptance)]
     ending = takewhile(lambda order: order.stage == "sample", reversed(orders))
     last = next((order.frozen for order in ending if isinstance(order.frozen, Sample)), None)

@@ -148,6 +148,7 @@ class Sampled(Event):
 class Ordered(Event, Offer):
     kind = "order"
 
+    claim: str = "few errors"  # Which it serves.
     budget: float | None
     blocked: tuple[tuple[str, str], ...]
     by_ask: bool = False  # The user's own code places it, so it counts as placed from now on.

@@ -129,6 +129,7 @@ def order_events(order: JobOrder, claims: Claims, names: Sequence[str], workers:
     )
     ordered = events.Ordered(
         stage=order.stage,
+        claim=order.claim,
         quote=stored_quote(order.quote),
         drifts=drifts,
         budget=order.budget,

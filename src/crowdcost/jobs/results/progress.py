@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from crowdcost.core.labels import UNKNOWN
+from crowdcost.jobs.claims import Measurement, claims_of
 from crowdcost.jobs.ledger import events, records
 from crowdcost.jobs.results.agreement import Mismatch, mismatches
 from crowdcost.jobs.results.notices import disputed_tasks, loose_ends, next_steps
@@ -56,6 +57,7 @@ class Progress(Proof):
     revisions: tuple[Revision, ...]
     bounds: dict[str, Any]
     updated: str
+    _measurements: tuple[Measurement, ...]
 
 
 def progress(store: JobStore) -> Progress:
@@ -95,6 +97,7 @@ def progress(store: JobStore) -> Progress:
         bounds=bounds_of(targets),
         certificate=certificate_of(ledger, standing, ledger.expert) if standing and ledger.expert else None,
         updated=ledger.last_change,
+        _measurements=tuple(one for claim in claims_of(ledger) for one in claim.measurements()),
     )
 
 
@@ -103,10 +106,7 @@ def state_of(ledger: LedgerState) -> State:
         return "waiting" if _can_go_on(ledger) else "stopped"
     if not ledger.has_ended:
         return "ready" if ledger.rounds else "new"
-    if ledger.expert:
-        return "done" if ledger.standing.is_certified else "stopped"
-    # With no expert, only the forecast can tell that the budget fell short.
-    return "stopped" if ledger.offer.quote and ledger.offer.quote.cost > (ledger.budget or np.inf) else "done"
+    return "done" if all(claim.is_met() for claim in claims_of(ledger)) else "stopped"
 
 
 def quote_of(offer: events.Offer, ledger: LedgerState) -> Quote | None:

@@ -151,6 +151,7 @@ class LedgerState:
                 past.task,
                 past.source,
                 stage="experts" if number < self.earlier_rounds and past.event.stage == "sample" else past.event.stage,
+                claim=past.event.claim,
                 frozen=records.frozen_of(past.frozen, self.claims) if past.frozen else None,
                 quote=records.quote_in(past.event),
                 budget=past.event.budget,

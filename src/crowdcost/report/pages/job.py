@@ -23,7 +23,8 @@ _MOST_REVISIONS = 30  # That are listed one by one.
 
 def job_page(job: Progress, settings: Mapping[str, Any]) -> str:
     proof, is_over = job.certificate, job.state in ("done", "stopped")
-    sections = [_cost(job, settings["currency"])]
+    sections = [Section("Measurements", "These are no certificates.", table=table) for table in words.measured(job)]
+    sections.append(_cost(job, settings["currency"]))
     lists = [Bullets("During the job", [*words.warnings(job).values()]), Bullets("Revisions", [*_revisions(job)])]
     if proof and is_over:
         sections[:0] = [_targets(job, proof, settings), _subject(proof), *proof_sections(job, proof, settings)]

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from crowdcost.core.phrases import chosen, counted, money
+from crowdcost.core.phrases import chosen, counted, estimate, money
 from crowdcost.formats.faults import listed
 from crowdcost.jobs.results.agreement import Mismatch
 from crowdcost.jobs.results.progress import Progress, SourceDrift
@@ -23,6 +23,7 @@ def job_view(job: Progress, settings: Mapping[str, Any]) -> View:
         job.rounds or job.spent
     )
     blocks += unconfirmed(job, settings["currency"])
+    blocks += measured(job)
     if job.state in ("waiting", "ready") and job.rounds > 1:
         blocks.append(proven_so_far(job, settings))
     if job.state in ("new", "ready", "waiting") and again and not steps:
@@ -166,6 +167,11 @@ def _drift(drift: SourceDrift) -> str:
         f"Warning: labels from {drift.source} became worse in round {drift.round}. {drift.after:.0%} agreed with "
         f"{others}, where {drift.before:.0%} was expected. {who}"
     )
+
+
+def measured(job: Progress) -> list[Table]:
+    rows = [[one.name, estimate(one.value, one.low, one.high)] for one in job._measurements]
+    return [Table(["measured on a sample", "with its interval"], rows)] if rows else []
 
 
 def sources_table(job: Progress, currency: str) -> Table:
