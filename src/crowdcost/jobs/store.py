@@ -6,37 +6,35 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import polars as pl
 
-from crowdcost.connectors.base import IS_UNANSWERED
+from crowdcost.connectors.connector import IS_UNANSWERED
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import counted
 from crowdcost.formats.faults import listed
-from crowdcost.jobs import events, labels_file, records
-from crowdcost.jobs.answer_log import IS_ANSWER, IS_BOUGHT, IS_CHANGE, IS_LABEL
-from crowdcost.jobs.answers import coded_answers
-from crowdcost.jobs.changes import settings_events
-from crowdcost.jobs.content import Content
-from crowdcost.jobs.events import Event
-from crowdcost.jobs.format_1 import JOB_ID_DIGITS
-from crowdcost.jobs.intake import BY_CODE, AnswerOrigin, sorted_out
-from crowdcost.jobs.ledger import Ledger
-from crowdcost.jobs.ledger_state import LedgerState
-from crowdcost.jobs.replay import Replay
+from crowdcost.jobs import labels_file
+from crowdcost.jobs.claims import next_order
+from crowdcost.jobs.intake.coding import coded_answers
+from crowdcost.jobs.intake.roles import BY_CODE, AnswerOrigin, sorted_out
+from crowdcost.jobs.ledger import events, records
+from crowdcost.jobs.ledger.database import Ledger
+from crowdcost.jobs.ledger.events import Event
+from crowdcost.jobs.ledger.format_1 import JOB_ID_DIGITS
 from crowdcost.jobs.settings import Scope, Settings
-from crowdcost.jobs.state_builder import SETUP, LedgerStateBuilder
+from crowdcost.jobs.state.answer_log import IS_ANSWER, IS_BOUGHT, IS_CHANGE, IS_LABEL
+from crowdcost.jobs.state.builder import SETUP, LedgerStateBuilder
+from crowdcost.jobs.state.content import Content
+from crowdcost.jobs.state.ledger_state import LedgerState
+from crowdcost.jobs.state.replay import Replay
+from crowdcost.jobs.state.settings_changes import settings_events
 from crowdcost.policy.history import JobState
-
-if TYPE_CHECKING:
-    from crowdcost.policy.certify.policy import Certify
 
 _SEED_BITS = 63  # The most that every JSON and TOML reader takes as a whole number.
 
 
 @dataclass(frozen=True, kw_only=True)
-class Told:
+class IntakeSummary:
     """How many answers were new, and how many changed an earlier one."""
 
     new: int
@@ -44,7 +42,7 @@ class Told:
     corrections: int
     notices: tuple[str, ...]
 
-    def summary(self, origin: str) -> str:
+    def sentence(self, origin: str) -> str:
         corrections = f" and {counted(self.corrections, 'correction')}" if self.corrections else ""
         declines = f" Of the new ones, {self.declines:,} declined the task." if self.declines else ""
         return f"Took {counted(self.new, 'new answer')}{corrections} from {origin}.{declines}"
@@ -91,7 +89,7 @@ class JobStore:
 
     def command(self, name: str) -> str:
         """How the user starts a command on this job."""
-        return f"crowdcost {name} {shlex.quote(str(self.folder or 'FOLDER'))}"
+        return command_line(name, self.folder)
 
     def only_run(self) -> AbstractContextManager[None]:
         return self._file.only_run()
@@ -101,7 +99,8 @@ class JobStore:
         if not self.has_job() or not self._file.is_older:
             return False
         ledger = self.ledger
-        as_then = replace(settings, seed=settings.seed or 0)  # What no seed meant in format 1.
+        seed = settings.options.seed or 0  # What no seed meant in format 1.
+        as_then = replace(settings, options=settings.options.model_copy(update={"seed": seed}))
         found = settings_events(ledger, scope, as_then, content, self.command("revise"))
         return all(isinstance(event, events.ContentSeen) for event in found)
 
@@ -138,23 +137,23 @@ class JobStore:
             labels_file.clear(self.folder, ledger.written)
         return self._file.append(list(map(records.entry_of, found)), after)
 
-    def tell(self, answers: pl.DataFrame, origin: AnswerOrigin = BY_CODE) -> Told:
+    def tell(self, answers: pl.DataFrame, origin: AnswerOrigin = BY_CODE) -> IntakeSummary:
         """`answers` have the user's ids and classes."""
         return self._keep(lambda ledger: coded_answers(answers, ledger), origin)
 
-    def keep(self, coded: pl.DataFrame, origin: AnswerOrigin) -> Told:
+    def keep(self, coded: pl.DataFrame, origin: AnswerOrigin) -> IntakeSummary:
         return self._keep(lambda _: coded, origin)
 
-    def _keep(self, coded: Callable[[LedgerState], pl.DataFrame], origin: AnswerOrigin) -> Told:
-        told: list[Told] = []
+    def _keep(self, coded: Callable[[LedgerState], pl.DataFrame], origin: AnswerOrigin) -> IntakeSummary:
+        taken: list[IntakeSummary] = []
 
         def change(ledger: LedgerState) -> list[Event]:
             rows = sorted_out(coded(ledger), ledger, origin)
-            told.append(_told(rows, ledger))
+            taken.append(_summary_of(rows, ledger))
             return [origin.event(rows)] if len(rows) or origin.digest or origin.calls else []
 
         self.write(change)
-        return told[-1]
+        return taken[-1]
 
     def close(self, source: str) -> int:
         """Stop waiting for a source. Returns the number of tasks that were open there."""
@@ -214,12 +213,16 @@ class JobStore:
             return []
         if self._proposal is None:
             state, workers = self._replay.state()
-            order, names = _policy(ledger).order(state), [source.name for source in state.sources]
+            order, names = next_order(ledger, state), [source.name for source in state.sources]
             self._proposal = records.order_events(order, ledger.claims, names, workers) if order else [events.Ended()]
         return self._proposal
 
 
-def _told(rows: pl.DataFrame, ledger: LedgerState) -> Told:
+def command_line(name: str, folder: Path | None) -> str:
+    return f"crowdcost {name} {shlex.quote(str(folder or 'FOLDER'))}"
+
+
+def _summary_of(rows: pl.DataFrame, ledger: LedgerState) -> IntakeSummary:
     def tasks(among: str) -> str:
         ids = ledger.scope.tasks["task"].gather(rows.filter(among)["task"].unique(maintain_order=True))
         return f"{counted(len(ids), 'task')}: {listed(ids.head(3), total=len(ids))}"
@@ -236,17 +239,9 @@ def _told(rows: pl.DataFrame, ledger: LedgerState) -> Told:
             "the new order. Those that were ordered count as paid."
         )
     new = rows.filter(IS_BOUGHT, IS_ANSWER)
-    return Told(
+    return IntakeSummary(
         new=len(new),
         declines=len(new.filter(~IS_LABEL)),
         corrections=len(rows.filter(IS_CHANGE)),
         notices=tuple(notices),
     )
-
-
-def _policy(ledger: LedgerState) -> "Certify":
-    # Its models take a second to import, which a look at the status should not cost.
-    from crowdcost.policy.certify.policy import Certify
-
-    settings = ledger.settings
-    return Certify(settings.risk, ledger.budget, settings.rounds)

@@ -1,14 +1,14 @@
 """A job's status in words."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from crowdcost.core.phrases import chosen, counted, money
+from crowdcost.core.phrases import chosen, counted, estimate, money
 from crowdcost.formats.faults import listed
-from crowdcost.jobs.agreement import Mismatch
-from crowdcost.jobs.progress import Progress, SourceDrift
-from crowdcost.jobs.proof import Certificate
+from crowdcost.jobs.results.agreement import Mismatch
+from crowdcost.jobs.results.progress import Progress, SourceDrift
+from crowdcost.jobs.results.proof import Certificate
 from crowdcost.jobs.settings import REHEARSAL
 from crowdcost.policy.history import Quote
 from crowdcost.report.text.proof import claim, goal, proven_so_far, reference
@@ -23,6 +23,7 @@ def job_view(job: Progress, settings: Mapping[str, Any]) -> View:
         job.rounds or job.spent
     )
     blocks += unconfirmed(job, settings["currency"])
+    blocks += measured(job)
     if job.state in ("waiting", "ready") and job.rounds > 1:
         blocks.append(proven_so_far(job, settings))
     if job.state in ("new", "ready", "waiting") and again and not steps:
@@ -168,6 +169,11 @@ def _drift(drift: SourceDrift) -> str:
     )
 
 
+def measured(job: Progress) -> list[Table]:
+    rows = [[one.name, estimate(one.value, one.low, one.high)] for one in job._measurements]
+    return [Table(["measured on a sample", "with its interval"], rows)] if rows else []
+
+
 def sources_table(job: Progress, currency: str) -> Table:
     extra = [name for name in ("open", "blocked") if job.sources[name].sum()]
     rows = [
@@ -214,3 +220,24 @@ def _unanswered(proof: Certificate, settings: Mapping[str, Any]) -> str:
         f"the target out of reach, so nothing more is bought. Bring their answers in, or order them again "
         f"(crowdcost revise {_folder(settings)} --unanswered)."
     )
+
+
+def verification_view(job: str, claimed: str, content_checked: Sequence[str], *, is_certified: bool) -> View:
+    """Of a certificate that holds for some labels."""
+    content = (
+        f"What the tasks hold in {listed(content_checked)} is what was labelled."
+        if content_checked
+        else "Only ids and labels were compared, and not what the tasks say."
+    )
+    return View(
+        [
+            f"These are the labels that job {job} delivered, and its arithmetic is right.",
+            claimed if is_certified else f"{claimed} That falls short of its target.",
+            content,
+            "A certificate is not signed: it rests on the word of whoever ran the job.",
+        ]
+    )
+
+
+def refutation_view(job: str, faults: Sequence[str]) -> View:
+    return View([f"The certificate of job {job} does not hold for these labels.", *faults])
