@@ -6,17 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from crowdcost.cli.flags import (
-    Costs,
-    Currency,
-    Rate,
-    TargetError,
-    TargetPrecision,
-    TargetRecall,
-    Tolerance,
-    class_rates,
-    split_commas,
-)
+from crowdcost.cli.flags import NO_TARGET_FLAGS, Currency, Rate, TargetFlags, split_commas
 from crowdcost.cli.inputs import AS_FOUND, Reading, load, names_file
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import printable
@@ -33,11 +23,7 @@ def run(
     folder: Path,
     *,
     tasks_file: Annotated[Path, Parameter(alias="--tasks")],
-    target_error: TargetError = None,
-    target_recall: TargetRecall = None,
-    target_precision: TargetPrecision = None,
-    tolerance: Tolerance = None,
-    costs: Costs = None,
+    targets: TargetFlags = NO_TARGET_FLAGS,
     instructions: str | None = None,
     model: list[str] | None = None,
     expert_model: str | None = None,
@@ -97,13 +83,7 @@ def run(
     from crowdcost.specification.targets import Targets
 
     options = JobOptions.checked({"risk": risk, "budget": budget, "rounds": rounds, "currency": currency, "seed": seed})
-    targets = TargetKeys(
-        target_error=target_error,
-        target_recall=class_rates(target_recall, "--target-recall"),
-        target_precision=class_rates(target_precision, "--target-precision"),
-        tolerance=tolerance,
-        costs=costs,
-    )
+    stated = TargetKeys(**targets.keywords())
     sources = DraftSources(
         price=price,
         expert_price=expert_price,
@@ -129,7 +109,7 @@ def run(
         read=read,
         show=split_commas(show),
         asked=asked,
-        aims=checked_aims(asked, targets) if asked else {ONLY: Targets.checked(**dict(targets))},
+        aims=checked_aims(asked, stated) if asked else {ONLY: Targets.checked(**dict(stated))},
         guideline=_guideline(instructions, reading, asked or PLACEHOLDER_CLASSES),
         options=options,
         sources=sources,

@@ -1,7 +1,7 @@
 """What a job is asked to do, checked: its `Scope` and its `Settings`, to and from the ledger's events."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -19,8 +19,9 @@ from crowdcost.formats.options import DEFAULTS, Options
 from crowdcost.jobs.keys import JobKeys, JobOptions, TargetKeys
 from crowdcost.jobs.ledger.events import ClassesListed, Event, SettingsSet, StoredSource, TasksListed
 from crowdcost.jobs.ledger.records import UPGRADE
+from crowdcost.specification.classes import texts_of
 from crowdcost.specification.guideline import Guideline
-from crowdcost.specification.per_question import naming, split_options
+from crowdcost.specification.per_question import naming, targets_by_question
 from crowdcost.specification.questionnaire import Questionnaire
 from crowdcost.specification.targets import Targets
 
@@ -170,13 +171,20 @@ class Settings:
 
 def checked_aims(asked: Questionnaire, stated: TargetKeys) -> dict[str, Targets]:
     """By question. With a tolerance, the classes are the grades, in their order."""
-    options = {key: getattr(stated, key) for key in TargetKeys.model_fields}
-    split = {ONLY: options} if asked.is_one else split_options(options, asked.names, are_tags=asked.are_tags)
-    aims = {}
-    for name, own in split.items():
+    aims = targets_by_question(
+        asked.names,
+        are_tags=asked.are_tags,
+        target_error=stated.target_error,
+        target_recall=stated.target_recall,
+        target_precision=stated.target_precision,
+        tolerance=stated.tolerance,
+        costs=stated.costs,
+    )
+    for name, classes in asked.classes.items():
+        if aims[name].tolerance:
+            aims[name] = replace(aims[name], order=tuple(texts_of(classes)))
         with naming(name):
-            aims[name] = Targets.checked(**own, order=asked.classes[name] if own["tolerance"] else None)
-            aims[name].for_classes(asked.classes[name])
+            aims[name].for_classes(classes)
     return aims
 
 
