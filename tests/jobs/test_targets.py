@@ -144,7 +144,7 @@ def test_init_writes_the_targets_and_the_job_file_reads_them(command, tmp_path, 
     assert [(one["measure"], one["wanted"]) for one in status["targets"]] == [("cost", 1.5), ("recall", 0.9)]
     assert status["settings"]["order"] == GRADES
     assert status["settings"]["costs"] == [{"true": "poor", "given": "best", "cost": 7.5}]
-    edit(tmp_path / "job", '"poor" =', '"pour" =')
+    edit(tmp_path / "job", "recall.poor =", "recall.pour =")
     assert "no class 'pour'" in command("status", "job").err
 
 
