@@ -13,7 +13,7 @@ import crowdcost as cc
 from crowdcost.api.pricing import Pricing
 from crowdcost.api.terms import check_terms
 from crowdcost.planning.quoting import job_quote
-from crowdcost.policy.certify.allowances import Census
+from crowdcost.policy.certify.allowances import ClassSizes
 from crowdcost.specification.targets import Targets
 
 SOURCES = [cc.Source("judge", price=0.002), cc.Source("expert", price=1, expert=True)]
@@ -149,8 +149,8 @@ def test_init_writes_the_targets_and_the_job_file_reads_them(command, tmp_path, 
 
 
 def test_a_quote_from_an_earlier_pilot_knows_how_rare_the_class_is(monkeypatch):
-    sizes, count = [], Census.of
-    monkeypatch.setattr(Census, "of", lambda *given: sizes.append(census := count(*given)) or census)
+    sizes, count = [], ClassSizes.of
+    monkeypatch.setattr(ClassSizes, "of", lambda *given: sizes.append(found := count(*given)) or found)
     labels, truth = rare(300)
     aims = Targets.checked(target_recall={1: 0.8}, target_precision={1: 0.7})
     pricing = {"pricing": Pricing(0.05), "fee": 0, "expert_price": 0.6, "max_overlap": 3, "level": 0.9}

@@ -9,7 +9,7 @@ if _absent := [name for name in ("pyspark", "pyarrow", "pandas") if find_spec(na
     )
 
 from crowdcost.spark._aggregate import aggregate
-from crowdcost.spark._result import SparkAggregation
+from crowdcost.spark._result import Aggregation
 from crowdcost.spark._sample import sample
 
-__all__ = ["SparkAggregation", "aggregate", "sample"]
+__all__ = ["Aggregation", "aggregate", "sample"]

@@ -33,7 +33,7 @@ from crowdcost.spark._findings import ReadSummary
 from crowdcost.spark._frames import open_frames
 from crowdcost.spark._labelling import Labeller
 from crowdcost.spark._reading import Reader
-from crowdcost.spark._result import SparkAggregation, aggregation
+from crowdcost.spark._result import Aggregation, aggregation
 from crowdcost.spark._survey import survey_classes, survey_dates, survey_scores, survey_workers
 from crowdcost.specification.targets import Rates, Targets
 
@@ -68,7 +68,7 @@ def aggregate(
     missing: str | Iterable[object] = (),
     partitions: int | None = None,
     progress: Progress | None = None,
-) -> SparkAggregation:
+) -> Aggregation:
     """What `crowdcost.aggregate(crowdcost.read(...))` gives, for a Spark frame, whose labels stay on the executors.
 
     Args:

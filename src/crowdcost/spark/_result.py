@@ -21,7 +21,7 @@ from crowdcost.specification.target import Assessment
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class SparkAggregation(Result):
+class Aggregation(Result):
     """The final labels. Made by `crowdcost.spark.aggregate`.
 
     Attributes:
@@ -73,7 +73,7 @@ class SparkAggregation(Result):
 
 def aggregation(
     cluster: Cluster, labeller: Labeller, worker_ids: pl.Series, labels: DataFrame, **fields: Any
-) -> SparkAggregation:
+) -> Aggregation:
     """One last pass counts what the result reports. `labels` gives the types of the ids."""
     total = cluster.block_total(labeller.summary, 5 * 8 * len(worker_ids))
     workers = pl.DataFrame(
@@ -92,7 +92,7 @@ def aggregation(
     columns += "" if targets.is_plain or targets.by_class else ", expected_cost double"
     task_schema = _schema(labels, ["task", "label"], columns)
     worker_schema = _schema(labels, ["worker"], "labels long, agreement double, gold_labels long, gold_accuracy double")
-    return SparkAggregation(
+    return Aggregation(
         tasks=cluster.frame(labeller.table, task_schema),
         workers=labels.sparkSession.createDataFrame(workers.to_arrow(), worker_schema),
         counts={
