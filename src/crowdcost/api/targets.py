@@ -11,7 +11,10 @@ from crowdcost.models.aggregation.methods import Method, method_name
 from crowdcost.specification.classes import texts_of
 from crowdcost.specification.targets import Targets
 
+# With several questions, each of these can be given by question: as a mapping, or as text such as `q1=5%,q2=10%`.
 Costs: TypeAlias = Mapping[tuple[Any, Any], float] | Readable
+RateByQuestion: TypeAlias = float | str | Mapping[str, float | str]
+Tolerance: TypeAlias = int | str | Mapping[str, int]
 
 _OPTIONS = ("target_error", "tolerance", "target_recall", "target_precision", "costs")
 
@@ -22,13 +25,24 @@ def targets_in(options: Mapping[str, Any]) -> Targets:
 
 
 def balancing_targets(options: Mapping[str, Any]) -> Targets:
+    targets = targets_in(options)
+    refuse_lone_error(targets)
+    return targets
+
+
+def refuse_lone_error(targets: Targets) -> None:
     """For a function that gives no verdict on the error."""
-    if (targets := targets_in(options)).error is not None and not targets.by_class:
+    if targets.error is not None and not targets.by_class:
         raise InputError(
             "A target error alone changes nothing here: it is for balancing a recall or a precision against. "
             "`crowdcost plan` finds what reaches it, and `crowdcost audit` tells whether labels do."
         )
-    return targets
+
+
+def refuse_zero_error(targets: Targets) -> None:
+    """For a function that judges the error on a sample, which could never show that there is none."""
+    if targets.error == 0:
+        raise InputError("target_error must be above 0.")
 
 
 def targets_for(targets: Targets, ids: Ids, method: Method | None = None) -> Targets:

@@ -11,13 +11,13 @@ from crowdcost.connectors.http_replies import json_part
 from crowdcost.connectors.llm.endings import CallEnding
 from crowdcost.connectors.llm.prices import TokenUsage
 from crowdcost.core import checks
-from crowdcost.core.several import NO, YES
+from crowdcost.core.questions import NO, ONLY, YES
 from crowdcost.formats.cleaning.rules import class_key
 from crowdcost.formats.question_names import question_key
 from crowdcost.formats.replies.non_answers import ending_of
 from crowdcost.formats.replies.reading import by_key, named_class
 from crowdcost.formats.replies.unwrapping import after_thought, object_in, objects
-from crowdcost.specification.questionnaire import ONLY, Questionnaire
+from crowdcost.specification.questionnaire import Questionnaire
 
 _ASKED_KEYS = {"label", "confidence", "reason"}
 _by_key = lru_cache(by_key)

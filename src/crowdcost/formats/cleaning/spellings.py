@@ -7,7 +7,7 @@ from itertools import islice
 
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import counted
-from crowdcost.core.several import BETWEEN_TAGS, NO_TAGS
+from crowdcost.core.questions import BETWEEN_TAGS, NO_TAGS
 from crowdcost.formats.cleaning.rules import INVISIBLE, LIKE_MISSING, class_key
 from crowdcost.formats.cleaning.tags import check_for_tag_lists, tags_in
 from crowdcost.formats.faults import FREE_TEXT, MOST_CLASSES, listed, shown

@@ -12,6 +12,7 @@ from crowdcost.connectors.reading_keys import TaskReadKeys
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Labels
+from crowdcost.core.questions import ONLY
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import listed
 from crowdcost.formats.task_files.job_tasks import JobTasks, ids_named_in, read_job_tasks
@@ -19,7 +20,7 @@ from crowdcost.jobs.keys import JobOptions
 from crowdcost.jobs.settings import MOST_SOURCES, Scope
 from crowdcost.specification.classes import grades_of
 from crowdcost.specification.guideline import Guideline
-from crowdcost.specification.questionnaire import ONLY, Questionnaire
+from crowdcost.specification.questionnaire import Questionnaire
 from crowdcost.specification.targets import Targets
 
 CROWD, EXPERTS = "crowd", "experts"  # The names of those sources.

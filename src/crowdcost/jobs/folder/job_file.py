@@ -19,6 +19,7 @@ from crowdcost.connectors.reading_keys import TaskReadKeys, advising_keys
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.keys import Text
+from crowdcost.core.questions import ONLY
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import Faults, shown
 from crowdcost.formats.options import DEFAULTS
@@ -29,7 +30,7 @@ from crowdcost.jobs.ledger.database import LEDGER, Ledger
 from crowdcost.jobs.ledger.events import TasksListed
 from crowdcost.jobs.settings import NO_TARGET, Scope, Settings
 from crowdcost.jobs.state.content import Content
-from crowdcost.specification.questionnaire import ONLY, Questionnaire
+from crowdcost.specification.questionnaire import Questionnaire
 
 JOB_FILE = "job.toml"
 _FILE_NAME = re.compile(r"\w[\w .-]{0,99}(?<![ .])")

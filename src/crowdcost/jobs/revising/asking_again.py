@@ -11,7 +11,7 @@ from crowdcost.connectors.display import Display
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Flags, Floats, Offsets
 from crowdcost.core.phrases import counted
-from crowdcost.core.several import YES
+from crowdcost.core.questions import ONLY, YES
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.cleaning.rules import as_text, class_key
 from crowdcost.formats.faults import listed, shown
@@ -27,7 +27,7 @@ from crowdcost.jobs.settings import classes_event
 from crowdcost.jobs.state.answer_log import IS_ANSWER, IS_BOUGHT, IS_CURRENT, IS_LABEL
 from crowdcost.jobs.state.content import Content, recorded_columns
 from crowdcost.jobs.state.ledger_state import LedgerState
-from crowdcost.specification.questionnaire import ONLY, Questionnaire
+from crowdcost.specification.questionnaire import Questionnaire
 from crowdcost.specification.targets import Targets
 
 
