@@ -82,6 +82,13 @@ def test_a_late_fault_is_named_with_its_line(save, monkeypatch, is_large, row, m
         cc.read(save(MANY_ROWS + row))
 
 
+def test_a_large_file_that_never_quotes_may_hold_a_late_quote(save, monkeypatch):
+    monkeypatch.setattr(files, "_HEAD_BYTES", 1_000)
+    rows = "".join(f"{task},x,tape\n" for task in range(100, 300))
+    labels = cc.read(save(f'task,worker,label\n{rows}900,x,5" disk\n'), exact_labels=True)
+    assert labels.table.row(-1) == ("900", "x", '5" disk')
+
+
 def test_quotes_are_not_dropped_from_a_late_cell(save):
     with pytest.raises(cc.InputError, match="line 202: a quote is out of place"):
         cc.read(save(MANY_ROWS + '2,x,"a" or "b"\n'))

@@ -72,7 +72,7 @@ def test_no_purchase_does_better_than_the_crowd_at_best(plan):
     wide = replace(deepest.curve, pilot_variance=0 * deepest.curve.mean + 0.04)
     purchases = [*others, replace(deepest, projection=replace(deepest.projection, curve=wide))]
     options = [alone(one, terms) for one in purchases]
-    terms = replace(terms, target_error=min(one.high for one in options) - 0.001)
+    terms = replace(terms, targets=replace(terms.targets, error=min(one.high for one in options) - 0.001))
     advice = advise(replace(study, purchases=purchases), terms, 200)
     best = Estimate(options[-1].error, options[-1].low, advice.crowd.high)
     assert best.error < advice.crowd.error and best.high < options[-1].high

@@ -3,6 +3,7 @@
 polars is the only parser. It takes standard CSV (RFC 4180), so text that was typed by hand is first made standard.
 """
 
+import mmap
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -123,8 +124,8 @@ class DelimitedTable(RawTable):
 def delimited_table(file: TextFile, options: Options) -> DelimitedTable:
     dialect = _dialect(file.head, options.separator)
     source: Path | bytes
-    if file.large and _is_standard(start := _with_quote_closed(file.head), dialect):
-        text, source = start, file.large
+    if file.large and _is_standard(file.head, file.large, dialect):
+        text, source = _with_quote_closed(file.head), file.large
     else:
         text = _standard(file.whole(), dialect, file.name)
         source = text.encode()
@@ -205,8 +206,14 @@ def _sniffed_separator(sample: str) -> str:
     return dialect.delimiter if dialect and dialect.delimiter else ","  # A single column has none.
 
 
-def _is_standard(text: str, dialect: Dialect) -> bool:
-    return not dialect.is_spaced and not dialect.has_lone_returns and _stray_quote(text, 0, dialect) is None
+def _is_standard(start: str, path: Path, dialect: Dialect) -> bool:
+    """Of a large file. A program that quotes cells in its start does so throughout; one that does not may never."""
+    if dialect.is_spaced or dialect.has_lone_returns:
+        return False
+    if '"' in start:
+        return _stray_quote(_with_quote_closed(start), 0, dialect) is None
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.find(b'"') < 0
 
 
 def _with_quote_closed(start: str) -> str:
