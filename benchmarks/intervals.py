@@ -18,9 +18,8 @@ from scipy.optimize import minimize
 import crowdcost as cc
 from crowdcost.core.labels import UNKNOWN, Votes
 from crowdcost.models.aggregation.methods import combine
-from crowdcost.planning.forecasting.curve import SHARES, beta_quantile
+from crowdcost.planning.forecasting.curve import SHARES, Misfit, beta_quantile
 from crowdcost.planning.forecasting.forecaster import Forecaster
-from crowdcost.planning.forecasting.misfit import Misfit
 from crowdcost.planning.forecasting.scenario import fit_scenario
 from crowdcost.specification.targets import Targets
 

@@ -12,6 +12,8 @@ QUESTIONS = {
     "stars": ([1, 2, 3, 4, 5], [0.2] * 5, 1.7),
 }
 TAGS = {"adult": (["", "adult"], [0.85, 0.15], 3.0), "spam": (["", "spam"], [0.7, 0.3], 2.0)}
+JUDGES = {"small": (0.002, 0.0), "medium": (0.01, 0.8), "large": (0.05, 1.8)}  # A price, and a gain in the log-odds.
+JUDGE_PRICES = {name: price for name, (price, _) in JUDGES.items()}
 
 
 def simulated(questions=QUESTIONS, tasks=200, overlap=5, workers=40, seed=0):
@@ -27,6 +29,20 @@ def simulated(questions=QUESTIONS, tasks=200, overlap=5, workers=40, seed=0):
         given = (true + is_wrong * rng.integers(1, len(classes), worker.shape)) % len(classes)
         truth[name], crowd[name] = (np.array(classes)[one.ravel()] for one in (true, given))
     return pl.DataFrame(truth), pl.DataFrame(crowd)
+
+
+def judged(questions=QUESTIONS, tasks=200, seed=0):
+    """The true answers, and those of priced judges, who tend to fail on the same tasks and in the same way."""
+    rng = np.random.default_rng(seed)
+    ease = rng.normal(0, 0.7, (tasks, 1)) + [gain for _, gain in JUDGES.values()]
+    truth = {"task": np.arange(tasks)}
+    answers = {"task": truth["task"].repeat(len(JUDGES)), "worker": list(JUDGES) * tasks}
+    for name, (classes, shares, odds) in questions.items():
+        true = rng.choice(len(classes), (tasks, 1), p=shares)
+        is_wrong = rng.logistic(size=ease.shape) > odds + ease + rng.normal(0, 0.7, (tasks, 1))
+        given = (true + is_wrong * rng.integers(1, len(classes), (tasks, 1))) % len(classes)
+        truth[name], answers[name] = (np.array(classes)[one.ravel()] for one in (true, given))
+    return pl.DataFrame(truth), pl.DataFrame(answers)
 
 
 def as_tags(frame):

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import pytest
 
-from crowdcost.api import plan
 from crowdcost.core.labels import Votes
+from crowdcost.planning import pilots, planner
 from crowdcost.planning.forecasting import forecaster, scenario
 
 
@@ -17,6 +17,8 @@ def contents(argument):
     """Without what the argument has cached so far. A progress bar changes no result."""
     if isinstance(argument, scenario.Scenario):
         return id(argument)
+    if isinstance(argument, dict):
+        return {name: contents(part) for name, part in argument.items()}
     if isinstance(argument, Votes):
         return [pickle.dumps(getattr(argument, name)) for name in argument.__dataclass_fields__]
     return None if inspect.isroutine(argument) else argument
@@ -35,8 +37,8 @@ def remembered(function):
     return recall
 
 
-SLOW_STEPS = [(scenario, "fit_crowd"), (forecaster, "baselines")]
-SLOW_STEPS += [(plan, name) for name in ("fit_scenario", "study", "crossover", "job_quote")]
+SLOW_STEPS = [(scenario, "fit_crowd"), (forecaster, "baselines"), (pilots, "fit_scenario")]
+SLOW_STEPS += [(planner, name) for name in ("simulate_purchases", "crossover", "job_quote")]
 REMEMBERED = [(module, name, remembered(getattr(module, name))) for module, name in SLOW_STEPS]
 
 
@@ -50,7 +52,7 @@ def reusing():
 
 def other_terms(plan, **changes):
     """The plan's terms, changed as by the arguments of `plan`."""
-    terms = plan._terms
+    terms = plan._facts.terms
     if "target_error" in changes:
-        changes["targets"] = replace(terms.targets, error=changes.pop("target_error"))
+        terms = terms.with_target_error(changes.pop("target_error"))
     return replace(terms, **changes)

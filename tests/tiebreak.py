@@ -19,5 +19,5 @@ class Tiebreak(CrowdPolicy):
         return state.topping_up(2 + (np.bincount(votes.task, differs, votes.tasks) > 0))
 
 
-def candidates(brief):
-    return [Tiebreak(overlap=2.5)] if brief.max_overlap >= 3 else []
+def candidates(context):
+    return [Tiebreak(overlap=2.5)] if context.max_overlap >= 3 else []

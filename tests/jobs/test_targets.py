@@ -10,10 +10,11 @@ from jobs.world import edit
 from targets.worlds import rare
 
 import crowdcost as cc
-from crowdcost.api.pricing import Pricing
-from crowdcost.api.terms import check_terms
+from crowdcost.core.questions import ONLY
 from crowdcost.planning.quoting import job_quote
+from crowdcost.planning.terms import Terms
 from crowdcost.policy.certify.allowances import ClassSizes
+from crowdcost.policy.strategies import usual_strategies
 from crowdcost.specification.targets import Targets
 
 SOURCES = [cc.Source("judge", price=0.002), cc.Source("expert", price=1, expert=True)]
@@ -153,7 +154,8 @@ def test_a_quote_from_an_earlier_pilot_knows_how_rare_the_class_is(monkeypatch):
     monkeypatch.setattr(ClassSizes, "of", lambda *given: sizes.append(found := count(*given)) or found)
     labels, truth = rare(300)
     aims = Targets.checked(target_recall={1: 0.8}, target_precision={1: 0.7})
-    pricing = {"pricing": Pricing(0.05), "fee": 0, "expert_price": 0.6, "max_overlap": 3, "level": 0.9}
-    terms = check_terms(tasks=5000, targets=aims.for_classes([0, 1]), strategies=None, method=None, **pricing)
-    assert job_quote(cc.read(labels, gold=truth)._votes, terms, seed=0)
+    strategies = usual_strategies(by_source=False, has_experts=True, by_question=False)
+    prices = {"price": 0.05, "expert_price": 0.6, "max_overlap": 3, "strategies": strategies}
+    terms = Terms(tasks=5000, questions={ONLY: aims.for_classes([0, 1])}, level=0.9, **prices)
+    assert job_quote({ONLY: cc.read(labels, gold=truth)._votes}, terms)
     assert sizes[0].size[1] == pytest.approx(5000 * truth["label"].mean(), rel=0.05)

@@ -10,6 +10,7 @@ from pilots import crowd, pilot
 from reuse import other_terms
 
 import crowdcost as cc
+from crowdcost.core.questions import ONLY
 from crowdcost.planning.advice import advise
 from crowdcost.planning.options import all_options
 from crowdcost.report.text.plan import borderline_warnings
@@ -28,7 +29,7 @@ def plan():
 
 def advised(plan, **changes):
     """The same simulations under other terms."""
-    return advise(plan._evidence.study, other_terms(plan, **changes), 200)
+    return advise(plan._facts.candidates, other_terms(plan, **changes), {ONLY: 200})
 
 
 def test_every_strategy_is_priced_for_what_it_buys(plan):
@@ -42,17 +43,17 @@ def test_every_strategy_is_priced_for_what_it_buys(plan):
 
 def test_best_is_the_cheapest_by_enumeration(plan):
     costs, shares = [30_000], np.arange(1000) / 1000
-    for purchase in plan._evidence.study.purchases:
+    for purchase in plan._facts.candidates.purchases:
         reaches = purchase.curve.interval(shares, 50_000, 0.9).high <= 0.08
         costs += list(purchase.labels(50_000) * 0.06 + 50_000 * shares[reaches] * 0.6)
     assert min(costs) - 1e-6 <= plan.best.cost <= min(costs) + 0.025 * plan.best.expert_share * 30_000
-    table = all_options(plan._evidence.study.purchases, plan._terms)
+    table = all_options(plan._facts.candidates.purchases, plan._facts.terms)
     assert plan.best.cost == min(option.cost for option in table if option.high <= 0.08)
     assert plan.best in plan.options
 
 
 def test_a_cost_is_borderline_where_the_error_is_flat(plan):
-    deep = min(purchase.curve.alone(50_000, 0.9).high for purchase in plan._evidence.study.purchases)
+    deep = min(purchase.curve.alone(50_000, 0.9).high for purchase in plan._facts.candidates.purchases)
     advice = advised(plan, target_error=deep + 1e-4, strategies=("fixed", "adaptive", "screen"))
     assert [(one.least <= advice.best.cost, one.most) for one in advice.borderline] == [(True, None)]
     assert borderline_warnings(advice.borderline, "$")[0].endswith("or miss the target (--seed).")

@@ -10,11 +10,12 @@ import tiebreak
 from pilots import pilot
 
 import crowdcost as cc
+from crowdcost.core.questions import ONLY
 from crowdcost.core.sources import UNPRICED, Source
 from crowdcost.models.aggregation.methods import combine
 from crowdcost.planning.forecasting.forecaster import Forecaster
 from crowdcost.planning.forecasting.scenario import fit_scenario
-from crowdcost.planning.trials import cut
+from crowdcost.planning.trials import Trial, cut
 from crowdcost.policy.loop import buy
 from crowdcost.policy.markets.recorded import RecordedMarket
 from crowdcost.policy.orders import Qualification, State
@@ -38,7 +39,7 @@ def finished():
 
 
 @pytest.fixture(scope="module")
-def trial(finished):
+def split(finished):
     return cut(finished._votes, 100, 3, 40, np.random.default_rng(0))
 
 
@@ -51,49 +52,50 @@ def scenarios(finished):
     }
 
 
-def bought(trial, *policies):
-    market = RecordedMarket(trial.stock, trial.truth, UNPRICED, np.random.default_rng(0))
-    state = State.of(trial.pilot, UNPRICED, trial.stock.overlap > 0)
+def bought(split, *policies):
+    market = RecordedMarket(split.stock, split.truth, UNPRICED, np.random.default_rng(0))
+    state = State.of(split.pilot, UNPRICED, split.stock.overlap > 0)
     for policy in policies:
         state = buy(policy, market, state)
     return state
 
 
-def test_the_job_keeps_no_truth_and_shares_no_task_with_the_pilot(trial):
-    in_pilot, in_job = trial.pilot.overlap > 0, trial.stock.overlap > 0
-    assert (in_pilot.sum(), in_job.sum(), (in_pilot & in_job).sum(), len(trial.pilot.label)) == (100, 500, 0, 300)
-    assert [np.count_nonzero(trial.pilot.pinned[part] >= 0) for part in (in_pilot, in_job)] == [40, 0]
+def test_the_job_keeps_no_truth_and_shares_no_task_with_the_pilot(split):
+    in_pilot, in_job = split.pilot.overlap > 0, split.stock.overlap > 0
+    assert (in_pilot.sum(), in_job.sum(), (in_pilot & in_job).sum(), len(split.pilot.label)) == (100, 500, 0, 300)
+    assert [np.count_nonzero(split.pilot.pinned[part] >= 0) for part in (in_pilot, in_job)] == [40, 0]
 
 
-def test_a_replay_matches_a_plain_count(trial):
-    wrong = (trial.stock.label.reshape(500, 7)[:, :5].sum(axis=1) > 2) != trial.truth[trial.stock.overlap > 0]
-    real = trial.replay(Fixed(5), None, "majority", PRICED, np.random.default_rng(0))
+def test_a_replay_matches_a_plain_count(split):
+    wrong = (split.stock.label.reshape(500, 7)[:, :5].sum(axis=1) > 2) != split.truth[split.stock.overlap > 0]
+    trial = Trial({ONLY: split}, {ONLY: Targets().for_classes([0, 1])})
+    real = trial.replay(Fixed(5), {}, "majority", PRICED, np.random.default_rng(0))
     assert (real.error, real.cost) == pytest.approx((wrong.mean(), 125))
-    real = trial.replay(None, ExpertsAlone(), "majority", PRICED, np.random.default_rng(0))
+    real = trial.replay(None, {ONLY: ExpertsAlone()}, "majority", PRICED, np.random.default_rng(0))
     assert (real.error, real.cost) == (0, 300)
 
 
-def test_rounds_buy_the_mean_that_was_priced_and_can_be_continued(trial):
+def test_rounds_buy_the_mean_that_was_priced_and_can_be_continued(split):
     short, long = Adaptive(2.25, 5), Adaptive(3, 5)
-    state = bought(trial, long)
-    assert [bought(trial, short).paid[0], state.paid[0]] == [1125, 1500]
+    state = bought(split, long)
+    assert [bought(split, short).paid[0], state.paid[0]] == [1125, 1500]
     assert (state.votes.overlap[state.offered].min(), state.votes.overlap.max()) == (2, 5)
     assert long.continues(short)
-    assert np.array_equal(bought(trial, short, long).asked, state.asked)
+    assert np.array_equal(bought(split, short, long).asked, state.asked)
 
 
-def test_a_test_spends_its_answers_and_keeps_better_workers(trial):
-    state = bought(trial, Qualify(7, TEST, 0.7))
+def test_a_test_spends_its_answers_and_keeps_better_workers(split):
+    state = bought(split, Qualify(7, TEST, 0.7))
     job = state.votes.keep_tasks(state.offered)
     admitted = np.unique(job.worker)
     assert state.paid[0] - len(job.label) == 20 * 20
     assert admitted.min() >= 4
-    assert len(job.label) == np.isin(trial.stock.worker, admitted).sum() - 20 * len(admitted)
+    assert len(job.label) == np.isin(split.stock.worker, admitted).sum() - 20 * len(admitted)
 
 
-def test_dropping_blocks_the_pilots_weak_workers_at_once_and_the_others_as_they_show(trial):
+def test_dropping_blocks_the_pilots_weak_workers_at_once_and_the_others_as_they_show(split):
     def labels_by_worker(newcomers):
-        state = bought(trial, DropWeak(3, (0, 1), 0.1, newcomers))
+        state = bought(split, DropWeak(3, (0, 1), 0.1, newcomers))
         return np.bincount(state.votes.keep_tasks(state.offered).worker, minlength=20)
 
     once, again = labels_by_worker(False), labels_by_worker(True)
@@ -101,9 +103,9 @@ def test_dropping_blocks_the_pilots_weak_workers_at_once_and_the_others_as_they_
     assert 0 < again[2:4].sum() < 0.7 * once[2:4].sum()
 
 
-def test_next_lists_what_the_policy_would_order(finished, trial):
-    votes = bought(trial, Fixed(2)).votes
-    state = State.of(votes, UNPRICED, trial.stock.overlap > 0)
+def test_next_lists_what_the_policy_would_order(finished, split):
+    votes = bought(split, Fixed(2)).votes
+    state = State.of(votes, UNPRICED, split.stock.overlap > 0)
     labels, excluded = dataclasses.replace(finished, _votes=votes), np.flatnonzero(~state.offered).tolist()
     listed = cc.next_batch(labels, size=125, max_overlap=5, exclude=excluded).tasks["task"]
     assert listed.to_list() == Adaptive(3, 5).order(state).task.tolist()
@@ -162,9 +164,9 @@ def test_a_policy_is_frozen_and_plain(policy):
     assert hash(policy) == hash(dataclasses.replace(policy))
 
 
-def test_confidence_travels_with_its_label(trial):
-    stock = dataclasses.replace(trial.stock, confidence=trial.stock.worker + 0.5)
-    state = bought(dataclasses.replace(trial, stock=stock), Adaptive(2.5, 5), Escalate(0.1, "auto"))
+def test_confidence_travels_with_its_label(split):
+    stock = dataclasses.replace(split.stock, confidence=split.stock.worker + 0.5)
+    state = bought(dataclasses.replace(split, stock=stock), Adaptive(2.5, 5), Escalate(0.1, "auto"))
     votes, in_job = state.votes, state.offered[state.votes.task]
     assert np.array_equal(votes.confidence[in_job], votes.worker[in_job] + 0.5)
     assert np.isnan(votes.confidence[~in_job]).all()

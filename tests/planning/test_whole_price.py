@@ -12,10 +12,11 @@ from reuse import other_terms
 import crowdcost as cc
 from crowdcost.core.phrases import percent
 from crowdcost.planning.quoting import quote_needs
-from crowdcost.planning.steps import exact_target
 from crowdcost.report.charts.plan import target_rule
 from crowdcost.report.text.plan import gold_advice
-from crowdcost.report.text.plan_blanks import expert_part, terms_blanks
+from crowdcost.report.text.plan_figures import expert_part
+from crowdcost.report.text.plan_steps import job_step_variables
+from crowdcost.report.text.plan_variables import terms_variables
 
 pytestmark = pytest.mark.xdist_group("whole price")
 LABELS, TRUTH = crowd(2200, 3, [0.85] * 30)
@@ -61,8 +62,12 @@ def test_remarks_give_way_before_a_warning(plan, monkeypatch):
 
 def test_a_target_of_many_digits_is_printed_one_way(plan):
     terms = other_terms(plan, target_error=0.12345678)
-    blanks = terms_blanks(terms, "$")["target"], exact_target(terms), target_rule(terms.targets.error, "error").text
-    assert blanks == ("12.345678%", "12.345678%", "Target 12.345678%")
+    variables = (
+        terms_variables(terms)["target"],
+        job_step_variables(terms, plan._files)["exact_target"],
+        target_rule(terms.targets.error, "error").text,
+    )
+    assert variables == ("12.345678%", "12.345678%", "Target 12.345678%")
     assert percent(1) == expert_part(1) == "100%"
 
 
@@ -85,7 +90,7 @@ def test_the_audit_is_priced_at_the_size_that_it_will_draw(plan):
     ],
 )
 def test_what_keeps_a_plan_from_a_quote_is_named(plan, changed, need):
-    assert quote_needs(plan._evidence.pilot, other_terms(plan, **changed)) == [need]
+    assert quote_needs(plan._facts.basis.votes, other_terms(plan, **changed)) == [need]
 
 
 def test_without_gold_there_is_no_quote_and_gold_is_priced(monkeypatch):
@@ -94,10 +99,10 @@ def test_without_gold_there_is_no_quote_and_gold_is_priced(monkeypatch):
     assert plan.quote is None and "A quote with proof needs 50 gold tasks." in repr(plan)
     assert plan.more_gold.cost == pytest.approx(plan.more_gold.tasks * (0.6 + 3 * 0.06))
     assert 0 < plan.more_gold.saving < plan.best.cost
-    in_vain = replace(plan._advice, more_gold=replace(plan.more_gold, saving=0.001))
-    assert gold_advice(in_vain, "$").endswith(", but may save nothing.")
+    in_vain = replace(plan._facts.advice, more_gold=replace(plan.more_gold, saving=0.001))
+    assert gold_advice(in_vain, plan._facts.terms).endswith(", but may save nothing.")
     dear = replace(in_vain, more_gold=replace(in_vain.more_gold, cost=9, saving=5))
-    assert gold_advice(dear, "$").endswith(", but may save only $5 on buying once.")
+    assert gold_advice(dear, plan._facts.terms).endswith(", but may save only $5 on buying once.")
     assert len(repr(plan).splitlines()) <= 25 and "the steps to buy once" in " ".join(repr(plan).split())
 
 

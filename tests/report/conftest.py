@@ -6,7 +6,8 @@ from report import browsers
 from reuse import reusing
 
 from crowdcost.api import plan as plan_module
-from crowdcost.api import plan_result
+from crowdcost.core.questions import ONLY
+from crowdcost.planning import planner
 from crowdcost.report.pages import plan as plan_page
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -34,10 +35,10 @@ def remembering(monkeypatch):
 
         monkeypatch.setattr(module, name, remembered)
 
-    once(plan_module, "study", lambda scenario, terms, *_: scenario.scale(terms.tasks))
-    once(plan_module, "crossover")
-    once(plan_module, "job_quote")
-    once(plan_result, "workers")
+    once(planner, "simulate_purchases", lambda scenarios, terms, *_: scenarios[ONLY].scale(terms.tasks))
+    once(planner, "crossover")
+    once(planner, "job_quote")
+    once(plan_module, "workers")
     for name in ("class_findings", "plan_overlap_chart", "dependence"):
         once(plan_page, name)
 

@@ -8,10 +8,11 @@ import polars as pl
 import pytest
 import tiebreak
 from judges import PRICES, judges
+from questions import QUESTIONS, simulated
 from report.browsers import flags_in
 
 import crowdcost as cc
-from crowdcost.api import plan as plan_module
+from crowdcost.planning import planner
 from crowdcost.planning.forecasting.forecaster import Forecaster
 from crowdcost.policy.strategies import STRATEGIES
 from crowdcost.report.charts.plan import cost_chart
@@ -20,6 +21,7 @@ from crowdcost.report.pages.hints import without_hints
 from crowdcost.report.pages.plan_rerun import rerun
 from crowdcost.report.text.phrasebook import phrase
 from crowdcost.report.text.plan import gold_advice
+from crowdcost.report.text.plan_variables import plan_variables
 
 # What the script writes in the open page, and the same parts of another page's source: tags, attributes and texts.
 BOTH_PAGES = """source => [document, new DOMParser().parseFromString(source, "text/html")].map(page => {
@@ -73,7 +75,7 @@ def each_verdict(labels, first, settings, needs_experts):
     if "budget" in first:
         return [first, first | {"budget": 0.01}]
     crowd = first if needs_experts else first | {"expert_price": None}
-    nearest = cc.plan(labels, **crowd | {"target_error": 0}, **settings)._advice.nearest
+    nearest = cc.plan(labels, **crowd | {"target_error": 0}, **settings)._facts.advice.nearest
     return [crowd | {"target_error": f"{target:.2%}"} for target in (0, nearest.error, 0.9)]
 
 
@@ -104,7 +106,7 @@ def test_every_part_is_what_a_new_plan_would_write(case, example, browse, tmp_pa
         first[goal] = round(0.18 * tasks, 2) if goal == "budget" else 0.12
         written = cc.plan(labels, **first, **settings)
         written.report(path)
-        tab, chart = browse(path), cost_chart(written._facts())
+        tab, chart = browse(path), cost_chart(written._facts)
         assert tab.state == "original"
         drawn = [some_figures(rng, tasks, goal, needs_experts) for _ in range(ROUNDS)]
         if tasks == sizes[0]:
@@ -115,7 +117,7 @@ def test_every_part_is_what_a_new_plan_would_write(case, example, browse, tmp_pa
             for figures in drawn:
                 tab.evaluate(SET_FIGURES, {name: typed(value) for name, value in figures.items()})
                 plan = cc.plan(labels, **figures, **settings)
-                unsaid = gold_advice(plan._advice, plan.settings["currency"]) if tab.state != "original" else None
+                unsaid = gold_advice(plan._facts.advice, plan._facts.terms) if tab.state != "original" else None
                 assert tab.headline() == [without_hints(one) for one in plan._details().headline if one != unsaid]
                 plan.report(path)
                 live, expected = tab.evaluate(BOTH_PAGES, path.read_text(encoding="utf-8"))
@@ -132,7 +134,7 @@ def test_a_new_goal_moves_the_marks_to_the_new_options(goal, values, example, br
     terms = {"tasks": 50_000, "price": 0.05, "expert_price": 0.6, "max_overlap": 3, "method": "majority"}
     plans = [cc.plan(example, **terms, **{goal: value}) for value in values]
     plans[0].report(tmp_path / "plan.html")
-    tab, charts = browse(tmp_path / "plan.html"), [cost_chart(plan._facts()) for plan in plans]
+    tab, charts = browse(tmp_path / "plan.html"), [cost_chart(plan._facts) for plan in plans]
 
     def mark(x, y, text="", look=None):
         places = 0 if x is None else charts[0].x.place(x), 100 if y is None else charts[0].y.place(y)
@@ -160,9 +162,9 @@ def test_a_new_goal_moves_the_marks_to_the_new_options(goal, values, example, br
 def test_the_call_on_the_page_repeats_what_was_said_of_the_pool(pool):
     labels, terms = pilot_of("judges", None), {"tasks": 500, "target_error": 0.2, "price": 1, "method": "majority"}
     terms |= {"max_overlap": 1, "strategies": ["fixed"]}
-    facts = cc.plan(labels, **terms, **pool)._facts()
-    book, blanks = rerun(facts)
-    call = phrase("rerun", book, {**facts.blanks(), **blanks})
+    plan = cc.plan(labels, **terms, **pool)
+    book, variables = rerun(plan._facts, plan._files)
+    call = phrase("rerun", book, {**plan_variables(plan._facts), **variables})
     given = eval(call.replace("crowdcost.plan(labels,", "dict("))
     assert given == terms | pool
 
@@ -260,7 +262,7 @@ def test_a_new_policy_needs_no_change_to_the_page(monkeypatch, example_files, co
 
 
 def test_a_page_runs_no_simulation(example, monkeypatch, tmp_path):
-    """No other test has these terms, so no page has yet been written from this study."""
+    """No other test has these terms, so no page has yet been written from these simulations."""
     terms = {"price": 0.05, "expert_price": 0.6, "max_overlap": 3, "method": "majority"}
     plan = cc.plan(example, tasks=49_999, target_error=0.12, **terms)
     monkeypatch.delattr(Forecaster, "simulate")
@@ -274,7 +276,7 @@ def test_a_cascade_is_what_a_new_plan_would_write(goal, values, browse, tmp_path
     labels = cc.read(rows.with_columns(pl.col("worker").replace("mini", name)), gold=gold)
     settings = {"tasks": 20_000, "prices": PRICES | {name: 4e-4}, "fee": 0.1}
     first = cc.plan(labels, **{goal: values[0]}, **settings)
-    monkeypatch.setattr(plan_module, "study_sources", lambda *_: first._evidence.study)
+    monkeypatch.setattr(planner, "measure_cascades", lambda *_: first._facts.candidates)
     first.report(path)
     tab = browse(path, width=390)
     assert (tab.state, tab.overflows(), tab.count("[name=price]")) == ("original", False, 0)
@@ -285,3 +287,22 @@ def test_a_cascade_is_what_a_new_plan_would_write(goal, values, browse, tmp_path
         cc.plan(labels, **{goal: value}, expert_price=expert_price, **settings).report(path)
         live, expected = tab.evaluate(BOTH_PAGES, path.read_text(encoding="utf-8"))
         assert live == expected, value
+
+
+def test_several_questions_get_what_a_new_plan_would_write(browse, tmp_path, monkeypatch):
+    name, path = "<i>{tone}</i>", tmp_path / "plan.html"
+    truth, crowd = simulated({name: QUESTIONS["tone"], "stars": QUESTIONS["stars"]}, 100, 3)
+    labels = cc.read(crowd, questions=[name, "stars"], gold=truth)
+    settings = {"tasks": 2000, "target_error": {name: 0.15, "stars": 0.1}, "max_overlap": 2}
+    first = cc.plan(labels, price=0.05, expert_price=0.6, **settings)
+    monkeypatch.setattr(planner, "simulate_purchases", lambda *_: first._facts.candidates)
+    monkeypatch.setattr(planner, "job_quote", lambda *_: first.quote)
+    first.report(path)
+    tab = browse(path, width=390)
+    assert (tab.state, tab.overflows(), tab.count("[name=target_error]")) == ("original", False, 0)
+    assert f"15% wrong on '{name}'" in tab.text("#quote") and tab.count(".chart") == 2 and flags_in(path) == []
+    for price, expert_price in [(0.5, 2.0), (0.05, None)]:
+        tab.type(price=typed(price), expert_price=typed(expert_price))
+        cc.plan(labels, price=price, expert_price=expert_price, **settings).report(path)
+        live, expected = tab.evaluate(BOTH_PAGES, path.read_text(encoding="utf-8"))
+        assert live == expected, price

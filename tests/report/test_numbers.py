@@ -8,7 +8,7 @@ import pytest
 from crowdcost.core import phrases
 from crowdcost.report.text.targets import figures
 
-SCRIPT = (files("crowdcost.report.pages") / "scripts" / "blanks.js").read_text(encoding="utf-8")
+SCRIPT = (files("crowdcost.report.pages") / "scripts" / "variables.js").read_text(encoding="utf-8")
 TIES = [0.0, 0.5, 1.0, 1.5, 2.5, 0.125, 1.005, 1.015, 1.125, 1.375, 112.5, 113.5, 0.0625, 0.00125, 0.12345, 0.99995]
 NUMBERS = [
     *TIES,
@@ -30,10 +30,12 @@ def tab(browse, tmp_path):
 
 @pytest.mark.parametrize("currency", ["$", "Kč"])
 def test_a_readers_figures_are_written_as_in_python(tab, currency):
-    each = "numbers.map(number => figureBlanks({price: number, target_error: number}))"
+    each = "numbers.map(number => figureVariables({price: number, target_error: number}))"
     model = {"currency_signs": phrases.currency_signs(currency), "in_percent": True, "with_fee": 1}
     found = tab.evaluate(f"([model, numbers]) => {{ {SCRIPT}; return {each}; }}", [model, NUMBERS])
-    assert [[blanks[name] for name in ("price", "target", "exact_target", "given_price")] for blanks in found] == [
+    assert [
+        [variables[name] for name in ("price", "target", "exact_target", "given_price")] for variables in found
+    ] == [
         [phrases.money(number, currency), *[phrases.as_given(number)] * 2, phrases.plain_number(number)]
         for number in NUMBERS
     ]
@@ -52,6 +54,6 @@ def test_a_risk_is_looked_up_by_experts_and_target(tab):
     model = {"rare_classes": [{"rare": "both"}, {"rare": "one"}]}
     risks = [[10, [[0.2, 0, "a"], [0.1, 1, "b"]]], [20, [[0, 1, "c"]]], [30, []]]
     cases = [[9, 0.3], [10, 0.2], [19, 0.19], [19, 0.09], [20, 0], [30, 0.3]]
-    each = "cases.map(([experts, target_error]) => riskBlanks({purchase: {risks}, experts}, {target_error}))"
+    each = "cases.map(([experts, target_error]) => riskVariables({purchase: {risks}, experts}, {target_error}))"
     found = tab.evaluate(f"([model, risks, cases]) => {{ {SCRIPT}; return {each}; }}", [model, risks, cases])
-    assert [" ".join(blanks.values()) for blanks in found] == ["", "both a", "one b", "", "one c", ""]
+    assert [" ".join(variables.values()) for variables in found] == ["", "both a", "one b", "", "one c", ""]

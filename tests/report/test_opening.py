@@ -8,10 +8,10 @@ import pytest
 from pilots import crowd
 
 import crowdcost as cc
+from crowdcost.core.questions import ONLY
 from crowdcost.planning.advice import advise
-from crowdcost.planning.class_errors import ClassErrors
 from crowdcost.planning.forecasting.curve import Estimate
-from crowdcost.planning.options import alone
+from crowdcost.planning.options import without_experts
 from crowdcost.report.pages.hints import without_hints
 from crowdcost.report.text.plan import headline
 
@@ -60,23 +60,24 @@ def test_each_target_gets_the_commands_warning_about_rare_classes(browse, tmp_pa
 
     # Where a class is too large to hide in the forecast, it can still hide in a looser target.
     loose = cc.plan(pilot, target_error=0.3, **terms)
-    errors, narrow = ClassErrors.of(pilot._votes, loose._terms), replace(loose._advice.nearest, high=0.001)
+    errors, narrow = loose._facts.class_errors, replace(loose._facts.advice.nearest, high=0.001)
     halves = (loose.by_class["share"][1:] / 2).to_list()
     assert [(risk.least_target, risk.others) for risk in errors.risks(narrow)] == [(halves[0], 1), (halves[1], 0)]
 
 
 def test_no_purchase_does_better_than_the_crowd_at_best(plan):
     """The deepest purchase gets a wide range, so that another is the nearest."""
-    study, terms = plan._evidence.study, replace(plan._terms, targets=replace(plan._terms.targets, error=0.1))
-    *others, deepest = [one for one in study.purchases if one.strategy == "fixed"]
+    candidates, terms = plan._facts.candidates, plan._facts.terms
+    *others, deepest = [one for one in candidates.purchases if one.strategy == "fixed"]
     wide = replace(deepest.curve, pilot_variance=0 * deepest.curve.mean + 0.04)
-    purchases = [*others, replace(deepest, projection=replace(deepest.projection, curve=wide))]
-    options = [alone(one, terms) for one in purchases]
-    terms = replace(terms, targets=replace(terms.targets, error=min(one.high for one in options) - 0.001))
-    advice = advise(replace(study, purchases=purchases), terms, 200)
+    purchases = [*others, replace(deepest, projections={ONLY: replace(deepest.projection, curve=wide)})]
+    options = [without_experts(one, terms) for one in purchases]
+    terms = terms.with_target_error(min(one.high for one in options) - 0.001)
+    advice = advise(replace(candidates, purchases=purchases), terms, {ONLY: 200})
     best = Estimate(options[-1].error, options[-1].low, advice.crowd.high)
     assert best.error < advice.crowd.error and best.high < options[-1].high
-    said = re.search(r"at best, (\S+)% \((\S+)-(\S+)%\)", " ".join(headline(advice, terms, "$", None))).groups()
+    sentences = headline(replace(plan._facts, advice=advice, terms=terms))
+    said = re.search(r"at best, (\S+)% \((\S+)-(\S+)%\)", " ".join(sentences)).groups()
     assert list(map(float, said)) == pytest.approx([100 * rate for rate in vars(best).values()], abs=0.05)
 
 

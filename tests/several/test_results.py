@@ -205,7 +205,7 @@ def test_a_blank_final_label_is_no_tags():
 def test_what_lacks_for_a_plan_or_a_backtest_is_named():
     truth, crowd = simulated(tasks=50)
     labels = cc.read(crowd, questions="tone,stars", gold=truth.drop("stars"))
-    with pytest.raises(cc.InputError, match="Give either targets"):
+    with pytest.raises(cc.InputError, match="Give a target error"):
         cc.plan(labels, tasks=100, price=1, target_error={"tone": None})
     with pytest.raises(cc.InputError, match="Add it for 'stars'"):
         cc.backtest(labels, price=1, target_error=0.1)

@@ -1,73 +1,85 @@
 """Would the advice have held on my finished job?"""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
 
-import numpy as np
 import polars as pl
 
-from crowdcost.api.backtest_result import Backtest
-from crowdcost.api.pilot import MOST_OVERLAP, check_pool, pilot_targets, pilot_votes, with_class_shares
-from crowdcost.api.pricing import find_pricing, refuse_with_prices
-from crowdcost.api.result import require_labels
-from crowdcost.api.several.each import takes_several
-from crowdcost.api.targets import Costs, targets_for, targets_in
-from crowdcost.api.terms import as_settings, check_currency, check_terms
+from crowdcost.api.pilot import pilot_questions, require_gold_for_all
+from crowdcost.api.pricing import find_pricing
+from crowdcost.api.result import Result, check_labels
+from crowdcost.api.targets import Costs, RateByQuestion, Tolerance
+from crowdcost.api.terms import as_settings, check_terms
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
-from crowdcost.core.labels import UNKNOWN, Labels, Votes
+from crowdcost.core.labels import Labels, Votes
 from crowdcost.core.progress import Progress
-from crowdcost.core.streams import Stream
+from crowdcost.core.questions import ONLY
+from crowdcost.formats.output.writing import PathLike
 from crowdcost.formats.tables.opening import Readable
-from crowdcost.models.aggregation.methods import Method, check_method, combine
-from crowdcost.planning.backtest import check_priced_trial, check_trial
-from crowdcost.planning.forecasting.measured import majority_errors
-from crowdcost.planning.forecasting.scenario import fit_scenario
-from crowdcost.planning.trials import cut
+from crowdcost.models.aggregation.methods import Method, check_method
+from crowdcost.planning.backtest import BacktestFacts, PilotSize, replayable, run_trials, usual_target_errors
+from crowdcost.planning.pilots import complete_like
+from crowdcost.planning.terms import MOST_OVERLAP, USUAL_OVERLAP
 from crowdcost.policy.trust import LEAST_GOLD
+from crowdcost.report.text import backtest as text
+from crowdcost.report.view import View
+from crowdcost.specification.per_question import targets_by_question
 from crowdcost.specification.targets import Rates, Targets
 
 __all__ = ["Backtest", "backtest"]
 
-_FEWEST_TASKS, _MOST_TASKS, _MOST_TRIALS = 40, 20_000, 1_000
-_DEEPEST = 15
-_DEEP_ENOUGH = 0.6  # The share of tasks that must have an overlap for it to be replayed.
+_MOST_TRIALS = 1_000
+_USUAL_PILOT, _FEWEST_TASKS = 200, 10  # The latter both in a pilot and in the job after it.
+_USUAL_PILOT_OVERLAP, _SHALLOW_PILOT_OVERLAP = 5, 3
+_NOT_OPTIONS = ("budget", "expert_error", "max_expert_tasks", "test_questions", "pass_mark")  # But those of `plan`.
 
 
-class Cutting(NamedTuple):
-    """The size of each pilot, and how many to cut."""
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Backtest(Result):
+    """What was predicted, beside what the real labels gave.
 
-    tasks: int
-    overlap: int
-    gold: int
-    trials: int
+    Attributes:
+        table: A row per `strategy`, with "best" for the recommended plan and "textbook" for the formula's: the
+            `plans` that claimed the target, how many could be `replayed` and how many `met` it, and the means of
+            `error`, `real_error`, `cost` and `real_cost` over those replayed.
+        plans: A row per trial, target and strategy.
+        targets: With a recall, a precision or several questions, a row per trial, strategy and target: its forecast
+            `value`, `low` and `high`, the `real` one, and whether that `met` it. A plan then has to meet them all.
+        forecasts: A row per trial, method and overlap: `error`, `low`, `high`, `real_error` and `textbook_error`.
+            With prices, `overlap` is the length of a cascade, and `textbook_error` is null.
 
-    @classmethod
-    def checked(cls, votes: Votes, depth: int, options: Mapping[str, Any], *, by_source: bool) -> "Cutting":
-        def count(name: str, usual: int, least: int, most: int) -> int:
-            return checks.count(name, usual if options[name] is None else options[name], least=least, most=most)
+    With several questions, `targets` and `forecasts` also have a `question`, and a plan's errors are the highest.
+    """
 
-        size = count("pilot_tasks", min(200, votes.tasks // 2), 10, votes.tasks - 10)
-        usual, most = (5, MOST_OVERLAP) if by_source else (min(depth, 5 if depth > 5 else 3), int(votes.overlap.min()))
-        overlap = count("pilot_overlap", usual, 1, most)
-        gold = count("pilot_gold", size, LEAST_GOLD if by_source else int(overlap == 1), size)
-        return cls(size, overlap, gold, checks.count("trials", options["trials"], most=_MOST_TRIALS))
+    table: pl.DataFrame
+    plans: pl.DataFrame
+    targets: pl.DataFrame | None
+    forecasts: pl.DataFrame
+    _facts: BacktestFacts
+    _left_out: int
 
-    def settings(self) -> dict[str, int]:
-        return dict(zip(("pilot_tasks", "pilot_overlap", "pilot_gold", "trials"), self, strict=True))
+    def report(self, path: PathLike) -> None:
+        """Write the backtest as one web page that works offline. The name of `path` ends in `.html`."""
+        from crowdcost.report.pages.backtest import backtest_page
+        from crowdcost.report.pages.page import check_page, write_page
+
+        check_page(path)
+        write_page(path, backtest_page(self._facts, self._view()))
+
+    def _view(self) -> View:
+        return text.view(self._facts, self._left_out)
 
 
-@takes_several
 def backtest(
     labels: Labels,
     *,
     price: float | None = None,
     prices: Readable | None = None,
-    target_error: float | str | Iterable[float | str] | None = None,
+    target_error: RateByQuestion | Iterable[float | str] | None = None,
     target_recall: Rates | None = None,
     target_precision: Rates | None = None,
-    tolerance: int | None = None,
+    tolerance: Tolerance | None = None,
     costs: Costs | None = None,
     expert_price: float | None = None,
     fee: float | str = 0.0,
@@ -92,7 +104,7 @@ def backtest(
         price: What one crowd label costs.
         prices: As in `plan`.
         target_error: One target or several. Default: three quarters and half of majority vote's error at overlap 3.
-            With a recall or a precision: one, or by default none.
+            With a recall or a precision: one, or by default none. With several questions: as in `plan`.
         target_recall: As in `plan`, and so are `target_precision`, `tolerance` and `costs`.
         expert_price: What one expert's label costs. In a replay, experts give the true label.
         fee: The platform's percentage on crowd labels.
@@ -111,110 +123,113 @@ def backtest(
         seed: The same input and seed give the same result.
         progress: Called with the share of the work that is done.
     """
-    given, seed = require_labels(labels), checks.count("seed", seed, least=0)
-    currency = check_currency(currency)
-    pool_size, labels_per_worker = check_pool(pool_size, labels_per_worker)
-    pricing = find_pricing(given, price, prices, needed=True)
-    if by_source := pricing.prices is not None:
-        refuse_with_prices(method=method, labels_per_worker=labels_per_worker, pool_size=pool_size)
-    # A source may decline a task, so no task is left out for having few labels.
-    votes, least = finished(pilot_votes(given, None), 1 if by_source else max_overlap, seed)
-    depth = least if not by_source else _DEEPEST if max_overlap is None else max_overlap
-    size, overlap, gold, trials = cutting = Cutting.checked(votes, depth, locals(), by_source=by_source)
+    pricing = find_pricing(check_labels(labels), price, prices, needed=True)
+    by_source, seed = pricing.prices is not None, checks.count("seed", seed, least=0)
     method = None if method is None else check_method(method)
-    targets, target_errors = _targets(locals(), given, votes, seed)
+    each_stated = [
+        targets_by_question(
+            labels._by_question,
+            are_tags=labels._are_tags,
+            target_error=error,
+            target_recall=target_recall,
+            target_precision=target_precision,
+            tolerance=tolerance,
+            costs=costs,
+        )
+        for error in _listed_errors(target_error, labels)
+    ]
+    votes, targets = pilot_questions(labels, each_stated[0], None, method)
+    require_gold_for_all(votes, "A backtest")
+    if max_overlap is not None:
+        max_overlap = checks.count("max_overlap", max_overlap, most=MOST_OVERLAP)
+    # A source may decline a task, so no task is left out for having few labels.
+    job, depth = replayable(complete_like(labels, votes), 1 if by_source else max_overlap, seed)
+    rows = next(iter(job.values()))
+    size = _check_pilot_size(rows, None if by_source else depth, pilot_tasks, pilot_overlap, pilot_gold)
+    trials = checks.count("trials", trials, most=_MOST_TRIALS)
+    target_errors = _target_errors(each_stated, targets, job, seed)
+    if target_errors:
+        targets = {ONLY: replace(targets[ONLY], error=target_errors[0])}
     terms = check_terms(
-        tasks=votes.tasks - size,
-        targets=pilot_targets(targets, given, None, method),
-        pricing=pricing,
+        targets,
+        pricing,
+        method,
+        tasks=rows.tasks - size.tasks,
         fee=fee,
         expert_price=expert_price,
-        max_overlap=depth,
+        max_overlap=(max_overlap or USUAL_OVERLAP) if by_source else depth,
         strategies=strategies,
-        method=method,
+        labels_per_worker=labels_per_worker,
+        pool_size=pool_size,
         level=level,
+        currency=currency,
+        seed=seed,
     )
-    tables = []
-    for number in range(trials):
-        rng = Stream.BACKTEST_TRIALS.rng(seed, number)
-        trial = cut(votes, size, overlap, gold, rng, terms.prices)
-        # The classes' shares too are taken from this pilot alone.
-        terms = replace(terms, targets=with_class_shares(terms.targets, trial.pilot))
-        trial = replace(trial, targets=terms.targets)
-        if by_source:
-            checked = check_priced_trial(trial, terms, target_errors, seed + number)
-        else:
-            scenario = fit_scenario(
-                trial.pilot.keep_tasks(trial.pilot.overlap > 0),
-                pool_size=pool_size,
-                labels_per_worker=labels_per_worker,
-                seed=seed + number,
-            )
-            possible = replace(terms, max_overlap=min(depth, scenario.most_overlap or depth))
-            checked = check_trial(trial, scenario, possible, target_errors, rng)
-        tables.append([table.select(pl.lit(number + 1, pl.Int64).alias("trial"), pl.all()) for table in checked])
-        if progress:
-            progress((number + 1) / trials)
-    forecasts, plans, several = map(pl.concat, zip(*tables, strict=True))
-    unused = ("budget", "expert_error", "max_expert_tasks", "test_questions", "pass_mark")
-    return Backtest(
-        forecasts=forecasts,
-        plans=plans,
-        targets=several if targets.by_class else None,
-        _targets=terms.targets,
-        _left_out=given._votes.tasks - votes.tasks,
-        _on_prices=pricing.notes,
-        settings={name: value for name, value in as_settings(terms).items() if name not in unused}
-        | {
-            "target_error": tuple(target for target in target_errors if target is not None),
-            **cutting.settings(),
-            "labels_per_worker": labels_per_worker,
-            "pool_size": pool_size,
-            "currency": currency,
-            "seed": seed,
-        },
-    )
-
-
-def finished(votes: Votes, max_overlap: int | None, seed: int) -> tuple[Votes, int]:
-    """The tasks that have a true label and enough labels to replay any plan, and that number of labels."""
-    known = (votes.gold != UNKNOWN) & (votes.overlap > 0)
-    if known.sum() < _FEWEST_TASKS:
-        raise InputError(
-            f"A backtest needs the true label (--gold) of at least {_FEWEST_TASKS} labelled tasks, not {known.sum():,}."
+    facts = run_trials(job, terms, target_errors, size, trials, progress or (lambda done: None))
+    settings = {name: value for name, value in as_settings(terms).items() if name not in _NOT_OPTIONS}
+    settings |= {"pilot_tasks": size.tasks, "pilot_overlap": size.overlap, "pilot_gold": size.gold, "trials": trials}
+    if not terms.has_named_questions:
+        settings["target_error"] = tuple(
+            target_errors or [one.wanted for one in terms.targets.limited if one.label is None]
         )
-    if max_overlap is None:
-        depth = min(_DEEPEST, int(np.quantile(votes.overlap[known], 1 - _DEEP_ENOUGH, method="lower")))
-    else:
-        depth = checks.count("max_overlap", max_overlap, most=MOST_OVERLAP)
-    usable = np.flatnonzero(known & (votes.overlap >= depth))
-    if len(usable) < _FEWEST_TASKS:
-        raise InputError(f"Only {len(usable):,} tasks with gold have {depth} labels. Give a lower --max-overlap.")
-    sample = Stream.BACKTEST_TASKS.rng(seed).permutation(usable)[:_MOST_TASKS]
-    return votes.keep_tasks(np.isin(np.arange(votes.tasks), sample)), depth
+    return Backtest(
+        table=facts.by_strategy(),
+        plans=facts.plans,
+        targets=facts.targets,
+        forecasts=facts.forecasts,
+        settings=settings,
+        _facts=facts,
+        _left_out=labels._votes.tasks - rows.tasks,
+    )
 
 
-def _targets(
-    options: Mapping[str, Any], labels: Labels, votes: Votes, seed: int
-) -> tuple[Targets, Sequence[float | None]]:
-    """The targets with the loosest target error, and all the target errors."""
-    stated = options["target_error"]
-    given = list(stated) if isinstance(stated, Iterable) and not isinstance(stated, str) else [stated]
+def _listed_errors(target_error: object, labels: Labels) -> list[object]:
+    """Each value to be checked as a plan's `target_error`. The command parts `q1=5% q2=10%`, which is one."""
+    if isinstance(target_error, str | Mapping) or not isinstance(target_error, Iterable):
+        return [target_error]
+    given = list(target_error)
     if not given:
         raise InputError("target_error must hold at least one rate.")
-    each = {targets.error: targets for targets in (targets_in({**options, "target_error": target}) for target in given)}
-    targets = each[max(each, key=lambda target: target or 0)]
-    if targets.by_class:
-        if len(each) > 1:
+    if not labels.questions or len(given) == 1:
+        return given
+    if not all(isinstance(part, str) and "=" in part for part in given):
+        raise InputError("With several questions, give one target error for all, or one for each: q1=5%,q2=10%.")
+    return [",".join(given)]
+
+
+def _target_errors(
+    each_stated: Sequence[Mapping[str, Targets]], targets: Mapping[str, Targets], job: Mapping[str, Votes], seed: int
+) -> list[float]:
+    """Those to try, the loosest first. Several targets are tried only as they stand, so then there are none."""
+    if ONLY not in targets:
+        if not any(own.has_target for own in targets.values()):
+            raise InputError("Give the questions' targets, such as --target-error 5%.")
+        return []
+    errors = {stated[ONLY].error for stated in each_stated}
+    if targets[ONLY].by_class:
+        if len(errors) > 1:
             raise InputError("With a recall or a precision, give one target error: they are balanced together.")
-        return targets, [targets.error]
-    errors = {error for error in each if error is not None}
-    if not errors:
-        if targets.is_plain:
-            _, usual, _ = majority_errors(votes, 3, seed)[-1]
-        else:
-            overall = targets_for(targets, labels._ids).overall
-            first = cut(votes, votes.tasks, 3, 0, Stream.LABEL_SUBSETS.rng(seed)).pilot
-            usual = overall.value(overall.rate(votes.gold, combine(first, "majority").label))
-        errors = {round(part * usual, 3) for part in (0.75, 0.5)}
-    return replace(targets, error=max(errors)), sorted(errors, reverse=True)
+        return []
+    given = sorted((error for error in errors if error is not None), reverse=True)
+    return given or usual_target_errors(job[ONLY], targets[ONLY], seed)
+
+
+def _check_pilot_size(
+    job: Votes, depth: int | None, tasks: int | None, overlap: int | None, gold: int | None
+) -> PilotSize:
+    """`depth` is the labels that every task of the job has, or None with a price for each source."""
+    if tasks is None:
+        tasks = min(_USUAL_PILOT, job.tasks // 2)
+    tasks = checks.count("pilot_tasks", tasks, least=_FEWEST_TASKS, most=job.tasks - _FEWEST_TASKS)
+    if overlap is None:
+        # A pilot shallower than the job shows whether a forecast holds beyond what the pilot saw.
+        overlap = (
+            _USUAL_PILOT_OVERLAP
+            if depth is None or depth > _USUAL_PILOT_OVERLAP
+            else min(depth, _SHALLOW_PILOT_OVERLAP)
+        )
+    overlap = checks.count("pilot_overlap", overlap, most=MOST_OVERLAP if depth is None else int(job.overlap.min()))
+    least_gold = LEAST_GOLD if depth is None else int(overlap == 1)
+    return PilotSize(
+        tasks, overlap, checks.count("pilot_gold", tasks if gold is None else gold, least=least_gold, most=tasks)
+    )

@@ -1,39 +1,38 @@
 """What error will the finished job have at each overlap?"""
 
-from collections.abc import Iterable
-from dataclasses import astuple, dataclass
-from functools import partial
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from crowdcost.api.pilot import MOST_OVERLAP, check_pool, pilot_targets, pilot_votes
-from crowdcost.api.result import Result, assessments_frame, require_labels
-from crowdcost.api.several.each import takes_several
-from crowdcost.api.targets import Costs, balancing_targets
+from crowdcost.api.pilot import check_pool, crowd_settings, pilot_questions
+from crowdcost.api.questions import (
+    for_each_question,
+    merged_settings,
+    named_questions,
+    progress_by_question,
+    stacked,
+    stacked_if_any,
+)
+from crowdcost.api.result import Result, assessments_frame, check_labels
+from crowdcost.api.targets import Costs, RateByQuestion, Tolerance, refuse_lone_error
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Labels
-from crowdcost.core.phrases import counted
 from crowdcost.core.progress import Progress
+from crowdcost.core.questions import ONLY, merged_notices
 from crowdcost.models.aggregation.methods import Method, check_method, method_name
-from crowdcost.planning.balance import alone
 from crowdcost.planning.forecasting.curve import Estimate
-from crowdcost.planning.forecasting.forecaster import Forecaster
-from crowdcost.planning.forecasting.scenario import Scenario, fit_scenario
-from crowdcost.planning.options import VERDICTS
-from crowdcost.report.charts.plan import overlap_chart
-from crowdcost.report.text import targets as targets_text
-from crowdcost.report.text.assumptions import (
-    basis,
-    crowd_assumptions,
-    pilot_warnings,
-    target_assumptions,
-    target_warnings,
-)
-from crowdcost.report.view import Bullets, Table, View
-from crowdcost.specification.target import Assessment
-from crowdcost.specification.targets import Rates, Targets
+from crowdcost.planning.forecasting.scenario import fit_scenario
+from crowdcost.planning.overlaps import OverlapForecast, forecast_overlaps
+from crowdcost.planning.pilots import most_overlap
+from crowdcost.planning.terms import MOST_OVERLAP
+from crowdcost.report.charts.plan import forecast_chart
+from crowdcost.report.text import forecast as text
+from crowdcost.report.view import View
+from crowdcost.specification.per_question import level_per_question, targets_by_question
+from crowdcost.specification.targets import Rates
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,6 +48,9 @@ class Forecast(Result):
 
     With costs, the error is the mean cost per task. With a recall or a precision, `targets` has a row per overlap and
     target: `measure`, `label`, `wanted`, `value`, `low`, `high` and `verdict`.
+
+    With several questions, the tables have a first column `question`, `floor` is the highest, and `questions` has each
+    one's own result.
     """
 
     table: pl.DataFrame
@@ -56,44 +58,19 @@ class Forecast(Result):
     floor: Estimate
     warnings: tuple[str, ...]
     assumptions: tuple[str, ...]
-    _scenario: Scenario
-    _targets: Targets
+    questions: Mapping[str, "Forecast"]
+    _by_question: Mapping[str, OverlapForecast]
 
     def plot(self) -> "Figure":
         """A matplotlib figure of error against overlap, beside the pilot's measured errors and the textbook's."""
         from crowdcost.report.charts.figure import to_figure
 
-        rows = [(overlap, Estimate(*interval)) for overlap, *interval in self.table.rows()]
-        return to_figure(
-            overlap_chart({self.settings["method"]: rows}, self.floor, self._scenario, None, self._targets)
-        )
+        return to_figure(forecast_chart(self._by_question, self.settings["method"]))
 
     def _view(self) -> View:
-        targets = self._targets
-        measure, name = (targets.measure, targets.overall.name)
-        rows = [[str(overlap), targets_text.figures(measure, *interval)] for overlap, *interval in self.table.rows()]
-        last, columns = self.table["overlap"][-1], ["overlap", name]
-        floor = targets_text.figures(measure, self.floor.error, self.floor.low, self.floor.high)
-        expected = f"{'a' if measure == 'cost' else 'an'} {name} of {rows[-1][1]}"
-        expected += f". It levels off near {floor}" * self._scenario.shows_floor
-        if self.targets is not None:
-            parts = self.targets.partition_by("overlap", include_key=False)
-            for row, part in zip(rows, parts, strict=True):
-                found = [Assessment(**one) for one in part.to_dicts()]
-                row[1:] = [targets_text.figures(one.measure, one.value, one.low, one.high) for one in found]
-            expected, columns[1:] = targets_text.found(found), [one.name for one in found]
-        return View(
-            [f"With {counted(last, 'label')} per task, expect {expected}."],
-            [
-                Table(columns, rows, ["overlap"]),
-                basis(self._scenario),
-                Bullets("Take care", self.warnings),
-                Bullets("Assumptions", self.assumptions),
-            ],
-        )
+        return text.view(self._by_question, self.warnings, self.assumptions)
 
 
-@takes_several
 def forecast(
     labels: Labels,
     *,
@@ -102,9 +79,9 @@ def forecast(
     tasks: int | None = None,
     target_recall: Rates | None = None,
     target_precision: Rates | None = None,
-    tolerance: int | None = None,
+    tolerance: Tolerance | None = None,
     costs: Costs | None = None,
-    target_error: float | str | None = None,
+    target_error: RateByQuestion | None = None,
     level: float | str = 0.9,
     labels_per_worker: float | None = None,
     pool_size: int | str | None = None,
@@ -134,48 +111,63 @@ def forecast(
     size = _LARGE_JOB if tasks is None else checks.count("tasks", tasks)
     seed, wanted = checks.count("seed", seed, least=0), _check_overlaps(overlaps)
     pool_size, labels_per_worker = check_pool(pool_size, labels_per_worker)
-    votes = pilot_votes(require_labels(labels), classes)
-    stated = balancing_targets(locals())
-    targets = pilot_targets(stated, labels, classes, method)
-    scenario = fit_scenario(votes, pool_size=pool_size, labels_per_worker=labels_per_worker, seed=seed)
-    most = scenario.most_overlap or MOST_OVERLAP
+    names = check_labels(labels)._by_question
+    stated = targets_by_question(
+        names,
+        are_tags=labels._are_tags,
+        target_error=target_error,
+        target_recall=target_recall,
+        target_precision=target_precision,
+        tolerance=tolerance,
+        costs=costs,
+    )
+    for_each_question(names, lambda name: refuse_lone_error(stated[name]))
+    votes, targets = pilot_questions(labels, stated, classes, method)
+    scenarios = {
+        name: fit_scenario(own, pool_size=pool_size, labels_per_worker=labels_per_worker, seed=seed)
+        for name, own in votes.items()
+    }
+    most = most_overlap(scenarios) or MOST_OVERLAP
     wanted = wanted or sorted({min(overlap, most) for overlap in _USUAL_OVERLAPS})
-    forecaster, found, assessments = Forecaster(scenario, size, wanted, targets), [], []
-    each, unit = (targets.level_for_each(level), targets.unit)
-    for overlap in wanted:
-        project = partial(forecaster.fixed, overlap, method)
-        projection = alone(project, targets, size, level)
-        found.append(projection.curve.alone(size, each, unit))
-        if targets.by_class:
-            for target, curve in list(zip(targets.measured, projection.curves, strict=True))[targets.with_limit]:
-                assessments.append(
-                    ({"overlap": overlap}, Assessment.of(target, astuple(curve.alone(size, each)), VERDICTS))
-                )
-        if progress:
-            progress(len(found) / len(wanted))
-    floor = forecaster.floor(method)
-    warnings = pilot_warnings(scenario, labels._origin.test_questions, wanted[-1])
-    if wanted[-1] > most:
-        warnings.append(f"Overlaps above {most:,} assume that more workers like the pool's can be hired.")
+    own_level, own_progress = level_per_question(level, targets), progress_by_question(progress, names)
+    found = {
+        name: forecast_overlaps(
+            scenario,
+            targets[name],
+            overlaps=wanted,
+            method=method,
+            tasks=size,
+            level=own_level,
+            progress=own_progress[name],
+        )
+        for name, scenario in scenarios.items()
+    }
+    shared = {"overlaps": tuple(wanted), "method": method_name(method), "tasks": tasks and size, "seed": seed}
+    settings = {name: shared | crowd_settings(scenarios[name]) | stated[name].to_dict() for name in names}
+    return _result(labels, found, settings, level)
+
+
+def _result(
+    labels: Labels, found: Mapping[str, OverlapForecast], settings: Mapping[str, Mapping[str, Any]], level: float
+) -> Forecast:
+    tables, targets, warnings = {}, {}, {}
+    for name, own in found.items():
+        tables[name] = pl.DataFrame([{"overlap": overlap, **vars(one)} for overlap, one in own.estimates.items()])
+        rows = [({"overlap": overlap}, one) for overlap, each in own.assessments.items() for one in each]
+        targets[name] = assessments_frame(rows) if rows else None
+        warnings[name] = text.warnings(own, labels._by_question[name]._origin.test_questions)
     return Forecast(
-        table=pl.DataFrame([{"overlap": overlap, **vars(row)} for overlap, row in zip(wanted, found, strict=True)]),
-        targets=assessments_frame(assessments) if assessments else None,
-        floor=min(floor.alone(size, each, unit), found[-1], key=lambda row: row.error) if floor else found[-1],
-        warnings=(*warnings, *target_warnings(targets, scenario.fitted)),
-        assumptions=(*target_assumptions(targets, level), *crowd_assumptions(scenario, level)),
-        _targets=targets,
-        _scenario=scenario,
-        settings={
-            "overlaps": tuple(wanted),
-            "method": method_name(method),
-            "tasks": None if tasks is None else size,
-            "level": level,
-            "labels_per_worker": None if scenario.pool.size else scenario.pool.labels_per_worker,
-            "pool_size": scenario.pool.size or "open",
-            "classes": votes.classes,
-            "seed": seed,
-            **stated.to_dict(),
+        table=stacked(tables),
+        targets=stacked_if_any(targets),
+        floor=max((own.floor for own in found.values()), key=lambda floor: floor.error),
+        warnings=merged_notices(warnings),
+        assumptions=text.assumed(found, level),
+        questions={
+            name: _result(labels.questions[name], {ONLY: own}, {ONLY: settings[name]}, own.level)
+            for name, own in named_questions(found).items()
         },
+        settings=merged_settings(settings) | {"level": level},
+        _by_question=found,
     )
 
 

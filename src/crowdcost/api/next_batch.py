@@ -9,11 +9,9 @@ import polars as pl
 
 from crowdcost.api.pricing import Pricing, find_pricing
 from crowdcost.api.questions import (
-    complete_votes,
     for_each_question,
     merged_settings,
     named_questions,
-    votes_by_question,
 )
 from crowdcost.api.result import Result, check_labels
 from crowdcost.api.targets import Costs, RateByQuestion, Tolerance, refuse_zero_error, targets_for
@@ -28,6 +26,7 @@ from crowdcost.formats.tables.opening import Readable
 from crowdcost.formats.task_lists import read_tasks, with_tasks
 from crowdcost.models.aggregation.methods import Method, check_method, loss_for, method_name
 from crowdcost.planning.next_batch import BatchOptions, BatchQuestion, Selection, for_crowd, for_experts, for_sources
+from crowdcost.planning.pilots import complete_votes, votes_by_question
 from crowdcost.policy.strategies.cascade import Ask
 from crowdcost.policy.trust import DEEPEST, gold_sample
 from crowdcost.report.text import next_batch as text

@@ -1,20 +1,24 @@
 """Checks that every function makes before it fits a crowd to a pilot."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from crowdcost.api.questions import for_each_question
 from crowdcost.api.targets import targets_for
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Labels, Votes
+from crowdcost.formats.faults import listed
 from crowdcost.models.aggregation.methods import Method
+from crowdcost.planning.forecasting.scenario import Scenario
+from crowdcost.planning.pilots import with_class_shares
 from crowdcost.specification.targets import Targets
 
 MOST_CLASSES = 1_000
-MOST_OVERLAP = 300
 _MOST_CLASSES_IN_FULL = 100  # Every simulated task keeps a probability for each.
-_LABELS_AS_GOLD = 10
 
 
 def pilot_votes(labels: Labels, classes: int | None) -> Votes:
@@ -38,13 +42,24 @@ def pilot_votes(labels: Labels, classes: int | None) -> Votes:
     return replace(votes, classes=max(2, votes.classes, int(classes or 0)))
 
 
-def pilot_targets(targets: Targets, labels: Labels, classes: int | None, method: Method | None) -> Targets:
-    """For the pilot's classes, and any that `classes` says it lacks."""
-    votes, count = labels._votes, pilot_votes(labels, classes).classes
+def pilot_questions(
+    labels: Labels, targets: Mapping[str, Targets], classes: int | None, method: Method | None
+) -> tuple[dict[str, Votes], dict[str, Targets]]:
+    """Each question's `pilot_votes`, and its targets for the classes that those have."""
+    questions = labels._by_question
+    if classes is not None and labels.questions:
+        raise InputError("--classes takes one question at a time. Name each question's classes when they are read.")
+    votes = for_each_question(questions, lambda name: pilot_votes(questions[name], classes))
+    return votes, for_each_question(
+        questions, lambda name: _for_classes(targets[name], questions[name], votes[name], method)
+    )
+
+
+def _for_classes(targets: Targets, labels: Labels, votes: Votes, method: Method | None) -> Targets:
     if targets.is_plain:
-        return targets.for_classes(class_names(labels, count))
+        return targets.for_classes(class_names(labels, votes.classes))
     targets = targets_for(targets, labels._ids, method)
-    if count > votes.classes:
+    if votes.classes > labels._votes.classes:
         raise InputError(
             "Recall, precision, tolerance and costs need the name of every class, and the pilot lacks some. "
             "List them (--classes), in place of their number."
@@ -57,11 +72,11 @@ def pilot_targets(targets: Targets, labels: Labels, classes: int | None, method:
     return with_class_shares(targets, votes)
 
 
-def with_class_shares(targets: Targets, votes: Votes) -> Targets:
-    """As the gold shows them, or where there is little, the labels."""
-    used = np.bincount(votes.label, minlength=votes.classes) + 1
-    seen = np.bincount(votes.gold[votes.gold != UNKNOWN], minlength=votes.classes) + _LABELS_AS_GOLD * used / used.sum()
-    return replace(targets, class_shares=seen / seen.sum())
+def require_gold_for_all(votes: Mapping[str, Votes], purpose: str) -> None:
+    """Where only complete gold counts, a question with none would void that of the others."""
+    bare = [name for name, own in votes.items() if (own.gold == UNKNOWN).all()]
+    if 0 < len(bare) < len(votes):
+        raise InputError(f"{purpose} needs gold for every question. Add it for {listed(bare)}, or leave those out.")
 
 
 def class_names(labels: Labels, classes: int) -> list[str]:
@@ -80,3 +95,13 @@ def check_pool(pool_size: int | str | None, labels_per_worker: float | None) -> 
     if labels_per_worker is not None and checks.amount("labels_per_worker", labels_per_worker) < 1:
         raise InputError(f"labels_per_worker must be 1 or more, not {labels_per_worker!r}.")
     return pool_size, labels_per_worker
+
+
+def crowd_settings(scenario: Scenario) -> dict[str, Any]:
+    """The options that describe the crowd, as the fit settled them."""
+    pool = scenario.pool
+    return {
+        "labels_per_worker": None if pool.size else pool.labels_per_worker,
+        "pool_size": pool.size or "open",
+        "classes": scenario.pilot.classes,
+    }

@@ -1,63 +1,168 @@
 """What should I buy, and what will it cost?"""
 
-from collections.abc import Iterable
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 
-from crowdcost.api.pilot import MOST_CLASSES, MOST_OVERLAP, check_pool, pilot_targets, pilot_votes
-from crowdcost.api.plan_result import Plan
-from crowdcost.api.pricing import find_pricing, refuse_with_prices, require_gold
-from crowdcost.api.result import require_labels
-from crowdcost.api.several.each import takes_several
-from crowdcost.api.targets import Costs, targets_in
-from crowdcost.api.terms import as_settings, check_currency, check_terms
+from crowdcost.api.pilot import MOST_CLASSES, crowd_settings, pilot_questions, require_gold_for_all
+from crowdcost.api.pricing import find_pricing, require_gold
+from crowdcost.api.questions import merged_settings, stacked_if_any
+from crowdcost.api.result import Result, check_labels
+from crowdcost.api.targets import Costs, RateByQuestion, Tolerance
+from crowdcost.api.terms import as_settings, check_terms
+from crowdcost.api.workers import workers
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
-from crowdcost.core.kernels import meanwhile
-from crowdcost.core.labels import Labels, Votes
-from crowdcost.core.phrases import as_given
-from crowdcost.core.progress import Progress, between
+from crowdcost.core.labels import Labels
+from crowdcost.core.progress import Progress
+from crowdcost.core.questions import ONLY
+from crowdcost.formats.output.writing import PathLike
 from crowdcost.formats.tables.opening import Readable
 from crowdcost.models.aggregation.methods import Method, check_method
-from crowdcost.planning.advice import Advice, advise, study, study_sources
-from crowdcost.planning.best_case import best_case, next_pilot
-from crowdcost.planning.class_errors import ClassErrors
-from crowdcost.planning.forecasting.crossover import crossover
-from crowdcost.planning.forecasting.measured import dependence
-from crowdcost.planning.forecasting.scenario import Scenario, fit_scenario
-from crowdcost.planning.options import Option
-from crowdcost.planning.quoting import job_quote
-from crowdcost.planning.steps import PilotFiles
-from crowdcost.planning.terms import Terms
-from crowdcost.planning.textbook import Formula, guarantee, pilot_accuracy, textbook
-from crowdcost.planning.whole_price import with_gold_priced
+from crowdcost.planning.advice import AuditPrice
+from crowdcost.planning.forecasting.crossover import Crossover
+from crowdcost.planning.forecasting.curve import Estimate
+from crowdcost.planning.gold_need import GoldNeed
+from crowdcost.planning.options import Option, Verdict, in_full
+from crowdcost.planning.pilots import AssumedCrowd, FittedPilot, PricedPilot, complete_like
+from crowdcost.planning.planner import PlanFacts, plan_before_pilot, plan_from_pilot, plan_from_prices
+from crowdcost.planning.quoting import JobQuote
+from crowdcost.planning.terms import MOST_OVERLAP, USUAL_OVERLAP, Terms
+from crowdcost.planning.textbook import Formula, NextPilot
 from crowdcost.policy.trust import gold_sample
-from crowdcost.report.plan_facts import PilotFacts, SourceEvidence
-from crowdcost.report.text import assumptions
+from crowdcost.report.charts.plan import cost_chart
+from crowdcost.report.terminal import to_text
 from crowdcost.report.text import plan as plan_text
-from crowdcost.report.text import sources as sources_text
+from crowdcost.report.text import plan_screen
+from crowdcost.report.text.plan_steps import PilotFiles, with_steps
+from crowdcost.report.view import View
+from crowdcost.specification.per_question import targets_by_question
 from crowdcost.specification.targets import Rates
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 __all__ = ["Option", "Plan", "plan"]
 
-_USUAL_MAX_OVERLAP = 15
-_FITTING = 0.3  # About this share of the time.
-_EXACT_ONLY = Formula(reason="it counts every wrong label alike")
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Plan(Result):
+    """What to buy.
+
+    Attributes:
+        best: The cheapest option that meets the targets, or the most accurate within the budget; None if none does.
+        quote: The `cost`, `low` and `high` of a job that starts from this pilot and proves the targets, with its
+            `overlap` and `expert_share`. It needs one `price`, faultless experts without a limit, 50 gold tasks, and
+            `strategies` and `method` left open; else it is None. The options prove nothing.
+        audit: The `tasks` and `cost` of auditing `best` for a target error, if experts have a price.
+        options: The best option of each strategy that applies, whether or not it reaches the target.
+        verdict: "reaches", "cannot" or "undecided".
+        crowd_verdict: The same of the crowd alone.
+        floor: The level at which the crowd's error flattens out; None with a recall, a precision or several
+            questions. If the pilot has one label per task, it is only the error at `max_overlap`.
+        more_gold: How many more gold `tasks` would narrow the interval in doubt, to what `low` and `high`.
+        by_class: With gold, the recommended option's `error`, `low` and `high` on each true `label`, with the
+            class's `share` of the job and its `gold` tasks. With several questions, it also has a `question`.
+        crossover: From how many `labels_per_worker` a `method` that learns workers beats majority vote.
+        textbook: The `overlap`, `cost` and `error` by the exact formula for independent votes, or a `reason` for none.
+        guarantee: The same by Hoeffding's bound.
+        next_pilot: Only before any pilot, when all figures are a best case: the `tasks`, `overlap` and `cost` of one.
+    """
+
+    best: Option | None
+    options: tuple[Option, ...]
+    verdict: Verdict
+    crowd_verdict: Verdict
+    floor: Estimate | None
+    more_gold: GoldNeed | None
+    quote: JobQuote | None
+    audit: AuditPrice | None
+    by_class: pl.DataFrame | None
+    crossover: Crossover | None
+    textbook: Formula
+    guarantee: Formula
+    next_pilot: NextPilot | None
+    warnings: tuple[str, ...]
+    assumptions: tuple[str, ...]
+    _facts: PlanFacts
+    _files: PilotFiles
+
+    @classmethod
+    def _of(cls, facts: PlanFacts, files: PilotFiles) -> Self:
+        advice, terms, class_errors = facts.advice, facts.terms, facts.class_errors
+        options = tuple(with_steps(in_full(option, terms), terms, files) for option in advice.options)
+        return cls(
+            best=options[advice.options.index(advice.best)] if advice.best else None,
+            options=options,
+            verdict=advice.nearest.verdict,
+            crowd_verdict=advice.crowd.verdict,
+            floor=advice.floor,
+            more_gold=advice.more_gold,
+            quote=facts.quote,
+            audit=facts.audit,
+            by_class=stacked_if_any(class_errors.tables(advice.nearest), "label") if class_errors else None,
+            crossover=facts.crossover,
+            textbook=facts.textbook,
+            guarantee=facts.guarantee,
+            next_pilot=facts.next_pilot,
+            warnings=tuple(plan_text.warnings(facts)),
+            assumptions=(*plan_text.forecast_assumptions(facts), plan_text.price_assumption(terms)),
+            settings=as_settings(terms) | _crowd_settings(facts),
+            _facts=facts,
+            _files=files,
+        )
+
+    def _read_from(self, files: Sequence[str], flags: Sequence[str], prices: str | None, costs: str | None) -> Self:
+        """With the command's own files in the steps."""
+        named = replace(self._files, files=files, flags=flags, prices=prices, costs=costs or "", are_real=True)
+        return self._of(self._facts, named)
+
+    def report(self, path: PathLike, *, progress: Progress | None = None) -> None:
+        """Write the plan as one web page that works offline, in which a reader can try other targets and prices.
+
+        Args:
+            path: The file to write; its name ends in `.html`.
+            progress: Called with the share of the work that is done.
+        """
+        from crowdcost.report.pages.page import check_page, write_page
+        from crowdcost.report.pages.plan import plan_page
+
+        check_page(path)
+        level = self._facts.terms.level
+        page = plan_page(self._facts, self._files, self.by_class, lambda labels: workers(labels, level=level).table)
+        if progress:
+            progress(1.0)
+        write_page(path, page)
+
+    def plot(self) -> "Figure":
+        """A matplotlib figure of cost against error for each strategy, with the target or the budget marked."""
+        from crowdcost.report.charts.figure import to_figure
+
+        return to_figure(cost_chart(self._facts))
+
+    def details(self) -> str:
+        """Every option, the steps, the papers' formulas, the error by class and the assumptions, as text."""
+        return to_text(self._details())
+
+    def _view(self) -> View:
+        return plan_screen.screen(self._facts, self.best, self._files, self.warnings)
+
+    def _details(self) -> View:
+        return plan_screen.details(self._facts, self.best, self.by_class, self.warnings, self.assumptions)
 
 
-@takes_several
 def plan(
     labels: Labels | None = None,
     *,
     tasks: int,
     price: float | None = None,
     prices: Readable | None = None,
-    target_error: float | str | None = None,
+    target_error: RateByQuestion | None = None,
     target_recall: Rates | None = None,
     target_precision: Rates | None = None,
-    tolerance: int | None = None,
+    tolerance: Tolerance | None = None,
     costs: Costs | None = None,
     budget: float | None = None,
     fee: float | str = 0.0,
@@ -87,7 +192,7 @@ def plan(
         prices: Instead, a price for each source that can be asked by name: `{worker: price}`, or a file or frame with
             `worker` and `price`, where a `source` column makes pools. Default: the labels' own `price` column.
         target_error: The share of wrong final labels that you can accept, as `0.12` or `"12%"`. With `costs`,
-            the mean cost per task.
+            the mean cost per task. With several questions, any target can be given by question, as `{"tone": 0.1}`.
         target_recall: The share of each named class that must be found, as `{label: rate}`.
         target_precision: The share of each named class's final labels that must be right, given the same way.
         tolerance: For ordered classes: a label at most this many grades off is no error.
@@ -100,7 +205,7 @@ def plan(
         max_overlap: The most labels that a task may get. Default: 15, or 300 before a pilot.
         strategies: Any of "fixed", "escalate", "adaptive", "screen" and "expert". Default: all that apply. With
             "escalate" among them, experts may also follow "adaptive" and "screen". With `prices`, "cascade" and
-            "expert" apply.
+            "expert" apply. "adaptive" and "screen" take one question at a time.
         method: How labels will be combined. Default: the better of "auto" and "majority".
         test_questions: The length of the qualification test that "screen" prices. Default: the most useful.
         pass_mark: The share of those questions that a worker must get right. Default: the most useful.
@@ -114,199 +219,77 @@ def plan(
         seed: The same input and seed give the same result.
         progress: Called with the share of the work that is done.
     """
-    usual = MOST_OVERLAP if labels is None else _USUAL_MAX_OVERLAP
-    pricing = find_pricing(labels if labels is None else require_labels(labels), price, prices, needed=True)
-    if pricing.prices:
-        refuse_with_prices(method=method, test_questions=test_questions, pass_mark=pass_mark)
-        refuse_with_prices(labels_per_worker=labels_per_worker, pool_size=pool_size)
-    targets, method = targets_in(locals()), None if method is None else check_method(method)
-    if labels is None and not targets.is_plain:
+    pricing = find_pricing(None if labels is None else check_labels(labels), price, prices, needed=True)
+    method = None if method is None else check_method(method)
+    targets = targets_by_question(
+        [ONLY] if labels is None else labels._by_question,
+        are_tags=labels is not None and labels._are_tags,
+        target_error=target_error,
+        target_recall=target_recall,
+        target_precision=target_precision,
+        tolerance=tolerance,
+        costs=costs,
+    )
+    if labels is None and not targets[ONLY].is_plain:
         raise InputError("Recall, precision, tolerance and costs need a pilot, which shows which mistakes are made.")
+    if max_overlap is None:
+        max_overlap = MOST_OVERLAP if labels is None else USUAL_OVERLAP
     terms = check_terms(
+        targets,
+        pricing,
+        method,
         tasks=tasks,
-        targets=targets if labels is None else pilot_targets(targets, labels, classes, method),
         budget=budget,
-        pricing=pricing,
         fee=fee,
         expert_price=expert_price,
         expert_error=expert_error,
         max_expert_tasks=max_expert_tasks,
-        max_overlap=usual if max_overlap is None else max_overlap,
+        max_overlap=max_overlap,
         strategies=strategies,
-        method=method,
         test_questions=test_questions,
         pass_mark=pass_mark,
+        labels_per_worker=labels_per_worker,
+        pool_size=pool_size,
         level=level,
+        currency=currency,
+        seed=seed,
     )
-    pool_size, labels_per_worker = check_pool(pool_size, labels_per_worker)
-    seed = checks.count("seed", seed, least=0)
-    settings = {"currency": check_currency(currency), "seed": seed}
     if labels is None:
-        return _before_pilot(accuracy, classes, _within_pool(terms, pool_size), settings)
-    if accuracy is not None:
+        facts = _before_pilot(accuracy, classes, terms)
+    elif accuracy is None:
+        facts = _from_pilot(labels, classes, terms, progress or (lambda done: None))
+    else:
         raise InputError("Give a pilot or an accuracy, not both: a pilot measures the accuracy.")
-    votes, progress = pilot_votes(labels, classes), progress or (lambda _: None)
-    if terms.prices:
-        files = PilotFiles(
-            stand_in=["pilot.csv", "--gold", "gold.csv"], prices=None if prices is None else "prices.csv"
-        )
-        return _from_sources(labels, votes, terms, settings, progress, pricing.notes)._reading_pilot_from(files)
-    fitting, studying = between(progress, 0, _FITTING), between(progress, _FITTING, 1)
-    scenario = fit_scenario(
-        votes, pool_size=pool_size, labels_per_worker=labels_per_worker, seed=seed, progress=fitting
-    )
-    return _from_pilot(labels, scenario, _within_pool(terms, scenario.most_overlap), settings, studying, pricing.notes)
+    return Plan._of(facts, PilotFiles.made_up(facts, has_price_file=prices is not None))
 
 
-def _within_pool(terms: Terms, size: int | str | None) -> Terms:
-    return replace(terms, max_overlap=min(terms.max_overlap, size)) if isinstance(size, int) else terms
+def _from_pilot(labels: Labels, classes: int | None, terms: Terms, progress: Progress) -> PlanFacts:
+    votes, targets = pilot_questions(labels, terms.questions, classes, terms.method)
+    terms = replace(terms, questions=targets)
+    if terms.prices is None:
+        return plan_from_pilot(labels, votes, terms, progress)
+    require_gold_for_all(votes, "Choosing among priced sources")
+    golds = {name: require_gold(gold_sample(own)) for name, own in complete_like(labels, votes).items()}
+    return plan_from_prices(PricedPilot(labels, golds), terms, progress)
 
 
-def _from_pilot(
-    labels: Labels,
-    scenario: Scenario,
-    terms: Terms,
-    settings: dict[str, Any],
-    progress: Progress,
-    on_prices: tuple[str, ...],
-) -> Plan:
-    with meanwhile(lambda: job_quote(scenario.fitted, terms, scenario.seed)) as quoted:
-        found, quote = study(scenario, terms, progress), quoted()
-    advice = _applicable(advise(found, terms, scenario.fitted_gold), terms)
-    advice = with_gold_priced(advice, found, terms, scenario.pilot_overlap * terms.label_price)
-    accuracy, classes, currency = pilot_accuracy(scenario), scenario.pilot.classes, settings["currency"]
-    formulas = textbook(accuracy, classes, terms), guarantee(accuracy, classes, terms)
-    premise = assumptions.premise(dependence(scenario.pilot), scenario.fitted_gold > 0)
-    notes = [f"{assumptions.basis(scenario)} {plan_text.formulas(*formulas, terms, currency)} {premise}"]
-    if not terms.targets.is_plain:
-        formulas, notes = (_EXACT_ONLY, _EXACT_ONLY), [assumptions.basis(scenario)]
-    notes += [option._purchase.note for option in advice.options if option._purchase and option._purchase.note]
-    pays = None
-    if terms.max_overlap > 1 and terms.method != "majority" and terms.targets.is_plain:
-        overlap = min(terms.max_overlap, max(3, min(5, round(advice.nearest.overlap))))
-        pays = crossover(scenario, terms.method or "auto", overlap)
-        notes.append(plan_text.method_advice(pays, advice.best.method if advice.best else None))
-    by_class, class_warnings = _by_class(labels, scenario.pilot, advice.nearest, terms)
-    pool = scenario.pool
-    return Plan(
-        by_class=by_class,
-        quote=quote,
-        crossover=pays,
-        textbook=formulas[0],
-        guarantee=formulas[1],
-        warnings=(
-            *assumptions.pilot_warnings(scenario, labels._origin.test_questions, terms.max_overlap),
-            *assumptions.target_warnings(terms.targets, scenario.fitted),
-            *class_warnings,
-            *plan_text.borderline_warnings(advice.borderline, currency),
-        ),
-        assumptions=(
-            *assumptions.target_assumptions(terms.targets, terms.level),
-            *assumptions.crowd_assumptions(scenario, terms.level),
-            *on_prices,
-            *assumptions.price_assumptions(terms, currency),
-        ),
-        _advice=advice,
-        _terms=terms,
-        _basis=(assumptions.basis(scenario),),
-        _notes=tuple(notes),
-        _pilot_files=PilotFiles(stand_in=["pilot.csv", *(["--gold", "gold.csv"] if scenario.fitted_gold else [])]),
-        _evidence=PilotFacts(labels, scenario, found),
-        settings=as_settings(terms)
-        | {
-            "labels_per_worker": None if pool.size else pool.labels_per_worker,
-            "pool_size": pool.size or "open",
-            "accuracy": None,
-            "classes": classes,
-        }
-        | settings,
-    )
-
-
-def _from_sources(
-    labels: Labels,
-    votes: Votes,
-    terms: Terms,
-    settings: dict[str, Any],
-    progress: Progress,
-    on_prices: tuple[str, ...],
-) -> Plan:
-    assert terms.prices
-    gold, currency = require_gold(gold_sample(votes)), settings["currency"]
-    found = study_sources(gold, terms, settings["seed"], progress)
-    advice = _applicable(advise(found, terms, gold.tasks), terms)
-    by_class, class_warnings = _by_class(labels, gold, advice.nearest, terms)
-    no_formula = Formula(reason="it takes all labels to be equally good and equally dear")
-    evidence = SourceEvidence(labels, gold, found)
-    basis = sources_text.table(gold, terms, currency, advice.nearest), sources_text.basis(evidence, terms.prices)
-    return Plan(
-        by_class=by_class,
-        textbook=no_formula,
-        guarantee=no_formula,
-        warnings=(
-            *sources_text.warnings(evidence, terms.prices),
-            *assumptions.target_warnings(terms.targets, gold),
-            *class_warnings,
-            *plan_text.borderline_warnings(advice.borderline, currency),
-        ),
-        assumptions=(
-            *assumptions.target_assumptions(terms.targets, terms.level),
-            *sources_text.assumptions(terms),
-            *on_prices,
-            *assumptions.price_assumptions(terms, currency),
-        ),
-        _advice=advice,
-        _terms=terms,
-        _basis=basis,
-        _notes=basis,
-        _evidence=evidence,
-        settings=as_settings(terms)
-        | {"labels_per_worker": None, "pool_size": None, "accuracy": None, "classes": votes.classes}
-        | settings,
-    )
-
-
-def _by_class(labels: Labels, pilot: Votes, option: Option, terms: Terms) -> tuple[pl.DataFrame | None, list[str]]:
-    errors, names = ClassErrors.of(pilot, terms), labels._ids.classes
-    if (found := errors.missed(option)) is None:
-        return None, []
-    columns = {"share": found[0], "gold": errors.gold.astype(int), **found[1]._asdict()}
-    table = pl.DataFrame(columns).head(len(names)).insert_column(0, names.alias("label"))
-    return table, plan_text.class_warnings(errors.risk(option), names)
-
-
-def _before_pilot(accuracy: float | str | None, classes: int | None, terms: Terms, settings: dict[str, Any]) -> Plan:
+def _before_pilot(accuracy: float | str | None, classes: int | None, terms: Terms) -> PlanFacts:
     if accuracy is None or classes is None:
         raise InputError("Give a pilot, or for a best case both the crowd's --accuracy and the number of --classes.")
     if terms.method not in (None, "majority") or terms.test_questions or terms.pass_mark:
         raise InputError("Before a pilot only a plain majority vote can be planned: other methods and tests need one.")
-    accuracy, classes = checks.rate("accuracy", accuracy), checks.count("classes", classes, least=2, most=MOST_CLASSES)
-    terms = replace(terms, targets=terms.targets.for_classes(range(classes)))
-    advice = _applicable(best_case(accuracy, classes, terms), terms)
-    formulas = textbook(accuracy, classes, terms), guarantee(accuracy, classes, terms)
-    premise = (
-        f"Every label is true with a chance of {as_given(accuracy)}, whatever the task and the other labels, and "
-        f"mistakes spread evenly over the other classes. Errors are those of an exact formula for majority vote."
+    crowd = AssumedCrowd(
+        checks.rate("accuracy", accuracy), checks.count("classes", classes, least=2, most=MOST_CLASSES)
     )
-    return Plan(
-        textbook=formulas[0],
-        guarantee=formulas[1],
-        next_pilot=next_pilot(advice.crowd.error, classes, terms),
-        assumptions=(premise, *assumptions.price_assumptions(terms, settings["currency"])),
-        _advice=advice,
-        _terms=terms,
-        _notes=(plan_text.formulas(*formulas, terms, settings["currency"]),),
-        settings=as_settings(terms)
-        | {"labels_per_worker": None, "pool_size": None, "accuracy": accuracy, "classes": classes}
-        | settings,
-    )
+    return plan_before_pilot(crowd, replace(terms, questions={ONLY: terms.targets.for_classes(range(crowd.classes))}))
 
 
-def _applicable(advice: Advice | None, terms: Terms) -> Advice:
-    if advice is None:
-        raise InputError(
-            f"None of the strategies asked for applies ({', '.join(terms.strategies)}). Before a pilot only fixed and "
-            "expert do; adaptive needs an overlap of 3, screen needs weak workers or gold for a test, and experts "
-            "must be able to take the tasks."
-        )
-    return advice
+def _crowd_settings(facts: PlanFacts) -> dict[str, Any]:
+    """What the plan took the crowd to be, whether the user said so or the pilot showed it."""
+    basis = facts.basis
+    unset: dict[str, Any] = dict.fromkeys(("labels_per_worker", "pool_size", "accuracy"))
+    if isinstance(basis, AssumedCrowd):
+        return unset | {"accuracy": basis.accuracy, "classes": basis.classes}
+    if isinstance(basis, FittedPilot):
+        return unset | merged_settings({name: crowd_settings(own) for name, own in basis.scenarios.items()})
+    return unset | merged_settings({name: {"classes": gold.classes} for name, gold in basis.votes.items()})

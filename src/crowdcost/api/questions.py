@@ -4,17 +4,12 @@ A lone question is the case of one: nothing is named, and its table and settings
 """
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
-from functools import reduce
 from typing import Any, TypeVar
 
-import numpy as np
 import polars as pl
 
-from crowdcost.core.labels import UNKNOWN, Labels, Votes
 from crowdcost.core.progress import Progress
 from crowdcost.core.questions import ONLY
-from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.specification.per_question import naming
 
@@ -39,29 +34,6 @@ def progress_by_question(progress: Progress | None, names: Collection[str]) -> d
         return lambda done: progress((place + done) / len(names))
 
     return {name: part(place) for place, name in enumerate(names)}
-
-
-def votes_by_question(labels: Labels) -> dict[str, Votes]:
-    """With the same codes for workers in all. A question's own labels leave out the workers who never answered it."""
-    workers, votes = labels._ids.workers, {}
-    for name, own in labels._by_question.items():
-        codes = find_ids(own._ids.workers, workers)
-        votes[name] = replace(own._votes, worker=codes[own._votes.worker], workers=len(workers))
-    return votes
-
-
-def complete_votes(labels: Labels) -> dict[str, Votes]:
-    """Only the labels and the gold that answer every question, so that all the questions have the same rows."""
-    if not labels.questions:
-        return {ONLY: labels._votes}
-    votes = votes_by_question(labels)
-    pairs = {name: own.task.astype(np.int64) * own.workers + own.worker for name, own in votes.items()}
-    shared = reduce(np.intersect1d, pairs.values())
-    lacks_gold = np.any([own.gold == UNKNOWN for own in votes.values()], axis=0)
-    return {
-        name: replace(own.keep_rows(np.isin(pairs[name], shared)), gold=np.where(lacks_gold, UNKNOWN, own.gold))
-        for name, own in votes.items()
-    }
 
 
 def named_questions(found: Mapping[str, _Found]) -> dict[str, _Found]:

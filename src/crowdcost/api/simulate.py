@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from crowdcost.api.pilot import MOST_CLASSES, MOST_OVERLAP, class_names, pilot_votes
+from crowdcost.api.pilot import MOST_CLASSES, class_names, pilot_votes
 from crowdcost.api.result import Result, require_labels
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
@@ -17,6 +17,7 @@ from crowdcost.models.crowd.drawing import draw_tasks
 from crowdcost.models.crowd.pool import Pool
 from crowdcost.models.crowd.stock import draw_stock
 from crowdcost.planning.forecasting.scenario import fit_scenario
+from crowdcost.planning.terms import MOST_OVERLAP
 from crowdcost.report.view import View
 
 _MOST_LABELS, _MOST_WORKERS = 20_000_000, 1_000_000

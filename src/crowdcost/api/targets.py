@@ -16,19 +16,6 @@ Costs: TypeAlias = Mapping[tuple[Any, Any], float] | Readable
 RateByQuestion: TypeAlias = float | str | Mapping[str, float | str]
 Tolerance: TypeAlias = int | str | Mapping[str, int]
 
-_OPTIONS = ("target_error", "tolerance", "target_recall", "target_precision", "costs")
-
-
-def targets_in(options: Mapping[str, Any]) -> Targets:
-    """From a public function's `locals()`."""
-    return Targets.checked(**{name: options.get(name) for name in _OPTIONS})
-
-
-def balancing_targets(options: Mapping[str, Any]) -> Targets:
-    targets = targets_in(options)
-    refuse_lone_error(targets)
-    return targets
-
 
 def refuse_lone_error(targets: Targets) -> None:
     """For a function that gives no verdict on the error."""

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from crowdcost import theory
-from crowdcost.api.pilot import MOST_CLASSES, MOST_OVERLAP, pilot_votes
+from crowdcost.api.pilot import MOST_CLASSES, pilot_votes
 from crowdcost.api.result import Result, require_labels
 from crowdcost.api.terms import check_currency
 from crowdcost.core import checks
@@ -19,6 +19,7 @@ from crowdcost.formats.features.matrices import require_train_extra
 from crowdcost.formats.features.reading import read_features
 from crowdcost.formats.output.writing import PathLike
 from crowdcost.models.aggregation.methods import Method, check_method, method_name
+from crowdcost.planning.terms import MOST_OVERLAP
 from crowdcost.planning.training.advice import (
     TheoryOptions,
     TrainingAdvice,

@@ -13,7 +13,7 @@ from crowdcost.cli.flags import (
     TargetPrecision,
     TargetRecall,
     Tolerance,
-    mirrored,
+    class_rates,
     split_commas,
 )
 from crowdcost.cli.inputs import AS_FOUND, Reading, load
@@ -77,5 +77,29 @@ def run(
         check_page(report, inputs=reading.paths(files, prices, costs))
     labels = load(files, reading)
     with progress_bar("Replaying") as progress:
-        result = backtest(labels, **mirrored(backtest, locals(), strategies=split_commas(strategies)))
+        result = backtest(
+            labels,
+            price=price,
+            prices=prices,
+            target_error=target_error,
+            target_recall=class_rates(target_recall, "--target-recall"),
+            target_precision=class_rates(target_precision, "--target-precision"),
+            tolerance=tolerance,
+            costs=costs,
+            expert_price=expert_price,
+            fee=fee,
+            pilot_tasks=pilot_tasks,
+            pilot_overlap=pilot_overlap,
+            pilot_gold=pilot_gold,
+            trials=trials,
+            max_overlap=max_overlap,
+            strategies=split_commas(strategies),
+            method=method,
+            labels_per_worker=labels_per_worker,
+            pool_size=pool_size,
+            level=level,
+            currency=currency,
+            seed=seed,
+            progress=progress,
+        )
     report_and_show(result, report, as_json=json)

@@ -1,11 +1,10 @@
 """Flags that several commands share."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from inspect import signature
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, TypedDict
 
 from cyclopts import CoercionError, Parameter, Token, convert
 
@@ -42,15 +41,6 @@ def class_rates(words: list[str] | None, flag: str) -> dict[str, float] | None:
 
 def split_commas(words: list[str] | None) -> list[str] | None:
     return words and [part.strip() for word in words for part in word.split(",") if part]
-
-
-def mirrored(function: Callable[..., object], flags: Mapping[str, Any], **instead: object) -> dict[str, Any]:
-    """A public function's options, from a command's `locals()`: each flag has the name of the option that it sets."""
-    options = [name for name, option in signature(function).parameters.items() if option.kind == option.KEYWORD_ONLY]
-    values = {name: flags[name] for name in options if name in flags}
-    for name in values.keys() & {"target_recall", "target_precision"}:
-        values[name] = class_rates(values[name], f"--{name.replace('_', '-')}")
-    return values | instead
 
 
 Names = Annotated[list[str] | None, Parameter(consume_multiple=True)]

@@ -5,7 +5,7 @@ from typing import Annotated
 from cyclopts import Group, Parameter
 
 from crowdcost.cli.flags import (
-    Costs,
+    NO_TARGET_FLAGS,
     Count,
     Currency,
     Fee,
@@ -16,11 +16,7 @@ from crowdcost.cli.flags import (
     Prices,
     Rate,
     Seed,
-    TargetError,
-    TargetPrecision,
-    TargetRecall,
-    Tolerance,
-    mirrored,
+    TargetFlags,
     split_commas,
 )
 from crowdcost.cli.inputs import AS_FOUND, Reading, load
@@ -37,11 +33,7 @@ def run(
     tasks: Count,
     price: OnePrice = None,
     prices: Prices = None,
-    target_error: TargetError = None,
-    target_recall: TargetRecall = None,
-    target_precision: TargetPrecision = None,
-    tolerance: Tolerance = None,
-    costs: Costs = None,
+    targets: TargetFlags = NO_TARGET_FLAGS,
     budget: float | None = None,
     fee: Fee = 0.0,
     currency: Currency = "$",
@@ -94,17 +86,40 @@ def run(
     """
     from crowdcost.api.plan import plan
     from crowdcost.cli.first_run import compiling_ahead
-    from crowdcost.planning.steps import PilotFiles
     from crowdcost.report.pages.page import check_page
 
     reading, classes = reading.counting_classes(files)
     if not files and reading != AS_FOUND:
         raise InputError(f"{reading.words()[0]} says how to read a pilot, but no pilot file is given.")
     if report is not None:
-        check_page(report, inputs=reading.paths(files, prices, costs))
+        check_page(report, inputs=reading.paths(files, prices, targets.costs))
     labels = load(files, reading) if files else None
     with compiling_ahead(), progress_bar("Planning") as progress:
-        result = plan(labels, **mirrored(plan, locals(), strategies=split_commas(strategies)))
+        result = plan(
+            labels,
+            tasks=tasks,
+            price=price,
+            prices=prices,
+            **targets.keywords(),
+            budget=budget,
+            fee=fee,
+            expert_price=expert_price,
+            expert_error=expert_error,
+            max_expert_tasks=max_expert_tasks,
+            max_overlap=max_overlap,
+            strategies=split_commas(strategies),
+            method=method,
+            test_questions=test_questions,
+            pass_mark=pass_mark,
+            labels_per_worker=labels_per_worker,
+            pool_size=pool_size,
+            accuracy=accuracy,
+            classes=classes,
+            level=level,
+            currency=currency,
+            seed=seed,
+            progress=progress,
+        )
     named = ["pilot.csv" if file == "-" else file for file in files]
-    result = result._reading_pilot_from(PilotFiles(named, reading.words(), prices=prices, costs=costs or ""))
+    result = result._read_from(named, reading.words(), prices, targets.costs)
     report_and_show(result, report, as_json=json, text=result.details() if details else None)

@@ -1,40 +1,39 @@
-"""From a pilot to a recommendation: simulate the purchases, then decide among them."""
+"""Choose among the purchases, and say how firm the choice is and what its price leaves out."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from crowdcost.core.labels import Votes
-from crowdcost.core.progress import Progress, between
-from crowdcost.models.aggregation.methods import method_name
-from crowdcost.planning.balance import balances
-from crowdcost.planning.borderline import Borderline, borderlines
-from crowdcost.planning.forecasting.cascades import project_cascades
-from crowdcost.planning.forecasting.curve import Curve, Estimate
-from crowdcost.planning.forecasting.forecaster import Forecaster
-from crowdcost.planning.forecasting.projection import Projection
-from crowdcost.planning.forecasting.scenario import Scenario
+from scipy.special import ndtr, ndtri
+
+from crowdcost.planning.forecasting.curve import Estimate
 from crowdcost.planning.gold_need import GoldNeed, gold_need
-from crowdcost.planning.options import Option, alone, best_of, best_options, crowd_estimate
-from crowdcost.planning.purchase import Purchase
+from crowdcost.planning.options import Option, best_of, best_options, crowd_estimate, expert_tasks, without_experts
+from crowdcost.planning.purchases import Candidates, Purchase
 from crowdcost.planning.terms import Terms
-from crowdcost.policy.strategies import STRATEGIES
-from crowdcost.policy.strategies.base import Brief, CrowdPolicy
-from crowdcost.policy.strategies.fixed import Fixed, overlaps_up_to
+from crowdcost.proof.audit.design import AuditDesign
+from crowdcost.proof.audit.random_sample import EXPECTED_SHARE
+from crowdcost.specification.per_question import level_per_question
 
-_LITTLE_GOLD = 100
+_LITTLE_GOLD = 100  # With fewer gold tasks, a plan says what more would bring even if its verdict is settled.
+_NOISE = 0.2  # From seed to seed, the top of an interval moves by up to about this part of its margin.
+_STEADY = 0.05  # A cost that moves by less than this part of itself gets no warning.
 
 
-@dataclass(frozen=True, eq=False)
-class Study:
-    """The forecasts. They hold for any `price`, expert's price, target or budget, and any job of the same `Scale`.
+class Borderline(NamedTuple):
+    """The range of a cost over seeds. `most` is None if the target may turn out to be beyond reach."""
 
-    With a recall or a precision they hold for those targets only, and there is no `floor`.
-    """
+    is_crowd_alone: bool
+    least: float
+    most: float | None
 
-    purchases: Sequence[Purchase]
-    floor: Curve | None
-    shows_floor: bool = False  # If not, `floor` is only the least error of the purchases.
+
+@dataclass(frozen=True)
+class AuditPrice:
+    """The expert answers that `crowdcost audit` will ask for."""
+
+    tasks: int
+    cost: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +48,6 @@ class Advice:
     crowd: Option
     floor: Estimate | None = None
     more_gold: GoldNeed | None = None
-    more_gold_for: Option | None = None
     least: Estimate | None = None
     lacks_gold: bool = False
     shows_floor: bool = False
@@ -60,104 +58,88 @@ class Advice:
         return self.nearest if self.nearest.verdict == "reaches" else None
 
 
-def study(scenario: Scenario, terms: Terms, progress: Progress = lambda done: None) -> Study:
-    brief = Brief(
-        pilot=scenario.pilot,
-        crowd=scenario.crowd,
-        accuracy=scenario.accuracy,
-        pool=scenario.pool,
-        tasks=terms.tasks,
-        max_overlap=terms.max_overlap,
-        test_questions=terms.test_questions,
-        pass_mark=terms.pass_mark,
-    )
-    # A fixed overlap is always studied: it tells what the crowd can do alone.
-    wanted = [name for name in STRATEGIES if name == "fixed" or name in terms.strategies]
-    proposed = [(name, policies) for name in wanted for propose in STRATEGIES[name] if (policies := propose(brief))]
-    method, overlaps = terms.method or "auto", overlaps_up_to(terms.max_overlap)
-    work = [(name, policies, method) for name, policies in proposed]
-    if terms.method is None and terms.targets.is_plain:
-        work.insert(1, ("fixed", proposed[0][1], "majority"))
-    forecaster, purchases = Forecaster(scenario, terms.tasks, overlaps, terms.targets), []
-    for part, (name, policies, its_method) in enumerate(work):
-        forecaster.simulate(policies, its_method, between(progress, part / len(work), (part + 1) / len(work)))
-        purchases += [
-            Purchase(
-                strategy=name,
-                method=method_name(its_method),
-                policy=policy,
-                projection=projection,
-                note=_note(policy, projection, scenario),
-            )
-            for policy in policies
-            for projection in balances(partial(forecaster.projection, policy, its_method), terms)
-        ]
-    if terms.targets.by_class:
-        return Study(purchases, None)
-    deepest = [purchase.curve for purchase in purchases if purchase.policy == Fixed(terms.max_overlap)]
-    curves = filter(None, [forecaster.floor(method), *deepest])
-    return Study(purchases, min(curves, key=lambda curve: curve.mean[0]), scenario.shows_floor)
-
-
-def study_sources(gold: Votes, terms: Terms, seed: int, progress: Progress = lambda done: None) -> Study:
-    """With a price for each source. `gold` is from `gold_sample`, and nothing is simulated."""
-    assert terms.prices
-    price = terms.prices.by_name()
-    cascades = project_cascades({"": gold}, {"": terms.targets}, terms.prices, terms.max_overlap, seed, progress)
-    purchases = [
-        Purchase(
-            strategy="cascade",
-            method="auto",
-            policy=cascade,
-            projection=projection,
-            mean_price=sum(ask.share * price[ask.source] for ask in cascade.asks) / cascade.overlap,
-        )
-        for cascade, project in cascades.items()
-        for projection in balances(project[""], terms)
-    ]
-    if terms.targets.by_class:
-        return Study(purchases, None)
-    return Study(purchases, min((purchase.curve for purchase in purchases), key=lambda curve: curve.mean[0]))
-
-
-def _note(policy: CrowdPolicy, projection: Projection, scenario: Scenario) -> str | None:
-    if policy.effect is None:
-        return None
-    usage, before = projection.usage, scenario.accuracy.mean(axis=0) @ scenario.pool.share
-    sentences = [
-        policy.effect,
-        f"It takes the share of true labels from {before:.1%} to {before + projection.gain:.1%}.",
-    ]
-    if usage.test_answers_per_task:
-        sentences.append(f"Its answers add {usage.test_answers_per_task / usage.overlap:.0%} to the crowd's bill.")
-    if usage.test_answers_once:
-        sentences.append(f"It takes {usage.test_answers_once:,.0f} paid answers.")
-    return " ".join(sentences)
-
-
-def advise(found: Study, terms: Terms, gold: int) -> Advice | None:
+def advise(candidates: Candidates, terms: Terms, gold_tasks: Mapping[str, int]) -> Advice | None:
     """None if no strategy that was asked for applies."""
-    options = best_options(found.purchases, terms)
+    purchases = candidates.purchases
+    options = best_options(purchases, terms)
     if not options:
         return None
     nearest = best_of(options.values(), terms)
-    crowds = [alone(purchase, terms) for purchase in found.purchases]
+    crowds = [without_experts(purchase, terms) for purchase in purchases]
     crowd = best_of(crowds, terms)
-    least = Estimate(*(min(getattr(one, end) for one in crowds) for end in ("error", "low", "high")))
-    undecided = next((option for option in (nearest, crowd) if option.verdict == "undecided"), None)
-    if undecided is None and gold < _LITTLE_GOLD:
-        undecided = nearest if nearest._purchase else crowd
-    need = gold_need(undecided, terms) if undecided else None
-    floor = crowd_estimate(found.floor, terms) if found.floor else None
+    least = Estimate(min(one.error for one in crowds), min(one.low for one in crowds), min(one.high for one in crowds))
+    gold = min(gold_tasks[name] for name in terms.judged_questions)
+    in_doubt = next((option for option in (nearest, crowd) if option.verdict == "undecided"), None)
+    if in_doubt is None and gold < _LITTLE_GOLD:
+        in_doubt = nearest if nearest._purchase else crowd
     return Advice(
-        list(options.values()),
-        nearest,
-        crowd,
-        floor,
-        more_gold=need,
-        more_gold_for=undecided if need else None,
-        least=least,
+        options=list(options.values()),
+        nearest=nearest,
+        crowd=crowd,
+        floor=crowd_estimate(candidates.floor, terms) if candidates.floor else None,
+        more_gold=gold_need(in_doubt, terms) if in_doubt else None,
+        least=None if terms.measure == "several" else least,
         lacks_gold=not gold,
-        shows_floor=found.shows_floor,
-        borderline=borderlines(nearest, crowd, found.purchases, terms),
+        shows_floor=candidates.shows_floor,
+        borderline=_borderlines(nearest, crowd, purchases, terms),
     )
+
+
+def with_gold_priced(advice: Advice, purchases: Sequence[Purchase], terms: Terms, task_price: float) -> Advice:
+    """With what `more_gold` would cost and save. `task_price` is that of a pilot task's labels."""
+    if (need := advice.more_gold) is None or terms.expert_price is None:
+        return advice
+    saving = None
+    if advice.best and terms.limit is not None:
+        saving = max(advice.best.cost - _best(purchases, replace(terms, more_gold=need.tasks)).cost, 0)
+    cost = round(need.tasks * (task_price + terms.expert_price), 8)
+    return replace(advice, more_gold=replace(need, cost=cost, saving=saving))
+
+
+def audit_price(best: Option | None, terms: Terms) -> AuditPrice | None:
+    """One sample serves all questions. Under costs, a recall or a precision, its size depends on the final labels."""
+    aimed = {name: targets for name, targets in terms.questions.items() if targets.has_target}
+    if best is None or best.method is None or terms.expert_price is None:
+        return None
+    settled = 0 if terms.expert_error else expert_tasks(best.expert_share, terms.tasks)
+    sizes = []
+    for name, targets in aimed.items():
+        if targets.by_class or targets.costs or not targets.error:
+            return None
+        design = AuditDesign(terms.tasks, terms.about(name).level, settled=settled)
+        if targets.error < design.ceiling:
+            sizes.append(design.size(targets.error, EXPECTED_SHARE * targets.error, terms.tasks - design.settled))
+    return AuditPrice(max(sizes), round(max(sizes) * terms.expert_price, 8)) if sizes else None
+
+
+def _best(purchases: Sequence[Purchase], terms: Terms) -> Option:
+    return best_of(best_options(purchases, terms).values(), terms)
+
+
+def _borderlines(best: Option, crowd: Option, purchases: Sequence[Purchase], terms: Terms) -> list[Borderline]:
+    """Would another seed give another cost? Where the error is flat, a little noise moves the cost a long way.
+
+    So the best purchase and the crowd alone are priced again, with every interval a little narrower and a little wider.
+    """
+    if terms.limit is None or best.verdict != "reaches":
+        return []
+    shaken = [_with_margins_scaled(terms, 1 + noise) for noise in (-_NOISE, _NOISE)]
+    found = _moved(best, [_best(purchases, other) for other in shaken], is_crowd_alone=False)
+    if best.expert_share and crowd.verdict == "reaches" and crowd.strategy in terms.strategies:
+        again = [best_of((without_experts(purchase, other) for purchase in purchases), other) for other in shaken]
+        found += _moved(crowd, again, is_crowd_alone=True)
+    return found
+
+
+def _with_margins_scaled(terms: Terms, factor: float) -> Terms:
+    """At the level that makes each question's interval so many times as wide."""
+    own_level = level_per_question(terms.level, terms.questions)
+    outside = 2 * float(ndtr(factor * ndtri((1 - own_level) / 2)))
+    return replace(terms, level=1 - outside * len(terms.judged_questions))
+
+
+def _moved(option: Option, again: Sequence[Option], *, is_crowd_alone: bool) -> list[Borderline]:
+    lucky, unlucky = again
+    most = unlucky.cost if unlucky.verdict == "reaches" else None
+    is_steady = most is not None and max(option.cost - lucky.cost, most - option.cost) <= _STEADY * option.cost
+    return [] if is_steady else [Borderline(is_crowd_alone, lucky.cost, most)]

@@ -1,81 +1,229 @@
-"""One trial of a backtest: plan from a pilot, replay on the job, and set the two side by side."""
+"""Plan from pilots that are cut from a finished job, replay each plan on the rest, and set the two side by side."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeAlias
 
+import numpy as np
 import polars as pl
 from numpy.random import Generator
 
 from crowdcost import theory
-from crowdcost.planning.advice import study, study_sources
-from crowdcost.planning.best_case import majority_vote
-from crowdcost.planning.forecasting.scenario import Scenario
-from crowdcost.planning.options import Option, assessments, best_of, best_options, crowd_estimate, policies_of
-from crowdcost.planning.purchase import Purchase
-from crowdcost.planning.terms import Terms
-from crowdcost.planning.textbook import pilot_accuracy, textbook
-from crowdcost.planning.trials import Replayed, Trial
+from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN, Votes
+from crowdcost.core.progress import Progress
+from crowdcost.core.questions import ONLY
+from crowdcost.core.streams import Stream
+from crowdcost.models.aggregation.methods import combine
+from crowdcost.planning.forecasting.measured import majority_errors
+from crowdcost.planning.options import (
+    Option,
+    assessments_by_question,
+    best_of,
+    best_options,
+    by_question,
+    crowd_estimate,
+    policies_of,
+)
+from crowdcost.planning.pilots import fit_scenarios, most_overlap, with_class_shares
+from crowdcost.planning.purchases import Purchase, measure_cascades, simulate_purchases
+from crowdcost.planning.terms import USUAL_OVERLAP, Terms
+from crowdcost.planning.textbook import majority_vote, pilot_accuracy, textbook
+from crowdcost.planning.trials import Replayed, Trial, cut
+from crowdcost.policy.loop import Policy
+from crowdcost.policy.orders import State
+from crowdcost.policy.strategies import STRATEGIES
 from crowdcost.policy.trust import Trust, gold_sample
+from crowdcost.specification.targets import Targets
+
+MOST_TASKS = 20_000
+_FEWEST_TASKS = 40
+_DEEP_ENOUGH = 0.6  # The share of tasks that must have an overlap for it to be replayed.
+# With no target error given, these parts of the error of a majority of so many votes are tried.
+_USUAL_PARTS, _VOTES = (0.75, 0.5), 3
 
 # The columns of each table. A plan's real figures are null where the job's labels cannot carry it out.
-_FORECASTS = {"method": str, "overlap": int} | dict.fromkeys(
+_FORECASTS = {"trial": int, "question": str, "method": str, "overlap": int} | dict.fromkeys(
     ["error", "low", "high", "real_error", "textbook_error"], float
 )
-_PLANS = {"target_error": float, "strategy": str, "best": bool, "method": str} | dict.fromkeys(
-    ["overlap", "expert_share", "error", "low", "high", "cost", "real_error", "real_cost"], float
+_OPTION_FIGURES = ("overlap", "expert_share", "error", "low", "high", "cost")
+_PLANS = (
+    {"trial": int, "target_error": float, "strategy": str, "best": bool, "method": str}
+    | dict.fromkeys([*_OPTION_FIGURES, "real_error", "real_cost"], float)
+    | {"met": bool}
 )
 _TARGETS = (
-    {"strategy": str, "best": bool, "measure": str, "label": str}
+    {"trial": int, "strategy": str, "best": bool, "question": str, "measure": str, "label": str}
     | dict.fromkeys(["wanted", "value", "low", "high", "real"], float)
     | {"met": bool}
 )
 
-Tables: TypeAlias = tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]  # Forecasts, plans, and the plans' several targets.
+_Row: TypeAlias = dict[str, object]
 
 
-def check_trial(
-    trial: Trial, scenario: Scenario, terms: Terms, target_errors: Sequence[float | None], rng: Generator
-) -> Tables:
-    """Each strategy's plan is checked if it claims to reach the target; so is the textbook formula's."""
-    purchases, accuracy, classes = study(scenario, terms).purchases, pilot_accuracy(scenario), trial.stock.classes
-    forecasts = [
-        _forecast(purchase, terms, real)
-        | (
-            {"textbook_error": theory.majority_error(accuracy, int(purchase.overlap), classes=classes)}
-            if terms.targets.is_plain
-            else {}
+class PilotSize(NamedTuple):
+    tasks: int
+    overlap: int  # With a price for each source, from each.
+    gold: int
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BacktestFacts:
+    """All that a backtest found. The tables are those of `Backtest`."""
+
+    terms: Terms
+    target_errors: Sequence[float]  # Empty where there are several measures, which are tried only as they stand.
+    pilot_size: PilotSize
+    trials: int
+    forecasts: pl.DataFrame
+    plans: pl.DataFrame
+    targets: pl.DataFrame | None
+
+    def by_strategy(self) -> pl.DataFrame:
+        plans = pl.concat([self.plans.filter("best").with_columns(strategy=pl.lit("best")), self.plans])
+        table = plans.group_by("strategy").agg(
+            pl.len().alias("plans"),
+            pl.col("met").count().alias("replayed"),
+            pl.col("met").sum(),
+            pl.col("error", "real_error", "cost", "real_cost").filter(pl.col("met").is_not_null()).mean(),
         )
-        for purchase in _distinct(purchases)
-        if purchase.strategy == "fixed"
-        and (real := trial.replay(purchase.policy, None, terms.method or purchase.method, terms.sources, rng))
-    ]
+        return table.sort(pl.col("strategy").cast(pl.Enum(["best", *STRATEGIES, "textbook"])))
+
+    def refusals_that_held(self) -> list[bool]:
+        """For each time that a pilot advised not to buy: did every replay without experts miss that target error?"""
+        advised = set(self.plans.filter("best")["trial", "target_error"].rows())
+        least = self.forecasts.group_by("trial").agg(pl.col("real_error").min()).rows()
+        return [
+            error > target for trial, error in least for target in self.target_errors if (trial, target) not in advised
+        ]
+
+
+class _Setup(NamedTuple):
+    """What one pilot offers, and how to try it on the job."""
+
+    terms: Terms
+    purchases: Sequence[Purchase]
+    forecasts: list[_Row]
+    replay: Callable[[Option], Replayed | None]
+    accuracy: float | None = None  # For the textbook formula, where it applies.
+
+
+def replayable(job: Mapping[str, Votes], depth: int | None, seed: int) -> tuple[dict[str, Votes], int]:
+    """The tasks that have a true label and `depth` labels, and that depth: by default, what most of them have.
+
+    `job` is from `complete_votes`.
+    """
+    votes = next(iter(job.values()))
+    known = (votes.gold != UNKNOWN) & (votes.overlap > 0)
+    if known.sum() < _FEWEST_TASKS:
+        raise InputError(
+            f"A backtest needs the true label (--gold) of at least {_FEWEST_TASKS} labelled tasks, not {known.sum():,}."
+        )
+    if depth is None:
+        depth = min(USUAL_OVERLAP, int(np.quantile(votes.overlap[known], 1 - _DEEP_ENOUGH, method="lower")))
+    usable = np.flatnonzero(known & (votes.overlap >= depth))
+    if len(usable) < _FEWEST_TASKS:
+        raise InputError(f"Only {len(usable):,} tasks with gold have {depth} labels. Give a lower --max-overlap.")
+    is_sampled = np.isin(np.arange(votes.tasks), Stream.BACKTEST_TASKS.rng(seed).permutation(usable)[:MOST_TASKS])
+    return {name: own.keep_tasks(is_sampled) for name, own in job.items()}, depth
+
+
+def usual_target_errors(job: Votes, targets: Targets, seed: int) -> list[float]:
+    """Some that the crowd does not reach with ease, the loosest first."""
+    if targets.is_plain:
+        _, usual, _ = majority_errors(job, _VOTES, seed)[-1]
+    else:
+        first = cut(job, job.tasks, _VOTES, 0, Stream.LABEL_SUBSETS.rng(seed)).pilot
+        usual = targets.overall.value(targets.overall.rate(job.gold, combine(first, "majority").label))
+    return sorted({round(part * usual, 3) for part in _USUAL_PARTS}, reverse=True)
+
+
+def run_trials(
+    job: Mapping[str, Votes],
+    terms: Terms,
+    target_errors: Sequence[float],
+    size: PilotSize,
+    trials: int,
+    progress: Progress,
+) -> BacktestFacts:
+    """Each strategy's plan is replayed if it claims to reach the target; so is the textbook formula's."""
+    forecasts, plans, targets = list[_Row](), list[_Row](), list[_Row]()
+    for number in range(trials):
+        # Equal rows and equal random numbers give every question the same pilot.
+        rngs = {name: Stream.BACKTEST_TRIALS.rng(terms.seed, number) for name in job}
+        splits = {name: cut(votes, *size, rngs[name], terms.prices) for name, votes in job.items()}
+        # The classes' shares too are taken from this pilot alone.
+        questions = {name: with_class_shares(terms.questions[name], split.pilot) for name, split in splits.items()}
+        trial, own_terms = Trial(splits, questions), replace(terms, questions=questions, seed=terms.seed + number)
+        setup = (
+            _by_source(trial, own_terms) if terms.prices else _simulated(trial, own_terms, next(iter(rngs.values())))
+        )
+        key = {"trial": number + 1}
+        forecasts += [key | row for row in setup.forecasts]
+        for aimed in [setup.terms.with_target_error(error) for error in target_errors] or [setup.terms]:
+            own_plans, own_targets = _replay_plans(setup, aimed)
+            plans += [key | row for row in own_plans]
+            targets += [key | row for row in own_targets]
+        progress((number + 1) / trials)
+    unnamed = [] if terms.has_named_questions else ["question"]
+    return BacktestFacts(
+        terms=terms,
+        target_errors=target_errors,
+        pilot_size=size,
+        trials=trials,
+        forecasts=pl.DataFrame(forecasts, _FORECASTS).drop(unnamed),
+        plans=pl.DataFrame(plans, _PLANS),
+        targets=pl.DataFrame(targets, _TARGETS).drop(unnamed) if terms.has_several_targets else None,
+    )
+
+
+def _simulated(trial: Trial, terms: Terms, rng: Generator) -> _Setup:
+    """With one price. The forecasts are of each fixed overlap."""
+    pilots = {name: split.pilot.keep_tasks(split.pilot.overlap > 0) for name, split in trial.splits.items()}
+    scenarios = fit_scenarios(pilots, terms)
+    terms = terms.with_overlap_up_to(most_overlap(scenarios))
+    purchases = simulate_purchases(scenarios, terms).purchases
+    accuracy = pilot_accuracy(scenarios[ONLY]) if terms.is_plain and not terms.has_named_questions else None
+    forecasts = []
+    for purchase in _distinct([purchase for purchase in purchases if purchase.strategy == "fixed"]):
+        real = trial.replay(purchase.policy, {}, terms.method or purchase.method, terms.sources, rng)
+        by_formula = None
+        if accuracy is not None:
+            by_formula = theory.majority_error(accuracy, int(purchase.overlap), classes=pilots[ONLY].classes)
+        if real:
+            forecasts += [row | {"textbook_error": by_formula} for row in _forecasts(purchase, terms, real)]
 
     def replay(option: Option) -> Replayed | None:
         if option.strategy == "textbook" and option.overlap > terms.max_overlap:
             return None
         method = "majority" if option.strategy == "textbook" else terms.method or option.method or "majority"
-        return trial.replay(*policies_of(option, terms), method, terms.sources, rng)
+        return trial.replay(*_policies(option, terms), method, terms.sources, rng)
 
-    plans = _plans(purchases, terms, target_errors, replay, lambda aimed: _textbook_option(accuracy, classes, aimed))
-    return pl.DataFrame(forecasts, _FORECASTS), *plans
+    return _Setup(terms, purchases, forecasts, replay, accuracy)
 
 
-def check_priced_trial(trial: Trial, terms: Terms, target_errors: Sequence[float | None], seed: int) -> Tables:
-    """With a price for each source. The forecasts are of the dearest cascade of each length, without experts."""
+def _by_source(trial: Trial, terms: Terms) -> _Setup:
+    """With a price for each source. The forecasts are of the dearest cascade of each length."""
     assert terms.prices
-    gold = gold_sample(trial.pilot)
-    purchases, trust = study_sources(gold, terms, seed).purchases, Trust.learnt(gold, terms.prices)
+    golds = {name: gold_sample(split.pilot) for name, split in trial.splits.items()}
+    trusts = {name: Trust.learnt(gold, terms.prices) for name, gold in golds.items()}
+    purchases = measure_cascades(golds, terms).purchases
     by_length = {purchase.policy.most_labels: purchase for purchase in _distinct(purchases)}
-    forecasts = [
-        _forecast(purchase, terms, trial.replay_by_source(purchase.policy, None, trust, terms.sources))
-        for _, purchase in sorted(by_length.items())
-    ]
+    forecasts = []
+    for _, purchase in sorted(by_length.items()):
+        forecasts += _forecasts(purchase, terms, trial.replay_by_source(purchase.policy, {}, trusts, terms.sources))
 
     def replay(option: Option) -> Replayed:
-        return trial.replay_by_source(*policies_of(option, terms), trust, terms.sources)
+        return trial.replay_by_source(*_policies(option, terms), trusts, terms.sources)
 
-    return pl.DataFrame(forecasts, _FORECASTS), *_plans(purchases, terms, target_errors, replay, lambda _: [])
+    return _Setup(terms, purchases, forecasts, replay)
+
+
+def _policies(option: Option, terms: Terms) -> tuple[Policy[State] | None, dict[str, Policy[State]]]:
+    """What an option buys from the crowd, and what each question then sends to experts."""
+    crowd, _ = policies_of(option, terms)
+    sent = {name: policies_of(part, terms)[1] for name, part in by_question(option, terms).items()}
+    return crowd, {name: policy for name, policy in sent.items() if policy}
 
 
 def _distinct(purchases: Sequence[Purchase]) -> list[Purchase]:
@@ -86,42 +234,47 @@ def _distinct(purchases: Sequence[Purchase]) -> list[Purchase]:
     return list(first.values())
 
 
-def _forecast(purchase: Purchase, terms: Terms, real: Replayed) -> dict[str, object]:
-    found = vars(crowd_estimate(purchase.curve, terms))
-    return {"method": purchase.method, "overlap": purchase.policy.most_labels, **found, "real_error": real.error}
-
-
-def _plans(
-    purchases: Sequence[Purchase],
-    terms: Terms,
-    target_errors: Sequence[float | None],
-    replay: Callable[[Option], Replayed | None],
-    rivals: Callable[[Terms], list[Option]],
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    plans, several = [], []
-    for target in target_errors:
-        aimed = replace(terms, targets=replace(terms.targets, error=target))
-        options = [option for option in best_options(purchases, aimed).values() if option.verdict == "reaches"]
-        for option in [*options, *rivals(aimed)]:
-            outcome = {"real_error": real.error, "real_cost": real.cost} if (real := replay(option)) else {}
-            is_best = option in options and option is best_of(options, aimed)
-            each = [{"strategy": option.strategy, "best": is_best, **row} for row in _each_target(option, aimed, real)]
-            met = real and (all(row["met"] for row in each) if each else real.error <= (target or 0))
-            row = {name: vars(option).get(name) for name in _PLANS}
-            plans.append(row | {"target_error": target, "best": is_best, **outcome, "met": met})
-            several += each
-    return pl.DataFrame(plans, _PLANS | {"met": bool}), pl.DataFrame(several, _TARGETS)
-
-
-def _each_target(option: Option, terms: Terms, real: Replayed | None) -> list[dict[str, object]]:
-    rows = [{name: vars(one).get(name) for name in _TARGETS if name in vars(one)} for one in assessments(option, terms)]
-    targets = terms.targets
-    if real and targets.by_class:
-        for row, target, rate in zip(rows, targets.limited, real.rates[targets.with_limit], strict=True):
-            row |= {"real": target.value(rate), "met": not target.is_missed(rate)}
+def _forecasts(purchase: Purchase, terms: Terms, real: Replayed) -> list[_Row]:
+    """Each question's error without experts."""
+    bought: _Row = {"method": purchase.method, "overlap": purchase.policy.most_labels}
+    rows = []
+    for name, projection in purchase.projections.items():
+        estimate = crowd_estimate(projection.curve, terms.about(name))
+        rows.append(bought | vars(estimate) | {"question": name, "real_error": real.errors[name]})
     return rows
 
 
-def _textbook_option(accuracy: float, classes: int, terms: Terms) -> list[Option]:
-    overlap = textbook(accuracy, classes, terms).overlap if terms.targets.is_plain else None
-    return [replace(majority_vote(accuracy, classes, overlap, terms), strategy="textbook")] if overlap else []
+def _replay_plans(setup: _Setup, terms: Terms) -> tuple[list[_Row], list[_Row]]:
+    """A row for each plan, and where there are several targets, one for each of those in each plan."""
+    options = [option for option in best_options(setup.purchases, terms).values() if option.verdict == "reaches"]
+    best = best_of(options, terms) if options else None
+    if setup.accuracy is not None:
+        classes = len(terms.targets.classes)
+        if overlap := textbook(setup.accuracy, classes, terms).overlap:
+            options.append(replace(majority_vote(setup.accuracy, classes, overlap, terms), strategy="textbook"))
+    plans, targets = [], []
+    for option in options:
+        real = setup.replay(option)
+        key: _Row = {"strategy": option.strategy, "best": option is best}
+        each = _each_target(option, terms, real) if terms.has_several_targets else []
+        targets += [key | row for row in each]
+        plan = key | {name: getattr(option, name) for name in ("method", *_OPTION_FIGURES)}
+        plan["target_error"] = None if terms.has_named_questions else terms.targets.error
+        if real:
+            met = all(row["met"] for row in each) if each else real.error <= (terms.limit or 0)
+            plan |= {"real_error": real.error, "real_cost": real.cost, "met": met}
+        plans.append(plan)
+    return plans, targets
+
+
+def _each_target(option: Option, terms: Terms, real: Replayed | None) -> list[_Row]:
+    rows = []
+    for name, assessments in assessments_by_question(option, terms).items():
+        targets = terms.questions[name]
+        for place, target in enumerate(targets.limited):
+            row: _Row = {"question": name, **vars(assessments[place])}
+            if real:
+                rate = real.rates[name][targets.with_limit][place]
+                row |= {"real": target.value(rate), "met": not target.is_missed(rate)}
+            rows.append(row)
+    return rows

@@ -1,15 +1,17 @@
 """How much more gold would settle a question that the pilot leaves open."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from crowdcost.planning.options import Option, intervals
+from crowdcost.core.questions import ONLY
+from crowdcost.planning.options import Option, by_question, intervals, rates_of, worst_first
 from crowdcost.planning.terms import Terms
 from crowdcost.specification.target import Assessment
 
 _ROUND_NUMBERS = (50, 100, 150, 200, 300, 400, 600, 800, 1000)
-_NEARLY = 0.25
+_NEARLY = 0.25  # Gold is enough once no more than this part of what any amount could win is left.
 _NARROWER = 0.85  # An interval must shrink to this part of its width for the gold to be worth it.
 
 
@@ -26,41 +28,50 @@ class GoldNeed:
     high: float
     cost: float | None = None
     saving: float | None = None
-    _now: Assessment | None = field(default=None, repr=False, compare=False)
+    _now: Assessment = field(kw_only=True, repr=False, compare=False)  # The same interval today.
+    _question: str = field(default=ONLY, repr=False, compare=False)
 
 
 def gold_need(option: Option, terms: Terms) -> GoldNeed | None:
     """The least gold that would decide the target, or else win most of what gold can; None if that is little."""
     if option._purchase is None:
         return None
-    share, index = np.array([option.expert_share]), 0
-    rates = np.array([option.error, option.low, option.high]) / terms.targets.unit
-    limit = None if terms.targets.error is None else terms.targets.error / terms.targets.unit
-    if (targets := terms.targets).by_class:
-        found = np.array(intervals(option._purchase, share, terms))[:, :, 0]
-        index = targets.with_limit.start + int(targets.strain(found[:, 2]).argmax())
-        rates, limit = found[index], targets.measured[index].limit
-    needs = []
+    question = worst_first(option, terms)[0]
+    need = _for_question(by_question(option, terms)[question], terms.about(question))
+    return need and replace(need, _question=question)
+
+
+def _for_question(option: Option, terms: Terms) -> GoldNeed | None:
+    targets = terms.targets
+    if targets.by_class:
+        each = rates_of(option, terms)
+        index = targets.with_limit.start + int(targets.strain(each[:, 2]).argmax())
+        rate, low, high = each[index].tolist()
+    else:
+        index = 0
+        rate, low, high = (value / targets.unit for value in (option.error, option.low, option.high))
+    ends = {}
     for more in _ROUND_NUMBERS:
-        error, low, high = intervals(option._purchase, share, replace(terms, more_gold=more))[index]
+        found = intervals(option._purchase, np.array([option.expert_share]), replace(terms, more_gold=more))[index]
         # A narrower Beta has another median; what is previewed is the width around today's.
-        shift = rates[0] - error[0]
-        needs.append(GoldNeed(more, max(0.0, float(low[0] + shift)), min(1.0, float(high[0] + shift))))
-    need = _enough(needs, rates[2] - rates[1], limit if option.verdict == "undecided" else None)
-    if need is None or targets.is_plain:
-        return need
-    target = terms.targets.measured[index]
-    after = Assessment.of(target, (rates[0], need.low, need.high), None)
-    return GoldNeed(need.tasks, after.low, after.high, _now=Assessment.of(target, rates.tolist(), None))
+        shift = rate - found.error[0]
+        ends[more] = max(0.0, float(found.low[0] + shift)), min(1.0, float(found.high[0] + shift))
+    target = targets.measured[index]
+    tasks = _enough(ends, high - low, target.limit if option.verdict == "undecided" else None)
+    if tasks is None:
+        return None
+    after = Assessment.of(target, (rate, *ends[tasks]), None)
+    return GoldNeed(tasks, after.low, after.high, _now=Assessment.of(target, (rate, low, high), None))
 
 
-def _enough(needs: list[GoldNeed], now: float, undecided: float | None) -> GoldNeed | None:
-    """`now` is today's width, and `undecided` a limit that lies within it."""
-    least = needs[-1].high - needs[-1].low
+def _enough(ends: Mapping[int, tuple[float, float]], now: float, undecided: float | None) -> int | None:
+    """`ends` has the interval after each amount of gold. `now` is today's width, and `undecided` a limit within it."""
+    widths = {tasks: high - low for tasks, (low, high) in ends.items()}
     if undecided is not None:
-        for need in needs:
-            if need.high - need.low <= _NARROWER * now and not need.low <= undecided < need.high:
-                return need
+        for tasks, (low, high) in ends.items():
+            if widths[tasks] <= _NARROWER * now and not low <= undecided < high:
+                return tasks
+    least = widths[max(widths)]
     if least > _NARROWER * now:
         return None
-    return next(need for need in needs if need.high - need.low <= least + _NEARLY * (now - least))
+    return next(tasks for tasks, width in widths.items() if width <= least + _NEARLY * (now - least))

@@ -1,64 +1,125 @@
 """What a plan is asked for, and at what prices."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
+from crowdcost.core.questions import ONLY
 from crowdcost.core.sources import PriceList, Source
 from crowdcost.models.aggregation.methods import Method
 from crowdcost.policy.strategies import usual_strategies
+from crowdcost.specification.per_question import level_per_question
+from crowdcost.specification.target import Measure
 from crowdcost.specification.targets import Targets
 
-NO_OPTIONS = ("targets", "more_gold")  # Fields that `plan` has no argument for.
+USUAL_OVERLAP, MOST_OVERLAP = 15, 300  # Of `max_overlap`: its default with a pilot, and its limit.
+_SIGNIFICANT_DIGITS = 8  # Of an option's error. A page holds every one, and more would only make it larger.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Terms:
-    """There are targets or a `budget`, never both. One of `price` and `prices` is set.
+    """The checked options of `plan`. There are targets or a `budget`, never both. One of `price` and `prices` is set.
 
-    `method` None leaves the choice to the plan.
+    `questions` has each question's targets; a lone question is named `ONLY`. One label, at one price, answers them
+    all. `method` None leaves the choice to the plan.
     """
 
     tasks: int
-    targets: Targets
-    budget: float | None
+    questions: Mapping[str, Targets]
+    budget: float | None = None
     price: float | None
     prices: PriceList | None = None
-    fee: float
-    expert_price: float | None
-    expert_error: float
-    max_expert_tasks: int | None
+    price_notes: tuple[str, ...] = ()  # From reading the prices, such as which were left out.
+    fee: float = 0.0
+    expert_price: float | None = None
+    expert_error: float = 0.0
+    max_expert_tasks: int | None = None
     max_overlap: int
     strategies: tuple[str, ...]
-    method: Method | None
-    test_questions: int | None
-    pass_mark: float | None
+    method: Method | None = None
+    test_questions: int | None = None
+    pass_mark: float | None = None
     level: float
-    more_gold: int = 0  # To preview a larger pilot.
+    labels_per_worker: float | None = None
+    pool_size: int | str | None = None
+    currency: str = "$"
+    seed: int = 0
+    more_gold: int = 0  # No option of `plan`: it previews a larger pilot.
 
     @property
-    def bar(self) -> float | None:
-        """What an option's `judged` interval must not exceed. None under a budget."""
-        return 1.0 if self.targets.by_class else self.targets.error
+    def has_named_questions(self) -> bool:
+        """Whether the labels were read with questions or tags, which every figure and flag must then name."""
+        return ONLY not in self.questions
+
+    def about(self, question: str) -> Self:
+        """As if that were the only question, with its part of the chance that `level` leaves."""
+        if question == ONLY:
+            return self
+        level = level_per_question(self.level, self.questions)
+        return replace(self, questions={ONLY: self.questions[question]}, level=level)
+
+    @property
+    def targets(self) -> Targets:
+        """Of a lone question. With named ones, take the terms `about` one of them first."""
+        return self.questions[ONLY]
+
+    def with_target_error(self, error: float | None) -> Self:
+        return replace(self, questions={ONLY: replace(self.targets, error=error)})
+
+    def with_overlap_up_to(self, most: int | None) -> Self:
+        return self if most is None else replace(self, max_overlap=min(self.max_overlap, most))
+
+    @property
+    def measure(self) -> Measure | Literal["several"]:
+        """What options are compared by. With named questions, a recall or a precision, no one figure says it all."""
+        return "several" if self.has_named_questions or self.targets.by_class else self.targets.measure
+
+    @property
+    def overall_measure(self) -> Measure:
+        """Of an option's `error`. Beside a question with costs, another's error is a mean cost with costs of 1."""
+        return "cost" if any(targets.costs for targets in self.questions.values()) else "error"
+
+    @property
+    def limit(self) -> float | None:
+        """What the high end of an option's `Score` must not exceed. None where there is no target."""
+        if self.measure != "several":
+            return self.targets.error
+        return 1.0 if any(targets.has_target for targets in self.questions.values()) else None
+
+    @property
+    def judged_questions(self) -> list[str]:
+        """Those that decide the choice: the ones with a target, or under a budget all."""
+        return [name for name, targets in self.questions.items() if targets.has_target or self.limit is None]
+
+    @property
+    def has_several_targets(self) -> bool:
+        """Then an option is judged by the one that is furthest from being met."""
+        return self.measure == "several" and self.limit is not None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether every question counts each wrong label alike."""
+        return all(targets.is_plain for targets in self.questions.values())
 
     @property
     def digits(self) -> int:
-        """The decimals of an option's `error`. A page holds every one, and more would only make it larger."""
-        return 8 - math.ceil(math.log10(self.targets.unit))
+        """The decimals of an option's `error`."""
+        unit = max(targets.unit for targets in self.questions.values())
+        return _SIGNIFICANT_DIGITS - math.ceil(math.log10(unit))
 
     @property
     def level_for_each(self) -> float:
+        """Of a lone question's targets."""
         return self.targets.level_for_each(self.level)
 
-    def options(self) -> dict[str, Any]:
-        """As the arguments of `plan`."""
-        given = {name: value for name, value in vars(self).items() if name not in NO_OPTIONS}
-        return given | {"target_error": self.targets.error} | self.targets.options()
+    def usual_strategies(self, *, has_experts: bool) -> tuple[str, ...]:
+        by_source = self.prices is not None
+        return usual_strategies(by_source=by_source, has_experts=has_experts, by_question=self.has_named_questions)
 
     @property
     def has_every_strategy(self) -> bool:
-        usual = usual_strategies(by_source=self.prices is not None, has_experts=self.expert_price is not None)
-        return self.strategies == usual
+        return self.strategies == self.usual_strategies(has_experts=self.expert_price is not None)
 
     @property
     def label_price(self) -> float:

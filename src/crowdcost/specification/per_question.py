@@ -11,9 +11,6 @@ from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.question_names import question_among
 from crowdcost.specification.targets import Targets
 
-_BY_CLASS = ("target_recall", "target_precision")
-_BY_QUESTION = ("target_error", "tolerance", "costs", "expert_share", "expected_error")
-
 
 def targets_by_question(
     names: Collection[str],
@@ -53,21 +50,6 @@ def values_by_question(option: str, value: object, names: Collection[str]) -> di
     if len(named) < len(pairs):
         raise InputError(f"{option} names a question twice.")
     return {name: named.get(name) for name in names}
-
-
-def split_options(options: Mapping[str, Any], names: Sequence[str], *, are_tags: bool) -> dict[str, dict[str, Any]]:
-    """Each question's own options, unchecked."""
-    split = {name: dict(options) for name in names}
-    for key, value in options.items():
-        if key in _BY_CLASS:
-            by_name = _rates_by_question(key, value, names, are_tags)
-        elif key in _BY_QUESTION:
-            by_name = values_by_question(key, value, names)
-        else:
-            continue
-        for name in names:
-            split[name][key] = by_name[name]
-    return split
 
 
 def is_by_question(value: object) -> bool:

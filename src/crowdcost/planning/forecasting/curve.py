@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import betaincinv, ndtri
 
 from crowdcost.core.labels import Floats
-from crowdcost.planning.forecasting.misfit import Misfit
 
 SHARES = np.arange(101) / 100
 # The last tenth shares one rate: too few tasks are left there to tell theirs apart.
@@ -28,6 +27,22 @@ class Estimate:
     error: float
     low: float
     high: float
+
+
+class Misfit(NamedTuple):
+    """The one correction to a simulated forecast: real crowds stray from the model by more than its posterior allows.
+
+    Each end of an interval takes the added variance of a count on so many tasks. benchmarks/intervals.py fits the three
+    numbers, and judges them on crowds that they were not fitted to.
+    """
+
+    below: float = 200
+    above: float = 2800
+    unchecked: float = 16.6  # Above too, for errors that the whole crowd shares. Gold soon rules those out.
+
+    def added(self, gold: float | Floats) -> tuple[float, float | Floats]:
+        """To the low end's variance and to the high end's, in units of one task's variance."""
+        return 1 / self.below, 1 / self.above + self.unchecked / (self.unchecked**2 + gold**2)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import numpy as np
 
 from crowdcost.core.labels import UNKNOWN, Offsets
 from crowdcost.policy.orders import Order, State
-from crowdcost.policy.strategies.base import Brief, CrowdPolicy, Instruction
+from crowdcost.policy.strategies.base import CrowdPolicy, Instruction, PlanningContext
 from crowdcost.policy.strategies.fixed import Fixed
 from crowdcost.policy.urgency import most_urgent_first
 
@@ -65,6 +65,6 @@ class Adaptive(CrowdPolicy):
         return isinstance(other, Adaptive) and other.depth == self.depth and other.overlap <= self.overlap
 
 
-def candidates(brief: Brief) -> list[Adaptive]:
-    depth = min(brief.max_overlap, _DEEPEST)
+def candidates(context: PlanningContext) -> list[Adaptive]:
+    depth = min(context.max_overlap, _DEEPEST)
     return [Adaptive(mean, depth) for mean in _MEANS if mean <= (OPENING.overlap + depth) / 2]

@@ -18,7 +18,7 @@ class Instruction:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Brief:
+class PlanningContext:
     """The job for which policies are wanted."""
 
     pilot: Votes
@@ -33,7 +33,7 @@ class Brief:
 
 @dataclass(frozen=True)
 class CrowdPolicy(ABC):
-    """A way to buy crowd labels. Its steps hold the user's text only through `blanks`."""
+    """A way to buy crowd labels. Its steps hold the user's text only through `variables`."""
 
     overlap: float  # The mean number of labels per task. A guess will do: the plan prices what it really orders.
 
@@ -48,10 +48,10 @@ class CrowdPolicy(ABC):
     @property
     @abstractmethod
     def steps(self) -> tuple[Instruction, ...]:
-        """They may name `{experts}` and the blanks of `job_step_blanks`, which a plan fills in."""
+        """They may name `{experts}` and the variables of `job_step_variables` in report/text/plan_steps.py."""
 
     @property
-    def blanks(self) -> dict[str, str]:
+    def variables(self) -> dict[str, str]:
         """Further names that its steps use."""
         return {}
 

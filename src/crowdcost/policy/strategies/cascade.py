@@ -93,12 +93,12 @@ class Cascade(CrowdPolicy):
         )
 
     @property
-    def blanks(self) -> dict[str, str]:
-        blanks: dict[str, str] = {}
+    def variables(self) -> dict[str, str]:
+        variables: dict[str, str] = {}
         for number, ask in enumerate(self.asks, 1):
             flag = f"--source{'=' if ask.source.startswith('-') else ' '}{shlex.quote(ask.source)}"
-            blanks |= {f"source_{number}": ask.source, f"source_flag_{number}": flag}
-        return blanks
+            variables |= {f"source_{number}": ask.source, f"source_flag_{number}": flag}
+        return variables
 
     @property
     def most_labels(self) -> int:

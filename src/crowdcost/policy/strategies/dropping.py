@@ -7,7 +7,7 @@ import numpy as np
 from crowdcost.core.phrases import counted
 from crowdcost.models.crowd.ratings import DROP, rate_workers
 from crowdcost.policy.orders import Order, State
-from crowdcost.policy.strategies.base import Brief, Instruction
+from crowdcost.policy.strategies.base import Instruction, PlanningContext
 from crowdcost.policy.strategies.fixed import Fixed
 from crowdcost.policy.strategies.qualify import LEAST_GAIN, screened_overlaps
 
@@ -57,17 +57,17 @@ class DropWeak(Fixed):
         return f"Screening blocks {blocked}{more}."
 
 
-def candidates(brief: Brief) -> list[DropWeak]:
-    if brief.test_questions is not None or brief.pass_mark is not None:
+def candidates(context: PlanningContext) -> list[DropWeak]:
+    if context.test_questions is not None or context.pass_mark is not None:
         return []
-    crowd, pool = brief.crowd, brief.pool
-    weak, share = (rate_workers(brief.pilot).advice == DROP)[crowd.code], pool.share
-    left, accuracy = float(share[~weak].sum()), brief.accuracy.mean(axis=0)
+    crowd, pool = context.crowd, context.pool
+    weak, share = (rate_workers(context.pilot).advice == DROP)[crowd.code], pool.share
+    left, accuracy = float(share[~weak].sum()), context.accuracy.mean(axis=0)
     # Newcomers are paid until they are rated, so those who leave early are not worth a simulation.
     after = share * np.where(weak, 0 if pool.size else np.minimum(2 * _FIRST_LOOK / pool.volume, 1), 1)
     if left < _LEAST_LEFT or np.average(accuracy, weights=after) - share @ accuracy < LEAST_GAIN:
         return []
     return [
         DropWeak(overlap, tuple(crowd.code[weak].tolist()), 1 - left, pool.size is None)
-        for overlap in screened_overlaps(brief, left)
+        for overlap in screened_overlaps(context, left)
     ]

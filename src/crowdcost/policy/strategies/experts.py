@@ -51,8 +51,9 @@ class Escalate:
 
     @property
     def steps(self) -> tuple[Instruction, ...]:
-        flags = f"--method {self.method}{{loss_flags}} --expert-share {100 * self.share:.6g}%"
-        command = f"crowdcost next {{job}} {flags} -o for-experts.csv"
+        command = (
+            f"crowdcost next {{job}} --method {self.method}{{loss_flags}} {{expert_share_flag}} -o for-experts.csv"
+        )
         action = "Send the {experts} {neediest} tasks to experts, and save their answers as experts.csv."
         # A user's own method has no name on the command line.
         return (Instruction(action, command if isinstance(self.method, str) else None),)

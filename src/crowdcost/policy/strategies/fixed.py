@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from crowdcost.core.phrases import labels_per_task
 from crowdcost.policy.orders import Order, State
-from crowdcost.policy.strategies.base import Brief, CrowdPolicy, Instruction
+from crowdcost.policy.strategies.base import CrowdPolicy, Instruction, PlanningContext
 
 
 @dataclass(frozen=True)
@@ -33,5 +33,5 @@ def overlaps_up_to(most: int) -> list[int]:
     return overlaps
 
 
-def candidates(brief: Brief) -> list[Fixed]:
-    return [Fixed(overlap) for overlap in overlaps_up_to(brief.max_overlap)]
+def candidates(context: PlanningContext) -> list[Fixed]:
+    return [Fixed(overlap) for overlap in overlaps_up_to(context.max_overlap)]

@@ -8,7 +8,7 @@ from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN
 from crowdcost.models.crowd.pool import pass_chances
 from crowdcost.policy.orders import Order, Qualification, State
-from crowdcost.policy.strategies.base import Brief, Instruction
+from crowdcost.policy.strategies.base import Instruction, PlanningContext
 from crowdcost.policy.strategies.fixed import Fixed
 
 LEAST_GAIN = 0.005  # In the share of true labels: screening is not tried for less.
@@ -44,41 +44,43 @@ class Qualify(Fixed):
         return f"A test with a pass mark of {mark} admits {self.passing:.0%} of workers."
 
 
-def screened_overlaps(brief: Brief, left: float) -> list[int]:
+def screened_overlaps(context: PlanningContext, left: float) -> list[int]:
     """Those that can be had from the share of the workers that is `left`."""
-    size = brief.pool.size and max(1, round(brief.pool.size * left))
-    return [overlap for overlap in _OVERLAPS if overlap <= min(brief.max_overlap, size or overlap)]
+    size = context.pool.size and max(1, round(context.pool.size * left))
+    return [overlap for overlap in _OVERLAPS if overlap <= min(context.max_overlap, size or overlap)]
 
 
-def candidates(brief: Brief) -> list[Qualify]:
+def candidates(context: PlanningContext) -> list[Qualify]:
     """The test that buys the most evidence per label paid for. Its questions are the pilot's known answers."""
-    pool, accuracy, found = brief.pool, brief.accuracy, []
-    least = _LEAST_PASSING if brief.pass_mark is None else _LEAST_PASSING_IF_SET
-    for test in _tests(brief):
+    pool, accuracy, found = context.pool, context.accuracy, []
+    least = _LEAST_PASSING if context.pass_mark is None else _LEAST_PASSING_IF_SET
+    for test in _tests(context):
         passes = pass_chances(accuracy, test.questions, test.mark)
         admitted, passing = pool.admitting(passes.mean(axis=0))
         if passing >= least and passing * (pool.size or np.inf) >= 1:
-            sitters = pool.size / brief.tasks if pool.size else 1 / (passing * admitted.labels_per_worker)
+            sitters = pool.size / context.tasks if pool.size else 1 / (passing * admitted.labels_per_worker)
             right = float(np.average(accuracy, weights=pool.share * passes))
-            found.append((_evidence(right, brief.crowd.classes) / (1 + test.questions * sitters), test, passing, right))
+            found.append(
+                (_evidence(right, context.crowd.classes) / (1 + test.questions * sitters), test, passing, right)
+            )
     if not found:
-        if brief.pass_mark is not None:
+        if context.pass_mark is not None:
             raise InputError("Hardly any worker would pass that test. Lower --pass-mark, or ask fewer questions.")
         return []
     _, test, passing, right = max(found, key=lambda row: row[0])
     gain = right - accuracy.mean(axis=0) @ pool.share
-    if gain < LEAST_GAIN and brief.test_questions is None and brief.pass_mark is None:
+    if gain < LEAST_GAIN and context.test_questions is None and context.pass_mark is None:
         return []
-    return [Qualify(overlap, test, passing) for overlap in screened_overlaps(brief, passing)]
+    return [Qualify(overlap, test, passing) for overlap in screened_overlaps(context, passing)]
 
 
-def _tests(brief: Brief) -> list[Qualification]:
-    lengths = [brief.test_questions] if brief.test_questions else list(_TEST_LENGTHS)
-    if brief.test_questions is None and brief.pass_mark is None:
+def _tests(context: PlanningContext) -> list[Qualification]:
+    lengths = [context.test_questions] if context.test_questions else list(_TEST_LENGTHS)
+    if context.test_questions is None and context.pass_mark is None:
         # A closed pool has sat its test: the pilot.
-        known = np.count_nonzero(brief.pilot.pinned != UNKNOWN) if brief.pool.size is None else 0
+        known = np.count_nonzero(context.pilot.pinned != UNKNOWN) if context.pool.size is None else 0
         lengths = [length for length in lengths if length <= known]
-    shares = np.arange(3, 11) / 10 if brief.pass_mark is None else np.array([brief.pass_mark])
+    shares = np.arange(3, 11) / 10 if context.pass_mark is None else np.array([context.pass_mark])
     return [
         Qualification(length, int(mark))
         for length in lengths

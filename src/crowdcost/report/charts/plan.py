@@ -1,23 +1,29 @@
 """The charts of a plan and of a forecast."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
 
 from crowdcost import theory
 from crowdcost.core.phrases import chosen
-from crowdcost.planning.best_case import majority_vote
+from crowdcost.core.questions import ONLY
 from crowdcost.planning.forecasting.curve import Estimate
 from crowdcost.planning.forecasting.measured import majority_errors
 from crowdcost.planning.forecasting.scenario import Scenario
-from crowdcost.planning.options import Option, all_options, crowd_estimate, judged
+from crowdcost.planning.options import Option, all_options, crowd_estimate
+from crowdcost.planning.overlaps import OverlapForecast
+from crowdcost.planning.pilots import AssumedCrowd, FittedPilot
+from crowdcost.planning.planner import PlanFacts
 from crowdcost.planning.terms import Terms
-from crowdcost.planning.textbook import pilot_accuracy
+from crowdcost.planning.textbook import majority_vote, pilot_accuracy
 from crowdcost.policy.strategies import STRATEGIES
 from crowdcost.report.charts.chart import Axis, Callout, Chart, Point, Rule, Series, amount_axis, cost_title, rate_axis
-from crowdcost.report.plan_facts import Guess, PilotFacts, PlanFacts
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.text.phrasebook import phrase
 from crowdcost.report.text.plan_phrases import PLAN_PHRASES
+from crowdcost.report.text.plan_variables import plan_variables
 from crowdcost.specification.targets import Targets
+
+_ByOverlap: TypeAlias = Sequence[tuple[float, Estimate]]
 
 _PLAIN_NAMES = {
     "fixed": "Plain crowd",
@@ -44,7 +50,7 @@ def cost_chart(facts: PlanFacts) -> Chart:
 
     It draws the error that the plan goes by: the high end of the interval for a target, and the middle for a budget.
     """
-    advice, terms, basis = facts.advice, facts.terms, facts.basis
+    advice, terms = facts.advice, facts.terms
     offers = {option.strategy: list[Point]() for option in advice.options}
     for option in _drawn_options(facts):
         offers.get(option.strategy, []).append(_point(option, terms))
@@ -62,20 +68,32 @@ def cost_chart(facts: PlanFacts) -> Chart:
     ]
     points = [point for one in series for point in (*one.line, *one.dots)]
     costs, errors = [cost for cost, _ in points], [error for _, error in points]
-    goal, verdict = (phrase(name, PLAN_PHRASES, facts.blanks()) for name in ("goal_line", "callout"))
-    rule = Rule(goal, terms.budget or terms.bar or 0, upright=terms.budget is not None)
+    variables = plan_variables(facts)
+    goal, verdict = (phrase(name, PLAN_PHRASES, variables) for name in ("goal_line", "callout"))
+    rule = Rule(goal, terms.budget or terms.limit or 0, upright=terms.budget is not None)
     (costs if rule.upright else errors).append(rule.value)
-    name = _measure_name(terms.targets.measure)
-    title = f"Expected {name.lower()}" if terms.bar is None else f"{name} at the high end of its range"
-    axis = measure_axis("Error in the best case" if isinstance(basis, Guess) else title, errors, terms.targets.measure)
     return Chart(
         "Cost against error",
-        amount_axis(cost_title(facts.currency), costs, focus=advice.nearest.cost),
-        _plain_axis("Worst target's mistakes, in times what it allows", errors) if terms.targets.by_class else axis,
+        amount_axis(cost_title(terms.currency), costs, focus=advice.nearest.cost),
+        _error_axis(facts, errors),
         series,
         [rule],
         Callout(verdict, _look(advice.nearest), *_point(advice.nearest, terms)),
     )
+
+
+def _error_axis(facts: PlanFacts, values: Sequence[float]) -> Axis:
+    terms, measure = facts.terms, facts.terms.overall_measure
+    name = _measure_name(measure)
+    if terms.has_several_targets:
+        return _plain_axis("Worst target's mistakes, in times what it allows", values)
+    if isinstance(facts.basis, AssumedCrowd):
+        title = "Error in the best case"
+    elif terms.limit is not None:
+        title = f"{name} at the high end of its range"
+    else:
+        title = f"Expected {name.lower()}{', on average over the questions' if terms.has_named_questions else ''}"
+    return measure_axis(title, values, measure)
 
 
 def measure_axis(title: str, values: Sequence[float], measure: str) -> Axis:
@@ -90,32 +108,60 @@ def _measure_name(measure: str) -> str:
     return "Mean cost of mistakes" if measure == "cost" else "Error"
 
 
-def plan_overlap_chart(facts: PlanFacts, evidence: PilotFacts) -> Chart | None:
-    """None among several targets, which have no one line to draw."""
-    if evidence.study.floor is None:
+def plan_overlap_chart(facts: PlanFacts, pilot: FittedPilot, questions: Sequence[str]) -> Chart | None:
+    """Of named questions, only these are drawn. None with a recall or a precision, which have no one line to draw."""
+    terms, floor = facts.terms, facts.candidates.floor
+    if any(terms.questions[name].by_class for name in questions):
         return None
-    terms, forecasts = facts.terms, dict[str, list[tuple[float, Estimate]]]()
-    for purchase in evidence.study.purchases:
-        if purchase.strategy == "fixed":
-            found = crowd_estimate(purchase.curve, terms)
-            forecasts.setdefault(purchase.method, []).append((purchase.overlap, found))
-    floor = crowd_estimate(evidence.study.floor, terms)
-    return overlap_chart(forecasts, floor, evidence.scenario, terms.targets.error, terms.targets)
+    fixed = [purchase for purchase in facts.candidates.purchases if purchase.strategy == "fixed"]
+
+    def by_overlap(question: str, method: str) -> _ByOverlap:
+        own = terms.about(question)
+        return [(one.overlap, crowd_estimate(one.about(question).curve, own)) for one in fixed if one.method == method]
+
+    if floor is None:
+        return _questions_chart({name: by_overlap(name, fixed[0].method) for name in questions}, terms.overall_measure)
+    forecasts = {method: by_overlap(ONLY, method) for method in dict.fromkeys(one.method for one in fixed)}
+    return _overlap_chart(forecasts, crowd_estimate(floor, terms), pilot.scenarios[ONLY], terms.limit, terms.targets)
 
 
-def overlap_chart(
-    forecasts: dict[str, list[tuple[float, Estimate]]],
-    floor: Estimate,
-    scenario: Scenario,
-    target: float | None,
-    targets: Targets,
+def forecast_chart(questions: Mapping[str, OverlapForecast], method: str) -> Chart:
+    rows = {name: list(found.estimates.items()) for name, found in questions.items()}
+    if only := questions.get(ONLY):
+        return _overlap_chart({method: rows[ONLY]}, only.floor, only.scenario, None, only.targets)
+    return _questions_chart(rows, "cost" if any(found.targets.costs for found in questions.values()) else "error")
+
+
+def _questions_chart(forecasts: Mapping[str, _ByOverlap], measure: str) -> Chart:
+    """A line and a band for each question."""
+    series = [
+        _forecast_series(name, place % _LOOKS, rows, has_band=True)
+        for place, (name, rows) in enumerate(forecasts.items())
+    ]
+    overlaps = [overlap for overlap, _ in next(iter(forecasts.values()))]
+    highs = [found.high for rows in forecasts.values() for _, found in rows]
+    return Chart(
+        f"{_measure_name(measure)} against labels per task",
+        amount_axis("Labels per task", [1, *overlaps], whole=True),
+        measure_axis(f"{_measure_name(measure)} of the crowd alone", highs, measure),
+        series,
+    )
+
+
+def _forecast_series(name: str, look: int, rows: _ByOverlap, *, has_band: bool) -> Series:
+    line = [(overlap, found.error) for overlap, found in rows]
+    band = [(overlap, found.low, found.high) for overlap, found in rows]
+    return Series.through(name, look, line, band if has_band else [])
+
+
+def _overlap_chart(
+    forecasts: Mapping[str, _ByOverlap], floor: Estimate, scenario: Scenario, target: float | None, targets: Targets
 ) -> Chart:
-    """`forecasts` has rows of overlap and error for each method; the first method gets the band."""
-    series = []
-    for index, (method, rows) in enumerate(forecasts.items()):
-        line = [(overlap, found.error) for overlap, found in rows]
-        band = [] if index else [(overlap, found.low, found.high) for overlap, found in rows]
-        series.append(Series.through(f"Forecast for {method_words(method)}", 2 * index, line, band))
+    """For a lone question: a line for each method, of which the first gets the band."""
+    series = [
+        _forecast_series(f"Forecast for {method_words(method)}", 2 * place, rows, has_band=place == 0)
+        for place, (method, rows) in enumerate(forecasts.items())
+    ]
     overlaps = [int(overlap) for overlap, _ in next(iter(forecasts.values()))]
     measure = targets.measure
     series += _references(scenario, sorted({1, *overlaps})) if targets.is_plain else []
@@ -150,13 +196,14 @@ def _look(option: Option) -> int:
 
 
 def _point(option: Option, terms: Terms) -> Point:
-    return option.cost, option.error if terms.bar is None else judged(option)[1]
+    score = option._score
+    return option.cost, score.error / len(terms.questions) if terms.limit is None else score.high
 
 
 def _drawn_options(facts: PlanFacts) -> Iterable[Option]:
     basis, terms = facts.basis, facts.terms
-    if not isinstance(basis, Guess):
-        return all_options(basis.study.purchases, terms)
+    if not isinstance(basis, AssumedCrowd):
+        return all_options(facts.candidates.purchases, terms)
     deepest = min(terms.max_overlap, max(_BEST_CASE_OVERLAPS, int(facts.advice.crowd.overlap)))
     return (majority_vote(basis.accuracy, basis.classes, overlap, terms) for overlap in range(1, deepest + 1))
 

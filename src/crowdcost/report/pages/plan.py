@@ -1,107 +1,132 @@
 """A plan as a page, with what its script needs to answer for other figures."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from crowdcost.core.phrases import money
+from crowdcost.core.labels import Labels
+from crowdcost.core.phrases import money, printable
+from crowdcost.core.questions import ONLY
 from crowdcost.planning.forecasting.measured import dependence
-from crowdcost.planning.quoting import JobQuote
-from crowdcost.planning.steps import with_steps
-from crowdcost.planning.whole_price import audit_price
-from crowdcost.policy.strategies import EXPERT_STRATEGIES
+from crowdcost.planning.options import worst_first
+from crowdcost.planning.pilots import AssumedCrowd, FittedPilot, Pilot
+from crowdcost.planning.planner import PlanFacts
 from crowdcost.report.charts.plan import cost_chart, plan_overlap_chart, strategy_name
+from crowdcost.report.pages.hints import for_page, without_hints
 from crowdcost.report.pages.page import render
 from crowdcost.report.pages.pilot_findings import class_findings, worker_findings
-from crowdcost.report.pages.plan_form import form_fields, slider
+from crowdcost.report.pages.plan_form import REFUSALS, form_fields, slider
 from crowdcost.report.pages.plan_model import plan_model
-from crowdcost.report.pages.plan_words import own_blanks, page_words
-from crowdcost.report.plan_facts import Guess, PilotFacts, PlanFacts, SourceEvidence
-from crowdcost.report.text import assumptions, sources
-from crowdcost.report.text import targets as targets_text
-from crowdcost.report.text.phrasebook import phrase, sentence
-from crowdcost.report.text.plan import borderline_warnings, gold_advice, listed_options
-from crowdcost.report.text.plan_blanks import option_blanks
+from crowdcost.report.pages.plan_rerun import rerun
+from crowdcost.report.text import plan as plan_text
+from crowdcost.report.text import plan_figures, plan_steps, sources
+from crowdcost.report.text.phrasebook import Phrasebook, Variables, phrase, sentence
 from crowdcost.report.text.plan_phrases import HEADLINE, PLAN_PHRASES
-from crowdcost.report.text.plan_screen import on_audit, quoted, unquoted
-from crowdcost.report.view import Table
+from crowdcost.report.text.plan_steps import PilotFiles
+from crowdcost.report.text.plan_variables import job_variables, option_variables, pilot_limit_variables, plan_variables
 
-_SCRIPTS = ("choice.js", "blanks.js", "display.js", "form.js")
+_SCRIPTS = ("choice.js", "variables.js", "display.js", "form.js")
+_QUESTIONS_IN_DETAIL = 4
 
 
 def plan_page(
-    facts: PlanFacts,
-    warnings: Sequence[str],
-    assumed: Sequence[str],
-    by_class: Table | None,
-    workers: pl.DataFrame | None,
+    facts: PlanFacts, files: PilotFiles, by_class: pl.DataFrame | None, rate_workers: Callable[[Labels], pl.DataFrame]
 ) -> str:
-    advice, terms, currency, basis = facts.advice, facts.terms, facts.currency, facts.basis
-    book, lasting, blanks = page_words(facts)
-    needs_experts = terms.max_expert_tasks is not None or all(
-        option.strategy in EXPERT_STRATEGIES for option in advice.options
-    )
-    fields, chart = form_fields(facts, needs_experts=needs_experts), cost_chart(facts)
+    """`rate_workers` gives the table of `crowdcost.workers` for one question's labels."""
+    advice, terms = facts.advice, facts.terms
+    book, lasting = _words(facts, files)
+    variables = {**lasting, **for_page(plan_variables(facts)), "has_target": bool(terms.limit)}
+    fields, chart = form_fields(facts), cost_chart(facts)
     assert chart.callout
-    # The script words these afresh for each answer.
-    changing = [*assumptions.price_assumptions(terms, currency), phrase("rare_class", PLAN_PHRASES, own_blanks(facts))]
-    borderline = borderline_warnings(advice.borderline, currency)
+    script, model = "", None
+    if fields:
+        script = "\n".join(
+            (Path(__file__).with_name("scripts") / name).read_text(encoding="utf-8") for name in _SCRIPTS
+        )
+        model = {
+            **plan_model(facts),
+            "phrases": book,
+            "variables": lasting,
+            "fields": [vars(field) for field in fields],
+        }
     return render(
         "plan.html",
-        script="\n".join((Path(__file__).with_name("scripts") / name).read_text(encoding="utf-8") for name in _SCRIPTS),
-        model={**plan_model(facts), "phrases": book, "blanks": lasting, "fields": [vars(field) for field in fields]},
-        phrase=lambda name, blanks: phrase(name, book, blanks),
-        sentence=lambda name, blanks: sentence(name, book, blanks),
-        blanks=blanks,
+        script=script,
+        model=model,
+        phrase=lambda name, variables: phrase(name, book, variables),
+        sentence=lambda name, variables: sentence(name, book, variables),
+        variables=variables,
         advice=advice,
         terms=terms,
-        meaning=targets_text.meaning(terms.targets),
+        measures={target.measure for own in terms.questions.values() for target in own.limited or [own.overall]},
+        meaning=plan_figures.meaning(terms),
         headline=HEADLINE,
-        quote=facts.quote and _quote(facts, facts.quote),
-        unquoted=unquoted(facts),
-        on_audit=on_audit(facts, audit_price(advice.best, terms)),
-        gold_advice=gold_advice(advice, facts.currency),
+        quote=_quote(facts),
+        unquoted=plan_text.unquoted(facts),
+        on_audit=plan_text.on_audit(facts),
+        gold_advice=plan_text.gold_advice(advice, terms),
         options=[
-            {**option_blanks(option, terms, currency), "strategy_name": strategy_name(option.strategy)}
-            for option in listed_options(advice)
+            {**option_variables(option, terms), "strategy_name": strategy_name(option.strategy)}
+            for option in plan_text.listed_options(advice)
         ],
-        cost_chart=replace(chart, callout=replace(chart.callout, text=phrase("callout", book, blanks))),
-        assumed=[assumption for assumption in assumed if assumption not in changing],
-        warnings=[warning for warning in warnings if warning not in (*changing, *borderline)],
-        borderline=borderline,
+        questions=plan_figures.questions_table(advice.nearest, terms) if terms.has_named_questions else None,
+        cost_chart=replace(chart, callout=replace(chart.callout, text=phrase("callout", book, variables))),
+        assumed=plan_text.forecast_assumptions(facts),
+        warnings=plan_text.pilot_warnings(facts),
+        borderline=plan_text.borderline_warnings(advice.borderline, terms.currency),
         fields=fields,
-        slider=None if terms.targets.by_class else slider(facts),
-        by_class=by_class,
-        workers=None if workers is None else worker_findings(workers),
-        pilot=None if isinstance(basis, Guess) else _pilot(facts, basis),
+        slider=None if terms.measure == "several" else slider(facts),
+        by_class=None if by_class is None else plan_figures.class_table(by_class),
+        steps=plan_steps.with_steps(advice.best, terms, files).steps if advice.best else (),
+        pilot=None if isinstance(facts.basis, AssumedCrowd) else _pilot(facts, facts.basis, rate_workers),
     )
 
 
-def _quote(facts: PlanFacts, quote: JobQuote) -> dict[str, Any]:
-    cost = money(round(quote.cost, 2), facts.currency)
-    return vars(quote) | {"sentence": quoted(facts, quote), "cost": cost}
+def _words(facts: PlanFacts, files: PilotFiles) -> tuple[Phrasebook, Variables]:
+    """The page's phrases, and the variables that no figure in its form changes."""
+    terms = facts.terms
+    rerun_phrases, rerun_variables = rerun(facts, files)
+    book: Phrasebook = {
+        **{name: [(case, without_hints(text)) for case, text in cases] for name, cases in PLAN_PHRASES.items()},
+        **REFUSALS,
+        **rerun_phrases,
+        "audit": [({"has_target": has}, plan_steps.audit_template(terms, has_target=has)) for has in (True, False)],
+        "start_job": [({"experts_priced": True, "has_target": True}, plan_steps.init_template(terms))],
+    }
+    commands = plan_steps.job_step_variables(terms, files) | plan_steps.init_variables(terms, files) | rerun_variables
+    return book, {
+        **for_page({**job_variables(terms), **pilot_limit_variables(facts.advice, terms)}),
+        **{name: printable(text) for name, text in commands.items()},
+        "beside_quote": facts.quote is not None,
+    }
 
 
-def _pilot(facts: PlanFacts, evidence: PilotFacts | SourceEvidence) -> dict[str, Any]:
-    terms, best = facts.terms, facts.advice.best
-    found: dict[str, Any]
-    if isinstance(evidence, PilotFacts):
-        scenario = evidence.scenario
-        found = {
-            "basis": assumptions.basis(scenario),
-            "has_gold": scenario.fitted_gold > 0,
-            "overlap_chart": plan_overlap_chart(facts, evidence),
-            "dependence": dependence(scenario.pilot),
-            "sources": None,
-        }
-    else:
-        assert terms.prices
-        tables = [sources.table(evidence.gold, terms, facts.currency, one) for one in (facts.advice.nearest, None)]
-        found = {"basis": sources.basis(evidence, terms.prices), "has_gold": True, "sources": tables}
+def _quote(facts: PlanFacts) -> dict[str, Any] | None:
+    if (quote := facts.quote) is None:
+        return None
+    cost = money(round(quote.cost, 2), facts.terms.currency)
+    sentences = {"sentence": plan_text.quoted(quote, facts.terms), "caution": plan_text.quote_caution(facts)}
+    return vars(quote) | sentences | {"cost": cost}
+
+
+def _pilot(facts: PlanFacts, pilot: Pilot, rate_workers: Callable[[Labels], pl.DataFrame]) -> dict[str, Any]:
+    """What the pilot shows, whatever the figures in the form. Of many questions, only the worst are gone into."""
+    terms, nearest = facts.terms, facts.advice.nearest
+    names = worst_first(nearest, terms)[:_QUESTIONS_IN_DETAIL]
+    labels = {name: own for name, own in pilot.labels._by_question.items() if name in names}
+    found: dict[str, Any] = {
+        "basis": plan_text.basis(pilot, terms),
+        "gold_tasks": pilot.gold_tasks,
+        "classes": {name: class_findings(own, terms.seed) for name, own in labels.items()},
+    }
+    if not isinstance(pilot, FittedPilot):
+        return found | {"sources": [sources.table(pilot, terms, option) for option in (nearest, None)]}
     return found | {
-        "classes": class_findings(evidence.labels, facts.seed),
-        "steps": with_steps(best, terms, facts.pilot_files).steps if best else (),
+        "sources": None,
+        "workers": {name: worker_findings(rate_workers(own)) for name, own in labels.items()},
+        "overlap_chart": plan_overlap_chart(facts, pilot, list(labels)),
+        "dependence": None if terms.has_named_questions else dependence(pilot.votes[ONLY]),
     }

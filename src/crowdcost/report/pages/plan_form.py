@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from crowdcost.core.phrases import plain_number, printable
+from crowdcost.planning.planner import PlanFacts
+from crowdcost.policy.strategies import EXPERT_STRATEGIES
 from crowdcost.report.charts.chart import round_values
-from crowdcost.report.plan_facts import PlanFacts
 from crowdcost.report.text.phrasebook import Phrasebook
 
 _LARGEST = 10**15
@@ -35,9 +36,15 @@ class Field:
     optional: bool = False
 
 
-def form_fields(facts: PlanFacts, *, needs_experts: bool) -> list[Field]:
-    """The target or the budget comes first. Several targets have no field: the options were balanced for them."""
-    terms, unit = facts.terms, f" ({printable(facts.currency)})" if facts.currency else ""
+def form_fields(facts: PlanFacts) -> list[Field]:
+    """The target or the budget comes first. Several targets have no field: the options were balanced for them.
+
+    A budget for named questions has no form. Any row of the table could win, and each would need words of its own.
+    """
+    terms = facts.terms
+    if terms.has_named_questions and terms.budget is not None:
+        return []
+    unit = f" ({printable(terms.currency)})" if terms.currency else ""
 
     def amount(name: str, label: str, subject: str, example: str, *, optional: bool = False) -> Field:
         value = getattr(terms, name)
@@ -46,24 +53,26 @@ def form_fields(facts: PlanFacts, *, needs_experts: bool) -> list[Field]:
         typed = f"{digits}0" if digits[-2:-1] == "." else digits
         return Field(name, label + unit, value, typed, complaint, optional=optional)
 
-    if terms.targets.error is None:
-        goal = amount("budget", "Budget", "The budget", "15,000")
-    elif terms.targets.measure == "cost":
+    fields = []
+    if terms.limit is None:
+        fields.append(amount("budget", "Budget", "The budget", "15,000"))
+    elif terms.measure == "cost":
         complaint = "The target must be a mean cost per task below that of the dearest mistake."
-        typed, most = plain_number(terms.targets.error), math.nextafter(terms.targets.unit, 0)
-        goal = Field("target_error", "Target mean cost", terms.targets.error, typed, complaint, most=most)
-    else:
-        typed = plain_number(terms.targets.error, shift=2)
+        typed, most = plain_number(terms.limit), math.nextafter(terms.targets.unit, 0)
+        fields.append(Field("target_error", "Target mean cost", terms.limit, typed, complaint, most=most))
+    elif terms.measure == "error":
         complaint = "The target error must be a percentage from 0 to below 100, such as 12."
-        goal = Field(
-            "target_error", "Target error (%)", terms.targets.error, typed, complaint, most=math.nextafter(1, 0)
-        )
+        typed, most = plain_number(terms.limit, shift=2), math.nextafter(1, 0)
+        fields.append(Field("target_error", "Target error (%)", terms.limit, typed, complaint, most=most))
     complaint = f"The number of tasks must be a whole number from 1 to {_LARGEST:,}, such as 50,000."
+    fields.append(Field("tasks", "Tasks", terms.tasks, f"{terms.tasks:,}", complaint, least=1))
+    if not terms.prices:
+        fields.append(amount("price", "Per crowd label", "The price of a crowd label", "0.05"))
+    has_other_options = any(option.strategy not in EXPERT_STRATEGIES for option in facts.advice.options)
+    optional = has_other_options and terms.max_expert_tasks is None
     return [
-        *([] if terms.targets.by_class else [goal]),
-        Field("tasks", "Tasks", terms.tasks, f"{terms.tasks:,}", complaint, least=1),
-        *([] if terms.prices else [amount("price", "Per crowd label", "The price of a crowd label", "0.05")]),
-        amount("expert_price", "Per expert label", "The price of an expert label", "0.60", optional=not needs_experts),
+        *fields,
+        amount("expert_price", "Per expert label", "The price of an expert label", "0.60", optional=optional),
     ]
 
 

@@ -1,81 +1,126 @@
 """The command, or the Python call, that makes a plan again."""
 
 import shlex
+from collections.abc import Mapping
 from typing import Any
 
 from crowdcost.core.phrases import plain_number
+from crowdcost.core.questions import ONLY
 from crowdcost.models.aggregation.methods import method_name
-from crowdcost.models.crowd.pool import looks_closed
-from crowdcost.planning.steps import class_flags
-from crowdcost.planning.terms import NO_OPTIONS
-from crowdcost.report.plan_facts import Guess, PilotFacts, PlanFacts, SourceEvidence
+from crowdcost.planning.pilots import AssumedCrowd
+from crowdcost.planning.planner import PlanFacts
+from crowdcost.planning.terms import MOST_OVERLAP, USUAL_OVERLAP, Terms
 from crowdcost.report.text.phrasebook import Phrasebook
+from crowdcost.report.text.plan_steps import PilotFiles, by_question_value, class_flags
 
-_ADJUSTABLE = ("tasks", "target_error", "budget", "price", "prices", "expert_price")
 _DEFAULTS = {"fee": 0, "expert_error": 0, "level": 0.9, "currency": "$", "seed": 0}
 
 
-def rerun(facts: PlanFacts) -> tuple[Phrasebook, dict[str, str]]:
-    """The phrases `rerun` and `after_pilot`. Their blanks have a `given_` for each figure that a reader can change."""
-    terms, basis, pilot = facts.terms, facts.basis, facts.pilot_files
-    settings = {name: value for name, value in vars(terms).items() if name not in (*_ADJUSTABLE, *NO_OPTIONS)}
-    targets = terms.targets
-    settings |= {"tolerance": targets.tolerance or None, "target_error": targets.error if targets.by_class else None}
-    settings |= {"currency": facts.currency, "seed": facts.seed}
-    settings |= vars(basis) if isinstance(basis, Guess) else _crowd(basis)
-    settings["method"] = terms.method and method_name(terms.method)
-    settings["strategies"] = None if terms.has_every_strategy else list(terms.strategies)
-    defaults = _DEFAULTS | {"max_overlap": 300 if isinstance(basis, Guess) else 15}
-    given = {name: value for name, value in settings.items() if value not in (None, defaults.get(name))}
-    if python := not isinstance(basis, Guess) and not pilot.files:
-        own_method = "" if isinstance(terms.method, str | None) else f", method={given.pop('method')}()"
-        start, end = "crowdcost.plan(labels", f"{_spelled(given, python)}{own_method})"
-        start += ", prices=prices" if pilot.prices else ""
-        start += ", costs=costs" if targets.costs else ""
-        start += "".join(
-            f", {name}={value!r}" for name, value in targets.options().items() if name.startswith("target_")
-        )
-    else:
-        on_targets = [*class_flags(targets), *(["--costs", pilot.costs] if targets.costs else [])]
-        start = shlex.join(["crowdcost", "plan", *pilot.files, *pilot.flags, *pilot.price_flags, *on_targets])
-        end = _spelled(given, python)
-    goal = [] if targets.by_class else ["target_error" if terms.budget is None else "budget"]
-    names = ("tasks", *goal, *([] if terms.prices else ["price"]), "expert_price")
-    *always, expert = (f", {name}={{given_{name}}}" if python else f" {_flag(name)} {{given_{name}}}" for name in names)
+def rerun(facts: PlanFacts, files: PilotFiles) -> tuple[Phrasebook, dict[str, str]]:
+    """The phrases `rerun` and `after_pilot`. There is a `given_` variable for each figure of the form."""
+    terms, settings = facts.terms, _settings(facts)
+    in_python = not isinstance(facts.basis, AssumedCrowd) and not files.are_real
+    start, end = _call(terms, files, settings) if in_python else _command(terms, files, settings)
+    figures = _form_figures(terms)
+    *always, for_experts = (
+        f", {name}={{given_{name}}}" if in_python else f" {_flag(name)} {{given_{name}}}" for name in figures
+    )
     book: Phrasebook = {
-        "figures": [({"experts_priced": True}, "".join([*always, expert])), ({}, "".join(always))],
+        "figures": [({"experts_priced": True}, "".join([*always, for_experts])), ({}, "".join(always))],
         "rerun": [({}, "{rerun_start}{figures}{rerun_end}")],
         "after_pilot": [({}, "crowdcost plan pilot.csv --gold gold.csv{figures}{pilot_end}")],
     }
     # A best case's own settings would keep a plan from what the pilot shows.
-    lasting = {name: value for name, value in given.items() if name not in ("accuracy", "method", "strategies")}
-    figures = {f"given_{name}": plain_number(terms.options()[name] or 0) for name in names}
-    return book, {"rerun_start": start, "rerun_end": end, "pilot_end": _spelled(lasting, False), **figures}
+    lasting = {name: value for name, value in settings.items() if name not in ("accuracy", "method", "strategies")}
+    given = {f"given_{name}": plain_number(value or 0) for name, value in figures.items()}
+    return book, {"rerun_start": start, "rerun_end": end, "pilot_end": _as_flags(lasting), **given}
 
 
-def _crowd(evidence: PilotFacts | SourceEvidence) -> dict[str, Any]:
-    """What was said of the crowd, beyond what the pilot shows."""
-    classes = evidence.pilot.classes
-    said: dict[str, Any] = {} if classes == evidence.labels._votes.classes else {"classes": classes}
-    if isinstance(evidence, SourceEvidence):
-        return said
-    scenario = evidence.scenario
-    pool, crowd = scenario.pool, scenario.crowd
-    if pool.volume is not crowd.volume:
-        said["labels_per_worker"] = float(pool.volume[0])
-    found = len(crowd.share) if looks_closed(scenario.pilot) else None
-    return said if scenario.most_overlap == found else said | {"pool_size": scenario.most_overlap or "open"}
+def _form_figures(terms: Terms) -> dict[str, float | None]:
+    """The experts' price comes last, since it may be left out."""
+    figures: dict[str, float | None] = {"tasks": terms.tasks}
+    if terms.budget is not None:
+        figures["budget"] = terms.budget
+    elif not terms.has_several_targets:
+        figures["target_error"] = terms.limit
+    if not terms.prices:
+        figures["price"] = terms.price
+    return figures | {"expert_price": terms.expert_price}
 
 
-def _spelled(settings: dict[str, Any], python: bool) -> str:
+def _settings(facts: PlanFacts) -> dict[str, Any]:
+    """The options that are not at their default, but for the form's, the tables and the classes' targets."""
+    terms, basis = facts.terms, facts.basis
+    errors = {name: own.error for name, own in terms.questions.items() if own.error is not None}
+    settings: dict[str, Any] = {
+        "fee": terms.fee,
+        "expert_error": terms.expert_error,
+        "max_expert_tasks": terms.max_expert_tasks,
+        "max_overlap": terms.max_overlap,
+        "strategies": None if terms.has_every_strategy else list(terms.strategies),
+        "method": terms.method and method_name(terms.method),
+        "test_questions": terms.test_questions,
+        "pass_mark": terms.pass_mark,
+        "level": terms.level,
+        "tolerance": _by_question({name: own.tolerance for name, own in terms.questions.items() if own.tolerance}),
+        "target_error": _by_question(errors) if terms.has_several_targets else None,
+        "currency": terms.currency,
+        "seed": terms.seed,
+    }
+    if isinstance(basis, AssumedCrowd):
+        settings |= {"accuracy": basis.accuracy, "classes": basis.classes}
+    else:
+        if not terms.has_named_questions and basis.votes[ONLY].classes != basis.labels._votes.classes:
+            settings["classes"] = basis.votes[ONLY].classes
+        settings |= {"labels_per_worker": terms.labels_per_worker, "pool_size": terms.pool_size}
+    defaults = _DEFAULTS | {"max_overlap": MOST_OVERLAP if isinstance(basis, AssumedCrowd) else USUAL_OVERLAP}
+    return {name: value for name, value in settings.items() if value not in (None, defaults.get(name))}
+
+
+def _by_question(values: Mapping[str, object]) -> object:
+    """As `plan` takes it: a lone question's value alone, and None for no value."""
+    return values.get(ONLY, dict(values) or None)
+
+
+def _command(terms: Terms, files: PilotFiles, settings: Mapping[str, Any]) -> tuple[str, str]:
+    """What comes before the form's figures, and what after them."""
+    reading = [*files.files, *files.flags, *files.price_flags]
+    start = shlex.join(["crowdcost", "plan", *reading, *class_flags(terms.questions), *files.cost_flags])
+    return start, _as_flags(settings)
+
+
+def _call(terms: Terms, files: PilotFiles, settings: Mapping[str, Any]) -> tuple[str, str]:
+    """The same in Python. Tables go by the names of their options."""
+    start = ["crowdcost.plan(labels"]
+    if files.prices:
+        start.append("prices=prices")
+    if files.costs:
+        start.append("costs=costs")
+    recalls = {name: dict(own.recall) for name, own in terms.questions.items() if own.recall}
+    precisions = {name: dict(own.precision) for name, own in terms.questions.items() if own.precision}
+    for option, rates in (("target_recall", recalls), ("target_precision", precisions)):
+        if rates:
+            start.append(f"{option}={_by_question(rates)!r}")
+    end = {name: plain_number(value) if isinstance(value, float) else repr(value) for name, value in settings.items()}
+    if not isinstance(terms.method, str | None):
+        end["method"] = f"{settings['method']}()"
+    return ", ".join(start), "".join(f", {name}={text}" for name, text in end.items()) + ")"
+
+
+def _as_flags(settings: Mapping[str, Any]) -> str:
     words = []
     for name, value in settings.items():
-        if python:
-            words.append(f", {name}={plain_number(value) if isinstance(value, float) else repr(value)}")
-            continue
-        text = ",".join(value) if isinstance(value, list) else value if isinstance(value, str) else plain_number(value)
+        text = _as_text(value)
         words.append(f" {_flag(name)}{'=' if text.startswith('-') else ' '}{shlex.quote(text)}")
     return "".join(words)
+
+
+def _as_text(value: str | float | list[str] | dict[str, float]) -> str:
+    if isinstance(value, dict):
+        return by_question_value({name: plain_number(own) for name, own in value.items()})
+    if isinstance(value, list):
+        return ",".join(value)
+    return value if isinstance(value, str) else plain_number(value)
 
 
 def _flag(name: str) -> str:

@@ -1,5 +1,7 @@
 """What a forecast rests on, in sentences."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from crowdcost.core.labels import UNKNOWN, Votes
@@ -10,11 +12,8 @@ from crowdcost.models.crowd.mixing import UNSETTLED
 from crowdcost.planning.forecasting.measured import Dependence, beats_chance, gold_part
 from crowdcost.planning.forecasting.scenario import Scenario
 from crowdcost.planning.forecasting.uniformity import Unevenness
-from crowdcost.planning.terms import Terms
 from crowdcost.report.text import targets as targets_text
-from crowdcost.report.text.phrasebook import phrase
-from crowdcost.report.text.plan_blanks import terms_blanks
-from crowdcost.report.text.plan_phrases import PLAN_PHRASES
+from crowdcost.specification.per_question import level_per_question
 from crowdcost.specification.targets import Targets
 
 _FEW_GOLD, _FEW_TASKS, _FEW_OF_A_CLASS = 30, 50, 20
@@ -68,6 +67,12 @@ def target_assumptions(targets: Targets, level: float) -> list[str]:
     return sentences
 
 
+def shared_level(level: float, questions: Mapping[str, Targets]) -> list[str]:
+    if level_per_question(level, questions) == level:
+        return []
+    return [f"The questions' intervals are widened, so that they hold together at {share(level)}."]
+
+
 def target_warnings(targets: Targets, pilot: Votes) -> list[str]:
     """A pilot with no gold at all has a warning of its own."""
     gold = gold_part(pilot).gold
@@ -78,10 +83,6 @@ def target_warnings(targets: Targets, pilot: Votes) -> list[str]:
         for code, label in named.items()
         if (count := int(np.count_nonzero(gold == code))) < _FEW_OF_A_CLASS
     ]
-
-
-def price_assumptions(terms: Terms, currency: str) -> list[str]:
-    return [phrase("prices", PLAN_PHRASES, terms_blanks(terms, currency))]
 
 
 def pilot_warnings(scenario: Scenario, test_questions: int, deepest: int) -> list[str]:

@@ -8,12 +8,12 @@ import polars as pl
 from crowdcost.core.phrases import as_given, counted, estimate, joined, percent, share, span
 from crowdcost.core.questions import HOW_TO_TAG, ONLY, merged_notices
 from crowdcost.formats.faults import listed, shown
-from crowdcost.planning.steps import recall_example
 from crowdcost.proof.audit.audited import AuditOptions
 from crowdcost.proof.audit.first_sample import FirstSample
 from crowdcost.proof.audit.random_sample import POWER
 from crowdcost.proof.audit.scoring import MET, MISSED, UNDECIDED, AuditScore, worst_verdict
 from crowdcost.report.text import targets as targets_text
+from crowdcost.report.text.plan_steps import recall_example
 from crowdcost.report.view import Block, Bullets, Table, View, rows_left_out, stacked_tables
 from crowdcost.specification.target import Assessment
 

@@ -1,4 +1,4 @@
-"""Whatever is said of a plan that depends on its prices, target or budget. plan_blanks.py has the blanks."""
+"""Whatever is said of a plan that depends on its prices, target or budget. plan_variables.py has the variables."""
 
 from crowdcost.report.text.phrasebook import Phrasebook
 

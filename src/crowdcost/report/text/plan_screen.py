@@ -1,100 +1,142 @@
-"""A plan on one screen: the whole price, the ways to buy, and what to do next."""
+"""A plan in a terminal: on one screen with the whole price and what to do next, or with all its details."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from crowdcost.core.phrases import counted, joined, money, percent
+import polars as pl
+
+from crowdcost.core.phrases import counted, money, percent
 from crowdcost.planning.options import Option
-from crowdcost.planning.quoting import JobQuote, quote_needs
-from crowdcost.planning.whole_price import AuditPrice, init_command
-from crowdcost.report.plan_facts import Guess, PlanFacts, SourceEvidence
+from crowdcost.planning.pilots import AssumedCrowd, PricedPilot
+from crowdcost.planning.planner import PlanFacts
 from crowdcost.report.terminal import to_text
 from crowdcost.report.text import plan as plan_text
-from crowdcost.report.text import targets as targets_text
+from crowdcost.report.text import plan_figures, sources
 from crowdcost.report.text.phrasebook import phrase, sentence
-from crowdcost.report.text.plan_blanks import expert_part, option_blanks
+from crowdcost.report.text.plan_figures import bound_cells, expert_part, measure_cells, measure_columns
 from crowdcost.report.text.plan_phrases import PLAN_PHRASES
+from crowdcost.report.text.plan_steps import PilotFiles, init_command
+from crowdcost.report.text.plan_variables import option_variables, plan_variables
 from crowdcost.report.view import Block, Bullets, Commands, Table, View
 
-MOST_LINES = 25
-MORE = "--details, or .details() in Python, shows"
+_MOST_LINES = 25
+_QUESTIONS_SHOWN = 5
 
 
-def screen(
-    facts: PlanFacts, best: Option | None, audit: AuditPrice | None, basis: Sequence[Block], warnings: Sequence[str]
-) -> View:
-    """Steps give way first, then the tables of `basis`, then the remarks, and only then the last warnings."""
-    quote, tables = facts.quote, [block for block in basis if not isinstance(block, str)]
-    headline = _headline(facts, quote)
+@dataclass(frozen=True, kw_only=True)
+class _Shown:
+    """The parts of a screen that can give way."""
+
+    steps: bool = False
+    sources: bool = False
+    questions: bool = False
+    remarks: bool = True  # The audit, the pilot's size and the advice on gold.
+    warnings: int
+
+
+def screen(facts: PlanFacts, best: Option | None, files: PilotFiles, warnings: Sequence[str]) -> View:
+    """The fullest view that fits, or else the barest. `best` has its steps."""
+    terms, advice, quote = facts.terms, facts.advice, facts.quote
+    headline, ways, steps = _headline(facts), _ways(facts), _steps(facts, best)
     # Where nothing is recommended, more gold is the advice itself.
-    on_gold = plan_text.gold_advice(facts.advice, facts.currency) if best else ""
-    remarks = " ".join([on_audit(facts, audit), *(block for block in basis if isinstance(block, str))])
-    steps = [(step.action, step.command or "") for step in best.steps] if best and not facts.next_pilot else []
-    start = []
-    if quote:
-        command = init_command(facts.terms, facts.pilot_files, facts.currency, facts.seed)
-        start = [Commands("Next", [(phrase("set_up", PLAN_PHRASES, {}), command)])]
+    on_gold = plan_text.gold_advice(advice, terms) if best else ""
+    remarks = plan_text.on_audit(facts)
+    if not isinstance(facts.basis, AssumedCrowd):
+        remarks += f" {plan_text.basis(facts.basis, terms)}"
+    questions, source_tables = _questions_table(facts, _QUESTIONS_SHOWN), _sources_table(facts)
+    start = [Commands("Next", [(phrase("set_up", PLAN_PHRASES, {}), init_command(terms, files))])] if quote else []
 
-    def view(level: int, shown: int) -> View:
-        left_out = [counted(len(warnings) - shown, "more warning")] * (shown < len(warnings))
-        left_out += ["the steps to buy once"] * (bool(steps) and level < 2)
-        left_out += ["advice on gold"] * (bool(on_gold) and level < 0)
-        more = f"{remarks * (level >= 0)} {MORE} {', '.join([*left_out, 'every option'])} and the assumptions.".strip()
-        said = [line for line in headline if level >= 0 or line != on_gold]
-        blocks: list[Block] = [_ways(facts, quote), *tables * (level > 0), more, Bullets("Take care", warnings[:shown])]
-        return View(said, [*blocks, Commands("Steps", steps * (level > 1)), *start])
+    def view(shown: _Shown) -> View:
+        left_out = []
+        if shown.warnings < len(warnings):
+            left_out.append(counted(len(warnings) - shown.warnings, "more warning"))
+        if questions and (not shown.questions or len(terms.questions) > _QUESTIONS_SHOWN):
+            left_out.append("every question")
+        if steps and not shown.steps:
+            left_out.append("the steps to buy once")
+        if on_gold and not shown.remarks:
+            left_out.append("advice on gold")
+        more = (
+            f"--details, or .details() in Python, shows {', '.join([*left_out, 'every option'])} and the assumptions."
+        )
+        blocks: list[Block] = [
+            ways,
+            *(questions if shown.questions else []),
+            *(source_tables if shown.sources else []),
+            f"{remarks} {more}".strip() if shown.remarks else more,
+            Bullets("Take care", warnings[: shown.warnings]),
+            Commands("Steps", steps if shown.steps else []),
+            *start,
+        ]
+        return View([line for line in headline if shown.remarks or line != on_gold], blocks)
 
-    views = [view(level, len(warnings)) for level in ((1,) if quote else (2, 1))]
-    return first_to_fit([*views, *(view(level, shown) for shown in range(len(warnings), -1, -1) for level in (0, -1))])
-
-
-def first_to_fit(views: Sequence[View]) -> View:
-    """Or else the last."""
-    return next((one for one in views if to_text(one).count("\n") < MOST_LINES), views[-1])
-
-
-def unquoted(facts: PlanFacts) -> list[str]:
-    """Why a plan from a pilot has no quote."""
-    if facts.quote or isinstance(facts.basis, Guess):
-        return []
-    if isinstance(facts.basis, SourceEvidence):
-        return [quoted_by_job("for priced sources")]
-    return [f"A quote with proof needs {joined(quote_needs(facts.basis.scenario.fitted, facts.terms))}."]
-
-
-def quoted_by_job(case: str) -> str:
-    return f"A plan {case} has no quote with proof. A job gives one after its pilot (crowdcost init)."
+    for shown in _fullest_first(len(warnings), has_quote=quote is not None):
+        if to_text(found := view(shown)).count("\n") < _MOST_LINES:
+            break
+    return found
 
 
-def beside_once(facts: PlanFacts) -> list[str]:
-    """For a text that leads with a single purchase."""
+def details(
+    facts: PlanFacts,
+    best: Option | None,
+    by_class: pl.DataFrame | None,
+    warnings: Sequence[str],
+    assumed: Sequence[str],
+) -> View:
+    """It leads with buying once, so the quote comes after the options."""
+    blocks: list[Block] = [_options_table(facts), *_questions_table(facts, None)]
+    if audit := plan_text.on_audit(facts):
+        blocks.append(audit)
+    if facts.quote:
+        quote = plan_text.quoted(facts.quote, facts.terms)
+        blocks.append(f"Buying once proves nothing, and a job that buys in rounds does. {quote}")
+    blocks += [*plan_text.unquoted(facts), *_sources_table(facts), *plan_text.notes(facts)]
+    if by_class is not None:
+        blocks.append(plan_figures.class_table(by_class))
+    blocks += [Bullets("Take care", warnings), Commands("Steps", _steps(facts, best)), Bullets("Assumptions", assumed)]
+    return View(plan_text.headline(facts), blocks)
+
+
+def _fullest_first(warnings: int, *, has_quote: bool) -> list[_Shown]:
+    """Steps give way first, then the sources, the remarks and the questions, and only then the last warnings."""
+    tables = _Shown(sources=True, questions=True, warnings=warnings)
+    # Beside a quote, the next step is to start the job.
+    choices = [tables] if has_quote else [replace(tables, steps=True), tables]
+    choices += [_Shown(questions=True, remarks=remarks, warnings=warnings) for remarks in (True, False)]
+    for count in range(warnings, -1, -1):
+        choices += [_Shown(remarks=remarks, warnings=count) for remarks in (True, False)]
+    return choices
+
+
+def _headline(facts: PlanFacts) -> list[str]:
     if facts.quote is None:
-        return unquoted(facts)
-    return [f"Buying once proves nothing, and a job that buys in rounds does. {quoted(facts, facts.quote)}"]
+        return [*plan_text.headline(facts), *plan_text.unquoted(facts)]
+    sentences = [plan_text.quoted(facts.quote, facts.terms)]
+    if facts.advice.crowd.verdict != "reaches":  # If it does, the table prices it, and it needs no sentence.
+        sentences.append(sentence("crowd_alone", PLAN_PHRASES, plan_variables(facts)))
+    sentences.append(plan_text.gold_advice(facts.advice, facts.terms))
+    return [text for text in sentences if text]
 
 
-def quoted(facts: PlanFacts, quote: JobQuote) -> str:
-    terms, currency = facts.terms, facts.currency
-    cost, low, high = (money(round(amount, 2), currency) for amount in (quote.cost, quote.low, quote.high))
-    amount = cost if low == high else f"about {cost} ({low}-{high})"
-    aim = targets_text.asked(terms.targets)
-    alone = money(terms.tasks * (terms.expert_price or 0), currency)
-    return f"{aim[0].upper()}{aim[1:]} will cost {amount}, proof included. Experts alone would cost {alone}."
+def _steps(facts: PlanFacts, best: Option | None) -> list[tuple[str, str]]:
+    """A best case is no purchase to carry out."""
+    return [(step.action, step.command or "") for step in best.steps] if best and not facts.next_pilot else []
 
 
-def _headline(facts: PlanFacts, quote: JobQuote | None) -> list[str]:
-    if quote is None:
-        return [*plan_text.headline(facts.advice, facts.terms, facts.currency, facts.next_pilot), *unquoted(facts)]
-    # A purchase that the table prices needs no sentence.
-    alone = "" if facts.advice.crowd.verdict == "reaches" else sentence("crowd_alone", PLAN_PHRASES, facts.blanks())
-    return list(filter(None, [quoted(facts, quote), alone, plan_text.gold_advice(facts.advice, facts.currency)]))
+def _questions_table(facts: PlanFacts, most: int | None) -> list[Table]:
+    if not facts.terms.has_named_questions:
+        return []
+    return [plan_figures.questions_table(facts.advice.nearest, facts.terms, most)]
 
 
-def _bounds(facts: PlanFacts) -> list[str]:
-    return [targets_text.bound(one, one.wanted) for one in facts.terms.targets.limited]
+def _sources_table(facts: PlanFacts) -> list[Table]:
+    if not isinstance(facts.basis, PricedPilot):
+        return []
+    return [sources.table(facts.basis, facts.terms, facts.advice.nearest)]
 
 
-def _ways(facts: PlanFacts, quote: JobQuote | None) -> Table:
-    advice, terms, currency = facts.advice, facts.terms, facts.currency
+def _ways(facts: PlanFacts) -> Table:
+    advice, terms, quote = facts.advice, facts.terms, facts.quote
     listed = plan_text.listed_options(advice)
     once = next((one for one in listed if one.method is not None), None)
     is_offered = advice.crowd.strategy in terms.strategies
@@ -103,31 +145,44 @@ def _ways(facts: PlanFacts, quote: JobQuote | None) -> Table:
         "buy once, no experts": advice.crowd if once and once.expert_share and is_offered else None,
         "experts alone": next((one for one in listed if one.method is None), None),
     }
-    rows, marked = [], 0 if quote else None
+    rows, marked = [], None
     if quote:
         shares = [f"about {quote.overlap:.1f}", f"about {percent(quote.expert_share)}"]
-        rows.append(["run it, with proof", *shares, *_bounds(facts), money(round(quote.cost, 2), currency), ""])
+        rows.append(
+            ["run it, with proof", *shares, *bound_cells(terms), money(round(quote.cost, 2), terms.currency), ""]
+        )
+        marked = 0
     for way, option in ways.items():
-        if option is not None:
-            marked = len(rows) if marked is None and option is advice.best else marked
-            blanks = option_blanks(option, terms, currency)
-            outcome, tests = phrase("outcome", PLAN_PHRASES, blanks), " + tests" if blanks["with_tests"] else ""
-            rows.append(
-                [
-                    way,
-                    f"{option.overlap:g}{tests}" if option.overlap else "",
-                    expert_part(option.expert_share) if option.expert_share else "",
-                    *plan_text.figures_of(option, terms),
-                    money(option.cost, currency),
-                    outcome * (option.verdict != "reaches"),
-                ]
-            )
-    columns = ["way", "labels", "to experts", *plan_text.measures_of(advice, terms), "cost", ""]
+        if option is None:
+            continue
+        if marked is None and option is advice.best:
+            marked = len(rows)
+        tests = " + tests" if option._purchase and option._purchase.usage.has_tests else ""
+        rows.append([way, f"{option.overlap:g}{tests}" if option.overlap else "", *_outcome_cells(option, facts)])
+    columns = ["way", "labels", "to experts", *measure_columns(terms), "cost", ""]
     return Table(columns, rows, ["labels", "to experts", "cost"], marked)
 
 
-def on_audit(facts: PlanFacts, audit: AuditPrice | None) -> str:
-    if audit is None:
-        return ""
-    cost = money(audit.cost, facts.currency)
-    return f"If you buy once, an audit of {counted(audit.tasks, 'task')} adds {cost}, and may not confirm the target."
+def _options_table(facts: PlanFacts) -> Table:
+    rows = [
+        [
+            option.strategy,
+            option.method or "",
+            f"{option.overlap:g}" if option.overlap else "",
+            *_outcome_cells(option, facts),
+        ]
+        for option in plan_text.listed_options(facts.advice)
+    ]
+    columns = ["strategy", "method", "overlap", "to experts", *measure_columns(facts.terms), "cost", ""]
+    return Table(columns, rows, ["overlap", "to experts", "cost"], 0 if facts.advice.best else None)
+
+
+def _outcome_cells(option: Option, facts: PlanFacts) -> list[str]:
+    """An option's share of experts, its forecast, its cost, and what it fails in, if anything."""
+    terms = facts.terms
+    return [
+        expert_part(option.expert_share) if option.expert_share else "",
+        *measure_cells(option, terms),
+        money(option.cost, terms.currency),
+        "" if option.verdict == "reaches" else phrase("outcome", PLAN_PHRASES, option_variables(option, terms)),
+    ]

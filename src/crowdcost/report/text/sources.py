@@ -2,58 +2,55 @@
 
 import numpy as np
 
-from crowdcost.core.labels import Votes
 from crowdcost.core.phrases import counted, money, percent, share
 from crowdcost.core.sources import PriceList
 from crowdcost.formats.faults import listed
 from crowdcost.planning.options import Option
+from crowdcost.planning.pilots import PricedPilot
 from crowdcost.planning.terms import Terms
 from crowdcost.policy.trust import records_on
-from crowdcost.report.plan_facts import SourceEvidence
-from crowdcost.report.text.assumptions import forecast_assumptions, unused_answers
+from crowdcost.report.text.assumptions import unused_answers
 from crowdcost.report.view import Table
 
+AS_IN_THE_PILOT = (
+    "Each source will answer as it did in the pilot: the same model and prompt, or workers like the pilot's. "
+    "Errors were measured on gold that the weighing of the sources had not seen."
+)
 _NEARLY_ALL = 0.9
 _USUAL_GOLD = 100
 
 
-def table(gold: Votes, terms: Terms, currency: str, option: Option | None = None) -> Table:
-    """Cheapest first. With an `option`, also what it buys from each."""
+def table(pilot: PricedPilot, terms: Terms, option: Option | None = None) -> Table:
+    """Cheapest first, with each source's accuracy over all the questions. With an `option`, also what it buys."""
     assert terms.prices
-    prices, accuracy, rows = terms.prices, records_on(gold, terms.prices).accuracy, []
+    prices, rows = terms.prices, []
+    accuracy = np.mean([records_on(gold, prices).accuracy for gold in pilot.votes.values()], axis=0)
     for code in np.argsort(prices.price, kind="stable").tolist():
         name, price = prices.names[code], float(prices.price[code])
-        rows.append([name, money(price, currency), "unknown" if np.isnan(accuracy[code]) else percent(accuracy[code])])
+        row = [name, money(price, terms.currency), "unknown" if np.isnan(accuracy[code]) else percent(accuracy[code])]
         if option:
             shares = [ask.share for ask in option.asks if ask.source == name]
-            cost = money(round(sum(shares) * terms.tasks * price * terms.label_price, 8), currency)
-            rows[-1] += [" + ".join(map(share, shares)), cost] if shares else ["left out", ""]
+            cost = money(round(sum(shares) * terms.tasks * price * terms.label_price, 8), terms.currency)
+            row += [" + ".join(map(share, shares)), cost] if shares else ["left out", ""]
+        rows.append(row)
     columns = ["source", "price", "right on gold", *(["asked about", "cost"] if option else [])]
     return Table(columns, rows, columns[1:])
 
 
-def basis(evidence: SourceEvidence, prices: PriceList) -> str:
-    gold = evidence.gold
+def basis(pilot: PricedPilot, question: str, prices: PriceList) -> str:
+    gold, confidence = pilot.votes[question], ""
     if gold.confidence is not None and (scored := prices.source[gold.worker[~np.isnan(gold.confidence)]]).size:
         confidence = f" The gold also showed what the confidence of {counted(len(set(scored)), 'source')} means."
-    else:
-        confidence = "" if evidence.labels.confidence is None else " No gold task has a confidence, so none is used."
+    elif pilot.labels._by_question[question].confidence is not None:
+        confidence = " No gold task has a confidence, so none is used."
     return (
         f"Based on {counted(gold.tasks, 'gold task')} with {counted(len(gold.label), 'label')} from "
         f"{counted(len(prices.names), 'source')}.{confidence}"
     )
 
 
-def assumptions(terms: Terms) -> list[str]:
-    return [
-        *forecast_assumptions(terms.level),
-        "Each source will answer as it did in the pilot: the same model and prompt, or workers like the pilot's. "
-        "Errors were measured on gold that the weighing of the sources had not seen.",
-    ]
-
-
-def warnings(evidence: SourceEvidence, prices: PriceList) -> list[str]:
-    gold, labels = evidence.gold, evidence.labels
+def warnings(pilot: PricedPilot, question: str, prices: PriceList) -> list[str]:
+    gold, labels = pilot.votes[question], pilot.labels._by_question[question]
     found = unused_answers(labels._votes, labels._origin.test_questions)
     if gold.tasks < _USUAL_GOLD:
         found.append(f"With only {counted(gold.tasks, 'gold task')}, few sources can show their worth; 300 is usual.")

@@ -5,28 +5,28 @@ const optionRow = optionRows.rows[0].cloneNode(true);
 
 function showAdvice(advice, figures) {
   const { nearest } = advice;
-  const blanks = adviceBlanks(advice, figures);
+  const variables = adviceVariables(advice, figures);
   const recommended = nearest.verdict === "reaches";
-  say(document, blanks);
+  say(document, variables);
   if (!model.pilots) document.querySelector("#once .verdict").className = `verdict ${nearest.verdict}`;
   const rows = advice.options.map((option) => {
     const row = optionRow.cloneNode(true);
     row.className = option.verdict + (recommended && option === nearest ? " marked" : "");
-    say(row, optionBlanks(option, figures));
+    say(row, optionVariables(option, figures));
     return row;
   });
   optionRows.replaceChildren(...rows);
   const steps = (recommended ? nearest.purchase.steps : []).map(([action, command]) => {
-    const line = command ? [element("pre", element("code", ...words(fill(command, blanks))))] : [];
-    return element("li", fill(action, blanks), ...line);
+    const line = command ? [element("pre", element("code", ...words(fill(command, variables))))] : [];
+    return element("li", fill(action, variables), ...line);
   });
   document.querySelector("#steps")?.replaceChildren(...steps);
-  moveMarks(advice, figures, blanks);
+  moveMarks(advice, figures, variables);
 }
 
-function say(root, blanks) {
+function say(root, variables) {
   for (const place of root.querySelectorAll("[data-says]")) {
-    const text = phrase(place.dataset.says, blanks);
+    const text = phrase(place.dataset.says, variables);
     place.replaceChildren(...words(place.localName === "code" ? text : text.replace(/^./, (a) => a.toUpperCase())));
     place.normalize();
   }
@@ -46,18 +46,18 @@ function element(name, ...children) {
 }
 
 /** The lines of a chart hold for any target or budget, so only its marks move. */
-function moveMarks({ options, nearest }, figures, blanks) {
+function moveMarks({ options, nearest }, figures, variables) {
   const marks = (name) => document.querySelectorAll(`[data-mark="${name}"]`);
   const point = ({ cost, error, high }) => ({ x: cost, y: model.by_budget ? error : high });
   for (const goal of marks(model.by_budget ? "budget" : "target")) {
     move(goal, { x: figures.budget, y: figures.target_error });
-    goal.querySelector("text").textContent = phrase("goal_line", blanks);
+    goal.querySelector("text").textContent = phrase("goal_line", variables);
   }
   const [ring] = marks("nearest");
   move(ring, point(nearest));
-  ring.querySelector("text").textContent = phrase("callout", blanks);
+  ring.querySelector("text").textContent = phrase("callout", variables);
   for (const option of options) {
-    for (const dot of marks(option.purchase.blanks.strategy_name)) {
+    for (const dot of marks(option.purchase.variables.strategy_name)) {
       move(dot, point(option));
       if (option === nearest) ring.firstElementChild.replaceWith(dot.firstElementChild.cloneNode());
     }

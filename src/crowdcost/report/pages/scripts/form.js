@@ -31,16 +31,16 @@ function answer() {
   for (const { name } of model.fields) form.elements[name].setAttribute("aria-invalid", name === wrong?.name);
   if (wrong) return refuse({ refusal: wrong.complaint });
   const changed = model.fields.filter(({ name, value }) => figures[name] !== value).map(({ name }) => name);
-  if (changed.includes("tasks")) return refuse({ ...figureBlanks(figures), lacking: "size" });
+  if (changed.includes("tasks")) return refuse({ ...figureVariables(figures), lacking: "size" });
   const advice = choose(figures);
-  if (advice.alone.purchase.beyond) return refuse({ ...figureBlanks(figures), lacking: "overlap" });
+  if (advice.alone.purchase.beyond) return refuse({ ...figureVariables(figures), lacking: "overlap" });
   showAdvice(advice, figures);
   if (changed.some((name) => name !== goal?.name)) return "repriced";
   return changed.length ? "moved" : "original";
 }
 
-function refuse(blanks) {
-  for (const part of document.querySelectorAll(".when-unanswered")) say(part, blanks);
+function refuse(variables) {
+  for (const part of document.querySelectorAll(".when-unanswered")) say(part, variables);
   return "unanswered";
 }
 

@@ -1,20 +1,20 @@
-// Fills Python's phrases. Of the blanks in text/plan_blanks.py, only those that hold a reader's figures are made here.
+// Fills Python's phrases. Of the variables in text/plan_variables.py, those that hold a reader's figures are made here.
 
-function phrase(name, blanks) {
-  if (name in blanks) return blanks[name];
-  const holds = ([wanted]) => Object.entries(wanted).every(([blank, value]) => blanks[blank] === value);
-  return fill(model.phrases[name]?.find(holds)?.[1] ?? "", blanks);
+function phrase(name, variables) {
+  if (name in variables) return variables[name];
+  const holds = ([wanted]) => Object.entries(wanted).every(([variable, value]) => variables[variable] === value);
+  return fill(model.phrases[name]?.find(holds)?.[1] ?? "", variables);
 }
 
-function fill(template, blanks) {
-  return template.replace(/\{(\w+)\}/g, (_, name) => phrase(name, blanks));
+function fill(template, variables) {
+  return template.replace(/\{(\w+)\}/g, (_, name) => phrase(name, variables));
 }
 
-function figureBlanks(figures) {
+function figureVariables(figures) {
   const target = significant(figures.target_error ?? 0, 12, model.in_percent ? "percent" : "decimal");
   const given = Object.entries(figures).map(([name, value]) => [`given_${name}`, significant(value ?? 0, 17)]);
   return {
-    ...model.blanks,
+    ...model.variables,
     ...Object.fromEntries(given),
     paid_price: significant((figures.price ?? 1) * model.with_fee, 12),
     budget: money(figures.budget ?? 0),
@@ -27,12 +27,12 @@ function figureBlanks(figures) {
   };
 }
 
-function optionBlanks({ purchase, experts, error, low, high, cost, verdict }, figures) {
+function optionVariables({ purchase, experts, error, low, high, cost, verdict }, figures) {
   return {
-    ...figureBlanks(figures),
-    ...purchase.blanks,
+    ...figureVariables(figures),
     ...model.shares[experts],
-    estimate: purchase.blanks.estimate ?? estimate(error, low, high),
+    ...purchase.variables,
+    estimate: purchase.variables.estimate ?? estimate(error, low, high),
     verdict,
     cost: money(cost),
     crowd_bill: money(costOf(purchase.units, 0, figures)),
@@ -40,21 +40,21 @@ function optionBlanks({ purchase, experts, error, low, high, cost, verdict }, fi
   };
 }
 
-function adviceBlanks({ options, nearest, alone }, figures) {
-  const ofAlone = Object.entries(optionBlanks(alone, figures)).map(([name, value]) => [`alone_${name}`, value]);
+function adviceVariables({ options, nearest, alone }, figures) {
+  const ofAlone = Object.entries(optionVariables(alone, figures)).map(([name, value]) => [`alone_${name}`, value]);
   const pilot = model.pilots?.find(({ least_error }) => least_error <= (figures.target_error || alone.error));
   const untried = options.every(({ purchase }) => purchase.strategy !== "expert");
   return {
-    ...optionBlanks(nearest, figures),
+    ...optionVariables(nearest, figures),
     ...Object.fromEntries(ofAlone),
-    ...riskBlanks(nearest, figures),
-    ...(pilot && { ...pilot.blanks, pilot_cost: money(costOf(pilot.labels, pilot.gold, figures)) }),
+    ...riskVariables(nearest, figures),
+    ...(pilot && { ...pilot.variables, pilot_cost: money(costOf(pilot.labels, pilot.gold, figures)) }),
     untried_experts: untried && model.expert_error < figures.target_error,
   };
 }
 
-/** Looks the option up in the table of plan_risks.py. */
-function riskBlanks({ purchase, experts }, { target_error = 0 }) {
+/** Looks the option up in the table of risks in plan_model.py. */
+function riskVariables({ purchase, experts }, { target_error = 0 }) {
   const [, risks = []] = purchase.risks.findLast(([fewest]) => fewest <= experts) ?? [];
   const [, rare, rare_error] = risks.find(([least]) => least <= target_error) ?? [];
   return { ...model.rare_classes[rare], rare_error };

@@ -1,0 +1,170 @@
+"""A backtest in sentences and tables."""
+
+import polars as pl
+
+from crowdcost.core.phrases import chosen, counted, money, percent, share
+from crowdcost.planning.backtest import MOST_TASKS, BacktestFacts
+from crowdcost.report.text import targets as targets_text
+from crowdcost.report.text.plan_figures import asked, meaning
+from crowdcost.report.view import Bullets, Table, View
+from crowdcost.specification.target import measure_name
+
+_INSIDE = pl.col("real_error").is_between("low", "high")
+
+
+def view(facts: BacktestFacts, left_out: int) -> View:
+    """`left_out` counts the job's tasks that were not used."""
+    detail = _forecasts_table(facts) if facts.targets is None else _targets_table(facts.targets)
+    return View(_headline(facts), [_plans_table(facts), detail, Bullets("Assumptions", _assumptions(facts, left_out))])
+
+
+def _headline(facts: BacktestFacts) -> list[str]:
+    terms, measure = facts.terms, facts.terms.overall_measure
+    rows = {row["strategy"]: row for row in facts.by_strategy().iter_rows(named=True) if row["replayed"]}
+    if terms.has_several_targets:
+        noun, targets = "targets", asked(terms)
+    else:
+        noun, targets = "target", " and ".join(chosen(measure, target) for target in facts.target_errors)
+    if best := rows.get("best"):
+        replays = counted(best["replayed"], "replay")
+        first = f"The recommended plan met its {noun} ({targets}) in {best['met']} of {replays}."
+    elif facts.plans["best"].any():
+        first = f"No pilot gave a plan for {targets} that could be replayed."
+    else:
+        first = f"Asked for {targets}, every pilot advised not to buy."
+    if formula := rows.get("textbook"):
+        replays = counted(formula["replayed"], "replay")
+        first += f" The textbook formula's plan met the target in {formula['met']} of {replays}."
+    return [first, *_on_refusals(facts), *_on_forecasts(facts)]
+
+
+def _on_refusals(facts: BacktestFacts) -> list[str]:
+    if facts.terms.has_several_targets:
+        refusals = facts.trials - int(facts.plans["best"].sum())
+        return [f"{counted(refusals, 'pilot')} advised not to buy."] if 0 < refusals < facts.trials else []
+    if not (held := facts.refusals_that_held()):
+        return []
+    cases = counted(facts.trials * len(facts.target_errors), "case")
+    return [
+        f"The advice was not to buy in {len(held)} of {cases}. That was right in {sum(held)}, where no purchase that "
+        "was replayed without experts reached the target."
+    ]
+
+
+def _on_forecasts(facts: BacktestFacts) -> list[str]:
+    if facts.terms.has_several_targets:
+        return []
+    overall = facts.terms.targets.overall
+    miss, inside, formula_miss = facts.forecasts.select(
+        (pl.col("error") - pl.col("real_error")).abs().mean().alias("miss"),
+        _INSIDE.mean(),
+        (pl.col("textbook_error") - pl.col("real_error")).filter(pl.col("method") == "majority").abs().mean(),
+    ).row(0)
+    beside = "" if formula_miss is None else f" (the textbook formula by {100 * formula_miss:.1f})"
+    by = targets_text.figure("cost", miss) if overall.measure == "cost" else f"{100 * miss:.1f} points"
+    return [
+        f"Forecasts missed the real {overall.name} by {by} on average{beside}, and {inside:.0%} of their "
+        f"{share(facts.terms.level)} intervals held it."
+    ]
+
+
+def _assumptions(facts: BacktestFacts, left_out: int) -> list[str]:
+    terms, size = facts.terms, facts.pilot_size
+    if terms.prices:
+        labels, too_few = f"every source's labels (up to {size.overlap} from a pool)", ""
+        replays = (
+            "A source with no label for a task declined it, for free. Each forecast is of the dearest cascade "
+            "that gives a task at most that overlap, without experts."
+        )
+    else:
+        labels = f"{counted(size.overlap, 'label')} each"
+        too_few = f", with fewer than {counted(terms.max_overlap, 'label')},"
+        replays = (
+            "A plan that needs more labels than the job has could not be replayed, and a screened plan was judged "
+            "on the tasks that had enough labels left."
+        )
+    sentences = [
+        f"Each of {counted(facts.trials, 'trial')} cut a pilot of {counted(size.tasks, 'task')} with {labels} and "
+        f"{size.gold:,} gold, and replayed its plans on the other {terms.tasks:,} tasks. Trials share one job, so "
+        "they overlap.",
+        f"Experts gave the true label. {replays}",
+    ]
+    if len(terms.questions) > 1:
+        sentences.append(
+            "Only labels and gold that answer every question were used. A plan's error is that of its worst question."
+        )
+    sentences += [*terms.price_notes, *meaning(terms)]
+    if left_out:
+        sentences.append(
+            f"Left out: {counted(left_out, 'task')} without gold{too_few} or beyond a sample of {MOST_TASKS:,}."
+        )
+    return sentences
+
+
+def _plans_table(facts: BacktestFacts) -> Table:
+    measure, rows = facts.terms.overall_measure, []
+    for strategy, plans, replayed, met, error, real_error, cost, real_cost in facts.by_strategy().rows():
+        figures = ["too few labels to replay", *[""] * 4]
+        if replayed:
+            costs = [money(round(amount, 2), facts.terms.currency) for amount in (cost, real_cost)]
+            errors = [targets_text.figure(measure, value) for value in (error, real_error)]
+            figures = [f"{met} of {replayed}", *errors, *costs]
+        rows.append([strategy, str(plans), *figures])
+    name = measure_name(measure, None)
+    columns = [
+        "strategy",
+        "plans",
+        "met the target",
+        f"predicted {name}",
+        f"real {name}",
+        "predicted cost",
+        "real cost",
+    ]
+    return Table(columns, rows, columns[1:], 0 if rows and rows[0][0] == "best" else None)
+
+
+def _forecasts_table(facts: BacktestFacts) -> Table:
+    terms = facts.terms
+    means = facts.forecasts.group_by("method", "overlap", maintain_order=True).agg(
+        pl.col("error", "low", "high", "real_error", "textbook_error").mean(), _INSIDE.mean().alias("inside")
+    )
+    if terms.prices:
+        shown = means.sort("overlap")
+    else:
+        shown = means.filter((pl.col("overlap") % 2 == 1) | (pl.col("overlap") == pl.col("overlap").max()))
+    measure, real_name = terms.targets.measure, f"real {terms.targets.overall.name}"
+    rows = []
+    for method, overlap, error, low, high, real, formula, inside in shown.rows():
+        forecast = targets_text.figures(measure, error, low, high)
+        row = [method, str(overlap), forecast, targets_text.figure(measure, real), f"{inside:.0%}"]
+        rows.append(row if formula is None else [*row, percent(formula)])
+    columns = ["method", "overlap", "mean forecast", real_name, "inside"]
+    if terms.is_plain and not terms.prices:
+        columns.append("textbook")
+    return Table(columns, rows, ["overlap", real_name, "inside", "textbook"])
+
+
+def _targets_table(targets: pl.DataFrame) -> Table:
+    """The recommended plans, target by target."""
+    named = ["question"] if "question" in targets else []
+    replayed = targets.filter(pl.col("best"), pl.col("real").is_not_null())
+    means = replayed.group_by(*named, "measure", "label", "wanted", maintain_order=True).agg(
+        pl.col("value", "low", "high", "real").mean(),
+        pl.col("met").sum(),
+        pl.col("real").is_between("low", "high").mean().alias("inside"),
+        pl.len(),
+    )
+    rows = [
+        [
+            *question,
+            measure_name(measure, label),
+            chosen(measure, target),
+            targets_text.figures(measure, value, low, high),
+            targets_text.figure(measure, real),
+            f"{met} of {count}",
+            f"{inside:.0%}",
+        ]
+        for *question, measure, label, target, value, low, high, real, met, inside, count in means.rows()
+    ]
+    columns = [*named, "measure", "target", "mean forecast", "real", "met", "inside"]
+    return Table(columns, rows, ["target", "real", "met", "inside"])
