@@ -1,4 +1,4 @@
-"""One job for several questions, beside a job for each, and backtests of plans for them. The crowd is simulated.
+"""One job for several questions, beside a job for each. The crowd is simulated.
 
 python benchmarks/questions.py --seeds 10
 """
@@ -47,8 +47,6 @@ def main() -> None:
     print(
         f"A job for each: ${apart:,.0f}, of which the dearest ${dearest:,.0f}. Experts: ${TASKS * EXPERT_PRICE:,.0f}."
     )
-    labels = cc.read(world[1], questions=list(TARGETS), gold=world[0])
-    print(cc.backtest(labels, target_error=TARGETS, price=PRICE, expert_price=EXPERT_PRICE, trials=2 * seeds))
 
 
 if __name__ == "__main__":
