@@ -14,9 +14,9 @@ import numpy as np
 import crowdcost as cc
 from crowdcost.core.labels import Votes
 from crowdcost.models.aggregation import methods
+from crowdcost.models.aggregation.correction import Whole
 from crowdcost.models.aggregation.decisions import keys_of, lottery
 from crowdcost.models.aggregation.em import Model, fit, total_in_memory
-from crowdcost.models.aggregation.weighing import Whole
 from crowdcost.spark._aggregate import MOST_GOLD_LABELS
 
 # Starting from a sample must not use up the passes, nor put off what `auto` learns only from its third.

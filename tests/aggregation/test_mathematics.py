@@ -85,8 +85,10 @@ def test_auto_blends_its_two_readings(classes):
     weight = model.weight[votes.worker, None]
     evidence = summed_by_task(votes, np.log(chance[votes.worker, votes.label]))
     face_value, say = (summed_by_task(votes, is_label(votes) * w) for w in (weight, np.maximum(weight, 0.01)))
-    trust = 1 / (1 + 0.05 * (votes.overlap[:, None] - 1))
-    belief = softmax(trust * (face_value + 0.85 * trust * (evidence - face_value)) + model.log_shares, axis=1)
+    source_model = 1 / (1 + 0.05 * (votes.overlap[:, None] - 1))
+    belief = softmax(
+        source_model * (face_value + 0.85 * source_model * (evidence - face_value)) + model.log_shares, axis=1
+    )
     np.testing.assert_allclose(model.probabilities(votes), 0.8 * belief + 0.2 * say / say.sum(axis=1, keepdims=True))
 
 

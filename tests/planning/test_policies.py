@@ -136,7 +136,7 @@ def test_a_simulated_market_fills_every_order_with_workers_new_to_the_task(scena
 )
 def test_a_curve_gives_what_escalating_delivers_on_any_target(scenarios, aims, monkeypatch):
     # The jobs below have no gold to correct their beliefs with, and a rare miss takes many tasks to count.
-    monkeypatch.setattr("crowdcost.planning.forecasting.readings.LEAST_GOLD_TO_WEIGH", np.inf)
+    monkeypatch.setattr("crowdcost.planning.forecasting.readings.LEAST_GOLD_TO_CORRECT", np.inf)
     monkeypatch.setattr("crowdcost.planning.forecasting.forecaster._JUDGED_TASKS", 80_000)
     targets = Targets.checked(**aims).for_classes([0, 1])
     loss = targets.loss()

@@ -12,7 +12,7 @@ def test_the_kernel_matches_bayes_rule_on_dense_arrays(crowd, classes):
     votes = cc.read(labels.sample(fraction=0.7, seed=1), gold=truth.head(10))._votes
     check, rows = cross_check(votes, 3), np.arange(len(votes.label))
     share = check.prior[votes.label]
-    ratio = check.trust / (1 - check.trust) * (1 - share) / share
+    ratio = check.source_model / (1 - check.source_model) * (1 - share) / share
     weight = np.tile(check.prior, (votes.tasks, 1))
     np.multiply.at(weight, (votes.task, votes.label), ratio)
     weight[votes.gold >= 0] = np.eye(votes.classes)[votes.gold[votes.gold >= 0]]
@@ -29,8 +29,8 @@ def test_lone_labels_earn_their_worker_no_trust(crowd):
     labels, _ = crowd([0.8] * 5)
     alone = pl.DataFrame({"task": np.arange(1000, 1600), "worker": 99, "label": np.arange(600) % 3})
     votes = cc.read(pl.concat([labels, alone], how="vertical_relaxed"))._votes
-    trust = cross_check(votes, 12).trust
-    assert trust[votes.worker == 5].mean() == pytest.approx(0.8, abs=0.04)
+    source_model = cross_check(votes, 12).source_model
+    assert source_model[votes.worker == 5].mean() == pytest.approx(0.8, abs=0.04)
 
 
 def test_workers_who_always_agree_on_one_class_do_not_define_the_truth(crowd):

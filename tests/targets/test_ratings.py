@@ -24,7 +24,7 @@ def test_the_graded_reading_is_bayes_rule_for_normal_errors(monkeypatch, own_she
     votes, values = cc.read(ratings(150, 3)[0])._votes, [0, 1, 2, 3, 6]
     model, grades = fitted(votes, "auto", loss=Targets(tolerance=1).for_classes(values).loss()), np.array(values)
     shares, plain = np.exp(model.log_shares), fitted(votes, "auto").probabilities(votes)
-    found, off, trust = model.probabilities(votes), grades[:, None] - grades, 1 / (1 + 2 * model.dependence)
+    found, off, source_model = model.probabilities(votes), grades[:, None] - grades, 1 / (1 + 2 * model.dependence)
     for task in range(0, 150, 10):
         axis, density = np.linspace(-15, 20, 3501), 1.0
         for row in range(votes.starts[task], votes.starts[task + 1]):
@@ -33,9 +33,11 @@ def test_the_graded_reading_is_bayes_rule_for_normal_errors(monkeypatch, own_she
             np.fill_diagonal(sheet, model.recall[who])
             bias = np.average(off, weights=sheet * shares)
             noise = np.sqrt(np.average((off - bias) ** 2, weights=sheet * shares))
-            density *= norm.pdf(grades[votes.label[row]], axis + bias, noise) ** trust
+            density *= norm.pdf(grades[votes.label[row]], axis + bias, noise) ** source_model
         curve = shares * (norm.pdf(axis, grades[:, None], 12**-0.5) @ density)
-        assert found[task] == pytest.approx(0.75 * trust * plain[task] + (1 - 0.75 * trust) * curve / curve.sum())
+        assert found[task] == pytest.approx(
+            0.75 * source_model * plain[task] + (1 - 0.75 * source_model) * curve / curve.sum()
+        )
 
 
 @pytest.mark.parametrize("gold", [0, 100])

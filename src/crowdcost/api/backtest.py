@@ -21,7 +21,7 @@ from crowdcost.models.aggregation.methods import Method, check_method
 from crowdcost.planning.backtest import BacktestFacts, PilotSize, replayable, run_trials, usual_target_errors
 from crowdcost.planning.pilots import complete_like
 from crowdcost.planning.terms import MOST_OVERLAP, USUAL_OVERLAP
-from crowdcost.policy.trust import LEAST_GOLD
+from crowdcost.policy.source_model import LEAST_GOLD
 from crowdcost.report.text import backtest as text
 from crowdcost.report.view import View
 from crowdcost.specification.per_question import targets_by_question

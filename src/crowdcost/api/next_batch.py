@@ -27,8 +27,8 @@ from crowdcost.formats.task_lists import read_tasks, with_tasks
 from crowdcost.models.aggregation.methods import Method, check_method, loss_for, method_name
 from crowdcost.planning.next_batch import BatchOptions, BatchQuestion, Selection, for_crowd, for_experts, for_sources
 from crowdcost.planning.pilots import complete_votes, votes_by_question
+from crowdcost.policy.source_model import DEEPEST, gold_sample
 from crowdcost.policy.strategies.cascade import Ask
-from crowdcost.policy.trust import DEEPEST, gold_sample
 from crowdcost.report.text import next_batch as text
 from crowdcost.report.text.targets import loss_notes
 from crowdcost.report.view import View

@@ -31,7 +31,7 @@ from crowdcost.planning.planner import PlanFacts, plan_before_pilot, plan_from_p
 from crowdcost.planning.quoting import JobQuote
 from crowdcost.planning.terms import MOST_OVERLAP, USUAL_OVERLAP, Terms
 from crowdcost.planning.textbook import Formula, NextPilot
-from crowdcost.policy.trust import gold_sample
+from crowdcost.policy.source_model import gold_sample
 from crowdcost.report.charts.plan import cost_chart
 from crowdcost.report.terminal import to_text
 from crowdcost.report.text import plan as plan_text

@@ -9,7 +9,7 @@ from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.faults import listed
 from crowdcost.formats.prices import column_prices, has_price_column, read_prices
 from crowdcost.formats.tables.opening import Readable
-from crowdcost.policy.trust import LEAST_GOLD
+from crowdcost.policy.source_model import LEAST_GOLD
 
 
 @dataclass(frozen=True)

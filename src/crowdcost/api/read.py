@@ -137,7 +137,7 @@ def _read_job(folder: Path, gold: list[Readable], expert: list[Readable]) -> Lab
     ledger = JobStore(folder).ledger
     asked, (labels, random, chosen) = ledger.scope.asked, as_labels(ledger)
     # With a tolerance, the classes are grades in their order.
-    classes = {name: ledger.settings.aims[name].order or own for name, own in asked.spellings.items()}
+    classes = {name: ledger.settings.targets[name].order or own for name, own in asked.spellings.items()}
     found = read(
         labels,
         gold=[*gold, random] if len(random) else gold,

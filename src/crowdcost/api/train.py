@@ -31,7 +31,7 @@ from crowdcost.planning.training.advice import (
 from crowdcost.planning.training.instances import join
 from crowdcost.planning.training.learners import check_estimator
 from crowdcost.planning.training.search import FEWEST
-from crowdcost.planning.training.splits import Split
+from crowdcost.planning.training.splits import TrainTest
 from crowdcost.report.text import train as train_text
 from crowdcost.report.view import View
 
@@ -64,7 +64,7 @@ class TrainingPlan(Result):
         notices: What was left out or assumed while reading the features.
     """
 
-    best: Split | None
+    best: TrainTest | None
     table: pl.DataFrame
     basis: str
     crowd_accuracy: float

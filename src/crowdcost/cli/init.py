@@ -78,7 +78,7 @@ def run(
     from crowdcost.jobs.folder.draft import PLACEHOLDER_CLASSES, Draft, DraftSources, named_models, read_new_tasks
     from crowdcost.jobs.folder.new_job import start_folder
     from crowdcost.jobs.keys import JobOptions, TargetKeys
-    from crowdcost.jobs.settings import checked_aims
+    from crowdcost.jobs.settings import checked_targets
     from crowdcost.report.text.new_job import new_job_lines
     from crowdcost.specification.targets import Targets
 
@@ -109,7 +109,7 @@ def run(
         read=read,
         show=split_commas(show),
         asked=asked,
-        aims=checked_aims(asked, stated) if asked else {ONLY: Targets.checked(**dict(stated))},
+        targets=checked_targets(asked, stated) if asked else {ONLY: Targets.checked(**dict(stated))},
         guideline=_guideline(instructions, reading, asked or PLACEHOLDER_CLASSES),
         options=options,
         sources=sources,

@@ -51,7 +51,7 @@ class JobOptions(Keys):
 
 
 class TargetKeys(Keys):
-    """Each may be stated by question, and is checked against the classes by `checked_aims`."""
+    """Each may be stated by question, and is checked against the classes by `checked_targets`."""
 
     target_error: object = Field(
         default=None, description="How many final labels may differ from the expert's.", examples=["5%"]

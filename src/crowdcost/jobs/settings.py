@@ -81,7 +81,7 @@ def classes_event(asked: Questionnaire) -> ClassesListed:
 @dataclass(frozen=True)
 class Settings:
     sources: tuple[Source, ...]  # By name, and then any expert. A seed's draws follow this order.
-    aims: dict[str, Targets]  # By question.
+    targets: dict[str, Targets]  # By question.
     options: JobOptions
     guideline: Guideline
     connectors: dict[str, str] = field(default_factory=dict)  # By source: its `kind` in `job.toml`.
@@ -91,11 +91,11 @@ class Settings:
 
     @classmethod
     def checked(cls, keys: JobKeys, sources: object, asked: Questionnaire) -> "Settings":
-        aims = checked_aims(asked, keys)
-        if not any(own.has_target for own in aims.values()):
+        targets = checked_targets(asked, keys)
+        if not any(own.has_target for own in targets.values()):
             raise InputError(NO_TARGET)
         guideline = Guideline.checked(keys.instructions, keys.definitions, asked)
-        return cls(_checked_sources(sources), aims, keys.options, guideline)
+        return cls(_checked_sources(sources), targets, keys.options, guideline)
 
     @classmethod
     def of(cls, event: SettingsSet) -> "Settings":
@@ -109,7 +109,7 @@ class Settings:
                 )
                 for one in event.sources
             ),
-            aims={name: Targets.checked(**own) for name, own in stated.items()},
+            targets={name: Targets.checked(**own) for name, own in stated.items()},
             options=event.options,
             connectors={one.name: one.connector for one in event.sources if one.connector},
             identities={one.name: one.identity for one in event.sources if one.identity is not None},
@@ -134,7 +134,7 @@ class Settings:
             for one in self.sources
         )
         return SettingsSet(
-            targets=self._targets(),
+            targets=self._stated_targets(),
             **self.options.model_dump(),
             sources=sources,
             instructions=self.guideline.instructions,
@@ -142,11 +142,11 @@ class Settings:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        others = {key: value for key, value in asdict(self).items() if key not in ("aims", "options")}
-        return others | self.options.model_dump() | self._targets()
+        others = {key: value for key, value in asdict(self).items() if key not in ("targets", "options")}
+        return others | self.options.model_dump() | self._stated_targets()
 
-    def _targets(self) -> dict[str, Any]:
-        stated = {name: own.to_dict() for name, own in self.aims.items()}
+    def _stated_targets(self) -> dict[str, Any]:
+        stated = {name: own.to_dict() for name, own in self.targets.items()}
         return stated.get(ONLY, {"questions": stated})
 
     @property
@@ -169,9 +169,9 @@ class Settings:
         )
 
 
-def checked_aims(asked: Questionnaire, stated: TargetKeys) -> dict[str, Targets]:
+def checked_targets(asked: Questionnaire, stated: TargetKeys) -> dict[str, Targets]:
     """By question. With a tolerance, the classes are the grades, in their order."""
-    aims = targets_by_question(
+    targets = targets_by_question(
         asked.names,
         are_tags=asked.are_tags,
         target_error=stated.target_error,
@@ -181,11 +181,11 @@ def checked_aims(asked: Questionnaire, stated: TargetKeys) -> dict[str, Targets]
         costs=stated.costs,
     )
     for name, classes in asked.classes.items():
-        if aims[name].tolerance:
-            aims[name] = replace(aims[name], order=tuple(texts_of(classes)))
+        if targets[name].tolerance:
+            targets[name] = replace(targets[name], order=tuple(texts_of(classes)))
         with naming(name):
-            aims[name].for_classes(classes)
-    return aims
+            targets[name].for_classes(classes)
+    return targets
 
 
 def _checked_sources(sources: object) -> tuple[Source, ...]:

@@ -214,7 +214,9 @@ class JobStore:
         if self._proposal is None:
             state, workers = self._replay.state()
             order, names = next_order(ledger, state), [source.name for source in state.sources]
-            self._proposal = records.order_events(order, ledger.claims, names, workers) if order else [events.Ended()]
+            self._proposal = (
+                records.order_events(order, ledger.error_kinds, names, workers) if order else [events.Ended()]
+            )
         return self._proposal
 
 

@@ -32,8 +32,8 @@ from crowdcost.planning.textbook import majority_vote, pilot_accuracy, textbook
 from crowdcost.planning.trials import Replayed, Trial, cut
 from crowdcost.policy.loop import Policy
 from crowdcost.policy.orders import State
+from crowdcost.policy.source_model import SourceModel, gold_sample
 from crowdcost.policy.strategies import STRATEGIES
-from crowdcost.policy.trust import Trust, gold_sample
 from crowdcost.specification.targets import Targets
 
 MOST_TASKS = 20_000
@@ -206,15 +206,17 @@ def _by_source(trial: Trial, terms: Terms) -> _Setup:
     """With a price for each source. The forecasts are of the dearest cascade of each length."""
     assert terms.prices
     golds = {name: gold_sample(split.pilot) for name, split in trial.splits.items()}
-    trusts = {name: Trust.learnt(gold, terms.prices) for name, gold in golds.items()}
+    source_models = {name: SourceModel.learnt(gold, terms.prices) for name, gold in golds.items()}
     purchases = measure_cascades(golds, terms).purchases
     by_length = {purchase.policy.most_labels: purchase for purchase in _distinct(purchases)}
     forecasts = []
     for _, purchase in sorted(by_length.items()):
-        forecasts += _forecasts(purchase, terms, trial.replay_by_source(purchase.policy, {}, trusts, terms.sources))
+        forecasts += _forecasts(
+            purchase, terms, trial.replay_by_source(purchase.policy, {}, source_models, terms.sources)
+        )
 
     def replay(option: Option) -> Replayed:
-        return trial.replay_by_source(*_policies(option, terms), trusts, terms.sources)
+        return trial.replay_by_source(*_policies(option, terms), source_models, terms.sources)
 
     return _Setup(terms, purchases, forecasts, replay)
 

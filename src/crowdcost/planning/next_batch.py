@@ -16,11 +16,11 @@ from crowdcost.planning.stopping import GoldCheck, check_on_gold, with_stop, wit
 from crowdcost.policy.history import SLACK, running_total
 from crowdcost.policy.orders import Order, State
 from crowdcost.policy.priced import PricedState, together
+from crowdcost.policy.source_model import DEEPEST, LEAST_GOLD, SourceModel
 from crowdcost.policy.strategies.adaptive import OPENING, ROUND
 from crowdcost.policy.strategies.cascade import Ask, AskNext
 from crowdcost.policy.strategies.cascade_search import clear_panel
 from crowdcost.policy.strategies.experts import Escalate
-from crowdcost.policy.trust import DEEPEST, LEAST_GOLD, Trust
 from crowdcost.policy.urgency import most_urgent_first
 from crowdcost.specification.loss import Loss
 from crowdcost.specification.targets import Targets
@@ -199,13 +199,13 @@ def for_sources(
     options: BatchOptions,
 ) -> SourceSelection:
     """The questions' votes have the job's codes for workers, and `golds` has a sample of each on the same rows."""
-    trusts = [Trust.learnt(gold, prices) for gold in golds] if golds[0].tasks >= LEAST_GOLD else []
-    state = _priced_state(job, list(questions.values()), trusts, offered, prices, options.seed)
+    source_models = [SourceModel.learnt(gold, prices) for gold in golds] if golds[0].tasks >= LEAST_GOLD else []
+    state = _priced_state(job, list(questions.values()), source_models, offered, prices, options.seed)
     left_out = []
     if options.ask:
         order = options.ask.order(state)
     else:
-        asks = clear_panel(trusts, golds) if trusts else _everyone(prices)
+        asks = clear_panel(source_models, golds) if source_models else _everyone(prices)
         left_out = [name for name in prices.names if all(ask.source != name for ask in asks)]
         size = _size(options, job, int(np.count_nonzero(offered & (job.overlap == 0))))
         order = AskNext(asks, size, options.depth).order(state)
@@ -215,7 +215,7 @@ def for_sources(
         return round(float(labels @ prices.price) * (1 + options.fee), _MONEY_DIGITS)
 
     spent = bill(prices.source[job.worker])
-    nothing = SourceSelection(spent=spent, cost=0.0, has_enough_gold=bool(trusts), left_out=left_out)
+    nothing = SourceSelection(spent=spent, cost=0.0, has_enough_gold=bool(source_models), left_out=left_out)
     if order is None:
         return replace(nothing, stop="done")
     order = _rows(order, np.flatnonzero(job.overlap[order.task] < options.depth)[: options.size])
@@ -230,14 +230,16 @@ def for_sources(
 def _priced_state(
     job: Votes,
     questions: Sequence[BatchQuestion],
-    trusts: Sequence[Trust],
+    source_models: Sequence[SourceModel],
     offered: Flags,
     prices: PriceList,
     seed: int,
 ) -> PricedState:
     states = []
     for place, question in enumerate(questions):
-        state = PricedState.start(question.votes, prices, trusts[place] if trusts else None, offered, seed)
+        state = PricedState.start(
+            question.votes, prices, source_models[place] if source_models else None, offered, seed
+        )
         states.append(replace(state, loss=question.loss))
     # A policy reads what is known and who was asked off the first question, so that must speak for whole tasks.
     is_open, votes = ~_is_known(states), states[0].votes

@@ -18,7 +18,7 @@ from crowdcost.policy.certify.pilot import first_step
 from crowdcost.policy.defaults import FIRST_ROUNDS, USUAL_RISK
 from crowdcost.policy.history import JobState
 from crowdcost.policy.orders import Answers, Order
-from crowdcost.proof.claims import Claims
+from crowdcost.proof.error_kinds import ErrorKinds
 from crowdcost.specification.questionnaire import MOST_CLASSES
 
 # A larger job is quoted in proportion. That is a little too high, since its spot checks grow more slowly.
@@ -108,8 +108,8 @@ def _with_pilot(pilot: Mapping[str, Votes], size: int, terms: Terms) -> JobState
     joint, rows = _joint(pilot), next(iter(pilot.values()))
     label = joint.whole(votes.label for votes in pilot.values())
     truth = joint.whole(votes.gold for votes in pilot.values())
-    claims = Claims.of(*(targets.limited for targets in terms.questions.values()), joint=joint)
-    state = JobState.empty(np.arange(rows.tasks + size) >= rows.tasks, claims, terms.sources, terms.seed)
+    error_kinds = ErrorKinds.of(*(targets.limited for targets in terms.questions.values()), joint=joint)
+    state = JobState.empty(np.arange(rows.tasks + size) >= rows.tasks, error_kinds, terms.sources, terms.seed)
     gold = np.flatnonzero((truth != UNKNOWN) & (rows.overlap > 0))
     confidence = None if terms.has_named_questions else rows.confidence  # A job has none for one question among many.
     answers = Answers(

@@ -5,8 +5,8 @@ import polars as pl
 
 from crowdcost.core.labels import UNKNOWN, Flags, Floats, Votes
 from crowdcost.core.sources import PriceList
+from crowdcost.policy.source_model import SourceModel, folds_of, records_on
 from crowdcost.policy.strategies.cascade_search import clear_panel
-from crowdcost.policy.trust import Trust, folds_of, records_on
 
 ASK, LEAVE_OUT = "ask", "leave out"
 
@@ -19,14 +19,14 @@ def source_gains(gold: Votes, prices: PriceList) -> pl.DataFrame:
     `error` is that of its first label with the cheaper such sources', and `adds` is how far that is below theirs
     alone, or below always giving the commonest class.
     """
-    panel = clear_panel([Trust.learnt(gold, prices)], [gold])
+    panel = clear_panel([SourceModel.learnt(gold, prices)], [gold])
     useful = np.isin(prices.names, [ask.source for ask in panel])
     parts, is_first = folds_of(gold, prices), gold.turn_in(prices.source) == 0
 
     def wrong_with(asked: Flags) -> Floats:
         shown, wrong = gold.keep_rows(is_first & asked[prices.source[gold.worker]]), np.empty(gold.tasks)
         for part in parts:
-            label = part.trust.guesses(shown.take_tasks(part.task)).label
+            label = part.source_model.guesses(shown.take_tasks(part.task)).label
             label[label == UNKNOWN] = np.bincount(part.rest.gold).argmax()
             wrong[part.task] = label != gold.gold[part.task]
         return wrong

@@ -14,8 +14,8 @@ from crowdcost.policy.markets.named import NamedMarket
 from crowdcost.policy.markets.recorded import RecordedMarket
 from crowdcost.policy.orders import State
 from crowdcost.policy.priced import PricedState, buy_together
+from crowdcost.policy.source_model import SourceModel
 from crowdcost.policy.strategies.experts import Escalate
-from crowdcost.policy.trust import Trust
 from crowdcost.specification.targets import Targets
 
 _LEAST_SUPPLIED = 0.3  # A replay that could supply a smaller share of the tasks says too little.
@@ -93,13 +93,16 @@ class Trial:
         self,
         crowd: Policy[State] | None,
         experts: Mapping[str, Policy[State]],
-        trusts: Mapping[str, Trust],
+        source_models: Mapping[str, SourceModel],
         sources: tuple[Source, ...],
     ) -> Replayed:
         """A source with no label for a task has declined it, which is free. A task left with none counts as wrong."""
-        prices = next(iter(trusts.values())).seats.prices
+        prices = next(iter(source_models.values())).seats.prices
         markets = {name: NamedMarket(split.stock, split.truth, prices) for name, split in self.splits.items()}
-        each = [PricedState.start(one.pilot, prices, trusts[name], self.in_job, 0) for name, one in self.splits.items()]
+        each = [
+            PricedState.start(one.pilot, prices, source_models[name], self.in_job, 0)
+            for name, one in self.splits.items()
+        ]
         if crowd:
             each = buy_together(crowd, list(markets.values()), each)
         states = self._after_experts(dict(zip(self.splits, each, strict=True)), markets, experts, "auto")

@@ -14,7 +14,7 @@ from crowdcost.models.aggregation.crosscheck import CrossCheck, worker_class_pai
 from crowdcost.models.crowd.agreement import MOST_CONFUSION_CELLS, confusions, krippendorff_alpha, ordinal_alpha
 from crowdcost.models.crowd.ratings import DROP, UNSURE, rate_workers, without_guessers
 from crowdcost.planning.source_gains import source_gains
-from crowdcost.policy.trust import LEAST_GOLD, gold_sample
+from crowdcost.policy.source_model import LEAST_GOLD, gold_sample
 
 _LEAST_TASKS = 1e-4  # An expected count below this is left out of a confusion matrix.
 

@@ -12,7 +12,7 @@ from crowdcost.core.labels import UNKNOWN, Flags, Floats, Offsets, Votes
 from crowdcost.core.sources import Source, bill
 from crowdcost.policy.orders import Answers, Order, State
 from crowdcost.proof.certificate import Acceptance, Sample
-from crowdcost.proof.claims import Claims
+from crowdcost.proof.error_kinds import ErrorKinds
 from crowdcost.proof.reference import DECLINED, Reference
 from crowdcost.proof.standing import Standing, standing
 
@@ -75,7 +75,7 @@ class JobOrder(Order):
 class JobState(State):
     """Between rounds, when no order is open. Answers that were there from the start are a round with a plain order."""
 
-    claims: Claims
+    error_kinds: ErrorKinds
     rounds: tuple[tuple[Order, Answers], ...] = ()
     delivered: Offsets  # [source, task]
     surcharge: float = 0.0  # What the answers really cost, beyond their sources' prices.
@@ -85,13 +85,13 @@ class JobState(State):
     earlier_orders: int = 0  # Those from before the reference last changed, which began a new proof.
 
     @classmethod
-    def empty(cls, offered: Flags, claims: Claims, sources: tuple[Source, ...], seed: int) -> Self:
+    def empty(cls, offered: Flags, error_kinds: ErrorKinds, sources: tuple[Source, ...], seed: int) -> Self:
         nothing, unknown = np.empty(0, np.int32), np.full(len(offered), UNKNOWN, np.int32)
-        classes = claims.joint.combinations
+        classes = error_kinds.joint.combinations
         votes = Votes(np.zeros(len(offered) + 1, np.int64), nothing, nothing, unknown, unknown, 0, classes)
         state = State.of(votes, sources, offered, seed)
         parts = {part.name: getattr(state, part.name) for part in fields(state) if part.init}
-        return cls(**parts, claims=claims, delivered=state.asked, coin_seed=seed)
+        return cls(**parts, error_kinds=error_kinds, delivered=state.asked, coin_seed=seed)
 
     def after(self, order: Order, answers: Answers) -> Self:
         state = super().after(order, answers)
@@ -177,7 +177,7 @@ class JobState(State):
 
     @cached_property
     def standing(self) -> Standing:
-        return standing_of(self.orders, self.claims, self.reference, self.offered)
+        return standing_of(self.orders, self.error_kinds, self.reference, self.offered)
 
 
 def tasks_by_chance(orders: list[JobOrder], expert: int) -> Offsets:
@@ -186,10 +186,10 @@ def tasks_by_chance(orders: list[JobOrder], expert: int) -> Offsets:
     return np.concatenate([np.empty(0, np.int64), *pilots, *checks])
 
 
-def standing_of(orders: list[JobOrder], claims: Claims, reference: Reference, counted: Flags) -> Standing:
+def standing_of(orders: list[JobOrder], error_kinds: ErrorKinds, reference: Reference, counted: Flags) -> Standing:
     """A sample counts until the job starts again, which frees its labels."""
     orders = [order for order in orders if order.claim == FEW_ERRORS]
     acceptances = [order.frozen for order in orders if isinstance(order.frozen, Acceptance)]
     ending = takewhile(lambda order: order.stage == "sample", reversed(orders))
     last = next((order.frozen for order in ending if isinstance(order.frozen, Sample)), None)
-    return standing(acceptances, last, claims, reference, counted)
+    return standing(acceptances, last, error_kinds, reference, counted)

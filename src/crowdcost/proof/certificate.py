@@ -15,7 +15,7 @@ from scipy.special import betainccinv
 
 from crowdcost.core.labels import Codes, Flags, Floats, Offsets
 from crowdcost.core.streams import Stream
-from crowdcost.proof.claims import Claims
+from crowdcost.proof.error_kinds import ErrorKinds
 
 _SECRET_BITS = 128
 _SIDES = 1_000_000  # Of a coin. Rates are rounded up to whole sides, so that the printed figure is the one used.
@@ -95,15 +95,15 @@ def accept(
     task: Offsets,
     label: Codes,
     rules: tuple[StopRule, ...],
-    claims: Claims,
+    error_kinds: ErrorKinds,
     seed: int | None,
     most_checks: float = np.inf,
 ) -> Acceptance:
     """Accept these tasks in turn. To keep to `most_checks`, stop after the last of them: no later coin is looked at."""
     coin = (_chance(task, label, seed).random(len(task)) * _SIDES).astype(np.int32)
     checked = np.zeros(len(task), bool)
-    for rule, kind in zip(rules, claims.kinds, strict=True):
-        checked |= rule.heads(coin) & claims.exposes(kind, label)
+    for rule, kind in zip(rules, error_kinds.kinds, strict=True):
+        checked |= rule.heads(coin) & error_kinds.exposes(kind, label)
     taken = checked.cumsum() - checked < most_checks
     return Acceptance(task[taken], label[taken], checked[taken], coin[taken], rules)
 

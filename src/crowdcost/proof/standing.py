@@ -9,7 +9,7 @@ import numpy as np
 from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Offsets
 from crowdcost.proof.audit.random_sample import most_wrong
 from crowdcost.proof.certificate import Acceptance, Sample, StopRule
-from crowdcost.proof.claims import Claims, Kind
+from crowdcost.proof.error_kinds import ErrorKind, ErrorKinds
 from crowdcost.proof.reference import DECLINED, Reference
 
 
@@ -36,7 +36,7 @@ class Tally:
 class Standing:
     """What is proven so far."""
 
-    claims: Claims
+    error_kinds: ErrorKinds
     tasks: int
     rules: tuple[StopRule, ...]  # By kind, once they are fixed.
     label: Codes  # [task]: its frozen label, or `UNKNOWN`.
@@ -57,11 +57,11 @@ class Standing:
 
     @property
     def rates(self) -> Floats:
-        return self.claims.rates(self.most, self.settled, self.unproven, self.tasks)
+        return self.error_kinds.rates(self.most, self.settled, self.unproven, self.tasks)
 
     @property
     def is_certified(self) -> bool:
-        return bool(self.claims.are_met(self.rates).all())
+        return bool(self.error_kinds.are_met(self.rates).all())
 
     def is_in_reach(self, class_sizes: Floats | None = None) -> bool:
         """Whether the targets would be proven if the experts answered every task that they have not left.
@@ -70,33 +70,37 @@ class Standing:
         """
         sizes = self.settled + (self.unproven - self.given_up) if class_sizes is None else class_sizes
         no_errors = np.zeros_like(self.most)
-        return bool(self.claims.are_met(self.claims.rates(no_errors, sizes, self.given_up, self.tasks)).all())
+        return bool(self.error_kinds.are_met(self.error_kinds.rates(no_errors, sizes, self.given_up, self.tasks)).all())
 
     @property
     def barred(self) -> Flags:
         """[class]: a rule has stopped that its tasks would need."""
         stopped = [tally.found == rule.stop_at for tally, rule in zip(self.by_rule, self.rules, strict=False)]
-        return np.asarray(self.claims.exposed[np.flatnonzero(stopped)].any(axis=0))
+        return np.asarray(self.error_kinds.exposed[np.flatnonzero(stopped)].any(axis=0))
 
     @property
     def is_closed(self) -> bool:
         """Whether no further task can be accepted."""
-        return self.claims.covers_a_question(self.barred)
+        return self.error_kinds.covers_a_question(self.barred)
 
 
 def standing(
-    acceptances: Sequence[Acceptance], last_sample: Sample | None, claims: Claims, reference: Reference, counted: Flags
+    acceptances: Sequence[Acceptance],
+    last_sample: Sample | None,
+    error_kinds: ErrorKinds,
+    reference: Reference,
+    counted: Flags,
 ) -> Standing:
     """`counted` flags the tasks that the certificate is about."""
     is_unseen = reference.answer == UNKNOWN
     label, accepted = np.full_like(reference.answer, UNKNOWN), np.zeros(len(counted), bool)
     unproven, spot_checks = counted & is_unseen, 0
-    by_rule = by_sample = (Tally(),) * len(claims.kinds)
+    by_rule = by_sample = (Tally(),) * len(error_kinds.kinds)
     if acceptances:
         columns = ("task", "label", "checked", "coin")
         task, given, checked, coin = (np.concatenate([getattr(one, name) for one in acceptances]) for name in columns)
         in_force, by_rule = _under_rules(
-            Acceptance(task, given, checked, coin, acceptances[0].rules), claims, reference
+            Acceptance(task, given, checked, coin, acceptances[0].rules), error_kinds, reference
         )
         spot_checks, label[task[in_force]] = int((checked & in_force).sum()), given[in_force]
         # A task that was cut off may have been accepted again. It keeps a label that something vouches for.
@@ -111,11 +115,13 @@ def standing(
         own = last_sample.task[is_own]
         label[own] = last_sample.label[is_own]
         if reference.is_blind[last_sample.task[last_sample.checked]].any():  # Or else it has shown nothing.
-            by_sample = tuple(_in_sample(last_sample, claims, kind, reference, is_own) for kind in claims.kinds)
+            by_sample = tuple(
+                _in_sample(last_sample, error_kinds, kind, reference, is_own) for kind in error_kinds.kinds
+            )
             sample_unchecked, unproven[own] = int(is_unseen[own].sum()), False
     final = np.where(is_unseen, label, reference.answer)[counted & ~unproven]
     return Standing(
-        claims=claims,
+        error_kinds=error_kinds,
         tasks=int(counted.sum()),
         rules=acceptances[0].rules if acceptances else (),
         label=label,
@@ -125,20 +131,20 @@ def standing(
         by_sample=by_sample,
         sample_risk=last_sample.risk if last_sample else 0.0,
         sample_unchecked=sample_unchecked,
-        settled=claims.joint.counts(final[final != DECLINED]),
+        settled=error_kinds.joint.counts(final[final != DECLINED]),
         unproven=int(unproven.sum()),
         given_up=int((unproven & reference.given_up).sum()),
     )
 
 
-def _under_rules(whole: Acceptance, claims: Claims, reference: Reference) -> tuple[Flags, tuple[Tally, ...]]:
+def _under_rules(whole: Acceptance, error_kinds: ErrorKinds, reference: Reference) -> tuple[Flags, tuple[Tally, ...]]:
     """Which acceptances are in force. An open check holds back its own task, and all that its rule covers after it."""
     in_force, tallies = np.ones(len(whole.task), bool), []
     is_blind = reference.is_blind[whole.task]
     is_open = ~is_blind & ~reference.given_up[whole.task]
-    for kind, rule in zip(claims.kinds, whole.rules, strict=True):
-        findings = reference.findings(whole.task, whole.label, partial(claims.is_error, kind))
-        is_exposed = claims.exposes(kind, whole.label)
+    for kind, rule in zip(error_kinds.kinds, whole.rules, strict=True):
+        findings = reference.findings(whole.task, whole.label, partial(error_kinds.is_error, kind))
+        is_exposed = error_kinds.exposes(kind, whole.label)
         heads = is_exposed & rule.heads(whole.coin)
         found = heads & findings.fails_check
         covered = is_exposed & ((heads & is_open).cumsum() == 0) & (found.cumsum() - found < rule.stop_at)
@@ -154,20 +160,22 @@ def _under_rules(whole: Acceptance, claims: Claims, reference: Reference) -> tup
             is_refuted=int((tails & findings.is_wrong).sum()) > rule.allowed,
         )
         tallies.append(tally)
-    unseen = claims.joint.counts(whole.label[in_force & ~whole.checked & (reference.answer[whole.task] == UNKNOWN)])
+    unseen = error_kinds.joint.counts(
+        whole.label[in_force & ~whole.checked & (reference.answer[whole.task] == UNKNOWN)]
+    )
     return in_force, tuple(
         replace(tally, unseen=int(unseen[exposed].sum()))
-        for tally, exposed in zip(tallies, claims.exposed, strict=True)
+        for tally, exposed in zip(tallies, error_kinds.exposed, strict=True)
     )
 
 
-def _in_sample(drawn: Sample, claims: Claims, kind: Kind, reference: Reference, is_own: Flags) -> Tally:
-    findings = reference.findings(drawn.task, drawn.label, partial(claims.is_error, kind))
-    is_exposed = claims.exposes(kind, drawn.label)
+def _in_sample(drawn: Sample, error_kinds: ErrorKinds, kind: ErrorKind, reference: Reference, is_own: Flags) -> Tally:
+    findings = reference.findings(drawn.task, drawn.label, partial(error_kinds.is_error, kind))
+    is_exposed = error_kinds.exposes(kind, drawn.label)
     # The checks that fell among the exposed tasks are a simple random sample of those.
     checks = drawn.checked & is_exposed
     tasks, size, found = int(is_exposed.sum()), int(checks.sum()), int((checks & findings.fails_check).sum())
-    risk = drawn.risk / len(claims.kinds)
+    risk = drawn.risk / len(error_kinds.kinds)
     most = most_wrong(found, size, tasks, 1 - 2 * risk) if size else tasks  # The upper end of a central interval.
     return Tally(
         tasks=tasks,

@@ -22,9 +22,9 @@ from crowdcost.formats.tables.opening import Readable
 from crowdcost.models.aggregation import methods
 from crowdcost.models.aggregation.balancing import balanced_on, tasks_to_balance
 from crowdcost.models.aggregation.calibration import LEAST_GOLD, Calibration
+from crowdcost.models.aggregation.correction import Whole, panel_of
 from crowdcost.models.aggregation.em import Model, Total, fit, total_in_memory
 from crowdcost.models.aggregation.notes import notes_on
-from crowdcost.models.aggregation.weighing import Whole, panel_of
 from crowdcost.models.posterior.scales import sampled_share
 from crowdcost.report.text.targets import loss_notes
 from crowdcost.spark._blocks import Block, Renumbering, no_tasks

@@ -86,7 +86,7 @@ class Draft:
     read: TaskReadKeys  # How that file was read.
     show: list[str] | None
     asked: Questionnaire | None  # None if the classes are left to fill in.
-    aims: Mapping[str, Targets]  # By question.
+    targets: Mapping[str, Targets]  # By question.
     guideline: Guideline
     options: JobOptions
     sources: DraftSources
@@ -108,7 +108,7 @@ class Draft:
         if self.sources.models:
             _check_shown_to_models(self.display, self.tasks_file)
         if self.pilot:
-            _check_tolerance(self.aims, self.pilot)
+            _check_tolerance(self.targets, self.pilot)
 
 
 def named_models(names: Sequence[str], currency: str) -> dict[str, NamedModel]:
@@ -150,9 +150,9 @@ def _check_shown_to_models(display: Display, tasks_file: Path) -> None:
         )
 
 
-def _check_tolerance(aims: Mapping[str, Targets], pilot: Labels) -> None:
+def _check_tolerance(targets: Mapping[str, Targets], pilot: Labels) -> None:
     for name, own in (pilot.questions or {ONLY: pilot}).items():
-        if aims[name].tolerance and own._ids.order is None and grades_of(own.classes) is None:
+        if targets[name].tolerance and own._ids.order is None and grades_of(own.classes) is None:
             raise InputError(
                 "A tolerance needs the classes in order. State them from lowest to highest with --classes."
             )

@@ -33,9 +33,9 @@ def start_folder(folder: Path, draft: Draft) -> int:
         at_hand = {name: table for name, table in whole.items() if len(table)}
         for name, table in at_hand.items():
             write_table(table, inner / name)
-        for name, aims in draft.aims.items():
-            if aims.costs:
-                write_table(pl.DataFrame(aims.to_dict()["costs"]), inner / costs_file(name, draft))
+        for name, targets in draft.targets.items():
+            if targets.costs:
+                write_table(pl.DataFrame(targets.to_dict()["costs"]), inner / costs_file(name, draft))
         (inner / JOB_FILE).write_text(job_text(folder, draft, tasks, at_hand), encoding="utf-8")
         if not folder.exists():
             inner.rename(folder)

@@ -67,7 +67,7 @@ def job_text(folder: Path, draft: Draft, tasks: str, at_hand: Collection[str]) -
     _add_tasks(top, draft, tasks)
     _add_classes(top, draft.asked)
     _add_guideline(top, draft.guideline)
-    for question in draft.aims:
+    for question in draft.targets:
         _add_targets(top, draft, question)
     for name, value in draft.options.model_dump(mode="json").items():
         top.add(name, value=value)
@@ -92,7 +92,7 @@ def job_text(folder: Path, draft: Draft, tasks: str, at_hand: Collection[str]) -
 
 def costs_file(question: str, draft: Draft) -> str:
     """A question's own name may not be fit for a file."""
-    return f"costs-{[*draft.aims].index(question) + 1}.csv" if question else "costs.csv"
+    return f"costs-{[*draft.targets].index(question) + 1}.csv" if question else "costs.csv"
 
 
 def _add_tasks(top: _Section, draft: Draft, tasks: str) -> None:
@@ -127,7 +127,7 @@ def _add_guideline(top: _Section, guideline: Guideline) -> None:
 
 
 def _add_targets(top: _Section, draft: Draft, question: str) -> None:
-    stated, own = draft.aims[question].to_dict(), _as_path(question)
+    stated, own = draft.targets[question].to_dict(), _as_path(question)
     error = stated.get("target_error")
     if "costs" in stated:
         top.add("costs", *own, value=costs_file(question, draft))

@@ -21,7 +21,7 @@ from crowdcost.jobs.ledger.events import Event
 from crowdcost.jobs.ledger.format_1 import migrated
 from crowdcost.policy.history import Drift, JobOrder, Quote
 from crowdcost.proof.certificate import Acceptance, Sample, StopRule
-from crowdcost.proof.claims import Claims
+from crowdcost.proof.error_kinds import ErrorKinds
 
 UPGRADE = "The job has targets that need a newer crowdcost. Upgrade to open it."
 
@@ -111,7 +111,7 @@ def stored_quote(quote: Quote | None) -> events.StoredQuote | None:
     return events.StoredQuote(cost=quote.cost, low=quote.low, high=quote.high) if quote else None
 
 
-def order_events(order: JobOrder, claims: Claims, names: Sequence[str], workers: pl.DataFrame) -> list[Event]:
+def order_events(order: JobOrder, error_kinds: ErrorKinds, names: Sequence[str], workers: pl.DataFrame) -> list[Event]:
     """The frozen labels and their coins, if any, and then the order. They are written together.
 
     `workers` has the `source` and `worker` of each code.
@@ -136,10 +136,10 @@ def order_events(order: JobOrder, claims: Claims, names: Sequence[str], workers:
         blocked=tuple(workers[order.blocked].rows()),
         rows=packed(pl.DataFrame({"task": order.task, "source": pl.Series(names).gather(order.source)}), ORDER),
     )
-    return [ordered] if order.frozen is None else [_frozen_event(order.frozen, claims), ordered]
+    return [ordered] if order.frozen is None else [_frozen_event(order.frozen, error_kinds), ordered]
 
 
-def _frozen_event(frozen: Acceptance | Sample, claims: Claims) -> Event:
+def _frozen_event(frozen: Acceptance | Sample, error_kinds: ErrorKinds) -> Event:
     table = pl.DataFrame({"task": frozen.task, "label": frozen.label, "checked": frozen.checked})
     if isinstance(frozen, Sample):
         return events.Sampled(risk=frozen.risk, rows=packed(table, FROZEN))
@@ -154,12 +154,12 @@ def _frozen_event(frozen: Acceptance | Sample, claims: Claims) -> Event:
             stop_at=rule.stop_at,
             risk=rule.risk,
         )
-        for kind, rule in zip(claims.kinds, frozen.rules, strict=True)
+        for kind, rule in zip(error_kinds.kinds, frozen.rules, strict=True)
     )
     return events.Accepted(rules=rules, rows=packed(table.with_columns(coin=frozen.coin), ACCEPTED))
 
 
-def frozen_of(event: events.Accepted | events.Sampled, claims: Claims) -> Acceptance | Sample:
+def frozen_of(event: events.Accepted | events.Sampled, error_kinds: ErrorKinds) -> Acceptance | Sample:
     rows = unpacked([event], FROZEN if isinstance(event, events.Sampled) else ACCEPTED)
     task, label = rows["task"].to_numpy().astype(np.int64), rows["label"].to_numpy()
     checked = rows["checked"].to_numpy().astype(bool)
@@ -167,7 +167,7 @@ def frozen_of(event: events.Accepted | events.Sampled, claims: Claims) -> Accept
         return Sample(task, label, checked, event.risk)
     # To read a rule as that of another kind of error would void the certificate.
     stored = [(rule.question, rule.measure, rule.label, rule.cost) for rule in event.rules]
-    if stored != [(kind.question, kind.measure, kind.label, kind.cost) for kind in claims.kinds]:
+    if stored != [(kind.question, kind.measure, kind.label, kind.cost) for kind in error_kinds.kinds]:
         raise InputError(UPGRADE)
     rules = tuple(StopRule(rule.allowed, rule.rate, rule.stop_at, rule.risk) for rule in event.rules)
     return Acceptance(task, label, checked, rows["coin"].to_numpy(), rules)

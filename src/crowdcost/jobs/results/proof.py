@@ -127,21 +127,25 @@ class Proof:
 
 
 def targets_of(ledger: LedgerState, standing: Standing | None) -> tuple[Bound, ...]:
-    claims, names = ledger.claims, ledger.scope.asked.names
-    rates = standing.rates if standing else np.ones(len(claims.claims))
+    error_kinds, names = ledger.error_kinds, ledger.scope.asked.names
+    rates = standing.rates if standing else np.ones(len(error_kinds.targets))
     return tuple(
         Bound(
-            question=names[claim.question] or None,
-            measure=(target := claim.target).measure,
+            question=names[counted_target.question] or None,
+            measure=(target := counted_target.target).measure,
             label=target.label,
             wanted=target.wanted,
             proven=rounded(target.value(rate)) if standing else None,
             met=bool(standing and is_met),
-            kinds=tuple(np.flatnonzero(claim.charge).tolist()),
-            false_kind=claim.false,
-            settled=int(standing.settled[claim.span][target.code]) if standing and claim.false is not None else None,
+            kinds=tuple(np.flatnonzero(counted_target.charge).tolist()),
+            false_kind=counted_target.false,
+            settled=int(standing.settled[counted_target.span][target.code])
+            if standing and counted_target.false is not None
+            else None,
         )
-        for claim, rate, is_met in zip(claims.claims, rates.tolist(), claims.are_met(rates), strict=True)
+        for counted_target, rate, is_met in zip(
+            error_kinds.targets, rates.tolist(), error_kinds.are_met(rates), strict=True
+        )
     )
 
 
@@ -156,11 +160,13 @@ def bounds_of(targets: tuple[Bound, ...]) -> dict[str, Any]:
 
 
 def certificate_of(ledger: LedgerState, standing: Standing, expert: str) -> Certificate:
-    kinds, names = ledger.claims.kinds, ledger.scope.asked.names
+    kinds, names = ledger.error_kinds.kinds, ledger.scope.asked.names
     settled = {
-        ":".join(filter(None, [names[claim.question], label])): int(standing.settled[claim.span][claim.target.code])
-        for claim in ledger.claims.claims
-        if (label := claim.target.label) is not None
+        ":".join(filter(None, [names[counted_target.question], label])): int(
+            standing.settled[counted_target.span][counted_target.target.code]
+        )
+        for counted_target in ledger.error_kinds.targets
+        if (label := counted_target.target.label) is not None
     }
     counts = (
         Count(

@@ -68,7 +68,7 @@ def ask_again(new: NewReference, job: LoadedJob) -> Change:
             f"This adds {listed(sorted(new.asked.choices() - ledger.scope.asked.choices()))} to the classes."
         )
 
-        graded = [name for name, own in ledger.settings.aims.items() if own.order]
+        graded = [name for name, own in ledger.settings.targets.items() if own.order]
         sentences += [f"The grades will be, in order: {listed(new.asked.spellings[name], 100)}." for name in graded]
 
     notes = [new.guideline] if new.guideline else []
@@ -164,9 +164,9 @@ def with_classes(added: object, file: JobFile | None, ledger: LedgerState) -> Qu
 def _in_stated_order(ledger: LedgerState) -> Questionnaire:
     """The ledger has the classes sorted. With a tolerance, their order is among the targets."""
     classes = dict(ledger.scope.asked.classes)
-    for name, aims in ledger.settings.aims.items():
-        if aims.order:
-            classes[name] = classes[name].gather(find_ids(pl.Series(aims.order), classes[name]))
+    for name, targets in ledger.settings.targets.items():
+        if targets.order:
+            classes[name] = classes[name].gather(find_ids(pl.Series(targets.order), classes[name]))
     return replace(ledger.scope.asked, classes=classes)
 
 
@@ -211,18 +211,18 @@ def as_list(values: object) -> list[object]:
 
 def _class_events(asked: Questionnaire, ledger: LedgerState) -> list[Event]:
     """A new tag gets the error target that the others share."""
-    errors = {own.error for own in ledger.settings.aims.values()}
-    aims = {
-        name: ledger.settings.aims.get(name, Targets(min(errors, key=str) if len(errors) == 1 else None))
+    errors = {own.error for own in ledger.settings.targets.values()}
+    targets = {
+        name: ledger.settings.targets.get(name, Targets(min(errors, key=str) if len(errors) == 1 else None))
         for name in asked.names
     }
-    aims = {
+    targets = {
         name: replace(own, order=tuple(as_text(asked.classes[name]))) if own.order else own
-        for name, own in aims.items()
+        for name, own in targets.items()
     }
-    for name, own in aims.items():
+    for name, own in targets.items():
         own.for_classes(asked.classes[name])
-    return [classes_event(asked.sorted()), replace(ledger.settings, aims=aims).event()]
+    return [classes_event(asked.sorted()), replace(ledger.settings, targets=targets).event()]
 
 
 def _touched(new: NewReference, ledger: LedgerState) -> tuple[Flags, bool]:

@@ -15,7 +15,7 @@ from crowdcost.jobs.settings import Scope, Settings
 from crowdcost.jobs.state.answer_log import CURRENT, IS_BOUGHT, IS_CURRENT, IS_LABEL, SUPERSEDED, AnswerLog, FilesRead
 from crowdcost.jobs.state.open_orders import Editions, OpenOrders, rows_of
 from crowdcost.policy.history import SLACK, JobOrder, running_total, standing_of
-from crowdcost.proof.claims import Claims
+from crowdcost.proof.error_kinds import ErrorKinds
 from crowdcost.proof.reference import Reference
 from crowdcost.proof.standing import Standing
 
@@ -91,8 +91,8 @@ class LedgerState:
     def __init__(self, started: events.Started, scope: Scope, settings: Settings) -> None:
         self.started, self.scope, self.settings = started, scope, settings
         asked = self.scope.asked
-        targets = (self.settings.aims[name].for_classes(classes).limited for name, classes in asked.classes.items())
-        self.claims = Claims.of(*targets, joint=asked.joint)
+        limited = (self.settings.targets[name].for_classes(classes).limited for name, classes in asked.classes.items())
+        self.error_kinds = ErrorKinds.of(*limited, joint=asked.joint)
         self.names = [source.name for source in self.settings.sources]
         self.offered: Flags = self.scope.tasks["place"].is_not_null().to_numpy()
 
@@ -152,7 +152,7 @@ class LedgerState:
                 past.source,
                 stage="experts" if number < self.earlier_rounds and past.event.stage == "sample" else past.event.stage,
                 claim=past.event.claim,
-                frozen=records.frozen_of(past.frozen, self.claims) if past.frozen else None,
+                frozen=records.frozen_of(past.frozen, self.error_kinds) if past.frozen else None,
                 quote=records.quote_in(past.event),
                 budget=past.event.budget,
             )
@@ -166,7 +166,7 @@ class LedgerState:
 
     @cached_property
     def standing(self) -> Standing:
-        return standing_of(self.orders, self.claims, self.reference, self.offered)
+        return standing_of(self.orders, self.error_kinds, self.reference, self.offered)
 
     @property
     def is_used(self) -> Flags:

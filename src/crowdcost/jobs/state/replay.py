@@ -41,7 +41,7 @@ class Replay:
         self._names = [source.name for source in sources]
         seed = ledger.started.seed if settings.options.seed is None else settings.options.seed
         self._state = replace(
-            JobState.empty(ledger.offered, ledger.claims, tuple(sources), seed),
+            JobState.empty(ledger.offered, ledger.error_kinds, tuple(sources), seed),
             retired=frozenset(map(self._names.index, retired)),
             coin_seed=None if settings.options.seed is None else seed + (ledger.proof - 1) * _SEEDS_PER_PROOF,
             earlier_orders=ledger.earlier_rounds,

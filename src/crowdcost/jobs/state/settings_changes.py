@@ -118,9 +118,9 @@ def _check_used_sources(old: Settings, new: Settings, used: Iterable[str], order
 
 def _check_after_coins(old: Settings, new: Settings, *, has_rules: bool) -> None:
     """Until there are stop rules, the rates that the targets ask for can change, but not what they measure."""
-    for name, aims in old.aims.items():
+    for name, targets in old.targets.items():
         with naming(name):
-            _check_unchanged(aims.to_dict(), new.aims[name].to_dict(), STORED_TARGET_KEYS, has_rules)
+            _check_unchanged(targets.to_dict(), new.targets[name].to_dict(), STORED_TARGET_KEYS, has_rules)
     # Secret coins can take over at any time. Another seed would let someone try several.
     fixed = ("risk",) if new.options.seed is None else ("risk", "seed")
     _check_unchanged(old.options.model_dump(), new.options.model_dump(), fixed, has_rules)

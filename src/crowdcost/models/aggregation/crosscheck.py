@@ -28,7 +28,7 @@ class CrossCheck:
     """Chances per label, per task and per class."""
 
     checked: Flags  # Per label: its task has another label or a known class.
-    trust: Floats  # Per label: that it is right, from its worker's record on other tasks.
+    source_model: Floats  # Per label: that it is right, from its worker's record on other tasks.
     support: Floats  # Per label: that it is right, from the rest of its task.
     right: Floats  # Per label: that it is right, from both.
     error: Floats  # Per task: that its likeliest class is wrong.
@@ -46,10 +46,10 @@ def cross_check(votes: Votes, rounds: int) -> CrossCheck:
     prior = (np.bincount(label, variety, classes) + 1) / (variety.sum() + classes)
     weight = _HABIT_WEIGHT * classes
     habit = (alike + weight * prior[label]) / (given - 1 + weight)
-    trust, support, right = np.empty(len(label)), np.empty(len(label)), np.zeros(len(label))
+    source_model, support, right = np.empty(len(label)), np.empty(len(label)), np.zeros(len(label))
     error, records = np.empty(votes.tasks), (pair, habit, votes.workers, pairs)
-    prior = _alternate(votes.grouped, pinned, records, checked, prior, rounds, (trust, support, right, error))
-    return CrossCheck(checked, trust, support, right, error, prior)
+    prior = _alternate(votes.grouped, pinned, records, checked, prior, rounds, (source_model, support, right, error))
+    return CrossCheck(checked, source_model, support, right, error, prior)
 
 
 def worker_class_pairs(votes: Votes) -> tuple[Offsets, int]:
@@ -66,17 +66,19 @@ def _alternate(
     rows: Grouped, pinned: Codes, records: _Records, checked: Flags, prior: Floats, rounds: int, out: tuple[Floats, ...]
 ) -> Floats:
     """Fill `out`, and return the prior that it rests on. One kernel, as threads would queue for the GIL between two."""
-    trust, support, right, error = out
+    source_model, support, right, error = out
     next_prior, in_record = prior, np.zeros(len(checked), np.bool_)
     for _ in range(rounds):
         prior = next_prior
-        _trust(rows, records, in_record, right, prior, trust)
-        next_prior, in_record = _weigh(rows, pinned, trust, prior, support, right, error), checked
+        _trust(rows, records, in_record, right, prior, source_model)
+        next_prior, in_record = _weigh(rows, pinned, source_model, prior, support, right, error), checked
     return prior
 
 
 @kernel
-def _trust(rows: Grouped, records: _Records, in_record: Flags, right: Floats, prior: Floats, trust: Floats) -> None:
+def _trust(
+    rows: Grouped, records: _Records, in_record: Flags, right: Floats, prior: Floats, source_model: Floats
+) -> None:
     (_, worker, label), (pair, habit, workers, pairs) = rows, records
     room = 1.0  # How far a perfect worker's accuracy lies above chance.
     for share in prior:
@@ -110,12 +112,12 @@ def _trust(rows: Grouped, records: _Records, in_record: Flags, right: Floats, pr
         found, alarms = hits[pair[row]] - own * right[row], alarms - own * (1 - right[row])
         when_true = (found + _CLASS_WEIGHT * min(skill + guessed, 1.0)) / (found + misses + _CLASS_WEIGHT)
         when_false = (alarms + rivals_weight * guessed) / (alarms + max(rejections, 0.0) + rivals_weight)
-        trust[row] = min(share * when_true / (share * when_true + (1 - share) * when_false), 1 - 1e-9)
+        source_model[row] = min(share * when_true / (share * when_true + (1 - share) * when_false), 1 - 1e-9)
 
 
 @kernel
 def _weigh(
-    rows: Grouped, pinned: Codes, trust: Floats, prior: Floats, support: Floats, right: Floats, error: Floats
+    rows: Grouped, pinned: Codes, source_model: Floats, prior: Floats, support: Floats, right: Floats, error: Floats
 ) -> Floats:
     """Fill `support`, `right` and `error`, and return the next prior, from the expected tasks in each class."""
     (starts, _, label), classes = rows, len(prior)
@@ -144,7 +146,7 @@ def _weigh(
                 distinct += 1
                 unvoted -= prior[k]
             # Until the last loop, `support` holds the label's likelihood ratio.
-            support[row] = trust[row] / (1 - trust[row]) * (1 - prior[k]) / prior[k]
+            support[row] = source_model[row] / (1 - source_model[row]) * (1 - prior[k]) / prior[k]
             score[k] += np.log(support[row])
         best = given[0]
         for index in range(distinct):

@@ -14,6 +14,14 @@ from crowdcost.core.progress import Progress
 from crowdcost.models.aggregation.auto.model import Auto
 from crowdcost.models.aggregation.balancing import balanced_on
 from crowdcost.models.aggregation.calibration import LEAST_GOLD, Calibration, discounted, fit_calibration
+from crowdcost.models.aggregation.correction import (
+    CorrectedModel,
+    Correction,
+    Whole,
+    can_correct,
+    known_tasks,
+    panel_of,
+)
 from crowdcost.models.aggregation.custom import Aggregator, decide_custom
 from crowdcost.models.aggregation.dawid_skene import DawidSkene
 from crowdcost.models.aggregation.decisions import Decisions, decide, keys_of, lottery
@@ -23,13 +31,12 @@ from crowdcost.models.aggregation.holding_out import decide_by_folds, forgetting
 from crowdcost.models.aggregation.mace import Mace
 from crowdcost.models.aggregation.majority import Majority
 from crowdcost.models.aggregation.one_coin import OneCoin, Weighted
-from crowdcost.models.aggregation.weighing import Lesson, Weighed, Whole, can_weigh, known_tasks, panel_of
 from crowdcost.models.posterior.scales import Scales, sampled_share
 from crowdcost.specification.loss import ZERO_ONE, Loss
 from crowdcost.specification.targets import NO_TARGETS, Targets
 
 Method: TypeAlias = str | Aggregator
-Learnt: TypeAlias = Model | Weighed
+Learnt: TypeAlias = Model | CorrectedModel
 
 
 _MODELS: dict[str, type[Model]] = {
@@ -131,8 +138,8 @@ def learnt(votes: Votes, method: str, loss: Loss = ZERO_ONE, *, by_class: bool =
     A loss matrix rests on the probability of every class, so for one, gold corrects any method `by_class`.
     """
     model, total = fitted(votes, method, loss=loss), total_in_memory(votes)
-    lesson = _lesson(model, total, votes, method, lambda: _whole(votes, None), refit=True, by_class=by_class)
-    return lesson.weighed if lesson else model
+    correction = _correction(model, total, votes, method, lambda: _whole(votes, None), refit=True, by_class=by_class)
+    return correction.model if correction else model
 
 
 def loss_for(targets: Targets, votes: Votes, method: Method, expert_share: float = 0.0) -> Loss:
@@ -159,8 +166,8 @@ def finished(
 
     Of `votes` it reads only the tasks with a known class, unless it may `refit`: then `votes` must be the whole job.
     """
-    if lesson := _lesson(model, total, votes, method, whole, refit=refit, by_class=by_class):
-        return lesson.weighed, _record_on_gold(lesson.unaided(seed), votes)
+    if correction := _correction(model, total, votes, method, whole, refit=refit, by_class=by_class):
+        return correction.model, _record_on_gold(correction.unaided(seed), votes)
     usable = (votes.gold != UNKNOWN) & (votes.overlap > 0)
     if by_class or np.count_nonzero(usable) < LEAST_GOLD:
         return model, None
@@ -227,9 +234,9 @@ def held_out(
         curve = _run_custom(votes, method, True, None).calibration if calibrate else None
         return _calibrated(combine(untold, method), curve, untold)
     model, total, whole = fitted(votes, method, loss=loss), total_in_memory(votes), partial(_whole, votes, None)
-    if lesson := _lesson(model, total, votes, method, whole, refit=True, by_class=not loss.is_zero_one):
-        decisions = decide(lesson.weighed, untold, seed, loss=loss)
-        return decisions.overwrite(known_tasks(votes), lesson.unaided(seed, loss))
+    if correction := _correction(model, total, votes, method, whole, refit=True, by_class=not loss.is_zero_one):
+        decisions = decide(correction.model, untold, seed, loss=loss)
+        return decisions.overwrite(known_tasks(votes), correction.unaided(seed, loss))
     curve = (
         finished(model, total, votes, method, seed, whole, refit=True)[1] if calibrate and loss.is_zero_one else None
     )
@@ -240,16 +247,16 @@ def held_out(
     return _calibrated(decisions, curve, untold)
 
 
-def _lesson(
+def _correction(
     model: Model, total: Total, votes: Votes, method: str, whole: Callable[[], Whole], *, refit: bool, by_class: bool
-) -> Lesson | None:
+) -> Correction | None:
     if method != "auto":  # Only auto reads the workers' own confidence.
         votes = replace(votes, confidence=None)
-    if (method != "auto" and not by_class) or not can_weigh(model, votes, by_class):
+    if (method != "auto" and not by_class) or not can_correct(model, votes, by_class):
         return None
     # A panel's records rest on so many labels each that subtracting a fold does as well as fitting afresh.
     known, again = known_tasks(votes), method if refit and not panel_of(model) else None
-    return Lesson(model, votes.keep_tasks(known), whole(), _fitter_without(model, total, votes, known, again))
+    return Correction(model, votes.keep_tasks(known), whole(), _fitter_without(model, total, votes, known, again))
 
 
 def _whole(votes: Votes, ids: Ids | None) -> Whole:

@@ -10,8 +10,8 @@ from crowdcost.core.phrases import counted
 from crowdcost.formats.faults import listed
 from crowdcost.models.aggregation.auto.model import Auto
 from crowdcost.models.aggregation.calibration import LEAST_GOLD
+from crowdcost.models.aggregation.correction import LEAST_GOLD_TO_CORRECT, CorrectedModel, panel_of
 from crowdcost.models.aggregation.em import Model
-from crowdcost.models.aggregation.weighing import LEAST_GOLD_TO_WEIGH, Weighed, panel_of
 
 _MANY_TASKS = 50
 
@@ -28,9 +28,11 @@ def on_unanimity(votes: Votes) -> list[str]:
     ]
 
 
-def notes_on(model: Model | Weighed | None, method: str, workers: pl.Series, has_confidence: bool) -> Iterator[str]:
+def notes_on(
+    model: Model | CorrectedModel | None, method: str, workers: pl.Series, has_confidence: bool
+) -> Iterator[str]:
     """`model` is `None` for a user's own method."""
-    if isinstance(model, Weighed):
+    if isinstance(model, CorrectedModel):
         yield from _fit_notes(model.auto, method, workers)
         yield from _weighing_notes(model, workers, has_confidence)
     elif model is None:
@@ -42,10 +44,10 @@ def notes_on(model: Model | Weighed | None, method: str, workers: pl.Series, has
         yield from _fit_notes(model, method, workers)
     if has_confidence and (model is None or method != "auto"):
         yield f"{method} ignores the workers' own confidence. To use it, choose auto and give gold."
-    elif has_confidence and not (isinstance(model, Weighed) and model.scales):
+    elif has_confidence and not (isinstance(model, CorrectedModel) and model.scales):
         yield (
             "The workers' own confidence cannot be trusted yet, and was not used. To learn what it means, give gold "
-            f"for 100 random tasks that have it ({LEAST_GOLD_TO_WEIGH} at the least)."
+            f"for 100 random tasks that have it ({LEAST_GOLD_TO_CORRECT} at the least)."
         )
 
 
@@ -59,7 +61,7 @@ def _fit_notes(model: Model, method: str, workers: pl.Series) -> Iterator[str]:
         yield f"The fit stopped at its limit of {model.passes} passes, before it had settled."
 
 
-def _weighing_notes(model: Weighed, workers: pl.Series, has_confidence: bool) -> Iterator[str]:
+def _weighing_notes(model: CorrectedModel, workers: pl.Series, has_confidence: bool) -> Iterator[str]:
     what = "each worker and their own confidence" if model.scales else "each worker"
     basis, answers = counted(model.gold, "gold task"), counted(model.expert, "expert answer")
     if not model.trusts_experts:

@@ -53,7 +53,7 @@ def rate_workers(votes: Votes, level: float = 0.9) -> Ratings:
     checked = np.bincount(votes.worker[rows], minlength=votes.workers)
     accuracy, variance, low, high = _posteriors(
         np.concatenate(([0], np.cumsum(checked))),
-        (check.trust / (1 - check.trust))[rows],
+        (check.source_model / (1 - check.source_model))[rows],
         (check.support / share)[rows],
         ((1 - check.support) / (1 - share))[rows],
         hits,

@@ -13,7 +13,7 @@ from crowdcost.core.labels import UNKNOWN, Codes, Floats, Offsets
 from crowdcost.planning.forecasting.curve import KEPT, SHARES, Curve
 from crowdcost.planning.forecasting.projection import ClassCurves
 from crowdcost.planning.forecasting.scoring import TINY, JobSums, Ranked, count_by_class, kept_mean
-from crowdcost.policy.trust import Guesses
+from crowdcost.policy.source_model import Guesses
 from crowdcost.specification.loss import expected
 from crowdcost.specification.target import Target
 
@@ -25,13 +25,14 @@ _IMAGINED = 0.3  # Errors, and as many right labels, so that a pilot with none s
 _STEPS = 30
 
 
-def counted_curve(doubt: Floats, wrong: Floats, order: Offsets | None = None) -> Curve:
+def counted_curve(expected_loss: Floats, wrong: Floats, order: Offsets | None = None) -> Curve:
     """The variance is the sum of each task's squared influence: through its being wrong, and through its place.
 
-    `wrong` may be any loss from 0 to 1, and `doubt` its expectation. `order` is from the surest, by default by doubt.
+    `wrong` may be any loss from 0 to 1, and `expected_loss` its expectation.
+    `order` is from the surest, by default by that expectation.
     """
-    order = np.argsort(doubt, kind="stable") if order is None else order
-    odds = logit(np.clip(doubt[order], _SUREST, 1 - _SUREST))
+    order = np.argsort(expected_loss, kind="stable") if order is None else order
+    odds = logit(np.clip(expected_loss[order], _SUREST, 1 - _SUREST))
     design = np.column_stack((np.ones_like(odds), odds - odds.mean()))
     chance, covariance = _calibrated(odds.mean(), design, wrong[order])
     kept, spread = np.maximum(np.rint(len(odds) * KEPT).astype(int), 1), chance * (1 - chance)
@@ -46,9 +47,9 @@ def counted_curve(doubt: Floats, wrong: Floats, order: Offsets | None = None) ->
 
 def target_curve(target: Target, belief: Floats, guesses: Guesses, truth: Codes) -> Curve:
     """`counted_curve` for any target, when the tasks of most doubt go to experts."""
-    order, (loss, counted) = np.argsort(guesses.doubt, kind="stable"), target.outcomes(truth, guesses.label)
-    doubt = np.where(guesses.label == UNKNOWN, loss, expected(target.loss, belief, guesses.label))
-    curve = counted_curve(doubt, loss, order)
+    order, (loss, counted) = np.argsort(guesses.expected_loss, kind="stable"), target.outcomes(truth, guesses.label)
+    expected_loss = np.where(guesses.label == UNKNOWN, loss, expected(target.loss, belief, guesses.label))
+    curve = counted_curve(expected_loss, loss, order)
     sums = JobSums.of(Ranked(loss[order], counted[order], truth[order], loss[order] > 0), target)
     curve = replace(curve, exposure=sums.exposed / sums.counted)
     if target.label is None:
@@ -73,8 +74,8 @@ def _calibrated(odds: float, design: Floats, wrong: Floats) -> tuple[Floats, Flo
     return chance, covariance
 
 
-def counted_classes(doubt: Floats, wrong: Floats, truth: Codes, classes: int) -> ClassCurves:
-    order = np.argsort(doubt, kind="stable")
+def counted_classes(expected_loss: Floats, wrong: Floats, truth: Codes, classes: int) -> ClassCurves:
+    order = np.argsort(expected_loss, kind="stable")
     kept, missed = count_by_class(truth[order], wrong[order] > 0, classes)
     tasks = np.maximum(kept[:, :1], 1)
     return ClassCurves(kept[:, 0] / len(truth), missed / tasks, 1 - kept / tasks)

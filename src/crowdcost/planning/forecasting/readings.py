@@ -7,9 +7,9 @@ from typing import TypeAlias
 import numpy as np
 
 from crowdcost.core.labels import UNKNOWN, Codes, Floats, Votes
+from crowdcost.models.aggregation.correction import LEAST_GOLD_TO_CORRECT
 from crowdcost.models.aggregation.decisions import Decisions
 from crowdcost.models.aggregation.methods import Method
-from crowdcost.models.aggregation.weighing import LEAST_GOLD_TO_WEIGH
 from crowdcost.models.posterior.examples import Examples
 from crowdcost.models.posterior.posterior import Posterior
 from crowdcost.policy.orders import State
@@ -60,7 +60,7 @@ def calibrated(jobs: Sequence[Reading], truths: Sequence[Codes], first: int, gol
     weights is fitted to all the jobs, whose tasks together count as that gold.
     """
     believed = [job for job in jobs if isinstance(job, Believed)]
-    if gold < LEAST_GOLD_TO_WEIGH or not believed:
+    if gold < LEAST_GOLD_TO_CORRECT or not believed:
         return list(jobs)
     task = np.arange(first, min(len(truths[0]), first + _TAUGHT_TASKS // len(jobs)))
     answer = np.concatenate([truth[task] for truth in truths])

@@ -18,7 +18,7 @@ from crowdcost.planning.training.guarantees import Guarantor, Premises, best_gua
 from crowdcost.planning.training.instances import Instances
 from crowdcost.planning.training.learners import Learner
 from crowdcost.planning.training.search import FEWEST, Search
-from crowdcost.planning.training.splits import EXPERT, Prices, Split
+from crowdcost.planning.training.splits import EXPERT, Prices, TrainTest
 from crowdcost.planning.training.trials import MOST_TRAINED, Trials
 
 _IDENTICAL_WORKERS = 30  # In a crowd that is described by its accuracy alone.
@@ -74,7 +74,7 @@ class TrainingFacts:
     pilot: Mapping[str, Any] | None = None
     # For a guarantee from a pilot.
     accuracy_span: tuple[float, float] | None = None
-    at_low_end: Split | None = None
+    at_low_end: TrainTest | None = None
     err_together: bool = False
     # For a forecast.
     instances: int = 0
@@ -86,8 +86,8 @@ class TrainingFacts:
 
 @dataclass(frozen=True, eq=False)
 class TrainingAdvice:
-    splits: Sequence[Split]
-    best: Split | None
+    splits: Sequence[TrainTest]
+    best: TrainTest | None
     facts: TrainingFacts
     options: TrainingOptions
     approach: TheoryOptions | TrialOptions
@@ -98,7 +98,7 @@ def advise_by_theory(
 ) -> TrainingAdvice:
     """`votes` are the pilot's, with room for all the classes."""
 
-    def plans(accuracy: float) -> tuple[list[Split], Split | None]:
+    def plans(accuracy: float) -> tuple[list[TrainTest], TrainTest | None]:
         guarantor = Guarantor(Premises(accuracy, theory.classes, theory.delta, theory.log_hypotheses), options.prices)
         splits = guarantor.for_error(theory.epsilon) if theory.epsilon else guarantor.for_budget(options.budget or 0)
         return splits, best_guarantee(splits, cheapest=bool(theory.epsilon))
@@ -158,7 +158,7 @@ def advise_by_trials(
     if EXPERT in overlaps and trials.key.basis == "crowd":
         # Scored against the crowd's labels, a model taught by experts would lose for being right.
         overlaps.remove(EXPERT)
-        unjudged.append(Split("expert", EXPERT, note="needs gold to be judged"))
+        unjudged.append(TrainTest("expert", EXPERT, note="needs gold to be judged"))
     search = Search(trials, prices, overlaps, options.level, progress)
     if options.budget is None:
         splits, best = search.for_target(options.target_accuracy or 0)

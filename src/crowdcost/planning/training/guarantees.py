@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, TypeAlias
 
 from crowdcost import theory
-from crowdcost.planning.training.splits import EXPERT, Prices, Split
+from crowdcost.planning.training.splits import EXPERT, Prices, TrainTest
 from crowdcost.theory import NoGuarantee
 
 # Every overlap up to here is tried, and beyond it steps of 2%.
@@ -41,23 +41,23 @@ class Guarantor:
         if prices.expert is not None:
             self._plans["expert"] = self._expert
 
-    def for_error(self, epsilon: float) -> list[Split]:
+    def for_error(self, epsilon: float) -> list[TrainTest]:
         """The least that each plan must buy."""
         return [self._split(strategy, epsilon) for strategy in self._plans]
 
-    def for_budget(self, budget: float) -> list[Split]:
+    def for_budget(self, budget: float) -> list[TrainTest]:
         """The least error that each plan guarantees within the budget."""
         return [self._within(strategy, budget) for strategy in self._plans]
 
-    def _within(self, strategy: str, budget: float) -> Split:
-        def fits(split: Split) -> bool:
+    def _within(self, strategy: str, budget: float) -> TrainTest:
+        def fits(split: TrainTest) -> bool:
             return split.note is None and split.cost is not None and split.cost <= budget
 
         # A guarantee of more error than guessing has is none.
         low, high = _SMALLEST_EPSILON, 1 - 1 / self._premises.classes
         best = self._split(strategy, high)
         if not fits(best):
-            return Split(strategy, note=best.note or "the budget is too small to guarantee more than guessing")
+            return TrainTest(strategy, note=best.note or "the budget is too small to guarantee more than guessing")
         for _ in range(_HALVINGS):
             middle = math.sqrt(low * high)
             if fits(split := self._split(strategy, middle)):
@@ -66,16 +66,16 @@ class Guarantor:
                 low = middle
         return best
 
-    def _split(self, strategy: str, epsilon: float) -> Split:
+    def _split(self, strategy: str, epsilon: float) -> TrainTest:
         if strategy != "expert" and self._premises.accuracy <= 1 / self._premises.classes + 1e-12:
-            return Split(strategy, note="the labels are no better than chance")
+            return TrainTest(strategy, note="the labels are no better than chance")
         required = self._plans[strategy](epsilon)
         if isinstance(required, NoGuarantee):
-            return Split(strategy, note=required.reason)
+            return TrainTest(strategy, note=required.reason)
         overlap, instances = required
         if instances > _MOST_INSTANCES:
-            return Split(strategy, note=_TOO_MANY)
-        split = Split(strategy, overlap, instances, self._prices.cost(overlap, instances), 1 - epsilon)
+            return TrainTest(strategy, note=_TOO_MANY)
+        split = TrainTest(strategy, overlap, instances, self._prices.cost(overlap, instances), 1 - epsilon)
         return split if instances <= (self._prices.supply or math.inf) else replace(split, note=self._too_few())
 
     def _too_few(self) -> str:
@@ -150,7 +150,7 @@ def _requirement(overlap: int | NoGuarantee, instances: int | NoGuarantee) -> Re
     return instances if isinstance(instances, NoGuarantee) else (overlap, instances)
 
 
-def best_guarantee(splits: list[Split], *, cheapest: bool) -> Split | None:
+def best_guarantee(splits: list[TrainTest], *, cheapest: bool) -> TrainTest | None:
     """The cheapest of the plans that hold, or else the most accurate."""
     usable = [split for split in splits if split.note is None]
     return min(usable, key=lambda split: (0 if cheapest else -(split.accuracy or 0), split.cost), default=None)

@@ -10,7 +10,7 @@ from crowdcost.core.errors import InputError
 from crowdcost.core.progress import Progress, between
 from crowdcost.planning.training.estimates import SPAN, Accuracy, extrapolate
 from crowdcost.planning.training.learners import TrainingError
-from crowdcost.planning.training.splits import EXPERT, Prices, Split
+from crowdcost.planning.training.splits import EXPERT, Prices, TrainTest
 from crowdcost.planning.training.trials import Point, Trials
 
 # A learning curve is extrapolated to at most this many times the instances that it was measured on.
@@ -32,13 +32,13 @@ class Search:
         self._progress, self._done = progress, 0.0
         self._failure: TrainingError | None = None
 
-    def for_budget(self, budget: float) -> tuple[list[Split], Split | None]:
+    def for_budget(self, budget: float) -> tuple[list[TrainTest], TrainTest | None]:
         found = self._estimates(self._spending(budget), share=1.0)
         measured = self._measured(found)
         best = max(measured, key=lambda point: (measured[point].mean, -self._prices.cost(*point)), default=None)
         return self._splits(found, best, found)
 
-    def for_target(self, target: float) -> tuple[list[Split], Split | None]:
+    def for_target(self, target: float) -> tuple[list[TrainTest], TrainTest | None]:
         """A split reaches the target when the low end of its interval does."""
         found = self._climb(target)
         reaching = [point for point in self._measured(found) if self._reaches(found[point], target)]
@@ -129,7 +129,7 @@ class Search:
 
     def _splits(
         self, found: dict[Point, Accuracy | str], best: Point | None, rivals: dict[Point, Accuracy | str]
-    ) -> tuple[list[Split], Split | None]:
+    ) -> tuple[list[TrainTest], TrainTest | None]:
         """`rivals` has what each overlap gets for the money that `best` may spend."""
         tied = set()
         if best is not None and isinstance(leader := found[best], Accuracy):
@@ -143,8 +143,8 @@ class Search:
         splits = {point: self._split(point, estimate, tied=point.overlap in tied) for point, estimate in found.items()}
         return list(splits.values()), None if best is None else splits[best]
 
-    def _split(self, point: Point, estimate: Accuracy | str, *, tied: bool) -> Split:
-        split = Split("expert" if point.overlap == EXPERT else "fixed", *point, self._prices.cost(*point))
+    def _split(self, point: Point, estimate: Accuracy | str, *, tied: bool) -> TrainTest:
+        split = TrainTest("expert" if point.overlap == EXPERT else "fixed", *point, self._prices.cost(*point))
         if isinstance(estimate, str):
             return replace(split, note=estimate)
         low, high = estimate.interval(self._level)

@@ -30,7 +30,7 @@ class Prices:
 
 
 @dataclass(frozen=True)
-class Split:
+class TrainTest:
     """Label `instances` instances `overlap` times each, or have an expert label them (overlap 0).
 
     `accuracy` is the trained model's. A forecast has an interval from `low` to `high`; a guarantee has none. `tied`

@@ -14,7 +14,7 @@ from crowdcost.policy.certify.error_budget import ErrorBudget
 from crowdcost.policy.certify.fitted_model import FittedModel
 from crowdcost.policy.certify.frontier import Frontier, at
 from crowdcost.proof.certificate import allowed_errors
-from crowdcost.proof.claims import Claim
+from crowdcost.proof.error_kinds import CountedTarget
 from crowdcost.proof.reference import DECLINED
 from crowdcost.specification.balancing import balanced
 
@@ -53,10 +53,10 @@ class ClassSizes:
 
 def likely_in_reach(fitted: FittedModel) -> bool:
     """False if the experts have left more tasks with no answer than a hopeful count of the classes would allow."""
-    standing, claims = fitted.state.standing, fitted.state.claims
-    if not standing.given_up or not claims.by_class:
+    standing, error_kinds = fitted.state.standing, fitted.state.error_kinds
+    if not standing.given_up or not error_kinds.by_class:
         return True
-    sizes = [ClassSizes.of(fitted, question, -_CAUTION).size for question in range(len(claims.joint.sizes))]
+    sizes = [ClassSizes.of(fitted, question, -_CAUTION).size for question in range(len(error_kinds.joint.sizes))]
     return standing.is_in_reach(np.concatenate(sizes))
 
 
@@ -66,34 +66,43 @@ def allowances(fitted: FittedModel, ahead: Frontier | None, *, is_proven: bool =
     Tasks that the experts have left with no answer stay unproven, and so use up some of the errors allowed.
     """
     state = fitted.state
-    claims, tasks = state.claims, int(state.offered.sum())
+    error_kinds, tasks = state.error_kinds, int(state.offered.sum())
     given_up = state.standing.given_up * is_proven
-    allowed = np.full(len(claims.kinds), float(tasks))
-    for claim in claims.claims:
-        if claim.false is None:
-            own, limit = claim.charge > 0, claim.target.limit
+    allowed = np.full(len(error_kinds.kinds), float(tasks))
+    for counted_target in error_kinds.targets:
+        if counted_target.false is None:
+            own, limit = counted_target.charge > 0, counted_target.target.limit
             if own.sum() == 1 or ahead is None:
                 allowed[own] = allowed_errors(limit, tasks) - given_up
                 continue
             place = np.interp(
-                USUAL_USE * limit * tasks, claim.charge @ ahead.errors, np.arange(len(ahead.expected_loss))
+                USUAL_USE * limit * tasks, counted_target.charge @ ahead.errors, np.arange(len(ahead.expected_loss))
             )
             errors = np.array([at(float(place), curve) for curve in ahead.errors[own]])
             wanted = errors + 2 * np.sqrt(errors) + 3  # A rule needs a wider margin on few errors.
-            allowed[own] = wanted * (limit * tasks * (1 - 1e-12) - given_up) / (claim.charge[own] @ wanted)
-    by_class, use = [claim for claim in claims.claims if claim.false is not None], USUAL_USE if is_proven else 1
-    for question in sorted({claim.question for claim in by_class}):
+            allowed[own] = wanted * (limit * tasks * (1 - 1e-12) - given_up) / (counted_target.charge[own] @ wanted)
+    by_class, use = (
+        [counted_target for counted_target in error_kinds.targets if counted_target.false is not None],
+        USUAL_USE if is_proven else 1,
+    )
+    for question in sorted({counted_target.question for counted_target in by_class}):
         sizes = ClassSizes.of(fitted, question, _CAUTION * is_proven)
-        for code in sorted({claim.target.code for claim in by_class if claim.question == question}):
-            own_claims = [claim for claim in by_class if (claim.question, claim.target.code) == (question, code)]
-            for kind, most in _for_class(own_claims, sizes.size[code], sizes.false[code], use).items():
+        for code in sorted(
+            {counted_target.target.code for counted_target in by_class if counted_target.question == question}
+        ):
+            own_targets = [
+                counted_target
+                for counted_target in by_class
+                if (counted_target.question, counted_target.target.code) == (question, code)
+            ]
+            for kind, most in _for_class(own_targets, sizes.size[code], sizes.false[code], use).items():
                 allowed[kind] = min(allowed[kind], most - given_up)
     return np.array(np.maximum(allowed, 0), np.int64)
 
 
-def _for_class(claims: list[Claim], size: float, usual_false: float, use: float) -> dict[int, float]:
+def _for_class(error_kinds: list[CountedTarget], size: float, usual_false: float, use: float) -> dict[int, float]:
     """By kind. Both counts are shares of the tasks that get the class, and that number depends on both."""
-    limits = {claim.target.measure: claim.target.limit for claim in claims}
+    limits = {counted_target.target.measure: counted_target.target.limit for counted_target in error_kinds}
     recall = limits.get("recall", 0.0)
     missed = false = 0.0
     for _ in range(10):
@@ -102,8 +111,12 @@ def _for_class(claims: list[Claim], size: float, usual_false: float, use: float)
         unasked = min(2 * usual_false + _SPARE_FALSE, _MOST_FALSE * given)
         false = limits["precision"] * given if "precision" in limits else unasked
         missed = min(recall / (1 - recall) * (given - false), size)
-    counts = {int(claim.charge.argmax()): missed for claim in claims if claim.target.measure == "recall"}
-    return counts | {claim.false: false for claim in claims if claim.false is not None}
+    counts = {
+        int(counted_target.charge.argmax()): missed
+        for counted_target in error_kinds
+        if counted_target.target.measure == "recall"
+    }
+    return counts | {counted_target.false: false for counted_target in error_kinds if counted_target.false is not None}
 
 
 def balanced_frontier(
@@ -125,5 +138,9 @@ def balanced_frontier(
 
 def priced(error_budget: ErrorBudget) -> ErrorBudget:
     """A start for balancing, with mistakes weighed by their costs."""
-    charge = sum(claim.charge for claim in error_budget.claims.claims if claim.target.measure == "cost")
+    charge = sum(
+        counted_target.charge
+        for counted_target in error_budget.error_kinds.targets
+        if counted_target.target.measure == "cost"
+    )
     return error_budget.weighed(np.where(np.greater(charge, 0), charge, np.ones_like(error_budget.weight)))

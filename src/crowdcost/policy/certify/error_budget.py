@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from crowdcost.core.labels import Codes, Flags, Floats, Offsets
-from crowdcost.proof.claims import Claims
+from crowdcost.proof.error_kinds import ErrorKinds
 
 _LEAST_WEIGHT = 1e-3
 _MOST_GROUPS = 8
@@ -16,7 +16,7 @@ _NEARNESS = 0.3  # Of what `aggregate` gives it: a mistake risked for a nearer l
 
 @dataclass(frozen=True, eq=False)
 class ErrorBudget:
-    claims: Claims
+    error_kinds: ErrorKinds
     weight: Floats  # [kind]
     allowance: Floats  # [kind]: the errors that may still be accepted, with those that checks will find.
     check_rate: Floats  # [kind]
@@ -24,32 +24,32 @@ class ErrorBudget:
     decline_rate: float  # The share of tasks that the experts would decline. Any label is wrong on those.
 
     @classmethod
-    def of(cls, claims: Claims, decline_rate: float) -> Self:
+    def of(cls, error_kinds: ErrorKinds, decline_rate: float) -> Self:
         """Every error counts alike."""
-        kinds, classes = claims.exposed.shape
+        kinds, classes = error_kinds.exposed.shape
         barred = np.zeros(classes, bool)
-        error_budget = cls(claims, np.ones(kinds), np.full(kinds, np.inf), np.zeros(kinds), barred, decline_rate)
+        error_budget = cls(error_kinds, np.ones(kinds), np.full(kinds, np.inf), np.zeros(kinds), barred, decline_rate)
         return error_budget.weighed(error_budget.weight)
 
     def weighed(self, weight: Floats) -> Self:
         """Scaled so that the worst label loses 1, which keeps a task's expected loss below that."""
         weight = np.maximum(weight, _LEAST_WEIGHT * weight.max())
-        return replace(self, weight=weight / sum(table.max() for table in self.claims.loss(weight)))
+        return replace(self, weight=weight / sum(table.max() for table in self.error_kinds.loss(weight)))
 
     @cached_property
     def loss(self) -> tuple[Floats, ...]:
         """[question][true, given]. The expectation of their sum is a label's expected loss."""
-        return self.claims.loss(self.weight, self.decline_rate)
+        return self.error_kinds.loss(self.weight, self.decline_rate)
 
     @cached_property
     def choice(self) -> tuple[Floats, ...]:
         """What picks a label: `loss`, and a tolerance's nearness at the weight of the errors that it counts."""
         tables = list(self.loss)
-        for claim in self.claims.claims:
-            if (nearness := claim.target.nearness) is not None:
-                own, part = claim.charge > 0, _NEARNESS if claim.target.measure == "error" else 1
-                weight = (self.weight[own] / claim.charge[own]).min()
-                tables[claim.question] = tables[claim.question] + part * weight * nearness
+        for counted_target in self.error_kinds.targets:
+            if (nearness := counted_target.target.nearness) is not None:
+                own, part = counted_target.charge > 0, _NEARNESS if counted_target.target.measure == "error" else 1
+                weight = (self.weight[own] / counted_target.charge[own]).min()
+                tables[counted_target.question] = tables[counted_target.question] + part * weight * nearness
         return tuple(tables)
 
     @property
@@ -61,8 +61,8 @@ class ErrorBudget:
     def _groups(self) -> tuple[Flags, list[Offsets]]:
         """Questions that would make too many groups are planned for as if any label could be any of their errors."""
         exposed, offsets = np.zeros((len(self.weight), 1), bool), []
-        for span in self.claims.joint.spans:
-            patterns, group = np.unique(self.claims.exposed[:, span], axis=1, return_inverse=True)
+        for span in self.error_kinds.joint.spans:
+            patterns, group = np.unique(self.error_kinds.exposed[:, span], axis=1, return_inverse=True)
             if (groups := exposed.shape[1]) > 1 and groups * patterns.shape[1] > _MOST_GROUPS:
                 patterns, group = patterns.max(axis=1, keepdims=True), 0 * group
             offsets.append(groups * group.ravel())
@@ -71,7 +71,7 @@ class ErrorBudget:
 
     def group(self, label: Codes) -> Offsets:
         """Labels that can be errors of the same kinds are a group, and are checked alike."""
-        pairs = zip(self._groups[1], self.claims.joint.parts(label), strict=True)
+        pairs = zip(self._groups[1], self.error_kinds.joint.parts(label), strict=True)
         group: Offsets = np.sum([offset[part] for offset, part in pairs], axis=0)
         return group
 

@@ -45,7 +45,7 @@ class FittedModel:
         """`rounds` is the aim for the whole job. With experts, the last two are kept for them."""
         whole, orders = Evidence.of(state), state.orders
         drifts = orders[-1].drifts if orders else ()
-        error_budget = ErrorBudget.of(state.claims, state.decline_rate)
+        error_budget = ErrorBudget.of(state.error_kinds, state.decline_rate)
 
         def learn() -> tuple[Evidence, JointPosterior, Predictions]:
             evidence = whole.split(drifts) if drifts else whole
@@ -72,7 +72,7 @@ class FittedModel:
     def with_route(self, route: Route) -> "FittedModel":
         state, votes = self.state, self.evidence.votes
         posterior = self.posterior.fitted_to_experts(votes, _chance(state, 0), route.places(len(state.sources)))
-        error_budget = ErrorBudget.of(state.claims, state.decline_rate)
+        error_budget = ErrorBudget.of(state.error_kinds, state.decline_rate)
         predictions = _predictions(state, self.evidence, posterior, error_budget)
         spread = _spread(state, self.evidence, predictions, error_budget)
         return replace(
@@ -106,7 +106,7 @@ def random_keys(state: JobState) -> Floats:
 
 
 def _fit_posterior(state: JobState, evidence: Evidence) -> JointPosterior:
-    joint = state.claims.joint
+    joint = state.error_kinds.joint
     priors = tuple(
         Posterior.prior(votes, cross_fitted(votes), evidence.source) for votes in joint.split(evidence.votes)
     )
@@ -138,6 +138,6 @@ def _weak_workers(state: JobState, evidence: Evidence) -> Codes:
     can_block = np.array([source.can_block for source in state.sources])[evidence.source] & evidence.is_current
     if not can_block.any() or not len(evidence.votes.label):
         return np.empty(0, np.int32)
-    is_weak = [rate_workers(votes).advice == DROP for votes in state.claims.joint.split(evidence.votes)]
+    is_weak = [rate_workers(votes).advice == DROP for votes in state.error_kinds.joint.split(evidence.votes)]
     weak = np.flatnonzero(can_block & (np.mean(is_weak, axis=0) >= LEAST_WEAK))
     return (weak % state.votes.workers).astype(np.int32)

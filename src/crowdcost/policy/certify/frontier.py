@@ -110,7 +110,7 @@ def at(place: float, curve: Floats) -> float:
 
 def frontier(paths: Paths, error_budget: ErrorBudget, expert_price: float) -> Frontier:
     terms, (steps, size) = _terms(paths, error_budget, expert_price), paths.price.shape
-    joint, kinds = error_budget.claims.joint, error_budget.claims.kinds
+    joint, kinds = error_budget.error_kinds.joint, error_budget.error_kinds.kinds
     questions = zip(paths.belief, error_budget.choice, joint.spans, strict=True)
     label = [least_loss(belief, choice, error_budget.barred[span]) for belief, choice, span in questions]
     chance = np.array(

@@ -24,7 +24,7 @@ _LEAST_CHANCE = 0.25  # Of reaching the target within the budget. Below it, the 
 
 @dataclass(frozen=True)
 class Certify:
-    """Proves the state's claims. The proof may fail with a chance of `risk`.
+    """Proves the state's targets. The proof may fail with a chance of `risk`.
 
     It aims to need no more than so many `rounds`.
     """
@@ -98,9 +98,11 @@ def _experts_finish(state: JobState, is_open: Flags, money: float) -> bool:
 
 def _allows_none(state: JobState) -> bool:
     """Whether every label could be an error that no task may have."""
-    tasks, claims = int(state.offered.sum()), state.claims
-    is_forbidden = np.any([claim.charge > claim.target.limit * tasks for claim in claims.claims], axis=0)
-    return claims.covers_a_question(np.asarray(claims.exposed[is_forbidden].any(axis=0)))
+    tasks, error_kinds = int(state.offered.sum()), state.error_kinds
+    is_forbidden = np.any(
+        [counted_target.charge > counted_target.target.limit * tasks for counted_target in error_kinds.targets], axis=0
+    )
+    return error_kinds.covers_a_question(np.asarray(error_kinds.exposed[is_forbidden].any(axis=0)))
 
 
 def _starts_again(state: JobState, is_open: Flags, money: float, is_raised: bool) -> bool:

@@ -57,7 +57,7 @@ def next_round(forecast: CostForecast, quote: float, money: float) -> JobOrder |
     if for_checks < state.expert_price:
         return None
     label, most_checks = fitted.predictions.label[task[done]], state.affordable(for_checks)
-    frozen = accept(task[done], label, forecast.rules, state.claims, state.coin_seed, most_checks)
+    frozen = accept(task[done], label, forecast.rules, state.error_kinds, state.coin_seed, most_checks)
     return replace(order.with_experts(frozen.task[frozen.checked], state), frozen=frozen)
 
 
@@ -97,7 +97,7 @@ def _done(
     is_labelled, nothing = np.isfinite(expected_loss), forecast.task[:0]
 
     # More answers will show how common each class is, and so how many errors the rules may allow.
-    rules_can_wait = state.claims.by_class and not state.standing.rules and has_rounds
+    rules_can_wait = state.error_kinds.by_class and not state.standing.rules and has_rounds
     if rules_can_wait and (labels_pay or needs_expert.mean() > _WORTH_WAITING):
         return nothing
     if labels_pay:
@@ -122,16 +122,21 @@ def needs_repair(standing: Standing) -> bool:
 def repair(fitted: FittedModel, money: float) -> JobOrder | None:
     state, standing = fitted.state, fitted.state.standing
     ratios = [
-        claim.ratio(standing.most, standing.settled, standing.unproven, standing.tasks) for claim in state.claims.claims
+        counted_target.ratio(standing.most, standing.settled, standing.unproven, standing.tasks)
+        for counted_target in state.error_kinds.targets
     ]
     excess = [
-        lost - claim.target.limit * counted for claim, (lost, counted) in zip(state.claims.claims, ratios, strict=True)
+        lost - counted_target.target.limit * counted
+        for counted_target, (lost, counted) in zip(state.error_kinds.targets, ratios, strict=True)
     ]
-    claim = state.claims.claims[int(np.argmax(excess))]
-    loss = state.claims.loss(claim.charge, state.decline_rate)
+    counted_target = state.error_kinds.targets[int(np.argmax(excess))]
+    loss = state.error_kinds.loss(counted_target.charge, state.decline_rate)
     is_left = standing.accepted & state.is_unasked
     could_err = (
-        is_left & (loss[claim.question].sum(axis=0) > 0)[state.claims.joint.part(standing.label, claim.question)]
+        is_left
+        & (loss[counted_target.question].sum(axis=0) > 0)[
+            state.error_kinds.joint.part(standing.label, counted_target.question)
+        ]
     )
     # With none of those left, the labels of the class itself are what a recall still rests on.
     task = np.flatnonzero(could_err if could_err.any() else is_left)

@@ -99,7 +99,7 @@ def unproven_error_budget(fitted: FittedModel) -> ErrorBudget:
     """What picks the labels that are not frozen, so that they come equally near to every target."""
     state = fitted.state
     is_free = state.offered & (state.standing.label == UNKNOWN) & (state.votes.expert == UNKNOWN)
-    if not state.claims.by_class or not (is_free & (fitted.predictions.label != UNKNOWN)).any():
+    if not state.error_kinds.by_class or not (is_free & (fitted.predictions.label != UNKNOWN)).any():
         return priced(fitted.error_budget)
     return _without_experts(replace(fitted, route=Route.of({})), is_free)[0].error_budget
 
@@ -118,10 +118,10 @@ def _without_experts(fitted: FittedModel, is_open: Flags) -> tuple[Frontier, int
         return int(np.argmax(ahead.terms.error_price <= error_value))
 
     # One target needs no balance: its costs say themselves what each mistake weighs.
-    claims = fitted.state.claims
+    error_kinds = fitted.state.error_kinds
     ahead = (
         balanced_frontier(error_budget, solve, first)
-        if claims.by_class or len(claims.claims) > 1
+        if error_kinds.by_class or len(error_kinds.targets) > 1
         else solve(error_budget)
     )
     return ahead, first(ahead)

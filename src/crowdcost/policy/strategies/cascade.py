@@ -37,7 +37,7 @@ class Ask:
         if room <= 0 or not len(task):
             return None
         if room < len(task):
-            task = task[np.argsort(-state.doubt()[task], kind="stable")[:room]]
+            task = task[np.argsort(-state.expected_loss()[task], kind="stable")[:room]]
         return Order(task, np.full_like(task, code))
 
 
@@ -63,7 +63,7 @@ class Cascade(CrowdPolicy):
         clauses, reason = [f"{names} about everything"], f"where {names} is unsure" if len(first) == 1 else None
         for ask in self.asks[len(first) :]:
             again = " again" if ask.turn > 1 else ""
-            clauses.append(f"{ask.source}{again} about the {share(ask.share)} {reason or 'still in doubt'}")
+            clauses.append(f"{ask.source}{again} about the {share(ask.share)} {reason or 'still in expected_loss'}")
             reason = None
         return clauses
 
@@ -124,6 +124,6 @@ class AskNext:
         is_open = state.offered & (state.votes.pinned == UNKNOWN) & (state.votes.overlap < self.depth)
         if not len(task := np.flatnonzero(is_open & (source != UNKNOWN))):
             return None
-        price_of_doubt = (state.prices.price[source[task]] + _FREE) / state.doubt()[task]
-        task = task[np.argsort(price_of_doubt, kind="stable")[: self.size]]
+        price_per_loss = (state.prices.price[source[task]] + _FREE) / state.expected_loss()[task]
+        task = task[np.argsort(price_per_loss, kind="stable")[: self.size]]
         return Order(task, source[task])

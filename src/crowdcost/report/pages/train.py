@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from crowdcost.core.phrases import as_given, money, share
 from crowdcost.planning.options import Verdict
 from crowdcost.planning.training.advice import TheoryOptions, TrainingAdvice, TrainingOptions
-from crowdcost.planning.training.splits import EXPERT, Split
+from crowdcost.planning.training.splits import EXPERT, TrainTest
 from crowdcost.report.charts.chart import Axis, Callout, Chart, Series, amount_axis, cost_title, named_axis, rate_axis
 from crowdcost.report.pages.result import Section, result_page, tables_of
 from crowdcost.report.view import View
@@ -41,7 +41,7 @@ def train_page(view: View, advice: TrainingAdvice) -> str:
 
 
 def _chart(
-    x: Axis, splits: Sequence[Split], best: Split | None, measure: str | None, options: TrainingOptions
+    x: Axis, splits: Sequence[TrainTest], best: TrainTest | None, measure: str | None, options: TrainingOptions
 ) -> Chart | None:
     """What a budget buys, or what a target costs. A guarantee has no `measure`."""
     name, by_budget = "Forecast" if measure else "Guarantee", bool(options.budget)

@@ -10,8 +10,8 @@ from crowdcost.core.phrases import counted, estimate, joined, percent
 from crowdcost.core.questions import ONLY, merged_notices
 from crowdcost.models.aggregation.aggregated import AggregatedQuestion, wilson_interval
 from crowdcost.models.aggregation.calibration import LEAST_GOLD, Calibration
+from crowdcost.models.aggregation.correction import LEAST_GOLD_TO_CORRECT
 from crowdcost.models.aggregation.notes import notes_on
-from crowdcost.models.aggregation.weighing import LEAST_GOLD_TO_WEIGH
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.view import Block, Bullets, Table, View
 from crowdcost.specification.target import Assessment
@@ -61,7 +61,7 @@ def expectation(curve: Calibration | None, assessments: Sequence[Assessment]) ->
     if curve is None:
         return [
             "The labels rest on uncalibrated probabilities, which are usually too sure, so unlikely mistakes count "
-            f"for too little. To calibrate them, give gold for 200 random tasks ({LEAST_GOLD_TO_WEIGH} at the least)."
+            f"for too little. To calibrate them, give gold for 200 random tasks ({LEAST_GOLD_TO_CORRECT} at the least)."
         ]
     basis = f"The probabilities are calibrated on {counted(curve.gold, 'gold task')}."
     sentences = [f"Expect {targets_text.found(assessments)}. {basis}"]

@@ -70,7 +70,7 @@ def _left_to_do(draft: Draft) -> Iterator[str]:
     sources = draft.sources
     is_missing = {
         "classes": draft.asked is None,
-        "target_error": not any(own.has_target for own in draft.aims.values()),
+        "target_error": not any(own.has_target for own in draft.targets.values()),
         "the crowd's price": sources.has_crowd and sources.price is None,
         "the expert's price": not sources.expert_model and sources.expert_price is None,
     }

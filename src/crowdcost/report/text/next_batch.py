@@ -20,7 +20,7 @@ from crowdcost.planning.next_batch import (
     SourceSelection,
 )
 from crowdcost.planning.stopping import MET, MISSED, NOT_YET_SHOWN, GoldCheck
-from crowdcost.policy.trust import LEAST_GOLD
+from crowdcost.policy.source_model import LEAST_GOLD
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.view import Block, Bullets, Table, View, rows_left_out
 

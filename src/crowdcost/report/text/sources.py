@@ -8,7 +8,7 @@ from crowdcost.formats.faults import listed
 from crowdcost.planning.options import Option
 from crowdcost.planning.pilots import PricedPilot
 from crowdcost.planning.terms import Terms
-from crowdcost.policy.trust import records_on
+from crowdcost.policy.source_model import records_on
 from crowdcost.report.text.assumptions import unused_answers
 from crowdcost.report.view import Table
 

@@ -13,7 +13,7 @@ from crowdcost.planning.training.advice import (
 )
 from crowdcost.planning.training.scoring import LEAST_GOLD
 from crowdcost.planning.training.search import REACH, TOO_FAR
-from crowdcost.planning.training.splits import EXPERT, Split
+from crowdcost.planning.training.splits import EXPERT, TrainTest
 from crowdcost.report.view import Block, Bullets, Table, View
 
 _BOUNDS = {
@@ -41,15 +41,15 @@ def view(advice: TrainingAdvice) -> View:
 
 @dataclass(frozen=True)
 class _TrainingText:
-    splits: Sequence[Split]
-    best: Split | None
+    splits: Sequence[TrainTest]
+    best: TrainTest | None
     facts: TrainingFacts
     options: TrainingOptions
 
     def money(self, amount: float | None) -> str:
         return "-" if amount is None else money(amount, self.options.currency)
 
-    def purchase(self, split: Split) -> str:
+    def purchase(self, split: TrainTest) -> str:
         labels = "an expert's label" if split.overlap == EXPERT else counted(split.overlap or 0, "label")
         return f"{labels} for each of {counted(split.instances or 0, 'instance')}"
 
@@ -57,7 +57,7 @@ class _TrainingText:
         marked = None if self.best is None else self.splits.index(self.best)
         return Table(columns, rows, ("overlap", "instances", "cost"), marked)
 
-    def sizes(self, split: Split) -> list[str]:
+    def sizes(self, split: TrainTest) -> list[str]:
         overlap = "expert" if split.strategy == "expert" else _whole(split.overlap)
         return [overlap, _whole(split.instances), self.money(split.cost)]
 
@@ -166,10 +166,10 @@ class _ForecastText(_TrainingText):
                 f"To measure that, give gold for {LEAST_GOLD} or more of the pilot's tasks, drawn at random (--gold)."
             )
 
-    def _figure(self, split: Split) -> str:
+    def _figure(self, split: TrainTest) -> str:
         return f"model {self.measure} {_accuracy(split)}"
 
-    def _ties(self, best: Split) -> Iterator[str]:
+    def _ties(self, best: TrainTest) -> Iterator[str]:
         tied = [split for split in self.splits if split.tied]
         if tied:
             overlaps = [str(split.overlap) for split in tied if split.overlap != EXPERT]
@@ -246,9 +246,9 @@ def _whole(number: int | None) -> str:
     return "-" if number is None else f"{number:,}"
 
 
-def _error(split: Split) -> str:
+def _error(split: TrainTest) -> str:
     return "-" if split.accuracy is None else f"{100 * (1 - split.accuracy):.3g}%"
 
 
-def _accuracy(split: Split) -> str:
+def _accuracy(split: TrainTest) -> str:
     return "-" if split.accuracy is None else estimate(split.accuracy, split.low or 0, split.high or 0)

@@ -9,7 +9,7 @@ from crowdcost.core.questions import ONLY, merged_notices
 from crowdcost.models.crowd.ratings import DROP, KEEP, LEAST_LEAD, LEAST_WEAK, UNSURE
 from crowdcost.planning.source_gains import ASK
 from crowdcost.planning.workers import RatedPool
-from crowdcost.policy.trust import LEAST_GOLD
+from crowdcost.policy.source_model import LEAST_GOLD
 from crowdcost.report.view import Block, Bullets, Table, View, rows_left_out, stacked_tables
 
 _ROWS_SHOWN = 20

@@ -102,9 +102,9 @@ def sweep(
             for j in range(size):
                 belief[j] = candidate[j] == known
         else:
-            trust = 1 / (1 + (heard - 1) * dependence)
+            source_model = 1 / (1 + (heard - 1) * dependence)
             # Dependent votes count as fewer. The fit leaves that out, or the commonest class would swallow the rest.
-            tempering, part = 1.0 if fitting else trust, _MOST_FROM_MATRICES * trust
+            tempering, part = 1.0 if fitting else source_model, _MOST_FROM_MATRICES * source_model
             for j in range(size):
                 belief[j] = tempering * (part * evidence[j] + (1 - part) * face_value[j]) + log_shares[candidate[j]]
             _softmax(belief, size)

@@ -35,9 +35,9 @@ def with_order(
         np.bincount(votes.task, part, votes.tasks)[:, None]
         for part in (voice, precision, precision * (grades[votes.label] - raters.bias[votes.worker]))
     )
-    total, trust = np.maximum(total, 1e-300), 1 / (1 + np.maximum(heard - 1, 0) * dependence)
-    scores = log_shares - (grades - summed / total) ** 2 / 2 / (1 / (trust * total) + _WITHIN_A_GRADE)
+    total, source_model = np.maximum(total, 1e-300), 1 / (1 + np.maximum(heard - 1, 0) * dependence)
+    scores = log_shares - (grades - summed / total) ** 2 / 2 / (1 / (source_model * total) + _WITHIN_A_GRADE)
     curve = np.exp(scores - scores.max(axis=1, keepdims=True))
-    kept = (1 - _LEAST_SHARE) * trust
+    kept = (1 - _LEAST_SHARE) * source_model
     blend: Floats = kept * belief + (1 - kept) * curve / curve.sum(axis=1, keepdims=True)
     return blend

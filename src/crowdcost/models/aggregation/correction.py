@@ -17,7 +17,7 @@ from crowdcost.models.posterior.posterior import Posterior
 from crowdcost.models.posterior.scales import Scales
 from crowdcost.specification.loss import ZERO_ONE, Loss
 
-LEAST_GOLD_TO_WEIGH = 20
+LEAST_GOLD_TO_CORRECT = 20
 # Workers with fewer labels than this on known tasks share one weight, and one meaning of their confidence.
 _LEAST_FOR_OWN_WEIGHT = 15
 # Gold with so many times the job's labels per task must also show what fewer labels are worth.
@@ -34,7 +34,7 @@ class Whole:
 
 
 @dataclass(frozen=True, eq=False)
-class Weighed:
+class CorrectedModel:
     """Has nothing per task, so it labels any batch. `scales` is `None` if confidence is not used."""
 
     auto: Model
@@ -58,15 +58,15 @@ def known_tasks(votes: Votes) -> Flags:
     return np.asarray((votes.pinned != UNKNOWN) & (votes.overlap > 0))
 
 
-def can_weigh(model: Model, votes: Votes, by_class: bool) -> bool:
+def can_correct(model: Model, votes: Votes, by_class: bool) -> bool:
     """Of `votes`, only the gold tasks are read. `by_class` says that every class's probability must be right."""
     wanted = panel_of(model) or (by_class and model.classes > 1)
-    if wanted and np.count_nonzero(votes.overlap[votes.gold != UNKNOWN]) >= LEAST_GOLD_TO_WEIGH:
+    if wanted and np.count_nonzero(votes.overlap[votes.gold != UNKNOWN]) >= LEAST_GOLD_TO_CORRECT:
         return True
     return model.classes > 1 and _can_read_confidence(votes)
 
 
-class Lesson:
+class Correction:
     """What the `known` tasks teach. `fit_without` gives `auto` without the answers of some of them."""
 
     def __init__(self, model: Model, known: Votes, whole: Whole, fit_without: Callable[[Flags], Model]) -> None:
@@ -90,7 +90,7 @@ class Lesson:
         is_from_gold = is_gold[self._examples.task]
         if not (trusts_experts := self._experts_foretell_gold(is_from_gold)):
             self._examples = self._examples.only(is_from_gold)
-        self.weighed = Weighed(
+        self.model = CorrectedModel(
             auto=model,
             scales=scales,
             posterior=self._prior.fitted(self._examples),
@@ -103,9 +103,9 @@ class Lesson:
     def unaided(self, seed: int, loss: Loss = ZERO_ONE) -> Decisions:
         """Each known task, decided by records and weights that lack its answer."""
 
-        def without(fold: Flags) -> Weighed:
+        def without(fold: Flags) -> CorrectedModel:
             posterior = self._prior.fitted(self._examples.only(~fold[self._examples.task]))
-            return replace(self.weighed, auto=self._models[fold.argmax()], posterior=posterior)
+            return replace(self.model, auto=self._models[fold.argmax()], posterior=posterior)
 
         return decide_by_folds(self._known, seed, without, loss)
 
@@ -130,7 +130,9 @@ def _can_read_confidence(votes: Votes) -> bool:
     if votes.confidence is None:
         return False
     gold = votes.keep_tasks(votes.gold != UNKNOWN)
-    return gold.confidence is not None and len(np.unique(gold.task[~np.isnan(gold.confidence)])) >= LEAST_GOLD_TO_WEIGH
+    return (
+        gold.confidence is not None and len(np.unique(gold.task[~np.isnan(gold.confidence)])) >= LEAST_GOLD_TO_CORRECT
+    )
 
 
 def _ranked(votes: Votes, scales: Scales | None, leaning: Floats) -> Votes:

@@ -10,7 +10,7 @@ from crowdcost.policy.certify.policy import Certify
 from crowdcost.policy.history import JobState
 from crowdcost.policy.loop import buy
 from crowdcost.policy.orders import Answers
-from crowdcost.proof.claims import Claims
+from crowdcost.proof.error_kinds import ErrorKinds
 from crowdcost.specification.target import Target
 
 EXPERT = Source("expert", price=1.0, expert=True)
@@ -52,7 +52,7 @@ class Market:
 
 def start(accuracy, sources=(CROWD, EXPERT), tasks=2000, seed=0, confidence=None, target=0.05):
     truth = np.random.default_rng([seed, 1]).integers(2, size=tasks).astype(np.int32)
-    state = JobState.empty(np.ones(tasks, bool), Claims.of([Target.error(2, target)]), sources, seed)
+    state = JobState.empty(np.ones(tasks, bool), ErrorKinds.of([Target.error(2, target)]), sources, seed)
     return Market(truth, sources, accuracy, confidence, seed), state
 
 

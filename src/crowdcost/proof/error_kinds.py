@@ -16,7 +16,7 @@ _MOST_COSTS = 4  # Each takes a part of the risk. The format of stored jobs depe
 
 
 @dataclass(frozen=True, eq=False)
-class Kind:
+class ErrorKind:
     """Some mistakes: any `error`; those of a `cost`; or tasks of a class that are `missed`, or `false`ly given it."""
 
     measure: Literal["error", "cost", "missed", "false"]
@@ -37,7 +37,7 @@ class Kind:
 
 
 @dataclass(frozen=True, eq=False)
-class Claim:
+class CountedTarget:
     """A target, and the kinds that bound it: at most `charge` is lost for each error of a kind."""
 
     target: Target
@@ -56,9 +56,11 @@ class Claim:
 
 
 @dataclass(frozen=True, eq=False)
-class Claims:
-    kinds: tuple[Kind, ...]
-    claims: tuple[Claim, ...]
+class ErrorKinds:
+    """The kinds of error that a job's certificate counts, and how its `targets` follow from those counts."""
+
+    kinds: tuple[ErrorKind, ...]
+    targets: tuple[CountedTarget, ...]
     joint: Joint
 
     @classmethod
@@ -66,9 +68,9 @@ class Claims:
         """`joint` is needed if a question has no target."""
         joint = joint or Joint(tuple(len(own[0].loss) for own in by_question))
         targets = [(question, target) for question, own in enumerate(by_question) for target in own]
-        kinds: list[Kind] = []
+        kinds: list[ErrorKind] = []
 
-        def place(kind: Kind, question: int) -> int:
+        def place(kind: ErrorKind, question: int) -> int:
             """With two classes, to miss one is to give the other falsely."""
             for code, other in enumerate(kinds):
                 if other.question == question and np.array_equal(other.errors, kind.errors):
@@ -83,16 +85,18 @@ class Claims:
                 parts.append(({place(kind, question): charge for kind, charge in _by_cost(target)}, None))
                 continue
             is_class = np.arange(len(target.loss)) == target.code
-            false = Kind("false", np.outer(~is_class, is_class), is_class, target.label)
-            missed = Kind("missed", np.outer(is_class, ~is_class), np.zeros_like(is_class), target.label)
+            false = ErrorKind("false", np.outer(~is_class, is_class), is_class, target.label)
+            missed = ErrorKind("missed", np.outer(is_class, ~is_class), np.zeros_like(is_class), target.label)
             own = missed if target.measure == "recall" else false
             parts.append(({place(own, question): 1.0}, place(false, question)))
         codes = range(len(kinds))
-        claims = (
-            Claim(target, np.array([charge.get(code, 0.0) for code in codes]), false, question, joint.spans[question])
+        counted = (
+            CountedTarget(
+                target, np.array([charge.get(code, 0.0) for code in codes]), false, question, joint.spans[question]
+            )
             for (question, target), (charge, false) in zip(targets, parts, strict=True)
         )
-        return cls(tuple(kinds), tuple(claims), joint)
+        return cls(tuple(kinds), tuple(counted), joint)
 
     @cached_property
     def exposed(self) -> Flags:
@@ -102,11 +106,11 @@ class Claims:
             row[self.joint.spans[kind.question]] = kind.exposed
         return exposed
 
-    def exposes(self, kind: Kind, label: Codes) -> Flags:
+    def exposes(self, kind: ErrorKind, label: Codes) -> Flags:
         """Whether each label could be an error of this kind."""
         return kind.exposed[self.joint.part(label, kind.question)]
 
-    def is_error(self, kind: Kind, answer: Codes, label: Codes) -> Flags:
+    def is_error(self, kind: ErrorKind, answer: Codes, label: Codes) -> Flags:
         """Whether each label is an error of this kind, by the experts' `answer`."""
         true, given = (self.joint.part(one, kind.question) for one in (np.maximum(answer, 0), label))
         return np.where(answer == DECLINED, kind.if_declined[given], kind.errors[true, given])
@@ -124,29 +128,34 @@ class Claims:
 
     @property
     def by_class(self) -> bool:
-        return any(claim.false is not None for claim in self.claims)
+        return any(counted_target.false is not None for counted_target in self.targets)
 
     def rates(self, most: Offsets, settled: Floats | Offsets, unproven: int, tasks: int) -> Floats:
         """[target]: the worst that each can be. Every unproven task counts against all of them."""
-        ratios = (claim.ratio(most, settled, unproven, tasks) for claim in self.claims)
+        ratios = (counted_target.ratio(most, settled, unproven, tasks) for counted_target in self.targets)
         return np.array([min(lost / (counted or 1), 1) for lost, counted in ratios])
 
     def are_met(self, rates: Floats) -> Flags:
-        return rates <= np.array([claim.target.limit for claim in self.claims])
+        return rates <= np.array([counted_target.target.limit for counted_target in self.targets])
 
 
-def _by_cost(target: Target) -> list[tuple[Kind, float]]:
+def _by_cost(target: Target) -> list[tuple[ErrorKind, float]]:
     """A kind for each cost, dearest first. Of too many, the one nearest in ratio to the next is rounded up to it.
 
     On a task that the experts decline, a label is the dearest mistake that it can be.
     """
     if target.measure == "error":
-        return [(Kind("error", target.loss > 0, target.loss.max(axis=0) > 0), 1.0)]
+        return [(ErrorKind("error", target.loss > 0, target.loss.max(axis=0) > 0), 1.0)]
     levels = np.unique(target.loss[target.loss > 0])
     while len(levels) > _MOST_COSTS:
         levels = np.delete(levels, np.argmin(levels[1:] / levels[:-1]))
     rounded = np.where(target.loss > 0, levels[np.searchsorted(levels, target.loss)], 0)
     return [
-        (Kind("cost", rounded == level, rounded.max(axis=0) == level, cost=float(f"{level * target.unit:.12g}")), level)
+        (
+            ErrorKind(
+                "cost", rounded == level, rounded.max(axis=0) == level, cost=float(f"{level * target.unit:.12g}")
+            ),
+            level,
+        )
         for level in levels[::-1].tolist()
     ]

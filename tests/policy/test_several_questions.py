@@ -15,7 +15,7 @@ from crowdcost.policy.history import JobState
 from crowdcost.policy.loop import buy
 from crowdcost.policy.orders import Answers
 from crowdcost.proof.certificate import StopRule, accept, least_rates
-from crowdcost.proof.claims import Claims
+from crowdcost.proof.error_kinds import ErrorKinds
 from crowdcost.proof.reference import Reference
 from crowdcost.proof.standing import standing
 from crowdcost.specification.target import Target
@@ -55,10 +55,13 @@ def run(questions, tasks=2000, seed=0, budget=None):
     targets = [
         Targets.checked(**own).for_classes(range(size)).limited for own, size in zip(aims, joint.sizes, strict=True)
     ]
-    state = JobState.empty(np.ones(tasks, bool), Claims.of(*targets, joint=joint), SOURCES, seed)
+    state = JobState.empty(np.ones(tasks, bool), ErrorKinds.of(*targets, joint=joint), SOURCES, seed)
     state = buy(Certify(0.05, budget, rounds=6), Market(joint, truth, accuracy, rng), state)
     final = joint.parts(np.where(state.votes.expert == UNKNOWN, state.standing.label, state.votes.expert))
-    rates = [claim.target.rate(truth[claim.question], final[claim.question]) for claim in state.claims.claims]
+    rates = [
+        counted_target.target.rate(truth[counted_target.question], final[counted_target.question])
+        for counted_target in state.error_kinds.targets
+    ]
     return state, np.array(rates)
 
 
@@ -108,24 +111,24 @@ def test_a_budget_stops_the_job_with_a_true_bound_for_each_question():
 
 @pytest.mark.parametrize("questions", [2, 3, 5])
 def test_a_label_is_planned_for_with_every_error_that_it_could_be(questions):
-    claims = Claims.of(*[Targets.checked(**BY_CLASS).for_classes(range(2)).limited] * questions)
-    error_budget, label = ErrorBudget.of(claims, 0), np.arange(2**questions, dtype=np.int32)
+    error_kinds = ErrorKinds.of(*[Targets.checked(**BY_CLASS).for_classes(range(2)).limited] * questions)
+    error_budget, label = ErrorBudget.of(error_kinds, 0), np.arange(2**questions, dtype=np.int32)
     planned = error_budget.exposed[:, error_budget.group(label)]
-    real = np.array([claims.exposes(kind, label) for kind in claims.kinds])
+    real = np.array([error_kinds.exposes(kind, label) for kind in error_kinds.kinds])
     assert np.array_equal(planned, real) if questions <= 3 else (planned >= real).all()
     assert error_budget.exposed.shape[1] <= 8
 
 
 def test_the_bounds_hold_together_where_the_questions_errors_never_meet():
     tasks, allowed, risk = 300, 20, 0.2
-    claims = Claims.of([Target.error(2)], [Target.error(3)])
+    error_kinds = ErrorKinds.of([Target.error(2)], [Target.error(3)])
     rule = StopRule(allowed, float(least_rates(allowed, np.array([5]), risk / 2)[0]), 5, risk / 2)
     task, truth, nobody = np.arange(tasks), np.zeros(tasks, np.int32), np.zeros(tasks, bool)
-    given, failures = claims.joint.whole([task % 2, 2 * (1 - task % 2)]), 0
+    given, failures = error_kinds.joint.whole([task % 2, 2 * (1 - task % 2)]), 0
     for seed in range(1500):
-        frozen = accept(task, given, (rule, replace(rule)), claims, seed)
+        frozen = accept(task, given, (rule, replace(rule)), error_kinds, seed)
         expert = np.where(frozen.checked, truth, UNKNOWN)
-        found = standing([frozen], None, claims, Reference.unrevised(expert, nobody), ~nobody)
-        left = [np.count_nonzero(part[found.accepted & ~frozen.checked]) for part in claims.joint.parts(given)]
+        found = standing([frozen], None, error_kinds, Reference.unrevised(expert, nobody), ~nobody)
+        left = [np.count_nonzero(part[found.accepted & ~frozen.checked]) for part in error_kinds.joint.parts(given)]
         failures += (left > found.most).any()
     assert 0 < failures / 1500 <= risk

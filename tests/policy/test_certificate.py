@@ -25,13 +25,13 @@ from crowdcost.proof.certificate import (
     risk_left,
     sample,
 )
-from crowdcost.proof.claims import Claims
+from crowdcost.proof.error_kinds import ErrorKinds
 from crowdcost.proof.reference import DECLINED, Reference
 from crowdcost.proof.standing import standing
 from crowdcost.specification.target import Target
 
 RIGHT, WRONG = 0, 1  # The experts would answer 0 for every task.
-ERROR = Claims.of([Target.error(2)])
+ERROR = ErrorKinds.of([Target.error(2)])
 
 
 def tossed(task, label, checked, rule):

@@ -25,16 +25,16 @@ _SEED = 0  # Not the user's: a plan and each later round must learn the same mod
 
 
 class Guesses(NamedTuple):
-    """From the labels alone. A task with none has the label `UNKNOWN` and a doubt of 1."""
+    """From the labels alone. A task with none has the label `UNKNOWN` and an expected loss of 1."""
 
     label: Codes
-    doubt: Floats  # The expected loss.
+    expected_loss: Floats
 
     @classmethod
     def of(cls, belief: Floats, loss: Loss) -> "Guesses":
-        label, doubt = loss.pick(belief)
+        label, expected_loss = loss.pick(belief)
         is_bare = ~belief.any(axis=1)
-        return cls(np.where(is_bare, UNKNOWN, label).astype(np.int32), np.where(is_bare, 1, doubt))
+        return cls(np.where(is_bare, UNKNOWN, label).astype(np.int32), np.where(is_bare, 1, expected_loss))
 
 
 class Records(NamedTuple):
@@ -95,12 +95,12 @@ class Seats:
 
 
 @dataclass(frozen=True, eq=False)
-class Trust:
+class SourceModel:
     seats: Seats
     posterior: Posterior
 
     @classmethod
-    def learnt(cls, gold: Votes, prices: PriceList) -> "Trust":
+    def learnt(cls, gold: Votes, prices: PriceList) -> "SourceModel":
         """`gold` is from `gold_sample`."""
         seats = Seats.of(gold, prices)
         known = replace(seats.taken_by(gold), gold=gold.gold, expert=gold.gold)
@@ -114,11 +114,15 @@ class Trust:
         return belief
 
     def guesses(self, votes: Votes, loss: Loss = ZERO_ONE) -> Guesses:
-        label, doubt, size = np.empty(votes.tasks, np.int32), np.empty(votes.tasks), tasks_per_block(votes.classes)
+        label, expected_loss, size = (
+            np.empty(votes.tasks, np.int32),
+            np.empty(votes.tasks),
+            tasks_per_block(votes.classes),
+        )
         for first in range(0, votes.tasks, size):
             task = np.arange(first, min(first + size, votes.tasks))
-            label[task], doubt[task] = Guesses.of(self.belief(votes.take_tasks(task)), loss)
-        return Guesses(label, doubt)
+            label[task], expected_loss[task] = Guesses.of(self.belief(votes.take_tasks(task)), loss)
+        return Guesses(label, expected_loss)
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,10 +131,10 @@ class Fold:
 
     task: Offsets
     rest: Votes
-    trust: Trust
+    source_model: SourceModel
 
 
 def folds_of(gold: Votes, prices: PriceList) -> list[Fold]:
     fold = np.arange(gold.tasks) % _FOLDS
     parts = [(np.flatnonzero(fold == number), gold.keep_tasks(fold != number)) for number in range(_FOLDS)]
-    return [Fold(task, rest, Trust.learnt(rest, prices)) for task, rest in parts]
+    return [Fold(task, rest, SourceModel.learnt(rest, prices)) for task, rest in parts]
