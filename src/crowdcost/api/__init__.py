@@ -1,1 +1,1 @@
-"""The public functions and their results, one module per question."""
+"""The public functions and their results. Each checks its arguments, calls the layers below, and builds a result."""
