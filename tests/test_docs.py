@@ -1,5 +1,6 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import ast
 import re
 import shlex
 import shutil
@@ -50,3 +51,21 @@ def test_the_reference_names_everything_public():
     reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
     assert [name for name in [*cc.__all__, *_COMMANDS] if f"`{name}" not in reference] == []
     assert all(getattr(cc, name).__doc__ for name in cc.__all__)
+
+
+def test_the_maps_of_the_source_name_only_files_that_exist():
+    source = ROOT / "src" / "crowdcost"
+    named = {
+        (path.parent, name)
+        for path in source.rglob("__init__.py")
+        for line in (ast.get_docstring(ast.parse(path.read_text())) or "").splitlines()
+        for name in re.findall(r"`([\w/]+(?:\.py|/))`", line) + re.findall(r"^- `(\w+)`[:,]", line)
+    }
+    for page in ("architecture.md", "contributing.md"):
+        named |= {(source, name) for name in re.findall(r"`(\w+/[\w/]*(?:\.py)?)`", (ROOT / "docs" / page).read_text())}
+
+    def exists(folder, name):
+        return any((base / name).exists() or (base / f"{name}.py").exists() for base in (folder, source, ROOT))
+
+    assert len(named) > 200
+    assert [name for folder, name in named if not exists(folder, name)] == []

@@ -17,7 +17,7 @@ import numpy as np
 import polars as pl
 
 import crowdcost as cc
-from crowdcost.jobs.ledger.database import Ledger
+from crowdcost.jobs.ledger.database import LedgerFile
 
 SIZE, TARGET, RISK = 200, 0.1, 0.3
 SETTINGS = f"""tasks = "tasks.csv"
@@ -74,7 +74,7 @@ class Team:
 
     def despite_kills(self, step):
         """It may die just before or just after any write, and is then tried again."""
-        append = Ledger.append
+        append = LedgerFile.append
 
         def dying(ledger, entries, after):
             if self.happens("kill", 0.04):
@@ -85,7 +85,7 @@ class Team:
             return is_written
 
         while True:
-            with patch.object(Ledger, "append", dying), suppress(Death):
+            with patch.object(LedgerFile, "append", dying), suppress(Death):
                 return step()
             self.check_labels_file()
 

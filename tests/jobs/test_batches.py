@@ -6,7 +6,7 @@ from jobs.provider import CUT, SIZE, completion, error, is_whole
 from jobs.world import edit, run
 
 import crowdcost as cc
-from crowdcost.jobs.ledger.database import Ledger
+from crowdcost.jobs.ledger.database import LedgerFile
 
 
 def to_the_end(folder, provider):
@@ -100,7 +100,7 @@ def test_a_cut_line_while_submitting_never_makes_two_batches(provider, alone, mo
 
 @pytest.mark.parametrize("nth", range(1, 5))
 def test_a_death_at_each_write_of_a_batch(provider, alone, monkeypatch, nth):
-    usual, seen = Ledger.append, []
+    usual, seen = LedgerFile.append, []
 
     def dying(ledger, new, after):
         if new[0].kind == "answers" and (provider.files or nth == 4):
@@ -109,7 +109,7 @@ def test_a_death_at_each_write_of_a_batch(provider, alone, monkeypatch, nth):
                 raise SystemExit
         return usual(ledger, new, after)
 
-    monkeypatch.setattr(Ledger, "append", dying)
+    monkeypatch.setattr(LedgerFile, "append", dying)
     with pytest.raises(SystemExit):
         to_the_end(folder := alone(batch=True), provider)
     assert is_whole(to_the_end(folder, provider), provider) and len(provider.batches) == 1

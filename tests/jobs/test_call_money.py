@@ -7,7 +7,7 @@ from jobs.test_batches import to_the_end
 from jobs.world import edit, run
 
 import crowdcost as cc
-from crowdcost.jobs.ledger.database import Ledger
+from crowdcost.jobs.ledger.database import LedgerFile
 
 
 def repeated(size, distinct):
@@ -48,7 +48,7 @@ def test_an_empty_text_is_not_sent(provider, alone, prompt):
 
 
 def test_a_kill_holds_little_of_the_budget_and_the_user_can_settle_it(provider, alone, command, monkeypatch):
-    usual, writes = Ledger.append, []
+    usual, writes = LedgerFile.append, []
 
     def dying(ledger, new, after):
         writes.extend(entry for entry in new if entry.kind == "answers")
@@ -57,7 +57,7 @@ def test_a_kill_holds_little_of_the_budget_and_the_user_can_settle_it(provider, 
         return usual(ledger, new, after)
 
     with monkeypatch.context() as killed, pytest.raises(SystemExit):
-        killed.setattr(Ledger, "append", dying)
+        killed.setattr(LedgerFile, "append", dying)
         run(folder := alone("budget = 6", max_tokens=4_000, concurrency=32))
     before = cc.Job.open(folder).status()
     assert 0.3 < before.unconfirmed <= 0.6 and "--source small --settle AMOUNT" in " ".join(str(before).split())

@@ -14,7 +14,7 @@ import pytest
 from jobs.world import World, edit, entries
 
 import crowdcost as cc
-from crowdcost.jobs.ledger.database import Ledger
+from crowdcost.jobs.ledger.database import LedgerFile
 
 FACTS = ("order", "accepted", "sample", "answers")
 # With a tiny cache, SQLite writes part of a transaction to the file before it commits.
@@ -69,7 +69,7 @@ def test_a_kill_between_the_coins_and_their_commit(rehearsal, finished):
 
 def test_a_death_before_and_after_every_write(tmp_path, monkeypatch):
     """Each sheet is worked on as soon as it appears, even if the run died before it could note it."""
-    world, steady, append, deaths = World(), World(), Ledger.append, []
+    world, steady, append, deaths = World(), World(), LedgerFile.append, []
     folder, expected = world.folder(tmp_path / "job"), steady.folder(tmp_path / "steady")
     while cc.Job.open(expected).run().state == "waiting":
         steady.answer_sheets(expected)
@@ -80,7 +80,7 @@ def test_a_death_before_and_after_every_write(tmp_path, monkeypatch):
         deaths.append((after, new[0].kind))
         raise Death
 
-    monkeypatch.setattr(Ledger, "append", dying)
+    monkeypatch.setattr(LedgerFile, "append", dying)
     while not (folder / "labels.csv").exists():
         try:
             cc.Job.open(folder).run()
@@ -203,5 +203,5 @@ def test_the_ledger_is_synced_through_the_drives_cache_and_needs_no_recent_sqlit
         return base
 
     monkeypatch.setattr(sqlite3, "connect", traced)
-    assert Ledger(tmp_path)._value("PRAGMA fullfsync") == 1
+    assert LedgerFile(tmp_path)._value("PRAGMA fullfsync") == 1
     assert not any("sqlite_schema" in statement for statement in statements)  # That name came with version 3.33.

@@ -13,7 +13,7 @@ from jobs.world import edit, entries
 
 import crowdcost as cc
 from crowdcost.connectors.files import file_digest
-from crowdcost.jobs.ledger.database import Entry, Ledger
+from crowdcost.jobs.ledger.database import Entry, LedgerFile
 
 SAMPLES = Path(__file__).with_name("samples")
 TRUTH = dict(pl.read_csv(SAMPLES / "truth.csv").rows())
@@ -48,7 +48,7 @@ def keys(facts):
 
 
 def append(folder, entry):
-    assert Ledger(folder).append([entry], len(entries(folder)))
+    assert LedgerFile(folder).append([entry], len(entries(folder)))
 
 
 @pytest.mark.parametrize("name", ["half-done", "finished", "stopped", "batch", "questions", "sheets", "revised"])

@@ -198,7 +198,8 @@ def test_a_backtest_replays_one_purchase_for_all(tmp_path):
     assert best["met"].to_list() == [True, True]
     assert (best["real_cost"] / best["cost"]).is_between(0.85, 1.05).all()
     assert found.targets.filter("best")["wanted"].to_list() == [0.1, 0.06] * 2
-    assert "6% wrong on 'stars') in 2 of 2" in repr(found) and "Left out: 1 task" in repr(found)
+    said = " ".join(repr(found).split())
+    assert "6% wrong on 'stars') in 2 of 2" in said and "Left out: 1 task" in said
     found.report(tmp_path / "backtest.html")
     assert "a target of 6% on &#39;stars&#39;" in (tmp_path / "backtest.html").read_text()
 

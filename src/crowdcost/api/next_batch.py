@@ -148,7 +148,7 @@ def next_batch(
         prices=pricing.prices,
         ask=_check_ask(pricing.prices, source, share, turn),
         fee=checks.rate("fee", fee),
-        currency=str(currency),
+        currency=checks.currency(currency),
         max_overlap=None if max_overlap is None else checks.count("max_overlap", max_overlap),
         method=check_method(method),
         seed=checks.count("seed", seed, least=0),

@@ -17,7 +17,6 @@ from crowdcost.policy.strategies import EXPERT_STRATEGIES, STRATEGIES, STRATEGIE
 from crowdcost.specification.targets import Targets
 
 _MOST_TEST_QUESTIONS = 1_000
-_LONGEST_CURRENCY = 12
 _Checked = TypeVar("_Checked")
 
 
@@ -71,17 +70,11 @@ def check_terms(
         level=checks.rate("level", level, zero=False, one=False),
         labels_per_worker=labels_per_worker,
         pool_size=pool_size,
-        currency=check_currency(currency),
+        currency=checks.currency(currency),
         seed=checks.count("seed", seed, least=0),
     )
     _refuse_conflicts(terms)
     return terms
-
-
-def check_currency(currency: object) -> str:
-    if not isinstance(currency, str) or len(currency) > _LONGEST_CURRENCY:
-        raise InputError(f"currency must be a sign or a short code, such as € or EUR, not {currency!r}.")
-    return currency
 
 
 def as_settings(terms: Terms) -> dict[str, Any]:

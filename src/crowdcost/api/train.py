@@ -10,7 +10,6 @@ import polars as pl
 from crowdcost import theory
 from crowdcost.api.pilot import MOST_CLASSES, pilot_votes
 from crowdcost.api.result import Result, require_labels
-from crowdcost.api.terms import check_currency
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Labels
@@ -173,7 +172,7 @@ def plan_training(
         max_instances=None if max_instances is None else checks.count("max_instances", max_instances, least=FEWEST),
         accuracy=None if accuracy is None else checks.rate("accuracy", accuracy),
         level=_open_rate("level", level),
-        currency=check_currency(currency),
+        currency=checks.currency(currency),
         seed=checks.count("seed", seed, least=0),
     )
     if features is None:

@@ -10,7 +10,6 @@ from crowdcost.api.pricing import find_pricing, prices_by_question
 from crowdcost.api.questions import for_each_question, named_questions, stacked, stacked_if_any
 from crowdcost.api.result import Result, check_labels
 from crowdcost.api.targets import stated_classes
-from crowdcost.api.terms import check_currency
 from crowdcost.core import checks
 from crowdcost.core.labels import Labels
 from crowdcost.core.questions import ONLY, merged_notices
@@ -72,7 +71,7 @@ def workers(
     settings = {
         "confusion": bool(confusion),
         "level": level,
-        "currency": check_currency(currency),
+        "currency": checks.currency(currency),
         "prices": pricing.prices.by_name() if pricing.prices else None,
     }
 

@@ -1,5 +1,6 @@
 """`crowdcost export`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -55,5 +56,7 @@ def run(
         notice(f"Wrote the labels of {counted(result.size, 'task')} to {labels}. {state}")
     if disputes is not None:
         write_table(sheet := dispute_sheet(job.store.ledger, job.display), disputes)
-        advice = f" Fill it in, and then: {job.store.command('revise')} --correct {disputes}" * bool(len(sheet))
+        advice = f" Fill it in, and then: {job.store.command('revise')} --correct {shlex.quote(str(disputes))}" * bool(
+            len(sheet)
+        )
         notice(f"Wrote {counted(len(sheet), 'task')} on which the experts differ to {disputes}.{advice}")

@@ -56,9 +56,7 @@ class SourceKeys(Keys):
         return self
 
     def source(self, name: str) -> Source:
-        return Source(
-            name, price=self.price, max_overlap=self.max_overlap, expert=self.expert, can_block=self.can_block
-        )
+        return Source._named(name, self)
 
     def label_files(self) -> list[str]:
         """Those that it names. They say which ids the job's tasks have, and no output may replace them."""
@@ -182,7 +180,7 @@ class Account(Protocol):
     def is_closing(self) -> bool:
         """Whether the job is about to stop waiting for the source."""
 
-    def notify(self, notice: str) -> None:
+    def notify_once(self, notice: str) -> None:
         """Tell the user, once in a run."""
 
     # For orders that are handed over, and answered later.

@@ -1,1 +1,7 @@
-"""What every other package builds on: labels, sources, errors, argument checks, kernels and random streams."""
+"""What every other package builds on.
+
+- Data: `labels.py`, `questions.py`, `joint.py` and `sources.py`.
+- Input: `checks.py` for arguments, `keys.py` for tables of settings, and `errors.py`.
+- Work: `kernels.py` for compiled code and threads, `streams.py` for chance, and `progress.py`.
+- `phrases.py` writes numbers and users' text into sentences.
+"""

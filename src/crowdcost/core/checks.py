@@ -7,6 +7,7 @@ from numbers import Real
 
 from crowdcost.core.errors import InputError
 
+_LONGEST_CURRENCY = 12
 DEAREST = 1e15
 
 
@@ -89,3 +90,9 @@ def _finite(value: object) -> float | None:
         return float(value) if math.isfinite(value) else None
     except (OverflowError, ValueError):
         return None
+
+
+def currency(value: object) -> str:
+    if not isinstance(value, str) or len(value) > _LONGEST_CURRENCY:
+        raise InputError(f"currency must be a sign or a short code, such as € or EUR, not {value!r}.")
+    return value

@@ -212,12 +212,6 @@ class Labels:
         """One question or more, to loop over. A lone one has the name `ONLY`."""
         return self._questions or {ONLY: self}
 
-    def _with_each_question(self, change: Callable[["Labels"], "Labels"]) -> "Labels":
-        """The same tasks and workers, after a change to each question's own labels."""
-        if not self._questions:
-            return change(self)
-        return replace(self, _questions={name: change(own) for name, own in self._questions.items()})
-
     def to_dict(self) -> dict[str, Any]:
         """What was read, as counts."""
         votes = self._votes

@@ -1,7 +1,8 @@
 """Who sells labels, and at what price."""
 
 from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import Self
 
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
@@ -35,6 +36,11 @@ class Source:
         object.__setattr__(self, "max_overlap", checks.count(f"The max_overlap {of}", self.max_overlap))
         for flag in ("expert", "can_block"):
             checks.flag(f"{flag} {of}", getattr(self, flag))
+
+    @classmethod
+    def _named(cls, name: str, keys: object) -> Self:
+        """With its other fields from the attributes of `keys` that have their names."""
+        return cls(name, **{field.name: getattr(keys, field.name) for field in fields(cls) if field.kw_only})
 
     @property
     def is_pool(self) -> bool:

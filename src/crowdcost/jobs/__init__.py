@@ -2,13 +2,13 @@
 
 One round:
 
-1. `JobStore.advance` finds nothing open, so it asks the job's `error_kinds` for the next order, on the state from
+1. `JobStore.advance` finds nothing open, so it asks the job's `claims` for the next order, on the state from
    `state.replay`. The certificate's claim runs the policy in `policy/certify/`. The order is written to the ledger,
    with any coins for spot checks, before a source can see it.
 2. The order goes out. `LoadedJob.ask` returns it to the user's code, or `running.run` sends it through the connectors,
    once the user has agreed to its price.
-3. Answers come back through `JobStore.tell`. `intake` decides which of them are new and to be paid, and they are
-   written too.
+3. Answers come back through `JobStore.tell`, where `intake` decides which are new and to be paid, and are written too.
+   Those that the run's own calls bring are known to be new, so `JobStore.recorder` writes them at once.
 4. With nothing left open, the next round begins. When the policy orders no more, `results.final_labels` delivers.
 
 Each of these imports only from those below it:
@@ -19,7 +19,7 @@ Each of these imports only from those below it:
 - `results`: the status, the certificate and the tables.
 - `inbox`: takes a source's deliveries in.
 - `store`: the only writer of the ledger. `labels_file` keeps `labels.csv` in step with it.
-- `error_kinds`: what the job sets out to show, and so what it orders.
+- `claims`: what the job sets out to show, and so what it orders.
 - `intake`: checks arriving answers, and sorts them out.
 - `state`: what the events add up to.
 - `settings`: the tasks, the classes and the settings, checked.

@@ -1,7 +1,8 @@
 """The settings of a job, as the user states them: in `job.toml`, to `Job`, or to `init`.
 
 A new plain setting is a field of `JobOptions`, a keyword of `Job` and a flag of `init`. From the field alone it is
-checked, read from `job.toml`, written into a new one, kept in the ledger and shown in `settings`.
+checked, read from `job.toml`, written into a new one, kept in the ledger and shown in `settings`. If it
+is to change what a job buys, `claims.FewErrors` must hand it to the policy.
 """
 
 from typing import Annotated
@@ -48,6 +49,11 @@ class JobOptions(Keys):
     seed: _Seed | None = Field(
         default=None, description="Makes the job repeatable, and its spot checks foreseeable.", examples=[1]
     )
+
+
+# An option that is not listed is fixed once coins are tossed, and a change to it makes the quote stale.
+FREE_AFTER_COINS = ("budget", "rounds", "currency")
+NO_PART_OF_QUOTE = ("budget", "currency", "seed")
 
 
 class TargetKeys(Keys):

@@ -103,12 +103,7 @@ class Settings:
         if any(own.keys() - set(STORED_TARGET_KEYS) for own in stated.values()):
             raise InputError(UPGRADE)
         return cls(
-            sources=tuple(
-                Source(
-                    one.name, price=one.price, max_overlap=one.max_overlap, expert=one.expert, can_block=one.can_block
-                )
-                for one in event.sources
-            ),
+            sources=tuple(Source._named(one.name, one) for one in event.sources),
             targets={name: Targets.checked(**own) for name, own in stated.items()},
             options=event.options,
             connectors={one.name: one.connector for one in event.sources if one.connector},
@@ -121,11 +116,7 @@ class Settings:
     def event(self) -> SettingsSet:
         sources = tuple(
             StoredSource(
-                name=one.name,
-                price=one.price,
-                max_overlap=one.max_overlap,
-                expert=one.expert,
-                can_block=one.can_block,
+                **asdict(one),
                 connector=self.connectors.get(one.name),
                 identity=self.identities.get(one.name),
                 metered=one.name in self.metered,

@@ -18,7 +18,7 @@ from crowdcost.jobs.claims import next_order
 from crowdcost.jobs.intake.coding import coded_answers
 from crowdcost.jobs.intake.roles import BY_CODE, AnswerOrigin, sorted_out
 from crowdcost.jobs.ledger import events, records
-from crowdcost.jobs.ledger.database import Ledger
+from crowdcost.jobs.ledger.database import LedgerFile
 from crowdcost.jobs.ledger.events import Event
 from crowdcost.jobs.ledger.format_1 import JOB_ID_DIGITS
 from crowdcost.jobs.settings import Scope, Settings
@@ -51,7 +51,7 @@ class IntakeSummary:
 class JobStore:
     def __init__(self, folder: Path | None, *, keeps: bool = True) -> None:
         """Unless it `keeps` its ledger in the folder, it leaves no trace there."""
-        self.folder, self._file = folder, Ledger(folder if keeps else None)
+        self.folder, self._file = folder, LedgerFile(folder if keeps else None)
         self._entries = 0  # Of the file, that the state holds.
         self._version = 0
         self._builder: LedgerStateBuilder | None = None
@@ -68,10 +68,15 @@ class JobStore:
     @property
     def version(self) -> int:
         """It grows with every change to the job. A note of what was delivered is none."""
-        self.has_job()
+        self._catch_up()
         return self._version
 
     def has_job(self) -> bool:
+        self._catch_up()
+        return self._builder is not None
+
+    def _catch_up(self) -> None:
+        """Add what has been written since the last look, by this process or another."""
         entries = self._file.since(self._entries)
         found = records.events_of(entries)
         if any(isinstance(event, SETUP) for event in found):
@@ -85,7 +90,6 @@ class JobStore:
                 self._proposal = None
         self._version += not all(isinstance(event, events.Delivered) for event in found)
         self._entries = entries[-1].number if entries else self._entries
-        return self._builder is not None
 
     def command(self, name: str) -> str:
         """How the user starts a command on this job."""
@@ -167,7 +171,7 @@ class JobStore:
 
         Those to labels that `are_open` hold no repeats until someone else writes, so the state need not follow along.
         """
-        self.has_job()
+        self._catch_up()
         after = self._entries if are_open else None
 
         def record(answers: pl.DataFrame, origin: AnswerOrigin) -> None:

@@ -1,1 +1,7 @@
-"""What labels say: the methods that combine them, the posterior over classes, and the fitted crowd."""
+"""What labels say.
+
+- `aggregation/`: the methods that combine a task's labels.
+- `posterior/`: each class's chance, once known answers have shown how far to trust a method and the other signals.
+- `crowd/`: a model of workers and tasks, from which a plan draws simulated jobs.
+- `blocks.py`: goes through a large job a part at a time.
+"""

@@ -1,7 +1,7 @@
 """Advice on what to buy, and on labels that are bought by hand. Nothing here spends money.
 
-- `plan`: start at `planner.py`. `terms.py` has its options. `pilots.py` fits the pilot, `purchases.py` forecasts each
-  policy through `forecasting/`, `options.py` prices those, and `advice.py` chooses. `quoting.py` quotes a job.
+- For `plan`, start at `planner.py`. `terms.py` has its options. `pilots.py` fits the pilot, `purchases.py` forecasts
+  each policy through `forecasting/`, `options.py` prices those, and `advice.py` chooses. `quoting.py` quotes a job.
 - Beside the choice: `textbook.py` has the papers' formulas, `gold_need.py` what more gold would settle, and
   `class_errors.py` the error by class. `balance.py` and `expert_shares.py` serve several targets and questions.
 - `forecast` is `overlaps.py`, and `backtest` is `backtest.py`, which replays on `trials.py`.

@@ -76,16 +76,16 @@ def job_quote(pilot: Mapping[str, Votes], terms: Terms) -> JobQuote | None:
         cost = terms.tasks * expert.price
         return JobQuote(cost=cost, low=cost, high=cost, overlap=0, expert_share=1)
     state = _with_pilot(pilot, size, terms)
-    is_open, paid = state.offered.copy(), np.zeros(2)
+    is_undecided, paid = state.offered.copy(), np.zeros(2)
     if order := first_step(state, np.inf, in_steps=False):
-        is_open[order.task[order.source == 1]] = False
+        is_undecided[order.task[order.source == 1]] = False
         paid = np.bincount(order.source, minlength=2) * state.prices
     labels, rest = 0.0, np.zeros(1)
-    if is_open.any():
+    if is_undecided.any():
         with one_thread():
-            forecast = CostForecast.of(FittedModel.of(state, FIRST_ROUNDS - bool(order)), is_open, USUAL_RISK)
+            forecast = CostForecast.of(FittedModel.of(state, FIRST_ROUNDS - bool(order)), is_undecided, USUAL_RISK)
         ahead, rest = forecast.costs.frontier, forecast.scenarios
-        labels = at(ahead.place(forecast.allowance.sum()), ahead.spend.sum(axis=0))
+        labels = at(ahead.place(forecast.loss_allowance.sum()), ahead.spend.sum(axis=0))
     low, cost, high = (paid.sum() + np.quantile(rest, [0.05, 0.5, 0.95])).tolist()
     whole = 1.1 * size * expert.price  # A job that does badly soon hands over to the experts.
     low, high = cost * (low / cost) ** WIDENING, max(min(cost * (high / cost) ** WIDENING, whole), high)

@@ -128,7 +128,10 @@ class Terms:
 
     @property
     def sources(self) -> tuple[Source, ...]:
-        """Last come the experts, whom `most_expert_tasks` keeps out if they have no price."""
+        """Last come the experts, whom `most_expert_tasks` keeps out if they have no price.
+
+        The crowd cannot block workers: a quote does not count on what a job may save by that.
+        """
         if self.prices:
             return self.prices.with_experts(self.expert_price or 0, self.fee)
         crowd = Source("crowd", price=self.label_price, max_overlap=self.max_overlap)

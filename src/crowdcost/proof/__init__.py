@@ -1,6 +1,7 @@
 """What spot checks and samples prove of labels. Nothing here trusts a model, so no model can make it false.
 
-- `certificate.py`: the stop rule, and the coins that pick spot checks among frozen labels.
+- `certificate.py`: the stop rule, and the coins that pick spot checks among frozen labels. Which rule is
+  cheapest is for `policy/certify/costs.py` to say: the proof holds for any.
 - `error_kinds.py`: which errors are counted, and how each target follows from the counts.
 - `reference.py`: what the experts' answers count for, when some were revised or declined.
 - `standing.py`: the bound that all of those give, as a job stands.

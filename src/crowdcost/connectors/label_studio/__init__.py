@@ -96,7 +96,7 @@ class LabelStudio(Connector):
         if has_begun and not account.is_closing:  # One that is closing gets its last look in `withdraw`.
             self._take_answers(account)
             for notice in self._offer(account.waiting(within_budget=True)):
-                account.notify(notice)
+                account.notify_once(notice)
 
     def withdraw(self, account: Account) -> None:
         """Or else people would work on, and their answers would be bought again."""
@@ -105,12 +105,12 @@ class LabelStudio(Connector):
         try:
             self._take_answers(account)
             for notice in self._offer(replace(waiting, tasks=waiting.tasks.clear(), codes=waiting.codes[:0])):
-                account.notify(notice)
+                account.notify_once(notice)
             self._take_answers(account)  # Those that were given while the tasks were being closed.
         except Gone:
             pass
         except Paused as pause:
-            account.notify(str(pause))
+            account.notify_once(str(pause))
             raise InputError(
                 f"The job has not given up on {self._name}, since answers may be waiting there. Try again when its "
                 'server is back. If that is gone for good, first replace its keys with kind = "files".'

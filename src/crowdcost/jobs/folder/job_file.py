@@ -26,7 +26,7 @@ from crowdcost.formats.options import DEFAULTS
 from crowdcost.formats.output.writing import whole_file
 from crowdcost.formats.task_files.job_tasks import ids_named_in, read_job_tasks
 from crowdcost.jobs.keys import JobKeys
-from crowdcost.jobs.ledger.database import LEDGER, Ledger
+from crowdcost.jobs.ledger.database import LEDGER, LedgerFile
 from crowdcost.jobs.ledger.events import TasksListed
 from crowdcost.jobs.settings import NO_TARGET, Scope, Settings
 from crowdcost.jobs.state.content import Content
@@ -93,7 +93,7 @@ def recorded_ids(folder: Path | None) -> list[str]:
     """Those of the tasks that the job in this folder has, if it has begun."""
     if folder is None or not (folder / LEDGER).is_file():
         return []
-    lists = [entry for entry in Ledger(folder).since(0) if entry.kind == TasksListed.kind]
+    lists = [entry for entry in LedgerFile(folder).since(0) if entry.kind == TasksListed.kind]
     return as_text(pl.read_parquet(lists[-1].rows).drop_nulls("place")["task"]).to_list() if lists else []
 
 

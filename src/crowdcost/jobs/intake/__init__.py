@@ -1,6 +1,7 @@
 """From arriving answers to rows of the ledger.
 
-All answers go through these, in turn:
+Answers from files, platforms and the user's code go through these, in turn. Those to the run's own calls need not: see
+`JobStore.recorder`.
 
 - `coding`: checks a table of answers, and turns its ids and labels into the ledger's codes.
 - `roles`: decides which are bought, which are held, which edit an earlier one, and which are repeats.

@@ -44,7 +44,7 @@ class Entry:
     number: int = 0
 
 
-class Ledger:
+class LedgerFile:
     """With no folder it lives in memory. Each `append` is kept whole or not at all."""
 
     def __init__(self, folder: Path | None) -> None:

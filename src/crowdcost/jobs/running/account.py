@@ -27,13 +27,13 @@ from crowdcost.jobs.store import JobStore
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SourceAccount:
-    """An `Account`, whose methods say what these do. `say` tells the user each time, and `notify` only once."""
+    """An `Account`, whose methods say what these do."""
 
     store: JobStore
     name: str
     display: Display
-    say: Callable[[str], None]
     notify: Callable[[str], None]
+    notify_once: Callable[[str], None]
     unread: Faults | None  # While the job collects: the faults of files so far.
     is_closing: bool
 
@@ -58,7 +58,7 @@ class SourceAccount:
     def take(self, delivery: Delivery) -> None:
         if delivery.digest is not None:
             for notice in take_file(self.store, self.name, delivery, self.display):
-                self.say(notice)
+                self.notify(notice)
         elif delivery.is_live:
             self._take_live(delivery)
         else:
@@ -69,10 +69,10 @@ class SourceAccount:
         taken, ledger = take(self.store, self.name, delivery, origin), self.store.ledger
         left = 0 if self.is_closing else ledger.open[ledger.names.index(self.name)].sum()
         if taken.new or taken.corrections:
-            self.notify(taken.sentence(self.name) + (f" {left:,} to go." if left else ""))
+            self.notify_once(taken.sentence(self.name) + (f" {left:,} to go." if left else ""))
         if not self.is_closing:
             for notice in (*taken.notices, *delivery.notices):
-                self.notify(notice)
+                self.notify_once(notice)
 
     def is_known(self, file: str, digest: str) -> bool:
         return self.store.ledger.files.is_known(self.name, file, digest)
@@ -112,7 +112,7 @@ class SourceAccount:
         return calls.call_history(self.store.ledger, self.name)
 
     def record(self, steps: Generator[Step, None, None]) -> None:
-        calls.record(self.store, self.name, steps, self.say)
+        calls.record(self.store, self.name, steps, self.notify)
 
     @property
     def receipt(self) -> Mapping[str, Any] | None:

@@ -182,8 +182,8 @@ class Run:
             store=self._store,
             name=name,
             display=self._display,
-            say=self._user.notify,
-            notify=self._notify_once,
+            notify=self._user.notify,
+            notify_once=self._notify_once,
             unread=unread,
             is_closing=is_closing,
         )

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from crowdcost.core.labels import Offsets
+from crowdcost.jobs.keys import NO_PART_OF_QUOTE
 from crowdcost.jobs.ledger import events, records
 from crowdcost.jobs.ledger.events import Event
 from crowdcost.jobs.settings import Scope, Settings, asked_in
@@ -277,7 +278,7 @@ class LedgerStateBuilder:
 
 
 def _quoted_terms(settings: events.SettingsSet) -> tuple[object, ...]:
-    return settings.targets, settings.options.risk, settings.sources
+    return settings.targets, settings.options.model_dump(exclude=set(NO_PART_OF_QUOTE)), settings.sources
 
 
 def _last(found: Sequence[Event], kind: type[_Kind]) -> _Kind:

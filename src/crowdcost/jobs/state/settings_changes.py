@@ -9,6 +9,7 @@ import polars as pl
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import as_given
 from crowdcost.formats.faults import listed, shown
+from crowdcost.jobs.keys import FREE_AFTER_COINS, JobOptions
 from crowdcost.jobs.ledger.database import LEDGER
 from crowdcost.jobs.ledger.events import Event
 from crowdcost.jobs.settings import REHEARSAL, STORED_TARGET_KEYS, Scope, Settings
@@ -122,7 +123,8 @@ def _check_after_coins(old: Settings, new: Settings, *, has_rules: bool) -> None
         with naming(name):
             _check_unchanged(targets.to_dict(), new.targets[name].to_dict(), STORED_TARGET_KEYS, has_rules)
     # Secret coins can take over at any time. Another seed would let someone try several.
-    fixed = ("risk",) if new.options.seed is None else ("risk", "seed")
+    free = (*FREE_AFTER_COINS, "seed") if new.options.seed is None else FREE_AFTER_COINS
+    fixed = [name for name in JobOptions.model_fields if name not in free]
     _check_unchanged(old.options.model_dump(), new.options.model_dump(), fixed, has_rules)
 
 

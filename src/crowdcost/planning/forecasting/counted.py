@@ -1,4 +1,4 @@
-"""A curve of error against expert share, from each gold task's doubt and whether its label was wrong.
+"""A curve of error against expert share, from each gold task's expected loss and whether its label was wrong.
 
 Few errors are left among the surest tasks, and a plain count of them is noisy. So a logistic curve of error against
 doubt is fitted to all tasks, and each counts with its chance under that curve.

@@ -100,9 +100,9 @@ def allowances(fitted: FittedModel, ahead: Frontier | None, *, is_proven: bool =
     return np.array(np.maximum(allowed, 0), np.int64)
 
 
-def _for_class(error_kinds: list[CountedTarget], size: float, usual_false: float, use: float) -> dict[int, float]:
+def _for_class(targets: list[CountedTarget], size: float, usual_false: float, use: float) -> dict[int, float]:
     """By kind. Both counts are shares of the tasks that get the class, and that number depends on both."""
-    limits = {counted_target.target.measure: counted_target.target.limit for counted_target in error_kinds}
+    limits = {one.target.measure: one.target.limit for one in targets}
     recall = limits.get("recall", 0.0)
     missed = false = 0.0
     for _ in range(10):
@@ -111,12 +111,8 @@ def _for_class(error_kinds: list[CountedTarget], size: float, usual_false: float
         unasked = min(2 * usual_false + _SPARE_FALSE, _MOST_FALSE * given)
         false = limits["precision"] * given if "precision" in limits else unasked
         missed = min(recall / (1 - recall) * (given - false), size)
-    counts = {
-        int(counted_target.charge.argmax()): missed
-        for counted_target in error_kinds
-        if counted_target.target.measure == "recall"
-    }
-    return counts | {counted_target.false: false for counted_target in error_kinds if counted_target.false is not None}
+    counts = {int(one.charge.argmax()): missed for one in targets if one.target.measure == "recall"}
+    return counts | {one.false: false for one in targets if one.false is not None}
 
 
 def balanced_frontier(

@@ -16,7 +16,7 @@ _RULES_TRIED = 80
 
 @dataclass(frozen=True, eq=False)
 class Costs:
-    """For `tasks` open tasks. `spread` is that of `FittedModel`."""
+    """For `tasks` undecided tasks. `spread` is that of `FittedModel`."""
 
     frontier: Frontier
     tasks: int

@@ -66,8 +66,10 @@ class FittedModel:
         blocked, spread = np.unique(blocked).astype(np.int32), _spread(state, evidence, predictions, error_budget)
         return cls(state, evidence, posterior, error_budget, predictions, spread, route, drifts, blocked, left)
 
-    def paths(self, is_open: Flags, size: int = _PATHS) -> Paths:
-        return look_ahead(self.state, self.evidence, self.posterior, self.route, is_open, _chance(self.state, 1), size)
+    def paths(self, is_undecided: Flags, size: int = _PATHS) -> Paths:
+        return look_ahead(
+            self.state, self.evidence, self.posterior, self.route, is_undecided, _chance(self.state, 1), size
+        )
 
     def with_route(self, route: Route) -> "FittedModel":
         state, votes = self.state, self.evidence.votes

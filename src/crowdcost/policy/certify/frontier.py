@@ -67,7 +67,7 @@ class ClosingCosts:
 
 @dataclass(frozen=True, eq=False)
 class Frontier:
-    """Totals over the open tasks, for each price of an error."""
+    """Totals over the undecided tasks, for each price of an error."""
 
     error_budget: ErrorBudget
     terms: ClosingCosts

@@ -65,7 +65,7 @@ class Route:
 
 @dataclass(frozen=True, eq=False)
 class Paths:
-    """A column per sampled task. Each stands for `weight` of the tasks that are still open, from its `position` on."""
+    """A column per sampled task. Each stands for `weight` of the undecided tasks, from its `position` on."""
 
     belief: tuple[Floats, ...]  # [question][steps taken, path, class]
     has_labels: Flags  # [steps taken, path]
@@ -80,22 +80,28 @@ def look_ahead(
     evidence: Evidence,
     posterior: JointPosterior,
     route: Route,
-    is_open: Flags,
+    is_undecided: Flags,
     rng: Generator,
     size: int,
 ) -> Paths:
     """The questions share their random numbers, so that a path is one task, and a fresh one copies a whole answer."""
     paths = [
-        _for_question(state, replace(evidence, votes=votes), own, route, is_open, deepcopy(rng), size)
+        _for_question(state, replace(evidence, votes=votes), own, route, is_undecided, deepcopy(rng), size)
         for own, votes in zip(posterior.questions, posterior.joint.split(evidence.votes), strict=True)
     ]
     return replace(paths[0], belief=tuple(own.belief[0] for own in paths))
 
 
 def _for_question(
-    state: JobState, evidence: Evidence, posterior: Posterior, route: Route, is_open: Flags, rng: Generator, size: int
+    state: JobState,
+    evidence: Evidence,
+    posterior: Posterior,
+    route: Route,
+    is_undecided: Flags,
+    rng: Generator,
+    size: int,
 ) -> Paths:
-    drawn, weight = _sample(evidence, is_open, size, rng)
+    drawn, weight = _sample(evidence, is_undecided, size, rng)
     task = _with_stand_ins(state, evidence, route.source[: route.free], drawn, rng)
     is_stand_in = task != drawn
     wanted = route.wanted(state, task)
@@ -103,7 +109,7 @@ def _for_question(
     real = evidence.votes.take_tasks(task)
     is_donor = evidence.is_current[real.worker] & _is_first(task)[real.task]
     step = _steps_of(real, evidence.source, route, len(state.sources))
-    # A label that is not on the route counts only for the open task that has it: no step must get the credit.
+    # A label that is not on the route counts only for the undecided task that has it: no step must get the credit.
     is_own = ((weight > 0) & ~is_stand_in)[real.task]
     shown_from = np.where(step < steps, np.minimum(step + 1, position[real.task]), np.where(is_own, 0, steps + 1))
 
@@ -137,18 +143,18 @@ def _for_question(
     return Paths((believed,), is_labelled, price, position * ~is_stand_in, weight, route.free)
 
 
-def _sample(evidence: Evidence, is_open: Flags, size: int, rng: Generator) -> tuple[Offsets, Floats]:
+def _sample(evidence: Evidence, is_undecided: Flags, size: int, rng: Generator) -> tuple[Offsets, Floats]:
     """Random tasks, several times each in a small job, and the pilot, whose many labels are needed as donors."""
     votes = evidence.votes
     drawn = rng.permutation(votes.tasks)[:size]
-    if not is_open[drawn].any():
-        drawn = np.concatenate((drawn, np.flatnonzero(is_open)[:size]))
+    if not is_undecided[drawn].any():
+        drawn = np.concatenate((drawn, np.flatnonzero(is_undecided)[:size]))
     drawn = np.tile(drawn, max(1, size // votes.tasks))
     in_pilot = evidence.in_pilot
     in_pilot[drawn] = False
     pilot = rng.permutation(np.flatnonzero(in_pilot))[:_MOST_DONORS]
-    weight = np.concatenate((is_open[drawn], np.zeros(len(pilot))))
-    return np.concatenate((drawn, pilot)), weight * is_open.sum() / max(weight.sum(), 1)
+    weight = np.concatenate((is_undecided[drawn], np.zeros(len(pilot))))
+    return np.concatenate((drawn, pilot)), weight * is_undecided.sum() / max(weight.sum(), 1)
 
 
 def _with_stand_ins(state: JobState, evidence: Evidence, free: Offsets, task: Offsets, rng: Generator) -> Offsets:

@@ -15,8 +15,8 @@ _NEGLIGIBLE, _LEAST_SAVING = 0.02, 0.01
 _PATHS = 500
 
 
-def with_panel(fitted: FittedModel, is_open: Flags, error_budget: ErrorBudget) -> FittedModel:
-    """Choose by forward selection, for the open tasks.
+def with_panel(fitted: FittedModel, is_undecided: Flags, error_budget: ErrorBudget) -> FittedModel:
+    """Choose by forward selection, for the undecided tasks.
 
     A source that the job has begun to buy from stays.
     """
@@ -29,8 +29,8 @@ def with_panel(fitted: FittedModel, is_open: Flags, error_budget: ErrorBudget) -
         return Route.of({code: state.sources[code] for code in chosen}, free)
 
     def job_cost(route: Route) -> float:
-        ahead = frontier(replace(fitted, route=route).paths(is_open, _PATHS), error_budget, price)
-        costs = Costs(ahead, int(is_open.sum()), price, 0).along(error_budget.check_rate)
+        ahead = frontier(replace(fitted, route=route).paths(is_undecided, _PATHS), error_budget, price)
+        costs = Costs(ahead, int(is_undecided.sum()), price, 0).along(error_budget.check_rate)
         return state.spent + at(ahead.place(error_budget.total), costs)
 
     def cost(chosen: Chosen) -> float:

@@ -70,7 +70,7 @@ def second_step(forecast: CostForecast, rest: float, money: float) -> JobOrder |
     fitted, ahead = forecast.fitted, forecast.costs.frontier
     state, evidence, terms = fitted.state, fitted.evidence, ahead.terms
     prices, depth, is_known = state.prices, _depths(state), state.votes.expert != UNKNOWN
-    place = ahead.place(forecast.allowance.sum())
+    place = ahead.place(forecast.loss_allowance.sum())
     escalated, is_tried = len(forecast.task) - at(place, ahead.accepted.sum(axis=0)), state.asked.any(axis=1)
     could_pay = escalated * (terms.expert_price - prices) > _LEAST_RETURN * _full_size(state) * prices * depth
     depth *= is_tried | could_pay | (np.arange(len(prices)) == state.expert)

@@ -37,40 +37,41 @@ class Certify:
         if not state.standing.is_in_reach():
             return None
         money = state.money_left(self.budget)
-        is_open = state.offered & ~state.standing.accepted & state.is_unasked
+        # Neither accepted nor sent to the experts yet.
+        is_undecided = state.offered & ~state.standing.accepted & state.is_unasked
         last = state.orders[-1] if state.orders else None
 
         if last and last.stage == "sample":  # The budget stopped the job.
             is_raised = (self.budget or math.inf) > (last.budget or math.inf)
-            if not _starts_again(state, is_open, money, is_raised):
-                order = corrections(state, is_open, money) if is_raised else None
+            if not _starts_again(state, is_undecided, money, is_raised):
+                order = corrections(state, is_undecided, money) if is_raised else None
                 return order and replace(last, task=order.task, source=order.source, frozen=None, budget=self.budget)
-        if state.expert is not None and not is_open.any() and not needs_repair(state.standing):
+        if state.expert is not None and not is_undecided.any() and not needs_repair(state.standing):
             return None
 
-        experts_finish = _experts_finish(state, is_open, money)
+        experts_finish = _experts_finish(state, is_undecided, money)
         if not experts_finish and (pilot := first_step(state, money, in_steps=self.rounds >= _ROUNDS_FOR_STEPS)):
             return replace(pilot, budget=self.budget, drifts=last.drifts if last else ())
         with one_thread():
             fitted = FittedModel.of(state, self.rounds)
             if state.expert is None:
                 order = by_forecast(fitted, money)
-            elif not is_open.any():
+            elif not is_undecided.any():
                 order = repair(fitted, money)
             elif not likely_in_reach(fitted):
                 order = None
             elif experts_finish:
-                order = state.last_for_experts(np.flatnonzero(is_open))
+                order = state.last_for_experts(np.flatnonzero(is_undecided))
             else:
-                order = self._round(fitted, is_open, money)
+                order = self._round(fitted, is_undecided, money)
         return order and replace(order, budget=self.budget, drifts=fitted.drifts, blocked=fitted.blocked)
 
-    def _round(self, fitted: FittedModel, is_open: Flags, money: float) -> JobOrder:
+    def _round(self, fitted: FittedModel, is_undecided: Flags, money: float) -> JobOrder:
         """Forecast the rest of the job, and then order more of the pilot, a usual round, or the end."""
         state, price = fitted.state, fitted.state.expert_price
         past = [order.frozen for order in state.orders]
         risk = risk_left(self.risk, past) * (1 if self.budget is None else 1 - _SAMPLE_RISK)
-        forecast = CostForecast.of(fitted, is_open, risk)
+        forecast = CostForecast.of(fitted, is_undecided, risk)
         can_accept = not state.standing.is_closed
         rest = forecast.scenarios if can_accept else np.array([price * len(forecast.task)])
         low, cost, high = (state.spent + np.quantile(rest, [0.05, 0.5, 0.95])).tolist()
@@ -82,18 +83,18 @@ class Certify:
         if can_accept and may_afford and (order := next_round(forecast, cost, money)):
             return replace(order, quote=quote)
 
-        fitted, costs = forecast.without_checks(is_open)
+        fitted, costs = forecast.without_checks(is_undecided)
         order = wind_down(fitted, forecast.task, costs, next_sample_risk(self.risk, past), money)
         # A job that goes on gets little back from a sample, so its price comes on top.
         sample = price * int(order.frozen.checked.sum()) if order.frozen else 0
         return replace(order, quote=Quote(cost + sample, low + sample, high + sample))
 
 
-def _experts_finish(state: JobState, is_open: Flags, money: float) -> bool:
+def _experts_finish(state: JobState, is_undecided: Flags, money: float) -> bool:
     """Whether cheaper labels can save nothing, and the money lets the experts answer the rest."""
-    if state.expert is None or state.expert_price * int(is_open.sum()) > money:
+    if state.expert is None or state.expert_price * int(is_undecided.sum()) > money:
         return False
-    return state.standing.is_closed or _allows_none(state) or not state.cheap_sources or not is_open.any()
+    return state.standing.is_closed or _allows_none(state) or not state.cheap_sources or not is_undecided.any()
 
 
 def _allows_none(state: JobState) -> bool:
@@ -105,8 +106,8 @@ def _allows_none(state: JobState) -> bool:
     return error_kinds.covers_a_question(np.asarray(error_kinds.exposed[is_forbidden].any(axis=0)))
 
 
-def _starts_again(state: JobState, is_open: Flags, money: float, is_raised: bool) -> bool:
+def _starts_again(state: JobState, is_undecided: Flags, money: float, is_raised: bool) -> bool:
     """That gives up the last sample's bound, so it takes enough money for a better one, or for missing labels."""
-    if (is_open & (state.votes.overlap == 0)).any():
+    if (is_undecided & (state.votes.overlap == 0)).any():
         return is_raised or first_step(state, money, in_steps=False) is not None
-    return is_raised and money >= min(_LEAST_RAISE * state.spent, state.expert_price * int(is_open.sum()))
+    return is_raised and money >= min(_LEAST_RAISE * state.spent, state.expert_price * int(is_undecided.sum()))

@@ -19,12 +19,12 @@ _GROWTH = 3  # While it is in doubt whether labels pay, they go to at most so ma
 # Parts of the remaining errors that one round accepts: while labels are still being bought, and afterwards.
 _LEAST_EARLY, _MOST_EARLY, _MOST_LATE = 0.1, 0.3, 0.5
 _FEWEST_TO_SPLIT = 8  # Errors still to find.
-_WORTH_WAITING = 0.02  # Of the open tasks.
+_WORTH_WAITING = 0.02  # Of the undecided tasks.
 _ROUNDS_TO_WIDEN = 4  # With fewer rounds of labels left, there is no time to widen the job by steps.
 
 
 class _Choices(NamedTuple):
-    """What the open tasks would do if the job may accept the errors forecast, or clearly fewer, or clearly more."""
+    """What the tasks would do if the job may accept the errors forecast, or clearly fewer, or clearly more."""
 
     likely: Choice
     strict: Choice
@@ -63,8 +63,8 @@ def next_round(forecast: CostForecast, quote: float, money: float) -> JobOrder |
 
 def _choices(forecast: CostForecast, steering: Steering) -> _Choices:
     """The errors that may be accepted are uncertain twice: the model may be off, and the checks find them by luck."""
-    allowance = float(forecast.allowance.sum())
-    luck = forecast.allowance @ ((1 - forecast.check_rate) / np.maximum(forecast.to_find, 1)) / (allowance or 1)
+    allowance = float(forecast.loss_allowance.sum())
+    luck = forecast.loss_allowance @ ((1 - forecast.check_rate) / np.maximum(forecast.to_find, 1)) / (allowance or 1)
     margin = math.exp(_SURE * math.sqrt(forecast.costs.spread**2 + luck))
     places = (forecast.costs.frontier.place(allowance * factor) for factor in (1, 1 / margin, margin))
     return _Choices(*map(steering.at, places))
@@ -90,9 +90,9 @@ def _done(
     needs_expert: Flags,
     labels_pay: bool,
 ) -> Offsets:
-    """The places among the open tasks of those to accept in this round, the surest first."""
+    """The places among the undecided tasks of those to accept in this round, the surest first."""
     state, has_rounds = forecast.fitted.state, forecast.fitted.rounds_of_labels > 0
-    expected_loss, allowance = steering.expected_loss, float(forecast.allowance.sum())
+    expected_loss, allowance = steering.expected_loss, float(forecast.loss_allowance.sum())
     to_find, stop_at = forecast.to_find.sum(), sum(rule.stop_at for rule in forecast.rules)
     is_labelled, nothing = np.isfinite(expected_loss), forecast.task[:0]
 

@@ -1,4 +1,4 @@
-"""What to do with each open task, at a place on the frontier."""
+"""What to do with each undecided task, at a place on the frontier."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ _LEAST_SAVING, _LEAST_TASKS = 0.004, 0.05
 
 @dataclass(frozen=True, eq=False)
 class Choice:
-    """What each open task would do, were the job at one place on the frontier."""
+    """What each undecided task would do, were the job at one place on the frontier."""
 
     index: Offsets  # Of the price of an error.
     gain: Floats  # From its next label.

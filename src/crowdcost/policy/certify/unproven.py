@@ -49,17 +49,17 @@ def wind_down(fitted: FittedModel, task: Offsets, costs: Costs, risk: float, mon
     return replace(order, stage="sample", frozen=frozen)
 
 
-def corrections(state: JobState, is_open: Flags, money: float) -> JobOrder | None:
+def corrections(state: JobState, is_undecided: Flags, money: float) -> JobOrder | None:
     """Experts for the least sure tasks of a job that stays stopped. Each error that they find lowers its bound."""
-    if not (size := min(state.affordable(money), int(is_open.sum()))):
+    if not (size := min(state.affordable(money), int(is_undecided.sum()))):
         return None
     with one_thread():
         fitted = FittedModel.of(state)
         loss = priced(fitted.error_budget).loss
         expected_loss = fitted.posterior.predictions(fitted.evidence.votes, state.standing.label, loss).expected_loss[
-            is_open
+            is_undecided
         ]
-    return state.last_for_experts(np.flatnonzero(is_open)[np.argsort(-expected_loss, kind="stable")[:size]])
+    return state.last_for_experts(np.flatnonzero(is_undecided)[np.argsort(-expected_loss, kind="stable")[:size]])
 
 
 def _sample_size(costs: Costs, most: int, money: float, risk: float) -> int:
@@ -104,11 +104,11 @@ def unproven_error_budget(fitted: FittedModel) -> ErrorBudget:
     return _without_experts(replace(fitted, route=Route.of({})), is_free)[0].error_budget
 
 
-def _without_experts(fitted: FittedModel, is_open: Flags) -> tuple[Frontier, int]:
+def _without_experts(fitted: FittedModel, is_undecided: Flags) -> tuple[Frontier, int]:
     """The frontier, and its first place. Before that, tasks would go to experts who do not exist."""
     error_value = _ERROR_VALUE * float(fitted.state.prices.max() or 1)
     solve, error_budget = (
-        partial(frontier, fitted.paths(is_open), expert_price=error_value),
+        partial(frontier, fitted.paths(is_undecided), expert_price=error_value),
         priced(fitted.error_budget),
     )
     allowed = allowances(fitted, solve(error_budget) if len(error_budget.weight) > 1 else None, is_proven=False)

@@ -63,7 +63,7 @@ class Cascade(CrowdPolicy):
         clauses, reason = [f"{names} about everything"], f"where {names} is unsure" if len(first) == 1 else None
         for ask in self.asks[len(first) :]:
             again = " again" if ask.turn > 1 else ""
-            clauses.append(f"{ask.source}{again} about the {share(ask.share)} {reason or 'still in expected_loss'}")
+            clauses.append(f"{ask.source}{again} about the {share(ask.share)} {reason or 'still in doubt'}")
             reason = None
         return clauses
 
