@@ -144,6 +144,13 @@ def test_the_target_may_change_after_a_quote_is_refused(rehearsal):
     assert job.quote().cost > first.quote.cost
 
 
+@pytest.mark.parametrize(("line", "is_kept"), [("rounds = 9", False), ("rounds = 5\nbudget = 900", True)])
+def test_a_quote_lasts_only_while_its_settings_do(rehearsal, line, is_kept):
+    cc.Job.open(rehearsal).run(confirm=lambda status: status.quote is None)
+    edit(rehearsal, "rounds = 5", line)
+    assert (cc.Job.open(rehearsal).status().quote is not None) == is_kept
+
+
 def test_anything_may_change_before_the_first_order(rehearsal):
     cc.Job.open(rehearsal).run(confirm=lambda status: False)
     edit(rehearsal, '"good"]', '"good", "fine"]')

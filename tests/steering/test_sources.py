@@ -28,6 +28,14 @@ def test_then_it_asks_the_dear_one_where_the_first_is_unsure():
     assert scores.join(batch.tasks, on="task")["confidence"].mean() < scores["confidence"].quantile(0.25)
 
 
+def test_tasks_at_their_most_labels_leave_the_share_to_others_or_end_it():
+    some_have_two = pl.concat([BEGUN, LABELS.filter(pl.col("task").is_between(300, 499), worker="tiny")])
+    step = {"prices": PRICES, "source": "large", "share": 0.25, "exclude": range(300)}
+    listed = cc.next_batch(cc.read(some_have_two, gold=GOLD), max_overlap=2, **step).tasks["task"]
+    assert (len(listed), listed.min() >= 500) == (100, True)
+    assert cc.next_batch(cc.read(some_have_two, gold=GOLD), max_overlap=1, **step).stop == "done"
+
+
 def test_a_share_counts_the_answers_so_far():
     step = {"prices": PRICES, "source": "large", "share": 0.25, "exclude": range(300)}
     first = cc.next_batch(cc.read(BEGUN, gold=GOLD), **step).tasks

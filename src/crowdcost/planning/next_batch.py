@@ -203,7 +203,7 @@ def for_sources(
     state = _priced_state(job, list(questions.values()), source_models, offered, prices, options.seed)
     left_out = []
     if options.ask:
-        order = options.ask.order(state)
+        order = options.ask.order(state, options.depth)
     else:
         asks = clear_panel(source_models, golds) if source_models else _everyone(prices)
         left_out = [name for name in prices.names if all(ask.source != name for ask in asks)]
@@ -218,7 +218,7 @@ def for_sources(
     nothing = SourceSelection(spent=spent, cost=0.0, has_enough_gold=bool(source_models), left_out=left_out)
     if order is None:
         return replace(nothing, stop="done")
-    order = _rows(order, np.flatnonzero(job.overlap[order.task] < options.depth)[: options.size])
+    order = _rows(order, np.arange(len(order.task))[: options.size])
     if options.budget is not None and len(order.task):
         cost = running_total(prices.price, order.source) * (1 + options.fee)
         order = _rows(order, np.flatnonzero(spent + cost <= options.budget * (1 + SLACK)))

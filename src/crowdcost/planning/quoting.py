@@ -1,7 +1,10 @@
-"""What a certified job would cost, if it began from the pilot. This is the job's own quote, from its own policy."""
+"""What a certified job would cost, if it began from the pilot.
+
+This is the job's own forecast, made before the answers to the job's first order, which a plan cannot have.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
@@ -16,7 +19,7 @@ from crowdcost.policy.certify.fitted_model import FittedModel, one_thread
 from crowdcost.policy.certify.frontier import at
 from crowdcost.policy.certify.pilot import first_step
 from crowdcost.policy.defaults import FIRST_ROUNDS, USUAL_RISK
-from crowdcost.policy.history import JobState
+from crowdcost.policy.history import JobState, quote_from
 from crowdcost.policy.orders import Answers, Order
 from crowdcost.proof.error_kinds import ErrorKinds
 from crowdcost.specification.questionnaire import MOST_CLASSES
@@ -86,7 +89,7 @@ def job_quote(pilot: Mapping[str, Votes], terms: Terms) -> JobQuote | None:
             forecast = CostForecast.of(FittedModel.of(state, FIRST_ROUNDS - bool(order)), is_undecided, USUAL_RISK)
         ahead, rest = forecast.costs.frontier, forecast.scenarios
         labels = at(ahead.place(forecast.loss_allowance.sum()), ahead.spend.sum(axis=0))
-    low, cost, high = (paid.sum() + np.quantile(rest, [0.05, 0.5, 0.95])).tolist()
+    cost, low, high = astuple(quote_from(float(paid.sum()), rest))
     whole = 1.1 * size * expert.price  # A job that does badly soon hands over to the experts.
     low, high = cost * (low / cost) ** WIDENING, max(min(cost * (high / cost) ** WIDENING, whole), high)
     labels, scale = labels + float(paid[0]), terms.tasks / size

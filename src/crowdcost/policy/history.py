@@ -37,6 +37,12 @@ class Quote:
     high: float
 
 
+def quote_from(spent: float, rest: Floats) -> Quote:
+    """`rest` has equally likely costs of what is still to buy."""
+    low, cost, high = (spent + np.quantile(rest, [0.05, 0.5, 0.95])).tolist()
+    return Quote(cost, low, high)
+
+
 @dataclass(frozen=True)
 class Drift:
     """From `round` on, the share `after` of a source's labels agreed with the yardstick, where `before` was expected.
@@ -60,6 +66,11 @@ class JobOrder(Order):
     quote: Quote | None = None
     drifts: tuple[Drift, ...] = ()
     budget: float | None = None  # The one in force when it was made.
+
+    @property
+    def is_budget_stop(self) -> bool:
+        """The money has run out, so the job ends on a random sample of the tasks that it has not accepted."""
+        return self.stage == "sample"
 
     def with_experts(self, task: Offsets, state: "JobState") -> Self:
         source = state.expert_codes(task)
@@ -122,7 +133,7 @@ class JobState(State):
 
         A round whose whole order was cancelled is none.
         """
-        stops = [number for number, order in enumerate(self.orders) if order.stage == "sample"]
+        stops = [number for number, order in enumerate(self.orders) if order.is_budget_stop]
         recent = self.orders[max(*stops, self.earlier_orders - 1, 0) :]
         return sum(bool(len(order.task) or order.frozen) for order in recent)
 
@@ -186,10 +197,10 @@ def tasks_by_chance(orders: list[JobOrder], expert: int) -> Offsets:
     return np.concatenate([np.empty(0, np.int64), *pilots, *checks])
 
 
-def standing_of(orders: list[JobOrder], error_kinds: ErrorKinds, reference: Reference, counted: Flags) -> Standing:
+def standing_of(orders: list[JobOrder], error_kinds: ErrorKinds, reference: Reference, offered: Flags) -> Standing:
     """A sample counts until the job starts again, which frees its labels."""
     orders = [order for order in orders if order.claim == FEW_ERRORS]
     acceptances = [order.frozen for order in orders if isinstance(order.frozen, Acceptance)]
-    ending = takewhile(lambda order: order.stage == "sample", reversed(orders))
+    ending = takewhile(lambda order: order.is_budget_stop, reversed(orders))
     last = next((order.frozen for order in ending if isinstance(order.frozen, Sample)), None)
-    return standing(acceptances, last, error_kinds, reference, counted)
+    return standing(acceptances, last, error_kinds, reference, offered)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal, Self, assert_never
 
 import numpy as np
 
@@ -81,14 +81,15 @@ class ErrorKinds:
 
         parts: list[tuple[dict[int, float], int | None]] = []
         for question, target in targets:
-            if target.label is None:
+            if target.measure == "error" or target.measure == "cost":
                 parts.append(({place(kind, question): charge for kind, charge in _by_cost(target)}, None))
-                continue
-            is_class = np.arange(len(target.loss)) == target.code
-            false = ErrorKind("false", np.outer(~is_class, is_class), is_class, target.label)
-            missed = ErrorKind("missed", np.outer(is_class, ~is_class), np.zeros_like(is_class), target.label)
-            own = missed if target.measure == "recall" else false
-            parts.append(({place(own, question): 1.0}, place(false, question)))
+            elif target.measure == "recall":
+                parts.append(({place(_missed(target), question): 1.0}, place(_false(target), question)))
+            elif target.measure == "precision":
+                false = place(_false(target), question)
+                parts.append(({false: 1.0}, false))
+            else:
+                assert_never(target.measure)  # A new measure needs a proof of its own.
         codes = range(len(kinds))
         counted = (
             CountedTarget(
@@ -137,6 +138,16 @@ class ErrorKinds:
 
     def are_met(self, rates: Floats) -> Flags:
         return rates <= np.array([counted_target.target.limit for counted_target in self.targets])
+
+
+def _missed(target: Target) -> ErrorKind:
+    is_class = np.arange(len(target.loss)) == target.code
+    return ErrorKind("missed", np.outer(is_class, ~is_class), np.zeros_like(is_class), target.label)
+
+
+def _false(target: Target) -> ErrorKind:
+    is_class = np.arange(len(target.loss)) == target.code
+    return ErrorKind("false", np.outer(~is_class, is_class), is_class, target.label)
 
 
 def _by_cost(target: Target) -> list[tuple[ErrorKind, float]]:

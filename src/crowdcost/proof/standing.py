@@ -89,12 +89,12 @@ def standing(
     last_sample: Sample | None,
     error_kinds: ErrorKinds,
     reference: Reference,
-    counted: Flags,
+    offered: Flags,
 ) -> Standing:
-    """`counted` flags the tasks that the certificate is about."""
+    """`offered` flags the tasks that the certificate is about."""
     is_unseen = reference.answer == UNKNOWN
-    label, accepted = np.full_like(reference.answer, UNKNOWN), np.zeros(len(counted), bool)
-    unproven, spot_checks = counted & is_unseen, 0
+    label, accepted = np.full_like(reference.answer, UNKNOWN), np.zeros(len(offered), bool)
+    unproven, spot_checks = offered & is_unseen, 0
     by_rule = by_sample = (Tally(),) * len(error_kinds.kinds)
     if acceptances:
         columns = ("task", "label", "checked", "coin")
@@ -119,10 +119,10 @@ def standing(
                 _in_sample(last_sample, error_kinds, kind, reference, is_own) for kind in error_kinds.kinds
             )
             sample_unchecked, unproven[own] = int(is_unseen[own].sum()), False
-    final = np.where(is_unseen, label, reference.answer)[counted & ~unproven]
+    final = np.where(is_unseen, label, reference.answer)[offered & ~unproven]
     return Standing(
         error_kinds=error_kinds,
-        tasks=int(counted.sum()),
+        tasks=int(offered.sum()),
         rules=acceptances[0].rules if acceptances else (),
         label=label,
         accepted=accepted,

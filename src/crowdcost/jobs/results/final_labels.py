@@ -24,7 +24,10 @@ from crowdcost.specification.questionnaire import Questionnaire
 
 @dataclass(frozen=True, eq=False)
 class FinalLabels:
-    """By task. A label's `source` is the expert, or else the dearest source that gave it."""
+    """By task. A label's `source` is the expert, or else the dearest source that gave it.
+
+    A label can be one that nobody gave, as when it joins several answers. Then it is the dearest source that answered.
+    """
 
     ledger: LedgerState
     version: int  # Of the job, when they were worked out.

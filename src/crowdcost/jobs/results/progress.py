@@ -17,7 +17,7 @@ from crowdcost.jobs.store import JobStore
 from crowdcost.policy.history import Quote
 from crowdcost.proof.reference import DECLINED
 
-State: TypeAlias = Literal["new", "waiting", "ready", "done", "stopped"]
+Phase: TypeAlias = Literal["new", "waiting", "ready", "done", "stopped"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +38,7 @@ class SourceDrift:
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Progress(Proof):
     job: str
-    state: State
+    state: Phase
     size: int
     unlabelled: int
     rounds: int
@@ -101,7 +101,7 @@ def progress(store: JobStore) -> Progress:
     )
 
 
-def state_of(ledger: LedgerState) -> State:
+def state_of(ledger: LedgerState) -> Phase:
     if ledger.open.any():
         return "waiting" if _can_go_on(ledger) else "stopped"
     if not ledger.has_ended:

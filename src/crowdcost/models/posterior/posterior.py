@@ -11,7 +11,7 @@ from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Offsets, Votes
 from crowdcost.models.blocks import tasks_per_block
 from crowdcost.models.posterior.examples import Examples, examples_of
 from crowdcost.models.posterior.logit import Feature, Weights, fit_weights, log_probabilities
-from crowdcost.models.posterior.signals import SIGNALS, Method, Observations, Signal
+from crowdcost.models.posterior.signals import SIGNALS, FittedMethod, Observations, Signal
 from crowdcost.specification.loss import expected, least_loss
 
 
@@ -32,13 +32,13 @@ class Posterior:
     `methods` and `source` are as in `Observations`. In all `votes`, the confidence is a rank from `Scales`.
     """
 
-    methods: Sequence[Method]
+    methods: Sequence[FittedMethod]
     source: Offsets
     signals: tuple[Signal, ...]
     weights: Weights = field(default_factory=dict)
 
     @classmethod
-    def prior(cls, votes: Votes, methods: Sequence[Method], source: Offsets) -> Self:
+    def prior(cls, votes: Votes, methods: Sequence[FittedMethod], source: Offsets) -> Self:
         """Before any answer has shown how far to trust each signal."""
         return cls(methods, source, tuple(signal.learnt(votes) for signal in SIGNALS))
 

@@ -15,7 +15,7 @@ _FLOOR = 0.03  # Agreement past this says little more: crowds share their errors
 _MOST_CLASSES_FOR_TABLE = 20  # A weight for each pair of classes takes more answers than a job has.
 
 
-class Method(Protocol):
+class FittedMethod(Protocol):
     """A fitted method of aggregation."""
 
     def probabilities(self, votes: Votes) -> Floats: ...
@@ -34,7 +34,7 @@ class Observations:
     votes: Votes
     task: Offsets | None
     source: Offsets  # [worker]
-    methods: Sequence[Method]  # For each fold of those tasks, which are dealt out in turn: a fit without it.
+    methods: Sequence[FittedMethod]  # For each fold of those tasks, which are dealt out in turn: a fit without it.
 
     @cached_property
     def voice(self) -> Floats:

@@ -1,4 +1,4 @@
-"""The policy that gets a job its certificate. `policy.py` is the way in, and a round has four stages.
+"""The policy that gets a job its certificate. `policy.py` is the way in, and a usual round has four stages.
 
 1. Fit (`fitted_model.py`): what the answers so far say of each task and each source. `evidence.py` lays them out,
    and `drift.py` looks for a source that has become worse.

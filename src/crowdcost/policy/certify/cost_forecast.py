@@ -7,7 +7,7 @@ import numpy as np
 
 from crowdcost.core.labels import Flags, Floats, Offsets
 from crowdcost.policy.certify.allowances import USUAL_USE, allowances, balanced_frontier, priced
-from crowdcost.policy.certify.costs import Costs
+from crowdcost.policy.certify.costs import FinishingCosts
 from crowdcost.policy.certify.error_budget import ErrorBudget
 from crowdcost.policy.certify.fitted_model import FittedModel
 from crowdcost.policy.certify.frontier import frontier
@@ -25,7 +25,7 @@ class CostForecast:
     fitted: FittedModel
     route: Route
     task: Offsets  # Those that are undecided.
-    costs: Costs
+    costs: FinishingCosts
     rules: tuple[StopRule, ...]
     to_find: Offsets  # [kind]
 
@@ -68,7 +68,7 @@ class CostForecast:
         """Equally likely costs of the rest of the job."""
         return self.costs.scenarios(self.check_rate, self.to_find)
 
-    def without_checks(self, is_undecided: Flags) -> tuple[FittedModel, Costs]:
+    def without_checks(self, is_undecided: Flags) -> tuple[FittedModel, FinishingCosts]:
         """For a job that gives its targets up. It keeps their proportions."""
         fitted, error_budget = replace(self.fitted, route=self.route), self.fitted.error_budget
         error_budget = replace(
@@ -101,8 +101,8 @@ def _under_rules(error_budget: ErrorBudget, rules: tuple[StopRule, ...], found: 
     return replace(error_budget, allowance=(stop_at - found) / rate, check_rate=rate)
 
 
-def _costs(fitted: FittedModel, paths: Paths, error_budget: ErrorBudget, tasks: int) -> Costs:
+def _costs(fitted: FittedModel, paths: Paths, error_budget: ErrorBudget, tasks: int) -> FinishingCosts:
     price = fitted.state.expert_price
-    return Costs(
+    return FinishingCosts(
         balanced_frontier(error_budget, partial(frontier, paths, expert_price=price)), tasks, price, fitted.spread
     )

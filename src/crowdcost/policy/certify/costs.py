@@ -15,7 +15,7 @@ _RULES_TRIED = 80
 
 
 @dataclass(frozen=True, eq=False)
-class Costs:
+class FinishingCosts:
     """For `tasks` undecided tasks. `spread` is that of `FittedModel`."""
 
     frontier: Frontier

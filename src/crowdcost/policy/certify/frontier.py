@@ -70,7 +70,7 @@ class Frontier:
     """Totals over the undecided tasks, for each price of an error."""
 
     error_budget: ErrorBudget
-    terms: ClosingCosts
+    closing: ClosingCosts
     spend: Floats  # [group, price]: on labels.
     accepted: Floats  # [group, price]
     errors: Floats  # [kind, price]: among the accepted.
@@ -91,7 +91,7 @@ class Frontier:
 
     def gain(self, index: int, step: int, tasks: Situations) -> Floats:
         """What taking a step saves on average, after its own price. A free one always saves something."""
-        stop = np.minimum(self.terms.accepting(slice(index, index + 1), tasks)[0], self.terms.expert_price)
+        stop = np.minimum(self.closing.accepting(slice(index, index + 1), tasks)[0], self.closing.expert_price)
         gain: Floats = stop - np.interp(tasks.key, self.knots[step], self.onward[step][index])
         return np.maximum(gain, np.finfo(float).tiny) if step < self.free else gain
 
@@ -109,7 +109,7 @@ def at(place: float, curve: Floats) -> float:
 
 
 def frontier(paths: Paths, error_budget: ErrorBudget, expert_price: float) -> Frontier:
-    terms, (steps, size) = _terms(paths, error_budget, expert_price), paths.price.shape
+    closing, (steps, size) = _closing_costs(paths, error_budget, expert_price), paths.price.shape
     joint, kinds = error_budget.error_kinds.joint, error_budget.error_kinds.kinds
     questions = zip(paths.belief, error_budget.choice, joint.spans, strict=True)
     label = [least_loss(belief, choice, error_budget.barred[span]) for belief, choice, span in questions]
@@ -130,8 +130,8 @@ def frontier(paths: Paths, error_budget: ErrorBudget, expert_price: float) -> Fr
     cost, last = np.zeros((_PRICES, size)), np.full((_PRICES, size), steps)
     end = last.copy()  # Where each path stops, from its own position.
     for step in range(steps, -1, -1):
-        stop = np.minimum(terms.accepting(slice(None), situations[step]), terms.expert_price)
-        is_accepted[step], goes_on = stop < terms.expert_price, np.zeros(stop.shape, bool)
+        stop = np.minimum(closing.accepting(slice(None), situations[step]), closing.expert_price)
+        is_accepted[step], goes_on = stop < closing.expert_price, np.zeros(stop.shape, bool)
         if step < steps:
             cost, last_step[step] = cost + paths.price[step], last
             keys, mean, between = _regress(situations[step], cost)
@@ -151,10 +151,10 @@ def frontier(paths: Paths, error_budget: ErrorBudget, expert_price: float) -> Fr
         accepted, errors = accepted + member @ ending.T, errors + chance[:, step] @ ending.T
         paid += paths.price[step] * (paths.position <= step) if step < steps else 0
     errors = np.maximum.accumulate(errors, axis=1)
-    return Frontier(error_budget, terms, spend, accepted, errors, knots, onward, last_step, situations, paths.free)
+    return Frontier(error_budget, closing, spend, accepted, errors, knots, onward, last_step, situations, paths.free)
 
 
-def _terms(paths: Paths, error_budget: ErrorBudget, expert_price: float) -> ClosingCosts:
+def _closing_costs(paths: Paths, error_budget: ErrorBudget, expert_price: float) -> ClosingCosts:
     saved = expert_price * np.maximum(1 - error_budget.by_group(error_budget.check_rate), 0.01)
     net = float(saved.max())
     cheapest = paths.price[paths.price > 0].min(initial=net)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from crowdcost.core.labels import Flags
-from crowdcost.policy.certify.costs import Costs
+from crowdcost.policy.certify.costs import FinishingCosts
 from crowdcost.policy.certify.error_budget import ErrorBudget
 from crowdcost.policy.certify.fitted_model import FittedModel
 from crowdcost.policy.certify.frontier import at, frontier
@@ -30,7 +30,7 @@ def with_panel(fitted: FittedModel, is_undecided: Flags, error_budget: ErrorBudg
 
     def job_cost(route: Route) -> float:
         ahead = frontier(replace(fitted, route=route).paths(is_undecided, _PATHS), error_budget, price)
-        costs = Costs(ahead, int(is_undecided.sum()), price, 0).along(error_budget.check_rate)
+        costs = FinishingCosts(ahead, int(is_undecided.sum()), price, 0).along(error_budget.check_rate)
         return state.spent + at(ahead.place(error_budget.total), costs)
 
     def cost(chosen: Chosen) -> float:

@@ -68,11 +68,11 @@ def first_step(state: JobState, money: float, *, in_steps: bool) -> JobOrder | N
 def second_step(forecast: CostForecast, rest: float, money: float) -> JobOrder | None:
     """More tasks, if the `rest` of the job may cost enough. In any round, a trial of sources that could now pay."""
     fitted, ahead = forecast.fitted, forecast.costs.frontier
-    state, evidence, terms = fitted.state, fitted.evidence, ahead.terms
+    state, evidence, closing = fitted.state, fitted.evidence, ahead.closing
     prices, depth, is_known = state.prices, _depths(state), state.votes.expert != UNKNOWN
     place = ahead.place(forecast.loss_allowance.sum())
     escalated, is_tried = len(forecast.task) - at(place, ahead.accepted.sum(axis=0)), state.asked.any(axis=1)
-    could_pay = escalated * (terms.expert_price - prices) > _LEAST_RETURN * _full_size(state) * prices * depth
+    could_pay = escalated * (closing.expert_price - prices) > _LEAST_RETURN * _full_size(state) * prices * depth
     depth *= is_tried | could_pay | (np.arange(len(prices)) == state.expert)
     task = np.flatnonzero((evidence.votes.gold != UNKNOWN) | evidence.is_probe)
     size = min(_full_size(state), _TASKS_PER_ROOT_OF_COST * math.sqrt(rest / (prices @ depth)))
@@ -80,7 +80,7 @@ def second_step(forecast: CostForecast, rest: float, money: float) -> JobOrder |
     if [order.stage for order in state.orders] not in ([], ["pilot"]) or more <= _LEAST_SECOND_STEP * size:
         depth *= ~is_tried
     elif (seen := others & (fitted.predictions.label != UNKNOWN)).sum() > more:
-        limit = terms.expert_price / math.exp(at(place, np.log(terms.error_price)))
+        limit = closing.expert_price / math.exp(at(place, np.log(closing.error_price)))
         task = np.concatenate((task, _probes(fitted, seen, limit, more)))
     else:
         task = np.concatenate((task, np.flatnonzero(others)[np.argsort(random_keys(state)[others])[:more]]))

@@ -13,7 +13,7 @@ from crowdcost.policy.certify.pilot import first_step, second_step
 from crowdcost.policy.certify.proving import needs_repair, next_round, repair
 from crowdcost.policy.certify.unproven import by_forecast, corrections, wind_down
 from crowdcost.policy.defaults import USUAL_ROUNDS
-from crowdcost.policy.history import JobOrder, JobState, Quote
+from crowdcost.policy.history import JobOrder, JobState, Quote, quote_from
 from crowdcost.proof.certificate import next_sample_risk, risk_left
 
 _SAMPLE_RISK = 0.1  # With a budget, the rule leaves this part of the risk for samples, in case the money runs out.
@@ -34,6 +34,7 @@ class Certify:
     rounds: int = USUAL_ROUNDS
 
     def order(self, state: JobState) -> JobOrder | None:
+        """First the cases that need no model: the job is over, its budget has stopped it, or it lacks a pilot."""
         if not state.standing.is_in_reach():
             return None
         money = state.money_left(self.budget)
@@ -41,30 +42,43 @@ class Certify:
         is_undecided = state.offered & ~state.standing.accepted & state.is_unasked
         last = state.orders[-1] if state.orders else None
 
-        if last and last.stage == "sample":  # The budget stopped the job.
-            is_raised = (self.budget or math.inf) > (last.budget or math.inf)
-            if not _starts_again(state, is_undecided, money, is_raised):
-                order = corrections(state, is_undecided, money) if is_raised else None
-                return order and replace(last, task=order.task, source=order.source, frozen=None, budget=self.budget)
+        if last and last.is_budget_stop and not _starts_again(state, is_undecided, money, self._is_raised(last)):
+            return self._while_stopped(state, last, is_undecided, money)
         if state.expert is not None and not is_undecided.any() and not needs_repair(state.standing):
             return None
+        if not _experts_finish(state, is_undecided, money):
+            pilot = first_step(state, money, in_steps=self.rounds >= _ROUNDS_FOR_STEPS)
+            if pilot is not None:
+                return replace(pilot, budget=self.budget, drifts=last.drifts if last else ())
 
-        experts_finish = _experts_finish(state, is_undecided, money)
-        if not experts_finish and (pilot := first_step(state, money, in_steps=self.rounds >= _ROUNDS_FOR_STEPS)):
-            return replace(pilot, budget=self.budget, drifts=last.drifts if last else ())
         with one_thread():
             fitted = FittedModel.of(state, self.rounds)
-            if state.expert is None:
-                order = by_forecast(fitted, money)
-            elif not is_undecided.any():
-                order = repair(fitted, money)
-            elif not likely_in_reach(fitted):
-                order = None
-            elif experts_finish:
-                order = state.last_for_experts(np.flatnonzero(is_undecided))
-            else:
-                order = self._round(fitted, is_undecided, money)
-        return order and replace(order, budget=self.budget, drifts=fitted.drifts, blocked=fitted.blocked)
+            order = self._by_model(fitted, is_undecided, money)
+        if order is None:
+            return None
+        return replace(order, budget=self.budget, drifts=fitted.drifts, blocked=fitted.blocked)
+
+    def _is_raised(self, last: JobOrder) -> bool:
+        return (self.budget or math.inf) > (last.budget or math.inf)
+
+    def _while_stopped(self, state: JobState, last: JobOrder, is_undecided: Flags, money: float) -> JobOrder | None:
+        """A raise that is too small to start again buys corrections, which keep the sample's bound and lower it."""
+        order = corrections(state, is_undecided, money) if self._is_raised(last) else None
+        if order is None:
+            return None
+        return replace(last, task=order.task, source=order.source, frozen=None, budget=self.budget)
+
+    def _by_model(self, fitted: FittedModel, is_undecided: Flags, money: float) -> JobOrder | None:
+        state = fitted.state
+        if state.expert is None:
+            return by_forecast(fitted, money)
+        if not is_undecided.any():
+            return repair(fitted, money)
+        if not likely_in_reach(fitted):
+            return None
+        if _experts_finish(state, is_undecided, money):
+            return state.last_for_experts(np.flatnonzero(is_undecided))
+        return self._round(fitted, is_undecided, money)
 
     def _round(self, fitted: FittedModel, is_undecided: Flags, money: float) -> JobOrder:
         """Forecast the rest of the job, and then order more of the pilot, a usual round, or the end."""
@@ -74,20 +88,19 @@ class Certify:
         forecast = CostForecast.of(fitted, is_undecided, risk)
         can_accept = not state.standing.is_closed
         rest = forecast.scenarios if can_accept else np.array([price * len(forecast.task)])
-        low, cost, high = (state.spent + np.quantile(rest, [0.05, 0.5, 0.95])).tolist()
-        quote = Quote(cost, low, high)
+        quote = quote_from(state.spent, rest)
 
-        if self.rounds >= _ROUNDS_FOR_STEPS and (pilot := second_step(forecast, high - state.spent, money)):
+        if self.rounds >= _ROUNDS_FOR_STEPS and (pilot := second_step(forecast, quote.high - state.spent, money)):
             return replace(pilot, quote=quote)
         may_afford = np.quantile(rest, _LEAST_CHANCE) <= money
-        if can_accept and may_afford and (order := next_round(forecast, cost, money)):
+        if can_accept and may_afford and (order := next_round(forecast, quote.cost, money)):
             return replace(order, quote=quote)
 
         fitted, costs = forecast.without_checks(is_undecided)
         order = wind_down(fitted, forecast.task, costs, next_sample_risk(self.risk, past), money)
         # A job that goes on gets little back from a sample, so its price comes on top.
         sample = price * int(order.frozen.checked.sum()) if order.frozen else 0
-        return replace(order, quote=Quote(cost + sample, low + sample, high + sample))
+        return replace(order, quote=Quote(quote.cost + sample, quote.low + sample, quote.high + sample))
 
 
 def _experts_finish(state: JobState, is_undecided: Flags, money: float) -> bool:

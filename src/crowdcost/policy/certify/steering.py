@@ -49,7 +49,9 @@ class Steering:
             gain[group] = frontier.gain(price, step, self._tasks[group])
         # Once the rounds for labels are used up, only tasks that have none get any.
         goes_on = (gain > 0) & (np.isinf(self.expected_loss) | (not self._is_late))
-        return Choice(index, gain, goes_on, frontier.terms.accepting(index, self._tasks) < frontier.terms.expert_price)
+        return Choice(
+            index, gain, goes_on, frontier.closing.accepting(index, self._tasks) < frontier.closing.expert_price
+        )
 
     def is_worthwhile(self, choice: Choice, cost: float) -> bool:
         """Would a round of labels save enough, in a job of this `cost`?"""

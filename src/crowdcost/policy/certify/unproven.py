@@ -8,7 +8,7 @@ from scipy.special import betainccinv, ndtri
 
 from crowdcost.core.labels import UNKNOWN, Flags, Floats, Offsets
 from crowdcost.policy.certify.allowances import allowances, balanced_frontier, priced
-from crowdcost.policy.certify.costs import Costs
+from crowdcost.policy.certify.costs import FinishingCosts
 from crowdcost.policy.certify.error_budget import ErrorBudget
 from crowdcost.policy.certify.fitted_model import FittedModel, one_thread
 from crowdcost.policy.certify.frontier import Frontier, frontier
@@ -22,7 +22,7 @@ _ERROR_VALUE = 1_000  # With no experts, avoiding an error is worth at most so m
 _LEVELLED_OFF = 1.03  # Of the fewest errors that labels can leave.
 
 
-def wind_down(fitted: FittedModel, task: Offsets, costs: Costs, risk: float, money: float) -> JobOrder:
+def wind_down(fitted: FittedModel, task: Offsets, costs: FinishingCosts, risk: float, money: float) -> JobOrder:
     """Buy the fewest errors that the money can, and last a random sample that bounds them at this `risk`."""
     fitted = replace(fitted, rounds_of_labels=fitted.rounds_of_labels + 1)  # The experts need only one.
     state, steering = fitted.state, Steering(fitted, costs.frontier, task)
@@ -62,7 +62,7 @@ def corrections(state: JobState, is_undecided: Flags, money: float) -> JobOrder 
     return state.last_for_experts(np.flatnonzero(is_undecided)[np.argsort(-expected_loss, kind="stable")[:size]])
 
 
-def _sample_size(costs: Costs, most: int, money: float, risk: float) -> int:
+def _sample_size(costs: FinishingCosts, most: int, money: float, risk: float) -> int:
     """The one that should prove the lowest bound: a larger sample is more exact, but leaves less for labels."""
     if not most or not risk:
         return 0
@@ -115,7 +115,7 @@ def _without_experts(fitted: FittedModel, is_undecided: Flags) -> tuple[Frontier
     error_budget = replace(error_budget, allowance=allowed.astype(float))
 
     def first(ahead: Frontier) -> int:
-        return int(np.argmax(ahead.terms.error_price <= error_value))
+        return int(np.argmax(ahead.closing.error_price <= error_value))
 
     # One target needs no balance: its costs say themselves what each mistake weighs.
     error_kinds = fitted.state.error_kinds

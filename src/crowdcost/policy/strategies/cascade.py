@@ -1,12 +1,13 @@
 """Ask priced sources in turn, each about the tasks that are still in most doubt."""
 
+import math
 import shlex
 from dataclasses import dataclass
 from itertools import takewhile
 
 import numpy as np
 
-from crowdcost.core.labels import UNKNOWN
+from crowdcost.core.labels import UNKNOWN, Flags
 from crowdcost.core.phrases import joined, share
 from crowdcost.policy.orders import Order, State
 from crowdcost.policy.priced import PricedState
@@ -27,13 +28,13 @@ class Ask:
     share: float
     turn: int = 1
 
-    def order(self, state: State) -> Order | None:
-        """Tasks that have the label already count towards the share."""
+    def order(self, state: State, depth: float = math.inf) -> Order | None:
+        """Tasks that have the label already count towards the share. No task gets more than `depth` labels."""
         assert isinstance(state, PricedState)
         code = state.prices.names.index(self.source)
         asked = state.asked[code]
         room = round(self.share * int(state.offered.sum())) - int((asked[state.offered] >= self.turn).sum())
-        task = np.flatnonzero(state.offered & (asked == self.turn - 1) & (state.votes.pinned == UNKNOWN))
+        task = np.flatnonzero(_can_take_more(state, depth) & (asked == self.turn - 1))
         if room <= 0 or not len(task):
             return None
         if room < len(task):
@@ -121,9 +122,13 @@ class AskNext:
         for ask in reversed(self.asks):
             code = state.prices.names.index(ask.source)
             source[state.asked[code] < ask.turn] = code
-        is_open = state.offered & (state.votes.pinned == UNKNOWN) & (state.votes.overlap < self.depth)
-        if not len(task := np.flatnonzero(is_open & (source != UNKNOWN))):
+        if not len(task := np.flatnonzero(_can_take_more(state, self.depth) & (source != UNKNOWN))):
             return None
         price_per_loss = (state.prices.price[source[task]] + _FREE) / state.expected_loss()[task]
         task = task[np.argsort(price_per_loss, kind="stable")[: self.size]]
         return Order(task, source[task])
+
+
+def _can_take_more(state: State, depth: float) -> Flags:
+    can_take: Flags = state.offered & (state.votes.pinned == UNKNOWN) & (state.votes.overlap < depth)
+    return can_take

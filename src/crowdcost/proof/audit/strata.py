@@ -5,6 +5,7 @@ Strata follow the final labels and the targets alone, so the answers can be scor
 
 import math
 from collections.abc import Iterator
+from typing import assert_never
 
 import numpy as np
 
@@ -42,10 +43,12 @@ def sampling_rates(
 
     for target in targets.limited:
         own, likely = label == target.code, EXPECTED_SHARE * target.limit
-        if target.label is None:
+        if target.measure == "error" or target.measure == "cost":
             need(np.ones(len(label), bool), target.limit, likely if expected is None else expected)
         elif target.measure == "precision":
             need(own, target.limit, likely)
+        elif target.measure != "recall":
+            assert_never(target.measure)
         elif own.any() and not own.all():
             right = _precision_guess(targets, target, None if confidence is None else confidence[own])
             found = right * own.sum() / (~own).sum()

@@ -127,7 +127,8 @@ def of_sources(selection: SourceSelection, prices: PriceList, options: BatchOpti
     if selection.stop == "budget":
         action = _budget_spent(selection, options)
     elif selection.stop and options.ask:
-        action = f"Stop: {options.ask.source} has answered its {share(options.ask.share)}."
+        capped = "" if options.max_overlap is None else ", or as much of it as --max-overlap allows"
+        action = f"Stop: {options.ask.source} has answered its {share(options.ask.share)}{capped}."
     elif selection.stop:
         action = "Stop: no task is left to ask about."
     elif not len(selection.tasks):
