@@ -10,7 +10,7 @@ import pytest
 import xlsxwriter
 
 import crowdcost as cc
-from crowdcost.formats.tables import files
+from crowdcost.formats.tables import delimited, files
 
 CLEAN = "task,worker,label\n007,Zoë,café\n007,bob,tea\n8,Zoë,tea\n"
 ROWS = [("007", "Zoë", "café"), ("007", "bob", "tea"), ("8", "Zoë", "tea")]
@@ -59,7 +59,13 @@ def test_a_file_too_large_to_hold_reads_the_same(save, content, monkeypatch):
 MANY_ROWS = "task,worker,label\n" + '1,x,"two\nlines"\n' * 100
 
 
-def test_a_late_row_may_be_typed_by_hand(save):
+@pytest.mark.parametrize("is_large", [False, True])
+def test_a_late_row_may_be_typed_by_hand(save, monkeypatch, is_large):
+    if is_large:
+        monkeypatch.setattr(files, "_HEAD_BYTES", 1_000)
+        monkeypatch.setattr(delimited, "_SCANNED_BYTES", 77)
+        sound = save(('"task"' + MANY_ROWS.removeprefix("task")).encode("utf-8-sig"), "sound.csv")
+        assert delimited._is_standard(sound, delimited.Dialect(","))
     labels = cc.read(save(MANY_ROWS + '2,x,5" disk,\n'), exact_labels=True)
     assert labels.table.row(1) == ("2", "x", '5" disk')
 
@@ -72,6 +78,7 @@ def test_a_late_row_may_be_typed_by_hand(save):
         ("2,x,a,b,c,d,e\n", "line 202: more cells"),
         ('2,x,"a\n', "line 202: a quote opens and never closes"),
         ('2,x,"a" b\n', "line 202: a quote is out of place"),
+        ('2,x,"a" or "b"\n', "line 202: a quote is out of place"),
         ("2,,a\n", "line 202: no worker id"),
     ],
 )
@@ -82,16 +89,9 @@ def test_a_late_fault_is_named_with_its_line(save, monkeypatch, is_large, row, m
         cc.read(save(MANY_ROWS + row))
 
 
-def test_a_large_file_that_never_quotes_may_hold_a_late_quote(save, monkeypatch):
-    monkeypatch.setattr(files, "_HEAD_BYTES", 1_000)
-    rows = "".join(f"{task},x,tape\n" for task in range(100, 300))
-    labels = cc.read(save(f'task,worker,label\n{rows}900,x,5" disk\n'), exact_labels=True)
-    assert labels.table.row(-1) == ("900", "x", '5" disk')
-
-
-def test_quotes_are_not_dropped_from_a_late_cell(save):
-    with pytest.raises(cc.InputError, match="line 202: a quote is out of place"):
-        cc.read(save(MANY_ROWS + '2,x,"a" or "b"\n'))
+def test_a_header_that_was_guarded_against_spreadsheets_is_read_back(save):
+    labels = cc.read(save("task,worker,'-tone*\n1,x,a\n"), label="-tone*")
+    assert labels.table.rows() == [("1", "x", "a")]
 
 
 def test_a_large_file_that_leaves_utf_8_late(save, monkeypatch):

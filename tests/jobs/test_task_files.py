@@ -59,6 +59,11 @@ def ids(*names):
 
 FILES = [
     (
+        "t.csv",
+        'text\nfirst one\n"fine, thanks",\nlast one\n',
+        numbered("text", "first one", "fine, thanks", "last one"),
+    ),
+    (
         "a.txt",
         'Fine\r\nWell, "so" so\r\n\r\n"Never again\r\n',
         numbered("text", "Fine", 'Well, "so" so', None, '"Never again'),

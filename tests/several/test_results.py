@@ -85,7 +85,8 @@ def test_next_lists_whole_tasks_and_counts_the_budget_in_labels():
     assert batch.tasks["task"].is_unique().all() and batch.tasks["workers"].list.len().to_list() == [3] * 50
     assert set(batch.tasks["task"]) <= doubtful(read(), "tone", 200) | doubtful(read(), "stars", 200)
     assert cc.next_batch(read(), price=0.1, budget=180).stop == "budget"
-    assert cc.next_batch(read(), max_overlap=3).stop == "done"
+    done = cc.next_batch(read(), max_overlap=3)
+    assert {done.stop, *(one.stop for one in done.questions.values())} == {"done"}
     assert cc.next_batch(read(), size=1, tasks_file=[600]).tasks["task"].to_list() == [600]
 
 

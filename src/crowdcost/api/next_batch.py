@@ -224,7 +224,8 @@ def _result(
 ) -> Batch:
     def alone(name: str, question: BatchQuestion) -> Batch:
         check = selection.checks.get(name)
-        own = Selection(stop=check.stop, checks={ONLY: check}) if check else Selection()
+        stop = (check.stop if check else None) or selection.stop
+        own = Selection(stop=stop, checks={ONLY: check} if check else {})
         own_settings = {**settings, "level": question.level}
         return _result({ONLY: question}, own, tasks.clear(), text.of_one_among_several(question, check), own_settings)
 

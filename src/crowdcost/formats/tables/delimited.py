@@ -3,8 +3,8 @@
 polars is the only parser. It takes standard CSV (RFC 4180), so text that was typed by hand is first made standard.
 """
 
-import mmap
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -27,10 +27,13 @@ _NO_SEPARATOR = "\x1f"  # A control character, for text that is all one column.
 _SNIFFED = 4_000  # Characters. The library's time grows with the square of a cell's length.
 _SPARE_COLUMNS = 2  # For a later row that ends in needless separators.
 _BATCH_ROWS = 500_000
+_SCANNED_BYTES = 1_000_000  # At a time, so that the scan for quotes stays in the cache.
 _SMALL_BYTES = 50_000_000  # Below this, batches cost more time than they save memory.
 
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n|\r|\n|\Z)")
 _QUOTED = re.compile(r'"[^"]*+"')
+# A line that starts with a quoted cell, and any needless separators that end it.
+_COMMAS_AFTER_QUOTED = re.compile(rf"(?<![^\r\n])((?:{_QUOTED.pattern})++)(?:,++(?![^\r\n]))?")
 _UNCLOSED = re.compile(r'(?<!\w)"(?:[^"]++|"")*+\Z')
 _RECORD = re.compile(rf'(?!\Z)(?:[^"\n]++|{_QUOTED.pattern})*+\n?')  # In standard CSV.
 
@@ -124,7 +127,7 @@ class DelimitedTable(RawTable):
 def delimited_table(file: TextFile, options: Options) -> DelimitedTable:
     dialect = _dialect(file.head, options.separator)
     source: Path | bytes
-    if file.large and _is_standard(file.head, file.large, dialect):
+    if file.large and _is_standard(file.large, dialect):
         text, source = _with_quote_closed(file.head), file.large
     else:
         text = _standard(file.whole(), dialect, file.name)
@@ -133,6 +136,7 @@ def delimited_table(file: TextFile, options: Options) -> DelimitedTable:
     if SEPARATOR_LINE.match(text):
         head[0] = []
     heading, skip = find_heading(head, file.name, options)
+    heading["columns"] = unescape_formulas(pl.Series(heading["columns"], dtype=pl.String)).to_list()
     kind = "TSV" if dialect.separator == "\t" else "CSV"
     return DelimitedTable(name=file.name, kind=kind, **heading, source=source, dialect=dialect, head=head, skip=skip)
 
@@ -148,7 +152,8 @@ def all_rows(file: TextFile) -> list[list[str]]:
 def single_column(file: TextFile) -> pl.Series:
     """A CSV file of one column. A text that was typed without quotes keeps its commas."""
     dialect = _dialect(file.head, _NO_SEPARATOR)
-    text = _standard(file.whole().replace(_NO_SEPARATOR, " "), dialect, file.name)
+    text = _COMMAS_AFTER_QUOTED.sub(r"\1", file.whole().replace(_NO_SEPARATOR, " "))
+    text = _standard(text, dialect, file.name)
     cells = _scan(text.encode(), dialect, 1).collect().to_series()
     cells = unescape_formulas(cells).str.replace(r"^,+$", "")  # A spreadsheet's empty row.
     return cells[1:] if SEPARATOR_LINE.match(text) else cells
@@ -206,14 +211,26 @@ def _sniffed_separator(sample: str) -> str:
     return dialect.delimiter if dialect and dialect.delimiter else ","  # A single column has none.
 
 
-def _is_standard(start: str, path: Path, dialect: Dialect) -> bool:
-    """Of a large file. A program that quotes cells in its start does so throughout; one that does not may never."""
+def _is_standard(path: Path, dialect: Dialect) -> bool:
+    """Whether polars can read a large file as it is. It would drop some stray quotes without a word.
+
+    Quotes open and close by turns. Each must have the edge of its cell, or another quote, on its outer side.
+    """
     if dialect.is_spaced or dialect.has_lone_returns:
         return False
-    if '"' in start:
-        return _stray_quote(_with_quote_closed(start), 0, dialect) is None
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        return content.find(b'"') < 0
+    content = np.asarray(np.memmap(path, mode="r"))
+    if content[: len(BOM_UTF8)].tobytes() == BOM_UTF8:
+        content = content[len(BOM_UTF8) :]
+    is_edge = np.isin(np.arange(256), list(f'{dialect.separator}\r\n"'.encode()))
+    seen = 0
+    for start in range(0, len(content), _SCANNED_BYTES):
+        quotes = start + np.flatnonzero(content[start : start + _SCANNED_BYTES] == ord('"'))
+        opening, closing = quotes[seen % 2 :: 2], quotes[(seen + 1) % 2 :: 2]
+        # At either end of the file, the clip makes a quote its own neighbour.
+        if not all(is_edge[content.take(outer, mode="clip")].all() for outer in (opening - 1, closing + 1)):
+            return False
+        seen += len(quotes)
+    return seen % 2 == 0
 
 
 def _with_quote_closed(start: str) -> str:

@@ -91,7 +91,8 @@ def _assumptions(facts: BacktestFacts, left_out: int) -> list[str]:
     ]
     if len(terms.questions) > 1:
         sentences.append(
-            "Only labels and gold that answer every question were used. A plan's error is that of its worst question."
+            "Only labels and gold that answer every question were used. A plan's worst error is the highest error or "
+            "mean cost of any question, even one with no target."
         )
     sentences += [*terms.price_notes, *meaning(terms)]
     if left_out:
@@ -110,7 +111,7 @@ def _plans_table(facts: BacktestFacts) -> Table:
             errors = [targets_text.figure(measure, value) for value in (error, real_error)]
             figures = [f"{met} of {replayed}", *errors, *costs]
         rows.append([strategy, str(plans), *figures])
-    name = measure_name(measure, None)
+    name = "worst error" if facts.terms.has_named_questions else measure_name(measure, None)
     columns = [
         "strategy",
         "plans",
