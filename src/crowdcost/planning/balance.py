@@ -11,6 +11,7 @@ from crowdcost.planning.terms import Terms
 from crowdcost.specification.loss import Loss
 from crowdcost.specification.targets import Targets
 
+_PER_DOUBLING = 4  # Of the weights tried. Each new one takes a forecast.
 _CROWD_BILL = 0.1  # As a share of the tasks sent to experts. A target that needs no experts still costs something.
 
 
@@ -29,7 +30,7 @@ def balances(project: Callable[[Loss], Projection], terms: Terms) -> list[Projec
         needed = [np.interp(1, own, shares[::-1]) if own[0] <= 1 else 1 + own[0] for own in rising]
         return np.array(needed) + _CROWD_BILL
 
-    found = alone(project, targets, terms.tasks, terms.level), project(targets.balanced_loss(experts_needed))
+    found = alone(project, targets, terms.tasks, terms.level), project(targets.balanced_loss(experts_needed, per_doubling=_PER_DOUBLING))
     return list(dict.fromkeys(found))
 
 
@@ -39,7 +40,7 @@ def alone(project: Callable[[Loss], Projection], targets: Targets, tasks: int, l
     def strain(loss: Loss) -> Floats:
         return _strain(project(loss), targets, SHARES[:1], tasks, level, 0.0)[:, 0]
 
-    return project(targets.balanced_loss(strain))
+    return project(targets.balanced_loss(strain, per_doubling=_PER_DOUBLING))
 
 
 def _strain(

@@ -224,13 +224,17 @@ class Targets:
             choice=choice / (choice.max() or 1),
         )
 
-    def balanced_loss(self, strain: Callable[[Loss], Floats]) -> Loss:
-        """The loss under which the worst of the limited targets has the least `strain`."""
+    def balanced_loss(self, strain: Callable[[Loss], Floats], *, per_doubling: int = 32) -> Loss:
+        """The loss under which the worst of the limited targets has the least `strain`.
+
+        Weights are rounded to so many values `per_doubling`. With few, a slow `strain` can reuse its results.
+        """
         if not self.by_class:
             return self.loss()
 
         def attempt(weights: Floats) -> tuple[Loss, Floats]:
-            loss = self.loss(weights)
+            doublings = np.round(np.log2(weights / weights.max()) * per_doubling) / per_doubling
+            loss = self.loss(np.exp2(doublings))
             return loss, strain(loss)
 
         return balanced(np.ones(len(self.limited)), attempt)
