@@ -30,8 +30,9 @@ def balances(project: Callable[[Loss], Projection], terms: Terms) -> list[Projec
         needed = [np.interp(1, own, shares[::-1]) if own[0] <= 1 else 1 + own[0] for own in rising]
         return np.array(needed) + _CROWD_BILL
 
-    found = alone(project, targets, terms.tasks, terms.level), project(targets.balanced_loss(experts_needed, per_doubling=_PER_DOUBLING))
-    return list(dict.fromkeys(found))
+    without_experts = alone(project, targets, terms.tasks, terms.level)
+    with_experts = project(targets.balanced_loss(experts_needed, per_doubling=_PER_DOUBLING))
+    return list(dict.fromkeys([without_experts, with_experts]))
 
 
 def alone(project: Callable[[Loss], Projection], targets: Targets, tasks: int, level: float) -> Projection:
