@@ -40,7 +40,7 @@ def counts(error_kinds, truth, label):
 
 
 def true_rates(error_kinds, truth, label):
-    return np.array([counted_target.target.rate(truth, label) for counted_target in error_kinds.targets])
+    return np.array([one.target.rate(truth, label) for one in error_kinds.targets])
 
 
 @pytest.mark.parametrize("aims", AIMS)
@@ -66,11 +66,8 @@ def test_many_costs_are_rounded_up_to_four():
     costs = {(0, 1): 2, (0, 2): 10, (1, 0): 11, (1, 2): 50, (2, 0): 2.1}
     error_kinds = claims_of(target_error=0.5, costs=costs)
     assert [kind.cost for kind in error_kinds.kinds] == [50, 11, 2.1, 1]
-    (counted_target,) = error_kinds.targets
-    assert (
-        np.tensordot(counted_target.charge, [kind.errors for kind in error_kinds.kinds], 1)
-        >= counted_target.target.loss
-    ).all()
+    (one,) = error_kinds.targets
+    assert (np.tensordot(one.charge, [kind.errors for kind in error_kinds.kinds], 1) >= one.target.loss).all()
 
 
 def test_by_enumeration_each_kind_keeps_to_its_own_risk():
@@ -125,7 +122,7 @@ def test_with_declined_tasks_the_bounds_are_those_of_plain_counting(aims):
     for _ in range(200):
         answer, label = rng.choice([0, 1, 2, DECLINED], 12), rng.integers(3, size=12)
         is_declined, expected = answer == DECLINED, []
-        for target in (counted_target.target for counted_target in error_kinds.targets):
+        for target in (one.target for one in error_kinds.targets):
             loss, counted = (part.sum() for part in target.outcomes(answer[~is_declined], label[~is_declined]))
             if target.measure != "recall":
                 loss += target.loss.max(axis=0)[label[is_declined]].sum()

@@ -58,10 +58,7 @@ def run(questions, tasks=2000, seed=0, budget=None):
     state = JobState.empty(np.ones(tasks, bool), ErrorKinds.of(*targets, joint=joint), SOURCES, seed)
     state = buy(Certify(0.05, budget, rounds=6), Market(joint, truth, accuracy, rng), state)
     final = joint.parts(np.where(state.votes.expert == UNKNOWN, state.standing.label, state.votes.expert))
-    rates = [
-        counted_target.target.rate(truth[counted_target.question], final[counted_target.question])
-        for counted_target in state.error_kinds.targets
-    ]
+    rates = [one.target.rate(truth[one.question], final[one.question]) for one in state.error_kinds.targets]
     return state, np.array(rates)
 
 

@@ -11,7 +11,8 @@ def stepwise(
     start: Chosen, neighbours: Callable[[Chosen], Iterable[Chosen]], cost: Callable[[Chosen], float]
 ) -> Chosen:
     """Move to the cheapest of the `neighbours` for as long as that is cheaper. To choose nothing is never an answer."""
-    chosen, lowest = start, None
+    chosen = start
+    lowest = None  # A cost is slow to work out, so the start gets one only if it has a rival.
     while trials := {trial: cost(trial) for trial in neighbours(chosen)}:
         if lowest is None:
             lowest = cost(chosen) if chosen else math.inf

@@ -129,15 +129,15 @@ class ErrorKinds:
 
     @property
     def by_class(self) -> bool:
-        return any(counted_target.false is not None for counted_target in self.targets)
+        return any(one.false is not None for one in self.targets)
 
     def rates(self, most: Offsets, settled: Floats | Offsets, unproven: int, tasks: int) -> Floats:
         """[target]: the worst that each can be. Every unproven task counts against all of them."""
-        ratios = (counted_target.ratio(most, settled, unproven, tasks) for counted_target in self.targets)
+        ratios = (one.ratio(most, settled, unproven, tasks) for one in self.targets)
         return np.array([min(lost / (counted or 1), 1) for lost, counted in ratios])
 
     def are_met(self, rates: Floats) -> Flags:
-        return rates <= np.array([counted_target.target.limit for counted_target in self.targets])
+        return rates <= np.array([one.target.limit for one in self.targets])
 
 
 def _missed(target: Target) -> ErrorKind:

@@ -131,21 +131,17 @@ def targets_of(ledger: LedgerState, standing: Standing | None) -> tuple[Bound, .
     rates = standing.rates if standing else np.ones(len(error_kinds.targets))
     return tuple(
         Bound(
-            question=names[counted_target.question] or None,
-            measure=(target := counted_target.target).measure,
+            question=names[one.question] or None,
+            measure=(target := one.target).measure,
             label=target.label,
             wanted=target.wanted,
             proven=rounded(target.value(rate)) if standing else None,
             met=bool(standing and is_met),
-            kinds=tuple(np.flatnonzero(counted_target.charge).tolist()),
-            false_kind=counted_target.false,
-            settled=int(standing.settled[counted_target.span][target.code])
-            if standing and counted_target.false is not None
-            else None,
+            kinds=tuple(np.flatnonzero(one.charge).tolist()),
+            false_kind=one.false,
+            settled=int(standing.settled[one.span][target.code]) if standing and one.false is not None else None,
         )
-        for counted_target, rate, is_met in zip(
-            error_kinds.targets, rates.tolist(), error_kinds.are_met(rates), strict=True
-        )
+        for one, rate, is_met in zip(error_kinds.targets, rates.tolist(), error_kinds.are_met(rates), strict=True)
     )
 
 
@@ -162,11 +158,9 @@ def bounds_of(targets: tuple[Bound, ...]) -> dict[str, Any]:
 def certificate_of(ledger: LedgerState, standing: Standing, expert: str) -> Certificate:
     kinds, names = ledger.error_kinds.kinds, ledger.scope.asked.names
     settled = {
-        ":".join(filter(None, [names[counted_target.question], label])): int(
-            standing.settled[counted_target.span][counted_target.target.code]
-        )
-        for counted_target in ledger.error_kinds.targets
-        if (label := counted_target.target.label) is not None
+        ":".join(filter(None, [names[one.question], label])): int(standing.settled[one.span][one.target.code])
+        for one in ledger.error_kinds.targets
+        if (label := one.target.label) is not None
     }
     counts = (
         Count(

@@ -112,8 +112,8 @@ class Correction:
     def _experts_foretell_gold(self, is_gold: Flags) -> bool:
         """Does a fit to the expert answers alone beat a fit to nothing, on the gold?
 
-        Tasks chosen by their labels are a fair test of those labels. Corrections are not: they would teach that labels
-        are wrong. Nothing says which kind the answers are.
+        Tasks chosen by their labels are a fair test of those labels. Answers that were kept only where
+        they differ are not: they would teach that labels are wrong. Nothing says which kind the answers are.
         """
         if is_gold.all():
             return True

@@ -69,35 +69,33 @@ def allowances(fitted: FittedModel, ahead: Frontier | None, *, is_proven: bool =
     error_kinds, tasks = state.error_kinds, int(state.offered.sum())
     given_up = state.standing.given_up * is_proven
     allowed = np.full(len(error_kinds.kinds), float(tasks))
-    for counted_target in error_kinds.targets:
-        if counted_target.false is None:
-            own, limit = counted_target.charge > 0, counted_target.target.limit
-            if own.sum() == 1 or ahead is None:
-                allowed[own] = allowed_errors(limit, tasks) - given_up
-                continue
-            place = np.interp(
-                USUAL_USE * limit * tasks, counted_target.charge @ ahead.errors, np.arange(len(ahead.expected_loss))
-            )
-            errors = np.array([at(float(place), curve) for curve in ahead.errors[own]])
-            wanted = errors + 2 * np.sqrt(errors) + 3  # A rule needs a wider margin on few errors.
-            allowed[own] = wanted * (limit * tasks * (1 - 1e-12) - given_up) / (counted_target.charge[own] @ wanted)
-    by_class, use = (
-        [counted_target for counted_target in error_kinds.targets if counted_target.false is not None],
-        USUAL_USE if is_proven else 1,
-    )
-    for question in sorted({counted_target.question for counted_target in by_class}):
+    overall = [one for one in error_kinds.targets if one.false is None]
+    by_class = [one for one in error_kinds.targets if one.false is not None]
+    for one in overall:
+        allowed[one.charge > 0] = _for_overall(one, ahead, tasks, given_up)
+
+    use = USUAL_USE if is_proven else 1
+    for question in sorted({one.question for one in by_class}):
         sizes = ClassSizes.of(fitted, question, _CAUTION * is_proven)
-        for code in sorted(
-            {counted_target.target.code for counted_target in by_class if counted_target.question == question}
-        ):
-            own_targets = [
-                counted_target
-                for counted_target in by_class
-                if (counted_target.question, counted_target.target.code) == (question, code)
-            ]
-            for kind, most in _for_class(own_targets, sizes.size[code], sizes.false[code], use).items():
+        of_question = [one for one in by_class if one.question == question]
+        for code in sorted({one.target.code for one in of_question}):
+            of_class = [one for one in of_question if one.target.code == code]
+            for kind, most in _for_class(of_class, sizes.size[code], sizes.false[code], use).items():
                 allowed[kind] = min(allowed[kind], most - given_up)
     return np.array(np.maximum(allowed, 0), np.int64)
+
+
+def _for_overall(counted: CountedTarget, ahead: Frontier | None, tasks: int, given_up: int) -> Floats | int:
+    """For each kind that an error or a mean cost is charged for."""
+    charge, limit = counted.charge, counted.target.limit
+    own = charge > 0
+    if own.sum() == 1 or ahead is None:
+        return allowed_errors(limit, tasks) - given_up
+    place = np.interp(USUAL_USE * limit * tasks, charge @ ahead.errors, np.arange(len(ahead.expected_loss)))
+    errors = np.array([at(float(place), curve) for curve in ahead.errors[own]])
+    wanted = errors + 2 * np.sqrt(errors) + 3  # A rule needs a wider margin on few errors.
+    allowed: Floats = wanted * (limit * tasks * (1 - 1e-12) - given_up) / (charge[own] @ wanted)
+    return allowed
 
 
 def _for_class(targets: list[CountedTarget], size: float, usual_false: float, use: float) -> dict[int, float]:
@@ -134,9 +132,5 @@ def balanced_frontier(
 
 def priced(error_budget: ErrorBudget) -> ErrorBudget:
     """A start for balancing, with mistakes weighed by their costs."""
-    charge = sum(
-        counted_target.charge
-        for counted_target in error_budget.error_kinds.targets
-        if counted_target.target.measure == "cost"
-    )
+    charge = sum(one.charge for one in error_budget.error_kinds.targets if one.target.measure == "cost")
     return error_budget.weighed(np.where(np.greater(charge, 0), charge, np.ones_like(error_budget.weight)))

@@ -92,7 +92,9 @@ def _provisional_budget(fitted: FittedModel, is_undecided: Flags, found: Offsets
         allowed = allowances(fitted, solve(error_budget) if solve else None)
         usual_rates = np.full(len(found), _USUAL_RATE)
         error_budget = replace(error_budget, allowance=USUAL_USE * allowed.astype(float), check_rate=usual_rates)
-    return balanced_frontier(error_budget, solve).error_budget if solve else error_budget, allowed
+    if solve:
+        error_budget = balanced_frontier(error_budget, solve).error_budget
+    return error_budget, allowed
 
 
 def _under_rules(error_budget: ErrorBudget, rules: tuple[StopRule, ...], found: Offsets) -> ErrorBudget:
@@ -103,6 +105,5 @@ def _under_rules(error_budget: ErrorBudget, rules: tuple[StopRule, ...], found: 
 
 def _costs(fitted: FittedModel, paths: Paths, error_budget: ErrorBudget, tasks: int) -> FinishingCosts:
     price = fitted.state.expert_price
-    return FinishingCosts(
-        balanced_frontier(error_budget, partial(frontier, paths, expert_price=price)), tasks, price, fitted.spread
-    )
+    ahead = balanced_frontier(error_budget, partial(frontier, paths, expert_price=price))
+    return FinishingCosts(ahead, tasks, price, fitted.spread)

@@ -74,9 +74,8 @@ class FinishingCosts:
     def _parts(self, check_rate: Floats) -> Floats:
         """[group, place]. They add up to a cost that never rises, since a job need not accept all that it may."""
         ahead = self.frontier
-        parts = (
-            ahead.spend - self.expert_price * (1 - ahead.error_budget.by_group(check_rate))[:, None] * ahead.accepted
-        )
+        unchecked = 1 - ahead.error_budget.by_group(check_rate)
+        parts = ahead.spend - self.expert_price * unchecked[:, None] * ahead.accepted
         total = parts.sum(axis=0)
         evened: Floats = parts + (self.expert_price * self.tasks + np.minimum.accumulate(total) - total) / len(parts)
         return evened

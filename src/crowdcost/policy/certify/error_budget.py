@@ -38,18 +38,18 @@ class ErrorBudget:
 
     @cached_property
     def loss(self) -> tuple[Floats, ...]:
-        """[question][true, given]. The expectation of their sum is a label's expected loss."""
+        """[question][true, given]. A label's loss is the sum over its questions."""
         return self.error_kinds.loss(self.weight, self.decline_rate)
 
     @cached_property
     def choice(self) -> tuple[Floats, ...]:
         """What picks a label: `loss`, and a tolerance's nearness at the weight of the errors that it counts."""
         tables = list(self.loss)
-        for counted_target in self.error_kinds.targets:
-            if (nearness := counted_target.target.nearness) is not None:
-                own, part = counted_target.charge > 0, _NEARNESS if counted_target.target.measure == "error" else 1
-                weight = (self.weight[own] / counted_target.charge[own]).min()
-                tables[counted_target.question] = tables[counted_target.question] + part * weight * nearness
+        for one in self.error_kinds.targets:
+            if (nearness := one.target.nearness) is not None:
+                own, part = one.charge > 0, _NEARNESS if one.target.measure == "error" else 1
+                weight = (self.weight[own] / one.charge[own]).min()
+                tables[one.question] = tables[one.question] + part * weight * nearness
         return tuple(tables)
 
     @property

@@ -82,15 +82,11 @@ class FittedModel:
         )
 
     def under(self, error_budget: ErrorBudget) -> "FittedModel":
-        if all(map(np.array_equal, error_budget.loss, self.error_budget.loss)) and np.array_equal(
-            error_budget.barred, self.error_budget.barred
-        ):
+        has_same_loss = all(map(np.array_equal, error_budget.loss, self.error_budget.loss))
+        if has_same_loss and np.array_equal(error_budget.barred, self.error_budget.barred):
             return replace(self, error_budget=error_budget)
-        return replace(
-            self,
-            error_budget=error_budget,
-            predictions=_predictions(self.state, self.evidence, self.posterior, error_budget),
-        )
+        predictions = _predictions(self.state, self.evidence, self.posterior, error_budget)
+        return replace(self, error_budget=error_budget, predictions=predictions)
 
 
 def one_thread() -> AbstractContextManager[object]:

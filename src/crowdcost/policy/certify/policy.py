@@ -113,9 +113,7 @@ def _experts_finish(state: JobState, is_undecided: Flags, money: float) -> bool:
 def _allows_none(state: JobState) -> bool:
     """Whether every label could be an error that no task may have."""
     tasks, error_kinds = int(state.offered.sum()), state.error_kinds
-    is_forbidden = np.any(
-        [counted_target.charge > counted_target.target.limit * tasks for counted_target in error_kinds.targets], axis=0
-    )
+    is_forbidden = np.any([one.charge > one.target.limit * tasks for one in error_kinds.targets], axis=0)
     return error_kinds.covers_a_question(np.asarray(error_kinds.exposed[is_forbidden].any(axis=0)))
 
 

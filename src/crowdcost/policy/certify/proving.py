@@ -121,23 +121,16 @@ def needs_repair(standing: Standing) -> bool:
 
 def repair(fitted: FittedModel, money: float) -> JobOrder | None:
     state, standing = fitted.state, fitted.state.standing
-    ratios = [
-        counted_target.ratio(standing.most, standing.settled, standing.unproven, standing.tasks)
-        for counted_target in state.error_kinds.targets
-    ]
-    excess = [
-        lost - counted_target.target.limit * counted
-        for counted_target, (lost, counted) in zip(state.error_kinds.targets, ratios, strict=True)
-    ]
-    counted_target = state.error_kinds.targets[int(np.argmax(excess))]
-    loss = state.error_kinds.loss(counted_target.charge, state.decline_rate)
+    error_kinds = state.error_kinds
+    excess = []
+    for one in error_kinds.targets:
+        lost, counted = one.ratio(standing.most, standing.settled, standing.unproven, standing.tasks)
+        excess.append(lost - one.target.limit * counted)
+    worst = error_kinds.targets[int(np.argmax(excess))]
+    loss = error_kinds.loss(worst.charge, state.decline_rate)
     is_left = standing.accepted & state.is_unasked
-    could_err = (
-        is_left
-        & (loss[counted_target.question].sum(axis=0) > 0)[
-            state.error_kinds.joint.part(standing.label, counted_target.question)
-        ]
-    )
+    class_can_err = loss[worst.question].sum(axis=0) > 0
+    could_err = is_left & class_can_err[error_kinds.joint.part(standing.label, worst.question)]
     # With none of those left, the labels of the class itself are what a recall still rests on.
     task = np.flatnonzero(could_err if could_err.any() else is_left)
     expected_loss = fitted.posterior.predictions(fitted.evidence.votes, standing.label, loss).expected_loss[task]
