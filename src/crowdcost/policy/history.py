@@ -16,7 +16,7 @@ from crowdcost.proof.error_kinds import ErrorKinds
 from crowdcost.proof.reference import DECLINED, Reference
 from crowdcost.proof.standing import Standing, standing
 
-Stage: TypeAlias = Literal["pilot", "labels", "experts", "sample"]
+Purpose: TypeAlias = Literal["pilot", "labels", "checks", "experts", "sample"]
 Yardstick: TypeAlias = Literal["labels", "expert"]
 FEW_ERRORS = "few errors"  # The name of the claim that the certificate is about.
 SLACK = 1e-13  # Of a budget: what rounding may add to a sum of prices that fits it exactly.
@@ -60,7 +60,7 @@ class Drift:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class JobOrder(Order):
-    stage: Stage
+    stage: Purpose
     claim: str = FEW_ERRORS  # Which it serves.
     frozen: Acceptance | Sample | None = None
     quote: Quote | None = None
@@ -71,6 +71,13 @@ class JobOrder(Order):
     def is_budget_stop(self) -> bool:
         """The money has run out, so the job ends on a random sample of the tasks that it has not accepted."""
         return self.stage == "sample"
+
+    @property
+    def spot_checks(self) -> Offsets:
+        """The tasks that it sends the experts because of their coins, or as a sample."""
+        if self.frozen:
+            return self.frozen.task[self.frozen.checked]
+        return self.task if self.stage == "checks" else self.task[:0]
 
     def with_experts(self, task: Offsets, state: "JobState") -> Self:
         source = state.expert_codes(task)
@@ -135,7 +142,7 @@ class JobState(State):
         """
         stops = [number for number, order in enumerate(self.orders) if order.is_budget_stop]
         recent = self.orders[max(*stops, self.earlier_orders - 1, 0) :]
-        return sum(bool(len(order.task) or order.frozen) for order in recent)
+        return sum(bool(len(order.task) or order.frozen) for order in recent if order.stage != "checks")
 
     @property
     def spent(self) -> float:
@@ -193,8 +200,7 @@ class JobState(State):
 
 def tasks_by_chance(orders: list[JobOrder], expert: int) -> Offsets:
     pilots = [order.task[order.source == expert] for order in orders if order.stage == "pilot"]
-    checks = [order.frozen.task[order.frozen.checked] for order in orders if order.frozen]
-    return np.concatenate([np.empty(0, np.int64), *pilots, *checks])
+    return np.concatenate([np.empty(0, np.int64), *pilots, *(order.spot_checks for order in orders)])
 
 
 def standing_of(orders: list[JobOrder], error_kinds: ErrorKinds, reference: Reference, offered: Flags) -> Standing:

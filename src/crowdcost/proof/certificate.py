@@ -1,8 +1,8 @@
 """The certificate: a bound on how many final labels the experts would not confirm. It assumes nothing of the sources.
 
 Tasks are accepted one after another. Each one's label is frozen, and then a coin sends it to the experts as a spot
-check. Accepting ends at a number of errors found that was fixed beforehand. Each kind of error has such a rule of its
-own. `docs/certificate.md` has the proof.
+check. As errors are found, the coin's chance rises and then accepting ends, by a rule that was fixed beforehand. Each
+kind of error has such a rule of its own. `docs/certificate.md` has the proof.
 """
 
 import secrets
@@ -11,39 +11,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betainccinv
 
-from crowdcost.core.labels import Codes, Flags, Floats, Offsets
+from crowdcost.core.labels import Codes, Flags, Offsets
 from crowdcost.core.streams import Stream
 from crowdcost.proof.error_kinds import ErrorKinds
+from crowdcost.proof.stop_rule import SIDES, StopRule
 
 _SECRET_BITS = 128
-_SIDES = 1_000_000  # Of a coin. Rates are rounded up to whole sides, so that the printed figure is the one used.
-
-
-@dataclass(frozen=True)
-class StopRule:
-    """Checks at `rate`, up to the `stop_at`-th error found, miss more than `allowed` errors with at most `risk`."""
-
-    allowed: int
-    rate: float
-    stop_at: int
-    risk: float
-
-    def heads(self, coin: Codes) -> Flags:
-        return coin < round(self.rate * _SIDES)
 
 
 def allowed_errors(target: float, tasks: int) -> int:
     """The most errors whose share does not pass the target."""
     nearest = round(target * tasks)
     return nearest - (nearest / tasks > target)
-
-
-def least_rates(allowed: int, stop_at: Offsets, risk: float) -> Floats:
-    """The check rates at which `allowed + stop_at` coins show fewer than `stop_at` heads with a chance below `risk`."""
-    rates: Floats = np.minimum((np.floor(betainccinv(stop_at, allowed + 1, risk) * _SIDES) + 1) / _SIDES, 1.0)
-    return rates
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +37,10 @@ class Frozen:
 
 @dataclass(frozen=True, eq=False)
 class Acceptance(Frozen):
-    """A task is checked if its `coin` shows heads for the rule of any kind of error that its label could be."""
+    """A task is checked if its `coin` shows heads for the rule of any kind of error that its label could be.
+
+    `checked` goes by the stages that the rules were known to be in. A later stage can make more checks due.
+    """
 
     coin: Codes
     rules: tuple[StopRule, ...]  # By kind.
@@ -95,16 +78,22 @@ def accept(
     task: Offsets,
     label: Codes,
     rules: tuple[StopRule, ...],
+    found: Sequence[int],
     error_kinds: ErrorKinds,
     seed: int | None,
     most_checks: float = np.inf,
 ) -> Acceptance:
-    """Accept these tasks in turn. To keep to `most_checks`, stop after the last of them: no later coin is looked at."""
-    coin = (_chance(task, label, seed).random(len(task)) * _SIDES).astype(np.int32)
-    checked = np.zeros(len(task), bool)
-    for rule, kind in zip(rules, error_kinds.kinds, strict=True):
-        checked |= rule.heads(coin) & error_kinds.exposes(kind, label)
-    taken = checked.cumsum() - checked < most_checks
+    """Accept these tasks in turn, under rules that have `found` so many errors.
+
+    Stop after the task that could be check number `most_checks`, even in the last stage: no later coin is looked at.
+    """
+    coin = (_chance(task, label, seed).random(len(task)) * SIDES).astype(np.int32)
+    checked, may_be_checked = np.zeros((2, len(task)), bool)
+    for rule, so_far, kind in zip(rules, found, error_kinds.kinds, strict=True):
+        is_exposed = error_kinds.exposes(kind, label)
+        checked |= is_exposed & rule.stage(so_far).heads(coin)
+        may_be_checked |= is_exposed & rule.stages[-1].heads(coin)
+    taken = may_be_checked.cumsum() - may_be_checked < most_checks
     return Acceptance(task[taken], label[taken], checked[taken], coin[taken], rules)
 
 

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Offsets
 from crowdcost.proof.audit.random_sample import most_wrong
-from crowdcost.proof.certificate import Acceptance, Sample, StopRule
+from crowdcost.proof.certificate import Acceptance, Sample
 from crowdcost.proof.error_kinds import ErrorKind, ErrorKinds
 from crowdcost.proof.reference import DECLINED, Reference
+from crowdcost.proof.stop_rule import StopRule
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +44,7 @@ class Standing:
     label: Codes  # [task]: its frozen label, or `UNKNOWN`.
     accepted: Flags  # [task]: not one whose check got no answer, for nothing vouches for it.
     spot_checks: int  # Up to the last accepted task.
+    open_checks: Offsets  # The tasks whose checks the rules wait for, ordered or not, in their order.
     by_rule: tuple[Tally, ...]
     by_sample: tuple[Tally, ...]
     sample_risk: float
@@ -94,15 +97,16 @@ def standing(
     """`offered` flags the tasks that the certificate is about."""
     is_unseen = reference.answer == UNKNOWN
     label, accepted = np.full_like(reference.answer, UNKNOWN), np.zeros(len(offered), bool)
-    unproven, spot_checks = offered & is_unseen, 0
+    unproven, spot_checks, open_checks = offered & is_unseen, 0, np.empty(0, np.int64)
     by_rule = by_sample = (Tally(),) * len(error_kinds.kinds)
     if acceptances:
         columns = ("task", "label", "checked", "coin")
-        task, given, checked, coin = (np.concatenate([getattr(one, name) for one in acceptances]) for name in columns)
-        in_force, by_rule = _under_rules(
-            Acceptance(task, given, checked, coin, acceptances[0].rules), error_kinds, reference
+        task, given, ordered, coin = (np.concatenate([getattr(one, name) for one in acceptances]) for name in columns)
+        in_force, checked, is_awaited, by_rule = _under_rules(
+            Acceptance(task, given, ordered, coin, acceptances[0].rules), error_kinds, reference
         )
-        spot_checks, label[task[in_force]] = int((checked & in_force).sum()), given[in_force]
+        spot_checks, open_checks = int((checked & in_force).sum()), task[is_awaited]
+        label[task[in_force]] = given[in_force]
         # A task that was cut off may have been accepted again. It keeps a label that something vouches for.
         vouched = in_force & ~(checked & is_unseen[task])
         label[task[vouched]], accepted[task[vouched]] = given[vouched], True
@@ -127,6 +131,7 @@ def standing(
         label=label,
         accepted=accepted,
         spot_checks=spot_checks,
+        open_checks=open_checks,
         by_rule=by_rule,
         by_sample=by_sample,
         sample_risk=last_sample.risk if last_sample else 0.0,
@@ -137,18 +142,29 @@ def standing(
     )
 
 
-def _under_rules(whole: Acceptance, error_kinds: ErrorKinds, reference: Reference) -> tuple[Flags, tuple[Tally, ...]]:
-    """Which acceptances are in force. An open check holds back its own task, and all that its rule covers after it."""
-    in_force, tallies = np.ones(len(whole.task), bool), []
-    is_blind = reference.is_blind[whole.task]
+class _UnderRules(NamedTuple):
+    """The flags are for each task, in the order of acceptance."""
+
+    in_force: Flags
+    checked: Flags
+    is_awaited: Flags
+    tallies: tuple[Tally, ...]  # By kind.
+
+
+def _under_rules(whole: Acceptance, error_kinds: ErrorKinds, reference: Reference) -> _UnderRules:
+    """An open check holds back its own task, and all that its rule covers after it."""
+    in_force, checked, is_awaited = np.ones_like(whole.checked), whole.checked.copy(), np.zeros_like(whole.checked)
+    is_blind, tallies = reference.is_blind[whole.task], []
     is_open = ~is_blind & ~reference.given_up[whole.task]
     for kind, rule in zip(error_kinds.kinds, whole.rules, strict=True):
         findings = reference.findings(whole.task, whole.label, partial(error_kinds.is_error, kind))
-        is_exposed = error_kinds.exposes(kind, whole.label)
-        heads = is_exposed & rule.heads(whole.coin)
-        found = heads & findings.fails_check
-        covered = is_exposed & ((heads & is_open).cumsum() == 0) & (found.cumsum() - found < rule.stop_at)
+        is_exposed, fails = error_kinds.exposes(kind, whole.label), findings.fails_check & ~is_open
+        is_reached, heads = _walk(rule, whole.coin, is_exposed, fails)
+        found = heads & fails
+        covered = is_reached & ((heads & is_open).cumsum() == 0)
         in_force &= covered | ~is_exposed
+        checked |= heads
+        is_awaited |= heads & is_open
         checks, tails = covered & heads, covered & ~heads
         tally = Tally(
             tasks=int(covered.sum()),
@@ -160,13 +176,23 @@ def _under_rules(whole: Acceptance, error_kinds: ErrorKinds, reference: Referenc
             is_refuted=int((tails & findings.is_wrong).sum()) > rule.allowed,
         )
         tallies.append(tally)
-    unseen = error_kinds.joint.counts(
-        whole.label[in_force & ~whole.checked & (reference.answer[whole.task] == UNKNOWN)]
-    )
-    return in_force, tuple(
-        replace(tally, unseen=int(unseen[exposed].sum()))
-        for tally, exposed in zip(tallies, error_kinds.exposed, strict=True)
-    )
+    unseen = error_kinds.joint.counts(whole.label[in_force & ~checked & (reference.answer[whole.task] == UNKNOWN)])
+    by_kind = zip(tallies, error_kinds.exposed, strict=True)
+    with_unseen = tuple(replace(tally, unseen=int(unseen[exposed].sum())) for tally, exposed in by_kind)
+    return _UnderRules(in_force, checked, is_awaited, with_unseen)
+
+
+def _walk(rule: StopRule, coin: Codes, is_exposed: Flags, fails: Flags) -> tuple[Flags, Flags]:
+    """The tasks that a rule reaches before it stops, and its checks among them. Those that `fails` flags are errors."""
+    is_left, checks, found_before = is_exposed.copy(), np.zeros_like(is_exposed), 0
+    for stage in rule.stages:
+        heads = is_left & stage.heads(coin)
+        found = heads & fails
+        is_in_stage = found_before + found.cumsum() - found < stage.stop_at
+        checks |= heads & is_in_stage
+        is_left &= ~is_in_stage
+        found_before = stage.stop_at
+    return is_exposed & ~is_left, checks
 
 
 def _in_sample(drawn: Sample, error_kinds: ErrorKinds, kind: ErrorKind, reference: Reference, is_own: Flags) -> Tally:

@@ -105,7 +105,7 @@ class StoredDrift(Facts):
 class Offer(Facts):
     """What the job expects. `price` is that of a pilot's next step."""
 
-    stage: Literal["pilot", "labels", "experts", "sample"]
+    stage: Literal["pilot", "labels", "checks", "experts", "sample"]
     quote: StoredQuote | None
     drifts: tuple[StoredDrift, ...]
     price: float | None = None
@@ -128,6 +128,7 @@ class StoredRule(Facts):
     label: str | None
     cost: float | None
     allowed: int
+    earlier_stages: tuple[tuple[float, int], ...] = ()  # Each as the `rate` and `stop_at` of the last.
     rate: float
     stop_at: int
     risk: float

@@ -20,8 +20,9 @@ from crowdcost.jobs.ledger.database import Entry
 from crowdcost.jobs.ledger.events import Event
 from crowdcost.jobs.ledger.format_1 import migrated
 from crowdcost.policy.history import Drift, JobOrder, Quote
-from crowdcost.proof.certificate import Acceptance, Sample, StopRule
+from crowdcost.proof.certificate import Acceptance, Sample
 from crowdcost.proof.error_kinds import ErrorKinds
+from crowdcost.proof.stop_rule import Stage, StopRule
 
 UPGRADE = "The job has targets that need a newer crowdcost. Upgrade to open it."
 
@@ -150,7 +151,8 @@ def _frozen_event(frozen: Acceptance | Sample, error_kinds: ErrorKinds) -> Event
             label=kind.label,
             cost=kind.cost,
             allowed=rule.allowed,
-            rate=rule.rate,
+            earlier_stages=rule.stages[:-1],
+            rate=rule.stages[-1].rate,
             stop_at=rule.stop_at,
             risk=rule.risk,
         )
@@ -169,8 +171,12 @@ def frozen_of(event: events.Accepted | events.Sampled, error_kinds: ErrorKinds) 
     stored = [(rule.question, rule.measure, rule.label, rule.cost) for rule in event.rules]
     if stored != [(kind.question, kind.measure, kind.label, kind.cost) for kind in error_kinds.kinds]:
         raise InputError(UPGRADE)
-    rules = tuple(StopRule(rule.allowed, rule.rate, rule.stop_at, rule.risk) for rule in event.rules)
-    return Acceptance(task, label, checked, rows["coin"].to_numpy(), rules)
+    return Acceptance(task, label, checked, rows["coin"].to_numpy(), tuple(map(_rule_of, event.rules)))
+
+
+def _rule_of(stored: events.StoredRule) -> StopRule:
+    stages = (*stored.earlier_stages, (stored.rate, stored.stop_at))
+    return StopRule(stored.allowed, tuple(Stage(*stage) for stage in stages), stored.risk)
 
 
 def with_workers(order: JobOrder, event: events.Ordered, names: Sequence[str], workers: pl.DataFrame) -> JobOrder:

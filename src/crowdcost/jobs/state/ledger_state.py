@@ -190,8 +190,8 @@ class LedgerState:
     def is_spot_check(self) -> Flags:
         """[task]: of the proof in hand."""
         is_spot_check = np.zeros(len(self.offered), bool)
-        for frozen in filter(None, (order.frozen for order in self.orders)):
-            is_spot_check[frozen.task[frozen.checked]] = True
+        for order in self.orders[self.earlier_rounds :]:
+            is_spot_check[order.spot_checks] = True
         return is_spot_check
 
     def money(self, amount: float) -> str:

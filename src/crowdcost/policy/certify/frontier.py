@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdcost.core.labels import Codes, Flags, Floats, Offsets
+from crowdcost.policy.certify.checking import Queue
 from crowdcost.policy.certify.error_budget import ErrorBudget
 from crowdcost.policy.certify.lookahead import Paths
 from crowdcost.specification.loss import expected, least_loss
@@ -65,15 +66,18 @@ class ClosingCosts:
         )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Frontier:
     """Totals over the undecided tasks, for each price of an error."""
 
     error_budget: ErrorBudget
     closing: ClosingCosts
-    spend: Floats  # [group, price]: on labels.
+    spend: Floats  # [price]: on labels.
     accepted: Floats  # [group, price]
     errors: Floats  # [kind, price]: among the accepted.
+    queued: Floats  # [price, group, bin]: all tasks, by the expected loss at which their labels end.
+    queued_errors: Floats  # [price, kind, bin]
+    expert_price: float
     knots: list[Floats]  # [step][knot]: keys.
     onward: list[Floats]  # [step][price, knot]: the cost of a task that takes this step.
     last_step: NDArray[np.int8]  # [step, price, path]: how far such a task goes.
@@ -88,6 +92,17 @@ class Frontier:
     def place(self, expected_loss: float) -> float:
         """Where so much expected loss gets through: an index, or a point between two."""
         return float(np.interp(expected_loss, self.expected_loss, np.arange(_PRICES)))
+
+    def costs(self, check_rate: Floats) -> Floats:
+        """[price], with these rates of spot checks for the kinds of error. A job need not accept all that it may."""
+        unchecked = (1 - self.error_budget.by_group(check_rate)) @ self.accepted
+        return np.minimum.accumulate(self.spend + self.expert_price * (self.queued[0].sum() - unchecked))
+
+    def queue(self, place: float) -> Queue:
+        share = np.maximum(1 - np.abs(place - np.arange(_PRICES)), 0)
+        tasks, errors = np.tensordot(share, self.queued, 1), np.tensordot(share, self.queued_errors, 1)
+        filled = np.flatnonzero(tasks[:, :-1].any(axis=0))
+        return Queue(tasks[:, filled], errors[:, filled], self.error_budget.exposed, tasks[:, -1].sum())
 
     def gain(self, index: int, step: int, tasks: Situations) -> Floats:
         """What taking a step saves on average, after its own price. A free one always saves something."""
@@ -141,17 +156,35 @@ def frontier(paths: Paths, error_budget: ErrorBudget, expert_price: float) -> Fr
         cost, last = np.where(goes_on, cost, stop), np.where(goes_on, last, step)
         end[:, paths.position == step] = last[:, paths.position == step]
 
-    groups = np.arange(error_budget.exposed.shape[1])[:, None]
-    spend, accepted = np.zeros((2, len(groups), _PRICES))
-    errors, paid = np.zeros((len(chance), _PRICES)), np.zeros(size)
-    for step in range(steps + 1):
-        ending, member = (end == step) * paths.weight, situations.group[step] == groups
-        spend += (member * paid) @ ending.T
-        ending *= is_accepted[step]
-        accepted, errors = accepted + member @ ending.T, errors + chance[:, step] @ ending.T
-        paid += paths.price[step] * (paths.position <= step) if step < steps else 0
-    errors = np.maximum.accumulate(errors, axis=1)
-    return Frontier(error_budget, closing, spend, accepted, errors, knots, onward, last_step, situations, paths.free)
+    # From here on, [price, path] at the step where each path ends.
+    path, price = np.arange(size), np.arange(_PRICES)[:, None]
+    paid = np.vstack((np.zeros(size), paths.price.cumsum(axis=0)))
+    spend = (paid[end, path] - paid[paths.position, path]) @ paths.weight
+    taken, ending = paths.weight * is_accepted[end, price, path], end * size + path
+    group, bins, own = situations.group.take(ending), situations.bins.take(ending), chance.reshape(len(kinds), -1)[:, ending]
+    groups = error_budget.exposed.shape[1]
+    return Frontier(
+        error_budget=error_budget,
+        closing=closing,
+        spend=spend,
+        accepted=_totals(group, taken, groups).T,
+        errors=np.maximum.accumulate((own * taken).sum(axis=2), axis=1),
+        queued=_totals(bins, paths.weight, groups * _BINS).reshape(_PRICES, groups, _BINS),
+        queued_errors=np.stack([_totals(bins % _BINS, one * paths.weight, _BINS) for one in own], axis=1),
+        expert_price=expert_price,
+        knots=knots,
+        onward=onward,
+        last_step=last_step,
+        situations=situations,
+        free=paths.free,
+    )
+
+
+def _totals(code: Offsets, weight: Floats, codes: int) -> Floats:
+    """[price, code], from a code and a weight for each [price, path]."""
+    cell = code + codes * np.arange(_PRICES)[:, None]
+    totals = np.bincount(cell.ravel(), np.broadcast_to(weight, cell.shape).ravel(), _PRICES * codes)
+    return totals.astype(float).reshape(_PRICES, codes)
 
 
 def _closing_costs(paths: Paths, error_budget: ErrorBudget, expert_price: float) -> ClosingCosts:

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from crowdcost.core.labels import Flags
-from crowdcost.policy.certify.costs import FinishingCosts
 from crowdcost.policy.certify.error_budget import ErrorBudget
 from crowdcost.policy.certify.fitted_model import FittedModel
 from crowdcost.policy.certify.frontier import at, frontier
@@ -30,8 +29,7 @@ def with_panel(fitted: FittedModel, is_undecided: Flags, error_budget: ErrorBudg
 
     def job_cost(route: Route) -> float:
         ahead = frontier(replace(fitted, route=route).paths(is_undecided, _PATHS), error_budget, price)
-        costs = FinishingCosts(ahead, int(is_undecided.sum()), price, 0).along(error_budget.check_rate)
-        return state.spent + at(ahead.place(error_budget.total), costs)
+        return state.spent + at(ahead.place(error_budget.total), ahead.costs(error_budget.check_rate))
 
     def cost(chosen: Chosen) -> float:
         return job_cost(route(chosen)) / (1 - _LEAST_SAVING) ** len(chosen)

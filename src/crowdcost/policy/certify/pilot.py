@@ -18,14 +18,15 @@ from crowdcost.policy.history import JobOrder, JobState
 # that size. Their sum is least at a multiple of the square root of that cost. Until it is known, the tasks stand in.
 _TASKS_PER_ROOT, _FIRST_TASKS_PER_ROOT, _TASKS_PER_ROOT_OF_COST = 2, 0.6, 2.8
 _LEAST_SECOND_STEP = 0.2  # Of the whole pilot.
-_DEEPEST = 5
+PROBES, WD = True, 2
+_DEEPEST = 3
 _MOST_OF_BUDGET = 0.25
 _MOST_TASKS, _MOST_OF_JOB = 400, 0.05  # Whichever is more.
 # In the first step, a task's labels may cost this part of an expert's answer. Dearer sources wait for a reason.
 _FIRST_LABELS = 0.5
 _LEAST_RETURN = 5  # What such a source could save at best, over what trying it costs.
-_WIDENING = 0.1  # Labels for further tasks may cost this part of what the experts would in a pilot of one step.
-_LEAST_NET_PRICE = 0.3  # Of an answer for a task that seems bound for the experts anyway: it may not be.
+_WIDENING = 0.6  # Labels for further tasks may cost this part of what the experts would in a pilot of one step.
+_LEAST_NET_PRICE = 0.2  # Of an answer for a task that seems bound for the experts anyway: it may not be.
 
 
 def first_step(state: JobState, money: float, *, in_steps: bool) -> JobOrder | None:
@@ -44,7 +45,7 @@ def first_step(state: JobState, money: float, *, in_steps: bool) -> JobOrder | N
     size = width = _full_size(state)
     if in_steps and not state.orders:
         is_cheap = np.arange(len(prices)) != state.expert
-        labels = float(prices[is_cheap] @ depth[is_cheap])
+        labels = float(prices[is_cheap] @ np.minimum(depth, WD)[is_cheap])
         most = max(_MOST_TASKS, _MOST_OF_JOB * state.offered.sum())
         wide = int(min(most, _WIDENING * size * state.expert_price / labels) if labels else most)
         first = math.ceil(size * _FIRST_TASKS_PER_ROOT / _TASKS_PER_ROOT)
@@ -56,6 +57,7 @@ def first_step(state: JobState, money: float, *, in_steps: bool) -> JobOrder | N
     ]
     missing = _missing(state, task, depth)
     if state.expert is not None:
+        missing[:, size:] = np.minimum(missing[:, size:], WD)
         missing[state.expert, size:] = 0  # Beyond `size`, tasks get the cheap labels alone.
     if (order := _within_budget(state, task, missing, money)) is not None:
         return order
@@ -67,10 +69,10 @@ def first_step(state: JobState, money: float, *, in_steps: bool) -> JobOrder | N
 
 def second_step(forecast: CostForecast, rest: float, money: float) -> JobOrder | None:
     """More tasks, if the `rest` of the job may cost enough. In any round, a trial of sources that could now pay."""
-    fitted, ahead = forecast.fitted, forecast.costs.frontier
+    fitted, ahead = forecast.fitted, forecast.frontier
     state, evidence, closing = fitted.state, fitted.evidence, ahead.closing
     prices, depth, is_known = state.prices, _depths(state), state.votes.expert != UNKNOWN
-    place = ahead.place(forecast.loss_allowance.sum())
+    place = forecast.place_if(1)
     escalated, is_tried = len(forecast.task) - at(place, ahead.accepted.sum(axis=0)), state.asked.any(axis=1)
     could_pay = escalated * (closing.expert_price - prices) > _LEAST_RETURN * _full_size(state) * prices * depth
     depth *= is_tried | could_pay | (np.arange(len(prices)) == state.expert)
@@ -79,7 +81,7 @@ def second_step(forecast: CostForecast, rest: float, money: float) -> JobOrder |
     more, others = int(size - is_known.sum()), state.offered & state.is_unasked
     if [order.stage for order in state.orders] not in ([], ["pilot"]) or more <= _LEAST_SECOND_STEP * size:
         depth *= ~is_tried
-    elif (seen := others & (fitted.predictions.label != UNKNOWN)).sum() > more:
+    elif PROBES and (seen := others & (fitted.predictions.label != UNKNOWN)).sum() > more:
         limit = closing.expert_price / math.exp(at(place, np.log(closing.error_price)))
         task = np.concatenate((task, _probes(fitted, seen, limit, more)))
     else:

@@ -10,12 +10,14 @@ from crowdcost.policy.certify.allowances import likely_in_reach
 from crowdcost.policy.certify.cost_forecast import CostForecast
 from crowdcost.policy.certify.fitted_model import FittedModel, one_thread
 from crowdcost.policy.certify.pilot import first_step, second_step
-from crowdcost.policy.certify.proving import needs_repair, next_round, repair
+from crowdcost.policy.certify.proving import further_checks, needs_repair, next_round, repair
 from crowdcost.policy.certify.unproven import by_forecast, corrections, wind_down
 from crowdcost.policy.defaults import USUAL_ROUNDS
 from crowdcost.policy.history import JobOrder, JobState, Quote, quote_from
 from crowdcost.proof.certificate import next_sample_risk, risk_left
 
+PILOTQ = 0.95
+_STAGES = 3
 _SAMPLE_RISK = 0.1  # With a budget, the rule leaves this part of the risk for samples, in case the money runs out.
 _ROUNDS_FOR_STEPS = 10  # With fewer, the pilot is one order.
 _LEAST_RAISE = 0.25  # Of the money spent.
@@ -42,6 +44,8 @@ class Certify:
         is_undecided = state.offered & ~state.standing.accepted & state.is_unasked
         last = state.orders[-1] if state.orders else None
 
+        if checks := further_checks(state, money):
+            return replace(checks, budget=self.budget, drifts=last.drifts if last else ())
         if last and last.is_budget_stop and not _starts_again(state, is_undecided, money, self._is_raised(last)):
             return self._while_stopped(state, last, is_undecided, money)
         if state.expert is not None and not is_undecided.any() and not needs_repair(state.standing):
@@ -52,7 +56,7 @@ class Certify:
                 return replace(pilot, budget=self.budget, drifts=last.drifts if last else ())
 
         with one_thread():
-            fitted = FittedModel.of(state, self.rounds)
+            fitted = FittedModel.of(state, self.rounds - _STAGES + 1)
             order = self._by_model(fitted, is_undecided, money)
         if order is None:
             return None
@@ -85,19 +89,19 @@ class Certify:
         state, price = fitted.state, fitted.state.expert_price
         past = [order.frozen for order in state.orders]
         risk = risk_left(self.risk, past) * (1 if self.budget is None else 1 - _SAMPLE_RISK)
-        forecast = CostForecast.of(fitted, is_undecided, risk)
+        forecast = CostForecast.of(fitted, is_undecided, risk, _STAGES)
         can_accept = not state.standing.is_closed
         rest = forecast.scenarios if can_accept else np.array([price * len(forecast.task)])
         quote = quote_from(state.spent, rest)
 
-        if self.rounds >= _ROUNDS_FOR_STEPS and (pilot := second_step(forecast, quote.high - state.spent, money)):
+        if self.rounds >= _ROUNDS_FOR_STEPS and (pilot := second_step(forecast, float(np.quantile(rest, PILOTQ)), money)):
             return replace(pilot, quote=quote)
         may_afford = np.quantile(rest, _LEAST_CHANCE) <= money
         if can_accept and may_afford and (order := next_round(forecast, quote.cost, money)):
             return replace(order, quote=quote)
 
-        fitted, costs = forecast.without_checks(is_undecided)
-        order = wind_down(fitted, forecast.task, costs, next_sample_risk(self.risk, past), money)
+        fitted, ahead = forecast.without_checks(is_undecided)
+        order = wind_down(fitted, forecast.task, ahead, next_sample_risk(self.risk, past), money)
         # A job that goes on gets little back from a sample, so its price comes on top.
         sample = price * int(order.frozen.checked.sum()) if order.frozen else 0
         return replace(order, quote=Quote(quote.cost + sample, quote.low + sample, quote.high + sample))

@@ -10,10 +10,11 @@ from crowdcost.core.labels import Flags, Floats, Offsets
 from crowdcost.policy.certify.cost_forecast import CostForecast
 from crowdcost.policy.certify.fitted_model import FittedModel
 from crowdcost.policy.certify.steering import Choice, Steering
-from crowdcost.policy.history import JobOrder
+from crowdcost.policy.history import JobOrder, JobState
 from crowdcost.proof.certificate import accept
 from crowdcost.proof.standing import Standing
 
+EARLYX = True
 _SURE = 1.5  # What holds over so many standard deviations of the errors allowed is done at once.
 _GROWTH = 3  # While it is in doubt whether labels pay, they go to at most so many new tasks for each that has some.
 # Parts of the remaining errors that one round accepts: while labels are still being bought, and afterwards.
@@ -37,12 +38,12 @@ def next_round(forecast: CostForecast, quote: float, money: float) -> JobOrder |
     None if `money` is too little. That is decided before any coin is tossed.
     """
     fitted, task, state = forecast.fitted, forecast.task, forecast.fitted.state
-    steering = Steering(fitted, forecast.costs.frontier, task)
+    steering = Steering(fitted, forecast.frontier, task)
     choices = _choices(forecast, steering)
     is_labelled = np.isfinite(steering.expected_loss)
 
     wants_label = _wanting_labels(fitted, steering, choices)
-    needs_expert = is_labelled & ~wants_label & ~choices.lax.goes_on & ~choices.lax.is_good
+    needs_expert = EARLYX & is_labelled & ~wants_label & ~choices.lax.goes_on & ~choices.lax.is_good
     labels_pay = steering.is_worthwhile(choices.likely, quote)
     done = _done(forecast, steering, choices, wants_label, needs_expert, labels_pay)
     wants_label[done] = needs_expert[done] = False
@@ -57,16 +58,14 @@ def next_round(forecast: CostForecast, quote: float, money: float) -> JobOrder |
     if for_checks < state.expert_price:
         return None
     label, most_checks = fitted.predictions.label[task[done]], state.affordable(for_checks)
-    frozen = accept(task[done], label, forecast.rules, state.error_kinds, state.coin_seed, most_checks)
+    frozen = accept(task[done], label, forecast.rules, forecast.found.tolist(), state.error_kinds, state.coin_seed, most_checks)
     return replace(order.with_experts(frozen.task[frozen.checked], state), frozen=frozen)
 
 
 def _choices(forecast: CostForecast, steering: Steering) -> _Choices:
     """The errors that may be accepted are uncertain twice: the model may be off, and the checks find them by luck."""
-    allowance = float(forecast.loss_allowance.sum())
-    luck = forecast.loss_allowance @ ((1 - forecast.check_rate) / np.maximum(forecast.to_find, 1)) / (allowance or 1)
-    margin = math.exp(_SURE * math.sqrt(forecast.costs.spread**2 + luck))
-    places = (forecast.costs.frontier.place(allowance * factor) for factor in (1, 1 / margin, margin))
+    margin = math.exp(_SURE * math.hypot(forecast.fitted.spread, forecast.luck))
+    places = (forecast.place, *(forecast.place_if(factor) for factor in (1 / margin, margin)))
     return _Choices(*map(steering.at, places))
 
 
@@ -92,8 +91,9 @@ def _done(
 ) -> Offsets:
     """The places among the undecided tasks of those to accept in this round, the surest first."""
     state, has_rounds = forecast.fitted.state, forecast.fitted.rounds_of_labels > 0
-    expected_loss, allowance = steering.expected_loss, float(forecast.loss_allowance.sum())
-    to_find, stop_at = forecast.to_find.sum(), sum(rule.stop_at for rule in forecast.rules)
+    expected_loss, allowance = steering.expected_loss, forecast.loss_allowance
+    stop_at = sum(rule.stop_at for rule in forecast.rules)
+    to_find = stop_at - forecast.found.sum()
     is_labelled, nothing = np.isfinite(expected_loss), forecast.task[:0]
 
     # More answers will show how common each class is, and so how many errors the rules may allow.
@@ -112,6 +112,15 @@ def _done(
             return part
     # Those behind the last error found go to the experts anyway, so offering too many wastes nothing.
     return _surest(expected_loss, is_labelled, math.inf)
+
+
+def further_checks(state: JobState, money: float) -> JobOrder | None:
+    """A rule has reached its next stage, so more of the coins that are already tossed show heads."""
+    due = state.standing.open_checks
+    task = due[np.sort(np.unique(due, return_index=True)[1])][: state.affordable(money)]
+    if not len(task):
+        return None
+    return JobOrder(task, state.expert_codes(task), stage="checks", quote=state.orders[-1].quote)
 
 
 def needs_repair(standing: Standing) -> bool:

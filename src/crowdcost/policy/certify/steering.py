@@ -9,8 +9,7 @@ from crowdcost.policy.certify.fitted_model import FittedModel, random_keys
 from crowdcost.policy.certify.frontier import Frontier, Situations
 from crowdcost.policy.history import JobOrder
 
-# Labels are bought several at once where this share of tasks would not have needed all. It grows with each round.
-_FIRST_WASTE, _WASTE_PER_ROUND, _LAST_WASTE = 0.1, 0.02, 0.5
+_LAST_WASTE = 0.5
 # A round of labels takes someone's time, so it must save this part of the cost, or concern this part of the tasks.
 _LEAST_SAVING, _LEAST_TASKS = 0.004, 0.05
 
@@ -34,8 +33,7 @@ class Steering:
         )
         self._frontier, self._route = frontier, fitted.route
         self._tasks = Situations.of(frontier.error_budget, fitted.predictions.label[task], self.expected_loss)
-        waste = _FIRST_WASTE + _WASTE_PER_ROUND * fitted.state.rounds_used
-        self._waste = min(max(waste, _LAST_WASTE / max(fitted.rounds_of_labels, 1)), _LAST_WASTE)
+        self._waste = _LAST_WASTE / max(fitted.rounds_of_labels, 1)
         self._size, self._is_late = int(fitted.state.offered.sum()), fitted.rounds_of_labels <= 0
         self._wanted = self._route.wanted(fitted.state, task)
         self._position = self._route.position(self._wanted)

@@ -8,7 +8,6 @@ from scipy.special import betainccinv, ndtri
 
 from crowdcost.core.labels import UNKNOWN, Flags, Floats, Offsets
 from crowdcost.policy.certify.allowances import allowances, balanced_frontier, priced
-from crowdcost.policy.certify.costs import FinishingCosts
 from crowdcost.policy.certify.error_budget import ErrorBudget
 from crowdcost.policy.certify.fitted_model import FittedModel, one_thread
 from crowdcost.policy.certify.frontier import Frontier, frontier
@@ -22,14 +21,14 @@ _ERROR_VALUE = 1_000  # With no experts, avoiding an error is worth at most so m
 _LEVELLED_OFF = 1.03  # Of the fewest errors that labels can leave.
 
 
-def wind_down(fitted: FittedModel, task: Offsets, costs: FinishingCosts, risk: float, money: float) -> JobOrder:
+def wind_down(fitted: FittedModel, task: Offsets, ahead: Frontier, risk: float, money: float) -> JobOrder:
     """Buy the fewest errors that the money can, and last a random sample that bounds them at this `risk`."""
     fitted = replace(fitted, rounds_of_labels=fitted.rounds_of_labels + 1)  # The experts need only one.
-    state, steering = fitted.state, Steering(fitted, costs.frontier, task)
+    state, steering = fitted.state, Steering(fitted, ahead, task)
     budget = state.spent + money
-    size = _sample_size(costs, state.affordable(min(_MOST_FOR_SAMPLE * budget, money)), money, risk)
-    kept = size * costs.expert_price
-    choice = steering.at(_place_for(costs.along(0 * fitted.error_budget.check_rate), money - kept))
+    size = _sample_size(ahead, state.affordable(min(_MOST_FOR_SAMPLE * budget, money)), money, risk)
+    kept = size * ahead.expert_price
+    choice = steering.at(_place_for(ahead.costs(0 * ahead.error_budget.check_rate), money - kept))
     is_bare = np.isinf(steering.expected_loss)
     # A first label comes before all else, unless the experts will take the task.
     first = steering.labels(choice, choice.goes_on & is_bare, singly=True).within(money, state)
@@ -62,16 +61,12 @@ def corrections(state: JobState, is_undecided: Flags, money: float) -> JobOrder 
     return state.last_for_experts(np.flatnonzero(is_undecided)[np.argsort(-expected_loss, kind="stable")[:size]])
 
 
-def _sample_size(costs: FinishingCosts, most: int, money: float, risk: float) -> int:
+def _sample_size(ahead: Frontier, most: int, money: float, risk: float) -> int:
     """The one that should prove the lowest bound: a larger sample is more exact, but leaves less for labels."""
     if not most or not risk:
         return 0
-    sizes, ahead, along = (
-        np.unique(np.geomspace(1, most).round()),
-        costs.frontier,
-        costs.along(0 * costs.frontier.error_budget.check_rate),
-    )
-    left = money - sizes * costs.expert_price
+    sizes, along = np.unique(np.geomspace(1, most).round()), ahead.costs(0 * ahead.error_budget.check_rate)
+    left = money - sizes * ahead.expert_price
     errors, tasks = (np.interp(-left, -along, column) for column in (ahead.expected_loss, ahead.accepted.sum(axis=0)))
     found = sizes * np.minimum(errors / np.maximum(tasks, 1), 0.99)
     bounds = betainccinv(found + 1, sizes - found, risk) * np.maximum(tasks - sizes, 0)
@@ -84,7 +79,7 @@ def by_forecast(fitted: FittedModel, money: float) -> JobOrder | None:
     state, fitted = fitted.state, fitted.under(ahead.error_budget)
     errors = ahead.error_budget.total * np.exp(fitted.spread * ndtri([0.05, 0.5, 0.95]))
     places = [max(ahead.place(max(most, _LEVELLED_OFF * ahead.expected_loss[first])), first) for most in errors]
-    spend = np.minimum.accumulate(ahead.spend.sum(axis=0)[first:])
+    spend = np.minimum.accumulate(ahead.spend[first:])
     high, cost, low = (state.spent + np.interp(places, first + np.arange(len(spend)), spend)).tolist()
     steering = Steering(fitted, ahead, np.flatnonzero(state.offered))
     choice = steering.at(max(places[1], first + _place_for(spend, money)))
