@@ -54,7 +54,7 @@ class Plan(Result):
     Attributes:
         best: The cheapest option that meets the targets, or the most accurate within the budget; None if none does.
         quote: The `cost`, `low` and `high` of a job that starts from this pilot and proves the targets, with its
-            `overlap` and `expert_share`. It needs one `price`, faultless experts without a limit, 50 gold tasks, and
+            `overlap` and `expert_share`. It needs faultless experts without a limit, 50 gold tasks, and
             `strategies` and `method` left open; else it is None. The options prove nothing.
         audit: The `tasks` and `cost` of auditing `best` for a target error, if experts have a price.
         options: The best option of each strategy that applies, whether or not it reaches the target.

@@ -1,12 +1,13 @@
 """`crowdcost init`."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from crowdcost.cli.flags import NO_TARGET_FLAGS, Currency, Rate, TargetFlags, split_commas
+from crowdcost.cli.flags import NO_TARGET_FLAGS, Currency, Fee, Rate, TargetFlags, split_commas
 from crowdcost.cli.inputs import AS_FOUND, Reading, load, names_file
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import printable
@@ -15,6 +16,8 @@ from crowdcost.policy.defaults import FIRST_ROUNDS, USUAL_CURRENCY, USUAL_RISK
 if TYPE_CHECKING:
     from crowdcost.connectors.reading_keys import TaskReadKeys
     from crowdcost.core.labels import Labels
+    from crowdcost.jobs.folder.draft import DraftSources
+    from crowdcost.jobs.folder.priced_sources import PricedSource
     from crowdcost.specification.guideline import Guideline
     from crowdcost.specification.questionnaire import Questionnaire
 
@@ -29,6 +32,8 @@ def run(
     expert_model: str | None = None,
     reasons: Annotated[bool, Parameter(show_default=False)] = False,
     price: float | None = None,
+    prices: str | None = None,
+    fee: Fee = 0.0,
     expert_price: float | None = None,
     max_overlap: int | None = None,
     budget: float | None = None,
@@ -61,20 +66,25 @@ def run(
             address. Repeat it for more.
         expert_model: A model that is the expert, in the place of people.
         reasons: Ask the models why, and keep that with each answer.
-        price: What one crowd label costs, fees included. Leave it out if you have no crowd.
+        price: What one crowd label costs. Leave it out if you have no crowd.
+        prices: With --from, a file with a price for each of the pilot's sources, as in plan. Each becomes a source of
+            the job. Default: the pilot's price column, if that tells sources apart.
+        fee: The platform's percentage on top of --price or --prices, such as 20%.
         expert_price: What one expert answer costs.
-        max_overlap: The most crowd labels that one task can get. Default: 9, or 3 in Label Studio.
+        max_overlap: The most labels that one task can get from a crowd. Default: 9, or 3 in Label Studio.
         budget: A hard cap on the money spent.
         risk: The chance that the certificate is wrong.
         rounds: Aim to need at most so many orders. More cost a little less, and take more of your time.
         pilot: Crowd labels that you have already, with their --gold. They take the place of the job's own pilot.
-        recorded: Rehearse: buy the crowd's labels from this file.
+        recorded: Rehearse: buy the crowd's labels, or those of all priced sources, from this file.
         recorded_expert: Rehearse: buy the expert's answers from this file.
         label_studio: The address of a Label Studio, where the experts answer. With --price, so does the crowd.
         show: The columns that people and models see, such as title,text, or task for the id. Default: all but answers.
         seed: Make the job repeatable. Whoever knows it can foresee the spot checks. Default: they are drawn in secret.
     """
+    from crowdcost.core import checks
     from crowdcost.core.questions import ONLY
+    from crowdcost.core.sources import with_fee
     from crowdcost.jobs.folder.draft import PLACEHOLDER_CLASSES, Draft, DraftSources, named_models, read_new_tasks
     from crowdcost.jobs.folder.new_job import start_folder
     from crowdcost.jobs.keys import JobOptions, TargetKeys
@@ -84,8 +94,9 @@ def run(
 
     options = JobOptions.checked({"risk": risk, "budget": budget, "rounds": rounds, "currency": currency, "seed": seed})
     stated = TargetKeys(**targets.keywords())
+    fee = checks.rate("--fee", fee)
     sources = DraftSources(
-        price=price,
+        price=None if price is None else with_fee(checks.price("--price", price), fee),
         expert_price=expert_price,
         max_overlap=max_overlap,
         has_pilot=bool(pilot),
@@ -100,6 +111,7 @@ def run(
     sources.check(has_gold=bool(reading.gold))
 
     labels = load(pilot, reading) if pilot else None
+    sources = replace(sources, priced=_priced_sources(labels, prices, fee, sources, reading))
     read = _read_keys(reading, has_pilot=bool(pilot))
     tasks = read_new_tasks(tasks_file, read, labels, sources.recordings)
     asked = _asked(reading, labels)
@@ -127,6 +139,30 @@ def _check_files(paths: list[Path], reading: Reading, has_pilot: bool) -> None:
         if not path.is_file():
             advice = " Name the table of tasks, not their number." if str(path).isdecimal() else ""
             raise InputError(f"There is no file {path}.{advice}")
+
+
+def _priced_sources(
+    pilot: "Labels | None", prices: str | None, fee: float, sources: "DraftSources", reading: Reading
+) -> list["PricedSource"]:
+    """Those that `plan` would find in this pilot. A rehearsal's labels are read as the pilot's are."""
+    from crowdcost.api.pricing import find_pricing
+    from crowdcost.formats.prices import read_prices
+    from crowdcost.jobs.folder.draft import EXPERTS
+    from crowdcost.jobs.folder.priced_sources import labels_by_source, priced_sources
+
+    if prices is not None and pilot is None:
+        raise InputError("--prices needs a pilot with those sources' labels: --from FILE. Without one, give --price.")
+    found = find_pricing(pilot, sources.price, prices, needed=False).prices
+    if pilot is None or found is None:
+        if fee and sources.price is None:
+            raise InputError("--fee is added to a price. Give --price or --prices too.")
+        return []
+    recorded = None
+    if sources.recorded:
+        stock = replace(reading, gold=()).labels_in([str(sources.recorded)])
+        recorded = labels_by_source(stock, read_prices(prices or found.by_name(), stock))
+    for_job = found.for_job(pilot._votes, sources.crowd_overlap, fee)
+    return priced_sources(for_job, labels_by_source(pilot, found), recorded, [EXPERTS, *sources.models])
 
 
 def _read_keys(reading: Reading, has_pilot: bool) -> "TaskReadKeys":

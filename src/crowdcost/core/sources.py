@@ -1,12 +1,18 @@
 """Who sells labels, and at what price."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Self
 
+import numpy as np
+
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
-from crowdcost.core.labels import Floats, Offsets
+from crowdcost.core.labels import Floats, Offsets, Votes
+
+MOST_JOB_SOURCES = 20  # The experts included.
+_LONGEST_NAME = 60  # Characters. A source's name goes into file names.
 
 
 @dataclass(frozen=True)
@@ -67,6 +73,30 @@ class PriceList:
     def with_experts(self, expert_price: float = 0.0, fee: float = 0.0) -> tuple[Source, ...]:
         own = (Source(name, price=price * (1 + fee)) for name, price in self.by_name().items())
         return *own, Source("expert", price=expert_price, expert=True)
+
+    def for_job(self, pilot: Votes, max_overlap: int, fee: float) -> tuple[Source, ...]:
+        """Without the experts. Only the `pilot` shows how many labels a pool can give one task."""
+        depth = np.ones(len(self.names), np.int64)
+        np.maximum.at(depth, self.source[pilot.worker], pilot.turn_in(self.source) + 1)
+        return tuple(
+            Source(name, price=with_fee(price, fee), max_overlap=min(most, max_overlap))
+            for (name, price), most in zip(self.by_name().items(), depth.tolist(), strict=True)
+        )
+
+
+def with_fee(price: float, fee: float) -> float:
+    """Without the stray last digits of a product, since it is written into a job's settings."""
+    return float(f"{price * (1 + fee):.12g}")
+
+
+def name_for_files(text: str, taken: Iterable[str]) -> str:
+    """A name for a job's source: like `text`, fit for a file, and in no case of letters one that is `taken`."""
+    stem = re.sub(r"[^\w.-]+", "-", text)[:_LONGEST_NAME].strip(".-") or "source"
+    name, count, in_use = stem, 1, {other.lower() for other in taken}
+    while name.lower() in in_use:
+        count += 1
+        name = f"{stem}-{count}"
+    return name
 
 
 def bill(sources: Iterable[Source], labels: Iterable[float]) -> float:

@@ -12,7 +12,7 @@ from crowdcost.connectors.connector import Setup
 from crowdcost.connectors.display import Display
 from crowdcost.core.errors import InputError
 from crowdcost.core.questions import ONLY
-from crowdcost.core.sources import Source
+from crowdcost.core.sources import MOST_JOB_SOURCES, Source
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import listed
 from crowdcost.formats.options import DEFAULTS, Options
@@ -25,7 +25,7 @@ from crowdcost.specification.per_question import naming, targets_by_question
 from crowdcost.specification.questionnaire import Questionnaire
 from crowdcost.specification.targets import Targets
 
-MOST_TASKS, MOST_SOURCES = 2_000_000, 20
+MOST_TASKS = 2_000_000
 REHEARSAL = "recorded"
 NO_TARGET = 'A job needs a target_error, such as "3%", or a target_recall and a target_precision.'
 STORED_TARGET_KEYS = (*TargetKeys.model_fields, "order")
@@ -183,8 +183,8 @@ def _checked_sources(sources: object) -> tuple[Source, ...]:
     found = list(sources) if isinstance(sources, Iterable) else []
     if not found or not all(isinstance(source, Source) for source in found):
         raise InputError("sources must be a list of at least one crowdcost.Source.")
-    if len(found) > MOST_SOURCES:
-        raise InputError(f"A job can have {MOST_SOURCES} sources, not {len(found):,}.")
+    if len(found) > MOST_JOB_SOURCES:
+        raise InputError(f"A job can have {MOST_JOB_SOURCES} sources, not {len(found):,}.")
     if (same := (names := pl.Series([source.name for source in found])).str.to_lowercase().is_duplicated()).any():
         raise InputError(f"Each source needs a name of its own, unlike {listed(names.filter(same))}.")
     if len(experts := [source.name for source in found if source.expert]) > 1:

@@ -21,9 +21,13 @@ _STEADY = 0.05  # A cost that moves by less than this part of itself gets no war
 
 
 class Borderline(NamedTuple):
-    """The range of a cost over seeds. `most` is None if the target may turn out to be beyond reach."""
+    """The range of a cost under other margins. `most` is None if the target may turn out to be beyond reach.
+
+    Where the forecast `is_simulated`, another seed moves its margin so far. Else the margin follows from the gold.
+    """
 
     is_crowd_alone: bool
+    is_simulated: bool
     least: float
     most: float | None
 
@@ -117,17 +121,17 @@ def _best(purchases: Sequence[Purchase], terms: Terms) -> Option:
 
 
 def _borderlines(best: Option, crowd: Option, purchases: Sequence[Purchase], terms: Terms) -> list[Borderline]:
-    """Would another seed give another cost? Where the error is flat, a little noise moves the cost a long way.
+    """Would a slightly different margin give another cost? Where the error is flat, it moves the cost a long way.
 
     So the best purchase and the crowd alone are priced again, with every interval a little narrower and a little wider.
     """
     if terms.limit is None or best.verdict != "reaches":
         return []
     shaken = [_with_margins_scaled(terms, 1 + noise) for noise in (-_NOISE, _NOISE)]
-    found = _moved(best, [_best(purchases, other) for other in shaken], is_crowd_alone=False)
+    found = _moved(best, [_best(purchases, other) for other in shaken], terms, is_crowd_alone=False)
     if best.expert_share and crowd.verdict == "reaches" and crowd.strategy in terms.strategies:
         again = [best_of((without_experts(purchase, other) for purchase in purchases), other) for other in shaken]
-        found += _moved(crowd, again, is_crowd_alone=True)
+        found += _moved(crowd, again, terms, is_crowd_alone=True)
     return found
 
 
@@ -138,8 +142,8 @@ def _with_margins_scaled(terms: Terms, factor: float) -> Terms:
     return replace(terms, level=1 - outside * len(terms.judged_questions))
 
 
-def _moved(option: Option, again: Sequence[Option], *, is_crowd_alone: bool) -> list[Borderline]:
+def _moved(option: Option, again: Sequence[Option], terms: Terms, *, is_crowd_alone: bool) -> list[Borderline]:
     lucky, unlucky = again
     most = unlucky.cost if unlucky.verdict == "reaches" else None
     is_steady = most is not None and max(option.cost - lucky.cost, most - option.cost) <= _STEADY * option.cost
-    return [] if is_steady else [Borderline(is_crowd_alone, lucky.cost, most)]
+    return [] if is_steady else [Borderline(is_crowd_alone, terms.prices is None, lucky.cost, most)]

@@ -74,7 +74,10 @@ def plan_from_pilot(labels: Labels, votes: Mapping[str, Votes], terms: Terms, pr
 
 
 def plan_from_prices(pilot: PricedPilot, terms: Terms, progress: Progress) -> PlanFacts:
-    candidates = measure_cascades(pilot.votes, terms, progress)
+    for_job = job_pilot(pilot, terms.seed)
+    with meanwhile(lambda: job_quote(for_job, terms)) as quoted:
+        candidates = measure_cascades(pilot.votes, terms, progress)
+        quote = quoted()
     return PlanFacts(
         terms=terms,
         basis=pilot,
@@ -82,6 +85,8 @@ def plan_from_prices(pilot: PricedPilot, terms: Terms, progress: Progress) -> Pl
         advice=_applicable(advise(candidates, terms, pilot.gold_tasks), terms),
         textbook=_NOT_BY_SOURCE,
         guarantee=_NOT_BY_SOURCE,
+        quote=quote,
+        quote_needs=quote_needs(for_job, terms),
     )
 
 

@@ -10,9 +10,10 @@ import numpy as np
 
 from crowdcost.core.joint import MOST_COMBINATIONS, Joint
 from crowdcost.core.labels import UNKNOWN, Votes
+from crowdcost.core.sources import MOST_JOB_SOURCES
 from crowdcost.models.crowd.fitting import fitted_part
 from crowdcost.planning.forecasting.measured import gold_part
-from crowdcost.planning.pilots import FittedPilot, complete_like
+from crowdcost.planning.pilots import FittedPilot, Pilot, complete_like
 from crowdcost.planning.terms import Terms
 from crowdcost.policy.certify.cost_forecast import CostForecast
 from crowdcost.policy.certify.fitted_model import FittedModel, one_thread
@@ -45,10 +46,11 @@ class JobQuote:
     expert_share: float
 
 
-def job_pilot(pilot: FittedPilot, seed: int) -> dict[str, Votes]:
+def job_pilot(pilot: Pilot, seed: int) -> dict[str, Votes]:
     """What a job would learn from: the complete answers, and of a large pilot a sample. All have the same rows."""
     complete = complete_like(pilot.labels, pilot.votes)
-    if any(scenario.uneven and scenario.uneven.is_steered for scenario in pilot.scenarios.values()):
+    scenarios = pilot.scenarios.values() if isinstance(pilot, FittedPilot) else ()
+    if any(scenario.uneven and scenario.uneven.is_steered for scenario in scenarios):
         complete = {name: votes.keep_tasks(votes.gold != UNKNOWN) for name, votes in complete.items()}
     return {name: fitted_part(votes, seed) for name, votes in complete.items()}
 
@@ -66,6 +68,7 @@ def quote_needs(pilot: Mapping[str, Votes], terms: Terms) -> list[str]:
         f"{_LEAST_GOLD} gold tasks{' that answer every question' * terms.has_named_questions}": gold < _LEAST_GOLD,
         f"at most {MOST_CLASSES} classes": max(joint.sizes) > MOST_CLASSES,
         "fewer questions or tags": joint.combinations > MOST_COMBINATIONS,
+        f"at most {MOST_JOB_SOURCES - 1} priced sources": len(terms.sources) > MOST_JOB_SOURCES,
     }
     return [need for need, is_lacking in needs.items() if is_lacking]
 
@@ -74,52 +77,80 @@ def job_quote(pilot: Mapping[str, Votes], terms: Terms) -> JobQuote | None:
     """None where a job is not what was asked for, or the gold is too little to steer one."""
     if quote_needs(pilot, terms):
         return None
-    size, (crowd, expert) = min(terms.tasks, _MOST_TASKS), terms.sources
-    if crowd.price >= expert.price:
-        cost = terms.tasks * expert.price
+    size = min(terms.tasks, _MOST_TASKS)
+    state = job_start(pilot, size, terms)
+    if not state.cheap_sources:
+        cost = terms.tasks * state.expert_price
         return JobQuote(cost=cost, low=cost, high=cost, overlap=0, expert_share=1)
-    state = _with_pilot(pilot, size, terms)
-    is_undecided, paid = state.offered.copy(), np.zeros(2)
-    if order := first_step(state, np.inf, in_steps=False):
-        is_undecided[order.task[order.source == 1]] = False
-        paid = np.bincount(order.source, minlength=2) * state.prices
-    labels, rest = 0.0, np.zeros(1)
+    quote, scale = _forecast(state), terms.tasks / size
+    return replace(quote, cost=quote.cost * scale, low=quote.low * scale, high=quote.high * scale)
+
+
+def job_start(pilot: Mapping[str, Votes], size: int, terms: Terms) -> JobState:
+    """A job of `size` new tasks, before its first order. The pilot's tasks come first, and only inform.
+
+    A job takes a task's answers to all questions as one label.
+    """
+    joint, whole = _joint(pilot), as_one_label(pilot, terms)
+    sources, sold_by = terms.sources, np.zeros(len(whole.label), np.int64)
+    if terms.prices:
+        sources = (*terms.prices.for_job(whole, terms.max_overlap, terms.fee), sources[-1])
+        sold_by = terms.prices.source[whole.worker]
+    error_kinds = ErrorKinds.of(*(targets.limited for targets in terms.questions.values()), joint=joint)
+    state = JobState.empty(np.arange(whole.tasks + size) >= whole.tasks, error_kinds, sources, terms.seed)
+    gold = np.flatnonzero((whole.gold != UNKNOWN) & (whole.overlap > 0))
+    answers = Answers(
+        task=np.concatenate((whole.task, gold), dtype=np.int64),
+        source=np.concatenate((sold_by, state.expert_codes(gold))),
+        worker=np.concatenate((whole.worker, np.full(len(gold), UNKNOWN, np.int32))),
+        label=np.concatenate((whole.label, whole.gold[gold])),
+        confidence=None if whole.confidence is None else np.r_[whole.confidence, np.full(len(gold), np.nan)],
+    )
+    return replace(state.after(Order(answers.task, answers.source), answers), paid=np.zeros(len(sources)))
+
+
+def as_one_label(by_question: Mapping[str, Votes], terms: Terms) -> Votes:
+    """The questions have the same rows. A job has no confidence for one question among many."""
+    joint, rows = _joint(by_question), next(iter(by_question.values()))
+    return replace(
+        rows,
+        label=joint.whole(votes.label for votes in by_question.values()),
+        gold=joint.whole(votes.gold for votes in by_question.values()),
+        classes=joint.combinations,
+        confidence=None if terms.has_named_questions else rows.confidence,
+    )
+
+
+def _forecast(state: JobState) -> JobQuote:
+    """For the tasks on offer, from the job's own policy. Some source costs less than the experts."""
+    size, is_undecided = int(state.offered.sum()), state.offered.copy()
+    first = first_step(state, np.inf, in_steps=False)
+    sold_by = first.source if first else np.empty(0, np.int64)
+    if first:
+        is_undecided[first.task[sold_by == state.expert]] = False
+    label_prices = state.prices[sold_by[sold_by != state.expert]]
+    labels, on_labels, rest = float(len(label_prices)), float(label_prices.sum()), np.zeros(1)
     if is_undecided.any():
         with one_thread():
-            forecast = CostForecast.of(FittedModel.of(state, FIRST_ROUNDS - bool(order)), is_undecided, USUAL_RISK)
+            forecast = CostForecast.of(FittedModel.of(state, FIRST_ROUNDS - bool(first)), is_undecided, USUAL_RISK)
         ahead, rest = forecast.costs.frontier, forecast.scenarios
-        labels = at(ahead.place(forecast.loss_allowance.sum()), ahead.spend.sum(axis=0))
-    cost, low, high = astuple(quote_from(float(paid.sum()), rest))
-    whole = 1.1 * size * expert.price  # A job that does badly soon hands over to the experts.
-    low, high = cost * (low / cost) ** WIDENING, max(min(cost * (high / cost) ** WIDENING, whole), high)
-    labels, scale = labels + float(paid[0]), terms.tasks / size
+        place = ahead.place(forecast.loss_allowance.sum())
+        spend, step_prices = at(place, ahead.spend.sum(axis=0)), state.prices[forecast.fitted.route.source]
+        # The frontier counts only money. How far its paths go tells how many labels that buys.
+        takers = np.array([np.mean(ahead.last_step[0, round(place)] > step) for step in range(len(step_prices))])
+        price_of_path = float(takers @ step_prices)
+        labels += takers.sum() * (spend / price_of_path if price_of_path else is_undecided.sum())
+        on_labels += spend
+    cost, low, high = astuple(quote_from(float(state.prices[sold_by].sum()), rest))
+    whole = 1.1 * size * state.expert_price  # A job that does badly soon hands over to the experts.
     return JobQuote(
-        cost=cost * scale,
-        low=low * scale,
-        high=high * scale,
-        overlap=labels / (crowd.price or np.inf) / size,
-        expert_share=float(np.clip((cost - labels) / expert.price / size, 0, 1)),
+        cost=cost,
+        low=cost * (low / cost) ** WIDENING,
+        high=max(min(cost * (high / cost) ** WIDENING, whole), high),
+        overlap=float(labels / size),
+        expert_share=float(np.clip((cost - on_labels) / state.expert_price / size, 0, 1)),
     )
 
 
 def _joint(pilot: Mapping[str, Votes]) -> Joint:
     return Joint(tuple(votes.classes for votes in pilot.values()))
-
-
-def _with_pilot(pilot: Mapping[str, Votes], size: int, terms: Terms) -> JobState:
-    """The pilot's tasks come first, and only inform. A job takes a task's answers to all questions as one label."""
-    joint, rows = _joint(pilot), next(iter(pilot.values()))
-    label = joint.whole(votes.label for votes in pilot.values())
-    truth = joint.whole(votes.gold for votes in pilot.values())
-    error_kinds = ErrorKinds.of(*(targets.limited for targets in terms.questions.values()), joint=joint)
-    state = JobState.empty(np.arange(rows.tasks + size) >= rows.tasks, error_kinds, terms.sources, terms.seed)
-    gold = np.flatnonzero((truth != UNKNOWN) & (rows.overlap > 0))
-    confidence = None if terms.has_named_questions else rows.confidence  # A job has none for one question among many.
-    answers = Answers(
-        task=np.concatenate((rows.task, gold), dtype=np.int64),
-        source=np.repeat([0, 1], [len(label), len(gold)]),
-        worker=np.concatenate((rows.worker, np.full(len(gold), UNKNOWN, np.int32))),
-        label=np.concatenate((label, truth[gold])),
-        confidence=None if confidence is None else np.r_[confidence, np.full(len(gold), np.nan)],
-    )
-    return replace(state.after(Order(answers.task, answers.source), answers), paid=np.zeros(2))

@@ -9,13 +9,13 @@ from urllib.parse import urlsplit
 from crowdcost.connectors.llm.prices import DOLLARS, listed_tariff
 from crowdcost.connectors.llm.providers import COMPATIBLE, PROVIDERS, Address, Provider
 from crowdcost.core.errors import InputError
+from crowdcost.core.sources import name_for_files
 
 # A model's name may hold colons, as in llama3.2:1b, so the address ends at the first one after its host and port.
 # An address with a password does not match, since the password would pass for part of the name.
 _AT_ADDRESS = re.compile(r"(https?://(?![^/]*@)(?:\[[^\]]+\]|[^/:]+)(?::\d+(?=[/:]|$))?+(?:/[^:]*)?):(.+)")
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _OLLAMA_PORT = 11434
-_LONGEST_NAME = 60  # Characters. A source's name goes into file names.
 
 
 @dataclass(frozen=True)
@@ -65,12 +65,7 @@ class NamedModel:
         return f"The price list does not know the name {self.model}. Check its spelling."
 
     def source_name(self, taken: list[str]) -> str:
-        stem = re.sub(r"[^\w.-]+", "-", self.model.rpartition("/")[2])[:_LONGEST_NAME].strip(".-") or "model"
-        name, count = stem, 1
-        while name.lower() in map(str.lower, taken):
-            count += 1
-            name = f"{stem}-{count}"
-        return name
+        return name_for_files(self.model.rpartition("/")[2], taken)
 
 
 def _listed(model: str, provider: Provider, url: str, currency: str) -> str:

@@ -2,4 +2,5 @@
 
 - `job_file`: reads `job.toml`, and the files that it names.
 - `draft`: a job that is about to be made. `new_job` makes its folder, and `template` its commented `job.toml`.
+- `priced_sources`: its sources, where its pilot has a price for each.
 """

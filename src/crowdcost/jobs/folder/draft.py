@@ -13,11 +13,13 @@ from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Labels
 from crowdcost.core.questions import ONLY
+from crowdcost.core.sources import MOST_JOB_SOURCES
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import listed
 from crowdcost.formats.task_files.job_tasks import JobTasks, ids_named_in, read_job_tasks
+from crowdcost.jobs.folder.priced_sources import PricedSource
 from crowdcost.jobs.keys import JobOptions
-from crowdcost.jobs.settings import MOST_SOURCES, Scope
+from crowdcost.jobs.settings import Scope
 from crowdcost.specification.classes import grades_of
 from crowdcost.specification.guideline import Guideline
 from crowdcost.specification.questionnaire import Questionnaire
@@ -43,9 +45,12 @@ class DraftSources:
     models: Mapping[str, NamedModel]  # By the source's name.
     has_expert_model: bool  # It is the last of those.
     asks_reasons: bool
+    priced: Sequence[PricedSource] = ()  # They take the place of the crowd.
 
     @property
     def has_crowd(self) -> bool:
+        if self.priced:
+            return False
         return self.price is not None or self.max_overlap is not None or self.has_pilot or self.recorded is not None
 
     @property
@@ -65,7 +70,6 @@ class DraftSources:
         return None if self.label_studio is None else server_address(self.label_studio, "--label-studio")
 
     def check(self, *, has_gold: bool) -> None:
-        checks.price("--price", self.price or 0)
         checks.price("--expert-price", self.expert_price or 0)
         if self.max_overlap is not None:
             checks.count("--max-overlap", self.max_overlap)
@@ -107,6 +111,11 @@ class Draft:
         Scope.checked(self.display.tasks["task"], self.asked or PLACEHOLDER_CLASSES)
         if self.sources.models:
             _check_shown_to_models(self.display, self.tasks_file)
+        count = len(self.sources.priced) + len(self.sources.models) + (not self.sources.expert_model)
+        if count > MOST_JOB_SOURCES:
+            raise InputError(
+                f"A job can have {MOST_JOB_SOURCES} sources with its experts, not {count}. Leave some out of the pilot."
+            )
         if self.pilot:
             _check_tolerance(self.targets, self.pilot)
 
@@ -116,8 +125,8 @@ def named_models(names: Sequence[str], currency: str) -> dict[str, NamedModel]:
     people = [CROWD, EXPERTS]
     if len(set(names)) < len(names):
         raise InputError("Name each model once. A second call to the same one would only repeat its answer.")
-    if len(people) + len(names) > MOST_SOURCES:
-        raise InputError(f"A job can have {MOST_SOURCES} sources, with its crowd and its experts.")
+    if len(people) + len(names) > MOST_JOB_SOURCES:
+        raise InputError(f"A job can have {MOST_JOB_SOURCES} sources, with its crowd and its experts.")
     models: dict[str, NamedModel] = {}
     for name in names:
         model = NamedModel.of(name, currency)

@@ -28,11 +28,14 @@ def start_folder(folder: Path, draft: Draft) -> int:
             shutil.copyfile(draft.tasks_file, inner / tasks)
         else:
             tasks = write_numbered(draft.tasks.numbered, inner)
-        given = {PILOT_FILE: answer_table(draft.pilot), GOLD_FILE: _gold_table(draft.pilot)} if draft.pilot else {}
+        given = _tables_at_hand(draft)
         whole = {name: table.drop_nulls({*table.columns} - {"confidence"}) for name, table in given.items()}
         at_hand = {name: table for name, table in whole.items() if len(table)}
         for name, table in at_hand.items():
             write_table(table, inner / name)
+        for one in draft.sources.priced:
+            if one.recorded is not None:
+                write_table(one.recorded, inner / one.recorded_file)
         for name, targets in draft.targets.items():
             if targets.costs:
                 write_table(pl.DataFrame(targets.to_dict()["costs"]), inner / costs_file(name, draft))
@@ -43,6 +46,14 @@ def start_folder(folder: Path, draft: Draft) -> int:
             for path in sorted(inner.iterdir(), key=lambda path: path.name == JOB_FILE):
                 path.rename(folder / path.name)
     return sum(map(len, given.values())) - sum(map(len, whole.values()))
+
+
+def _tables_at_hand(draft: Draft) -> dict[str, pl.DataFrame]:
+    """By the names of their files."""
+    if draft.pilot is None:
+        return {}
+    by_source = {one.pilot_file: one.pilot for one in draft.sources.priced}
+    return (by_source or {PILOT_FILE: answer_table(draft.pilot)}) | {GOLD_FILE: _gold_table(draft.pilot)}
 
 
 def _gold_table(pilot: Labels) -> pl.DataFrame:

@@ -18,6 +18,7 @@ from crowdcost.core.keys import Keys
 from crowdcost.core.phrases import as_given, printable
 from crowdcost.jobs.folder.draft import CROWD, EXPERTS, Draft
 from crowdcost.jobs.folder.job_file import JobFileKeys
+from crowdcost.jobs.folder.priced_sources import PricedSource
 from crowdcost.jobs.settings import REHEARSAL
 from crowdcost.specification.guideline import Guideline
 from crowdcost.specification.questionnaire import Questionnaire
@@ -75,7 +76,10 @@ def job_text(folder: Path, draft: Draft, tasks: str, at_hand: Collection[str]) -
     # A source that the user has not asked for is an example, commented out.
     sources: dict[str, Table] = {}
     examples: dict[str, Table] = {}
-    (sources if draft.sources.has_crowd else examples)[CROWD] = _crowd(folder, draft, at_hand)
+    for one in draft.sources.priced:
+        sources[one.source.name] = _priced(one, at_hand)
+    if not draft.sources.priced:
+        (sources if draft.sources.has_crowd else examples)[CROWD] = _crowd(folder, draft, at_hand)
     for name in draft.sources.models:
         sources[name] = _model(name, draft)
     if not draft.sources.models:
@@ -169,6 +173,17 @@ def _crowd(folder: Path, draft: Draft, at_hand: Collection[str]) -> Table:
     return section.table
 
 
+def _priced(one: PricedSource, at_hand: Collection[str]) -> Table:
+    section = _Section(SourceKeys if one.recorded is None else RecordedKeys)
+    _add_file_kind(section, None if one.recorded is None else one.recorded_file)
+    section.add("price", value=one.source.price)
+    if one.source.is_pool:
+        section.add("max_overlap", value=one.source.max_overlap)
+    if one.pilot_file in at_hand:
+        section.add("at_hand", value=one.pilot_file)
+    return section.table
+
+
 def _experts(folder: Path, draft: Draft, at_hand: Collection[str]) -> Table:
     about = "The reference. Without it the job runs on its forecast, and proves nothing."
     section = _people(about, draft.sources.recorded_expert, folder, draft)
@@ -191,12 +206,19 @@ def _people(about: str, recorded: Path | None, folder: Path, draft: Draft) -> _S
         section.add("question", value=None)
         if draft.image:
             section.add("image", value=draft.image)
-    elif recorded:
+    else:
+        path = Path(os.path.relpath(recorded.resolve(), folder.resolve())).as_posix() if recorded else None
+        _add_file_kind(section, path)
+    return section
+
+
+def _add_file_kind(section: _Section, recorded: str | None) -> None:
+    """`recorded` is the path of a rehearsal's labels, from the job's folder."""
+    if recorded:
         section.add("kind", value=REHEARSAL, comment="A rehearsal: nothing is bought.")
-        section.add("labels", value=Path(os.path.relpath(recorded.resolve(), folder.resolve())).as_posix())
+        section.add("labels", value=recorded)
     else:
         section.add("kind", value="files", comment="Order sheets go to orders/, and you put the answers in inbox/.")
-    return section
 
 
 def _model(name: str, draft: Draft) -> Table:

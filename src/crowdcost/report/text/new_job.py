@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from crowdcost.connectors.label_studio.client import KEY_VARIABLE
@@ -14,6 +14,7 @@ from crowdcost.formats.task_files.inspection import could_be_ids
 from crowdcost.formats.task_files.job_tasks import JobTasks
 from crowdcost.jobs.folder.draft import Draft
 from crowdcost.jobs.folder.job_file import JOB_FILE
+from crowdcost.jobs.folder.priced_sources import PricedSource
 from crowdcost.jobs.store import command_line
 
 
@@ -27,6 +28,8 @@ def new_job_lines(folder: Path, draft: Draft, class_file: Mapping[str, str], lef
     yield from _about_display(draft, folder)
     if draft.pilot:
         yield from _about_pilot(draft.pilot, draft.tasks, left_out)
+    if draft.sources.priced:
+        yield from _about_priced(draft.sources.priced)
     for name, model in draft.sources.models.items():
         yield f"{name} costs {model.prices}." if model.prices else model.why_no_prices(draft.options.currency)
     yield from _left_to_do(draft)
@@ -66,6 +69,16 @@ def _about_pilot(pilot: Labels, tasks: JobTasks, left_out: int) -> Iterator[str]
         yield f"Left out {counted(left_out, 'label')} of the pilot or its gold that skip a question."
 
 
+def _about_priced(priced: Sequence[PricedSource]) -> Iterator[str]:
+    names = [one.source.name for one in priced]
+    yield f"It can ask {counted(len(names), 'source')} from the pilot, each at its own price: {listed(names)}."
+    for one in priced:
+        if one.source.name != one.given_name:
+            yield f"In the job, {shown(one.given_name)} is called {shown(one.source.name)}."
+    if priced[0].recorded is None:
+        yield 'Each gets order sheets. To have the job call a model itself, give it kind = "llm" before the first run.'
+
+
 def _left_to_do(draft: Draft) -> Iterator[str]:
     sources = draft.sources
     is_missing = {
@@ -79,7 +92,7 @@ def _left_to_do(draft: Draft) -> Iterator[str]:
     missing += [f"the base_url of {name}" for name, model in sources.models.items() if model.needs_address]
     if missing:
         yield f"Fill in there: {', '.join(missing)}."
-    if not sources.has_crowd and not sources.models:
+    if not (sources.has_crowd or sources.priced or sources.models):
         yield "The experts will label every task, unless you uncomment a crowd or a model there."
     variables = [str(model.keys["api_key_env"]) for model in sources.models.values() if "api_key_env" in model.keys]
     for variable in dict.fromkeys(variables):

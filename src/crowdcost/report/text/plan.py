@@ -50,8 +50,6 @@ def quote_caution(facts: PlanFacts) -> str:
 
 def unquoted(facts: PlanFacts) -> list[str]:
     """Why a plan from a pilot has no quote."""
-    if isinstance(facts.basis, PricedPilot):
-        return ["A plan for priced sources has no quote with proof. A job gives one after its pilot (crowdcost init)."]
     return [f"A quote with proof needs {joined(facts.quote_needs)}."] if facts.quote_needs else []
 
 
@@ -149,7 +147,12 @@ def borderline_warnings(borderlines: Sequence[Borderline], currency: str) -> lis
     parts = [
         f"{'the crowd alone' if one.is_crowd_alone else 'buying once'} may cost {outcome(one)}" for one in borderlines
     ]
-    return [f"Borderline: with other luck in the simulation, {', and '.join(parts)} (--seed)."] * bool(parts)
+    if not parts:
+        return []
+    costs = ", and ".join(parts)
+    if borderlines[0].is_simulated:
+        return [f"Borderline: with other luck in the simulation, {costs} (--seed)."]
+    return [f"Borderline: with an interval a fifth narrower or wider than this gold gives, {costs}."]
 
 
 def forecast_assumptions(facts: PlanFacts) -> list[str]:

@@ -132,7 +132,12 @@ def _questions_table(facts: PlanFacts, most: int | None) -> list[Table]:
 def _sources_table(facts: PlanFacts) -> list[Table]:
     if not isinstance(facts.basis, PricedPilot):
         return []
-    return [sources.table(facts.basis, facts.terms, facts.advice.nearest)]
+    table = sources.table(facts.basis, facts.terms, facts.advice.nearest)
+    if facts.quote is None:
+        return [table]
+    # The quoted job chooses its sources as it goes, so these shares are not its own.
+    columns = [f"{name}, buying once" if name == sources.ASKED else name for name in table.columns]
+    return [replace(table, columns=columns, numeric=columns[1:])]
 
 
 def _ways(facts: PlanFacts) -> Table:

@@ -129,8 +129,9 @@ def init_command(terms: Terms, pilot: PilotFiles) -> str:
 
 def init_template(terms: Terms) -> str:
     """A page fills in its reader's target and prices."""
-    prices = "--price {paid_price} --expert-price {given_expert_price}"
-    return f"{{init_start}} {_target_template(terms)}{{job_flags}} {prices} {{init_end}}"
+    prices = "{price_flags}{fee_flag}" if terms.prices else " --price {paid_price}"
+    experts = "--expert-price {given_expert_price}"
+    return f"{{init_start}} {_target_template(terms)}{{job_flags}}{prices} {experts} {{init_end}}"
 
 
 def init_variables(terms: Terms, pilot: PilotFiles) -> dict[str, str]:
@@ -141,6 +142,7 @@ def init_variables(terms: Terms, pilot: PilotFiles) -> dict[str, str]:
     return {
         "init_start": shlex.join(start),
         "paid_price": plain_number(terms.label_price, 12),
+        "fee_flag": f" --fee {share(terms.fee, 15)}" if terms.fee else "",
         "given_expert_price": plain_number(terms.expert_price or 0),
         "init_end": shlex.join(["--max-overlap", str(terms.max_overlap), *currency]),
     }

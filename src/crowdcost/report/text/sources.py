@@ -16,6 +16,7 @@ AS_IN_THE_PILOT = (
     "Each source will answer as it did in the pilot: the same model and prompt, or workers like the pilot's. "
     "Errors were measured on gold that the weighing of the sources had not seen."
 )
+ASKED = "asked about"
 _NEARLY_ALL = 0.9
 _USUAL_GOLD = 100
 
@@ -33,7 +34,7 @@ def table(pilot: PricedPilot, terms: Terms, option: Option | None = None) -> Tab
             cost = money(round(sum(shares) * terms.tasks * price * terms.label_price, 8), terms.currency)
             row += [" + ".join(map(share, shares)), cost] if shares else ["left out", ""]
         rows.append(row)
-    columns = ["source", "price", "right on gold", *(["asked about", "cost"] if option else [])]
+    columns = ["source", "price", "right on gold", *([ASKED, "cost"] if option else [])]
     return Table(columns, rows, columns[1:])
 
 
