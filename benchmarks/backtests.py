@@ -49,6 +49,7 @@ def main() -> None:
                 expert_price=0.60,
                 pilot_gold=None if gold >= min(PILOT_TASKS, tasks // 2) else gold,
                 trials=arguments.trials,
+                job_trials=0,
             )
             for name, (labels, tasks) in crowds.items()
         }

@@ -44,7 +44,8 @@ def measure(folder: Path, trials: int, seed: int) -> dict[str, object]:
         real = carried_out(best, stock, truth, gold, prices)
         rows.append({"cost": best.cost, "asked": len(best.asks), "experts": best.expert_share, "real": real})
     plans = pl.DataFrame(rows)
-    tested = cc.backtest(cc.read(stock, gold=truth), pilot_tasks=PILOT_TASKS, trials=trials, seed=seed, **terms)
+    finished = cc.read(stock, gold=truth)
+    tested = cc.backtest(finished, pilot_tasks=PILOT_TASKS, trials=trials, job_trials=0, seed=seed, **terms)
     return {
         "set": folder.name,
         "target": f"{target:.0%}",

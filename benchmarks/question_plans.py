@@ -31,7 +31,7 @@ TERMS = {"target_error": TARGETS, "expert_price": 0.60}
 def replayed(truth: pl.DataFrame, answers: pl.DataFrame, seed: int, **pricing: object) -> dict[str, float]:
     """How the recommended purchase did."""
     labels = cc.read(answers, questions=list(TARGETS), gold=truth)
-    found = cc.backtest(labels, pilot_tasks=PILOT, trials=1, seed=seed, **TERMS, **pricing)
+    found = cc.backtest(labels, pilot_tasks=PILOT, trials=1, job_trials=0, seed=seed, **TERMS, **pricing)
     best, targets = found.plans.filter("best").row(0, named=True), found.targets.filter("best")
     return {
         "used the crowd": best["strategy"] != "expert",

@@ -1,83 +1,71 @@
-"""A plan's quote for a certified job, beside what the job that it names then costs.
+"""A plan's quote for a certified job, beside what that job then costs in a backtest.
 
-    python benchmarks/quotes.py ../shared/data/crowds --seeds 4
+    python benchmarks/quotes.py FOLDER [FOLDER ...] [--only SET ...] [--trials 4] [--seed 0]
 
-Each trial cuts a pilot of 200 gold tasks from a crowd, and rehearses the plan's own command on up to 5,000 others. The
-target is half of majority vote's error at overlap 3. The interval's widening is also refitted without each crowd.
+Each FOLDER holds a folder per set, with labels.csv and truth.csv. One with a prices.csv is of priced judges, and any
+other is a crowd with one price. Each trial cuts a pilot of 200 gold tasks, and runs the quoted job on up to 5,000
+others, for both of backtest's usual targets: three quarters and half of majority vote's error at overlap 3.
 """
 
 import argparse
-import contextlib
-import io
-import shlex
-import tempfile
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 import crowdcost as cc
-from crowdcost.cli import main as command
-from crowdcost.planning.quoting import WIDENING
 
 PILOT, MOST_TASKS, LEAST_TASKS = 200, 5_000, 600
-TURN = pl.int_range(pl.len()).over("task")
+PILOT_OVERLAP, MOST_OVERLAP = 5, 9
+CROWD_PRICES, JUDGES_EXPERT_PRICE = {"price": 0.05, "expert_price": 0.60}, 0.50
+
+MISS = (pl.col("real_cost") / pl.col("cost")).log()
+# How many times as wide, in logarithms, the interval had to be to hold the real cost.
+WIDTH_NEEDED = (MISS / (pl.when(MISS > 0).then("high").otherwise("low") / pl.col("cost")).log()).abs().fill_nan(0)
+FIGURES = {
+    "jobs": pl.len(),
+    "real over quoted": MISS.mean().exp(),
+    "off by": MISS.abs().mean(),
+    "inside": pl.col("real_cost").is_between("low", "high").mean(),
+    "width to hold 90%": WIDTH_NEEDED.quantile(0.9),
+    "certified": pl.col("certified").sum(),
+    "met": pl.col("met").sum(),
+}
 
 
-def trial(labels: pl.DataFrame, truth: pl.DataFrame, seed: int) -> tuple[float, float]:
-    """The logarithm of the real cost over the quoted one, and the widening that the interval needed to hold it."""
-    truth = truth.sample(fraction=1, shuffle=True, seed=seed).head(PILOT + MOST_TASKS)
-    labels = (
-        labels.join(truth, on="task", how="semi").sort("task", "worker").sample(fraction=1, shuffle=True, seed=seed)
-    )
-    gold, depth = truth.head(PILOT), min(9, int(labels.group_by("task").len()["len"].median()))
-    pilot = labels.filter(TURN < 5, pl.col("task").is_in(gold["task"].implode()))
-    majority = cc.aggregate(cc.read(labels.filter(TURN < 3)), method="majority").tasks.join(truth, on="task")
-    target, classes = (
-        round((majority["label"] != majority["label_right"]).mean() / 2, 3),
-        sorted({*truth["label"], *labels["label"]}),
-    )
-    plan = cc.plan(
-        cc.read(pilot, gold=gold, classes=classes),
-        tasks=len(truth) - PILOT,
-        target_error=target,
-        price=0.05,
-        expert_price=0.60,
-        max_overlap=depth,
-        seed=seed,
-    )
-    files = {"pilot": pilot, "gold": gold, "tasks": truth.slice(PILOT).select("task"), "truth": truth}
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        for name, frame in {**files, "crowd": labels.join(gold, on="task", how="anti")}.items():
-            frame.write_csv(f"{name}.csv")
-        rehearsal = ["--recorded", "crowd.csv", "--recorded-expert", "truth.csv", "--classes", ",".join(classes)]
-        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-            command([*shlex.split(repr(plan).splitlines()[-1])[1:], *rehearsal])
-        job = cc.Job.open("job")
-        before, quote = job.status().spent, plan.quote
-        miss = np.log((job.run().spent - before) / quote.cost)
-    return miss, WIDENING * miss / np.log((quote.high if miss > 0 else quote.low) / quote.cost)
+def jobs_on(folder: Path, trials: int, seed: int) -> pl.DataFrame | None:
+    """None if the set is too small."""
+    labels, truth = (pl.read_csv(folder / f"{name}.csv", infer_schema=False) for name in ("labels", "truth"))
+    labels = labels.unique(["task", "worker"], keep="first", maintain_order=True).join(truth, on="task", how="semi")
+    if (prices := folder / "prices.csv").exists():
+        kind, depth, terms = "judges", 1, {"prices": prices, "expert_price": JUDGES_EXPERT_PRICE}
+    else:
+        kind, depth = "crowds", min(MOST_OVERLAP, int(labels.group_by("task").len()["len"].median()))
+        terms = CROWD_PRICES | {"max_overlap": depth, "pilot_overlap": min(PILOT_OVERLAP, depth)}
+    truth = truth.join(labels.filter(pl.len().over("task") >= depth), on="task", how="semi").sort("task")
+    if len(truth) < LEAST_TASKS:
+        return None
+    truth = truth.sample(min(len(truth), PILOT + MOST_TASKS), seed=seed)
+    finished = cc.read(labels.join(truth, on="task", how="semi"), gold=truth)
+    jobs = cc.backtest(finished, pilot_tasks=PILOT, trials=trials, seed=seed, **terms).jobs
+    return jobs.with_columns(kind=pl.lit(kind), set=pl.lit(folder.name))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--seeds", type=int, default=4)
-    options, found = parser.parse_args(), {}
-    for crowd in sorted(path.parent for path in options.folder.glob("*/truth.csv")):
-        labels, truth = (pl.read_csv(crowd / f"{name}.csv", infer_schema=False) for name in ("labels", "truth"))
-        labels = labels.select("task", "worker", "label").unique(["task", "worker"], keep="first", maintain_order=True)
-        if len(truth := truth.join(labels, on="task", how="semi").sort("task")) >= LEAST_TASKS:
-            found[crowd.name] = np.array([trial(labels, truth, seed) for seed in range(options.seeds)])
-            print(crowd.name, "real over quoted:", np.exp(found[crowd.name][:, 0]).round(2), flush=True)
-    miss, needed = np.concatenate(list(found.values())).T
-    held = [
-        own[:, 1] <= np.quantile(np.concatenate([found[other][:, 1] for other in found if other != name]), 0.9)
-        for name, own in found.items()
-    ]
-    print(f"{len(miss)} jobs cost {np.exp(miss.mean()):.2f} times their quote, off by {np.abs(miss).mean():.0%}.")
-    print(f"Intervals held {np.mean(needed <= WIDENING):.0%}, and {np.mean(needed <= 1):.0%} without the widening.")
-    print(f"A widening of {np.quantile(needed, 0.9):.2f} holds 90%; fitted without each crowd, {np.mean(held):.0%}.")
+    parser.add_argument("folders", type=Path, nargs="+", metavar="FOLDER")
+    parser.add_argument("--only", nargs="+", metavar="SET")
+    parser.add_argument("--trials", type=int, default=4)
+    parser.add_argument("--seed", type=int, default=0)
+    options, found = parser.parse_args(), []
+    for folder in sorted(path.parent for parent in options.folders for path in parent.glob("*/truth.csv")):
+        if options.only and folder.name not in options.only:
+            continue
+        if (jobs := jobs_on(folder, options.trials, options.seed)) is not None:
+            found.append(jobs)
+            print(folder.name, "real over quoted:", *jobs.select(MISS.exp().round(2)).to_series(), flush=True)
+    with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200, float_precision=2, tbl_formatting="MARKDOWN"):
+        for group in ("set", "kind"):
+            print(pl.concat(found).group_by(group, maintain_order=True).agg(**FIGURES))
 
 
 if __name__ == "__main__":

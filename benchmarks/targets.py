@@ -100,7 +100,7 @@ def tolerance(folder: Path, seeds: int) -> Rows:
     labels, truth = crowd(folder)
     job = cc.read(labels, gold=truth)
     for grades in (0, 1):
-        result = cc.backtest(job, target_error=0.1, tolerance=grades, trials=seeds, **PRICES)
+        result = cc.backtest(job, target_error=0.1, tolerance=grades, trials=seeds, job_trials=0, **PRICES)
         inside = result.forecasts.select(pl.col("real_error").is_between("low", "high").mean()).item()
         for plan in result.plans.filter("best").select("cost", "error", "real_error", "met").to_dicts():
             yield {"tolerance": str(grades), **plan, "forecasts inside": inside}
@@ -109,7 +109,7 @@ def tolerance(folder: Path, seeds: int) -> Rows:
 def recall(folder: Path, seeds: int) -> Rows:
     (labels, truth), (label, least, partner) = crowd(folder), RECALLS[folder.name]
     asked = {"target_recall": {label: least}, "strategies": ["fixed", "escalate"], **partner}
-    result = cc.backtest(cc.read(labels, gold=truth), max_overlap=3, trials=seeds, **asked, **PRICES)
+    result = cc.backtest(cc.read(labels, gold=truth), max_overlap=3, trials=seeds, job_trials=0, **asked, **PRICES)
     assert result.targets is not None
     for plan in result.plans.filter("best", pl.col("met").is_not_null()).to_dicts():
         each = result.targets.filter("best", trial=plan["trial"]).select("measure", "met", "value", "real").rows()

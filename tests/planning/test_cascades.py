@@ -10,10 +10,13 @@ import polars as pl
 import pytest
 from judges import PRICES, judges
 from pilots import crowd
+from reuse import other_terms
 from scipy import stats
 
 import crowdcost as cc
+from crowdcost.core.sources import PriceList
 from crowdcost.planning.forecasting.counted import counted_curve
+from crowdcost.planning.quoting import job_quote, quote_needs
 from crowdcost.policy.strategies.cascade import Ask, Cascade
 
 LABELS, TRUTH = judges(4_300)
@@ -40,7 +43,34 @@ def test_the_cheap_judge_is_asked_first_and_the_useless_ones_never(plan):
     assert [option.strategy for option in plan.options] == ["expert", "cascade"]
     assert json.loads(json.dumps(plan.to_dict()))["settings"]["prices"] == PRICES
     assert repr(pickle.loads(pickle.dumps(plan))) == repr(plan)
-    assert plan._view().headline[0].startswith(f"Ask mini about everything, and large about the {second.share:.0%} ")
+    assert plan.details().startswith(f"Ask mini about everything, and large about the {second.share:.0%} ")
+
+
+def test_the_last_line_starts_the_job_that_was_quoted(plan, command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    prices = pl.DataFrame({"worker": list(PRICES), "price": list(PRICES.values())})
+    files = {"pilot": PILOT, "gold": GOLD, "prices": prices, "tasks": TRUTH.slice(300).select("task")}
+    for name, frame in (files | {"judges": LABELS, "truth": TRUTH}).items():
+        frame.write_csv(f"{name}.csv")
+    assert re.match(r"At most 8% wrong will cost about \$[\d.]+ \(.*\), proof included", repr(plan))
+    words = shlex.split(repr(plan).splitlines()[-1])[1:]
+    assert command(*words, "--recorded", "judges.csv", "--recorded-expert", "truth.csv", "--seed", 0).status == 0
+    job = cc.Job.open("job")
+    before, result = job.status().spent, job.run()
+    assert {source["name"]: source["price"] for source in result.settings["sources"]} == PRICES | {"experts": 0.5}
+    assert before == pytest.approx(300 * (sum(PRICES.values()) + 0.5))
+    assert result.certified and plan.quote.low <= result.spent - before <= plan.quote.high
+    assert 1 <= plan.quote.overlap <= len(PRICES)
+
+
+def test_a_job_takes_fewer_sources_than_a_plan(plan):
+    many = PriceList(tuple(map(str, range(20))), np.ones(20), np.arange(20))
+    assert quote_needs(plan._facts.basis.votes, other_terms(plan, prices=many)) == ["at most 19 priced sources"]
+
+
+def test_a_job_leaves_all_to_experts_who_cost_no_more_than_any_source(plan):
+    quote = job_quote(plan._facts.basis.votes, other_terms(plan, expert_price=PRICES["tiny"]))
+    assert (quote.low, quote.high, quote.overlap, quote.expert_share) == (0.4, 0.4, 0, 1)
 
 
 def test_the_seed_does_not_move_the_cost(pilot, plan):
@@ -50,7 +80,9 @@ def test_the_seed_does_not_move_the_cost(pilot, plan):
 def test_experts_get_what_is_left_in_doubt(pilot):
     plan = cc.plan(pilot, prices=PRICES, **JOB | {"target_error": 0.02})
     words = r"Ask mini .*about everything, (large about the \d+% where mini is unsure, )?and experts about [\d.]+%: \$"
-    assert re.match(words, plan._view().headline[0])
+    assert re.match(words, plan._details().headline[0])
+    (borderline,) = [warning for warning in plan.warnings if warning.startswith("Borderline")]
+    assert "this gold" in borderline and not re.search("simulation|--seed", borderline)
     assert plan.best.high <= 0.02 < plan.floor.high
 
 
@@ -134,7 +166,9 @@ def test_pools_are_asked_again_and_hold_in_a_backtest():
     terms = {"prices": {"open": 0.01, "careful": 0.2}, "target_error": 0.1, "expert_price": 5}
     asks = cc.plan(cc.read(both.filter(pl.col("task") < 300), gold=truth.head(300)), tasks=1_200, **terms).best.asks
     assert [(ask.source, ask.turn) for ask in asks[:3]] == [("open", 1), ("open", 2), ("open", 3)]
-    replays = cc.backtest(cc.read(both, gold=truth), pilot_tasks=300, trials=2, **terms).plans.filter("best")
+    tested = cc.backtest(cc.read(both, gold=truth), pilot_tasks=300, trials=2, job_trials=1, **terms)
+    assert tested.jobs["certified"].item() and tested.jobs["real_overlap"].item() > len(terms["prices"])
+    replays = tested.plans.filter("best")
     assert replays["met"].to_list() == [True, True]
     assert replays["real_cost"].to_list() == pytest.approx(replays["cost"].to_list())
 
@@ -147,7 +181,9 @@ def test_a_backtest_shows_no_textbook_and_declined_tasks_are_free(tmp_path):
     assert (best["strategy"], best["met"], result.settings["tasks"]) == ("cascade", True, 800)
     assert 0.9 * best["cost"] < best["real_cost"] < best["cost"]
     result.report(tmp_path / "backtest.html")
-    assert "extbook formula" not in repr(result) + (tmp_path / "backtest.html").read_text(encoding="utf-8")
+    page = (tmp_path / "backtest.html").read_text(encoding="utf-8")
+    assert "extbook formula" not in repr(result) + page
+    assert result.jobs["met"].to_list() == [True] and "Jobs with proof for a target of 8%" in page
 
 
 @pytest.mark.parametrize("overconfidence", [1, 0.5])

@@ -193,7 +193,7 @@ def test_a_backtest_replays_one_purchase_for_all(tmp_path):
     truth, crowd = simulated(TWO, 1200, 3)
     crowd = crowd.with_columns(tone=pl.when(pl.int_range(pl.len()) > 0).then("tone"))
     labels = cc.read(crowd, questions=list(TWO), gold=truth)
-    found = cc.backtest(labels, target_error=["tone=10%", "stars=6%"], trials=2, **PRICES)
+    found = cc.backtest(labels, target_error=["tone=10%", "stars=6%"], trials=2, job_trials=0, **PRICES)
     best = found.plans.filter("best")
     assert best["met"].to_list() == [True, True]
     assert (best["real_cost"] / best["cost"]).is_between(0.85, 1.05).all()
@@ -213,3 +213,6 @@ def test_a_backtest_replays_one_cascade_for_all():
     best = found.plans.filter("best").row(0, named=True)
     assert (best["strategy"], best["met"]) == ("cascade", True) and 0.85 <= best["real_cost"] / best["cost"] <= 1.05
     assert set(found.forecasts["question"]) == set(TWO)
+    each = found.targets.filter(strategy="job")
+    assert each.select("question", "wanted", "met").rows() == [("tone", 0.1, True), ("stars", 0.06, True)]
+    assert found.jobs.select("real_error", "certified").row(0) == (each["real"].max(), True)

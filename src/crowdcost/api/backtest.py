@@ -40,18 +40,23 @@ class Backtest(Result):
     """What was predicted, beside what the real labels gave.
 
     Attributes:
-        table: A row per `strategy`, with "best" for the recommended plan and "textbook" for the formula's: the
-            `plans` that claimed the target, how many could be `replayed` and how many `met` it, and the means of
+        jobs: A row per trial and target error for which the plan quoted a job with proof, which was then run: the
+            quote's `cost`, `low`, `high`, `overlap` and `expert_share`, the job's `real_cost`, `real_overlap`,
+            `real_expert_share` and `real_error`, and whether it was `certified` and really `met` its targets.
+        table: A row per `strategy` of buying once, with "best" for the best plan and "textbook" for the formula's:
+            the `plans` that claimed the target, how many could be `replayed` and how many `met` it, and the means of
             `error`, `real_error`, `cost` and `real_cost` over those replayed.
         plans: A row per trial, target and strategy.
         targets: With a recall, a precision or several questions, a row per trial, strategy and target: its forecast
             `value`, `low` and `high`, the `real` one, and whether that `met` it. A plan then has to meet them all.
+            A job's rows have the strategy "job", and no forecast.
         forecasts: A row per trial, method and overlap: `error`, `low`, `high`, `real_error` and `textbook_error`.
             With prices, `overlap` is the length of a cascade, and `textbook_error` is null.
 
     With several questions, `targets` and `forecasts` also have a `question`, and a plan's errors are the highest.
     """
 
+    jobs: pl.DataFrame
     table: pl.DataFrame
     plans: pl.DataFrame
     targets: pl.DataFrame | None
@@ -87,6 +92,7 @@ def backtest(
     pilot_overlap: int | None = None,
     pilot_gold: int | None = None,
     trials: int = 10,
+    job_trials: int | None = None,
     max_overlap: int | None = None,
     strategies: Iterable[str] | None = None,
     method: Method | None = None,
@@ -113,6 +119,7 @@ def backtest(
             counts for each source, and the default is 5.
         pilot_gold: How many pilot tasks keep their gold. Default: all.
         trials: How many pilots to cut.
+        job_trials: From how many of them to run the job that the plan quotes, which takes longer. Default: all.
         max_overlap: The most labels per task that a plan may buy. Default: as many as most tasks have, up to 15.
         strategies: As in `plan`.
         method: As in `plan`.
@@ -147,6 +154,7 @@ def backtest(
     rows = next(iter(job.values()))
     size = _check_pilot_size(rows, None if by_source else depth, pilot_tasks, pilot_overlap, pilot_gold)
     trials = checks.count("trials", trials, most=_MOST_TRIALS)
+    job_trials = trials if job_trials is None else checks.count("job_trials", job_trials, least=0, most=trials)
     target_errors = _target_errors(each_stated, targets, job, seed)
     if target_errors:
         targets = {ONLY: replace(targets[ONLY], error=target_errors[0])}
@@ -165,14 +173,16 @@ def backtest(
         currency=currency,
         seed=seed,
     )
-    facts = run_trials(job, terms, target_errors, size, trials, progress or (lambda done: None))
+    facts = run_trials(job, terms, target_errors, size, trials, job_trials, progress or (lambda done: None))
     settings = {name: value for name, value in as_settings(terms).items() if name not in _NOT_OPTIONS}
-    settings |= {"pilot_tasks": size.tasks, "pilot_overlap": size.overlap, "pilot_gold": size.gold, "trials": trials}
+    settings |= {"pilot_tasks": size.tasks, "pilot_overlap": size.overlap, "pilot_gold": size.gold}
+    settings |= {"trials": trials, "job_trials": job_trials}
     if not terms.has_named_questions:
         settings["target_error"] = tuple(
             target_errors or [one.wanted for one in terms.targets.limited if one.label is None]
         )
     return Backtest(
+        jobs=facts.jobs,
         table=facts.by_strategy(),
         plans=facts.plans,
         targets=facts.targets,

@@ -35,6 +35,7 @@ def run(
     pilot_overlap: int | None = None,
     pilot_gold: int | None = None,
     trials: int = 10,
+    job_trials: int | None = None,
     max_overlap: int | None = None,
     strategies: Names = None,
     method: str | None = None,
@@ -62,6 +63,7 @@ def run(
             counts for each source, and the default is 5.
         pilot_gold: How many pilot tasks keep their gold. Default: all.
         trials: How many pilots to cut.
+        job_trials: From how many of them to run the job that the plan quotes, which takes longer. Default: all.
         max_overlap: The most labels per task that a plan may buy. Default: as many as most tasks have, up to 15.
         strategies: As in plan.
         method: As in plan.
@@ -92,6 +94,7 @@ def run(
             pilot_overlap=pilot_overlap,
             pilot_gold=pilot_gold,
             trials=trials,
+            job_trials=job_trials,
             max_overlap=max_overlap,
             strategies=split_commas(strategies),
             method=method,

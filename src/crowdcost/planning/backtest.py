@@ -16,6 +16,7 @@ from crowdcost.core.questions import ONLY
 from crowdcost.core.streams import Stream
 from crowdcost.models.aggregation.methods import combine
 from crowdcost.planning.forecasting.measured import majority_errors
+from crowdcost.planning.job_trials import ReplayedJob, replay_job, trial_pilot
 from crowdcost.planning.options import (
     Option,
     assessments_by_question,
@@ -27,6 +28,7 @@ from crowdcost.planning.options import (
 )
 from crowdcost.planning.pilots import fit_scenarios, most_overlap, with_class_shares
 from crowdcost.planning.purchases import Purchase, measure_cascades, simulate_purchases
+from crowdcost.planning.quoting import quote_needs
 from crowdcost.planning.terms import USUAL_OVERLAP, Terms
 from crowdcost.planning.textbook import majority_vote, pilot_accuracy, textbook
 from crowdcost.planning.trials import Replayed, Trial, cut
@@ -57,6 +59,13 @@ _TARGETS = (
     | dict.fromkeys(["wanted", "value", "low", "high", "real"], float)
     | {"met": bool}
 )
+_JOBS = (
+    {"trial": int, "target_error": float}
+    | dict.fromkeys(["cost", "low", "high", "overlap", "expert_share"], float)
+    | dict.fromkeys(["real_cost", "real_overlap", "real_expert_share", "real_error"], float)
+    | {"certified": bool, "met": bool}
+)
+JOB = "job"  # In the place of a strategy, for the targets of a quoted job.
 
 _Row: TypeAlias = dict[str, object]
 
@@ -78,6 +87,8 @@ class BacktestFacts:
     forecasts: pl.DataFrame
     plans: pl.DataFrame
     targets: pl.DataFrame | None
+    jobs: pl.DataFrame
+    quote_needs: Sequence[str]  # What kept any plan from a quote, and so its job from being run.
 
     def by_strategy(self) -> pl.DataFrame:
         plans = pl.concat([self.plans.filter("best").with_columns(strategy=pl.lit("best")), self.plans])
@@ -88,6 +99,14 @@ class BacktestFacts:
             pl.col("error", "real_error", "cost", "real_cost").filter(pl.col("met").is_not_null()).mean(),
         )
         return table.sort(pl.col("strategy").cast(pl.Enum(["best", *STRATEGIES, "textbook"])))
+
+    def jobs_by_target(self) -> pl.DataFrame:
+        """A row for each job and target: the job's columns, and the target's as in `targets`."""
+        if self.targets is None:
+            measure, label = pl.lit(self.terms.overall_measure), pl.lit(None, pl.String)
+            return self.jobs.with_columns(measure=measure, label=label, wanted="target_error", real="real_error")
+        own = self.targets.filter(strategy=JOB).drop("low", "high")
+        return own.join(self.jobs.drop("met"), on="trial", maintain_order="left")
 
     def refusals_that_held(self) -> list[bool]:
         """For each time that a pilot advised not to buy: did every replay without experts miss that target error?"""
@@ -144,10 +163,15 @@ def run_trials(
     target_errors: Sequence[float],
     size: PilotSize,
     trials: int,
+    job_trials: int,
     progress: Progress,
 ) -> BacktestFacts:
-    """Each strategy's plan is replayed if it claims to reach the target; so is the textbook formula's."""
-    forecasts, plans, targets = list[_Row](), list[_Row](), list[_Row]()
+    """Each strategy's plan is replayed if it claims to reach the target; so is the textbook formula's.
+
+    The first `job_trials` also run the job that the plan quotes.
+    """
+    forecasts, plans, targets, jobs = list[_Row](), list[_Row](), list[_Row](), list[_Row]()
+    needs = list[str]()
     for number in range(trials):
         # Equal rows and equal random numbers give every question the same pilot.
         rngs = {name: Stream.BACKTEST_TRIALS.rng(terms.seed, number) for name in job}
@@ -155,14 +179,19 @@ def run_trials(
         # The classes' shares too are taken from this pilot alone.
         questions = {name: with_class_shares(terms.questions[name], split.pilot) for name, split in splits.items()}
         trial, own_terms = Trial(splits, questions), replace(terms, questions=questions, seed=terms.seed + number)
-        setup = (
-            _by_source(trial, own_terms) if terms.prices else _simulated(trial, own_terms, next(iter(rngs.values())))
-        )
+        rng = next(iter(rngs.values()))
+        setup = _by_source(trial, own_terms) if terms.prices else _simulated(trial, own_terms, rng)
         key = {"trial": number + 1}
         forecasts += [key | row for row in setup.forecasts]
         for aimed in [setup.terms.with_target_error(error) for error in target_errors] or [setup.terms]:
             own_plans, own_targets = _replay_plans(setup, aimed)
             plans += [key | row for row in own_plans]
+            if number < job_trials:
+                if replayed := replay_job(trial, aimed, rng):
+                    jobs.append(key | _job_row(replayed, aimed))
+                    own_targets += _job_targets(replayed.real, aimed)
+                else:
+                    needs += quote_needs(trial_pilot(trial, aimed.seed), aimed)
             targets += [key | row for row in own_targets]
         progress((number + 1) / trials)
     unnamed = [] if terms.has_named_questions else ["question"]
@@ -174,6 +203,8 @@ def run_trials(
         forecasts=pl.DataFrame(forecasts, _FORECASTS).drop(unnamed),
         plans=pl.DataFrame(plans, _PLANS),
         targets=pl.DataFrame(targets, _TARGETS).drop(unnamed) if terms.has_several_targets else None,
+        jobs=pl.DataFrame(jobs, _JOBS),
+        quote_needs=list(dict.fromkeys(needs)),
     )
 
 
@@ -272,11 +303,37 @@ def _replay_plans(setup: _Setup, terms: Terms) -> tuple[list[_Row], list[_Row]]:
 def _each_target(option: Option, terms: Terms, real: Replayed | None) -> list[_Row]:
     rows = []
     for name, assessments in assessments_by_question(option, terms).items():
-        targets = terms.questions[name]
-        for place, target in enumerate(targets.limited):
+        for place in range(len(terms.questions[name].limited)):
             row: _Row = {"question": name, **vars(assessments[place])}
-            if real:
-                rate = real.rates[name][targets.with_limit][place]
-                row |= {"real": target.value(rate), "met": not target.is_missed(rate)}
-            rows.append(row)
+            rows.append(row | _outcome(real, terms, name, place) if real else row)
     return rows
+
+
+def _outcome(real: Replayed, terms: Terms, question: str, place: int) -> _Row:
+    """Of one of the question's `limited` targets."""
+    targets = terms.questions[question]
+    target, rate = targets.limited[place], real.rates[question][targets.with_limit][place]
+    return {"real": target.value(rate), "met": not target.is_missed(rate)}
+
+
+def _job_targets(real: Replayed, terms: Terms) -> list[_Row]:
+    """A job forecasts no value: it buys until each target is proven."""
+    return [
+        {"strategy": JOB, "best": False, "question": name}
+        | {"measure": target.measure, "label": target.label, "wanted": target.wanted}
+        | _outcome(real, terms, name, place)
+        for name, targets in terms.questions.items()
+        for place, target in enumerate(targets.limited)
+    ]
+
+
+def _job_row(job: ReplayedJob, terms: Terms) -> _Row:
+    return vars(job.quote) | {
+        "target_error": None if terms.has_named_questions else terms.targets.error,
+        "real_cost": job.real.cost,
+        "real_overlap": job.overlap,
+        "real_expert_share": job.expert_share,
+        "real_error": job.real.error,
+        "certified": job.certified,
+        "met": all(row["met"] for row in _job_targets(job.real, terms)),
+    }

@@ -10,7 +10,7 @@ import numpy as np
 
 from crowdcost.core.joint import MOST_COMBINATIONS, Joint
 from crowdcost.core.labels import UNKNOWN, Votes
-from crowdcost.core.sources import MOST_JOB_SOURCES
+from crowdcost.core.sources import MOST_JOB_SOURCES, bill
 from crowdcost.models.crowd.fitting import fitted_part
 from crowdcost.planning.forecasting.measured import gold_part
 from crowdcost.planning.pilots import FittedPilot, Pilot, complete_like
@@ -80,7 +80,7 @@ def job_quote(pilot: Mapping[str, Votes], terms: Terms) -> JobQuote | None:
     size = min(terms.tasks, _MOST_TASKS)
     state = job_start(pilot, size, terms)
     if not state.cheap_sources:
-        cost = terms.tasks * state.expert_price
+        cost = bill(state.sources[-1:], [terms.tasks])
         return JobQuote(cost=cost, low=cost, high=cost, overlap=0, expert_share=1)
     quote, scale = _forecast(state), terms.tasks / size
     return replace(quote, cost=quote.cost * scale, low=quote.low * scale, high=quote.high * scale)
@@ -141,7 +141,8 @@ def _forecast(state: JobState) -> JobQuote:
         price_of_path = float(takers @ step_prices)
         labels += takers.sum() * (spend / price_of_path if price_of_path else is_undecided.sum())
         on_labels += spend
-    cost, low, high = astuple(quote_from(float(state.prices[sold_by].sum()), rest))
+    first_cost = bill(state.sources, np.bincount(sold_by, minlength=len(state.sources)).tolist())
+    cost, low, high = astuple(quote_from(first_cost, rest))
     whole = 1.1 * size * state.expert_price  # A job that does badly soon hands over to the experts.
     return JobQuote(
         cost=cost,

@@ -108,6 +108,15 @@ class Trial:
         states = self._after_experts(dict(zip(self.splits, each, strict=True)), markets, experts, "auto")
         return self._judged(states, "auto", self.in_job, bill(sources, next(iter(states.values())).paid))
 
+    def judge(self, final: Mapping[str, Codes], tasks: Flags, cost: float) -> Replayed:
+        """`final` has each question's labels for just those `tasks`."""
+        errors, rates = {}, {}
+        for name, label in final.items():
+            targets, truth = self.targets[name], self.splits[name].truth[tasks]
+            rates[name] = tuple(target.rate(truth, label) for target in targets.measured)
+            errors[name] = targets.overall.value(rates[name][0])
+        return Replayed(errors, rates, cost)
+
     def _after_experts(
         self,
         states: Mapping[str, State],
@@ -128,13 +137,11 @@ class Trial:
         return {name: state.after(order, markets[name].fill(order)) for name, state in states.items()}
 
     def _judged(self, states: Mapping[str, State], method: Method, tasks: Flags, cost: float) -> Replayed:
-        errors, rates = {}, {}
-        for name, state in states.items():
-            targets, truth = self.targets[name], self.splits[name].truth
-            final = combine(state.votes, method, loss=loss_for(targets, state.votes, method)).label
-            rates[name] = tuple(target.rate(truth[tasks], final[tasks]) for target in targets.measured)
-            errors[name] = targets.overall.value(rates[name][0])
-        return Replayed(errors, rates, cost)
+        final = {
+            name: combine(state.votes, method, loss=loss_for(self.targets[name], state.votes, method)).label[tasks]
+            for name, state in states.items()
+        }
+        return self.judge(final, tasks, cost)
 
 
 def cut(finished: Votes, tasks: int, overlap: int, gold: int, rng: Generator, prices: PriceList | None = None) -> Split:

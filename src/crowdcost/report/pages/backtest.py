@@ -7,19 +7,19 @@ import polars as pl
 from crowdcost.core.phrases import chosen, counted
 from crowdcost.core.questions import ONLY
 from crowdcost.planning.backtest import BacktestFacts
-from crowdcost.report.charts.chart import Axis, Chart, Series, amount_axis, round_values
+from crowdcost.report.charts.chart import Axis, Chart, Series, amount_axis, cost_title, round_values
 from crowdcost.report.charts.plan import measure_axis, method_words, strategy_name, target_rule
 from crowdcost.report.pages.result import Section, result_page, tables_of
+from crowdcost.report.text.backtest import best_name
 from crowdcost.report.text.plan_figures import meaning, on_question
 from crowdcost.report.view import Table, View
 from crowdcost.specification.target import Measure, measure_name
 
 _PREMISE = " The textbook formula assumes that workers make their mistakes independently."
-_ROW_NAMES = {"best": "Recommended plan", "textbook": "Textbook formula"}
 
 
 def backtest_page(facts: BacktestFacts, view: View) -> str:
-    plans_table, forecasts_table = tables_of(view)
+    *jobs_tables, plans_table, forecasts_table = tables_of(view)
     summary = (
         f"Would the advice have held? {counted(facts.trials, 'pilot')} of {counted(facts.pilot_size.tasks, 'task')}, "
         "cut from a finished job whose true labels are known."
@@ -28,10 +28,20 @@ def backtest_page(facts: BacktestFacts, view: View) -> str:
         "Error is the share of final labels that are wrong, and overlap is the number of labels per task. A replay "
         "carries out a plan with the job's real labels."
     )
-    sections = [_plans_section(facts, plans_table), _forecasts_section(facts, forecasts_table)]
+    sections = [_jobs_section(facts, table) for table in jobs_tables]
+    sections += [_plans_section(facts, plans_table), _forecasts_section(facts, forecasts_table)]
     return result_page(
         "Backtest", summary, view, sections, tone=None, glossary=" ".join([glossary, *meaning(facts.terms)])
     )
+
+
+def _jobs_section(facts: BacktestFacts, table: Table) -> Section:
+    text = (
+        "Each pilot gave a quote for a job that buys in rounds until spot checks prove its target, and that job was "
+        "then run. The table has averages. Inside tells how often the real cost fell within the quote's range."
+    )
+    charts = [_quote_chart(rows, facts) for rows in facts.jobs.partition_by("target_error")]
+    return Section("Did the jobs cost what was quoted?", text, charts, table)
 
 
 def _plans_section(facts: BacktestFacts, table: Table) -> Section:
@@ -42,9 +52,7 @@ def _plans_section(facts: BacktestFacts, table: Table) -> Section:
     if "question" not in each:
         each = each.with_columns(question=pl.lit(ONLY))
     replays = each.filter(pl.col("best"), pl.col("real").is_not_null())
-    charts = [
-        _replay_chart(rows, facts.trials) for rows in replays.partition_by("question", "measure", "label", "wanted")
-    ]
+    charts = [_replay_chart(rows, facts) for rows in replays.partition_by("question", "measure", "label", "wanted")]
     if charts:
         rule = (
             "its real error is on or below the line"
@@ -58,17 +66,18 @@ def _plans_section(facts: BacktestFacts, table: Table) -> Section:
             "The table also has the best plan of every other strategy; its errors and costs are averages."
         )
     elif facts.plans["best"].any():
-        text = "No recommended plan could be carried out with the labels that this job has."
+        text = f"No {best_name(facts)} could be carried out with the labels that this job has."
     else:
         text = "No pilot led to a recommendation, so there was none to carry out."
-    named = [[_ROW_NAMES.get(name) or strategy_name(name), *cells] for name, *cells in table.rows]
+    row_names = {"best": best_name(facts).capitalize(), "textbook": "Textbook formula"}
+    named = [[row_names.get(name) or strategy_name(name), *cells] for name, *cells in table.rows]
     return Section("Did the plans meet their target?", text, charts, replace(table, rows=named))
 
 
 def _forecasts_section(facts: BacktestFacts, table: Table) -> Section:
     terms, title = facts.terms, "Did the forecasts hold?"
     if terms.has_several_targets:
-        text = "Averages over the recommended plans. Inside tells how often the real value fell within the range."
+        text = f"Averages for the {best_name(facts)}. Inside tells how often the real value fell within the range."
         return Section(title, text, table=table)
     text = (
         "Averages over the trials. The shaded band is the range of the forecast, and the column Inside tells how "
@@ -80,13 +89,34 @@ def _forecasts_section(facts: BacktestFacts, table: Table) -> Section:
     return Section(title, text, charts, table)
 
 
-def _replay_chart(rows: pl.DataFrame, trials: int) -> Chart:
+def _trial_axis(trials: int) -> Axis:
+    ticks = [(trial, f"{trial:g}") for trial in round_values(0.5, trials + 0.5, 10, whole=True)]
+    return Axis("Trial", 0.5, trials + 0.5, ticks)
+
+
+def _quote_chart(rows: pl.DataFrame, facts: BacktestFacts) -> Chart:
+    terms, title = facts.terms, "Jobs with proof"
+    if not terms.has_several_targets:
+        title += f" for a target of {chosen(terms.overall_measure, rows['target_error'][0])}"
+    quotes, ranges = rows.select("trial", "cost").rows(), rows.select("trial", "low", "high").rows()
+    return Chart(
+        title,
+        _trial_axis(facts.trials),
+        amount_axis(cost_title(terms.currency), [*rows["low"], *rows["high"], *rows["real_cost"]]),
+        [
+            Series("Quote, with its range", 0, dots=quotes, whiskers=ranges),
+            Series("Real cost", 1, dots=rows.select("trial", "real_cost").rows()),
+        ],
+    )
+
+
+def _replay_chart(rows: pl.DataFrame, facts: BacktestFacts) -> Chart:
     question, measure, label, target = rows.select("question", "measure", "label", "wanted").row(0)
     name = measure_name(measure, label)
-    ticks = [(trial, f"{trial:g}") for trial in round_values(0.5, trials + 0.5, 10, whole=True)]
+    plans = "Best plans to buy once" if len(facts.jobs) else "Recommended plans"
     return Chart(
-        on_question(f"Recommended plans for a {measure if label else 'target'} of {chosen(measure, target)}", question),
-        Axis("Trial", 0.5, trials + 0.5, ticks),
+        on_question(f"{plans} for a {measure if label else 'target'} of {chosen(measure, target)}", question),
+        _trial_axis(facts.trials),
         measure_axis(
             name[0].upper() + name[1:], [target if label else 1.15 * target, *rows["high"], *rows["real"]], measure
         ),

@@ -2,20 +2,30 @@
 
 import polars as pl
 
-from crowdcost.core.phrases import chosen, counted, money, percent, share
+from crowdcost.core.phrases import chosen, counted, joined, money, percent, share
 from crowdcost.planning.backtest import MOST_TASKS, BacktestFacts
+from crowdcost.policy.defaults import FIRST_ROUNDS, USUAL_RISK
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.text.plan_figures import asked, meaning
 from crowdcost.report.view import Bullets, Table, View
 from crowdcost.specification.target import measure_name
 
 _INSIDE = pl.col("real_error").is_between("low", "high")
+_COST_INSIDE = pl.col("real_cost").is_between("low", "high")
 
 
 def view(facts: BacktestFacts, left_out: int) -> View:
     """`left_out` counts the job's tasks that were not used."""
     detail = _forecasts_table(facts) if facts.targets is None else _targets_table(facts.targets)
-    return View(_headline(facts), [_plans_table(facts), detail, Bullets("Assumptions", _assumptions(facts, left_out))])
+    tables = [_plans_table(facts), detail]
+    if len(facts.jobs):
+        tables.insert(0, _jobs_table(facts))
+    return View(_headline(facts), [*tables, Bullets("Assumptions", _assumptions(facts, left_out))])
+
+
+def best_name(facts: BacktestFacts) -> str:
+    """Beside a quote, a plan recommends the job."""
+    return "best plan to buy once" if len(facts.jobs) else "recommended plan"
 
 
 def _headline(facts: BacktestFacts) -> list[str]:
@@ -27,7 +37,7 @@ def _headline(facts: BacktestFacts) -> list[str]:
         noun, targets = "target", " and ".join(chosen(measure, target) for target in facts.target_errors)
     if best := rows.get("best"):
         replays = counted(best["replayed"], "replay")
-        first = f"The recommended plan met its {noun} ({targets}) in {best['met']} of {replays}."
+        first = f"The {best_name(facts)} met its {noun} ({targets}) in {best['met']} of {replays}."
     elif facts.plans["best"].any():
         first = f"No pilot gave a plan for {targets} that could be replayed."
     else:
@@ -35,7 +45,21 @@ def _headline(facts: BacktestFacts) -> list[str]:
     if formula := rows.get("textbook"):
         replays = counted(formula["replayed"], "replay")
         first += f" The textbook formula's plan met the target in {formula['met']} of {replays}."
-    return [first, *_on_refusals(facts), *_on_forecasts(facts)]
+    return [*_on_jobs(facts.jobs, noun), first, *_on_refusals(facts), *_on_forecasts(facts)]
+
+
+def _on_jobs(jobs: pl.DataFrame, noun: str) -> list[str]:
+    if jobs.is_empty():
+        return []
+    ratio = pl.col("real_cost") / pl.col("cost")
+    met, times, miss, inside = jobs.select(
+        pl.col("met").sum(), ratio.mean().alias("times"), (ratio - 1).abs().mean().alias("miss"), _COST_INSIDE.sum()
+    ).row(0)
+    return [
+        f"The recommended job, with proof, met its {noun} in {met} of {counted(len(jobs), 'replay')}. On average it "
+        f"cost {times:.2f} times its quote, and was off by {miss:.0%}. The quote's interval held the cost in {inside} "
+        f"of {len(jobs)}."
+    ]
 
 
 def _on_refusals(facts: BacktestFacts) -> list[str]:
@@ -89,6 +113,15 @@ def _assumptions(facts: BacktestFacts, left_out: int) -> list[str]:
         "they overlap.",
         f"Experts gave the true label. {replays}",
     ]
+    if len(facts.jobs):
+        sentences.append(
+            f"A job started from its trial's pilot, with a risk of {share(USUAL_RISK)} and {FIRST_ROUNDS} rounds. Its "
+            "cost includes spot checks, and leaves out that pilot."
+        )
+    if facts.quote_needs:
+        sentences.append(
+            f"A job with proof is run only where the plan has a quote. That needs {joined(facts.quote_needs)}."
+        )
     if len(terms.questions) > 1:
         sentences.append(
             "Only labels and gold that answer every question were used. A plan's worst error is the highest error or "
@@ -100,6 +133,28 @@ def _assumptions(facts: BacktestFacts, left_out: int) -> list[str]:
             f"Left out: {counted(left_out, 'task')} without gold{too_few} or beyond a sample of {MOST_TASKS:,}."
         )
     return sentences
+
+
+def _jobs_table(facts: BacktestFacts) -> Table:
+    """Means, target by target. Targets that are proven together share their jobs, whose costs are shown once."""
+    each, currency = facts.jobs_by_target(), facts.terms.currency
+    named = ["question"] if "question" in each else []
+    means = each.group_by(*named, "measure", "label", "wanted", maintain_order=True).agg(
+        pl.col("real", "cost", "low", "high", "real_cost").mean(),
+        pl.col("met").sum(),
+        _COST_INSIDE.sum().alias("inside"),
+        pl.len(),
+    )
+    rows: list[list[str]] = []
+    for *question, measure, label, target, real, cost, low, high, real_cost, met, inside, count in means.rows():
+        cost, low, high, real_cost = (money(round(amount, 2), currency) for amount in (cost, low, high, real_cost))
+        costs = [f"{cost} ({low}-{high})", real_cost, f"{inside} of {count}"]
+        if rows and facts.terms.has_several_targets:
+            costs = [""] * len(costs)
+        aim = f"{measure_name(measure, label)} {chosen(measure, target)}"
+        rows.append([aim, *question, targets_text.figure(measure, real), f"{met} of {count}", *costs])
+    columns = ["job with proof of", *named, "real", "met", "mean quote", "real cost", "inside"]
+    return Table(columns, rows, ["real", "met", "real cost", "inside"])
 
 
 def _plans_table(facts: BacktestFacts) -> Table:
@@ -121,7 +176,8 @@ def _plans_table(facts: BacktestFacts) -> Table:
         "predicted cost",
         "real cost",
     ]
-    return Table(columns, rows, columns[1:], 0 if rows and rows[0][0] == "best" else None)
+    is_recommended = rows and rows[0][0] == "best" and facts.jobs.is_empty()
+    return Table(columns, rows, columns[1:], 0 if is_recommended else None)
 
 
 def _forecasts_table(facts: BacktestFacts) -> Table:
@@ -146,7 +202,7 @@ def _forecasts_table(facts: BacktestFacts) -> Table:
 
 
 def _targets_table(targets: pl.DataFrame) -> Table:
-    """The recommended plans, target by target."""
+    """The best plans, target by target."""
     named = ["question"] if "question" in targets else []
     replayed = targets.filter(pl.col("best"), pl.col("real").is_not_null())
     means = replayed.group_by(*named, "measure", "label", "wanted", maintain_order=True).agg(
