@@ -56,9 +56,9 @@ def _on_jobs(jobs: pl.DataFrame, noun: str) -> list[str]:
         pl.col("met").sum(), ratio.mean().alias("times"), (ratio - 1).abs().mean().alias("miss"), _COST_INSIDE.sum()
     ).row(0)
     return [
-        f"The recommended job, with proof, met its {noun} in {met} of {counted(len(jobs), 'replay')}. On average it "
-        f"cost {times:.2f} times its quote, and was off by {miss:.0%}. The quote's interval held the cost in {inside} "
-        f"of {len(jobs)}."
+        f"The recommended job, with proof, met its {noun} in {met} of {counted(len(jobs), 'replay')}.",
+        f"On average it cost {times:.2f} times its quote, and was off by {miss:.0%}. The quote's interval held the "
+        f"cost in {inside} of {len(jobs)}.",
     ]
 
 
@@ -152,8 +152,8 @@ def _jobs_table(facts: BacktestFacts) -> Table:
         if rows and facts.terms.has_several_targets:
             costs = [""] * len(costs)
         aim = f"{measure_name(measure, label)} {chosen(measure, target)}"
-        rows.append([aim, *question, targets_text.figure(measure, real), f"{met} of {count}", *costs])
-    columns = ["job with proof of", *named, "real", "met", "mean quote", "real cost", "inside"]
+        rows.append([*question, aim, targets_text.figure(measure, real), f"{met} of {count}", *costs])
+    columns = [*named, "target of the job", "real", "met", "mean quote", "real cost", "inside"]
     return Table(columns, rows, ["real", "met", "real cost", "inside"])
 
 

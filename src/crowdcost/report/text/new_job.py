@@ -76,7 +76,7 @@ def _about_priced(priced: Sequence[PricedSource]) -> Iterator[str]:
         if one.source.name != one.given_name:
             yield f"In the job, {shown(one.given_name)} is called {shown(one.source.name)}."
     if priced[0].recorded is None:
-        yield f"Each gets order sheets. To have the job call a model itself, change its kind in {JOB_FILE} before you run."
+        yield f"Each gets order sheets. For a model that the job is to call, first change its kind in {JOB_FILE}."
 
 
 def _left_to_do(draft: Draft) -> Iterator[str]:
