@@ -60,3 +60,10 @@ def with_copies(labels, worker, copies, changed):
     shifts = random.integers(1, classes, (copies, len(own))) * (random.random((copies, len(own))) < changed)
     others = [own.with_columns(worker=100 + n, label=(own["label"] + shifts[n]) % classes) for n in range(copies)]
     return pl.concat([labels, *others], how="vertical_relaxed")
+
+
+def crowd_with_ring():
+    """100 workers, of whom worker 0 is poor; the same with three more accounts that paste those answers; the truth."""
+    labels, truth = drawn(one_coin([0.55] + [0.8] * 99, 3), 2000, 3)
+    labels = labels.with_columns(pl.col("worker") * 1000)
+    return labels, with_copies(labels, 0, 3, 0), truth

@@ -13,8 +13,8 @@ from scipy.stats import rankdata
 import crowdcost as cc
 from crowdcost.core.sources import Source
 from crowdcost.models import blocks
-from crowdcost.models.aggregation.auto import model as auto
-from crowdcost.models.aggregation.auto.panel import panel_counts
+from crowdcost.models.aggregation.copies import search
+from crowdcost.models.aggregation.copies.panel import panel_counts
 from crowdcost.models.aggregation.methods import METHODS, combine, fitted, held_out
 from crowdcost.models.posterior import scales
 from crowdcost.models.posterior.logit import log_probabilities
@@ -108,7 +108,7 @@ def test_pair_counts_add_up_and_match_a_table():
 def test_a_small_open_crowd_is_fitted_as_a_large_one_is(monkeypatch):
     labels, truth = mixed()
     usual = final(labels, gold=truth[:80])
-    monkeypatch.setattr(auto, "MOST_JUDGES", 0)
+    monkeypatch.setattr(search, "MOST_JUDGES", 0)
     assert_frame_equal(final(labels, gold=truth[:80]), usual, check_exact=True)
 
 

@@ -47,16 +47,6 @@ def test_an_overlap_that_is_left_to_chance_is_no_fault(seed):
     assert unevenness(cc.read(ragged, gold=truth.head(150))._votes) is None
 
 
-def test_copied_labels_are_warned_of():
-    labels, truth = crowd(60, 3, [0.7] * 10)
-    copied = cc.read(labels.with_columns(pl.col("label").first().over("task")))
-    assert "All 60 tasks with several labels are unanimous" in repr(cc.aggregate(copied))
-    assert any("unanimous" in warning for warning in cc.forecast(copied, overlaps=[1], method="majority").warnings)
-    assert cc.aggregate(cc.read(labels)).warnings == ()
-    same = labels.with_columns(pl.col("label").first().over("task"))
-    assert [len(cc.aggregate(cc.read(same, gold=truth.head(gold))).warnings) for gold in (1, 10)] == [1, 0]
-
-
 def test_steps_never_write_over_a_file_of_the_pilot(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, frame in zip(("job.csv", "job-2.csv"), crowd(60, 3, [0.8] * 10), strict=True):

@@ -2,7 +2,7 @@
 
 import polars as pl
 import pytest
-from aggregation.crowds import drawn, one_coin, scored, with_copies
+from aggregation.crowds import crowd_with_ring, drawn, one_coin, scored, with_copies
 from polars.testing import assert_frame_equal
 from spark.twins import assert_same, local
 
@@ -27,6 +27,11 @@ def test_confidence_and_copies(on_spark, judges, monkeypatch, is_large):
     notes = " ".join(assert_same(on_spark, judges[0], partitions=3, **judges[1]).notes)
     assert "count as one" in notes
     assert "own confidence, given the others, was learnt from 60 gold tasks and 40 expert answers" in notes
+
+
+def test_a_ring_in_a_large_crowd(on_spark):
+    _, labels, truth = crowd_with_ring()
+    assert "count as one" in " ".join(assert_same(on_spark, labels, partitions=3, gold=truth[:60]).notes)
 
 
 def test_one_decimal_comma_anywhere_settles_all_partitions(on_spark, judges):

@@ -18,7 +18,7 @@ from crowdcost.core.questions import ONLY, merged_notices, tag_list
 from crowdcost.formats.faults import listed
 from crowdcost.models.aggregation.aggregated import AggregatedQuestion, confidence_in_all
 from crowdcost.models.aggregation.methods import Method, check_method
-from crowdcost.models.aggregation.notes import on_unanimity
+from crowdcost.models.aggregation.notes import on_uncounted_copies
 from crowdcost.report.text import aggregate as text
 from crowdcost.report.view import View
 from crowdcost.specification.per_question import targets_by_question
@@ -129,12 +129,17 @@ def _result(found: Mapping[str, AggregatedQuestion], labels: Labels) -> Aggregat
         name: {"method": one.method, "seed": one.seed, **replace(one.targets, order=()).to_dict()}
         for name, one in found.items()
     }
+    # From the labels as they were read, since a fit gives one code to all the workers who are new to it.
+    warnings = {
+        name: on_uncounted_copies(one.fit.model, one.method, labels._by_question[name]._votes)
+        for name, one in found.items()
+    }
     return Aggregation(
         settings=merged_settings(settings),
         tasks=_task_table(found, labels),
         calibrated=all(one.fit.calibration is not None for one in found.values()),
         targets=found[ONLY].expected if ONLY in found else (),
-        warnings=merged_notices({name: on_unanimity(one.votes) for name, one in found.items()}),
+        warnings=merged_notices(warnings),
         notes=merged_notices({name: text.method_notes(one) for name, one in found.items()}),
         questions={name: _result({ONLY: one}, labels.questions[name]) for name, one in named_questions(found).items()},
         _by_question=found,

@@ -153,7 +153,7 @@ def _fit(cluster: Cluster, found: ReadSummary, method: str, progress: Progress) 
     model = methods.start(method, no_tasks(int(found.workers.sum()), int(found.classes.sum())))
     if found.gold_labels:
         model = cluster.on_one_executor(_known(found, experts=False), lambda votes: methods.start(method, votes))
-    return fit(model, _total(cluster, found, model), progress)
+    return fit(model.prepared(cluster.total), _total(cluster, found, model), progress)
 
 
 def _finish(

@@ -8,7 +8,7 @@ import numpy as np
 from crowdcost.core.labels import UNKNOWN, Flags, Floats, Offsets, Votes
 from crowdcost.core.streams import Stream
 from crowdcost.models.aggregation.auto.model import Auto
-from crowdcost.models.aggregation.auto.panel import Panel
+from crowdcost.models.aggregation.copies.panel import Panel
 from crowdcost.models.aggregation.decisions import Decisions
 from crowdcost.models.aggregation.em import Model
 from crowdcost.models.aggregation.holding_out import decide_by_folds, folds

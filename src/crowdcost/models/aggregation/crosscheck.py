@@ -5,13 +5,14 @@ what their overall skill implies, and that towards the pool's. A label is weighe
 tasks, and a label that stands alone on its task enters no record. Time and memory follow the labels, not the classes.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 
 from crowdcost.core.kernels import kernel
 from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Grouped, Offsets, Votes
+from crowdcost.models.aggregation.copies.search import copies_in
 
 # Each label's code for its worker and class, and its habit; then the numbers of workers and of those codes.
 _Records: TypeAlias = tuple[Offsets, Floats, int, int]
@@ -27,7 +28,7 @@ _HABIT_WEIGHT = 5.0
 class CrossCheck:
     """Chances per label, per task and per class."""
 
-    checked: Flags  # Per label: its task has another label or a known class.
+    checked: Flags  # Per label: its task has another voice or a known class.
     source_model: Floats  # Per label: that it is right, from its worker's record on other tasks.
     support: Floats  # Per label: that it is right, from the rest of its task.
     right: Floats  # Per label: that it is right, from both.
@@ -36,8 +37,26 @@ class CrossCheck:
 
 
 def cross_check(votes: Votes, rounds: int) -> CrossCheck:
-    classes, pinned, overlap = max(votes.classes, 2), votes.pinned, votes.overlap
-    checked = np.repeat((overlap > 1) | (pinned != UNKNOWN), overlap)
+    """A copy is no other evidence. So a group of copies is checked as one worker, and its labels share the result."""
+    if not (copies := copies_in(votes)):
+        return _cross_check(votes, votes.overlap > 1, rounds)
+    renamed, task = copies.renamed(votes), votes.task.astype(np.int64)
+    pair, pairs = worker_class_pairs(renamed)
+    _, first, same_as = np.unique(task * pairs + pair, return_index=True, return_inverse=True)
+    distinct = renamed.take_rows(first, np.searchsorted(task[first], np.arange(votes.tasks + 1)))
+    check = _cross_check(distinct, np.bincount(task, copies.voices(votes), votes.tasks) > 1.5, rounds)
+    return replace(
+        check,
+        checked=check.checked[same_as],
+        source_model=check.source_model[same_as],
+        support=check.support[same_as],
+        right=check.right[same_as],
+    )
+
+
+def _cross_check(votes: Votes, has_other_voices: Flags, rounds: int) -> CrossCheck:
+    classes, pinned = max(votes.classes, 2), votes.pinned
+    checked = np.repeat(has_other_voices | (pinned != UNKNOWN), votes.overlap)
     pair, pairs = worker_class_pairs(votes)
     worker, label = votes.worker.astype(np.intp), votes.label.astype(np.intp)
     given, alike = np.bincount(worker)[worker], np.bincount(pair)[pair] - 1

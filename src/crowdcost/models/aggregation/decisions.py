@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from crowdcost.core.kernels import in_threads, kernel
+from crowdcost.core.kernels import helper, in_threads, kernel
 from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Offsets, Votes
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.models.aggregation.em import Decider
@@ -101,8 +101,8 @@ def _fnv1a(text: NDArray[np.uint8], ends: Offsets) -> Keys:
     return keys
 
 
-@kernel
-def _mix(key: np.uint64) -> np.uint64:
+@helper
+def mix(key: np.uint64) -> np.uint64:
     """One step of SplitMix64."""
     key += np.uint64(0x9E3779B97F4A7C15)
     key = (key ^ (key >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -128,8 +128,8 @@ def _pick(probabilities: Floats, starts: Offsets, pinned: Codes, lots: _Lots, ou
                 continue
             if winner != UNKNOWN:
                 tied[task] = True
-                lot = _mix(_mix(seed) ^ task_keys[task])
-                if _mix(lot ^ class_keys[k]) < _mix(lot ^ class_keys[winner]):
+                lot = mix(mix(seed) ^ task_keys[task])
+                if mix(lot ^ class_keys[k]) < mix(lot ^ class_keys[winner]):
                     continue
             winner = k
         label[task] = winner

@@ -1,9 +1,11 @@
 """The one loop that fits every method: an E-step whose statistics add up, and an M-step that sees only their sum."""
 
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, Protocol, Self, TypeAlias
+from functools import reduce
+from typing import ClassVar, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -15,8 +17,16 @@ from crowdcost.models.blocks import blocks
 # Below this many labels, a thread costs more than it saves.
 _LABELS_PER_BLOCK = 50_000
 _MOST_BLOCKS = 8
+_BYTES_PER_LABEL = 16  # Each block has sums of its own, which must not dwarf its labels.
 # Before anything is known, a worker is taken to be this far along the way from chance to perfect.
 USUAL_SKILL = 0.6
+
+Sum = TypeVar("Sum")
+
+
+class SumOverTasks(Protocol):
+    def __call__(self, compute: Callable[[Votes], Sum], size: int) -> Sum:
+        """What `compute` gives for blocks of tasks, added up wherever those are kept. One takes about `size` bytes."""
 
 
 class Decider(Protocol):
@@ -44,6 +54,10 @@ class Model(ABC):
     def cells(cls, workers: int, classes: int) -> int:
         """About how many numbers the statistics hold."""
         return workers
+
+    def prepared(self, total: SumOverTasks) -> Self:
+        """With what it must know of the whole job before its first pass."""
+        return self
 
     @abstractmethod
     def statistics(self, votes: Votes) -> Floats:
@@ -78,20 +92,24 @@ def fit(model: Model, total: Total, progress: Progress | None = None) -> Model:
     return model
 
 
-def total_in_memory(votes: Votes) -> Total:
-    """A `total` for `fit`. The blocks depend on the input alone, so any number of threads gives the same sums."""
+def sum_in_memory(votes: Votes) -> SumOverTasks:
+    """The blocks depend on the input alone, so any number of threads gives the same sums."""
 
-    def total(model: Model) -> Floats:
-        least = max(_LABELS_PER_BLOCK, model.cells(votes.workers, votes.classes) // 2)
+    def total(compute: Callable[[Votes], Sum], size: int) -> Sum:
+        least = max(_LABELS_PER_BLOCK, size // _BYTES_PER_LABEL)
         count = min(_MOST_BLOCKS, len(votes.label) // least)
         if count < 2:
-            return model.statistics(votes)
-        first, *others = in_threads(lambda part: model.statistics(part[1]), blocks(votes, -(-votes.tasks // count)))
-        for other in others:
-            first += other
-        return first
+            return compute(votes)
+        parts = in_threads(lambda part: compute(part[1]), blocks(votes, -(-votes.tasks // count)))
+        return reduce(operator.iadd, parts)
 
     return total
+
+
+def total_in_memory(votes: Votes) -> Total:
+    """A `total` for `fit`."""
+    total = sum_in_memory(votes)
+    return lambda model: total(model.statistics, 8 * model.cells(votes.workers, votes.classes))
 
 
 def informative(votes: Votes) -> Codes:

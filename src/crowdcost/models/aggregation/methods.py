@@ -25,7 +25,7 @@ from crowdcost.models.aggregation.correction import (
 from crowdcost.models.aggregation.custom import Aggregator, decide_custom
 from crowdcost.models.aggregation.dawid_skene import DawidSkene
 from crowdcost.models.aggregation.decisions import Decisions, decide, keys_of, lottery
-from crowdcost.models.aggregation.em import Model, Total, fit, total_in_memory, usual_accuracy
+from crowdcost.models.aggregation.em import Model, Total, fit, sum_in_memory, total_in_memory, usual_accuracy
 from crowdcost.models.aggregation.glad import Glad
 from crowdcost.models.aggregation.holding_out import decide_by_folds, forgetting, without_answers
 from crowdcost.models.aggregation.mace import Mace
@@ -115,12 +115,13 @@ def start(method: str, votes: Votes) -> Model:
 
 
 def fitted(votes: Votes, method: str, progress: Progress | None = None, loss: Loss = ZERO_ONE) -> Model:
-    return graded(fit(start(method, votes), total_in_memory(votes), progress), loss)
+    model = start(method, votes).prepared(sum_in_memory(votes))
+    return graded(fit(model, total_in_memory(votes), progress), loss)
 
 
 def cross_fitted(votes: Votes) -> list[Model]:
     """For each fold of the tasks, `auto` without it. The labels may have been bought by what earlier ones showed."""
-    model = start("auto", votes)
+    model = start("auto", votes).prepared(sum_in_memory(votes))
     model = fit(replace(model, is_adaptive=True) if isinstance(model, Auto) else model, total_in_memory(votes))
     parts = [model.statistics(votes.take_tasks(np.arange(fold, votes.tasks, _FOLDS))) for fold in range(_FOLDS)]
     total = np.sum(parts, axis=0)

@@ -5,27 +5,37 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from crowdcost.core.labels import UNKNOWN, Flags, Votes
+from crowdcost.core.labels import Flags, Votes
 from crowdcost.core.phrases import counted
 from crowdcost.formats.faults import listed
 from crowdcost.models.aggregation.auto.model import Auto
-from crowdcost.models.aggregation.calibration import LEAST_GOLD
-from crowdcost.models.aggregation.correction import LEAST_GOLD_TO_CORRECT, CorrectedModel, panel_of
+from crowdcost.models.aggregation.copies.search import copies_in
+from crowdcost.models.aggregation.correction import LEAST_GOLD_TO_CORRECT, CorrectedModel
 from crowdcost.models.aggregation.em import Model
 
-_MANY_TASKS = 50
+_MOST_GROUPS_NAMED = 10
 
 
 def on_unanimity(votes: Votes) -> list[str]:
-    """Real workers differ somewhere. With enough gold, the error is measured anyway."""
-    tasks, differs = int(np.count_nonzero(votes.overlap > 1)), np.r_[False, votes.label[1:] != votes.label[:-1], False]
-    differs[votes.starts] = False
-    if tasks < _MANY_TASKS or differs.any() or np.count_nonzero(votes.gold != UNKNOWN) >= LEAST_GOLD:
-        return []
+    """For a forecast, which leaves out the labels that copies repeat."""
     return [
-        f"All {tasks:,} tasks with several labels are unanimous, as if one label had been copied to each worker. If "
-        "so, the agreement says nothing of how many are right, and only gold can."
+        f"{finding} The forecast counts each group as one worker, so buy from only one of each."
+        for finding in _on_copies(votes)
     ]
+
+
+def on_uncounted_copies(model: Model | CorrectedModel | None, method: str, votes: Votes) -> list[str]:
+    """`auto` counts copies as one, and names them in its notes. The other methods are as published."""
+    if isinstance(model.auto if isinstance(model, CorrectedModel) else model, Auto):
+        return []
+    advice = "" if method == "auto" else " Use auto, which counts each group as one worker."
+    return [f"{finding} {method} takes that for agreement, and is too sure.{advice}" for finding in _on_copies(votes)]
+
+
+def _on_copies(votes: Votes) -> Iterator[str]:
+    if copies := copies_in(votes):
+        workers, groups = sum(map(len, copies.groups)), counted(len(copies.groups), "group")
+        yield f"{workers:,} workers, in {groups}, give nearly the same labels, as if those had been copied."
 
 
 def notes_on(
@@ -53,8 +63,11 @@ def notes_on(
 
 def _fit_notes(model: Model, method: str, workers: pl.Series) -> Iterator[str]:
     yield from model.findings()
-    for copies in panel.copies if (panel := panel_of(model)) else ():
-        yield f"{listed(workers.gather(copies))} give nearly the same labels, mistakes included, so they count as one."
+    groups = model.copies.groups if isinstance(model, Auto) and model.copies else []
+    for group in groups[:_MOST_GROUPS_NAMED]:
+        yield f"{listed(workers.gather(group))} give nearly the same labels, mistakes included, so they count as one."
+    if others := groups[_MOST_GROUPS_NAMED:]:
+        yield f"The same holds for {counted(len(others), 'more group')} of workers."
     if method == "auto" and not isinstance(model, Auto):
         yield "There are too many classes and workers to keep a record of each on each, so one-coin was used."
     if not model.converged:

@@ -109,6 +109,9 @@ def _shared_error(votes: Votes) -> tuple[float, float]:
     if not has_gold.any() or (votes.pinned != UNKNOWN).all():
         return 0.0, 0.0
     blind = cross_check(replace(votes, gold=np.full_like(votes.gold, UNKNOWN)), _ROUNDS)
+    has_gold &= np.bincount(votes.task, blind.checked, votes.tasks) > 0  # Copies alone are no agreement.
+    if not has_gold.any():
+        return 0.0, 0.0
     task, overlap = votes.task, votes.overlap[has_gold]
     lead = np.bincount(task, blind.right - blind.prior[votes.label], votes.tasks)[has_gold] / overlap
     excess = np.bincount(task, blind.right - (votes.label == votes.gold[task]), votes.tasks)[has_gold] / overlap

@@ -116,23 +116,23 @@ def sweep(
                 continue
             for j in range(size):
                 by_class[0, candidate[j]] += belief[j]
-        if overlap == 1 and not is_gold:
-            continue  # See `em.informative`.
+        if heard < 1.5 and not is_gold:
+            continue  # A lone voice would only confirm itself: see `em.informative`.
 
         for j in range(size):
-            by_class[2, candidate[j]] += overlap * belief[j] * belief[j]
+            by_class[2, candidate[j]] += heard * belief[j] * belief[j]
         for row in range(first, last):
-            who, given = np.uint32(worker[row]), np.uint32(label[row])
+            who, given, voice = np.uint32(worker[row]), np.uint32(label[row]), voices[row] if has_copies else 1.0
             right = belief[place[given]]
-            by_class[3, given] += right * right
+            by_class[3, given] += voice * right * right
             if own_sheets:
                 for j in range(size):
-                    counts[who, given, j] += belief[j]
+                    counts[who, given, j] += voice * belief[j]
             else:
-                by_worker[0, who, given] += right
+                by_worker[0, who, given] += voice * right
                 for j in range(size):
-                    counts[0, given, candidate[j]] += belief[j]
-                    by_worker[1, who, candidate[j]] += belief[j]
+                    counts[0, given, candidate[j]] += voice * belief[j]
+                    by_worker[1, who, candidate[j]] += voice * belief[j]
 
 
 @helper

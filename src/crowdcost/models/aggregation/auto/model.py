@@ -10,8 +10,10 @@ from crowdcost.core.labels import Floats, Votes
 from crowdcost.models.aggregation.auto.e_step import Arrays, sweep
 from crowdcost.models.aggregation.auto.graded import Raters, with_order
 from crowdcost.models.aggregation.auto.m_step import maximise
-from crowdcost.models.aggregation.auto.panel import MOST_JUDGES, Panel, panel_counts, voices
-from crowdcost.models.aggregation.em import Model, log_odds
+from crowdcost.models.aggregation.copies.groups import Copies
+from crowdcost.models.aggregation.copies.panel import Panel
+from crowdcost.models.aggregation.copies.search import find_copies
+from crowdcost.models.aggregation.em import Model, SumOverTasks, log_odds
 
 # Past either limit, workers keep their own recall on each class but share one table of which mistakes they make.
 _MOST_CLASSES_FOR_OWN_SHEETS, _MOST_CELLS_FOR_OWN_SHEETS = 32, 8_000_000
@@ -32,7 +34,7 @@ class Auto(Model):
     value, with its worker's `weight`. The first is best when workers err independently. When they err together, its
     classes drift towards whatever the crowd agrees on, and the second holds them in place.
 
-    If the workers are few enough to be a `panel`, a pass before the first counts how often each two of them differ.
+    Each group of `copies` is one worker to both readings: it has one voice on a task, and one record, its leader's.
     With `grades` there is a third reading, which knows that a label says most about the grades near it.
     """
 
@@ -46,7 +48,7 @@ class Auto(Model):
     dependence: float = _USUAL_DEPENDENCE
     dependence_labels: float = 0.0
     strengths: Floats
-    counting_pairs: bool = False
+    copies: Copies | None = None
     panel: Panel | None = None
     # Tasks got more labels because their first ones differed. That hides dependence, so only gold may show it.
     is_adaptive: bool = False
@@ -67,16 +69,17 @@ class Auto(Model):
             weight=weight,
             log_shares=np.zeros(classes),
             strengths=np.zeros(3),
-            counting_pairs=len(accuracy) <= MOST_JUDGES + 1,
         )
 
     @classmethod
     def cells(cls, workers: int, classes: int) -> int:
         return ((workers if _has_own_sheets(workers, classes) else 1) * classes + 2 * workers) * classes
 
+    def prepared(self, total: SumOverTasks) -> Self:
+        copies, panel = find_copies(total, len(self.recall), self.classes)
+        return replace(self, copies=copies, panel=panel)
+
     def statistics(self, votes: Votes) -> Floats:
-        if self.counting_pairs:
-            return panel_counts(votes, len(self.recall))
         statistics = np.zeros(self.log_chance.size + 2 * self.recall.size + 4 * self.classes + 3)
         *parts, residuals = self._parts(statistics)
         wanted = residuals if self.passes >= _PASSES_BEFORE_DEPENDENCE else np.empty(0)
@@ -89,7 +92,7 @@ class Auto(Model):
         if self.grades is None:
             return out
         voice = own if len(own := self.voices(votes)) else np.ones(len(votes.label))
-        return with_order(out, votes, voice, self._raters, self.log_shares, self.grades, self.dependence)
+        return with_order(out, self._renamed(votes), voice, self._raters, self.log_shares, self.grades, self.dependence)
 
     @cached_property
     def _raters(self) -> Raters:
@@ -97,8 +100,6 @@ class Auto(Model):
         return Raters.of(self.log_chance, self.log_miss, np.exp(self.log_shares), self.grades)
 
     def updated(self, statistics: Floats) -> Self:
-        if self.counting_pairs:
-            return replace(self, counting_pairs=False, panel=Panel.of(statistics, len(self.recall)))
         parts, arrays, strengths = self._parts(statistics), self._arrays(), np.empty(3)
         recall, log_chance, log_miss, weight, log_shares = fitted = tuple(np.empty(old.shape) for old in arrays)
         moved, (products, squares, labels) = maximise(parts, arrays, fitted, strengths), parts[-1].tolist()
@@ -117,13 +118,14 @@ class Auto(Model):
             dependence=dependence,
             dependence_labels=labels,
             strengths=strengths,
+            copies=self.copies,
             panel=self.panel,
             is_adaptive=self.is_adaptive,
             grades=self.grades,
         )
 
     def voices(self, votes: Votes) -> Floats:
-        return voices(votes.grouped, self.panel.leader) if self.panel and self.panel.copies else np.empty(0)
+        return self.copies.voices(votes) if self.copies else np.empty(0)
 
     def findings(self) -> tuple[str, ...]:
         skill, recall, mistakes = self.strengths
@@ -158,9 +160,12 @@ class Auto(Model):
     def _arrays(self) -> Arrays:
         return self.recall, self.log_chance, self.log_miss, self.weight, self.log_shares
 
+    def _renamed(self, votes: Votes) -> Votes:
+        return self.copies.renamed(votes) if self.copies else votes
+
     def _sweep(self, votes: Votes, parts: Arrays, out: Floats) -> None:
         sides = votes.gold, votes.expert, self.voices(votes)
-        sweep(votes.grouped, sides, self._arrays(), self.dependence, self.is_adaptive, parts, out)
+        sweep(self._renamed(votes).grouped, sides, self._arrays(), self.dependence, self.is_adaptive, parts, out)
 
 
 def _has_own_sheets(workers: int, classes: int) -> bool:

@@ -6,7 +6,6 @@ and that accuracy is taken from gold and from the other judges, never from a fit
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -17,8 +16,6 @@ MOST_JUDGES = 64
 _NEARLY_ALL = 0.8
 # Copies differ on at most this share of their tasks, and on at most this share of what independent judges would.
 _MOST_DIFFERING, _MOST_OF_INDEPENDENT = 0.12, 0.4
-# Whatever else is known, independent judges are taken to differ this often.
-_LEAST_INDEPENDENT = 0.01
 # Imagined disagreements, and standard errors, which keep chance from making copies of two judges.
 _DOUBT, _GOLD_MARGIN, _WITNESS_MARGIN = 3.0, 1.5, 3.0
 # A judge vouches for a pair only from this many times as far away as they are from each other.
@@ -35,45 +32,27 @@ def panel_counts(votes: Votes, workers: int) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    leader: Offsets  # [worker]: the first of their near-copies, or themselves.
+    leader: Codes  # [worker]: the first of their near-copies, or themselves.
     place: Floats  # [worker]: 0 if asked about nearly every task, and higher the less often they are.
 
     @classmethod
-    def of(cls, counts: Floats, workers: int) -> "Panel | None":
-        """In a panel, someone sees nearly every task. The others may be asked only about some."""
-        parts = _parts(counts, workers)
+    def of(cls, counts: Floats, leader: Codes) -> "Panel | None":
+        """In a panel, someone sees nearly every task. The others may be asked only about some.
+
+        `leader` has the copies that are known already. A panel needs two voices besides them.
+        """
+        parts = _parts(counts, len(leader))
         seen = parts[0].diagonal()
-        if np.count_nonzero(seen) < 2 or seen.max() < _NEARLY_ALL * counts[-1]:
+        if len(np.unique(leader[seen > 0])) < 2 or seen.max() < _NEARLY_ALL * counts[-1]:
             return None
         shared, differing, given, on_gold = parts
         distance, shares = differing / np.maximum(shared, 1), given / np.maximum(seen, 1)[:, None]
-        leader = np.arange(workers)
+        leader = leader.copy()
         close = np.argwhere(np.triu((distance <= _MOST_DIFFERING) & (shared > 0), 1))
         if len(close):
             closest_first = close[np.argsort(distance[close[:, 0], close[:, 1]], kind="stable")]
             _join(closest_first, (shared, distance, 1 - shares @ shares.T), _error_range(*on_gold), leader)
         return cls(leader, np.where(seen < _NEARLY_ALL * counts[-1], 1 - seen / counts[-1], 0))
-
-    @cached_property
-    def copies(self) -> list[Offsets]:
-        """The workers of each group of near-copies."""
-        return [np.flatnonzero(self.leader == first) for first in np.flatnonzero(np.bincount(self.leader) > 1)]
-
-
-@kernel
-def voices(rows: Grouped, leader: Offsets) -> Floats:
-    """What each label counts for: near-copies share one voice among those of them who labelled the task."""
-    starts, worker, _ = rows
-    voice, present = np.empty(len(worker)), np.zeros(len(leader))
-    for task in range(len(starts) - 1):
-        for row in range(starts[task], starts[task + 1]):
-            present[leader[worker[row]]] += 1
-        for row in range(starts[task], starts[task + 1]):
-            # The last code stands for any number of workers who are new to the fit.
-            voice[row] = 1 / present[leader[worker[row]]] if worker[row] < len(leader) - 1 else 1.0
-        for row in range(starts[task], starts[task + 1]):
-            present[leader[worker[row]]] = 0
-    return voice
 
 
 def _parts(counts: Floats, workers: int) -> tuple[Floats, ...]:
@@ -106,7 +85,7 @@ def _count(rows: Grouped, gold: Codes, parts: tuple[Floats, ...]) -> None:
 
 
 @kernel
-def _join(pairs: Offsets, tables: tuple[Floats, ...], error: Floats, leader: Offsets) -> None:
+def _join(pairs: Offsets, tables: tuple[Floats, ...], error: Floats, leader: Codes) -> None:
     """Put each of `pairs` that are copies under one leader."""
     shared, distance, _ = tables
     for first, second in pairs:
@@ -116,7 +95,6 @@ def _join(pairs: Offsets, tables: tuple[Floats, ...], error: Floats, leader: Off
         low, also_low = min(error[0, first], 0.5), min(error[0, second], 0.5)
         # On hard tasks a whole panel errs together. That is `dependence`, and makes no two of them copies.
         least = min(low + also_low - 2 * low * also_low, _distance_to_others(first, second, tables))
-        least = max(least, _LEAST_INDEPENDENT)
         independent = max(min(_by_witnesses(first, second, tables, leader), error[1, first] + error[1, second]), least)
         tasks = shared[first, second]
         if distance[first, second] * tasks + _DOUBT <= _MOST_OF_INDEPENDENT * (independent * tasks + _DOUBT):
@@ -137,7 +115,7 @@ def _distance_to_others(first: int, second: int, tables: tuple[Floats, ...]) -> 
 
 
 @helper
-def _by_witnesses(first: int, second: int, tables: tuple[Floats, ...], leader: Offsets) -> float:
+def _by_witnesses(first: int, second: int, tables: tuple[Floats, ...], leader: Codes) -> float:
     """How often the two would differ if they were independent, or 0 if no two other judges can tell.
 
     Agreement beyond chance between independent judges is a product of their skills. So for witnesses `a` and `b`,
@@ -157,7 +135,7 @@ def _by_witnesses(first: int, second: int, tables: tuple[Floats, ...], leader: O
 
 
 @helper
-def _is_witness(who: int, first: int, second: int, tables: tuple[Floats, ...], leader: Offsets) -> bool:
+def _is_witness(who: int, first: int, second: int, tables: tuple[Floats, ...], leader: Codes) -> bool:
     """A judge who was asked only about the hard tasks would make any pair look worse than they are."""
     shared, distance, _ = tables
     is_apart = min(distance[who, first], distance[who, second]) > _WITNESS_DISTANCE * distance[first, second]
