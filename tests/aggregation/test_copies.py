@@ -122,6 +122,12 @@ def test_a_forecast_is_as_if_the_copies_were_absent():
     assert warning.startswith("3 workers, in 1 group, give nearly the same labels")
 
 
+def test_a_forecast_without_gold_does_not_take_copies_alone_for_right():
+    found = cc.forecast(cc.read(with_copies(lone()[0], 0, 2, 0)), method="majority")
+    assert found.table["overlap"].to_list() == [1]
+    assert found.table["error"].item() > 0.15
+
+
 def test_only_methods_that_count_copies_in_full_warn_of_them():
     labels, with_ring, _ = crowd_with_ring()
     assert cc.aggregate(cc.read(with_ring)).warnings == cc.aggregate(cc.read(labels), method="majority").warnings == ()

@@ -9,7 +9,7 @@ from crowdcost.core.labels import Flags, Votes
 from crowdcost.core.phrases import counted
 from crowdcost.formats.faults import listed
 from crowdcost.models.aggregation.auto.model import Auto
-from crowdcost.models.aggregation.copies.search import copies_in
+from crowdcost.models.aggregation.copies.search import copies_in, for_forecast
 from crowdcost.models.aggregation.correction import LEAST_GOLD_TO_CORRECT, CorrectedModel
 from crowdcost.models.aggregation.em import Model
 
@@ -17,7 +17,9 @@ _MOST_GROUPS_NAMED = 10
 
 
 def on_unanimity(votes: Votes) -> list[str]:
-    """For a forecast, which leaves out the labels that copies repeat."""
+    """For a forecast that leaves out the labels which copies repeat."""
+    if for_forecast(votes) is votes:
+        return []
     return [
         f"{finding} The forecast counts each group as one worker, so buy from only one of each."
         for finding in _on_copies(votes)

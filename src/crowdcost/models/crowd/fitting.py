@@ -9,7 +9,7 @@ from crowdcost.core.kernels import in_threads
 from crowdcost.core.labels import UNKNOWN, Votes
 from crowdcost.core.progress import Progress, between
 from crowdcost.core.streams import Stream
-from crowdcost.models.aggregation.copies.search import without_copies
+from crowdcost.models.aggregation.copies.search import for_forecast
 from crowdcost.models.crowd.chain import ChainState, Priors, workspace
 from crowdcost.models.crowd.likelihood import Observed, Way
 from crowdcost.models.crowd.mixing import SETTLED, r_hat
@@ -47,11 +47,11 @@ def fitted_part(votes: Votes, seed: int) -> Votes:
 
 
 def fit_crowd(votes: Votes, seed: int, progress: Progress = lambda done: None) -> Crowd:
-    """Needs two classes. Expert answers are left out: they are no sample of the job. So are copies of labels.
+    """Needs two classes. Copied labels are left out, and so are expert answers, which are no sample of the job.
 
     Most pilots need only short chains. Those whose chains disagree get twice the sweeps, as often as time allows.
     """
-    votes = without_copies(votes)
+    votes = for_forecast(votes)
     part = fitted_part(votes, seed)
     code, worker = np.unique(part.worker, return_inverse=True)
     part = replace(part, worker=worker.astype(np.int32), workers=len(code))

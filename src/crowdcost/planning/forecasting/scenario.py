@@ -9,7 +9,7 @@ import numpy as np
 
 from crowdcost.core.labels import UNKNOWN, Floats, Votes
 from crowdcost.core.progress import Progress
-from crowdcost.models.aggregation.copies.search import without_copies
+from crowdcost.models.aggregation.copies.search import for_forecast
 from crowdcost.models.crowd.fitting import fit_crowd, fitted_part
 from crowdcost.models.crowd.model import Crowd
 from crowdcost.models.crowd.pool import Pool, looks_closed
@@ -98,7 +98,7 @@ def fit_scenario(
     share = np.full(workers, 1 / workers) if closed and size else crowd.share
     scenario = Scenario(
         pilot=pilot,
-        fitted=fitted_part(without_copies(pilot), seed),
+        fitted=fitted_part(for_forecast(pilot), seed),
         crowd=crowd,
         accuracy=crowd.accuracy(),
         pool=Pool(share, crowd.volume, size),

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 from scipy.special import rel_entr
 
-from crowdcost.core.labels import Codes, Flags, Floats, Offsets, Votes
+from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Offsets, Votes
 from crowdcost.models.aggregation.copies.groups import Copies, has_company, leaders
 from crowdcost.models.aggregation.copies.pairs import Draw, Pairs, compare_partners, draw_partners
 from crowdcost.models.aggregation.copies.panel import MOST_JUDGES, Panel, panel_counts
@@ -24,6 +24,8 @@ _LEAST_SHARED = 20
 _MOST_DIFFERING, _MOST_OF_HONEST = 0.01, 0.1
 # The chance that an honest pair is taken for copies. A crowd shares it out, as if its workers were paired off.
 _FALSE_ALARM = 0.01
+# With less, a fitted crowd's shared error stays near its prior, which is that unanimous workers are right.
+_GOLD_FOR_SHARED_ERROR = 30
 
 
 def find_copies(total: SumOverTasks, workers: int, classes: int) -> tuple[Copies | None, Panel | None]:
@@ -45,9 +47,17 @@ def copies_in(votes: Votes) -> Copies | None:
     return find_copies(sum_in_memory(votes), votes.workers + 1, votes.classes)[0]
 
 
-def without_copies(votes: Votes) -> Votes:
-    copies = copies_in(votes)
-    return copies.removed_from(votes) if copies else votes
+def for_forecast(votes: Votes) -> Votes:
+    """The labels to fit a crowd to: one from each group of copies.
+
+    If that leaves no task a second label, the crowd would be fitted as if more labels helped, where the pilot shows
+    that they only repeat. Given gold to measure the shared error, the labels therefore stay as they are.
+    """
+    if not (copies := copies_in(votes)):
+        return votes
+    distinct = copies.removed_from(votes)
+    gold = np.count_nonzero(votes.overlap[votes.gold != UNKNOWN])
+    return votes if distinct.overlap.max() < 2 and gold >= _GOLD_FOR_SHARED_ERROR else distinct
 
 
 def _is_one_voice(total: SumOverTasks, draw: Draw, classes: int) -> bool:
