@@ -1,12 +1,10 @@
-"""One tab in Chromium or in Firefox, offline. Tests read and drive a page through its DOM, so they run in either."""
+"""One tab in Chromium or in Firefox, offline. Tests read a page through its DOM, so they run in either."""
 
 import json
 import re
 import subprocess
 from contextlib import contextmanager
 from itertools import count
-
-KEYS = {"Tab": "\ue004", "ArrowRight": "\ue014"}  # WebDriver's codes.
 
 
 def flags_in(path):
@@ -38,23 +36,6 @@ class Tab:
     def count(self, selector):
         return len(self.each(selector, "one => 1"))
 
-    @property
-    def state(self):
-        return self.evaluate("() => document.body.dataset.state")
-
-    def type(self, **figures):
-        self.evaluate(
-            """figures => Object.entries(figures).forEach(([name, text]) => {
-              document.forms[0].elements[name].focus();
-              document.activeElement.select();
-              document.execCommand(text ? "insertText" : "delete", false, text);
-            })""",
-            figures,
-        )
-
-    def restore(self):
-        self.each("[name=restore]", "button => button.click()")
-
     def texts(self, selector):
         """What a reader sees of each match, with its spaces evened out."""
         seen = self.each(selector, "one => one.checkVisibility() ? one.innerText : null")
@@ -65,7 +46,7 @@ class Tab:
 
     def headline(self):
         """Of a plan, the sentences on buying once."""
-        return self.texts("#answer > p:not(#unquoted), #once p:not(.bill)")
+        return self.texts("#answer > p, #once p:not(.bill)")
 
     def overflows(self):
         """Is anything cut off, or only reached by scrolling sideways?"""
@@ -73,9 +54,9 @@ class Tab:
 
 
 class Chromium(Tab):
-    def __init__(self, browser, *, script=True):
+    def __init__(self, browser):
         super().__init__()
-        self.page = browser.new_context(java_script_enabled=script, offline=True).new_page()
+        self.page = browser.new_context(offline=True).new_page()
         self.page.on("console", lambda message: self.problems.append(message.text))
         self.page.on("pageerror", lambda error: self.problems.append(str(error)))
         self.page.on("dialog", lambda dialog: (self.problems.append(dialog.message), dialog.dismiss()))
@@ -91,9 +72,6 @@ class Chromium(Tab):
         # As JSON text, which Playwright passes far more quickly than a large value.
         program = f"text => JSON.stringify(({function})(JSON.parse(text)) ?? null)"
         return json.loads(self.page.evaluate(program, json.dumps(argument)))
-
-    def press(self, key):
-        self.page.keyboard.press(key)
 
 
 class Firefox(Tab):
@@ -128,10 +106,6 @@ class Firefox(Tab):
         found = self.send("script.evaluate", expression=call, target={"context": self.context}, awaitPromise=False)
         assert found["type"] == "success", found
         return json.loads(found["result"]["value"])
-
-    def press(self, key):
-        strokes = [{"type": kind, "value": KEYS[key]} for kind in ("keyDown", "keyUp")]
-        self.send("input.performActions", context=self.context, actions=[{"type": "key", "id": "", "actions": strokes}])
 
 
 @contextmanager

@@ -5,11 +5,6 @@ import pytest
 from report import browsers
 from reuse import reusing
 
-from crowdcost.api import plan as plan_module
-from crowdcost.core.questions import ONLY
-from crowdcost.planning import planner
-from crowdcost.report.pages import plan as plan_page
-
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
@@ -19,28 +14,6 @@ def reusing_plans(monkeypatch):
     with reusing():
         yield
         monkeypatch.undo()
-
-
-@pytest.fixture
-def remembering(monkeypatch):
-    """Do once what no price, target or budget changes. The tests that run the command do without this."""
-
-    def once(module, name, key=lambda *_, **__: None):
-        function, found = getattr(module, name), {}
-
-        def remembered(*arguments, **options):
-            if (which := key(*arguments, **options)) not in found:
-                found[which] = function(*arguments, **options)
-            return found[which]
-
-        monkeypatch.setattr(module, name, remembered)
-
-    once(planner, "simulate_purchases", lambda scenarios, terms, *_: scenarios[ONLY].scale(terms.tasks))
-    once(planner, "crossover")
-    once(planner, "job_quote")
-    once(plan_module, "workers")
-    for name in ("class_findings", "plan_overlap_chart", "dependence"):
-        once(plan_page, name)
 
 
 def installed(*names):

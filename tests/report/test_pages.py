@@ -6,7 +6,6 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from report.browsers import Chromium
 
 import crowdcost as cc
 from crowdcost.report.pages.hints import without_hints
@@ -16,11 +15,12 @@ from crowdcost.report.view import Table, View
 BEST_CASE = ["plan", "--tasks", 1000, "--price", 0.05, "--target-error", "10%", "--accuracy", "80%", "--classes", 2]
 
 
-def test_without_script_the_page_still_has_everything(plan, report, chromium, example):
-    tab = Chromium(chromium, script=False).open(report, 1100)
+def test_the_page_has_everything_and_no_script(plan, report, browse, example):
+    tab = browse(report)
     text = tab.text()
     assert tab.headline() == plan._details().headline
-    assert not tab.texts("form")
+    assert tab.count("script, input") == 0
+    assert re.search(r"on \d{4}-\d\d-\d\d\.", tab.text("footer"))
     for sentence in (*plan.assumptions, *(step.action for step in plan.best.steps)):
         assert without_hints(sentence) in text
     for words in ("Target 12%", "Levels off near", "Textbook formula", "measured in the pilot", "Labels per task"):
@@ -35,78 +35,6 @@ def test_the_commonest_confusion_is_counted_on_the_gold(report, browse, example_
     pairs = pairs.with_columns(total=pl.col("len").sum().over("truth")).filter(pl.col("truth") != pl.col("label"))
     truth, label, count, total = pairs.sort("len").row(-1)
     assert f"{truth} {label} {count / total:.1%} {count} of {total}" in browse(report).text()
-
-
-@pytest.mark.core
-def test_the_python_call_on_the_page_makes_the_same_plan(report, browse, example):
-    tab = browse(report)
-    tab.type(target_error="9,5", tasks="50.000", expert_price="$1,200.5")
-    again = eval(tab.text("#rerun"), {"crowdcost": cc, "labels": example})
-    assert [again.settings[name] for name in ("target_error", "tasks", "expert_price")] == [0.095, 50_000, 1200.5]
-    assert tab.headline() == again._details().headline[:2]
-
-
-def test_a_digit_can_be_added_to_the_tasks_and_the_page_has_its_date(report, browse):
-    tab = browse(report)
-    tab.type(tasks="50,0000")
-    assert "tasks=500000" in tab.text("#answer code")
-    assert re.search(r"on \d{4}-\d\d-\d\d\.", tab.text("footer"))
-
-
-def test_what_holds_only_for_the_first_figures_goes_when_they_change(report, browse):
-    tab = browse(report)
-    assert "Error in the class" in tab.text()
-    tab.type(price="0.06")
-    assert "Error in the class" not in tab.text()
-    assert "not the figures that the plan was made with" in tab.text()
-    tab.type(price="0.050")
-    assert "Error in the class" in tab.text()
-
-
-def test_the_cost_chart_gives_way_to_a_note_when_it_no_longer_holds(report, browse):
-    tab = browse(report)
-    for figures, holds in [({"target_error": "15"}, True), ({"price": "0.06"}, False), ({"price": "0.05"}, True)]:
-        tab.type(**figures)
-        assert ("Cost of the whole job" in tab.text(), "does not hold" in tab.text()) == (holds, not holds)
-        assert tab.text().count("Target 15%") == 1 + holds
-
-
-def test_the_cost_chart_gives_way_when_the_answer_lies_beyond_it(browse, tmp_path):
-    cc.plan(tasks=1000, price=0.05, target_error=0.3, accuracy=0.7, classes=2).report(tmp_path / "plan.html")
-    tab = browse(tmp_path / "plan.html")
-    tab.type(target_error="1")
-    assert ("Cost of the whole job" in tab.text(), "does not hold" in tab.text()) == (False, True)
-
-
-@pytest.mark.core
-def test_a_bad_figure_is_named_and_leaves_no_answer(report, browse):
-    tab = browse(report)
-    bad = [("tasks", "0"), ("tasks", "2.5"), ("target_error", "100"), ("price", ""), ("expert_price", "-1")]
-    for name, text in [*bad, ("tasks", "9" * 16), ("price", "9" * 400)]:
-        tab.type(**{name: text})
-        assert "must be" in tab.text("#answer")
-        assert tab.each("[aria-invalid=true]", "field => field.name") == [name]
-        assert "Buy" not in tab.text()
-        assert "$" not in tab.text().replace("($)", "")
-        tab.restore()
-        assert tab.state == "original"
-
-
-@pytest.mark.core
-def test_the_keyboard_reaches_every_control_in_order(report, browse):
-    tab, reached = browse(report), []
-    for _ in range(7):
-        tab.press("Tab")
-        reached.append(tab.evaluate("() => document.activeElement.name ?? document.activeElement.localName"))
-    assert reached == ["target_error", "slider", "tasks", "price", "expert_price", "restore", "summary"]
-    assert tab.each("[type=range]", "slider => slider.ariaLabel") == ["Target error"]
-
-
-def test_it_prints_without_the_form(report, chromium):
-    tab = Chromium(chromium).open(report, 700)
-    tab.page.emulate_media(media="print")
-    assert not tab.texts("form")
-    assert "50,000 tasks, at most 12% wrong, at $0.05 a crowd label" in tab.text()
 
 
 def test_users_text_stays_text(command, browse, example_files, tmp_path):
@@ -125,9 +53,7 @@ def test_users_text_stays_text(command, browse, example_files, tmp_path):
     tab = browse(path, width=375)
     for shown in ("<script>", names["class-2"], "a\\u202eb", "<i>{{ 7 }}worker", "<b>{batch}.csv"):
         assert shown in tab.text()
-    tab.type(price="0.01")
-    assert tab.state == "repriced"
-    assert "</script>0.01" in tab.text()
+    assert "</script>0.05" in tab.text()
     assert tab.count("main :is(script, img, i)") == 0
     assert not tab.overflows()
 
@@ -137,7 +63,7 @@ def test_the_same_plan_writes_the_same_bytes(plan, report, tmp_path):
     plan.report(tmp_path / "again.html", progress=done.append)
     assert (tmp_path / "again.html").read_bytes() == report.read_bytes()
     assert done == [1]
-    assert report.stat().st_size < 400_000
+    assert report.stat().st_size < 100_000
 
 
 def test_json_stays_alone_on_stdout(command, tmp_path):
@@ -217,19 +143,6 @@ def test_train_page(command, browse, example_files, tmp_path, terms, y_axis):
     assert tab.count("tbody tr") == len(done.out.split("\n\n")[1].splitlines()) - 1
     assert tab.text(".title-y").startswith(y_axis) if y_axis else tab.count(".chart") == 0
     assert not tab.overflows()
-
-
-@pytest.mark.core
-def test_on_a_phone_each_field_can_be_seen_with_its_answer(report, browse):
-    tab, above_keyboard = browse(report, width=320), 300
-    assert not tab.overflows()
-    tab.resize(320, above_keyboard)
-    for name, text in [("target_error", "20"), ("price", "0.07"), ("expert_price", "0.3"), ("tasks", "x")]:
-        tab.type(**{name: text})
-        tab.each(f"[name={name}]", "field => field.scrollIntoView({block: 'end'})")
-        brief, field = tab.each(f"#brief, [name={name}]", "one => one.getBoundingClientRect().toJSON()")
-        assert -1 <= brief["top"] < brief["bottom"] <= field["top"] < field["bottom"] <= above_keyboard + 1
-        assert (tab.text("#options .marked .number") or tab.text("#answer")) in tab.text("#brief")
 
 
 @pytest.mark.core

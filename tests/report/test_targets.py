@@ -1,7 +1,7 @@
 """The pages of plans and backtests for a recall, costs or a tolerance."""
 
 import pytest
-from report.test_agreement import BOTH_PAGES
+from report.test_plan_page import assert_says_what_the_plan_says
 from targets.worlds import rare
 
 import crowdcost as cc
@@ -11,24 +11,12 @@ RECALL = {"target_recall": {"class-1": 0.9}, "target_precision": {"class-1": 0.8
 
 
 @pytest.mark.parametrize(
-    ("aims", "changed"),
-    [
-        (RECALL, {"expert_price": 0.11}),
-        ({"costs": {("class-1", "class-2"): 20}, "target_error": 0.3}, {"target_error": 0.12}),
-    ],
-    ids=["recall", "costs"],
+    "aims", [RECALL, {"costs": {("class-1", "class-2"): 20}, "target_error": 0.3}], ids=["recall", "costs"]
 )
-@pytest.mark.usefixtures("remembering")
-def test_a_page_answers_other_figures_as_a_new_plan_would(example, browse, tmp_path, aims, changed):
-    terms, path = TERMS | aims | {"expert_price": 0.6}, tmp_path / "plan.html"
-    first = cc.plan(example, **terms)
-    first.report(path)
-    tab = browse(path, width=400)
-    assert tab.state == "original" and not tab.overflows()
-    tab.type(**{name: str(value) for name, value in changed.items()})
-    (second := cc.plan(example, **terms | changed)).report(path)
-    live, expected = tab.evaluate(BOTH_PAGES, path.read_text(encoding="utf-8"))
-    assert live == expected and first.best.cost != second.best.cost
+def test_a_page_says_what_the_plan_says(example, browse, tmp_path, aims):
+    plan = cc.plan(example, expert_price=0.6, **TERMS, **aims)
+    plan.report(tmp_path / "plan.html")
+    assert_says_what_the_plan_says(browse(tmp_path / "plan.html", width=400), plan)
 
 
 def test_a_backtest_shows_each_target(browse, tmp_path):

@@ -120,7 +120,7 @@ class Plan(Result):
         return self._of(self._facts, named)
 
     def report(self, path: PathLike, *, progress: Progress | None = None) -> None:
-        """Write the plan as one web page that works offline, in which a reader can try other targets and prices.
+        """Write the plan as one web page that works offline.
 
         Args:
             path: The file to write; its name ends in `.html`.

@@ -34,7 +34,7 @@ def chosen(measure: str, value: float) -> str:
 def plain_number(number: float, digits: int = 17, *, shift: int = 0) -> str:
     """`number` times 10 ** `shift`, to at most `digits` significant digits and with no exponent.
 
-    Like `money`, it rounds the number as it is written, and a tie to the even digit, as a browser does.
+    Like `money`, it rounds the number as it is written, and a tie to the even digit.
     """
     return f"{Decimal(str(number)).scaleb(shift).normalize(Context(prec=digits)):f}"
 
@@ -51,16 +51,12 @@ def estimate(rate: float, low: float, high: float) -> str:
 
 def money(amount: float, currency: str = "$") -> str:
     """`$16,800`, `$0.05`, or `16,800 EUR` when the currency is a word."""
-    exact, (before, after) = Decimal(str(amount)), currency_signs(currency)
+    exact = Decimal(str(amount))
+    before, after = ("", f" {currency}") if currency.isalpha() else (currency, "")
     if amount >= 100 or amount == round(amount):
         return f"{before}{exact:,.0f}{after}"
     digits = f"{exact:.2f}" if amount >= 1 or amount == round(amount, 2) else plain_number(amount, 3)
     return f"{before}{digits}{after}"
-
-
-def currency_signs(currency: str) -> tuple[str, str]:
-    """What stands before an amount, and what after it."""
-    return ("", f" {currency}") if currency.isalpha() else (currency, "")
 
 
 def counted(number: float, noun: str, plural: str | None = None) -> str:

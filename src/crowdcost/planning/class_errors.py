@@ -20,12 +20,11 @@ _PRIOR_TASKS = 3  # Beside a class's gold, so that one with none still has an in
 
 
 class ClassRisk(NamedTuple):
-    """From a target error of `least_target` up, rare classes could be mostly missed while the job does as forecast.
+    """Rare classes could be mostly missed while the job does as forecast.
 
     The worst is the class `label` of a `question`, with its `share` of the job and the part of it that is `missed`.
     """
 
-    least_target: float
     question: str
     label: str
     share: float
@@ -50,28 +49,23 @@ class _Question:
         columns = {"share": share, "gold": self.gold.astype(int), **self._interval(mean, self.gold)._asdict()}
         return pl.DataFrame(columns).head(len(self.classes)).insert_column(0, self.classes.alias("label"))
 
-    def risks(self, option: Option) -> list[ClassRisk]:
+    def risk(self, option: Option) -> ClassRisk | None:
         if option._purchase is None:
-            return []
+            return None
         rare = self.watched[option._purchase.projection.by_class.share[self.watched] < _RARE / len(self.gold)]
         if not len(rare):
-            return []
+            return None
         share, mean = self._means(option)
         rare = rare[mean[rare] > _CLEARLY_WORSE * option.error]
         rare = rare[np.argsort(-mean[rare], kind="stable")]
         missed = np.column_stack(self._interval(mean[rare], self.gold[rare]))
-        rare, missed = rare[missed[:, 2] > _MOSTLY], missed[missed[:, 2] > _MOSTLY]
-        hidden_from = np.where(_MOSTLY * share[rare] <= option.high, 0, _MOSTLY * share[rare])
-        risks = []
-        for target in sorted(set(hidden_from.tolist()), reverse=True):
-            worst, *others = np.flatnonzero(hidden_from <= target)
-            code = int(rare[worst])
-            label, estimate = str(self.classes[code]), Estimate(*missed[worst].tolist())
-            risks.append(ClassRisk(target, self.name, label, float(share[code]), estimate, len(others)))
-        return risks
-
-    def risk(self, option: Option) -> ClassRisk | None:
-        return next((one for one in self.risks(option) if one.least_target <= (self.terms.targets.error or 0)), None)
+        # Most of the class must fit into the errors that are forecast, or that the target allows.
+        can_hide = _MOSTLY * share[rare] <= max(option.high, self.terms.targets.error or 0)
+        at_risk = np.flatnonzero(can_hide & (missed[:, 2] > _MOSTLY))
+        if not len(at_risk):
+            return None
+        code, estimate = int(rare[at_risk[0]]), Estimate(*missed[at_risk[0]].tolist())
+        return ClassRisk(self.name, str(self.classes[code]), float(share[code]), estimate, len(at_risk) - 1)
 
     def _means(self, option: Option) -> tuple[Floats, Floats]:
         assert option._purchase
@@ -105,17 +99,10 @@ class ClassErrors:
         return {question.name: question.table(parts[question.name]) for question in self.questions}
 
     def risk(self, option: Option) -> ClassRisk | None:
-        """At the plan's own targets. The worst class of any question is named, and the others are counted."""
+        """The worst class of any question is named, and the others are counted."""
         parts = by_question(option, self.terms)
         risks = [risk for question in self.questions if (risk := question.risk(parts[question.name]))]
         if not risks:
             return None
         worst = max(risks, key=lambda risk: risk.missed.error)
         return worst._replace(others=sum(1 + risk.others for risk in risks) - 1)
-
-    def risks(self, option: Option) -> list[ClassRisk]:
-        """For every target error that the option may be chosen for, the loosest first: a looser one can hide more."""
-        if self.terms.measure != "several":
-            return self.questions[0].risks(option)
-        risk = self.risk(option)  # Several targets are fixed, as the options were balanced for them.
-        return [risk._replace(least_target=0)] if risk else []

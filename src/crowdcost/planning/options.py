@@ -83,10 +83,7 @@ class _Row(NamedTuple):
 
 
 def all_options(purchases: Sequence[Purchase], terms: Terms) -> Iterator[Option]:
-    """The table from which both a plan and its page choose.
-
-    No price or budget changes which rows it has, nor does a lone target error.
-    """
+    """Every purchase at every share of experts that is on offer."""
     for strategy, purchase, shares in _offers(purchases, terms):
         yield from (_option(strategy, purchase, row, terms) for row in _rows(purchase, shares, terms))
 

@@ -14,7 +14,7 @@ from crowdcost.specification.target import Measure
 from crowdcost.specification.targets import Targets
 
 USUAL_OVERLAP, MOST_OVERLAP = 15, 300  # Of `max_overlap`: its default with a pilot, and its limit.
-_SIGNIFICANT_DIGITS = 8  # Of an option's error. A page holds every one, and more would only make it larger.
+_SIGNIFICANT_DIGITS = 8  # Of an option's error, so that one which is its target on paper meets it.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ from crowdcost.planning.forecasting.scenario import Scenario
 from crowdcost.planning.options import ROUNDING, Option, Score, best_of, best_options, verdict_on
 from crowdcost.planning.terms import Terms
 
-NEGLIGIBLE = 0.0005  # No budget is spent on going below this error.
+_NEGLIGIBLE = 0.0005  # No budget is spent on going below this error.
 _MOST_OVERLAP = 301
 _PILOT_OVERLAP = 5
 _FEWEST_TASKS, _MOST_TASKS, _TASKS_PER_CLASS = 200, 2_000, 20
@@ -46,7 +46,7 @@ def textbook(accuracy: float, classes: int, terms: Terms) -> Formula:
     """The exact majority error of independent labels."""
     overlap: int | None
     if terms.targets.error is None:
-        overlap = affordable_overlap(terms)
+        overlap = _affordable_overlap(terms)
         reason = "the budget does not cover one label per task"
     else:
         overlap = theory.least_overlap(accuracy, terms.targets.error, classes=classes, max_overlap=_MOST_OVERLAP)
@@ -59,7 +59,7 @@ def textbook(accuracy: float, classes: int, terms: Terms) -> Formula:
 def guarantee(accuracy: float, classes: int, terms: Terms) -> Formula:
     """Hoeffding's bound on the same error."""
     if terms.targets.error is None:
-        overlap = affordable_overlap(terms)
+        overlap = _affordable_overlap(terms)
         if not overlap:
             return Formula(reason="the budget does not cover one label per task")
     elif terms.targets.error == 0:
@@ -77,7 +77,7 @@ def guarantee(accuracy: float, classes: int, terms: Terms) -> Formula:
     return Formula(overlap, _cost(overlap, terms), error)
 
 
-def affordable_overlap(terms: Terms) -> int:
+def _affordable_overlap(terms: Terms) -> int:
     per_overlap = terms.tasks * terms.label_price
     most = (terms.budget or 0) / per_overlap * (1 + ROUNDING) if per_overlap else terms.max_overlap
     return int(min(terms.max_overlap, most))
@@ -86,7 +86,7 @@ def affordable_overlap(terms: Terms) -> int:
 def best_case(accuracy: float, classes: int, terms: Terms) -> Advice | None:
     """A majority vote of independent labels of this accuracy. None if no strategy that was asked for applies."""
     if terms.targets.error is None:
-        target = max(NEGLIGIBLE, theory.majority_error(accuracy, max(1, affordable_overlap(terms)), classes=classes))
+        target = max(_NEGLIGIBLE, theory.majority_error(accuracy, max(1, _affordable_overlap(terms)), classes=classes))
     else:
         target = terms.targets.error
     # Under a budget too, the fewest labels that do as well: an even one often adds nothing.
@@ -115,24 +115,14 @@ def majority_vote(accuracy: float, classes: int, overlap: int, terms: Terms) -> 
     )
 
 
-def pilot_sizes(classes: int, terms: Terms) -> list[tuple[float, int]]:
-    """From the smallest: the least error that a pilot measures to within a third of itself, and the pilot's tasks.
-
-    Each is large enough to meet every class.
-    """
-    precision = (3 * float(ndtri((1 + terms.level) / 2))) ** 2
-    enough = max(_FEWEST_TASKS, _TASKS_PER_CLASS * classes)
-    sizes = [(precision / (precision + tasks), tasks) for tasks in range(0, _MOST_TASKS, 50) if tasks >= enough]
-    return [*sizes, (0.0, _MOST_TASKS)]
-
-
 def next_pilot(error: float, classes: int, terms: Terms) -> NextPilot:
+    """The smallest that measures the target, or else `error`, to within a third of itself, and meets every class."""
     error = terms.targets.error or error
-    return pilot_of(next(tasks for least, tasks in pilot_sizes(classes, terms) if least <= error), terms)
-
-
-def pilot_of(tasks: int, terms: Terms) -> NextPilot:
-    tasks, overlap = min(tasks, terms.tasks), min(_PILOT_OVERLAP, max(2, terms.max_overlap))
+    precision = (3 * float(ndtri((1 + terms.level) / 2))) ** 2
+    fewest = max(_FEWEST_TASKS, _TASKS_PER_CLASS * classes)
+    enough = (size for size in range(0, _MOST_TASKS, 50) if size >= fewest and precision / (precision + size) <= error)
+    tasks = min(next(enough, _MOST_TASKS), terms.tasks)
+    overlap = min(_PILOT_OVERLAP, max(2, terms.max_overlap))
     cost = tasks * overlap * terms.label_price + tasks * (terms.expert_price or 0)
     return NextPilot(tasks, overlap, round(cost, 8))
 

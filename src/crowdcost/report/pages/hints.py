@@ -5,16 +5,9 @@ A sentence names a flag or a command only as a hint: in brackets, just before it
 
 import re
 
-from crowdcost.core.phrases import printable
-from crowdcost.report.text.phrasebook import Variables
-
 # Quotes are a shell's, and may hold a user's brackets.
 _HINT = re.compile(r""" \((?='?--[a-z]|crowdcost )(?:[^()'"]|'[^']*'|"'")*\)(?=\.)""")
 
 
 def without_hints(text: str) -> str:
     return _HINT.sub("", text)
-
-
-def for_page(variables: Variables) -> Variables:
-    return {name: printable(without_hints(text)) if isinstance(text, str) else text for name, text in variables.items()}

@@ -1,7 +1,5 @@
 """One self-contained HTML file from a template."""
 
-import base64
-import hashlib
 import os
 from collections.abc import Iterable
 from datetime import datetime
@@ -35,11 +33,9 @@ def write_page(path: PathLike, html: str) -> None:
         temporary.write_text(html, encoding="utf-8", newline="\n")
 
 
-def render(template: str, *, script: str = "", **context: Any) -> str:
-    """`script` is the only one that the page allows to run."""
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+def render(template: str, **context: Any) -> str:
     page, today = _environment().get_template(template), datetime.now().astimezone().date().isoformat()
-    return page.render(script=Markup(script), script_digest=digest, today=today, **context)
+    return page.render(today=today, **context)
 
 
 @cache

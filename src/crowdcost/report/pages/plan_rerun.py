@@ -10,49 +10,35 @@ from crowdcost.models.aggregation.methods import method_name
 from crowdcost.planning.pilots import AssumedCrowd
 from crowdcost.planning.planner import PlanFacts
 from crowdcost.planning.terms import MOST_OVERLAP, USUAL_OVERLAP, Terms
-from crowdcost.report.text.phrasebook import Phrasebook
 from crowdcost.report.text.plan_steps import PilotFiles, by_question_value, class_flags
 
 _DEFAULTS = {"fee": 0, "expert_error": 0, "level": 0.9, "currency": "$", "seed": 0}
 
 
-def rerun(facts: PlanFacts, files: PilotFiles) -> tuple[Phrasebook, dict[str, str]]:
-    """The phrases `rerun` and `after_pilot`. There is a `given_` variable for each figure of the form."""
+def rerun(facts: PlanFacts, files: PilotFiles) -> str:
     terms, settings = facts.terms, _settings(facts)
-    in_python = not isinstance(facts.basis, AssumedCrowd) and not files.are_real
-    start, end = _call(terms, files, settings) if in_python else _command(terms, files, settings)
-    figures = _form_figures(terms)
-    *always, for_experts = (
-        f", {name}={{given_{name}}}" if in_python else f" {_flag(name)} {{given_{name}}}" for name in figures
-    )
-    book: Phrasebook = {
-        "figures": [({"experts_priced": True}, "".join([*always, for_experts])), ({}, "".join(always))],
-        "rerun": [({}, "{rerun_start}{figures}{rerun_end}")],
-        "after_pilot": [({}, "crowdcost plan pilot.csv --gold gold.csv{figures}{pilot_end}")],
-    }
+    is_from_python = not isinstance(facts.basis, AssumedCrowd) and not files.are_real
+    return _call(terms, files, settings) if is_from_python else _command(terms, files, settings)
+
+
+def after_pilot(facts: PlanFacts) -> str:
+    """The command to run once a best case has its pilot."""
     # A best case's own settings would keep a plan from what the pilot shows.
-    lasting = {name: value for name, value in settings.items() if name not in ("accuracy", "method", "strategies")}
-    given = {f"given_{name}": plain_number(value or 0) for name, value in figures.items()}
-    return book, {"rerun_start": start, "rerun_end": end, "pilot_end": _as_flags(lasting), **given}
-
-
-def _form_figures(terms: Terms) -> dict[str, float | None]:
-    """The experts' price comes last, since it may be left out."""
-    figures: dict[str, float | None] = {"tasks": terms.tasks}
-    if terms.budget is not None:
-        figures["budget"] = terms.budget
-    elif not terms.has_several_targets:
-        figures["target_error"] = terms.limit
-    if not terms.prices:
-        figures["price"] = terms.price
-    return figures | {"expert_price": terms.expert_price}
+    own = ("accuracy", "method", "strategies")
+    lasting = {name: value for name, value in _settings(facts).items() if name not in own}
+    return f"crowdcost plan pilot.csv --gold gold.csv{_as_flags(lasting)}"
 
 
 def _settings(facts: PlanFacts) -> dict[str, Any]:
-    """The options that are not at their default, but for the form's, the tables and the classes' targets."""
+    """The options that are not at their default, but for the tables and the classes' targets."""
     terms, basis = facts.terms, facts.basis
     errors = {name: own.error for name, own in terms.questions.items() if own.error is not None}
     settings: dict[str, Any] = {
+        "tasks": terms.tasks,
+        "budget": terms.budget,
+        "target_error": _by_question(errors),
+        "price": terms.price,
+        "expert_price": terms.expert_price,
         "fee": terms.fee,
         "expert_error": terms.expert_error,
         "max_expert_tasks": terms.max_expert_tasks,
@@ -63,7 +49,6 @@ def _settings(facts: PlanFacts) -> dict[str, Any]:
         "pass_mark": terms.pass_mark,
         "level": terms.level,
         "tolerance": _by_question({name: own.tolerance for name, own in terms.questions.items() if own.tolerance}),
-        "target_error": _by_question(errors) if terms.has_several_targets else None,
         "currency": terms.currency,
         "seed": terms.seed,
     }
@@ -82,14 +67,13 @@ def _by_question(values: Mapping[str, object]) -> object:
     return values.get(ONLY, dict(values) or None)
 
 
-def _command(terms: Terms, files: PilotFiles, settings: Mapping[str, Any]) -> tuple[str, str]:
-    """What comes before the form's figures, and what after them."""
+def _command(terms: Terms, files: PilotFiles, settings: Mapping[str, Any]) -> str:
     reading = [*files.files, *files.flags, *files.price_flags]
     start = shlex.join(["crowdcost", "plan", *reading, *class_flags(terms.questions), *files.cost_flags])
-    return start, _as_flags(settings)
+    return start + _as_flags(settings)
 
 
-def _call(terms: Terms, files: PilotFiles, settings: Mapping[str, Any]) -> tuple[str, str]:
+def _call(terms: Terms, files: PilotFiles, settings: Mapping[str, Any]) -> str:
     """The same in Python. Tables go by the names of their options."""
     start = ["crowdcost.plan(labels"]
     if files.prices:
@@ -104,7 +88,7 @@ def _call(terms: Terms, files: PilotFiles, settings: Mapping[str, Any]) -> tuple
     end = {name: plain_number(value) if isinstance(value, float) else repr(value) for name, value in settings.items()}
     if not isinstance(terms.method, str | None):
         end["method"] = f"{settings['method']}()"
-    return ", ".join(start), "".join(f", {name}={text}" for name, text in end.items()) + ")"
+    return ", ".join([*start, *(f"{name}={text}" for name, text in end.items())]) + ")"
 
 
 def _as_flags(settings: Mapping[str, Any]) -> str:

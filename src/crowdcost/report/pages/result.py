@@ -1,4 +1,4 @@
-"""A page with nothing to adjust: a result's sentences, then sections with charts and tables."""
+"""A page of a result's sentences, then sections with charts and tables."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
