@@ -31,7 +31,7 @@ def assert_says_what_the_plan_says(tab, plan):
     assert tab.count(".warnings") == bool(plan.warnings)
     recommended = plan.quote or plan.best
     costs = [money(round(recommended.cost, 2), plan.settings["currency"])] if recommended else []
-    assert tab.texts("#options .marked .number") == costs
+    assert tab.each("#options .marked .number", "cell => cell.firstChild.data") == costs
     assert not tab.overflows()
 
 

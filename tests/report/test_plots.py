@@ -33,6 +33,13 @@ def test_a_plans_plot_marks_each_option_and_no_line_beats_the_recommendation(pla
     assert min(reaching) == pytest.approx(plan.best.cost)
 
 
+def test_with_a_quote_the_plot_recommends_the_job(example):
+    plan = cc.plan(example, tasks=2000, target_error=0.12, price=0.05, expert_price=0.6, max_overlap=2)
+    (panel, lines, words), quote = drawn(plan.plot()), plan.quote
+    assert [text.xy for text in panel.texts if text.get_text() == "Recommended"] == [(quote.cost, 0.12)]
+    assert "Job with proof" in words and [(quote.low, 0.12), (quote.high, 0.12)] in lines
+
+
 def test_under_a_budget_the_plot_has_the_expected_error(example):
     plan = cc.plan(example, budget=9000, strategies=["fixed", "escalate"], **QUICK)
     _, lines, words = drawn(plan.plot())

@@ -39,6 +39,7 @@ class Series:
     dots: Sequence[Point] = ()
     band: Sequence[Range] = ()
     whiskers: Sequence[Range] = ()
+    spans: Sequence[Range] = ()  # Ranges along x, each as y, low, high.
 
     @classmethod
     def through(cls, name: str, look: int, points: Sequence[Point], ranges: Sequence[Range] = ()) -> "Series":

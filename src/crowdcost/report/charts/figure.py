@@ -38,6 +38,8 @@ def _draw(panel: Axes, series: Series) -> None:
         panel.fill_between(places, lows, highs, color=line["color"], alpha=0.15, linewidth=0)
     for x, low, high in series.whiskers:
         panel.plot([x, x], [low, high], color=line["color"], linewidth=1)
+    for y, low, high in series.spans:
+        panel.plot([low, high], [y, y], color=line["color"], alpha=0.15, linewidth=8, solid_capstyle="butt")
     if series.line:
         panel.plot(*zip(*series.line, strict=True), **line)
     if series.dots:
@@ -47,7 +49,8 @@ def _draw(panel: Axes, series: Series) -> None:
 
 
 def _marker(look: int) -> dict[str, Any]:
-    return style.series(look, markers=True) | {"markersize": 6}
+    marker = style.series(look, markers=True)
+    return marker | {"markersize": 9 if marker["marker"] == "*" else 6}  # A star has less ink for its size.
 
 
 def _dots(panel: Axes, points: Sequence[Point], look: int) -> None:

@@ -33,7 +33,8 @@ _PLAIN_NAMES = {
     "expert": "Experts only",
     "cascade": "Sources in turn",
 }
-_LOOKS = 6  # In style.py, and in a page's style sheet.
+JOB_NAME = "Job with proof"
+_LOOKS, _JOB_LOOK = 6, 6  # Of those in style.py and in a page's style sheet, the last is kept for the job.
 _BEST_CASE_OVERLAPS = 15  # A best case is drawn at least this far.
 
 
@@ -46,11 +47,11 @@ def method_words(method: str) -> str:
 
 
 def cost_chart(facts: PlanFacts) -> Chart:
-    """The least error that each strategy buys at each cost.
+    """The least error that each strategy buys at each cost, and the quoted job at the target that it proves.
 
     It draws the error that the plan goes by: the high end of the interval for a target, and the middle for a budget.
     """
-    advice, terms = facts.advice, facts.terms
+    advice, terms, quote = facts.advice, facts.terms, facts.quote
     offers = {option.strategy: list[Point]() for option in advice.options}
     for option in _drawn_options(facts):
         offers.get(option.strategy, []).append(_point(option, terms))
@@ -66,19 +67,24 @@ def cost_chart(facts: PlanFacts) -> Chart:
         )
         for option in advice.options
     ]
-    points = [point for one in series for point in (*one.line, *one.dots)]
-    costs, errors = [cost for cost, _ in points], [error for _, error in points]
     variables = plan_variables(facts)
     goal, verdict = (phrase(name, PLAN_PHRASES, variables) for name in ("goal_line", "callout"))
     rule = Rule(goal, terms.budget or terms.limit or 0, upright=terms.budget is not None)
+    callout = Callout(verdict, _look(advice.nearest), *_point(advice.nearest, terms))
+    if quote:
+        job = Series(JOB_NAME, _JOB_LOOK, dots=[(quote.cost, rule.value)], spans=[(rule.value, quote.low, quote.high)])
+        series, callout = [job, *series], Callout("Recommended", _JOB_LOOK, quote.cost, rule.value)
+    points = [point for one in series for point in (*one.line, *one.dots)]
+    costs, errors = [cost for cost, _ in points], [error for _, error in points]
+    costs += [quote.low, quote.high] if quote else []
     (costs if rule.upright else errors).append(rule.value)
     return Chart(
         "Cost against error",
-        amount_axis(cost_title(terms.currency), costs, focus=advice.nearest.cost),
+        amount_axis(cost_title(terms.currency), costs, focus=callout.x),
         _error_axis(facts, errors),
         series,
         [rule],
-        Callout(verdict, _look(advice.nearest), *_point(advice.nearest, terms)),
+        callout,
     )
 
 

@@ -9,10 +9,10 @@ from matplotlib.ticker import FuncFormatter
 from crowdcost.core.phrases import share
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness. Their yellow is too pale.
-PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 INK, MUTED, GRID = "#222222", "#666666", "#E6E6E6"
-_MARKERS = ("o", "s", "^", "D", "v", "P")
-_DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (7, 2)))
+_MARKERS = ("o", "s", "^", "D", "v", "P", "*")
+_DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (7, 2)), "-")
 
 
 def new_figure(

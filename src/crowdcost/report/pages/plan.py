@@ -6,12 +6,15 @@ from typing import Any
 import polars as pl
 
 from crowdcost.core.labels import Labels
+from crowdcost.core.phrases import money
 from crowdcost.core.questions import ONLY
 from crowdcost.planning.forecasting.measured import dependence
 from crowdcost.planning.options import worst_first
 from crowdcost.planning.pilots import AssumedCrowd, FittedPilot, Pilot
 from crowdcost.planning.planner import PlanFacts
-from crowdcost.report.charts.plan import cost_chart, plan_overlap_chart, strategy_name
+from crowdcost.planning.quoting import JobQuote
+from crowdcost.planning.terms import Terms
+from crowdcost.report.charts.plan import JOB_NAME, cost_chart, plan_overlap_chart, strategy_name
 from crowdcost.report.pages.page import render
 from crowdcost.report.pages.pilot_findings import class_findings, worker_findings
 from crowdcost.report.pages.plan_rerun import after_pilot, rerun
@@ -62,11 +65,23 @@ def _job(facts: PlanFacts, files: PilotFiles) -> dict[str, Any] | None:
     if (quote := facts.quote) is None:
         return None
     return {
+        "name": JOB_NAME,
         "quote": quote,
+        "cost": _amount(quote.cost, facts.terms),
+        "cost_range": _cost_range(quote, facts.terms),
+        "proves": plan_figures.asked(facts.terms),
         "sentence": plan_text.quoted(quote, facts.terms),
         "caution": plan_text.quote_caution(facts),
         "command": plan_steps.init_command(facts.terms, files),
     }
+
+
+def _cost_range(quote: JobQuote, terms: Terms) -> str:
+    return "" if quote.low == quote.high else f"{_amount(quote.low, terms)}-{_amount(quote.high, terms)}"
+
+
+def _amount(cost: float, terms: Terms) -> str:
+    return money(round(cost, 2), terms.currency)
 
 
 def _pilot(facts: PlanFacts, pilot: Pilot, rate_workers: Callable[[Labels], pl.DataFrame]) -> dict[str, Any]:
