@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from crowdcost.core.labels import Votes
-from crowdcost.planning import pilots, planner
+from crowdcost.planning import nearby_quotes, pilots, planner
 from crowdcost.planning.forecasting import forecaster, scenario
 
 
@@ -37,7 +37,12 @@ def remembered(function):
     return recall
 
 
-SLOW_STEPS = [(scenario, "fit_crowd"), (forecaster, "baselines"), (pilots, "fit_scenario")]
+SLOW_STEPS = [
+    (scenario, "fit_crowd"),
+    (forecaster, "baselines"),
+    (pilots, "fit_scenario"),
+    (nearby_quotes, "job_quote"),
+]
 SLOW_STEPS += [(planner, name) for name in ("simulate_purchases", "crossover", "job_quote")]
 REMEMBERED = [(module, name, remembered(getattr(module, name))) for module, name in SLOW_STEPS]
 

@@ -32,6 +32,7 @@ def assert_says_what_the_plan_says(tab, plan):
     recommended = plan.quote or plan.best
     costs = [money(round(recommended.cost, 2), plan.settings["currency"])] if recommended else []
     assert tab.each("#options .marked .number", "cell => cell.firstChild.data") == costs
+    assert tab.texts("#nearby .marked [data-column=cost]") == (costs if plan.quote else [])
     assert not tab.overflows()
 
 
@@ -48,6 +49,22 @@ def test_a_plan_from_a_pilot(aim, example, browse, tmp_path):
     plan = cc.plan(example, **TERMS | aim)
     plan.report(tmp_path / "plan.html")
     assert_says_what_the_plan_says(browse(tmp_path / "plan.html", width=320), plan)
+
+
+@pytest.mark.core
+def test_another_target_has_the_quote_that_a_plan_for_it_leads_with(example, browse, tmp_path):
+    plan = cc.plan(example, target_error=0.12, **TERMS)
+    plan.report(tmp_path / "plan.html")
+    tab = browse(tmp_path / "plan.html", width=320)
+    assert_says_what_the_plan_says(tab, plan)
+    rows = tab.each("#nearby tbody tr", "row => [...row.cells].map(cell => cell.textContent)")
+    assert [f"at most {tick} wrong" for tick in tab.each("#nearby .tick-x", "tick => tick.textContent")] == [
+        target for target, _, _ in rows
+    ]
+    target, cost, ends = rows[-1]
+    looser = cc.plan(example, target_error=target.split()[2], **TERMS)
+    assert looser.settings["target_error"] > 0.12
+    assert repr(looser).startswith(f"{target.capitalize()} will cost about {cost} ({ends})")
 
 
 def test_a_best_case_ends_with_the_command_for_its_pilot(browse, tmp_path):
@@ -77,7 +94,7 @@ def test_a_plan_for_several_questions(browse, tmp_path):
     plan.report(tmp_path / "plan.html")
     tab = browse(tmp_path / "plan.html", width=390)
     assert_says_what_the_plan_says(tab, plan)
-    assert f"15% wrong on '{name}'" in tab.text("#quote")
+    assert all(f"15% wrong on '{name}'" in tab.text(part) for part in ("#quote", "#nearby", "#options"))
 
 
 def test_a_plan_without_warnings_has_no_box_for_them(plan, browse, tmp_path):

@@ -25,6 +25,7 @@ from crowdcost.planning.advice import AuditPrice
 from crowdcost.planning.forecasting.crossover import Crossover
 from crowdcost.planning.forecasting.curve import Estimate
 from crowdcost.planning.gold_need import GoldNeed
+from crowdcost.planning.nearby_quotes import nearby_quotes
 from crowdcost.planning.options import Option, Verdict, in_full
 from crowdcost.planning.pilots import AssumedCrowd, FittedPilot, PricedPilot, complete_like
 from crowdcost.planning.planner import PlanFacts, plan_before_pilot, plan_from_pilot, plan_from_prices
@@ -120,7 +121,7 @@ class Plan(Result):
         return self._of(self._facts, named)
 
     def report(self, path: PathLike, *, progress: Progress | None = None) -> None:
-        """Write the plan as one web page that works offline.
+        """Write the plan as one web page that works offline. With a quote, it also quotes tighter and looser targets.
 
         Args:
             path: The file to write; its name ends in `.html`.
@@ -131,13 +132,16 @@ class Plan(Result):
 
         check_page(path)
         level = self._facts.terms.level
-        page = plan_page(self._facts, self._files, self.by_class, lambda labels: workers(labels, level=level).table)
+        nearby = nearby_quotes(self._facts, progress or (lambda done: None))
+        page = plan_page(
+            self._facts, self._files, nearby, self.by_class, lambda labels: workers(labels, level=level).table
+        )
         if progress:
             progress(1.0)
         write_page(path, page)
 
     def plot(self) -> "Figure":
-        """A matplotlib figure of cost against error for each strategy, with the target or the budget marked."""
+        """A matplotlib figure of cost against error for each strategy and the quoted job, with the goal marked."""
         from crowdcost.report.charts.figure import to_figure
 
         return to_figure(cost_chart(self._facts))

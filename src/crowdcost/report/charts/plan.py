@@ -9,6 +9,7 @@ from crowdcost.core.questions import ONLY
 from crowdcost.planning.forecasting.curve import Estimate
 from crowdcost.planning.forecasting.measured import majority_errors
 from crowdcost.planning.forecasting.scenario import Scenario
+from crowdcost.planning.nearby_quotes import NearbyQuote
 from crowdcost.planning.options import Option, all_options, crowd_estimate
 from crowdcost.planning.overlaps import OverlapForecast
 from crowdcost.planning.pilots import AssumedCrowd, FittedPilot
@@ -85,6 +86,27 @@ def cost_chart(facts: PlanFacts) -> Chart:
         series,
         [rule],
         callout,
+    )
+
+
+def quote_chart(nearby: Sequence[NearbyQuote], own: int) -> Chart:
+    """The job's cost against its target. `own` is the place of the plan's own quote."""
+    terms = nearby[own].terms
+    if terms.has_several_targets:
+        title = "Mistakes allowed, in times this plan's"
+        ticks = [(one.factor, f"{one.factor:g}") for one in nearby]
+    else:
+        title = f"Target {_measure_name(terms.measure).lower()}"
+        # Four digits fit on a phone. The table has them all.
+        ticks = [(one.factor, chosen(terms.measure, float(f"{one.terms.limit:.4g}"))) for one in nearby]
+    points = [(one.factor, one.quote.cost) for one in nearby]
+    band = [(one.factor, one.quote.low, one.quote.high) for one in nearby]
+    return Chart(
+        "Cost of the job with proof against its target",
+        Axis(title, nearby[0].factor, nearby[-1].factor, ticks),
+        _plain_axis(cost_title(terms.currency), [one.quote.high for one in nearby]),
+        [Series(f"{JOB_NAME}, and the range of its cost", _JOB_LOOK, line=points, dots=points, band=band)],
+        callout=Callout("This plan", _JOB_LOOK, *points[own]),
     )
 
 

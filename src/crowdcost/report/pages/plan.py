@@ -1,22 +1,21 @@
 """A plan as a page. It says what the command says, in the same sentences."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import polars as pl
 
 from crowdcost.core.labels import Labels
-from crowdcost.core.phrases import money
 from crowdcost.core.questions import ONLY
 from crowdcost.planning.forecasting.measured import dependence
+from crowdcost.planning.nearby_quotes import NearbyQuote
 from crowdcost.planning.options import worst_first
 from crowdcost.planning.pilots import AssumedCrowd, FittedPilot, Pilot
 from crowdcost.planning.planner import PlanFacts
-from crowdcost.planning.quoting import JobQuote
-from crowdcost.planning.terms import Terms
-from crowdcost.report.charts.plan import JOB_NAME, cost_chart, plan_overlap_chart, strategy_name
+from crowdcost.report.charts.plan import cost_chart, plan_overlap_chart, strategy_name
 from crowdcost.report.pages.page import render
 from crowdcost.report.pages.pilot_findings import class_findings, worker_findings
+from crowdcost.report.pages.plan_job import quoted_job
 from crowdcost.report.pages.plan_rerun import after_pilot, rerun
 from crowdcost.report.text import plan as plan_text
 from crowdcost.report.text import plan_figures, plan_steps, sources
@@ -29,7 +28,11 @@ _QUESTIONS_IN_DETAIL = 4
 
 
 def plan_page(
-    facts: PlanFacts, files: PilotFiles, by_class: pl.DataFrame | None, rate_workers: Callable[[Labels], pl.DataFrame]
+    facts: PlanFacts,
+    files: PilotFiles,
+    nearby: Sequence[NearbyQuote],
+    by_class: pl.DataFrame | None,
+    rate_workers: Callable[[Labels], pl.DataFrame],
 ) -> str:
     """`rate_workers` gives the table of `crowdcost.workers` for one question's labels."""
     advice, terms, variables = facts.advice, facts.terms, plan_variables(facts)
@@ -41,7 +44,7 @@ def plan_page(
         measures={target.measure for own in terms.questions.values() for target in own.limited or [own.overall]},
         meaning=plan_figures.meaning(terms),
         headline=plan_text.headline(facts),
-        job=_job(facts, files),
+        job=quoted_job(facts, files, nearby),
         unquoted=plan_text.unquoted(facts),
         on_audit=plan_text.on_audit(facts),
         options=[
@@ -58,30 +61,6 @@ def plan_page(
         after_pilot=after_pilot(facts),
         pilot=None if isinstance(facts.basis, AssumedCrowd) else _pilot(facts, facts.basis, rate_workers),
     )
-
-
-def _job(facts: PlanFacts, files: PilotFiles) -> dict[str, Any] | None:
-    """The job with proof, if the plan has a quote for one."""
-    if (quote := facts.quote) is None:
-        return None
-    return {
-        "name": JOB_NAME,
-        "quote": quote,
-        "cost": _amount(quote.cost, facts.terms),
-        "cost_range": _cost_range(quote, facts.terms),
-        "proves": plan_figures.asked(facts.terms),
-        "sentence": plan_text.quoted(quote, facts.terms),
-        "caution": plan_text.quote_caution(facts),
-        "command": plan_steps.init_command(facts.terms, files),
-    }
-
-
-def _cost_range(quote: JobQuote, terms: Terms) -> str:
-    return "" if quote.low == quote.high else f"{_amount(quote.low, terms)}-{_amount(quote.high, terms)}"
-
-
-def _amount(cost: float, terms: Terms) -> str:
-    return money(round(cost, 2), terms.currency)
 
 
 def _pilot(facts: PlanFacts, pilot: Pilot, rate_workers: Callable[[Labels], pl.DataFrame]) -> dict[str, Any]:
