@@ -35,7 +35,8 @@ _PLAIN_NAMES = {
     "cascade": "Sources in turn",
 }
 JOB_NAME = "Job with proof"
-_LOOKS, _JOB_LOOK = 6, 6  # Of those in style.py and in a page's style sheet, the last is kept for the job.
+_LOOKS = 6  # Those that strategies and questions share, in style.py and in a page's style sheet.
+_JOB_LOOK = _LOOKS  # The one after them, a black star.
 _BEST_CASE_OVERLAPS = 15  # A best case is drawn at least this far.
 
 
