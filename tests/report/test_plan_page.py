@@ -64,7 +64,7 @@ def test_another_target_has_the_quote_that_a_plan_for_it_leads_with(example, bro
     target, cost, ends = rows[-1]
     looser = cc.plan(example, target_error=target.split()[2], **TERMS)
     assert looser.settings["target_error"] > 0.12
-    assert repr(looser).startswith(f"{target.capitalize()} will cost about {cost} ({ends})")
+    assert repr(looser).startswith(f"{target.capitalize()} will cost about {cost} ({ends.replace(' to ', '-')})")
 
 
 def test_a_best_case_ends_with_the_command_for_its_pilot(browse, tmp_path):

@@ -51,7 +51,8 @@ def _target_cells(one: NearbyQuote) -> list[str]:
 
 
 def _cost_range(quote: JobQuote, terms: Terms) -> str:
-    return "" if quote.low == quote.high else f"{_amount(quote.low, terms)}-{_amount(quote.high, terms)}"
+    """With spaces, so that it can break in a narrow column."""
+    return "" if quote.low == quote.high else f"{_amount(quote.low, terms)} to {_amount(quote.high, terms)}"
 
 
 def _amount(cost: float, terms: Terms) -> str:
