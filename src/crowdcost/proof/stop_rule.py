@@ -3,10 +3,11 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import betainc, gammaln, xlog1py
+from scipy.special import gammaln, xlog1py
 
 from crowdcost.core.labels import Codes, Flags, Floats
 
@@ -61,13 +62,11 @@ def chance_to_miss(allowed: int, stages: Sequence[Stage]) -> float:
     """
     escapes = np.arange(allowed + 1)
     to_find = np.diff([0, *(stage.stop_at for stage in stages)]).tolist()
-    # The chance of more than each number of escapes: in the last stage, and then from each earlier one on.
-    more: Floats = betainc(escapes + 1, to_find[-1], 1 - stages[-1].rate)
-    for (rate, _), count in zip(stages[-2::-1], to_find[-2::-1], strict=True):
+    chances = []
+    for (rate, _), count in zip(stages, to_find, strict=True):
         ways = gammaln(escapes + count) - gammaln(escapes + 1) - gammaln(count)
-        exactly = np.exp(ways + count * np.log(rate) + xlog1py(escapes, -rate))
-        more = betainc(escapes + 1, count, 1 - rate) + _convolved(exactly, more)
-    return float(more[-1])
+        chances.append(np.exp(ways + count * np.log(rate) + xlog1py(escapes, -rate)))
+    return float(1 - reduce(_convolved, chances).sum())
 
 
 def _convolved(one: Floats, other: Floats) -> Floats:

@@ -10,6 +10,7 @@ from crowdcost.jobs.state.content import recorded_columns
 from crowdcost.jobs.state.ledger_state import LedgerState, rounded
 from crowdcost.proof.reference import DECLINED
 from crowdcost.proof.standing import Standing
+from crowdcost.proof.stop_rule import Stage
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,13 +34,21 @@ class Bound:
 
 
 @dataclass(frozen=True, kw_only=True)
+class CheckStage:
+    """Tasks were checked at `check_rate` until `stop_at` errors had been found in all."""
+
+    check_rate: float
+    stop_at: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class Count:
     """One kind of error: any `error`; those of a `cost`; or tasks of the class `label` `missed`, or `false`ly given it.
 
     At most `missed` are left among the accepted tasks, and `sample_missed` among those that a stopped job only sampled.
-    The spot checks' rule is `check_rate` and `stop_at`: it misses more than `allowed` with a chance of `rule_risk` at
-    most. Its fields are None until it is fixed. The `sample_tasks` that could be such errors held more than
-    `sample_most`, before corrections, with a chance of `sample_risk` at most.
+    The spot checks' rule is its `earlier_stages`, and then `check_rate` and `stop_at`: it misses more than `allowed`
+    with a chance of `rule_risk` at most. Its fields are None until it is fixed. The `sample_tasks` that could be such
+    errors held more than `sample_most`, before corrections, with a chance of `sample_risk` at most.
 
     `missed` is `allowed` less the errors that the experts have `corrected` since, and no more than the labels that are
     still `unseen`. If the bound is `refuted`, it is all of those. The `unanswered` checks are among the `errors_found`.
@@ -58,6 +67,7 @@ class Count:
     refuted: bool
     missed: int
     allowed: int | None
+    earlier_stages: tuple[CheckStage, ...] = ()
     check_rate: float | None
     stop_at: int | None
     rule_risk: float | None
@@ -71,6 +81,14 @@ class Count:
     sample_unseen: int
     sample_refuted: bool
     sample_missed: int
+
+    @property
+    def stages(self) -> list[Stage]:
+        """All of the rule's, or none."""
+        if self.stop_at is None:
+            return []
+        earlier = (Stage(one.check_rate, one.stop_at) for one in self.earlier_stages)
+        return [*earlier, Stage(self.check_rate or 0, self.stop_at)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -176,7 +194,10 @@ def certificate_of(ledger: LedgerState, standing: Standing, expert: str) -> Cert
             refuted=checked.is_refuted,
             missed=checked.left,
             allowed=rule.allowed if rule else None,
-            check_rate=rule.rate if rule else None,
+            earlier_stages=tuple(
+                CheckStage(check_rate=rate, stop_at=stop_at) for rate, stop_at in (rule.stages[:-1] if rule else ())
+            ),
+            check_rate=rule.stages[-1].rate if rule else None,
             stop_at=rule.stop_at if rule else None,
             rule_risk=rule.risk if rule else None,
             sample_tasks=drawn.tasks,

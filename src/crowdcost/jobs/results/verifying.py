@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 
 import polars as pl
 
@@ -14,6 +15,7 @@ from crowdcost.formats.tables.table import RawTable
 from crowdcost.jobs.results.final_labels import labels_digest, names_beside_labels
 from crowdcost.jobs.results.proof import Bound, Certificate, Count, Proof
 from crowdcost.jobs.state.content import table_digest, task_digests
+from crowdcost.proof.stop_rule import chance_to_miss
 from crowdcost.specification.questionnaire import Questionnaire
 
 _ROUNDING = 1e-9
@@ -54,13 +56,11 @@ def _has_same_content(table: RawTable, certificate: Certificate, asked: Question
 
 
 def _arithmetic_faults(proof: Proof, certificate: Certificate) -> Iterator[str]:
-    from scipy.stats import binom, hypergeom
+    from scipy.stats import hypergeom
 
     for count in certificate.counts:
-        if count.stop_at is not None and count.allowed is not None:
-            chance = binom.cdf(count.stop_at - 1, count.allowed + count.stop_at, count.check_rate or 0)
-            if not chance <= (count.rule_risk or 0) + _ROUNDING or count.errors_found > count.stop_at:
-                yield "The rule for spot checks does not keep to its risk."
+        if count.stages and not _keeps_its_risk(count, certificate.tasks):
+            yield "The rule for spot checks does not keep to its risk."
         if count.sample_most < count.sample_tasks - count.sample_size + count.sample_errors:
             chance = hypergeom.cdf(count.sample_errors, count.sample_tasks, count.sample_most + 1, count.sample_size)
             if not chance <= count.sample_risk + _ROUNDING:
@@ -77,6 +77,18 @@ def _arithmetic_faults(proof: Proof, certificate: Certificate) -> Iterator[str]:
             yield "A target's bound does not follow from the counts of errors."
     if proof.certified and not all(target.met for target in proof.targets):
         yield "It calls itself certified, though a target is not met."
+
+
+def _keeps_its_risk(count: Count, tasks: int) -> bool:
+    rates, stops = zip(*count.stages, strict=True)
+    is_a_rule = (
+        0 <= (count.allowed or 0) <= min(tasks, MOST_TASKS)
+        and all(0 < rate <= later for rate, later in pairwise((*rates, 1)))
+        and all(earlier < stop for earlier, stop in pairwise((0, *stops)))
+    )
+    if not is_a_rule or count.errors_found > stops[-1]:
+        return False
+    return chance_to_miss(count.allowed or 0, count.stages) <= (count.rule_risk or 0) + _ROUNDING
 
 
 def worked_bound(target: Bound, certificate: Certificate) -> float:

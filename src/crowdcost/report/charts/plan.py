@@ -9,6 +9,7 @@ from crowdcost.core.questions import ONLY
 from crowdcost.planning.forecasting.curve import Estimate
 from crowdcost.planning.forecasting.measured import majority_errors
 from crowdcost.planning.forecasting.scenario import Scenario
+from crowdcost.planning.nearby_quotes import NearbyQuote
 from crowdcost.planning.options import Option, all_options, crowd_estimate
 from crowdcost.planning.overlaps import OverlapForecast
 from crowdcost.planning.pilots import AssumedCrowd, FittedPilot
@@ -33,7 +34,9 @@ _PLAIN_NAMES = {
     "expert": "Experts only",
     "cascade": "Sources in turn",
 }
-_LOOKS = 6  # In style.py, and in a page's style sheet.
+JOB_NAME = "Job with proof"
+_LOOKS = 6  # Those that strategies and questions share, in style.py and in a page's style sheet.
+_JOB_LOOK = _LOOKS  # The one after them, a black star.
 _BEST_CASE_OVERLAPS = 15  # A best case is drawn at least this far.
 
 
@@ -46,11 +49,11 @@ def method_words(method: str) -> str:
 
 
 def cost_chart(facts: PlanFacts) -> Chart:
-    """The least error that each strategy buys at each cost.
+    """The least error that each strategy buys at each cost, and the quoted job at the target that it proves.
 
     It draws the error that the plan goes by: the high end of the interval for a target, and the middle for a budget.
     """
-    advice, terms = facts.advice, facts.terms
+    advice, terms, quote = facts.advice, facts.terms, facts.quote
     offers = {option.strategy: list[Point]() for option in advice.options}
     for option in _drawn_options(facts):
         offers.get(option.strategy, []).append(_point(option, terms))
@@ -66,19 +69,45 @@ def cost_chart(facts: PlanFacts) -> Chart:
         )
         for option in advice.options
     ]
-    points = [point for one in series for point in (*one.line, *one.dots)]
-    costs, errors = [cost for cost, _ in points], [error for _, error in points]
     variables = plan_variables(facts)
     goal, verdict = (phrase(name, PLAN_PHRASES, variables) for name in ("goal_line", "callout"))
     rule = Rule(goal, terms.budget or terms.limit or 0, upright=terms.budget is not None)
+    callout = Callout(verdict, _look(advice.nearest), *_point(advice.nearest, terms))
+    if quote:
+        job = Series(JOB_NAME, _JOB_LOOK, dots=[(quote.cost, rule.value)], spans=[(rule.value, quote.low, quote.high)])
+        series, callout = [job, *series], Callout("Recommended", _JOB_LOOK, quote.cost, rule.value)
+    points = [point for one in series for point in (*one.line, *one.dots)]
+    costs, errors = [cost for cost, _ in points], [error for _, error in points]
+    costs += [quote.low, quote.high] if quote else []
     (costs if rule.upright else errors).append(rule.value)
     return Chart(
         "Cost against error",
-        amount_axis(cost_title(terms.currency), costs, focus=advice.nearest.cost),
+        amount_axis(cost_title(terms.currency), costs, focus=callout.x),
         _error_axis(facts, errors),
         series,
         [rule],
-        Callout(verdict, _look(advice.nearest), *_point(advice.nearest, terms)),
+        callout,
+    )
+
+
+def quote_chart(nearby: Sequence[NearbyQuote], own: int) -> Chart:
+    """The job's cost against its target. `own` is the place of the plan's own quote."""
+    terms = nearby[own].terms
+    if terms.has_several_targets:
+        title = "Mistakes allowed, in times this plan's"
+        ticks = [(one.factor, f"{one.factor:g}") for one in nearby]
+    else:
+        title = f"Target {_measure_name(terms.measure).lower()}"
+        # Four digits fit on a phone. The table has them all.
+        ticks = [(one.factor, chosen(terms.measure, float(f"{one.terms.limit:.4g}"))) for one in nearby]
+    points = [(one.factor, one.quote.cost) for one in nearby]
+    band = [(one.factor, one.quote.low, one.quote.high) for one in nearby]
+    return Chart(
+        "Cost of the job with proof against its target",
+        Axis(title, nearby[0].factor, nearby[-1].factor, ticks),
+        _plain_axis(cost_title(terms.currency), [one.quote.high for one in nearby]),
+        [Series(f"{JOB_NAME}, and the range of its cost", _JOB_LOOK, line=points, dots=points, band=band)],
+        callout=Callout("This plan", _JOB_LOOK, *points[own]),
     )
 
 

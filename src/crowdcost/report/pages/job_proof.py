@@ -7,6 +7,7 @@ from crowdcost.core.phrases import as_given, counted, plain_number, share
 from crowdcost.formats.faults import shown
 from crowdcost.jobs.results.proof import Bound, Certificate, Count, Proof
 from crowdcost.jobs.results.verifying import worked_bound
+from crowdcost.proof.stop_rule import chance_to_miss
 from crowdcost.report.pages.result import Section
 from crowdcost.report.text.proof import errors, measure, reference
 from crowdcost.report.view import Table
@@ -72,7 +73,7 @@ def _checks(proof: Certificate, names: list[str]) -> list[Section]:
         "Errors found": [one.errors_found - one.unanswered for one in counts],
         "Checks with no answer, which count as errors found": [one.unanswered for one in counts],
     }
-    rates = ["Chance of a spot check, fixed beforehand", *(f"{100 * (one.check_rate or 0):.6g}%" for one in counts)]
+    rates = ["Chance of a spot check, fixed beforehand", *map(_rates, counts)]
     section = Section(
         "Spot checks",
         f"{counted(proof.accepted, 'task')} were accepted, one after another. Each one's label was fixed, and then "
@@ -82,6 +83,12 @@ def _checks(proof: Certificate, names: list[str]) -> list[Section]:
     )
     sums = {name: _rule(count) for name, count in zip(names, counts, strict=True)}
     return [section, *_worked("Check the arithmetic", sums, is_only=len(names) == 1)]
+
+
+def _rates(count: Count) -> str:
+    first, *later = (f"{100 * stage.rate:.6g}%" for stage in count.stages)
+    rises = (f"{rate} after {counted(one.stop_at, 'error')}" for rate, one in zip(later, count.stages, strict=False))
+    return "; ".join([first, *rises])
 
 
 def _samples(proof: Certificate, names: list[str]) -> list[Section]:
@@ -172,10 +179,19 @@ def _worked(title: str, sums: Mapping[str, _Sum], *, is_only: bool) -> list[Sect
 
 def _rule(count: Count) -> _Sum:
     assert count.allowed is not None and count.stop_at and count.rule_risk
-    coins, risk = count.allowed + count.stop_at, share(count.rule_risk)
+    risk, errors_allowed = share(count.rule_risk), counted(count.allowed, "error")
+    if count.earlier_stages:
+        chance = share(chance_to_miss(count.allowed, count.stages), _DIGITS)
+        text = (
+            "The wrong labels that slip through at each rate have a negative binomial distribution, whatever happened "
+            f"at the others. The chance that they add up to more than {errors_allowed} is {chance}, within the {risk} "
+            "that the rule may risk. The command crowdcost verify works it out again."
+        )
+        return _Sum(text, chance, risk)
+    coins = count.allowed + count.stop_at
     formula = f"=BINOM.DIST({count.stop_at - 1}, {coins}, {count.check_rate:.6f}, TRUE)"
     text = (
-        f"For more than {counted(count.allowed, 'error')} to slip through, fewer than {count.stop_at:,} of the "
+        f"For more than {errors_allowed} to slip through, fewer than {count.stop_at:,} of the "
         f"first {coins:,} wrong labels would have had to be drawn for a check. In a spreadsheet, the chance of that is "
         f"{formula}. It is below {risk}."
     )
