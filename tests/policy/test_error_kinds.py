@@ -4,10 +4,11 @@ from itertools import product
 
 import numpy as np
 import pytest
+from rules import one_stage, rate_of, rule_for
 from scipy.stats import binom
 
 from crowdcost.core.labels import UNKNOWN
-from crowdcost.proof.certificate import Acceptance, StopRule, accept, least_rates, sample
+from crowdcost.proof.certificate import Acceptance, accept, sample
 from crowdcost.proof.error_kinds import ErrorKinds
 from crowdcost.proof.reference import DECLINED, Reference
 from crowdcost.proof.standing import standing
@@ -24,10 +25,6 @@ AIMS = [
 
 def claims_of(classes=3, **aims):
     return ErrorKinds.of(Targets.checked(**aims).for_classes(range(classes)).limited)
-
-
-def rule_for(allowed, stop_at, risk):
-    return StopRule(allowed, float(least_rates(allowed, np.array([stop_at]), risk)[0]), stop_at, risk)
 
 
 def stand(acceptances, drawn, error_kinds, expert):
@@ -74,7 +71,7 @@ def test_by_enumeration_each_kind_keeps_to_its_own_risk():
     """Every label is an error of two kinds, whose rules have different rates and share its coin."""
     error_kinds = claims_of(target_error=0.1, target_precision={1: 0.9})
     rules = rule_for(2, 1, 0.1), rule_for(1, 3, 0.1)
-    low, high = (rule.rate for rule in rules)
+    low, high = (rate_of(rule) for rule in rules)
     task, label, false = np.arange(6), np.ones(6, int), np.zeros(2)
     for faces in map(np.array, product(range(3), repeat=6)):
         coin, checked = np.array([0, round(low * 1e6), round(high * 1e6)])[faces], faces < 2
@@ -88,7 +85,7 @@ def test_by_enumeration_each_kind_keeps_to_its_own_risk():
 def test_a_stopped_rule_bars_only_the_labels_that_it_covers():
     error_kinds, label = claims_of(**RARE), np.array([1, 1, 0, 1, 2, 0])
     checked = np.array([False, True, False, False, False, False])
-    part = Acceptance(np.arange(6), label, checked, np.where(checked, 0, 999_999), (StopRule(1, 0.5, 1, 0.1),) * 2)
+    part = Acceptance(np.arange(6), label, checked, np.where(checked, 0, 999_999), (one_stage(1, 0.5, 1, 0.1),) * 2)
     proof = stand([part], None, error_kinds, np.where(checked, 0, UNKNOWN))
     assert proof.accepted.tolist() == [True, True, True, False, True, True]
     assert proof.barred.tolist() == [False, True, False]
@@ -103,7 +100,11 @@ def test_labels_far_too_wrong_get_a_false_bound_no_more_often_than_the_risk(aims
     for seed in range(trials):
         rng = np.random.default_rng(seed)
         truth, label = rng.integers(3, size=(2, 300))
-        part = sample(task, label, 90, 0.2, seed) if is_sample else accept(task, label, rules, error_kinds, seed)
+        part = (
+            sample(task, label, 90, 0.2, seed)
+            if is_sample
+            else accept(task, label, rules, [0] * len(rules), error_kinds, seed)
+        )
         parts = ([], part) if is_sample else ([part], None)
         first = stand(*parts, error_kinds, np.where(part.checked, truth, UNKNOWN))
         by_expert = part.checked | (first.label == UNKNOWN)
@@ -133,7 +134,7 @@ def test_with_declined_tasks_the_bounds_are_those_of_plain_counting(aims):
 
 
 def test_a_task_that_was_accepted_twice_keeps_the_label_that_is_vouched_for():
-    error_kinds, rules = claims_of(**RARE), (StopRule(1, 0.5, 3, 0.1),) * 2
+    error_kinds, rules = claims_of(**RARE), (one_stage(1, 0.5, 3, 0.1),) * 2
     parts = [
         Acceptance(
             np.array([0]), np.array([label]), np.array([is_heads]), np.array([0 if is_heads else 999_999]), rules

@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from rules import one_stage
 
 from crowdcost.core.joint import Joint
 from crowdcost.core.labels import UNKNOWN
@@ -14,7 +15,7 @@ from crowdcost.policy.certify.policy import Certify
 from crowdcost.policy.history import JobState
 from crowdcost.policy.loop import buy
 from crowdcost.policy.orders import Answers
-from crowdcost.proof.certificate import StopRule, accept, least_rates
+from crowdcost.proof.certificate import accept
 from crowdcost.proof.error_kinds import ErrorKinds
 from crowdcost.proof.reference import Reference
 from crowdcost.proof.standing import standing
@@ -119,11 +120,11 @@ def test_a_label_is_planned_for_with_every_error_that_it_could_be(questions):
 def test_the_bounds_hold_together_where_the_questions_errors_never_meet():
     tasks, allowed, risk = 300, 20, 0.2
     error_kinds = ErrorKinds.of([Target.error(2)], [Target.error(3)])
-    rule = StopRule(allowed, float(least_rates(allowed, np.array([5]), risk / 2)[0]), 5, risk / 2)
+    rule = one_stage(allowed, float(least_rates(allowed, np.array([5]), risk / 2)[0]), 5, risk / 2)
     task, truth, nobody = np.arange(tasks), np.zeros(tasks, np.int32), np.zeros(tasks, bool)
     given, failures = error_kinds.joint.whole([task % 2, 2 * (1 - task % 2)]), 0
     for seed in range(1500):
-        frozen = accept(task, given, (rule, replace(rule)), error_kinds, seed)
+        frozen = accept(task, given, (rule, replace(rule)), [0, 0], error_kinds, seed)
         expert = np.where(frozen.checked, truth, UNKNOWN)
         found = standing([frozen], None, error_kinds, Reference.unrevised(expert, nobody), ~nobody)
         left = [np.count_nonzero(part[found.accepted & ~frozen.checked]) for part in error_kinds.joint.parts(given)]

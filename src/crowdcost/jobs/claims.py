@@ -2,10 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from crowdcost.jobs.state.ledger_state import LedgerState
 from crowdcost.policy.history import FEW_ERRORS, SLACK, JobOrder, JobState, Quote
+
+if TYPE_CHECKING:
+    from crowdcost.policy.certify.policy import Certify
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,10 @@ class Claim(ABC):
     def is_met(self) -> bool:
         """A job that ends with a claim unmet has stopped, and is not done."""
 
+    def quote_to_go_on(self, state: JobState) -> Quote | None:
+        """What the job would cost in all, if it has ended for want of money and its last quote is out of date."""
+        return None
+
     def measurements(self) -> list[Measurement]:
         """For the job's status and its page."""
         return []
@@ -53,11 +60,10 @@ class FewErrors(Claim):
     name = FEW_ERRORS
 
     def order(self, state: JobState) -> JobOrder | None:
-        # Its models take a second to import, which a look at the status should not cost.
-        from crowdcost.policy.certify.policy import Certify
+        return self._policy().order(state)
 
-        options = self.ledger.settings.options
-        return Certify(options.risk, self.ledger.budget, options.rounds).order(state)
+    def quote_to_go_on(self, state: JobState) -> Quote | None:
+        return self._policy().quote_to_go_on(state)
 
     def is_met(self) -> bool:
         ledger = self.ledger
@@ -65,6 +71,13 @@ class FewErrors(Claim):
             return ledger.standing.is_certified
         # With no expert, only the forecast can tell that the budget fell short.
         return ledger.offer.quote is None or not ledger.budget or ledger.offer.quote.cost <= ledger.budget
+
+    def _policy(self) -> "Certify":
+        # Its models take a second to import, which a look at the status should not cost.
+        from crowdcost.policy.certify.policy import Certify
+
+        options = self.ledger.settings.options
+        return Certify(options.risk, self.ledger.budget, options.rounds)
 
 
 CLAIMS: list[type[Claim]] = [FewErrors]
@@ -85,6 +98,12 @@ def next_order(ledger: LedgerState, state: JobState) -> JobOrder | None:
         if not claim.is_met():
             break
     return None
+
+
+def closing_quote(ledger: LedgerState, state: JobState) -> Quote | None:
+    """For a job that has no next order: that of the claim at which it stops."""
+    unmet = next((claim for claim in claims_of(ledger) if not claim.is_met()), None)
+    return unmet.quote_to_go_on(state.for_claim(unmet.name)) if unmet else None
 
 
 def _quoted(order: JobOrder, state: JobState) -> JobOrder:

@@ -14,7 +14,7 @@ from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import counted
 from crowdcost.formats.faults import listed
 from crowdcost.jobs import labels_file
-from crowdcost.jobs.claims import next_order
+from crowdcost.jobs.claims import closing_quote, next_order
 from crowdcost.jobs.intake.coding import coded_answers
 from crowdcost.jobs.intake.roles import BY_CODE, AnswerOrigin, sorted_out
 from crowdcost.jobs.ledger import events, records
@@ -217,10 +217,11 @@ class JobStore:
             return []
         if self._proposal is None:
             state, workers = self._replay.state()
-            order, names = next_order(ledger, state), [source.name for source in state.sources]
-            self._proposal = (
-                records.order_events(order, ledger.error_kinds, names, workers) if order else [events.Ended()]
-            )
+            if order := next_order(ledger, state):
+                names = [source.name for source in state.sources]
+                self._proposal = records.order_events(order, ledger.error_kinds, names, workers)
+            else:
+                self._proposal = records.ending_events(ledger.offer, closing_quote(ledger, state))
         return self._proposal
 
 

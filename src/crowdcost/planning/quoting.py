@@ -4,7 +4,8 @@ This is the job's own forecast, made before the answers to the job's first order
 """
 
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
+from statistics import fmean
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from crowdcost.policy.certify.cost_forecast import CostForecast
 from crowdcost.policy.certify.fitted_model import FittedModel, one_thread
 from crowdcost.policy.certify.frontier import at
 from crowdcost.policy.certify.pilot import first_step
+from crowdcost.policy.certify.rounds import Rounds
 from crowdcost.policy.defaults import FIRST_ROUNDS, USUAL_RISK
 from crowdcost.policy.history import JobState, quote_from
 from crowdcost.policy.orders import Answers, Order
@@ -28,8 +30,7 @@ from crowdcost.specification.questionnaire import MOST_CLASSES
 # A larger job is quoted in proportion. That is a little too high, since its spot checks grow more slowly.
 _MOST_TASKS = 200_000
 _LEAST_GOLD = 50
-# A job's own interval comes after its own pilot. From this one, real jobs strayed so many times as far, in logarithms.
-WIDENING = 1.6
+_DRAWS = 3  # A forecast's own random numbers move it by about 3%. A plan pools a few, and always the same ones.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,25 +132,21 @@ def _forecast(state: JobState) -> JobQuote:
     label_prices = state.prices[sold_by[sold_by != state.expert]]
     labels, on_labels, rest = float(len(label_prices)), float(label_prices.sum()), np.zeros(1)
     if is_undecided.any():
+        rounds = Rounds(FIRST_ROUNDS, used=int(bool(first)))
         with one_thread():
-            forecast = CostForecast.of(FittedModel.of(state, FIRST_ROUNDS - bool(first)), is_undecided, USUAL_RISK)
-        ahead, rest = forecast.costs.frontier, forecast.scenarios
-        place = ahead.place(forecast.loss_allowance.sum())
-        spend, step_prices = at(place, ahead.spend.sum(axis=0)), state.prices[forecast.fitted.route.source]
-        # The frontier counts only money. How far its paths go tells how many labels that buys.
-        takers = np.array([np.mean(ahead.last_step[0, round(place)] > step) for step in range(len(step_prices))])
-        price_of_path = float(takers @ step_prices)
-        labels += takers.sum() * (spend / price_of_path if price_of_path else is_undecided.sum())
-        on_labels += spend
+            fits = [FittedModel.of(replace(state, seed=draw), rounds) for draw in range(_DRAWS)]
+            forecasts = [CostForecast.of(fitted, is_undecided, USUAL_RISK) for fitted in fits]
+        rest = np.concatenate([forecast.scenarios for forecast in forecasts])
+        labels += fmean(at(one.aim.place, one.frontier.labels) for one in forecasts)
+        on_labels += fmean(at(one.aim.place, one.frontier.spend) for one in forecasts)
     first_cost = bill(state.sources, np.bincount(sold_by, minlength=len(state.sources)).tolist())
-    cost, low, high = astuple(quote_from(first_cost, rest))
-    whole = 1.1 * size * state.expert_price  # A job that does badly soon hands over to the experts.
+    quote = quote_from(first_cost, rest)
     return JobQuote(
-        cost=cost,
-        low=cost * (low / cost) ** WIDENING,
-        high=max(min(cost * (high / cost) ** WIDENING, whole), high),
-        overlap=float(labels / size),
-        expert_share=float(np.clip((cost - on_labels) / state.expert_price / size, 0, 1)),
+        cost=quote.cost,
+        low=quote.low,
+        high=quote.high,
+        overlap=labels / size,
+        expert_share=float(np.clip((quote.cost - on_labels) / state.expert_price / size, 0, 1)),
     )
 
 

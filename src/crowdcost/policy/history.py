@@ -122,6 +122,21 @@ class JobState(State):
     def orders(self) -> list[JobOrder]:
         return [order for order, _ in self.rounds if isinstance(order, JobOrder)]
 
+    @property
+    def frozen(self) -> list[Acceptance | Sample | None]:
+        """By order."""
+        return [order.frozen for order in self.orders]
+
+    @property
+    def drifts(self) -> tuple[Drift, ...]:
+        """Those found so far."""
+        return self.orders[-1].drifts if self.orders else ()
+
+    @property
+    def is_stopped(self) -> bool:
+        """By its budget."""
+        return bool(self.orders) and self.orders[-1].is_budget_stop
+
     def for_claim(self, name: str) -> Self:
         """The other claims' rounds keep their answers, but not their reasons."""
 
@@ -138,7 +153,7 @@ class JobState(State):
     def rounds_used(self) -> int:
         """A job that its budget stopped, or that began a new proof, gets all its rounds again but for the pilot's.
 
-        A round whose whole order was cancelled is none.
+        A round whose whole order was cancelled is none, and further checks have a round kept for them.
         """
         stops = [number for number, order in enumerate(self.orders) if order.is_budget_stop]
         recent = self.orders[max(*stops, self.earlier_orders - 1, 0) :]
@@ -184,6 +199,11 @@ class JobState(State):
         """[task]: the experts have neither answered it, nor been asked."""
         is_unasked: Flags = (self.asked_of_experts == 0) & (self.reference.answer == UNKNOWN)
         return is_unasked
+
+    @cached_property
+    def is_undecided(self) -> Flags:
+        """[task]: neither accepted nor sent to the experts yet."""
+        return self.offered & ~self.standing.accepted & self.is_unasked
 
     @property
     def decline_rate(self) -> float:

@@ -50,8 +50,12 @@ class Standing:
     sample_risk: float
     sample_unchecked: int
     settled: Offsets  # [class]: the tasks that have it for good, from the experts or frozen.
-    unproven: int  # Tasks that nothing vouches for. All count as wrong.
+    is_unproven: Flags  # [task]: nothing vouches for it, so it counts as wrong.
     given_up: int  # Of those, the ones that the experts left with no answer. Nothing more is bought for them.
+
+    @property
+    def unproven(self) -> int:
+        return int(self.is_unproven.sum())
 
     @property
     def most(self) -> Offsets:
@@ -137,7 +141,7 @@ def standing(
         sample_risk=last_sample.risk if last_sample else 0.0,
         sample_unchecked=sample_unchecked,
         settled=error_kinds.joint.counts(final[final != DECLINED]),
-        unproven=int(unproven.sum()),
+        is_unproven=unproven,
         given_up=int((unproven & reference.given_up).sum()),
     )
 

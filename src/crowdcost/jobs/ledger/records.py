@@ -140,6 +140,13 @@ def order_events(order: JobOrder, error_kinds: ErrorKinds, names: Sequence[str],
     return [ordered] if order.frozen is None else [_frozen_event(order.frozen, error_kinds), ordered]
 
 
+def ending_events(last: events.Offer, quote: Quote | None) -> list[Event]:
+    """The end, after a new `quote` if there is one."""
+    if quote is None:
+        return [events.Ended()]
+    return [events.Quoted(stage=last.stage, quote=stored_quote(quote), drifts=last.drifts), events.Ended()]
+
+
 def _frozen_event(frozen: Acceptance | Sample, error_kinds: ErrorKinds) -> Event:
     table = pl.DataFrame({"task": frozen.task, "label": frozen.label, "checked": frozen.checked})
     if isinstance(frozen, Sample):

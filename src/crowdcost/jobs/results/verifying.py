@@ -14,6 +14,7 @@ from crowdcost.formats.faults import listed
 from crowdcost.formats.tables.table import RawTable
 from crowdcost.jobs.results.final_labels import labels_digest, names_beside_labels
 from crowdcost.jobs.results.proof import Bound, Certificate, Count, Proof
+from crowdcost.jobs.settings import MOST_TASKS
 from crowdcost.jobs.state.content import table_digest, task_digests
 from crowdcost.proof.stop_rule import chance_to_miss
 from crowdcost.specification.questionnaire import Questionnaire

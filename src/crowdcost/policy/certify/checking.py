@@ -12,17 +12,15 @@ import numpy as np
 from scipy.special import ndtri
 
 from crowdcost.core.labels import Flags, Floats, Offsets
-from crowdcost.proof.stop_rule import StopRule
+from crowdcost.proof.stop_rule import SIDES, StopRule
 
-SCENARIOS = 64
+# The rules to try. A shape is the second stage's rate over the first's, and the first's part of the errors to find.
+# The cost is so flat around the best rule that a coarse grid does, and a third stage saves nothing more.
+_ONE_STAGE = ((1, 1.0),)
+_TWO_STAGES = (*_ONE_STAGE, (2, 0.2), (2, 0.5), (3, 0.1), (3, 0.3))
 _COUNTS_TRIED = 22
-# A rule's shape: each stage's rate as a multiple of the first, and the part of its errors that are found by then.
-_SHAPES = {
-    1: [((1,), (1,))],
-    2: [((1, 2), (0.2, 1)), ((1, 2), (0.5, 1)), ((1, 3), (0.1, 1)), ((1, 3), (0.3, 1))],
-    3: [((1, 2, 4), (0.08, 0.3, 1)), ((1, 2, 4), (0.15, 0.5, 1)), ((2, 3, 4), (0.25, 0.6, 1))],
-}
-_RISK_POWER = 0.5
+_SCENARIOS = 64
+_HALVINGS = 16  # They find a rate to within 0.03% of itself.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,101 +34,129 @@ class Queue:
 
     def for_experts(self, shares: Floats) -> Floats:
         """[...]: the tasks that they see, if each rule asks for these `shares` [kind, ..., slice]."""
-        by_group = zip(self.exposed.T, self.tasks, strict=True)
-        seen: Floats = sum((shares[kinds].max(axis=0, initial=0) @ tasks for kinds, tasks in by_group), np.zeros(()))
-        return seen + self.unlabelled
+        seen = np.full(shares.shape[1:-1], self.unlabelled)
+        for kinds, tasks in zip(self.exposed.T, self.tasks, strict=True):
+            seen += shares[kinds].max(axis=0, initial=0) @ tasks
+        return seen
 
 
 class Checks(NamedTuple):
-    """What is left of a rule. Both are [..., stage], where the first axes may hold several rules to compare."""
+    """What is left of a rule. Both are [..., stage], where a first axis may hold several rules to compare."""
 
     rate: Floats
     to_find: Floats
 
     @classmethod
-    def of(cls, rule: StopRule, found: int = 0) -> Self:
+    def of(cls, rule: StopRule, found: int) -> Self:
         rate, stop_at = np.array(rule.stages).T
         return cls(rate, np.diff(np.maximum(stop_at - found, 0), prepend=0))
 
     @property
-    def allowance(self) -> Floats:
+    def allowance(self) -> float:
         """The errors that it lets be accepted, on average. Each one found stands for one over its rate."""
-        allowance: Floats = (self.to_find / self.rate).sum(axis=-1)
-        return allowance
+        return float((self.to_find / self.rate).sum())
 
     @property
-    def variance(self) -> Floats:
+    def variance(self) -> float:
         """Of those errors."""
-        variance: Floats = (self.to_find * (1 - self.rate) / self.rate**2).sum(axis=-1)
-        return variance
+        return float((self.to_find * (1 - self.rate) / self.rate**2).sum())
 
     def shares(self, errors: Floats, luck: Floats, stretch: Floats | float) -> Floats:
         """[..., scenario, slice]: the share that it sends the experts, of slices with so many expected `errors`.
 
-        `luck` is [scenario, stage], in standard deviations. `stretch` is the expected errors over the true ones.
+        `luck` is from `luck_of`. `stretch` is the expected errors over the true ones, in all scenarios or in each.
         """
         rate, to_find = self.rate[..., None, :], self.to_find[..., None, :]
+        # The errors accepted in a stage have nearly a Gamma distribution, and a narrower one the more are checked.
         waited = to_find + (_gamma(to_find, luck[:, : rate.shape[-1]]) - to_find) * np.sqrt(1 - rate)
         ends = (waited / rate).cumsum(axis=-1) * np.reshape(stretch, (-1, 1))
         errors = errors + 1e-9  # A rule that has stopped takes even the slices that have no errors.
         is_past = np.clip((errors.cumsum() - ends[..., None]) / errors, 0, 1)
-        shares: Floats = rate[..., :1] + (np.diff(rate, append=1)[..., None, :] @ is_past)[..., 0, :]
+        rises = np.diff(rate, append=1)
+        shares: Floats = rate[..., :1] + (rises[..., None, :] @ is_past)[..., 0, :]
         return shares
 
 
-def best_rules(queue: Queue, allowed: Offsets, risk: float, spread: float, most_stages: int) -> tuple[StopRule, ...]:
+@dataclass(frozen=True, eq=False)
+class Draft:
+    """A rule that is not fixed yet. Its `checks` have approximate rates, which are far quicker to find."""
+
+    allowed: int
+    risk: float
+    checks: Checks
+    multiple: int  # The second stage's rate over the first's.
+
+    def exact(self) -> StopRule:
+        first, last = self.checks.to_find.cumsum().astype(int).tolist()
+        stops, multiples = ([first, last], [1, self.multiple]) if first < last else ([last], [1])
+        return StopRule.cheapest(self.allowed, stops, multiples, self.risk)
+
+
+def best_drafts(queue: Queue, allowed: Offsets, risk: float, spread: float, *, in_stages: bool) -> tuple[Draft, ...]:
     """More checks cost more, but leave less to chance, and so let the errors come closer to those allowed.
 
     Each kind's rule is chosen in turn, beside the earlier ones: a task that one of them checks is free for the others.
     """
-    covered = (queue.exposed @ queue.tasks.sum(axis=1) + 1) ** _RISK_POWER
-    risks, rules = risk * covered / covered.sum(), []
-    shares = np.zeros((len(allowed), 1, SCENARIOS, queue.tasks.shape[1]))
-    for kind, (most, own_risk) in enumerate(zip(allowed.tolist(), risks.tolist(), strict=True)):
-        stops, multiples, trials = _designs(most, most_stages, own_risk)
-        rough = trials.shares(queue.errors[kind], luck_of(kind)[:16], np.exp(spread * luck_of(-1)[:16, 0])) if False else None
-        tried = trials.shares(queue.errors[kind], luck_of(kind), np.exp(spread * luck_of(-1)[:, 0]))
-        together = np.repeat(shares, len(stops), axis=1)
-        together[kind] = tried
+    drafts, shares = [], np.zeros((len(allowed), 1, _SCENARIOS, queue.tasks.shape[1]))
+    for kind, (most, own_risk) in enumerate(zip(allowed.tolist(), _risks(queue, risk).tolist(), strict=True)):
+        trials, multiples = _rules_to_try(most, own_risk, in_stages)
+        together = np.repeat(shares, len(multiples), axis=1)
+        together[kind] = trials.shares(queue.errors[kind], luck_of(kind), stretches(spread))
         best = int(queue.for_experts(together).mean(axis=-1).argmin())
-        shares[kind] = tried[best]
-        is_used = trials.to_find[best] > 0
-        rules.append(StopRule.cheapest(most, stops[best, is_used].tolist(), multiples[best, is_used].tolist(), own_risk))
-    return tuple(rules)
+        shares[kind] = together[kind, best]
+        drafts.append(Draft(most, own_risk, Checks(trials.rate[best], trials.to_find[best]), int(multiples[best])))
+    return tuple(drafts)
+
+
+def stretches(spread: float, scenarios: int = _SCENARIOS) -> Floats:
+    """[scenario]: how far the expected errors are from the true ones. `spread` is that of `FittedModel`."""
+    return np.exp(spread * _deviates(scenarios))
 
 
 @cache
 def luck_of(kind: int) -> Floats:
-    """[scenario, stage]: evenly spread normal deviates, shuffled so that no two kinds or stages share their luck."""
-    deviates = ndtri((np.arange(SCENARIOS) + 0.5) / SCENARIOS)
-    return np.random.default_rng(kind + 1).permuted(np.tile(deviates[:, None], 3), axis=0)
+    """[scenario, stage], in standard deviations. Each stage of each kind has its own."""
+    return np.random.default_rng(kind).permuted(np.column_stack([_deviates(_SCENARIOS)] * 2), axis=0)
 
 
-@lru_cache(64)
-def _designs(allowed: int, most_stages: int, risk: float) -> tuple[Offsets, Offsets, Checks]:
-    """[rule, stage]: the stops and the multiples of the rules to try. A stage may have no errors to find."""
+def _deviates(count: int) -> Floats:
+    """Evenly spread over a normal distribution."""
+    deviates: Floats = ndtri((np.arange(count) + 0.5) / count)
+    return deviates
+
+
+def _risks(queue: Queue, risk: float) -> Floats:
+    """A rule that covers few tasks can make up for less risk with few more checks."""
+    weight: Floats = np.sqrt(queue.exposed @ queue.tasks.sum(axis=1) + 1)
+    return risk * weight / weight.sum()
+
+
+@lru_cache(maxsize=32)
+def _rules_to_try(allowed: int, risk: float, in_stages: bool) -> tuple[Checks, Offsets]:
+    """And each one's multiple. To find more errors than are allowed would mean checking most tasks."""
     counts = np.unique(np.geomspace(1, allowed + 3, _COUNTS_TRIED).round())
-    shapes = [shape for stages in range(1, most_stages + 1) for shape in _SHAPES[stages]]
-    multiple, part = (np.array([one + one[-1:] * (most_stages - len(one)) for one in column]) for column in zip(*shapes))
-    stops = np.ceil(counts[:, None, None] * part).astype(np.int64).reshape(-1, most_stages)
-    multiples = np.tile(multiple, (len(counts), 1))
-    return stops, multiples, _calibrated(allowed, stops, multiples, risk)
-
-
-def _calibrated(allowed: int, stops: Offsets, multiples: Offsets, risk: float) -> Checks:
-    to_find = np.diff(stops, prepend=0).astype(float)
-    low, high = np.full(len(stops), 1e-6), np.ones(len(stops))
-    for _ in range(16):
+    shapes = _TWO_STAGES if in_stages else _ONE_STAGE
+    multiple, first, total = np.array(
+        [(times, np.ceil(part * all_), all_) for all_ in counts for times, part in shapes]
+    ).T
+    to_find, multiples = np.column_stack((first, total - first)), np.column_stack((np.ones_like(multiple), multiple))
+    low, high = np.full(len(total), 1 / SIDES), np.ones(len(total))
+    for _ in range(_HALVINGS):
         middle = np.sqrt(low * high)
-        rate = np.minimum(middle[:, None] * multiples, 1 - 1e-9)
-        odds = (1 - rate) / rate
-        mean, variance = (to_find * odds).sum(1), (to_find * odds / rate).sum(1)
-        skew = (to_find * odds / rate * (1 + 2 * odds)).sum(1) / variance**1.5
-        shape = 4 / skew**2
-        most = mean + np.sqrt(variance / shape) * (_gamma(shape, -ndtri(risk)) - shape)
-        is_safe = most <= allowed + 0.5
+        is_safe = _most_missed(Checks(middle[:, None] * multiples, to_find), risk) < allowed + 0.5
         low, high = np.where(is_safe, low, middle), np.where(is_safe, middle, high)
-    return Checks(np.minimum(high[:, None] * multiples, 1), to_find)
+    return Checks(np.minimum(high[:, None] * multiples, 1), to_find), multiple.astype(np.int64)
+
+
+def _most_missed(checks: Checks, risk: float) -> Floats:
+    """[rule]: but for this `risk`, by the Gamma distribution that has the same first three cumulants."""
+    rate = np.minimum(checks.rate, 1 - 1 / SIDES)
+    odds = (1 - rate) / rate
+    mean, variance = (checks.to_find * odds).sum(axis=1), (checks.to_find * odds / rate).sum(axis=1)
+    third = (checks.to_find * odds / rate * (1 + 2 * odds)).sum(axis=1)
+    shape = 4 * variance**3 / third**2
+    most: Floats = mean + np.sqrt(variance / shape) * (_gamma(shape, -ndtri(risk)) - shape)
+    return most
 
 
 def _gamma(shape: Floats, deviate: Floats | float) -> Floats:

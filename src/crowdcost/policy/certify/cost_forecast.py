@@ -5,24 +5,22 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
-from scipy.special import ndtri
 
 from crowdcost.core.labels import Flags, Floats, Offsets
+from crowdcost.policy.certify.aiming import Aim, ProofTerms, cheapest_aim, under_checks
 from crowdcost.policy.certify.allowances import USUAL_USE, allowances, balanced_frontier, priced
-from crowdcost.policy.certify.checking import SCENARIOS, Checks, best_rules, luck_of
+from crowdcost.policy.certify.checking import Checks, stretches
 from crowdcost.policy.certify.error_budget import ErrorBudget
 from crowdcost.policy.certify.fitted_model import FittedModel
 from crowdcost.policy.certify.frontier import Frontier, at, frontier
-from crowdcost.policy.certify.lookahead import Paths, Route
+from crowdcost.policy.certify.lookahead import Route
 from crowdcost.policy.certify.panel import with_panel
 from crowdcost.proof.stop_rule import StopRule
 
 _USUAL_RATE = 0.1  # Of spot checks, until the rules are known.
 _FEW_PATHS = 1_000
 _LEVELS = 21
-ADAPT, MARGINAL, REL = 1.0, False, False
-AIMS = np.geomspace(0.15, 1.8, 14)
-AIMS_OPEN = (0.2, 0.45, 0.7, 0.9, 1.1, 1.4)
+_OTHER_DOUBTS = 0.5  # As a part of the spread. With it, the quotes of real jobs held as often as they claim.
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,40 +29,33 @@ class CostForecast:
     fitted: FittedModel
     route: Route
     task: Offsets  # Those that are undecided.
-    frontier: Frontier
-    rules: tuple[StopRule, ...]
-    found: Offsets  # [kind]
-    place: float
+    aim: Aim
 
     @classmethod
-    def of(cls, fitted: FittedModel, is_undecided: Flags, risk: float, stages: int) -> "CostForecast":
-        """The sources, the stop rules and the error budget each depend on the others, so they are settled in turn."""
+    def of(cls, fitted: FittedModel, is_undecided: Flags, risk: float) -> "CostForecast":
+        """The sources, the error budget and the stop rules each depend on the others, so they are settled in turn."""
         state, task = fitted.state, np.flatnonzero(is_undecided)
-        found = np.array([tally.found for tally in state.standing.by_rule])
-        error_budget, allowed = _provisional_budget(fitted, is_undecided, found)
+        by_rule = zip(state.standing.rules, state.standing.by_rule, strict=False)
+        fixed = tuple(Checks.of(rule, tally.found) for rule, tally in by_rule)
+        error_budget, allowed = _provisional_budget(fitted, is_undecided, fixed)
+        terms = ProofTerms(allowed=allowed, risk=risk, fixed=fixed, in_stages=fitted.rounds.in_stages)
 
-        fitted = with_panel(fitted, is_undecided, error_budget)
+        fitted = with_panel(fitted, is_undecided, error_budget, terms)
         # The quote must not count on labels for which no round is left.
         is_late = fitted.rounds_of_labels <= 0 and np.isfinite(fitted.predictions.expected_loss[task]).all()
         planned = replace(fitted, route=Route.of({})) if is_late else fitted
         solve = partial(frontier, planned.paths(is_undecided), expert_price=state.expert_price)
+        aim = cheapest_aim(balanced_frontier(error_budget, solve), terms, fitted.spread)
+        return cls(planned.under(aim.frontier.error_budget), fitted.route, task, aim)
 
-        ahead = balanced_frontier(error_budget, solve)
-        fixed = state.standing.rules
-        factors = AIMS if fixed else AIMS_OPEN
-        places = np.unique([ahead.place(ahead.error_budget.total * x) for x in factors])
-
-        def aimed(place: float) -> "CostForecast":
-            rules = fixed or best_rules(ahead.queue(place), allowed, risk, fitted.spread, stages)
-            ruled = replace(ahead, error_budget=_under_rules(ahead.error_budget, rules, found))
-            return cls(planned, fitted.route, task, ruled, rules, found, place)
-
-        best = min(map(aimed, places), key=lambda one: one.mean_cost)
-        return replace(best, fitted=planned.under(best.frontier.error_budget))
+    @property
+    def frontier(self) -> Frontier:
+        return self.aim.frontier
 
     @cached_property
-    def checks(self) -> list[Checks]:
-        return [Checks.of(rule, found) for rule, found in zip(self.rules, self.found.tolist(), strict=True)]
+    def rules(self) -> tuple[StopRule, ...]:
+        """They are fixed when the first label is accepted."""
+        return self.fitted.state.standing.rules or tuple(draft.exact() for draft in self.aim.drafts)
 
     @property
     def loss_allowance(self) -> float:
@@ -72,60 +63,56 @@ class CostForecast:
         return self.frontier.error_budget.total
 
     @property
-    def luck(self) -> float:
-        """How far the coins may move a kind's allowance, as a share of it."""
-        weight = self.frontier.error_budget.weight
-        variances = [one.variance / max(one.allowance, 1e-9) for one in self.checks]
-        return math.sqrt(weight @ variances / (self.loss_allowance or 1))
-
-    @property
-    def mean_cost(self) -> float:
-        return float(self._costs(self.place, np.exp(self.fitted.spread * luck_of(-1)[:, 0])).mean())
+    def doubt(self) -> float:
+        """Of that allowance's logarithm. The model may be off, and the checks find their errors by luck."""
+        by_kind = [one.variance / one.allowance if one.allowance else 0 for one in self.aim.checks]
+        luck = self.frontier.error_budget.weight @ by_kind / (self.loss_allowance or 1)
+        return math.sqrt(self.fitted.spread**2 + luck)
 
     def place_if(self, stretch: float) -> float:
-        return self.frontier.place(at(self.place, self.frontier.expected_loss) * stretch) if REL else self.frontier.place(self.loss_allowance * stretch)
+        """Where the job would end on the frontier, were its allowance so many times as large."""
+        return self.frontier.place(self.loss_allowance * stretch)
 
     @cached_property
     def scenarios(self) -> Floats:
-        """Equally likely costs of the rest of the job."""
-        stretches = np.exp(self.fitted.spread * ndtri((np.arange(_LEVELS) + 0.5) / _LEVELS))
-        return np.concatenate([self._costs(self.place_if(x**ADAPT), x) for x in stretches])
-
-    def _costs(self, place: float, stretch: Floats | float) -> Floats:
-        ahead, queue = self.frontier, self.frontier.queue(place)
-        shares = [one.shares(queue.errors[kind], luck_of(kind), stretch) for kind, one in enumerate(self.checks)]
-        return at(place, ahead.spend) + ahead.expert_price * queue.for_experts(np.array(shares))
+        """Equally likely costs of the rest of the job: by how far the model is off, and by the luck of the coins."""
+        aim, spread = self.aim, self.fitted.spread
+        aimed, by_level = at(aim.place, self.frontier.expected_loss), []
+        for stretch in stretches(spread, _LEVELS):
+            # The job finds out halfway through its labels how far its errors are from the expected, and then adjusts.
+            place = self.frontier.place(aimed * math.sqrt(stretch))
+            by_level.append(replace(aim, place=place).costs(stretch))
+        costs = np.concatenate(by_level)
+        # The model can also be off in which tasks it doubts, and in what further labels add.
+        other_doubts = np.outer(costs, stretches(_OTHER_DOUBTS * spread, _LEVELS))
+        most = np.maximum(costs, self.frontier.expert_price * len(self.task))
+        return np.minimum(other_doubts, most[:, None]).ravel()
 
     def without_checks(self, is_undecided: Flags) -> tuple[FittedModel, Frontier]:
         """For a job that gives its targets up. It keeps their proportions."""
-        fitted, error_budget = replace(self.fitted, route=self.route), self.fitted.error_budget
+        fitted, error_budget = replace(self.fitted, route=self.route), self.frontier.error_budget
         error_budget = replace(
             error_budget, check_rate=0 * error_budget.check_rate, barred=np.zeros_like(error_budget.barred)
         )
-        return fitted.under(error_budget), frontier(fitted.paths(is_undecided), error_budget, self.frontier.expert_price)
+        ahead = frontier(fitted.paths(is_undecided), error_budget, self.frontier.expert_price)
+        return fitted.under(error_budget), ahead
 
 
-def _provisional_budget(fitted: FittedModel, is_undecided: Flags, found: Offsets) -> tuple[ErrorBudget, Offsets]:
+def _provisional_budget(
+    fitted: FittedModel, is_undecided: Flags, fixed: tuple[Checks, ...]
+) -> tuple[ErrorBudget, Offsets]:
     """One that is good enough to choose sources by, and the errors of each kind that the targets allow."""
     standing, error_budget = fitted.state.standing, priced(fitted.error_budget)
     # One kind of error needs no balance, and so no look ahead.
-    paths = fitted.paths(is_undecided, _FEW_PATHS) if len(found) > 1 else None
+    paths = fitted.paths(is_undecided, _FEW_PATHS) if len(error_budget.weight) > 1 else None
     solve = partial(frontier, paths, expert_price=fitted.state.expert_price) if paths else None
-    if standing.rules:
+    if fixed:
         allowed = np.array([rule.allowed for rule in standing.rules])
-        error_budget = replace(error_budget, barred=standing.barred & (not standing.is_closed))
-        error_budget = _under_rules(error_budget, standing.rules, found)
+        error_budget = under_checks(replace(error_budget, barred=standing.barred & (not standing.is_closed)), fixed)
     else:
         allowed = allowances(fitted, solve(error_budget) if solve else None)
-        usual_rates = np.full(len(found), _USUAL_RATE)
+        usual_rates = np.full(len(allowed), _USUAL_RATE)
         error_budget = replace(error_budget, allowance=USUAL_USE * allowed.astype(float), check_rate=usual_rates)
     if solve:
         error_budget = balanced_frontier(error_budget, solve).error_budget
     return error_budget, allowed
-
-
-def _under_rules(error_budget: ErrorBudget, rules: tuple[StopRule, ...], found: Offsets) -> ErrorBudget:
-    checks = [Checks.of(rule, so_far) for rule, so_far in zip(rules, found.tolist(), strict=True)]
-    allowance = np.array([one.allowance for one in checks])
-    rate = np.array([one.to_find.sum() / one.allowance if one.allowance and not MARGINAL else one.rate[-1] for one in checks])
-    return replace(error_budget, allowance=allowance, check_rate=rate)

@@ -19,6 +19,7 @@ from crowdcost.policy.certify.drift import new_drifts, with_workers
 from crowdcost.policy.certify.error_budget import ErrorBudget
 from crowdcost.policy.certify.evidence import Evidence
 from crowdcost.policy.certify.lookahead import Paths, Route, look_ahead
+from crowdcost.policy.certify.rounds import NO_ROUNDS, Rounds
 from crowdcost.policy.history import Drift, JobState
 
 _PATHS = 4_000
@@ -38,13 +39,12 @@ class FittedModel:
     route: Route
     drifts: tuple[Drift, ...]
     blocked: Codes  # Workers, from this round or an earlier one.
+    rounds: Rounds
     rounds_of_labels: int  # How many are left, this one included.
 
     @classmethod
-    def of(cls, state: JobState, rounds: int = 0) -> "FittedModel":
-        """`rounds` is the aim for the whole job. With experts, the last two are kept for them."""
-        whole, orders = Evidence.of(state), state.orders
-        drifts = orders[-1].drifts if orders else ()
+    def of(cls, state: JobState, rounds: Rounds = NO_ROUNDS) -> "FittedModel":
+        whole, drifts = Evidence.of(state), state.drifts
         error_budget = ErrorBudget.of(state.error_kinds, state.decline_rate)
 
         def learn() -> tuple[Evidence, JointPosterior, Predictions]:
@@ -57,14 +57,14 @@ class FittedModel:
             drifts += new
             evidence, posterior, predictions = learn()
         drifts = tuple(with_workers(drift, whole, predictions) for drift in drifts)
-        blocked = np.concatenate([_weak_workers(state, evidence), *(order.blocked for order in orders)])
+        blocked = np.concatenate([_weak_workers(state, evidence), *(order.blocked for order in state.orders)])
         is_blocked = np.isin(np.arange(evidence.votes.workers) % max(state.votes.workers, 1), blocked)
         evidence = replace(evidence, is_current=evidence.is_current & ~is_blocked)
-        left = rounds - state.rounds_used - 2 * (state.expert is not None)
+        left = rounds.for_labels(state)
         heard = evidence.sources_of(evidence.is_current[evidence.votes.worker])
         route = Route.of({code: source for code, source in state.cheap_sources.items() if code in heard})
         blocked, spread = np.unique(blocked).astype(np.int32), _spread(state, evidence, predictions, error_budget)
-        return cls(state, evidence, posterior, error_budget, predictions, spread, route, drifts, blocked, left)
+        return cls(state, evidence, posterior, error_budget, predictions, spread, route, drifts, blocked, rounds, left)
 
     def paths(self, is_undecided: Flags, size: int = _PATHS) -> Paths:
         return look_ahead(

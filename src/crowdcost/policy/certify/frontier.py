@@ -72,7 +72,8 @@ class Frontier:
 
     error_budget: ErrorBudget
     closing: ClosingCosts
-    spend: Floats  # [price]: on labels.
+    labels: Floats  # [price]
+    spend: Floats  # [price]: on those.
     accepted: Floats  # [group, price]
     errors: Floats  # [kind, price]: among the accepted.
     queued: Floats  # [price, group, bin]: all tasks, by the expected loss at which their labels end.
@@ -101,7 +102,7 @@ class Frontier:
     def queue(self, place: float) -> Queue:
         share = np.maximum(1 - np.abs(place - np.arange(_PRICES)), 0)
         tasks, errors = np.tensordot(share, self.queued, 1), np.tensordot(share, self.queued_errors, 1)
-        filled = np.flatnonzero(tasks[:, :-1].any(axis=0))
+        filled = np.flatnonzero(tasks[:, :-1].any(axis=0))  # The last bin is that of tasks with no label.
         return Queue(tasks[:, filled], errors[:, filled], self.error_budget.exposed, tasks[:, -1].sum())
 
     def gain(self, index: int, step: int, tasks: Situations) -> Floats:
@@ -156,17 +157,24 @@ def frontier(paths: Paths, error_budget: ErrorBudget, expert_price: float) -> Fr
         cost, last = np.where(goes_on, cost, stop), np.where(goes_on, last, step)
         end[:, paths.position == step] = last[:, paths.position == step]
 
-    # From here on, [price, path] at the step where each path ends.
-    path, price = np.arange(size), np.arange(_PRICES)[:, None]
-    paid = np.vstack((np.zeros(size), paths.price.cumsum(axis=0)))
-    spend = (paid[end, path] - paid[paths.position, path]) @ paths.weight
-    taken, ending = paths.weight * is_accepted[end, price, path], end * size + path
-    group, bins, own = situations.group.take(ending), situations.bins.take(ending), chance.reshape(len(kinds), -1)[:, ending]
+    # From here on, [price, path], at the step where each path ends.
+    path = np.arange(size)
+    ending = end * size + path
+    group, bins = situations.group.take(ending), situations.bins.take(ending)
+    own = chance.reshape(len(kinds), -1)[:, ending]
+    taken = paths.weight * is_accepted[end, np.arange(_PRICES)[:, None], path]
+
+    def bought(per_step: Floats | Flags) -> Floats:
+        before = np.vstack((np.zeros(size), per_step.cumsum(axis=0)))
+        total: Floats = (before.take(ending) - before[paths.position, path]) @ paths.weight
+        return total
+
     groups = error_budget.exposed.shape[1]
     return Frontier(
         error_budget=error_budget,
         closing=closing,
-        spend=spend,
+        labels=bought(paths.is_on_sale),
+        spend=bought(paths.price),
         accepted=_totals(group, taken, groups).T,
         errors=np.maximum.accumulate((own * taken).sum(axis=2), axis=1),
         queued=_totals(bins, paths.weight, groups * _BINS).reshape(_PRICES, groups, _BINS),

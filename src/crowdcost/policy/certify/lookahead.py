@@ -69,6 +69,7 @@ class Paths:
 
     belief: tuple[Floats, ...]  # [question][steps taken, path, class]
     has_labels: Flags  # [steps taken, path]
+    is_on_sale: Flags  # [step, path]
     price: Floats  # [step, path]
     position: Offsets
     weight: Floats
@@ -113,11 +114,11 @@ def _for_question(
     is_own = ((weight > 0) & ~is_stand_in)[real.task]
     shown_from = np.where(step < steps, np.minimum(step + 1, position[real.task]), np.where(is_own, 0, steps + 1))
 
-    prices = state.prices[route.source]
-    price, believed = wanted * prices[:, None], np.empty((steps + 1, len(task), real.classes))
+    is_on_sale, believed = wanted.copy(), np.empty((steps + 1, len(task), real.classes))
     is_labelled = np.empty(believed.shape[:2], bool)
     is_past = step < position[real.task]
-    price[step[is_past], real.task[is_past]] = prices[step[is_past]]
+    is_on_sale[step[is_past], real.task[is_past]] = True
+    price = is_on_sale * state.prices[route.source, None]
     shown, donors = real.keep_rows(shown_from == 0), [np.empty((3, 0)) for _ in state.sources]
     for taken in range(steps + 1):
         believed[taken] = belief = posterior.probabilities(shown, task)
@@ -140,7 +141,7 @@ def _for_question(
         confidence = None if real.confidence is None else real.confidence[both]
         labelled: Offsets = np.concatenate((real.task[rows], takers), dtype=np.int64)
         shown = shown.with_labels(labelled, real.worker[both], label, confidence)
-    return Paths((believed,), is_labelled, price, position * ~is_stand_in, weight, route.free)
+    return Paths((believed,), is_labelled, is_on_sale, price, position * ~is_stand_in, weight, route.free)
 
 
 def _sample(evidence: Evidence, is_undecided: Flags, size: int, rng: Generator) -> tuple[Offsets, Floats]:

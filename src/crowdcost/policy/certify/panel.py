@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from crowdcost.core.labels import Flags
+from crowdcost.policy.certify.aiming import ProofTerms, cheapest_aim
 from crowdcost.policy.certify.error_budget import ErrorBudget
 from crowdcost.policy.certify.fitted_model import FittedModel
-from crowdcost.policy.certify.frontier import at, frontier
+from crowdcost.policy.certify.frontier import frontier
 from crowdcost.policy.certify.lookahead import Route
 from crowdcost.policy.source_choice import Chosen, stepwise
 
@@ -14,7 +15,7 @@ _NEGLIGIBLE, _LEAST_SAVING = 0.02, 0.01
 _PATHS = 500
 
 
-def with_panel(fitted: FittedModel, is_undecided: Flags, error_budget: ErrorBudget) -> FittedModel:
+def with_panel(fitted: FittedModel, is_undecided: Flags, error_budget: ErrorBudget, terms: ProofTerms) -> FittedModel:
     """Choose by forward selection, for the undecided tasks.
 
     A source that the job has begun to buy from stays.
@@ -29,7 +30,9 @@ def with_panel(fitted: FittedModel, is_undecided: Flags, error_budget: ErrorBudg
 
     def job_cost(route: Route) -> float:
         ahead = frontier(replace(fitted, route=route).paths(is_undecided, _PATHS), error_budget, price)
-        return state.spent + at(ahead.place(error_budget.total), ahead.costs(error_budget.check_rate))
+        # One stage ranks the sources as well as two, and is quicker.
+        aim = cheapest_aim(ahead, replace(terms, in_stages=False), fitted.spread)
+        return state.spent + aim.mean_cost(fitted.spread)
 
     def cost(chosen: Chosen) -> float:
         return job_cost(route(chosen)) / (1 - _LEAST_SAVING) ** len(chosen)

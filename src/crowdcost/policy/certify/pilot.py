@@ -1,6 +1,7 @@
 """A job's first orders: a few random tasks, from the sources and from the experts.
 
-Where the job has rounds to spare, a small first step shows how large a pilot is worth buying, and a second buys that.
+Where the job has rounds to spare, a small first step shows how large a pilot is worth buying. It also gets a few cheap
+labels for further tasks, so that the second step can send the experts those whose answers teach the most.
 """
 
 import math
@@ -18,14 +19,14 @@ from crowdcost.policy.history import JobOrder, JobState
 # that size. Their sum is least at a multiple of the square root of that cost. Until it is known, the tasks stand in.
 _TASKS_PER_ROOT, _FIRST_TASKS_PER_ROOT, _TASKS_PER_ROOT_OF_COST = 2, 0.6, 2.8
 _LEAST_SECOND_STEP = 0.2  # Of the whole pilot.
-PROBES, WD = True, 2
-_DEEPEST = 3
+_DEEPEST = 3  # Labels from one pool: the fewest that show both a majority and a split.
 _MOST_OF_BUDGET = 0.25
-_MOST_TASKS, _MOST_OF_JOB = 400, 0.05  # Whichever is more.
+_MOST_TASKS, _MOST_OF_JOB = 400, 0.05  # Before the quote, the job touches whichever is more.
 # In the first step, a task's labels may cost this part of an expert's answer. Dearer sources wait for a reason.
 _FIRST_LABELS = 0.5
 _LEAST_RETURN = 5  # What such a source could save at best, over what trying it costs.
 _WIDENING = 0.6  # Labels for further tasks may cost this part of what the experts would in a pilot of one step.
+_WIDE_DEPTH = 2  # Those tasks get so many from each pool: the fewest that can disagree.
 _LEAST_NET_PRICE = 0.2  # Of an answer for a task that seems bound for the experts anyway: it may not be.
 
 
@@ -42,23 +43,12 @@ def first_step(state: JobState, money: float, *, in_steps: bool) -> JobOrder | N
         depth[state.asked.any(axis=1) | np.array([source.expert for source in state.sources])] = 0
     if not depth.any():
         return None
-    size = width = _full_size(state)
-    if in_steps and not state.orders:
-        is_cheap = np.arange(len(prices)) != state.expert
-        labels = float(prices[is_cheap] @ np.minimum(depth, WD)[is_cheap])
-        most = max(_MOST_TASKS, _MOST_OF_JOB * state.offered.sum())
-        wide = int(min(most, _WIDENING * size * state.expert_price / labels) if labels else most)
-        first = math.ceil(size * _FIRST_TASKS_PER_ROOT / _TASKS_PER_ROOT)
-        size, width = first, wide if wide > 2 * size else first
+    size, width = _first_sizes(state, depth) if in_steps and not state.orders else (_full_size(state),) * 2
     has_labels, is_known = state.votes.overlap > 0, state.votes.expert != UNKNOWN
     candidates = np.flatnonzero(state.offered | (has_labels & is_known & (not state.orders)))
-    task = candidates[np.lexsort((random_keys(state)[candidates], ~is_known[candidates], ~has_labels[candidates]))][
-        :width
-    ]
-    missing = _missing(state, task, depth)
-    if state.expert is not None:
-        missing[:, size:] = np.minimum(missing[:, size:], WD)
-        missing[state.expert, size:] = 0  # Beyond `size`, tasks get the cheap labels alone.
+    best_first = np.lexsort((random_keys(state)[candidates], ~is_known[candidates], ~has_labels[candidates]))
+    task = candidates[best_first[:width]]
+    missing = np.hstack((_missing(state, task[:size], depth), _missing(state, task[size:], _wide(state, depth))))
     if (order := _within_budget(state, task, missing, money)) is not None:
         return order
     # One label is enough of a pilot to give every task a label.
@@ -81,12 +71,26 @@ def second_step(forecast: CostForecast, rest: float, money: float) -> JobOrder |
     more, others = int(size - is_known.sum()), state.offered & state.is_unasked
     if [order.stage for order in state.orders] not in ([], ["pilot"]) or more <= _LEAST_SECOND_STEP * size:
         depth *= ~is_tried
-    elif PROBES and (seen := others & (fitted.predictions.label != UNKNOWN)).sum() > more:
+    elif (seen := others & (fitted.predictions.label != UNKNOWN)).sum() > more:
         limit = closing.expert_price / math.exp(at(place, np.log(closing.error_price)))
         task = np.concatenate((task, _probes(fitted, seen, limit, more)))
     else:
         task = np.concatenate((task, np.flatnonzero(others)[np.argsort(random_keys(state)[others])[:more]]))
     return _within_budget(state, task, _missing(state, task, depth), money)
+
+
+def _first_sizes(state: JobState, depth: Offsets) -> tuple[int, int]:
+    """How many tasks the experts get in the first of two steps, and how many get labels."""
+    full = _full_size(state)
+    size = math.ceil(full * _FIRST_TASKS_PER_ROOT / _TASKS_PER_ROOT)
+    most, price = max(_MOST_TASKS, _MOST_OF_JOB * state.offered.sum()), float(state.prices @ _wide(state, depth))
+    width = int(min(most, _WIDENING * full * state.expert_price / price) if price else most)
+    return size, width if width > 2 * full else size  # Fewer would leave the second step little choice.
+
+
+def _wide(state: JobState, depth: Offsets) -> Offsets:
+    """The depths for a task that gets cheap labels alone."""
+    return np.minimum(depth, _WIDE_DEPTH) * (np.arange(len(depth)) != state.expert)
 
 
 def _probes(fitted: FittedModel, among: Flags, limit: float, size: int) -> Offsets:

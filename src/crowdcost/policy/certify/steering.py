@@ -9,7 +9,8 @@ from crowdcost.policy.certify.fitted_model import FittedModel, random_keys
 from crowdcost.policy.certify.frontier import Frontier, Situations
 from crowdcost.policy.history import JobOrder
 
-_LAST_WASTE = 0.5
+# A task gets several labels at once where few such tasks would not have needed all: this share, over the rounds left.
+_WASTE = 0.5
 # A round of labels takes someone's time, so it must save this part of the cost, or concern this part of the tasks.
 _LEAST_SAVING, _LEAST_TASKS = 0.004, 0.05
 
@@ -33,7 +34,7 @@ class Steering:
         )
         self._frontier, self._route = frontier, fitted.route
         self._tasks = Situations.of(frontier.error_budget, fitted.predictions.label[task], self.expected_loss)
-        self._waste = _LAST_WASTE / max(fitted.rounds_of_labels, 1)
+        self._waste = _WASTE / max(fitted.rounds_of_labels, 1)
         self._size, self._is_late = int(fitted.state.offered.sum()), fitted.rounds_of_labels <= 0
         self._wanted = self._route.wanted(fitted.state, task)
         self._position = self._route.position(self._wanted)

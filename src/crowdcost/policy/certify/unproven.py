@@ -9,11 +9,11 @@ from scipy.special import betainccinv, ndtri
 from crowdcost.core.labels import UNKNOWN, Flags, Floats, Offsets
 from crowdcost.policy.certify.allowances import allowances, balanced_frontier, priced
 from crowdcost.policy.certify.error_budget import ErrorBudget
-from crowdcost.policy.certify.fitted_model import FittedModel, one_thread
+from crowdcost.policy.certify.fitted_model import FittedModel
 from crowdcost.policy.certify.frontier import Frontier, frontier
 from crowdcost.policy.certify.lookahead import Route
 from crowdcost.policy.certify.steering import Steering
-from crowdcost.policy.history import JobOrder, JobState, Quote
+from crowdcost.policy.history import JobOrder, Quote
 from crowdcost.proof.certificate import sample
 
 _MOST_FOR_SAMPLE = 0.3  # Of the budget. The rest makes the labels better, and is not lost if the job goes on.
@@ -46,19 +46,6 @@ def wind_down(fitted: FittedModel, task: Offsets, ahead: Frontier, risk: float, 
     frozen = sample(rest, fitted.predictions.label[rest], size, risk, state.coin_seed)
     order = state.last_for_experts(np.concatenate((experts, rest[frozen.checked])))
     return replace(order, stage="sample", frozen=frozen)
-
-
-def corrections(state: JobState, is_undecided: Flags, money: float) -> JobOrder | None:
-    """Experts for the least sure tasks of a job that stays stopped. Each error that they find lowers its bound."""
-    if not (size := min(state.affordable(money), int(is_undecided.sum()))):
-        return None
-    with one_thread():
-        fitted = FittedModel.of(state)
-        loss = priced(fitted.error_budget).loss
-        expected_loss = fitted.posterior.predictions(fitted.evidence.votes, state.standing.label, loss).expected_loss[
-            is_undecided
-        ]
-    return state.last_for_experts(np.flatnonzero(is_undecided)[np.argsort(-expected_loss, kind="stable")[:size]])
 
 
 def _sample_size(ahead: Frontier, most: int, money: float, risk: float) -> int:

@@ -7,7 +7,6 @@ from crowdcost.core.phrases import as_given, counted, plain_number, share
 from crowdcost.formats.faults import shown
 from crowdcost.jobs.results.proof import Bound, Certificate, Count, Proof
 from crowdcost.jobs.results.verifying import worked_bound
-from crowdcost.proof.stop_rule import chance_to_miss
 from crowdcost.report.pages.result import Section
 from crowdcost.report.text.proof import errors, measure, reference
 from crowdcost.report.view import Table
@@ -181,13 +180,17 @@ def _rule(count: Count) -> _Sum:
     assert count.allowed is not None and count.stop_at and count.rule_risk
     risk, errors_allowed = share(count.rule_risk), counted(count.allowed, "error")
     if count.earlier_stages:
-        chance = share(chance_to_miss(count.allowed, count.stages), _DIGITS)
+        first, second = count.stages
+        rows = f"ROW(A1:A{count.allowed + 1})"
+        in_first = f"NEGBINOM.DIST({rows} - 1, {first.stop_at}, {first.rate:.6f}, FALSE)"
+        to_find = second.stop_at - first.stop_at
+        in_second = f"NEGBINOM.DIST({count.allowed + 1} - {rows}, {to_find}, {second.rate:.6f}, TRUE)"
+        formula = f"=1 - SUMPRODUCT({in_first}, {in_second})"
         text = (
-            "The wrong labels that slip through at each rate have a negative binomial distribution, whatever happened "
-            f"at the others. The chance that they add up to more than {errors_allowed} is {chance}, within the {risk} "
-            "that the rule may risk. The command crowdcost verify works it out again."
+            f"Some wrong labels slip through at the first rate, and some at the second. In a spreadsheet, the chance "
+            f"that they add up to more than {errors_allowed} is {formula}. It is below {risk}."
         )
-        return _Sum(text, chance, risk)
+        return _Sum(text, formula, risk)
     coins = count.allowed + count.stop_at
     formula = f"=BINOM.DIST({count.stop_at - 1}, {coins}, {count.check_rate:.6f}, TRUE)"
     text = (
