@@ -10,7 +10,7 @@ who answer everything is one of judges, at the prices in its prices.csv if it ha
     reference  priced judges, of which the dearest is the reference, for errors of 10% and 5%
     rare       a crowd and experts, for a recall and a precision of 90% on the rarest class
 
-One job's cost swings by 20% with its coins. So every variant gets the same luck: its n-th wrong label has the same coin.
+One job's cost swings by 20% with its coins. So every variant has the same coin for its n-th wrong label.
 """
 
 import argparse

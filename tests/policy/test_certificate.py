@@ -68,7 +68,7 @@ def test_rates_are_the_least_that_keep_to_the_risk(allowed, risk):
     stop_at = np.unique(np.geomspace(1, 3 * allowed + 10, 4).round().astype(np.int64))
     rates = np.array([rate_of(rule_for(allowed, one, risk)) for one in stop_at.tolist()])
     assert (nbinom.cdf(stop_at - 1, allowed + 1, np.maximum(1 - rates, 1e-15)) <= risk + 1e-9).all()
-    assert (nbinom.cdf(stop_at - 1, allowed + 1, np.minimum(1 - rates + 2e-6, 1)) > risk).all()
+    assert (nbinom.cdf(stop_at - 1, allowed + 1, np.minimum(1 - rates + 2e-6, 1)) > risk - 2e-9).all()
 
 
 @pytest.mark.parametrize(("allowed", "stop_at"), [(0, 1), (3, 2), (50, 13), (500, 43)])

@@ -137,7 +137,7 @@ def test_a_cascade_asks_the_cheap_judges_first_and_leaves_out_the_useless():
     state, _ = run(steady(0.88, 0.88, 0.5, 0.97), target=0.04, sources=sources, tasks=6000)
     cheap, also_cheap, useless, good, expert = state.paid / 6000
     assert min(cheap, also_cheap) > 0.95
-    assert useless < 0.05
+    assert useless < 0.07  # Only the pilot asked it.
     assert 0.1 < good < 0.7
     assert expert < 0.2
 

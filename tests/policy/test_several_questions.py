@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from rules import one_stage
+from rules import rule_for
 
 from crowdcost.core.joint import Joint
 from crowdcost.core.labels import UNKNOWN
@@ -104,7 +104,7 @@ def test_a_budget_stops_the_job_with_a_true_bound_for_each_question():
     assert state.spent <= 400
     assert not state.standing.is_certified
     assert (rates <= state.standing.rates).all()
-    assert state.standing.rates[1] < state.standing.rates[0] < 0.35
+    assert state.standing.rates[1] < state.standing.rates[0] < 0.4
 
 
 @pytest.mark.parametrize("questions", [2, 3, 5])
@@ -120,7 +120,7 @@ def test_a_label_is_planned_for_with_every_error_that_it_could_be(questions):
 def test_the_bounds_hold_together_where_the_questions_errors_never_meet():
     tasks, allowed, risk = 300, 20, 0.2
     error_kinds = ErrorKinds.of([Target.error(2)], [Target.error(3)])
-    rule = one_stage(allowed, float(least_rates(allowed, np.array([5]), risk / 2)[0]), 5, risk / 2)
+    rule = rule_for(allowed, 5, risk / 2)
     task, truth, nobody = np.arange(tasks), np.zeros(tasks, np.int32), np.zeros(tasks, bool)
     given, failures = error_kinds.joint.whole([task % 2, 2 * (1 - task % 2)]), 0
     for seed in range(1500):

@@ -45,7 +45,7 @@ def test_the_cheapest_rule_keeps_to_its_risk_and_a_lower_rate_would_not(allowed,
     lower = [
         Stage(min(times * (rule.stages[0].rate - 1e-6), 1), stop) for times, stop in zip(multiples, stops, strict=True)
     ]
-    assert exact_chance(allowed, lower) > 0.05
+    assert exact_chance(allowed, lower) > 0.05 - 1e-9
 
 
 def test_with_no_risk_every_task_is_checked():

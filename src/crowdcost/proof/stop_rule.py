@@ -12,6 +12,7 @@ from scipy.special import gammaln, xlog1py
 from crowdcost.core.labels import Codes, Flags, Floats
 
 SIDES = 1_000_000  # Of a coin. Rates are whole numbers of sides, so that the printed figure is the one used.
+_ROUNDING = 1e-9  # More than floating point can take off a chance.
 
 
 class Stage(NamedTuple):
@@ -41,7 +42,7 @@ class StopRule:
             return tuple(map(Stage, rates, stops))
 
         def is_safe(sides: int) -> bool:
-            return chance_to_miss(allowed, stages(sides)) <= risk
+            return chance_to_miss(allowed, stages(sides)) + _ROUNDING <= risk
 
         return cls(allowed, stages(bisect_left(range(SIDES), True, lo=1, key=is_safe)), risk)
 

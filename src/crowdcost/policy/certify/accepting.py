@@ -30,8 +30,8 @@ def with_acceptance(choice: RoundChoice, forecast: CostForecast, money: float) -
 def further_checks(state: JobState, money: float) -> JobOrder | None:
     """A rule has reached its next stage, so more of the coins that are already tossed show heads."""
     due = state.standing.open_checks
+    if not len(due) or not state.affordable(money):
+        return None
     first_places = np.sort(np.unique(due, return_index=True)[1])  # A task may have been accepted twice.
     task = due[first_places][: state.affordable(money)]
-    if not len(task):
-        return None
     return JobOrder(task, state.expert_codes(task), stage="checks", quote=state.orders[-1].quote)

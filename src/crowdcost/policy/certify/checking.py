@@ -110,7 +110,8 @@ def best_drafts(queue: Queue, allowed: Offsets, risk: float, spread: float, *, i
 
 def stretches(spread: float, scenarios: int = _SCENARIOS) -> Floats:
     """[scenario]: how far the expected errors are from the true ones. `spread` is that of `FittedModel`."""
-    return np.exp(spread * _deviates(scenarios))
+    stretch: Floats = np.exp(spread * _deviates(scenarios))
+    return stretch
 
 
 @cache

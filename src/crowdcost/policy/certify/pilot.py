@@ -90,7 +90,7 @@ def _first_sizes(state: JobState, depth: Offsets) -> tuple[int, int]:
 
 def _wide(state: JobState, depth: Offsets) -> Offsets:
     """The depths for a task that gets cheap labels alone."""
-    return np.minimum(depth, _WIDE_DEPTH) * (np.arange(len(depth)) != state.expert)
+    return np.where(np.arange(len(depth)) == state.expert, 0, np.minimum(depth, _WIDE_DEPTH))
 
 
 def _probes(fitted: FittedModel, among: Flags, limit: float, size: int) -> Offsets:
