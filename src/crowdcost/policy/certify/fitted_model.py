@@ -121,7 +121,10 @@ def _predictions(
 def _spread(state: JobState, evidence: Evidence, predictions: Predictions, error_budget: ErrorBudget) -> float:
     """From the errors of each kind that the experts' answers should have shown, when all weigh alike."""
     votes = evidence.votes
-    weight = ((votes.gold != UNKNOWN) | state.standing.accepted) + _ESCALATED_WEIGHT + _PROBE_WEIGHT * evidence.is_probe
+    is_random = votes.gold != UNKNOWN
+    for order in state.orders:
+        is_random[order.spot_checks] = True
+    weight = is_random + _ESCALATED_WEIGHT + _PROBE_WEIGHT * evidence.is_probe
     known = (votes.expert != UNKNOWN) & (predictions.label != UNKNOWN)
     seen = weight[known] @ predictions.expected_loss[known] / error_budget.weight.sum()
     return math.hypot((seen + _PRIOR_ERRORS) ** -0.5, _LEAST_SPREAD)
