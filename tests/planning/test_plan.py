@@ -13,7 +13,7 @@ import crowdcost as cc
 from crowdcost.core.questions import ONLY
 from crowdcost.planning.advice import advise
 from crowdcost.planning.options import all_options
-from crowdcost.report.text.plan import borderline_warnings
+from crowdcost.report.text.plan_cautions import borderline_warnings
 
 MIXED = np.r_[np.full(5, 0.5), np.linspace(0.75, 0.95, 15)]
 JOB = {"tasks": 50_000, "price": 0.05}

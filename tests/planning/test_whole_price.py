@@ -13,10 +13,10 @@ import crowdcost as cc
 from crowdcost.core.phrases import percent
 from crowdcost.planning.quoting import quote_needs
 from crowdcost.report.charts.plan import target_rule
-from crowdcost.report.text.plan import gold_advice
+from crowdcost.report.text.plan import request
+from crowdcost.report.text.plan_advice import gold_advice
 from crowdcost.report.text.plan_figures import expert_part
-from crowdcost.report.text.plan_steps import job_step_variables
-from crowdcost.report.text.plan_variables import terms_variables
+from crowdcost.report.text.plan_steps import init_command
 
 pytestmark = pytest.mark.xdist_group("whole price")
 LABELS, TRUTH = crowd(2200, 3, [0.85] * 30)
@@ -62,12 +62,9 @@ def test_remarks_give_way_before_a_warning(plan, monkeypatch):
 
 def test_a_target_of_many_digits_is_printed_one_way(plan):
     terms = other_terms(plan, target_error=0.12345678)
-    variables = (
-        terms_variables(terms)["target"],
-        job_step_variables(terms, plan._files)["exact_target"],
-        target_rule(terms.targets.error, "error").text,
-    )
-    assert variables == ("12.345678%", "12.345678%", "Target 12.345678%")
+    assert " 12.345678% " in request(terms)
+    assert " --target-error 12.345678% " in init_command(terms, plan._files)
+    assert target_rule(terms.targets.error, "error").text == "Target 12.345678%"
     assert percent(1) == expert_part(1) == "100%"
 
 

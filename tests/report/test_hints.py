@@ -7,11 +7,11 @@ from importlib.resources import files
 import pytest
 
 from crowdcost.report.pages.hints import without_hints
-from crowdcost.report.text.plan_steps import recall_example
+from crowdcost.report.text.plan_flags import recall_example
 
 PACKAGE = files("crowdcost")
 ONLY_IN_A_TERMINAL = {"audit.py", "new_job.py", "next_batch.py", "plan_screen.py", "workers.py"}
-COMMANDS = {"plan_steps.py"}
+COMMANDS = {"plan_files.py", "plan_flags.py", "plan_steps.py"}
 WORDING = [
     *(path for path in (PACKAGE / "report" / "text").glob("*.py") if path.name not in ONLY_IN_A_TERMINAL | COMMANDS),
     *(PACKAGE / name for name in ("models/aggregation/notes.py", "api/pricing.py")),

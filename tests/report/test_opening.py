@@ -13,7 +13,7 @@ from crowdcost.core.questions import ONLY
 from crowdcost.planning.advice import advise
 from crowdcost.planning.forecasting.curve import Estimate
 from crowdcost.planning.options import without_experts
-from crowdcost.report.text.plan import headline
+from crowdcost.report.text.plan_advice import headline
 
 TERMS = {"tasks": 2000, "price": 0.05, "fee": 0.1, "expert_price": 0.6, "max_overlap": 2}
 

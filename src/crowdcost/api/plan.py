@@ -35,9 +35,9 @@ from crowdcost.planning.textbook import Formula, NextPilot
 from crowdcost.policy.source_model import gold_sample
 from crowdcost.report.charts.plan import cost_chart
 from crowdcost.report.terminal import to_text
-from crowdcost.report.text import plan as plan_text
-from crowdcost.report.text import plan_screen
-from crowdcost.report.text.plan_steps import PilotFiles, with_steps
+from crowdcost.report.text import plan_cautions, plan_screen
+from crowdcost.report.text.plan_files import PilotFiles
+from crowdcost.report.text.plan_steps import with_steps
 from crowdcost.report.view import View
 from crowdcost.specification.per_question import targets_by_question
 from crowdcost.specification.targets import Rates
@@ -108,8 +108,8 @@ class Plan(Result):
             textbook=facts.textbook,
             guarantee=facts.guarantee,
             next_pilot=facts.next_pilot,
-            warnings=tuple(plan_text.warnings(facts)),
-            assumptions=(*plan_text.forecast_assumptions(facts), plan_text.price_assumption(terms)),
+            warnings=tuple(plan_cautions.warnings(facts)),
+            assumptions=tuple(plan_cautions.assumed(facts)),
             settings=as_settings(terms) | _crowd_settings(facts),
             _facts=facts,
             _files=files,

@@ -16,13 +16,13 @@ from crowdcost.models.aggregation.em import Model
 _MOST_GROUPS_NAMED = 10
 
 
-def on_unanimity(votes: Votes) -> list[str]:
+def on_copies(votes: Votes) -> list[str]:
     """For a forecast that leaves out the labels which copies repeat."""
     if for_forecast(votes) is votes:
         return []
     return [
         f"{finding} The forecast counts each group as one worker, so buy from only one of each."
-        for finding in _on_copies(votes)
+        for finding in _copy_findings(votes)
     ]
 
 
@@ -31,10 +31,12 @@ def on_uncounted_copies(model: Model | CorrectedModel | None, method: str, votes
     if isinstance(model.auto if isinstance(model, CorrectedModel) else model, Auto):
         return []
     advice = "" if method == "auto" else " Use auto, which counts each group as one worker."
-    return [f"{finding} {method} takes that for agreement, and is too sure.{advice}" for finding in _on_copies(votes)]
+    return [
+        f"{finding} {method} takes that for agreement, and is too sure.{advice}" for finding in _copy_findings(votes)
+    ]
 
 
-def _on_copies(votes: Votes) -> Iterator[str]:
+def _copy_findings(votes: Votes) -> Iterator[str]:
     if copies := copies_in(votes):
         workers, groups = sum(map(len, copies.groups)), counted(len(copies.groups), "group")
         yield f"{workers:,} workers, in {groups}, give nearly the same labels, as if those had been copied."

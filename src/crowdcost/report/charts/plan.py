@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 from crowdcost import theory
-from crowdcost.core.phrases import chosen
+from crowdcost.core.phrases import chosen, money
 from crowdcost.core.questions import ONLY
 from crowdcost.planning.forecasting.curve import Estimate
 from crowdcost.planning.forecasting.measured import majority_errors
@@ -19,9 +19,6 @@ from crowdcost.planning.textbook import majority_vote, pilot_accuracy
 from crowdcost.policy.strategies import STRATEGIES
 from crowdcost.report.charts.chart import Axis, Callout, Chart, Point, Rule, Series, amount_axis, cost_title, rate_axis
 from crowdcost.report.text import targets as targets_text
-from crowdcost.report.text.phrasebook import phrase
-from crowdcost.report.text.plan_phrases import PLAN_PHRASES
-from crowdcost.report.text.plan_variables import plan_variables
 from crowdcost.specification.targets import Targets
 
 _ByOverlap: TypeAlias = Sequence[tuple[float, Estimate]]
@@ -69,9 +66,8 @@ def cost_chart(facts: PlanFacts) -> Chart:
         )
         for option in advice.options
     ]
-    variables = plan_variables(facts)
-    goal, verdict = (phrase(name, PLAN_PHRASES, variables) for name in ("goal_line", "callout"))
-    rule = Rule(goal, terms.budget or terms.limit or 0, upright=terms.budget is not None)
+    rule = _goal_rule(terms)
+    verdict = "Best case" if facts.next_pilot else "Recommended" if advice.best else "Nearest"
     callout = Callout(verdict, _look(advice.nearest), *_point(advice.nearest, terms))
     if quote:
         job = Series(JOB_NAME, _JOB_LOOK, dots=[(quote.cost, rule.value)], spans=[(rule.value, quote.low, quote.high)])
@@ -217,7 +213,14 @@ def _references(scenario: Scenario, overlaps: Sequence[int]) -> list[Series]:
 
 
 def target_rule(target: float, measure: str = "error") -> Rule:
-    return Rule(phrase("goal_line", PLAN_PHRASES, {"target": chosen(measure, target)}), target)
+    return Rule(f"Target {chosen(measure, target)}", target)
+
+
+def _goal_rule(terms: Terms) -> Rule:
+    if terms.budget is not None:
+        return Rule(f"Budget {money(terms.budget, terms.currency)}", terms.budget, upright=True)
+    limit = terms.limit or 0
+    return Rule("Targets", limit) if terms.measure == "several" else target_rule(limit, terms.measure)
 
 
 def _look(option: Option) -> int:

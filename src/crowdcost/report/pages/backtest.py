@@ -11,7 +11,7 @@ from crowdcost.report.charts.chart import Axis, Chart, Series, amount_axis, cost
 from crowdcost.report.charts.plan import measure_axis, method_words, strategy_name, target_rule
 from crowdcost.report.pages.result import Section, result_page, tables_of
 from crowdcost.report.text.backtest import best_name
-from crowdcost.report.text.plan_figures import meaning, on_question
+from crowdcost.report.text.plan_figures import capitalised, meaning, on_question
 from crowdcost.report.view import Table, View
 from crowdcost.specification.target import Measure, measure_name
 
@@ -117,9 +117,7 @@ def _replay_chart(rows: pl.DataFrame, facts: BacktestFacts) -> Chart:
     return Chart(
         on_question(f"{plans} for a {measure if label else 'target'} of {chosen(measure, target)}", question),
         _trial_axis(facts.trials),
-        measure_axis(
-            name[0].upper() + name[1:], [target if label else 1.15 * target, *rows["high"], *rows["real"]], measure
-        ),
+        measure_axis(capitalised(name), [target if label else 1.15 * target, *rows["high"], *rows["real"]], measure),
         [
             Series(
                 "Forecast, with its range",

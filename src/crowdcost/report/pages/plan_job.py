@@ -10,8 +10,10 @@ from crowdcost.planning.quoting import JobQuote
 from crowdcost.planning.terms import Terms
 from crowdcost.report.charts.plan import JOB_NAME, quote_chart
 from crowdcost.report.text import plan as plan_text
-from crowdcost.report.text.plan_figures import asked
-from crowdcost.report.text.plan_steps import PilotFiles, init_command
+from crowdcost.report.text.plan_cautions import quote_caution
+from crowdcost.report.text.plan_figures import asked, capitalised
+from crowdcost.report.text.plan_files import PilotFiles
+from crowdcost.report.text.plan_steps import SET_UP, init_command
 from crowdcost.report.view import Table
 
 
@@ -25,12 +27,13 @@ def quoted_job(facts: PlanFacts, files: PilotFiles, nearby: Sequence[NearbyQuote
         "name": JOB_NAME,
         "quote": quote,
         "sentence": plan_text.quoted(quote, terms),
-        "caution": plan_text.quote_caution(facts),
-        "proves": asked(terms),
+        "caution": quote_caution(facts),
+        "proves": capitalised(asked(terms)),
         "cost": _amount(quote.cost, terms),
         "cost_range": _cost_range(quote, terms),
         "chart": quote_chart(nearby, own) if len(nearby) > 1 else None,
         "table": _nearby_table(nearby, own),
+        "set_up": SET_UP,
         "command": init_command(terms, files),
     }
 

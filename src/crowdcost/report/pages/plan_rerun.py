@@ -10,7 +10,8 @@ from crowdcost.models.aggregation.methods import method_name
 from crowdcost.planning.pilots import AssumedCrowd
 from crowdcost.planning.planner import PlanFacts
 from crowdcost.planning.terms import MOST_OVERLAP, USUAL_OVERLAP, Terms
-from crowdcost.report.text.plan_steps import PilotFiles, by_question_value, class_flags
+from crowdcost.report.text.plan_files import PilotFiles
+from crowdcost.report.text.plan_flags import by_question_value, class_flags
 
 _DEFAULTS = {"fee": 0, "expert_error": 0, "level": 0.9, "currency": "$", "seed": 0}
 
@@ -68,7 +69,7 @@ def _by_question(values: Mapping[str, object]) -> object:
 
 
 def _command(terms: Terms, files: PilotFiles, settings: Mapping[str, Any]) -> str:
-    reading = [*files.files, *files.flags, *files.price_flags]
+    reading = [*files.alone, *files.price_flags]
     start = shlex.join(["crowdcost", "plan", *reading, *class_flags(terms.questions), *files.cost_flags])
     return start + _as_flags(settings)
 

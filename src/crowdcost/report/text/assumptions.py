@@ -7,7 +7,7 @@ import numpy as np
 from crowdcost.core.labels import UNKNOWN, Votes
 from crowdcost.core.phrases import counted, percent, share
 from crowdcost.formats.faults import shown
-from crowdcost.models.aggregation.notes import on_unanimity
+from crowdcost.models.aggregation.notes import on_copies
 from crowdcost.models.crowd.mixing import UNSETTLED
 from crowdcost.planning.forecasting.measured import Dependence, beats_chance, gold_part
 from crowdcost.planning.forecasting.scenario import Scenario
@@ -99,7 +99,7 @@ def pilot_warnings(scenario: Scenario, test_questions: int, deepest: int) -> lis
             "On the gold, the labels are not clearly better than chance, so more of them may gain nothing. "
             "Check the instructions and the gold before you buy."
         )
-    warnings += [*on_unanimity(pilot), *unused_answers(pilot, test_questions)]
+    warnings += [*on_copies(pilot), *unused_answers(pilot, test_questions)]
     if scenario.pilot_overlap < 2 <= deepest:
         warnings.append(
             "Most pilot tasks have one label, so task difficulty is unknown: beyond overlap 1 the forecast rests on a "

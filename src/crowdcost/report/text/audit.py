@@ -13,7 +13,7 @@ from crowdcost.proof.audit.first_sample import FirstSample
 from crowdcost.proof.audit.random_sample import POWER
 from crowdcost.proof.audit.scoring import MET, MISSED, UNDECIDED, AuditScore, worst_verdict
 from crowdcost.report.text import targets as targets_text
-from crowdcost.report.text.plan_steps import recall_example
+from crowdcost.report.text.plan_flags import recall_example
 from crowdcost.report.view import Block, Bullets, Table, View, rows_left_out, stacked_tables
 from crowdcost.specification.target import Assessment
 

@@ -23,6 +23,11 @@ def on_question(text: str, question: str) -> str:
     return text if question == ONLY else f"{text} on {shown(question)}"
 
 
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves the rest alone, which may hold a user's names."""
+    return text[:1].upper() + text[1:]
+
+
 def asked(terms: Terms) -> str:
     """`at most 5% wrong on 'tone' and at most 10% wrong on 'stars'`."""
     clauses = {name: targets_text.asked(own) for name, own in terms.questions.items() if own.has_target}

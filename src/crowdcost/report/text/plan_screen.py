@@ -11,12 +11,11 @@ from crowdcost.planning.pilots import AssumedCrowd, PricedPilot
 from crowdcost.planning.planner import PlanFacts
 from crowdcost.report.terminal import to_text
 from crowdcost.report.text import plan as plan_text
-from crowdcost.report.text import plan_figures, sources
-from crowdcost.report.text.phrasebook import phrase, sentence
+from crowdcost.report.text import plan_advice, plan_figures, sources
 from crowdcost.report.text.plan_figures import bound_cells, expert_part, measure_cells, measure_columns
-from crowdcost.report.text.plan_phrases import PLAN_PHRASES
-from crowdcost.report.text.plan_steps import PilotFiles, init_command
-from crowdcost.report.text.plan_variables import option_variables, plan_variables
+from crowdcost.report.text.plan_files import PilotFiles
+from crowdcost.report.text.plan_option import outcome
+from crowdcost.report.text.plan_steps import SET_UP, init_command
 from crowdcost.report.view import Block, Bullets, Commands, Table, View
 
 _MOST_LINES = 25
@@ -39,12 +38,12 @@ def screen(facts: PlanFacts, best: Option | None, files: PilotFiles, warnings: S
     terms, advice, quote = facts.terms, facts.advice, facts.quote
     headline, ways, steps = _headline(facts), _ways(facts), _steps(facts, best)
     # Where nothing is recommended, more gold is the advice itself.
-    on_gold = plan_text.gold_advice(advice, terms) if best else ""
+    on_gold = plan_advice.gold_advice(advice, terms) if best else ""
     remarks = plan_text.on_audit(facts)
     if not isinstance(facts.basis, AssumedCrowd):
         remarks += f" {plan_text.basis(facts.basis, terms)}"
     questions, source_tables = _questions_table(facts, _QUESTIONS_SHOWN), _sources_table(facts)
-    start = [Commands("Next", [(phrase("set_up", PLAN_PHRASES, {}), init_command(terms, files))])] if quote else []
+    start = [Commands("Next", [(SET_UP, init_command(terms, files))])] if quote else []
 
     def view(shown: _Shown) -> View:
         left_out = []
@@ -94,7 +93,7 @@ def details(
     if by_class is not None:
         blocks.append(plan_figures.class_table(by_class))
     blocks += [Bullets("Take care", warnings), Commands("Steps", _steps(facts, best)), Bullets("Assumptions", assumed)]
-    return View(plan_text.headline(facts), blocks)
+    return View(plan_advice.headline(facts), blocks)
 
 
 def _fullest_first(warnings: int, *, has_quote: bool) -> list[_Shown]:
@@ -110,11 +109,11 @@ def _fullest_first(warnings: int, *, has_quote: bool) -> list[_Shown]:
 
 def _headline(facts: PlanFacts) -> list[str]:
     if facts.quote is None:
-        return [*plan_text.headline(facts), *plan_text.unquoted(facts)]
+        return [*plan_advice.headline(facts), *plan_text.unquoted(facts)]
     sentences = [plan_text.quoted(facts.quote, facts.terms)]
     if facts.advice.crowd.verdict != "reaches":  # If it does, the table prices it, and it needs no sentence.
-        sentences.append(sentence("crowd_alone", PLAN_PHRASES, plan_variables(facts)))
-    sentences.append(plan_text.gold_advice(facts.advice, facts.terms))
+        sentences.append(plan_advice.crowd_alone(facts.advice, facts.terms))
+    sentences.append(plan_advice.gold_advice(facts.advice, facts.terms))
     return [text for text in sentences if text]
 
 
@@ -189,5 +188,5 @@ def _outcome_cells(option: Option, facts: PlanFacts) -> list[str]:
         expert_part(option.expert_share) if option.expert_share else "",
         *measure_cells(option, terms),
         money(option.cost, terms.currency),
-        "" if option.verdict == "reaches" else phrase("outcome", PLAN_PHRASES, option_variables(option, terms)),
+        "" if option.verdict == "reaches" else outcome(option, terms),
     ]
