@@ -48,13 +48,13 @@ ABLATIONS = {
     "probes": (KINDS, {"pilot._WIDENING": 0}),
     "dear sources wait": (("reference",), {"pilot._FIRST_LABELS": math.inf}),
     "early decisions": (KINDS, {"choosing._SURE": 100}),
-    "accepting in parts": (KINDS, {"choosing._PART": 0}),
-    "last part split": (KINDS, {"choosing._FEWEST_TO_SPLIT": math.inf}),
+    "early checks": (KINDS, {"choosing._PART": 0}),
     "rules wait": (("rare",), {"choosing._rules_can_wait": lambda _: False}),
     "unequal risks": (("rare",), {"checking._risks": lambda queue, risk: np.full(2, risk / 2)}),
     "cautious class size": (("rare",), {"allowances._CAUTION": 0}),
     "several labels at once": (KINDS, {"steering._WASTE": 0}),
     "no small rounds": (KINDS, {"steering._LEAST_SAVING": 0}),
+    "rounds for many tasks": (KINDS, {"steering._LEAST_TASKS": 1}),
     "choice of sources": (SEVERAL_SOURCES, {"cost_forecast.with_panel": lambda fitted, *_: fitted}),
     "free sources": (SEVERAL_SOURCES, {"panel._NEGLIGIBLE": 0}),
     "least saving of a source": (SEVERAL_SOURCES, {"panel._LEAST_SAVING": 0}),
@@ -207,7 +207,7 @@ def main() -> None:
         "standard error": pl.std("extra") / pl.len().sqrt(),
         "more rounds": pl.mean("rounds"),
     }
-    with pl.Config(tbl_rows=-1, tbl_width_chars=120, float_precision=1, tbl_formatting="MARKDOWN"):
+    with pl.Config(tbl_rows=-1, tbl_width_chars=120, float_precision=1, tbl_hide_column_data_types=True):
         print(table.group_by("without", "kind", maintain_order=True).agg(**figures).sort("kind", maintain_order=True))
         print(table.group_by("without", maintain_order=True).agg(**figures))
 

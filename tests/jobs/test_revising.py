@@ -435,3 +435,14 @@ def test_labels_at_hand_can_be_revised_before_the_first_run(world, tmp_path, com
     assert set(cc.Job.open(folder).answers()["status"]) == {"superseded"}
     pl.DataFrame({"task": world.ids[:10], "label": "bad"}).write_csv(folder / "gold.csv")
     assert "new labels at hand for tasks that have been asked again" in command("run", folder).err
+
+
+def test_answers_withdrawn_after_cancelled_orders_are_wanted_once(world):
+    job = world.job(sources=[cc.Source("experts", price=1.0, expert=True)])
+    for _ in range(2):
+        job.ask()
+        job.revise(cancel="experts")
+    answers = world.sell(job.ask())
+    job.tell(answers)
+    job.revise(withdraw=answers.head(3).select("task", "source"))
+    assert sorted(job.ask()["task"]) == sorted(answers.head(3)["task"])

@@ -75,6 +75,7 @@ def test_the_pages_formula_gives_the_rules_risk(staged):
         '"check_rate":0,"stop_at":1',
         '"check_rate":0.9,"stop_at":1',
         '"check_rate":0.2,"stop_at":999',
+        f'"check_rate":0.2,"stop_at":{10**30}',
     ],
 )
 def test_verify_works_through_both_stages(staged, tmp_path, first_stage):
@@ -91,3 +92,19 @@ def test_a_job_that_stops_just_short_quotes_its_corrections_and_finishes_with_th
     done = finish(job_in(tmp_path, budget=900, rounds=6, seed=10))
     assert done.certified and stopped.quote.low <= done.spent <= stopped.quote.high
     assert done.certificate.counts[0].sample_size == stopped.certificate.counts[0].sample_size
+
+
+def test_a_page_that_allows_errors_under_no_rule_fails_the_check(staged, tmp_path):
+    (page := tmp_path / "page.html").write_text(
+        re.sub(r'"stop_at":\d+,"rule', '"stop_at":null,"rule', (staged / "page.html").read_text())
+    )
+    assert not cc.verify(page, staged / "delivered.csv").holds
+
+
+def test_small_raises_are_quoted_as_too_small_and_do_not_make_a_large_one_dearer(tmp_path):
+    for budget in (200, 202, 204, 206):
+        job = job_in(tmp_path, budget=budget, rounds=6, seed=0)
+        assert budget == 200 or job.quote().low > budget
+        quote = finish(job).quote
+    done = finish(job_in(tmp_path, budget=2 * TASKS, rounds=6, seed=0))
+    assert done.certified and done.spent <= quote.high < TASKS

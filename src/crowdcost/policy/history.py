@@ -69,7 +69,10 @@ class JobOrder(Order):
 
     @property
     def is_budget_stop(self) -> bool:
-        """The money has run out, so the job ends on a random sample of the tasks that it has not accepted."""
+        """The money has run out, so the job ends on a random sample of the tasks that it has not accepted.
+
+        Corrections that follow have this stage too, since the job stays stopped.
+        """
         return self.stage == "sample"
 
     @property

@@ -128,7 +128,7 @@ class StoredRule(Facts):
     label: str | None
     cost: float | None
     allowed: int
-    earlier_stages: tuple[tuple[float, int], ...] = ()  # Each as the `rate` and `stop_at` of the last.
+    earlier_stages: tuple[tuple[float, int], ...] = ()  # A rate and a stop for each. The next two are the last's.
     rate: float
     stop_at: int
     risk: float

@@ -20,6 +20,7 @@ from crowdcost.proof.stop_rule import chance_to_miss
 from crowdcost.specification.questionnaire import Questionnaire
 
 _ROUNDING = 1e-9
+_MOST_FOUND = 10 * MOST_TASKS  # No job's rule comes near it, and a damaged page must not overflow.
 
 
 def check_certificate(proof: Proof, table: RawTable, asked: Questionnaire) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -60,7 +61,7 @@ def _arithmetic_faults(proof: Proof, certificate: Certificate) -> Iterator[str]:
     from scipy.stats import hypergeom
 
     for count in certificate.counts:
-        if count.stages and not _keeps_its_risk(count, certificate.tasks):
+        if (count.stages or count.allowed is not None) and not _keeps_its_risk(count, certificate.tasks):
             yield "The rule for spot checks does not keep to its risk."
         if count.sample_most < count.sample_tasks - count.sample_size + count.sample_errors:
             chance = hypergeom.cdf(count.sample_errors, count.sample_tasks, count.sample_most + 1, count.sample_size)
@@ -81,11 +82,12 @@ def _arithmetic_faults(proof: Proof, certificate: Certificate) -> Iterator[str]:
 
 
 def _keeps_its_risk(count: Count, tasks: int) -> bool:
-    rates, stops = zip(*count.stages, strict=True)
+    rates, stops = [stage.rate for stage in count.stages], [stage.stop_at for stage in count.stages]
     is_a_rule = (
-        0 <= (count.allowed or 0) <= min(tasks, MOST_TASKS)
+        bool(stops)
+        and 0 <= (count.allowed or 0) <= min(tasks, MOST_TASKS)
         and all(0 < rate <= later for rate, later in pairwise((*rates, 1)))
-        and all(earlier < stop for earlier, stop in pairwise((0, *stops)))
+        and all(earlier < stop for earlier, stop in pairwise((0, *stops, _MOST_FOUND)))
     )
     if not is_a_rule or count.errors_found > stops[-1]:
         return False

@@ -89,9 +89,11 @@ class OpenOrders:
         An order that was handed over, in that `round` or later, stays so: it is the answer that was wrong.
         """
         owed, was_open = self.owed[source, task], self.open[source, task]
-        owed = np.clip(self.asked[source, task] - remaining, owed, owed + withdrawn)
-        self.owed[source, task] = self.open[source, task] = owed
-        unsent = owed - was_open
+        lacking = self.asked[source, task] - remaining
+        self.owed[source, task] = np.clip(lacking, owed, owed + withdrawn)
+        # What is owed from a cancelled order is still not waited for.
+        self.open[source, task] = np.clip(lacking, was_open, self.owed[source, task])
+        unsent = self.open[source, task] - was_open
         for sent in sorted(self.dispatches, key=lambda sent: sent.round):
             is_own = (source == sent.source) & (round <= sent.round) & (unsent > 0) & np.isin(task, sent.task)
             if is_own.any():

@@ -11,8 +11,7 @@ from crowdcost.policy.certify.steering import Steering
 from crowdcost.policy.history import JobOrder
 
 _SURE = 1.5  # What holds over so many standard deviations of the errors allowed is done at once.
-_PART = 0.4  # Of the errors that are still allowed: the most that a round accepts, unless it is the last.
-_FEWEST_TO_SPLIT = 8  # Errors still to find. Fewer would teach too little to be worth a round.
+_PART = 0.4  # Of the errors that are still allowed: the most that a round accepts while labels are bought.
 _WORTH_WAITING = 0.02  # Of the undecided tasks.
 
 
@@ -32,12 +31,12 @@ def choose(forecast: CostForecast, quote: float) -> RoundChoice:
     needs_expert = is_labelled & ~wants_label & ~lax.goes_on & ~lax.is_good
 
     labels_pay = steering.is_worthwhile(likely, quote)
-    is_ready = ~wants_label & (~strict.goes_on & strict.is_good if labels_pay else is_labelled & ~needs_expert)
-    part = _surest(steering.expected_loss, is_ready, _PART * forecast.loss_allowance)
     if _rules_can_wait(forecast) and (labels_pay or needs_expert.mean() > _WORTH_WAITING):
-        done = part[:0]
-    elif labels_pay or (len(part) and _can_split(forecast)):
-        done = part
+        done = task[:0]
+    elif labels_pay:
+        # Early checks cost no more than late ones, and show the errors while labels can still make up for them.
+        is_ready = ~wants_label & ~strict.goes_on & strict.is_good
+        done = _surest(steering.expected_loss, is_ready, _PART * forecast.loss_allowance)
     else:
         # Those behind the last error found go to the experts anyway, so offering too many wastes nothing.
         done = _surest(steering.expected_loss, is_labelled, math.inf)
@@ -53,12 +52,6 @@ def _rules_can_wait(forecast: CostForecast) -> bool:
     """More answers will show how common each class is, and so how many errors the rules may allow."""
     fitted = forecast.fitted
     return fitted.state.error_kinds.by_class and not fitted.state.standing.rules and fitted.rounds_of_labels > 0
-
-
-def _can_split(forecast: CostForecast) -> bool:
-    """The checks of one part cost no more than later ones, and teach the model in time to order the rest."""
-    to_find = sum(one.to_find.sum() for one in forecast.aim.checks)
-    return forecast.fitted.rounds_of_labels > 0 and to_find >= _FEWEST_TO_SPLIT
 
 
 def _surest(expected_loss: Floats, among: Flags, errors: float) -> Offsets:

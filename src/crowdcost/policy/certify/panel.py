@@ -11,7 +11,7 @@ from crowdcost.policy.certify.lookahead import Route
 from crowdcost.policy.source_choice import Chosen, stepwise
 
 # Parts of the job's cost: what the free steps may come to for all tasks, and what any other source must save.
-_NEGLIGIBLE, _LEAST_SAVING = 0.02, 0.01
+_NEGLIGIBLE, _LEAST_SAVING = 0.02, 0.03
 _PATHS = 500
 
 

@@ -38,8 +38,9 @@ class Certify:
     def order(self, state: JobState) -> JobOrder | None:
         if not state.standing.is_in_reach():
             return None
+        money = state.money_left(self.budget)
         with one_thread():
-            order = self._next(state, state.money_left(self.budget))
+            order = self._after_stop(state, money) if state.is_stopped else self._next(state, money)
         return replace(order, budget=self.budget) if order else None
 
     def quote_to_go_on(self, state: JobState) -> Quote | None:
@@ -47,29 +48,24 @@ class Certify:
         if not state.is_stopped or state.standing.is_certified or not state.standing.is_in_reach():
             return None
         with one_thread():
-            return quote_from(state.spent, min(self._ways_on(state), key=np.median))
+            fitted = FittedModel.of(state, Rounds(self.rounds))
+            return quote_from(state.spent, min(self._ways_on(fitted), key=np.mean))
 
     def _next(self, state: JobState, money: float) -> JobOrder | None:
-        """First the cases that need no model: the job is over, it owes checks, or it lacks a pilot."""
+        """First the cases that need no model: the job owes checks, is over, or lacks a pilot."""
         is_undecided, rounds = state.is_undecided, Rounds(self.rounds)
-        if state.is_stopped and state.standing.is_certified:
+        if checks := further_checks(state, money):
+            return replace(checks, drifts=state.drifts)
+        if state.expert is not None and not is_undecided.any() and state.standing.is_certified:
             return None
-        stays_stopped = state.is_stopped and not self._starts_again(state, money)
-        if stays_stopped and not state.affordable(money):
-            return None
-        if not stays_stopped:
-            if checks := further_checks(state, money):
-                return replace(checks, drifts=state.drifts)
-            if state.expert is not None and not is_undecided.any() and state.standing.is_certified:
-                return None
-            if not _experts_finish(state, money) and (pilot := first_step(state, money, in_steps=rounds.in_steps)):
-                return replace(pilot, drifts=state.drifts)
+        if not _experts_finish(state, money) and (pilot := first_step(state, money, in_steps=rounds.in_steps)):
+            return replace(pilot, drifts=state.drifts)
 
         fitted = FittedModel.of(state, rounds)
         if state.expert is None:
             order = by_forecast(fitted, money)
-        elif stays_stopped or not is_undecided.any():
-            order = corrections(fitted, money)
+        elif not is_undecided.any():
+            order = corrections(fitted, self.budget)
         elif not likely_in_reach(fitted):
             order = None
         elif _experts_finish(state, money):
@@ -101,22 +97,29 @@ class Certify:
         risk = risk_left(self.risk, fitted.state.frozen) * (1 if self.budget is None else 1 - _SAMPLE_RISK)
         return CostForecast.of(fitted, fitted.state.is_undecided, risk)
 
-    def _starts_again(self, state: JobState, money: float) -> bool:
-        """That gives up the last sample's bound, so it takes enough money for a better one, or for missing labels."""
+    def _after_stop(self, state: JobState, money: float) -> JobOrder | None:
+        """To start again gives up the last sample's bound, so it takes missing labels, or money for a better bound."""
+        if state.standing.is_certified:
+            return None
         is_raised = (self.budget or math.inf) > (state.orders[-1].budget or math.inf)
         lacks_labels = (state.is_undecided & (state.votes.overlap == 0)).any()
         if lacks_labels and (is_raised or first_step(state, money, in_steps=False)):
-            return True
-        if not is_raised or money < _LEAST_RAISE * state.spent:
-            return False
-        by_corrections, by_starting_again = self._ways_on(state)
-        return bool(np.median(by_starting_again) < np.median(by_corrections))
-
-    def _ways_on(self, state: JobState) -> tuple[Floats, Floats]:
-        """What a stopped job may cost from here: if it only corrects its labels, and if it starts again."""
+            return self._next(state, money)
+        if not state.affordable(money):
+            return None
         fitted = FittedModel.of(state, Rounds(self.rounds))
+        by_corrections, by_starting_again = self._ways_on(fitted)
+        is_enough = money >= min(_LEAST_RAISE * state.spent, float(np.median(by_starting_again)))
+        if is_enough and by_starting_again.mean() < by_corrections.mean():
+            return self._next(state, money)
+        order = corrections(fitted, self.budget)
+        quote = quote_from(state.spent, min(by_corrections, by_starting_again, key=np.mean))
+        return replace(order, quote=quote, drifts=fitted.drifts) if order else None
+
+    def _ways_on(self, fitted: FittedModel) -> tuple[Floats, Floats]:
+        """What a stopped job may cost from here: if it only corrects its labels, and if it starts again."""
         by_corrections = correction_costs(fitted)
-        return by_corrections, _rest(self._forecast(fitted)) if state.is_undecided.any() else by_corrections
+        return by_corrections, _rest(self._forecast(fitted)) if fitted.state.is_undecided.any() else by_corrections
 
 
 def _rest(forecast: CostForecast) -> Floats:
