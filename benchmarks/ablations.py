@@ -50,14 +50,11 @@ ABLATIONS = {
     "early decisions": (KINDS, {"choosing._SURE": 100}),
     "early checks": (KINDS, {"choosing._PART": 0}),
     "rules wait": (("rare",), {"choosing._rules_can_wait": lambda _: False}),
-    "unequal risks": (("rare",), {"checking._risks": lambda queue, risk: np.full(2, risk / 2)}),
     "cautious class size": (("rare",), {"allowances._CAUTION": 0}),
     "several labels at once": (KINDS, {"steering._WASTE": 0}),
     "no small rounds": (KINDS, {"steering._LEAST_SAVING": 0}),
-    "rounds for many tasks": (KINDS, {"steering._LEAST_TASKS": 1}),
     "choice of sources": (SEVERAL_SOURCES, {"cost_forecast.with_panel": lambda fitted, *_: fitted}),
     "free sources": (SEVERAL_SOURCES, {"panel._NEGLIGIBLE": 0}),
-    "least saving of a source": (SEVERAL_SOURCES, {"panel._LEAST_SAVING": 0}),
     "stand-ins": (SEVERAL_SOURCES, {"lookahead._with_stand_ins": lambda state, evidence, free, task, rng: task}),
 }
 

@@ -147,8 +147,9 @@ def test_a_folder_or_source_that_is_not_there(command, waiting, tmp_path):
     assert "has no source 'mob'" in command("run", waiting, "--give-up", "mob").err
 
 
-def test_the_pages_arithmetic_is_right(command, finished):
-    found, coins, rate = re.search(r"=BINOM\.DIST\((\d+), (\d+), ([\d.]+), TRUE\)", page(command, finished)).groups()
+def test_the_pages_arithmetic_is_right(command, world, tmp_path):
+    world.finish(world.job(folder=tmp_path, rounds=4))
+    found, coins, rate = re.search(r"=BINOM\.DIST\((\d+), (\d+), ([\d.]+), TRUE\)", page(command, tmp_path)).groups()
     assert int(coins) - int(found) - 1 == 0.08 * 400
     assert 0.04 < binom.cdf(int(found), int(coins), float(rate)) <= 0.05
 

@@ -1,6 +1,5 @@
 """Rules of two stages, against exact arithmetic and against every way that the coins can fall."""
 
-from dataclasses import replace
 from fractions import Fraction
 from functools import cache
 from itertools import product
@@ -135,11 +134,3 @@ def test_two_stages_cost_less_than_one():
         return QUEUE.for_experts(draft.checks.shares(QUEUE.errors[0], luck_of(0), 1.0)[None]).mean()
 
     assert cost(True) < 0.98 * cost(False)
-
-
-def test_a_rule_that_covers_few_tasks_gets_little_of_the_risk():
-    queue = replace(
-        QUEUE, tasks=np.array([[900.0], [100]]), errors=np.array([[9.0], [9]]), exposed=np.eye(2, dtype=bool)
-    )
-    many, few = best_drafts(queue, np.array([10, 10]), 0.04, 0.2, in_stages=True)
-    assert (many.risk, few.risk) == pytest.approx((0.03, 0.01), rel=0.01)

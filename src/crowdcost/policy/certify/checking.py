@@ -95,10 +95,12 @@ class Draft:
 def best_drafts(queue: Queue, allowed: Offsets, risk: float, spread: float, *, in_stages: bool) -> tuple[Draft, ...]:
     """More checks cost more, but leave less to chance, and so let the errors come closer to those allowed.
 
-    Each kind's rule is chosen in turn, beside the earlier ones: a task that one of them checks is free for the others.
+    The kinds share the risk equally. Each one's rule is chosen in turn, beside the earlier ones: a task that one of
+    them checks is free for the others.
     """
     drafts, shares = [], np.zeros((len(allowed), 1, _SCENARIOS, queue.tasks.shape[1]))
-    for kind, (most, own_risk) in enumerate(zip(allowed.tolist(), _risks(queue, risk).tolist(), strict=True)):
+    own_risk = risk / len(allowed)
+    for kind, most in enumerate(allowed.tolist()):
         trials, multiples = _rules_to_try(most, own_risk, in_stages)
         together = np.repeat(shares, len(multiples), axis=1)
         together[kind] = trials.shares(queue.errors[kind], luck_of(kind), stretches(spread))
@@ -124,12 +126,6 @@ def _deviates(count: int) -> Floats:
     """Evenly spread over a normal distribution."""
     deviates: Floats = ndtri((np.arange(count) + 0.5) / count)
     return deviates
-
-
-def _risks(queue: Queue, risk: float) -> Floats:
-    """A rule that covers few tasks can make up for less risk with few more checks."""
-    weight: Floats = np.sqrt(queue.exposed @ queue.tasks.sum(axis=1) + 1)
-    return risk * weight / weight.sum()
 
 
 @lru_cache(maxsize=32)

@@ -20,7 +20,7 @@ from crowdcost.policy.history import JobState
 
 _MOST_DONORS = 1_000
 _MOST_STEPS = 16
-_TURN_DISCOUNT = 0.3  # Each label from a pool is taken to add less than the one before.
+_TURN_DISCOUNT = 0.3  # A pool's later labels count as dearer, or a deep and cheap pool would crowd out all others.
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,13 +10,12 @@ from crowdcost.policy.certify.frontier import frontier
 from crowdcost.policy.certify.lookahead import Route
 from crowdcost.policy.source_choice import Chosen, stepwise
 
-# Parts of the job's cost: what the free steps may come to for all tasks, and what any other source must save.
-_NEGLIGIBLE, _LEAST_SAVING = 0.02, 0.03
+_NEGLIGIBLE = 0.02  # Of the job's cost: what the free steps may come to for all tasks.
 _PATHS = 500
 
 
 def with_panel(fitted: FittedModel, is_undecided: Flags, error_budget: ErrorBudget, terms: ProofTerms) -> FittedModel:
-    """Choose by forward selection, for the undecided tasks.
+    """Choose by forward selection, for the undecided tasks, by the cost of labels and proof together.
 
     A source that the job has begun to buy from stays.
     """
@@ -34,9 +33,6 @@ def with_panel(fitted: FittedModel, is_undecided: Flags, error_budget: ErrorBudg
         aim = cheapest_aim(ahead, replace(terms, in_stages=False), fitted.spread)
         return state.spent + aim.mean_cost(fitted.spread)
 
-    def cost(chosen: Chosen) -> float:
-        return job_cost(route(chosen)) / (1 - _LEAST_SAVING) ** len(chosen)
-
     def with_one_more(chosen: Chosen) -> list[Chosen]:
         return [(*chosen, code) for code in codes if code not in chosen]
 
@@ -44,4 +40,4 @@ def with_panel(fitted: FittedModel, is_undecided: Flags, error_budget: ErrorBudg
     free = int((for_all_tasks <= _NEGLIGIBLE * job_cost(every)).sum())
     begun = evidence.sources_of(evidence.round >= evidence.pilot_rounds)
     kept = tuple(code for code in codes if code in every.source[:free] or code in begun)
-    return fitted.with_route(route(stepwise(kept, with_one_more, cost)))
+    return fitted.with_route(route(stepwise(kept, with_one_more, lambda chosen: job_cost(route(chosen)))))

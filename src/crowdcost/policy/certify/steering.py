@@ -11,8 +11,7 @@ from crowdcost.policy.history import JobOrder
 
 # A task gets several labels at once where few such tasks would not have needed all: this share, over the rounds left.
 _WASTE = 0.5
-# A round of labels takes someone's time, so it must save this part of the cost, or concern this part of the tasks.
-_LEAST_SAVING, _LEAST_TASKS = 0.004, 0.05
+_LEAST_SAVING = 0.004  # Of the job's cost. A round of labels takes someone's time, so it must save that much.
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,15 +26,12 @@ class Choice:
 
 class Steering:
     def __init__(self, fitted: FittedModel, frontier: Frontier, task: Offsets) -> None:
-        self.task, self.expected_loss, self.random_key = (
-            task,
-            fitted.predictions.expected_loss[task],
-            random_keys(fitted.state)[task],
-        )
+        self.task, self.expected_loss = task, fitted.predictions.expected_loss[task]
+        self.random_key = random_keys(fitted.state)[task]
         self._frontier, self._route = frontier, fitted.route
         self._tasks = Situations.of(frontier.error_budget, fitted.predictions.label[task], self.expected_loss)
         self._waste = _WASTE / max(fitted.rounds_of_labels, 1)
-        self._size, self._is_late = int(fitted.state.offered.sum()), fitted.rounds_of_labels <= 0
+        self._is_late = fitted.rounds_of_labels <= 0
         self._wanted = self._route.wanted(fitted.state, task)
         self._position = self._route.position(self._wanted)
 
@@ -54,8 +50,7 @@ class Steering:
 
     def is_worthwhile(self, choice: Choice, cost: float) -> bool:
         """Would a round of labels save enough, in a job of this `cost`?"""
-        saving, tasks = choice.gain[choice.goes_on].sum(), choice.goes_on.sum()
-        return bool(saving > _LEAST_SAVING * cost or tasks > _LEAST_TASKS * self._size)
+        return bool(choice.gain[choice.goes_on].sum() > _LEAST_SAVING * cost)
 
     def labels(self, choice: Choice, goes_on: Flags, *, singly: bool = False) -> JobOrder:
         """The next labels of these tasks, most useful first."""
