@@ -24,7 +24,7 @@ SETTINGS = f"""tasks = "tasks.csv"
 classes = ["bad", "good"]
 target_error = {TARGET}
 risk = {RISK}
-rounds = 4
+rounds = 6
 budget = BUDGET
 seed = SEED
 [sources.crowd]

@@ -97,7 +97,7 @@ def test_a_sheet_for_the_old_text_is_paid_but_answers_nothing(world, waiting):
     old = world.work(waiting / "orders/01-experts.csv")
     change_tasks(waiting, lambda tasks: tasks.with_columns(text="Not " + pl.col("text")))
     said = cc.Job.open(waiting, as_last_run=True).revise(changed_tasks=True)
-    assert any(sentence.startswith("Call off what is out: 240 labels") for sentence in said)
+    assert any(sentence.startswith("Call off what is out: 160 labels") for sentence in said)
     filled(old, waiting / "inbox/experts/old.csv")
     status, said = run(waiting)
     assert "from before their tasks were asked again" in said

@@ -5,6 +5,7 @@ import re
 import shutil
 from copy import deepcopy
 
+import numpy as np
 import polars as pl
 import pytest
 from jobs.provider import MODEL, completion
@@ -144,7 +145,7 @@ def test_a_page_whose_figures_were_changed_fails_the_check(finished, tmp_path, k
 
 def test_coins_are_secret_unless_a_seed_is_given(world, tmp_path, monkeypatch):
     monkeypatch.undo()  # Real secrets.
-    pilots = [set(world.job(seed=None).ask()["task"]) for _ in range(2)]
+    pilots = [set(world.job(seed=None).ask().filter(source="experts")["task"]) for _ in range(2)]
     assert pilots[0] != pilots[1]
     job = world.job(seed=None, folder=tmp_path, rounds=4)
     job.tell(world.sell(job.ask()))
@@ -185,8 +186,8 @@ def test_a_job_that_stopped_with_no_expert_answer_claims_no_sample(world, tmp_pa
 def test_unanswered_checks_are_not_shown_as_errors_found(world, tmp_path):
     job = world.job(rounds=4)
     while (order := job.ask()) is not None:
-        checks = pl.Series(world.ids).filter(job._job.store.ledger.is_spot_check)
-        job.tell(world.sell(order.filter(~pl.col("task").is_in(checks.head(2).implode()))))
+        checks = np.concatenate([past.spot_checks for past in job._job.store.ledger.orders])
+        job.tell(world.sell(order.filter(~pl.col("task").is_in([world.ids[code] for code in checks[:2]]))))
         job.give_up("experts")
     (count,) = (result := job.result()).certificate.counts
     text = page_of(result, tmp_path / "page.html")

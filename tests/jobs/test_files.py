@@ -100,7 +100,7 @@ def test_late_answers_count_as_paid(world, waiting):
     filled(work.head(-5), waiting / "inbox/crowd/01-crowd.csv")
     world.answer_sheets(waiting)
     status, said = run(waiting, give_up=["crowd"])
-    assert "Gave up waiting for crowd on 1 task." in said
+    assert "Gave up waiting for crowd on 2 tasks." in said
     assert status.rounds == 2
     filled(work.tail(5), waiting / "inbox/crowd/late.csv")
     after, said = run(waiting)

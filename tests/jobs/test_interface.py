@@ -61,7 +61,7 @@ def test_ids_and_classes_keep_their_types():
 
 def test_no_answer_is_free_and_closes_the_order(world):
     job = world.job()
-    task = job.ask()["task"][0]
+    task = job.ask().filter(source="experts")["task"][0]
     job.tell(answer(task=task, worker=None, label=None))
     assert job.ask().filter(task=task)["source"].to_list() == ["experts"]
     assert job.status().spent == 0
@@ -76,7 +76,7 @@ def test_labels_at_hand_count_as_paid_and_are_not_bought_again(world):
     job.tell(first)
     assert job.status().spent == pytest.approx(world.bill)
     assert job.quote() is not None
-    assert job.ask().filter(source="experts").join(first, on="task").is_empty()
+    assert job.ask().filter(source="experts").join(first, on=["task", "source"]).is_empty()
 
 
 def test_without_an_expert_nothing_is_proven(world):

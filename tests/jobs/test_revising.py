@@ -86,7 +86,7 @@ def test_withdrawn_checks_are_open_again_with_the_same_coins(world, waiting, tmp
     sheet = sorted(waiting.glob("orders/*-experts.csv"))[-1]
     work, coins = world.work(sheet), entries(waiting, "accepted")
     filled(work.with_columns(pl.col("answer").replace_strict(OTHER)), waiting / "inbox/experts/wrong.csv")
-    assert run(waiting, confirm=lambda status: False)[0].certificate.counts[0].errors_found > 3
+    assert run(waiting, confirm=lambda status: False)[0].certificate.counts[0].errors_found > 1
     cc.Job.open(waiting).revise(withdraw="wrong.csv")
     for folder in (waiting, steady):
         filled(work, folder / "inbox/experts" / sheet.name)

@@ -40,7 +40,7 @@ def stages(folder):
 @pytest.fixture(scope="module")
 def staged(tmp_path_factory):
     folder = tmp_path_factory.mktemp("staged")
-    finish(job_in(folder, rounds=5, seed=0)).tasks.write_csv(folder / "delivered.csv")
+    finish(job_in(folder, rounds=6, seed=0)).tasks.write_csv(folder / "delivered.csv")
     cc.Job.open(folder).status().report(folder / "page.html")
     return folder
 
@@ -48,13 +48,13 @@ def staged(tmp_path_factory):
 def test_the_second_stage_orders_its_checks_in_one_round_and_no_task_twice(staged):
     job = cc.Job.open(staged)
     status, (count,) = job.status(), job.status().certificate.counts
-    assert status.certified and stages(staged).count("checks") == 1 and status.rounds <= 5
+    assert status.certified and stages(staged).count("checks") == 1 and status.rounds <= 6
     assert count.earlier_stages[0].check_rate < count.check_rate
     assert job.answers().filter(source="experts")["task"].is_unique().all()
 
 
 def test_with_few_rounds_there_is_one_stage(tmp_path):
-    (count,) = finish(job_in(tmp_path, rounds=4, seed=0)).certificate.counts
+    (count,) = finish(job_in(tmp_path, rounds=5, seed=0)).certificate.counts
     assert count.earlier_stages == () and "checks" not in stages(tmp_path)
 
 

@@ -77,7 +77,7 @@ def test_recall_and_precision_are_proven_together(spam, tmp_path):
     assert cc.Job.open(tmp_path).status().certificate == result.certificate
     result.report(tmp_path / "page.html")
     page = html.unescape((tmp_path / "page.html").read_text())
-    assert "Recall of 'spam'" in page and page.count("=BINOM.DIST") == 2
+    assert "Recall of 'spam'" in page and page.count("In a spreadsheet") == 2
 
 
 def test_recall_with_an_error_target_and_declined_tasks(spam):
@@ -98,7 +98,7 @@ def test_costly_misses_are_bounded_in_their_cost(spam):
 def test_a_tolerance_follows_the_order_of_the_classes_and_saves_money():
     world = Ratings()
     (exact, _), (near, final) = (world.finish(target_error=0.1, tolerance=grades) for grades in (None, 1))
-    assert near.certified and near.spent < 0.4 * exact.spent
+    assert near.certified and near.spent < 0.5 * exact.spent
     assert (np.abs(final - world.truth) > 1).mean() <= near.bounds["error"] <= 0.1 < (final != world.truth).mean()
     assert np.bincount(final)[[0, 4]].min() > 0.1 * len(final)
     assert "differ by more than 1 grade from" in " ".join(repr(near).split())

@@ -112,7 +112,7 @@ def test_a_few_answers_that_nobody_ordered_are_held_until_the_user_books_them(wo
 
 
 def test_booking_cannot_pass_the_budget(waiting):
-    edit(waiting, "seed", "budget = 44.5\nseed")
+    edit(waiting, "seed", "budget = 42.9\nseed")
     (waiting / "inbox/experts/a.csv").write_text("task,label\nt0001,good\n")
     with pytest.raises(cc.InputError, match="would pass the budget"):
         cc.Job.open(waiting).revise(book="a.csv")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from crowdcost.policy.history import JobState
 
-_LEAST_FOR_STAGES = 5  # One each for the pilot, labels, checks, further checks and the rest.
+_LEAST_FOR_STAGES = 6  # The pilot, two rounds of labels, checks, further checks and the rest.
 _LEAST_FOR_STEPS = 10  # With fewer, a round does more good for labels.
 
 
