@@ -30,6 +30,8 @@ from crowdcost.specification.questionnaire import MOST_CLASSES
 # A larger job is quoted in proportion. That is a little too high, since its spot checks grow more slowly.
 _MOST_TASKS = 200_000
 _LEAST_GOLD = 50
+# A job's own interval comes after its own pilot. From a plan's, real jobs strayed so many times as far, in logarithms.
+_WIDENING = 1.2
 _DRAWS = 3  # A forecast's own random numbers move it by about 3%. A plan pools a few, and always the same ones.
 
 
@@ -141,10 +143,11 @@ def _forecast(state: JobState) -> JobQuote:
         on_labels += fmean(at(one.aim.place, one.frontier.spend) for one in forecasts)
     first_cost = bill(state.sources, np.bincount(sold_by, minlength=len(state.sources)).tolist())
     quote = quote_from(first_cost, rest)
+    low, high = (quote.cost * (end / quote.cost) ** _WIDENING for end in (quote.low, quote.high))
     return JobQuote(
         cost=quote.cost,
-        low=quote.low,
-        high=quote.high,
+        low=low,
+        high=max(min(high, size * state.expert_price), quote.high),  # A job that does badly hands over to the experts.
         overlap=labels / size,
         expert_share=float(np.clip((quote.cost - on_labels) / state.expert_price / size, 0, 1)),
     )
