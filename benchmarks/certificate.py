@@ -14,7 +14,8 @@ from scipy.stats import binomtest
 import crowdcost as cc
 
 TASKS, TARGET, LABEL_PRICE = 500, 0.1, 0.05
-MOST_IN_PILOT = 50  # Tasks. At this price, a job's pilot has no more.
+ROUNDS = 6  # The spot checks then have two stages, and the pilot one step.
+MOST_IN_PILOT = 50  # Tasks.
 Rows = NDArray[np.int64]
 
 
@@ -196,6 +197,7 @@ def endings(world: World, risk: float, seed: int) -> Iterator[Ending]:
                 risk=risk,
                 budget=budget,
                 seed=seed,
+                rounds=ROUNDS,
                 folder=folder if len(world.budgets) > 1 else None,
             )
             yield (ending := finish(job))

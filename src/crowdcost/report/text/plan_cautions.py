@@ -27,7 +27,7 @@ def quote_caution(facts: PlanFacts) -> str:
     quote = facts.quote
     if quote is None or quote.low == quote.high or len(facts.terms.judged_questions) == 1:
         return ""
-    return "With several questions, a job tends to cost less than its quote, and at times less than the low end."
+    return "With several questions, a job tends to cost less than its quote."
 
 
 def borderline_warnings(borderlines: Sequence[Borderline], currency: str) -> list[str]:
