@@ -12,7 +12,8 @@ from crowdcost.proof.certificate import accept
 
 def with_acceptance(choice: RoundChoice, forecast: CostForecast, money: float) -> JobOrder | None:
     """The round's whole order, or None if `money` is too little. That is decided before any coin is tossed."""
-    (order, task), fitted, state = choice, forecast.fitted, forecast.fitted.state
+    order, task = choice.order, choice.to_accept
+    fitted, state = forecast.fitted, forecast.fitted.state
     stays_bare = state.is_undecided & np.isinf(fitted.predictions.expected_loss)
     stays_bare[order.task] = False
     for_checks = money - state.price_of(order) - float(state.prices.min()) * int(stays_bare.sum())

@@ -133,10 +133,10 @@ def _rules_to_try(allowed: int, risk: float, in_stages: bool) -> tuple[Checks, O
     """And each one's multiple. To find more errors than are allowed would mean checking most tasks."""
     counts = np.unique(np.geomspace(1, allowed + 3, _COUNTS_TRIED).round())
     shapes = _TWO_STAGES if in_stages else _ONE_STAGE
-    multiple, first, total = np.array(
-        [(times, np.ceil(part * all_), all_) for all_ in counts for times, part in shapes]
-    ).T
-    to_find, multiples = np.column_stack((first, total - first)), np.column_stack((np.ones_like(multiple), multiple))
+    designs = [(times, np.ceil(part * count), count) for count in counts for times, part in shapes]
+    multiple, first, total = np.array(designs).T
+    to_find = np.column_stack((first, total - first))
+    multiples = np.column_stack((np.ones_like(multiple), multiple))
     low, high = np.full(len(total), 1 / SIDES), np.ones(len(total))
     for _ in range(_HALVINGS):
         middle = np.sqrt(low * high)

@@ -91,7 +91,7 @@ class Certify:
         order = wind_down(fitted, forecast.task, ahead, next_sample_risk(self.risk, state.frozen), money)
         # A job that starts again gets little back from a sample, so its price comes on top.
         sample = state.expert_price * len(order.spot_checks)
-        return replace(order, quote=Quote(quote.cost + sample, quote.low + sample, quote.high + sample))
+        return replace(order, quote=quote_from(state.spent + sample, rest))
 
     def _forecast(self, fitted: FittedModel) -> CostForecast:
         risk = risk_left(self.risk, fitted.state.frozen) * (1 if self.budget is None else 1 - _SAMPLE_RISK)
@@ -119,7 +119,9 @@ class Certify:
     def _ways_on(self, fitted: FittedModel) -> tuple[Floats, Floats]:
         """What a stopped job may cost from here: if it only corrects its labels, and if it starts again."""
         by_corrections = correction_costs(fitted)
-        return by_corrections, _rest(self._forecast(fitted)) if fitted.state.is_undecided.any() else by_corrections
+        if not fitted.state.is_undecided.any():  # Nothing is left to start again on.
+            return by_corrections, by_corrections
+        return by_corrections, _rest(self._forecast(fitted))
 
 
 def _rest(forecast: CostForecast) -> Floats:

@@ -24,8 +24,9 @@ class Rounds:
         return self.aim >= _LEAST_FOR_STEPS
 
     def for_labels(self, state: JobState) -> int:
-        """How many are left, this one included. The experts need one for the last checks, and one for the rest."""
-        for_experts = 0 if state.expert is None else 2 + self.in_stages
+        """How many are left, this one included. The experts need one for each stage's checks, and one for the rest."""
+        stages = 2 if self.in_stages else 1
+        for_experts = 0 if state.expert is None else stages + 1
         return self.aim - self.used - state.rounds_used - for_experts
 
 
