@@ -24,7 +24,7 @@ from crowdcost.jobs.results.answer_tables import answer_history, bought_answers,
 from crowdcost.jobs.running.run import Run
 from crowdcost.jobs.running.waiting import Poller
 from crowdcost.jobs.settings import Scope, Settings
-from crowdcost.policy.defaults import USUAL_CURRENCY, USUAL_POLL, USUAL_RISK, USUAL_ROUNDS
+from crowdcost.policy.defaults import USUAL_CURRENCY, USUAL_LEARN, USUAL_POLL, USUAL_RISK, USUAL_ROUNDS
 from crowdcost.policy.history import Quote
 from crowdcost.specification.questionnaire import Questionnaire
 from crowdcost.specification.targets import Rates
@@ -52,6 +52,7 @@ class Job:
         folder: Where the job keeps its ledger. One that holds this job already is carried on, perhaps with another
             budget or other prices. Without a folder, the job lives in memory.
         show: The columns that people are shown. By default, all that hold no answers.
+        learn: The job learns from what is shown of the tasks, and keeps a copy of that in its ledger. False stops both.
         seed: The same answers and seed give the same orders. Whoever knows it can foresee the spot checks, so without
             one they are drawn in secret.
         currency: The sign or code that amounts are shown with.
@@ -76,6 +77,7 @@ class Job:
         budget: float | None = None,
         folder: PathLike | None = None,
         show: Sequence[str] | None = None,
+        learn: str | bool = USUAL_LEARN,
         header: bool | None = None,
         seed: int | None = None,
         currency: str = USUAL_CURRENCY,
@@ -97,6 +99,7 @@ class Job:
                 "seed": seed,
                 "currency": currency,
                 "rounds": rounds,
+                "learn": learn,
             }
         )
         asked = Questionnaire.checked(keys.classes, keys.tags)

@@ -11,7 +11,7 @@ from crowdcost.cli.flags import NO_TARGET_FLAGS, Currency, Fee, Rate, TargetFlag
 from crowdcost.cli.inputs import AS_FOUND, Reading, load, names_file
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import printable
-from crowdcost.policy.defaults import FIRST_ROUNDS, USUAL_CURRENCY, USUAL_RISK
+from crowdcost.policy.defaults import FIRST_ROUNDS, USUAL_CURRENCY, USUAL_LEARN, USUAL_RISK
 
 if TYPE_CHECKING:
     from crowdcost.connectors.reading_keys import TaskReadKeys
@@ -45,6 +45,7 @@ def run(
     label_studio: str | None = None,
     currency: Currency = USUAL_CURRENCY,
     show: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    learn: str = USUAL_LEARN,
     seed: int | None = None,
     reading: Reading = AS_FOUND,
 ) -> None:
@@ -80,6 +81,7 @@ def run(
         recorded_expert: Rehearse: buy the expert's answers from this file.
         label_studio: The address of a Label Studio, where the experts answer. With --price, so does the crowd.
         show: The columns that people and models see, such as title,text, or task for the id. Default: all but answers.
+        learn: How to learn from what the tasks say: words, or false.
         seed: Make the job repeatable. Whoever knows it can foresee the spot checks. Default: they are drawn in secret.
     """
     from crowdcost.core import checks
@@ -92,7 +94,8 @@ def run(
     from crowdcost.report.text.new_job import new_job_lines
     from crowdcost.specification.targets import Targets
 
-    options = JobOptions.checked({"risk": risk, "budget": budget, "rounds": rounds, "currency": currency, "seed": seed})
+    plain = {"risk": risk, "budget": budget, "rounds": rounds, "currency": currency, "seed": seed}
+    options = JobOptions.checked(plain | {"learn": False if learn.lower() == "false" else learn})
     stated = TargetKeys(**targets.keywords())
     fee = checks.rate("--fee", fee)
     sources = DraftSources(

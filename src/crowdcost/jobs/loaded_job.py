@@ -42,7 +42,8 @@ class LoadedJob:
             folder.mkdir(parents=True, exist_ok=True)
         job = cls(JobStore(folder), display)
         # Bare ids say nothing of the content, and so cannot contradict the ledger.
-        job.store.set_up(scope, settings, Content.of(display) if display.stored else None)
+        is_bare = not display.stored and (not display.shown or (job.store.has_job() and job.store.ledger.content))
+        job.store.set_up(scope, settings, None if is_bare else Content.of(display))
         return job
 
     @classmethod

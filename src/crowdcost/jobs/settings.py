@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ from crowdcost.formats.faults import listed
 from crowdcost.formats.options import DEFAULTS, Options
 from crowdcost.jobs.keys import JobKeys, JobOptions, TargetKeys
 from crowdcost.jobs.ledger.events import ClassesListed, Event, SettingsSet, StoredSource, TasksListed
-from crowdcost.jobs.ledger.records import UPGRADE
+from crowdcost.jobs.ledger.records import UPGRADE, as_parquet
 from crowdcost.specification.classes import texts_of
 from crowdcost.specification.guideline import Guideline
 from crowdcost.specification.per_question import naming, targets_by_question
@@ -56,7 +55,7 @@ class Scope:
         return cls(pl.read_parquet(tasks.rows), asked_in(classes))
 
     def events(self) -> list[Event]:
-        return [TasksListed(rows=_parquet(self.tasks)), classes_event(self.asked)]
+        return [TasksListed(rows=as_parquet(self.tasks)), classes_event(self.asked)]
 
     def changed_tasks(self, other: "Scope") -> list[str]:
         """The ids that only one of them has."""
@@ -73,9 +72,9 @@ def asked_in(event: ClassesListed) -> Questionnaire:
 
 def classes_event(asked: Questionnaire) -> ClassesListed:
     if asked.is_one:
-        return ClassesListed(rows=_parquet(asked.classes[ONLY].to_frame()))
+        return ClassesListed(rows=as_parquet(asked.classes[ONLY].to_frame()))
     lists = pl.DataFrame({str(place): own.implode() for place, own in enumerate(asked.classes.values())})
-    return ClassesListed(questions=tuple(asked.names), tags=asked.are_tags, rows=_parquet(lists))
+    return ClassesListed(questions=tuple(asked.names), tags=asked.are_tags, rows=as_parquet(lists))
 
 
 @dataclass(frozen=True)
@@ -144,6 +143,11 @@ class Settings:
     def expert(self) -> Source | None:
         return next((source for source in self.sources if source.expert), None)
 
+    @property
+    def learns(self) -> bool:
+        """From the tasks' content. Only experts' answers can show how far to trust that."""
+        return bool(self.options.learn) and self.expert is not None
+
     def setup_for(
         self, source: Source, folder: Path, display: Display, asked: Questionnaire, reading: Options = DEFAULTS
     ) -> Setup:
@@ -190,8 +194,3 @@ def _checked_sources(sources: object) -> tuple[Source, ...]:
     if len(experts := [source.name for source in found if source.expert]) > 1:
         raise InputError(f"Only one source can be the expert, whose answers are the reference, not {listed(experts)}.")
     return tuple(sorted(found, key=lambda source: (source.expert, source.name)))
-
-
-def _parquet(frame: pl.DataFrame) -> bytes:
-    frame.write_parquet(file := BytesIO())
-    return file.getvalue()

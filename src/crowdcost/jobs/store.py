@@ -106,13 +106,13 @@ class JobStore:
         seed = settings.options.seed or 0  # What no seed meant in format 1.
         as_then = replace(settings, options=settings.options.model_copy(update={"seed": seed}))
         found = settings_events(ledger, scope, as_then, content, self.command("revise"))
-        return all(isinstance(event, events.ContentSeen) for event in found)
+        return all(isinstance(event, events.ContentSeen | events.ContentKept) for event in found)
 
     def set_up(self, scope: Scope, settings: Settings, content: Content | None) -> None:
         """Begin the job, or carry it on under these settings if its certificate allows."""
         if not self.has_job():
             started = events.Started(id=secrets.token_hex(JOB_ID_DIGITS // 2), seed=secrets.randbits(_SEED_BITS))
-            shown = content.events(scope.tasks["task"]) if content else []
+            shown = content.events(scope.tasks["task"], settings) if content else []
             if self._append([started, *scope.events(), settings.event(), *shown], 0):
                 return
 

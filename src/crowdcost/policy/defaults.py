@@ -2,5 +2,6 @@
 
 USUAL_ROUNDS, USUAL_RISK = 12, 0.05
 USUAL_CURRENCY = "$"
+USUAL_LEARN = "words"
 USUAL_POLL = 30.0  # Seconds between the looks of a run that waits.
 FIRST_ROUNDS = 6  # What `init` writes: by hand, each round takes someone's time.

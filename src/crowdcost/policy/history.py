@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import takewhile
-from typing import Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Literal, Self, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from crowdcost.proof.certificate import Acceptance, Sample
 from crowdcost.proof.error_kinds import ErrorKinds
 from crowdcost.proof.reference import DECLINED, Reference
 from crowdcost.proof.standing import Standing, standing
+
+if TYPE_CHECKING:
+    from crowdcost.models.learner.features import Features
 
 Purpose: TypeAlias = Literal["pilot", "labels", "checks", "experts", "sample"]
 Yardstick: TypeAlias = Literal["labels", "expert"]
@@ -104,6 +107,7 @@ class JobState(State):
     revised: Reference | None = None  # Where the experts' first labels do not tell all: they declined, or corrected.
     coin_seed: int | None = None  # With none, the coins are secret.
     earlier_orders: int = 0  # Those from before the reference last changed, which began a new proof.
+    features: "Features | None" = None  # Of the tasks' content, if the job learns from that.
 
     @classmethod
     def empty(cls, offered: Flags, error_kinds: ErrorKinds, sources: tuple[Source, ...], seed: int) -> Self:

@@ -57,6 +57,12 @@ class ContentSeen(Event):
     column_digests: tuple[str, ...]  # Of each over all tasks, to say which has changed.
 
 
+class ContentKept(Event):
+    """What some tasks say, for the learner."""
+
+    kind = "kept"
+
+
 class StoredSource(Facts):
     name: str
     price: float

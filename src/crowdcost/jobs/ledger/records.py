@@ -5,6 +5,7 @@ Tasks and classes are stored by their codes, sources and workers by name.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from io import BytesIO
 from itertools import groupby
 from typing import get_args
 
@@ -79,6 +80,11 @@ def _event(entry: Entry) -> Event:
 
 def packed(frame: pl.DataFrame, schema: pl.Schema) -> bytes:
     return frame.select(schema.names()).cast(schema).write_csv().encode()
+
+
+def as_parquet(frame: pl.DataFrame) -> bytes:
+    frame.write_parquet(file := BytesIO())
+    return file.getvalue()
 
 
 def unpacked(found: Sequence[Event], schema: pl.Schema) -> pl.DataFrame:

@@ -56,7 +56,7 @@ def ask_again(new: NewReference, job: LoadedJob) -> Change:
 
     changed = new.content.changed_tasks(ledger) if new.content else np.empty(0, np.int64)
     if new.content:
-        found += new.content.events(ledger.scope.tasks["task"], ledger)
+        found += new.content.events(ledger.scope.tasks["task"], ledger.settings, ledger)
     if len(changed) and not new.is_reworded:
         void[:, changed] = ledger.is_used[:, changed]
         ordered |= void & is_expert

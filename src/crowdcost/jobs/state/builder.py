@@ -51,11 +51,13 @@ class LedgerStateBuilder:
             ledger.has_ended, ledger.delivered = False, None
         match event:
             case events.TasksListed():
-                ledger.content = []
+                ledger.content, ledger.kept = [], []
             case events.ClassesListed():
                 self._classes = asked_in(event)
             case events.ContentSeen():
                 ledger.content.append(event)
+            case events.ContentKept():
+                ledger.kept.append(event)
             case events.SettingsSet():
                 self._set(event)
             case events.Accepted() | events.Sampled():

@@ -19,7 +19,9 @@ from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import listed
 from crowdcost.jobs.ledger import records
-from crowdcost.jobs.ledger.events import ContentSeen
+from crowdcost.jobs.ledger.events import ContentSeen, Event
+from crowdcost.jobs.settings import Settings
+from crowdcost.jobs.state.kept_content import kept_events
 from crowdcost.jobs.state.ledger_state import LedgerState
 
 _DIGEST_DIGITS = 16  # Hexadecimal ones.
@@ -41,12 +43,16 @@ class Content:
     def digests(self) -> pl.Series:
         return task_digests(self.display.stored, self.columns, len(self.display.tasks))
 
-    def events(self, ids: pl.Series, ledger: LedgerState | None = None) -> list[ContentSeen]:
+    def events(self, ids: pl.Series, settings: Settings, ledger: LedgerState | None = None) -> list[Event]:
         """What the `ledger` lacks. `ids` are the job's tasks, in the order of their codes."""
+        rows = pl.DataFrame({"task": find_ids(self.display.tasks["task"], ids), "digest": self.digests})
+        kept = kept_events(self.display, rows, ledger) if settings.learns else []
+        return [*self._seen(rows, ledger), *kept]
+
+    def _seen(self, rows: pl.DataFrame, ledger: LedgerState | None) -> list[ContentSeen]:
         earlier = recorded_columns(ledger) if ledger else ()
         if not self.columns and not earlier:
             return []
-        rows = pl.DataFrame({"task": find_ids(self.display.tasks["task"], ids), "digest": self.digests})
         if ledger:
             rows = rows.filter(pl.col("digest").ne_missing(recorded_digests(ledger).gather(rows["task"])))
         if rows.is_empty() and self.columns == earlier:

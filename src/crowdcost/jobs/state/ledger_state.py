@@ -102,6 +102,7 @@ class LedgerState:
         self.log, self.files, self.accounts = AnswerLog(self.names), FilesRead(), Accounts(len(self.names))
         self.editions = Editions(len(self.names), len(self.offered))
         self.content: list[events.ContentSeen] = []
+        self.kept: list[events.ContentKept] = []
         self.offer = events.Offer(stage="pilot", quote=None, drifts=())
         self.approved: events.Approved | None = None
         self.calls: dict[str, events.Calls] = {}  # By source.

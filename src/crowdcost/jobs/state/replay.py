@@ -1,6 +1,7 @@
 """From the ledger's state to the one that the policy sees."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -10,9 +11,13 @@ from crowdcost.core.sources import Source, bill
 from crowdcost.core.streams import Stream
 from crowdcost.jobs.ledger import records
 from crowdcost.jobs.state.answer_log import IS_LABEL, deciding
+from crowdcost.jobs.state.kept_content import kept_content
 from crowdcost.jobs.state.ledger_state import LedgerState
 from crowdcost.policy.history import JobState
 from crowdcost.policy.orders import Answers, Order
+
+if TYPE_CHECKING:
+    from crowdcost.models.learner.features import Features
 
 _PAIR = ["source", "worker"]
 _COLUMNS = ["round", "task", *_PAIR, "label", "confidence"]
@@ -28,6 +33,7 @@ class Replay:
 
     def __init__(self, ledger: LedgerState) -> None:
         self._ledger = ledger
+        self._features: tuple[int, Features] | None = None  # After so many entries of content.
         self._start()
 
     def _start(self) -> None:
@@ -60,7 +66,20 @@ class Replay:
         prices = dict(zip(ledger.names, ledger.prices.tolist(), strict=True))
         sources = tuple(replace(one, price=prices.get(one.name, ledger.expert_price)) for one in state.sources)
         surcharge = ledger.total_spent - bill(sources, state.paid)
-        return replace(state, sources=sources, surcharge=surcharge, revised=ledger.reference), workers
+        features = self._current_features()
+        state = replace(state, sources=sources, surcharge=surcharge, revised=ledger.reference, features=features)
+        return state, workers
+
+    def _current_features(self) -> "Features | None":
+        ledger = self._ledger
+        if not ledger.settings.learns or not ledger.kept:
+            return None
+        # Sparse matrices are slow to import, which a look at the status should not cost.
+        from crowdcost.models.learner.features import Features
+
+        if self._features is None or self._features[0] != len(ledger.kept):
+            self._features = len(ledger.kept), Features(lambda: kept_content(ledger))
+        return self._features[1]
 
     def _labels(self, first_round: int) -> pl.DataFrame:
         """Those that count. Of the experts' answers to a task, that is one."""

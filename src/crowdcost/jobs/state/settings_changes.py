@@ -45,8 +45,8 @@ def settings_events(
 
     is_same_scope = ledger.scope.tasks.equals(scope.tasks) and ledger.scope.asked.choices() == scope.asked.choices()
     if not used and not is_same_scope:
-        return [*scope.events(), settings.event(), *(content.events(scope.tasks["task"]) if content else [])]
-    shown = content.events(ledger.scope.tasks["task"], ledger) if content else []
+        return [*scope.events(), settings.event(), *(content.events(scope.tasks["task"], settings) if content else [])]
+    shown = content.events(ledger.scope.tasks["task"], settings, ledger) if content else []
     return [settings.event(), *shown] if settings != ledger.settings else [*shown]
 
 

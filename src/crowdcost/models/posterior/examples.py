@@ -30,7 +30,13 @@ class Examples:
 
 
 def examples_of(
-    votes: Votes, among: Flags, rng: Generator, place: Floats | None = None, *, in_parts: bool = True
+    votes: Votes,
+    among: Flags,
+    rng: Generator,
+    place: Floats | None = None,
+    *,
+    in_parts: bool = True,
+    also_bare: bool = False,
 ) -> Examples:
     """Those tasks `among` these that experts have answered. Gold comes first, if there are too many.
 
@@ -39,11 +45,13 @@ def examples_of(
 
     `place` says when each worker is asked: 0 for always, and infinity for never. Every other part then has the workers
     who come first. The rest have any, so that all sources teach the shared weights.
+
+    `also_bare` adds each labelled gold task once more, with no label, for a signal that needs none.
     """
     room = min(_MOST_EXAMPLES, _MOST_CELLS // votes.classes)
     known = rng.permutation(np.flatnonzero((votes.expert != UNKNOWN) & among))
     known = known[np.argsort(votes.gold[known] == UNKNOWN, kind="stable")][:room]
-    is_split = (votes.gold[known] != UNKNOWN) & in_parts
+    is_split = (votes.gold[known] != UNKNOWN) & (votes.overlap[known] > 0) & in_parts
     room_for_each = room // max(is_split.sum(), 1) // _LEAST_COPIES * _LEAST_COPIES
     per_task = np.where(is_split, np.clip(room_for_each, _LEAST_COPIES, _MOST_COPIES), 1)
 
@@ -60,4 +68,8 @@ def examples_of(
         most = np.bincount(whole.task[row_place < np.inf], minlength=len(task))
         labels_kept = np.where(is_ordered & (most > 0), most - copy * (most - least + 1) // copies, labels_kept)
     ordered = whole.take_rows(np.lexsort((rng.random(len(row_place)), row_place, whole.task)), whole.starts)
-    return Examples(ordered.keep_rows(ordered.turn < labels_kept[ordered.task]), task, 1 / copies)
+    parts = ordered.keep_rows(ordered.turn < labels_kept[ordered.task])
+    bare = known[is_split & also_bare]
+    task, starts = np.concatenate((task, bare)), np.pad(parts.starts, (0, len(bare)), mode="edge")
+    parts = replace(parts, starts=starts, gold=votes.gold[task], expert=votes.expert[task])
+    return Examples(parts, task, np.concatenate((1 / copies, np.ones(len(bare)))))

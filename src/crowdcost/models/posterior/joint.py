@@ -22,6 +22,10 @@ class JointPosterior:
     def fitted_to_experts(self, votes: Votes, rng: Generator, place: Floats | None = None) -> Self:
         return replace(self, questions=tuple(one.fitted_to_experts(own, rng, place) for one, own in self._with(votes)))
 
+    @property
+    def reads_content(self) -> bool:
+        return any(one.reads_content for one in self.questions)
+
     def has_evidence(self, votes: Votes) -> Flags:
         """[task]: on every question."""
         has_evidence: Flags = np.all([one.has_evidence(own) for one, own in self._with(votes)], axis=0)

@@ -11,7 +11,7 @@ from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Offsets, Votes
 from crowdcost.models.blocks import tasks_per_block
 from crowdcost.models.posterior.examples import Examples, examples_of
 from crowdcost.models.posterior.logit import Feature, Weights, fit_weights, log_probabilities
-from crowdcost.models.posterior.signals import SIGNALS, FittedMethod, Observations, Signal
+from crowdcost.models.posterior.signals import SIGNALS, ContentSignal, FittedMethod, Observations, Signal
 from crowdcost.specification.loss import expected, least_loss
 
 
@@ -50,7 +50,11 @@ class Posterior:
     def fitted_to_experts(self, votes: Votes, rng: Generator, place: Floats | None = None) -> Self:
         """`place` says when tasks will ask each source, as in `examples_of`."""
         by_worker = None if place is None else place[self.source]
-        return self.fitted(examples_of(votes, self.has_evidence(votes), rng, by_worker))
+        return self.fitted(examples_of(votes, self.has_evidence(votes), rng, by_worker, also_bare=self.reads_content))
+
+    @property
+    def reads_content(self) -> bool:
+        return any(isinstance(signal, ContentSignal) for signal in self.signals)
 
     def has_evidence(self, votes: Votes) -> Flags:
         """[task]"""

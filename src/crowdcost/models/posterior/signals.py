@@ -1,7 +1,7 @@
 """The kinds of evidence about a task. To add one, write a `Signal` and list it in `SIGNALS`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol, Self
@@ -12,6 +12,7 @@ from crowdcost.core.labels import Flags, Floats, Offsets, Votes
 from crowdcost.models.posterior.logit import ClassFeature, Feature, LabelFeature, Prior, TaskFeature, by_class
 
 _FLOOR = 0.03  # Agreement past this says little more: crowds share their errors.
+_LEAST_CHANCE = 1e-4  # Keeps a logarithm finite.
 _MOST_CLASSES_FOR_TABLE = 20  # A weight for each pair of classes takes more answers than a job has.
 
 
@@ -89,6 +90,7 @@ class MethodSignal(Signal):
             for fold, method in enumerate(seen.methods):
                 if len(inside := np.flatnonzero(seen.task % folds == fold)):
                     belief[inside] = method.probabilities(votes.take_tasks(inside))
+        belief[votes.overlap == 0] = 1 / votes.classes  # Only other signals can speak of those.
         return {
             "log of the method's belief": ClassFeature(Prior(0.6, 0.3), np.log(belief + _FLOOR / votes.classes)),
             "the method's belief": ClassFeature(Prior(0.0, 1.0), belief),
@@ -123,6 +125,31 @@ class ConfidenceSignal(Signal):
             "confidence": ClassFeature(Prior(0.0, 1.0), by_class(seen.votes, sureness)),
             "confidence by source": LabelFeature(Prior(0.0, 1.0), sureness, seen.votes, seen.source),
         }
+
+
+@dataclass(frozen=True, eq=False)
+class ContentSignal(Signal):
+    """What learners make of the tasks' content. A job adds it to `SIGNALS` once that has proved to tell something.
+
+    Labels repeat much of what the content says, so it has other weights beside them than alone.
+    """
+
+    learners: Mapping[str, Callable[[Offsets], Floats]]  # Each gives the chances of some tasks, by [task, class].
+
+    def features(self, seen: Observations) -> dict[str, Feature]:
+        assert seen.task is not None
+        is_bare, features = (seen.votes.overlap == 0)[:, None], dict[str, Feature]()
+        alone = len(self.learners) ** -0.5  # Two learners read the same words, so they are not independent.
+        for name, chances in self.learners.items():
+            belief = chances(seen.task)
+            logs = np.log(belief + _LEAST_CHANCE / seen.votes.classes)
+            features[f"{name}' learner, alone"] = ClassFeature(Prior(alone, 0.2), logs * is_bare)
+            features[f"{name}' learner's belief, alone"] = ClassFeature(Prior(0.0, 1.0), belief * is_bare)
+            features[f"{name}' learner, beside labels"] = ClassFeature(Prior(alone / 2, 0.3), logs * ~is_bare)
+        return features
+
+    def speaks_of(self, votes: Votes) -> Flags:
+        return np.ones(votes.tasks, bool)
 
 
 SIGNALS: list[type[Signal]] = [MethodSignal, VoteSignal, ConfidenceSignal]

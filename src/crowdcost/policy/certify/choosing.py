@@ -8,6 +8,7 @@ import numpy as np
 from crowdcost.core.labels import Flags, Floats, Offsets
 from crowdcost.policy.certify.cost_forecast import CostForecast
 from crowdcost.policy.certify.steering import Steering
+from crowdcost.policy.certify.teaching import lesson_size, most_telling
 from crowdcost.policy.history import JobOrder
 
 _SURE = 1.5  # What holds over so many standard deviations of the errors allowed is done at once.
@@ -31,7 +32,10 @@ def choose(forecast: CostForecast, quote: float) -> RoundChoice:
     needs_expert = is_labelled & ~wants_label & ~lax.goes_on & ~lax.is_good
 
     labels_pay = steering.is_worthwhile(likely, quote)
-    if _rules_can_wait(forecast) and (labels_pay or needs_expert.mean() > _WORTH_WAITING):
+    if lesson := lesson_size(fitted, int((~wants_label & ~likely.is_good).sum())):
+        # Nothing is accepted yet: its label may still improve, and the rules would be fixed for too many errors.
+        done, needs_expert = task[:0], most_telling(fitted, task, ~wants_label, lesson)
+    elif _rules_can_wait(forecast) and (labels_pay or needs_expert.mean() > _WORTH_WAITING):
         done = task[:0]
     elif labels_pay:
         # Early checks cost no more than late ones, and show the errors while labels can still make up for them.

@@ -15,6 +15,7 @@ from crowdcost.models.aggregation.methods import cross_fitted
 from crowdcost.models.crowd.ratings import DROP, LEAST_WEAK, rate_workers
 from crowdcost.models.posterior.joint import JointPosterior
 from crowdcost.models.posterior.posterior import Posterior, Predictions
+from crowdcost.policy.certify.content import with_content
 from crowdcost.policy.certify.drift import new_drifts, with_workers
 from crowdcost.policy.certify.error_budget import ErrorBudget
 from crowdcost.policy.certify.evidence import Evidence
@@ -47,15 +48,15 @@ class FittedModel:
         whole, drifts = Evidence.of(state), state.drifts
         error_budget = ErrorBudget.of(state.error_kinds, state.decline_rate)
 
-        def learn() -> tuple[Evidence, JointPosterior, Predictions]:
+        def learn() -> tuple[Evidence, JointPosterior, JointPosterior, Predictions]:
             evidence = whole.split(drifts) if drifts else whole
-            posterior = _fit_posterior(state, evidence)
-            return evidence, posterior, _predictions(state, evidence, posterior, error_budget)
+            blind, posterior = _fit_posteriors(state, evidence)
+            return evidence, blind, posterior, _predictions(state, evidence, posterior, error_budget)
 
-        evidence, posterior, predictions = learn()
+        evidence, _, posterior, predictions = learn()
         if new := new_drifts(evidence, posterior, predictions, drifts, _chance(state, 2)):
             drifts += new
-            evidence, posterior, predictions = learn()
+            evidence, _, posterior, predictions = learn()
         drifts = tuple(with_workers(drift, whole, predictions) for drift in drifts)
         blocked = np.concatenate([_weak_workers(state, evidence), *(order.blocked for order in state.orders)])
         is_blocked = np.isin(np.arange(evidence.votes.workers) % max(state.votes.workers, 1), blocked)
@@ -103,12 +104,14 @@ def random_keys(state: JobState) -> Floats:
     return Stream.JOB_TASKS.rng(state.seed).random(state.votes.tasks)
 
 
-def _fit_posterior(state: JobState, evidence: Evidence) -> JointPosterior:
+def _fit_posteriors(state: JobState, evidence: Evidence) -> tuple[JointPosterior, JointPosterior]:
+    """One from the labels alone, and one that also reads the tasks' content."""
     joint = state.error_kinds.joint
-    priors = tuple(
-        Posterior.prior(votes, cross_fitted(votes), evidence.source) for votes in joint.split(evidence.votes)
-    )
-    return JointPosterior(joint, priors).fitted_to_experts(evidence.votes, _chance(state, 0))
+    by_question = joint.split(evidence.votes)
+    priors = tuple(Posterior.prior(votes, cross_fitted(votes), evidence.source) for votes in by_question)
+    blind = JointPosterior(joint, priors).fitted_to_experts(evidence.votes, _chance(state, 0))
+    pairs = zip(by_question, blind.questions, strict=True)
+    return blind, JointPosterior(joint, tuple(with_content(state, *pair, _chance(state, 3)) for pair in pairs))
 
 
 def _predictions(

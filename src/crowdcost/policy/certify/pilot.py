@@ -71,7 +71,7 @@ def second_step(forecast: CostForecast, rest: float, money: float) -> JobOrder |
     more, others = int(size - is_known.sum()), state.offered & state.is_unasked
     if [order.stage for order in state.orders] not in ([], ["pilot"]) or more <= _LEAST_SECOND_STEP * size:
         depth *= ~is_tried
-    elif (seen := others & (fitted.predictions.label != UNKNOWN)).sum() > more:
+    elif (seen := others & (state.votes.overlap > 0)).sum() > more:
         limit = closing.expert_price / math.exp(at(place, np.log(closing.error_price)))
         task = np.concatenate((task, _probes(fitted, seen, limit, more)))
     else:

@@ -135,7 +135,8 @@ def _experts_finish(state: JobState, money: float) -> bool:
     undecided = int(state.is_undecided.sum())
     if state.expert is None or state.expert_price * undecided > money:
         return False
-    return state.standing.is_closed or _allows_none(state) or not state.cheap_sources or not undecided
+    has_no_help = not state.cheap_sources and state.features is None
+    return state.standing.is_closed or _allows_none(state) or has_no_help or not undecided
 
 
 def _allows_none(state: JobState) -> bool:
