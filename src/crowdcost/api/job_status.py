@@ -35,6 +35,7 @@ class JobStatus(Progress, Result):
         steps: What you must do for the open orders.
         notices: What else needs you: faulty rows, answers that nobody ordered, experts who differ.
         drift: Each `source` whose labels have become worse, since which `round`, and the `workers` at fault.
+        learner: How many `labels` came from the tasks' content alone, and the forecast `error` and `error_without` it.
         mismatches: Each `source` that `agreed` with the experts in a pilot hardly more than `by_chance`.
         disputed: The number of tasks on which the experts differ.
         revisions: Each one's `kind`, its `size` in answers or tasks, its `sources`, and the time that it was made `at`.

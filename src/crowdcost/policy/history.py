@@ -61,6 +61,19 @@ class Drift:
     workers: tuple[int, ...]
 
 
+@dataclass(frozen=True)
+class Learnt:
+    """The share of wrong labels that is expected before any expert mends one: with the tasks' content, and `without`."""
+
+    error: float
+    without: float
+
+    @property
+    def share(self) -> float:
+        """Of the certainty, minus the logarithm of the error, that is owed to the content."""
+        return max(1 - math.log(self.without) / math.log(self.error), 0)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class JobOrder(Order):
     stage: Purpose
@@ -68,6 +81,7 @@ class JobOrder(Order):
     frozen: Acceptance | Sample | None = None
     quote: Quote | None = None
     drifts: tuple[Drift, ...] = ()
+    learnt: Learnt | None = None
     budget: float | None = None  # The one in force when it was made.
 
     @property

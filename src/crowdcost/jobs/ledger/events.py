@@ -108,6 +108,11 @@ class StoredDrift(Facts):
     workers: tuple[str, ...]
 
 
+class StoredLearnt(Facts):
+    error: float
+    without: float
+
+
 class Offer(Facts):
     """What the job expects. `price` is that of a pilot's next step."""
 
@@ -115,6 +120,7 @@ class Offer(Facts):
     quote: StoredQuote | None
     drifts: tuple[StoredDrift, ...]
     price: float | None = None
+    learnt: StoredLearnt | None = None
 
 
 class Quoted(Event, Offer):

@@ -139,6 +139,7 @@ def order_events(order: JobOrder, error_kinds: ErrorKinds, names: Sequence[str],
         claim=order.claim,
         quote=stored_quote(order.quote),
         drifts=drifts,
+        learnt=events.StoredLearnt(**vars(order.learnt)) if order.learnt else None,
         budget=order.budget,
         blocked=tuple(workers[order.blocked].rows()),
         rows=packed(pl.DataFrame({"task": order.task, "source": pl.Series(names).gather(order.source)}), ORDER),
@@ -150,7 +151,8 @@ def ending_events(last: events.Offer, quote: Quote | None) -> list[Event]:
     """The end, after a new `quote` if there is one."""
     if quote is None:
         return [events.Ended()]
-    return [events.Quoted(stage=last.stage, quote=stored_quote(quote), drifts=last.drifts), events.Ended()]
+    quoted = events.Quoted(stage=last.stage, quote=stored_quote(quote), drifts=last.drifts, learnt=last.learnt)
+    return [quoted, events.Ended()]
 
 
 def _frozen_event(frozen: Acceptance | Sample, error_kinds: ErrorKinds) -> Event:

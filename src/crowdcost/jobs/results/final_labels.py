@@ -15,6 +15,7 @@ from crowdcost.formats.output.writing import whole_file, write_table
 from crowdcost.jobs import labels_file
 from crowdcost.jobs.ledger.events import Delivered
 from crowdcost.jobs.ledger.format_1 import is_as_format_1_wrote
+from crowdcost.jobs.results.learner import LEARNER
 from crowdcost.jobs.state.content import recorded_digests, table_digest
 from crowdcost.jobs.state.ledger_state import LedgerState
 from crowdcost.jobs.store import JobStore
@@ -26,7 +27,7 @@ from crowdcost.specification.questionnaire import Questionnaire
 class FinalLabels:
     """By task. A label's `source` is the expert, or else the dearest source that gave it.
 
-    A label can be one that nobody gave, as when it joins several answers. Then it is the dearest source that answered.
+    A label that nobody gave is the learner's. Without one, it may join several answers, and is the dearest source's.
     """
 
     ledger: LedgerState
@@ -73,7 +74,10 @@ def final_labels(store: JobStore) -> FinalLabels:
     source = np.full(votes.tasks, UNKNOWN)
     source[votes.overlap > 0] = gave[rows[votes.starts[1:][votes.overlap > 0] - 1]]
     source[by_expert] = state.expert_codes(np.flatnonzero(by_expert))
-    names = pl.Series([one.name for one in state.sources]).gather(pl.Series(source).replace(UNKNOWN, None))
+    was_given = np.bincount(votes.task, votes.label == label[votes.task], votes.tasks) > 0
+    is_learnt = (label != UNKNOWN) & ~by_expert & ~was_given & ((votes.overlap == 0) | bool(fitted.learnt))
+    source[is_learnt & (state.features is not None)] = len(state.sources)
+    names = pl.Series([*(one.name for one in state.sources), LEARNER]).gather(pl.Series(source).replace(UNKNOWN, None))
     return FinalLabels(ledger, version, label, np.where(by_expert, 1.0, predictions.confidence), names)
 
 

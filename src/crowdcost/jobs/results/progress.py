@@ -10,6 +10,7 @@ from crowdcost.core.labels import UNKNOWN
 from crowdcost.jobs.claims import Measurement, claims_of
 from crowdcost.jobs.ledger import events, records
 from crowdcost.jobs.results.agreement import Mismatch, mismatches
+from crowdcost.jobs.results.learner import LearnerPart, learner_part
 from crowdcost.jobs.results.notices import disputed_tasks, loose_ends, next_steps
 from crowdcost.jobs.results.proof import Proof, bounds_of, certificate_of, targets_of
 from crowdcost.jobs.state.ledger_state import LedgerState, Revision, rounded
@@ -52,6 +53,7 @@ class Progress(Proof):
     steps: tuple[str, ...]
     notices: tuple[str, ...]
     drift: tuple[SourceDrift, ...]
+    learner: LearnerPart | None
     mismatches: tuple[Mismatch, ...]
     disputed: int
     revisions: tuple[Revision, ...]
@@ -89,6 +91,7 @@ def progress(store: JobStore) -> Progress:
         steps=tuple(next_steps(ledger)),
         notices=notices,
         drift=tuple(SourceDrift(**drift.model_dump()) for drift in ledger.offer.drifts),
+        learner=learner_part(ledger),
         mismatches=mismatches(ledger),
         disputed=len(disputed_tasks(ledger)),
         revisions=tuple(ledger.revisions),

@@ -51,6 +51,7 @@ def _is_approved(
         stage=offer.stage,
         quote=records.stored_quote(records.quote_in(offer, least)),
         drifts=offer.drifts,
+        learnt=offer.learnt,
         price=price + margin if is_pilot else None,
     )
     store.write(lambda ledger: [] if _is_on_show(ledger, shown) else [shown])

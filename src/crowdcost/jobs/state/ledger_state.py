@@ -14,7 +14,7 @@ from crowdcost.jobs.ledger import events, records
 from crowdcost.jobs.settings import Scope, Settings
 from crowdcost.jobs.state.answer_log import CURRENT, IS_BOUGHT, IS_CURRENT, IS_LABEL, SUPERSEDED, AnswerLog, FilesRead
 from crowdcost.jobs.state.open_orders import Editions, OpenOrders, rows_of
-from crowdcost.policy.history import SLACK, JobOrder, running_total, standing_of
+from crowdcost.policy.history import SLACK, JobOrder, Learnt, running_total, standing_of
 from crowdcost.proof.error_kinds import ErrorKinds
 from crowdcost.proof.reference import Reference
 from crowdcost.proof.standing import Standing
@@ -155,6 +155,7 @@ class LedgerState:
                 claim=past.event.claim,
                 frozen=records.frozen_of(past.frozen, self.error_kinds) if past.frozen else None,
                 quote=records.quote_in(past.event),
+                learnt=Learnt(**dict(past.event.learnt)) if past.event.learnt else None,
                 budget=past.event.budget,
             )
             for number, past in enumerate(self.rounds)

@@ -16,6 +16,7 @@ from crowdcost.models.learner.tokens import Text, coded, presence, scaled
 ROWS_AT_ONCE = 25_000  # About 50 MB for short texts.
 _KNOTS = 9  # A number's effect may bend at each eighth of its values.
 _FARTHEST = 3.0  # In standard deviations, so that one wild value does not drown a row's others.
+_LARGEST = 1e100  # The square of a larger number might overflow.
 _CONSTANT = 0.3  # In every row, for the classes' own weights. Rows have a length near 1, so it leaves them room.
 
 
@@ -97,20 +98,19 @@ class _Vectors:
 
 
 def _as_numbers(cells: pl.Series) -> Floats | None:
-    """With NaN for an empty cell. None if any other is not a number."""
+    """With NaN for an empty cell. None if any other is not a number, or if they have too few values for a scale."""
     numbers = cells.cast(pl.Float64, strict=False)
-    if numbers.count() < cells.count() or not numbers.is_finite().any():
+    usable = numbers.abs() < _LARGEST
+    if numbers.count() < cells.count() or numbers.filter(usable).n_unique() <= 2:
         return None
-    values = numbers.to_numpy()
-    return np.where(np.abs(values) < np.finfo(np.float32).max, values, np.nan)
+    return np.where(usable.fill_null(False), numbers, np.nan)
 
 
 def _of_numbers(values: Floats) -> csr_array:
     """The standardised value, for a straight effect, and its nearness to two knots, for any other."""
     task = np.flatnonzero(~np.isnan(values))
     given = values[task]
-    if not len(task) or len(knots := np.unique(np.quantile(given, np.linspace(0, 1, _KNOTS), method="nearest"))) < 2:
-        return csr_array((len(values), 0))
+    knots = np.unique(np.quantile(given, np.linspace(0, 1, _KNOTS), method="nearest"))
     place = np.interp(given, knots, np.arange(len(knots)))
     below = np.minimum(place.astype(np.int64), len(knots) - 2)
     standard = np.clip((given - given.mean()) / given.std(), -_FARTHEST, _FARTHEST)

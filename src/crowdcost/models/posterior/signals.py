@@ -145,7 +145,7 @@ class ContentSignal(Signal):
             logs = np.log(belief + _LEAST_CHANCE / seen.votes.classes)
             features[f"{name}' learner, alone"] = ClassFeature(Prior(alone, 0.2), logs * is_bare)
             features[f"{name}' learner's belief, alone"] = ClassFeature(Prior(0.0, 1.0), belief * is_bare)
-            features[f"{name}' learner, beside labels"] = ClassFeature(Prior(alone / 2, 0.3), logs * ~is_bare)
+            features[f"{name}' learner, beside labels"] = ClassFeature(Prior(alone / 2, 0.7), logs * ~is_bare)
         return features
 
     def speaks_of(self, votes: Votes) -> Flags:

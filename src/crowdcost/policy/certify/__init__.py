@@ -7,8 +7,9 @@
    - `panel.py` chooses the sources, and `lookahead.py` imagines each task's further labels.
    - `frontier.py` finds what labels cost for each number of errors, and `checking.py` what the proof then costs.
    - `aiming.py` takes the point at which the two cost least together.
+   - `learning_curve.py` foresees what further answers will teach the learner.
 3. Choose (`choosing.py`, by `steering.py`): which tasks get labels, which go to the experts, and which are done.
-   While the learner still gains, `teaching.py` keeps the orders small.
+   While the learner still gains, `teaching.py` buys in batches.
 4. Accept (`accepting.py`): freeze the labels of those that are done, and toss their coins for spot checks.
 
 `pilot.py` orders what comes before the first fit, and `rounds.py` shares out the rounds. `unproven.py` serves a job

@@ -8,7 +8,7 @@ import numpy as np
 from crowdcost.core.labels import Flags, Floats, Offsets
 from crowdcost.policy.certify.cost_forecast import CostForecast
 from crowdcost.policy.certify.steering import Steering
-from crowdcost.policy.certify.teaching import lesson_size, most_telling
+from crowdcost.policy.certify.teaching import answers_now, labels_now, most_telling
 from crowdcost.policy.history import JobOrder
 
 _SURE = 1.5  # What holds over so many standard deviations of the errors allowed is done at once.
@@ -32,9 +32,11 @@ def choose(forecast: CostForecast, quote: float) -> RoundChoice:
     needs_expert = is_labelled & ~wants_label & ~lax.goes_on & ~lax.is_good
 
     labels_pay = steering.is_worthwhile(likely, quote)
-    if lesson := lesson_size(fitted, int((~wants_label & ~likely.is_good).sum())):
+    lesson = answers_now(fitted, forecast.to_teach)
+    if lesson or (labels_pay and fitted.learnt):
         # Nothing is accepted yet: its label may still improve, and the rules would be fixed for too many errors.
         done, needs_expert = task[:0], most_telling(fitted, task, ~wants_label, lesson)
+        wants_label = labels_now(fitted, task, wants_label, quote)
     elif _rules_can_wait(forecast) and (labels_pay or needs_expert.mean() > _WORTH_WAITING):
         done = task[:0]
     elif labels_pay:

@@ -10,18 +10,31 @@ import numpy as np
 from numpy.random import Generator
 
 from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Offsets, Votes
+from crowdcost.models.aggregation.holding_out import without_answers
 from crowdcost.models.blocks import tasks_per_block
 from crowdcost.models.learner.features import Features
 from crowdcost.models.learner.guessing import BY_CHANCE, Guesses, Lesson, room_for
+from crowdcost.models.posterior.joint import JointPosterior
 from crowdcost.models.posterior.posterior import Posterior
 from crowdcost.models.posterior.signals import ContentSignal
-from crowdcost.policy.history import JobOrder, JobState
+from crowdcost.policy.history import JobOrder, JobState, Learnt
 
+_TASKS_FOR_WORTH = 2_000
+_LEAST_ERROR = 1e-6  # Keeps its logarithm finite.
 _LEAST_WEIGHT = 0.01  # A tied vote teaches nothing, but its task must still be held out like any other.
 
 
+def without_learners_picks(state: JobState, votes: Votes) -> Votes:
+    """For a model that sees only labels. The learner picks tasks whose labels look wrong, which would defame a source."""
+    is_picked = np.zeros(votes.tasks, bool)
+    for order in state.orders:
+        if order.learnt:
+            is_picked[order.task[order.source == state.expert]] = True
+    return without_answers(votes, is_picked & (votes.gold == UNKNOWN))
+
+
 def with_content(state: JobState, votes: Votes, blind: Posterior, rng: Generator) -> Posterior:
-    """`blind` is fitted to the `votes` of one question. It comes back as it is if the content tells nothing."""
+    """`blind` knows only the labels for one question. It comes back as it is if the content tells nothing."""
     if (features := state.features) is None:
         return blind
     lessons = {"experts": _from_experts(state, features, votes), "labels": _from_labels(features, votes, blind, rng)}
@@ -30,6 +43,23 @@ def with_content(state: JobState, votes: Votes, blind: Posterior, rng: Generator
         return blind
     signal = ContentSignal({name: own.chances for name, own in guesses.items()})
     return replace(blind, signals=(*blind.signals, signal)).fitted_to_experts(votes, rng)
+
+
+def worth_of_content(state: JobState, votes: Votes, blind: JointPosterior, seeing: JointPosterior) -> Learnt | None:
+    """Among the tasks that have labels, if any have."""
+    if not seeing.reads_content:
+        return None
+    has_labels = state.offered & (votes.overlap > 0)
+    task = np.flatnonzero(has_labels if has_labels.any() else state.offered)
+    task = task[:: len(task) // _TASKS_FOR_WORTH + 1]
+    some = votes.take_tasks(task)
+    chance = seeing.likeliest(some, task)[1]
+    if has_labels.any():
+        blind_chance = blind.likeliest(some, task)[1].mean()
+    else:  # All that is left is to give every task the commonest label.
+        by_question = zip(seeing.questions, seeing.joint.split(some), strict=True)
+        blind_chance = np.prod([one.probabilities(own, task).mean(axis=0).max() for one, own in by_question])
+    return Learnt(*np.clip([1 - chance.mean(), 1 - blind_chance], _LEAST_ERROR, 1 - _LEAST_ERROR).tolist())
 
 
 def _from_experts(state: JobState, features: Features, votes: Votes) -> Lesson:

@@ -6,13 +6,15 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from crowdcost.core.labels import Flags, Floats, Offsets
+from crowdcost.core.labels import UNKNOWN, Flags, Floats, Offsets
+from crowdcost.models.learner.guessing import room_for
 from crowdcost.policy.certify.aiming import Aim, ProofTerms, cheapest_aim, under_checks
 from crowdcost.policy.certify.allowances import USUAL_USE, allowances, balanced_frontier, priced
 from crowdcost.policy.certify.checking import Checks, stretches
 from crowdcost.policy.certify.error_budget import ErrorBudget
 from crowdcost.policy.certify.fitted_model import FittedModel
 from crowdcost.policy.certify.frontier import Frontier, at, frontier
+from crowdcost.policy.certify.learning_curve import PACES, USUAL_PACE, LearningCurve
 from crowdcost.policy.certify.lookahead import Route
 from crowdcost.policy.certify.panel import with_panel
 from crowdcost.proof.stop_rule import StopRule
@@ -30,6 +32,7 @@ class CostForecast:
     route: Route
     task: Offsets  # Those that are undecided.
     aim: Aim
+    terms: ProofTerms
 
     @classmethod
     def of(cls, fitted: FittedModel, is_undecided: Flags, risk: float) -> "CostForecast":
@@ -46,7 +49,7 @@ class CostForecast:
         planned = replace(fitted, route=Route.of({})) if is_late else fitted
         solve = partial(frontier, planned.paths(is_undecided), expert_price=state.expert_price)
         aim = cheapest_aim(balanced_frontier(error_budget, solve), terms, fitted.spread)
-        return cls(planned.under(aim.frontier.error_budget), fitted.route, task, aim)
+        return cls(planned.under(aim.frontier.error_budget), fitted.route, task, aim, terms)
 
     @property
     def frontier(self) -> Frontier:
@@ -86,7 +89,38 @@ class CostForecast:
         # The model can also be off in which tasks it doubts, and in what further labels add.
         other_doubts = np.outer(costs, stretches(_OTHER_DOUBTS * spread, _LEVELS))
         most = np.maximum(costs, self.frontier.expert_price * len(self.task))
-        return np.minimum(other_doubts, most[:, None]).ravel()
+        costs = np.minimum(other_doubts, most[:, None]).ravel()
+        if not (curve := self._learning_curve):
+            return costs
+        labels, price = at(aim.place, self.frontier.spend), self.frontier.expert_price
+        static, *by_pace = labels + price * np.array(
+            [curve.answers_after(0, 0), *(curve.cheapest(p)[0] for p in PACES)]
+        )
+        return np.outer(costs, np.array(by_pace) / static if static else 1).ravel()
+
+    @property
+    def escalated(self) -> float:
+        """How many tasks are too doubtful to be accepted, as things stand."""
+        return len(self.task) - at(self.place_if(1), self.frontier.accepted.sum(axis=0))
+
+    @property
+    def to_teach(self) -> float:
+        """How many answers to buy before any task is accepted. Until the content tells, those that are needed anyway."""
+        return curve.cheapest(USUAL_PACE)[1] if (curve := self._learning_curve) else self.escalated
+
+    @cached_property
+    def _learning_curve(self) -> LearningCurve | None:
+        fitted, state = self.fitted, self.fitted.state
+        if not fitted.learnt or fitted.rounds_of_labels <= 0:
+            return None
+        return LearningCurve(
+            queue=self.frontier.queue(self.aim.place),
+            terms=self.terms,
+            spread=fitted.spread,
+            known=max(int((state.votes.expert != UNKNOWN).sum()), 1),
+            room=room_for(max(state.error_kinds.joint.sizes)),
+            share=fitted.learnt.share,
+        )
 
     def without_checks(self, is_undecided: Flags) -> tuple[FittedModel, Frontier]:
         """For a job that gives its targets up. It keeps their proportions."""

@@ -15,21 +15,22 @@ from crowdcost.models.aggregation.methods import cross_fitted
 from crowdcost.models.crowd.ratings import DROP, LEAST_WEAK, rate_workers
 from crowdcost.models.posterior.joint import JointPosterior
 from crowdcost.models.posterior.posterior import Posterior, Predictions
-from crowdcost.policy.certify.content import with_content
+from crowdcost.policy.certify.content import with_content, without_learners_picks, worth_of_content
 from crowdcost.policy.certify.drift import new_drifts, with_workers
 from crowdcost.policy.certify.error_budget import ErrorBudget
 from crowdcost.policy.certify.evidence import Evidence
 from crowdcost.policy.certify.lookahead import Paths, Route, look_ahead
 from crowdcost.policy.certify.rounds import NO_ROUNDS, Rounds
-from crowdcost.policy.history import Drift, JobState
+from crowdcost.policy.history import Drift, JobState, Learnt
 
 _PATHS = 4_000
 # However many answers there are, the expected errors may be off by this part. The prior counts as so many errors seen.
 _LEAST_SPREAD, _PRIOR_ERRORS = 0.05, 2.0
+_LEARNER_SPREAD = 0.35  # A learner is judged mostly on its doubts, and may be this far off about the rest.
 _ESCALATED_WEIGHT, _PROBE_WEIGHT = 0.1, 0.5  # An answer for a hard task says little about the errors among easy ones.
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class FittedModel:
     state: JobState
     evidence: Evidence
@@ -37,6 +38,7 @@ class FittedModel:
     error_budget: ErrorBudget
     predictions: Predictions  # Under the error budget.
     spread: float  # How far the true errors may be from the expected, as a standard deviation of their logarithm.
+    learnt: Learnt | None  # Unless the content tells nothing.
     route: Route
     drifts: tuple[Drift, ...]
     blocked: Codes  # Workers, from this round or an earlier one.
@@ -53,19 +55,31 @@ class FittedModel:
             blind, posterior = _fit_posteriors(state, evidence)
             return evidence, blind, posterior, _predictions(state, evidence, posterior, error_budget)
 
-        evidence, _, posterior, predictions = learn()
+        evidence, blind, posterior, predictions = learn()
         if new := new_drifts(evidence, posterior, predictions, drifts, _chance(state, 2)):
             drifts += new
-            evidence, _, posterior, predictions = learn()
+            evidence, blind, posterior, predictions = learn()
         drifts = tuple(with_workers(drift, whole, predictions) for drift in drifts)
         blocked = np.concatenate([_weak_workers(state, evidence), *(order.blocked for order in state.orders)])
         is_blocked = np.isin(np.arange(evidence.votes.workers) % max(state.votes.workers, 1), blocked)
         evidence = replace(evidence, is_current=evidence.is_current & ~is_blocked)
-        left = rounds.for_labels(state)
         heard = evidence.sources_of(evidence.is_current[evidence.votes.worker])
         route = Route.of({code: source for code, source in state.cheap_sources.items() if code in heard})
-        blocked, spread = np.unique(blocked).astype(np.int32), _spread(state, evidence, predictions, error_budget)
-        return cls(state, evidence, posterior, error_budget, predictions, spread, route, drifts, blocked, rounds, left)
+        learnt = worth_of_content(state, evidence.votes, blind, posterior)
+        return cls(
+            state=state,
+            evidence=evidence,
+            posterior=posterior,
+            error_budget=error_budget,
+            predictions=predictions,
+            spread=_spread(state, evidence, predictions, error_budget, learnt),
+            learnt=learnt,
+            route=route,
+            drifts=drifts,
+            blocked=np.unique(blocked).astype(np.int32),
+            rounds=rounds,
+            rounds_of_labels=rounds.for_labels(state),
+        )
 
     def paths(self, is_undecided: Flags, size: int = _PATHS) -> Paths:
         return look_ahead(
@@ -77,7 +91,7 @@ class FittedModel:
         posterior = self.posterior.fitted_to_experts(votes, _chance(state, 0), route.places(len(state.sources)))
         error_budget = ErrorBudget.of(state.error_kinds, state.decline_rate)
         predictions = _predictions(state, self.evidence, posterior, error_budget)
-        spread = _spread(state, self.evidence, predictions, error_budget)
+        spread = _spread(state, self.evidence, predictions, error_budget, self.learnt)
         return replace(
             self, route=route, posterior=posterior, error_budget=error_budget, predictions=predictions, spread=spread
         )
@@ -107,10 +121,10 @@ def random_keys(state: JobState) -> Floats:
 def _fit_posteriors(state: JobState, evidence: Evidence) -> tuple[JointPosterior, JointPosterior]:
     """One from the labels alone, and one that also reads the tasks' content."""
     joint = state.error_kinds.joint
-    by_question = joint.split(evidence.votes)
-    priors = tuple(Posterior.prior(votes, cross_fitted(votes), evidence.source) for votes in by_question)
-    blind = JointPosterior(joint, priors).fitted_to_experts(evidence.votes, _chance(state, 0))
-    pairs = zip(by_question, blind.questions, strict=True)
+    unpicked = without_learners_picks(state, evidence.votes)
+    priors = tuple(Posterior.prior(votes, cross_fitted(votes), evidence.source) for votes in joint.split(unpicked))
+    blind = JointPosterior(joint, priors).fitted_to_experts(unpicked, _chance(state, 0))
+    pairs = zip(joint.split(evidence.votes), blind.questions, strict=True)
     return blind, JointPosterior(joint, tuple(with_content(state, *pair, _chance(state, 3)) for pair in pairs))
 
 
@@ -121,7 +135,9 @@ def _predictions(
     return posterior.predictions(evidence.votes, accepted, error_budget.loss, error_budget.barred, error_budget.choice)
 
 
-def _spread(state: JobState, evidence: Evidence, predictions: Predictions, error_budget: ErrorBudget) -> float:
+def _spread(
+    state: JobState, evidence: Evidence, predictions: Predictions, error_budget: ErrorBudget, learnt: Learnt | None
+) -> float:
     """From the errors of each kind that the experts' answers should have shown, when all weigh alike."""
     votes = evidence.votes
     is_random = votes.gold != UNKNOWN
@@ -130,7 +146,7 @@ def _spread(state: JobState, evidence: Evidence, predictions: Predictions, error
     weight = is_random + _ESCALATED_WEIGHT + _PROBE_WEIGHT * evidence.is_probe
     known = (votes.expert != UNKNOWN) & (predictions.label != UNKNOWN)
     seen = weight[known] @ predictions.expected_loss[known] / error_budget.weight.sum()
-    return math.hypot((seen + _PRIOR_ERRORS) ** -0.5, _LEAST_SPREAD)
+    return math.hypot((seen + _PRIOR_ERRORS) ** -0.5, _LEAST_SPREAD, _LEARNER_SPREAD * learnt.share if learnt else 0)
 
 
 def _chance(state: JobState, use: int) -> Generator:
@@ -142,6 +158,7 @@ def _weak_workers(state: JobState, evidence: Evidence) -> Codes:
     can_block = np.array([source.can_block for source in state.sources])[evidence.source] & evidence.is_current
     if not can_block.any() or not len(evidence.votes.label):
         return np.empty(0, np.int32)
-    is_weak = [rate_workers(votes).advice == DROP for votes in state.error_kinds.joint.split(evidence.votes)]
+    by_question = state.error_kinds.joint.split(without_learners_picks(state, evidence.votes))
+    is_weak = [rate_workers(votes).advice == DROP for votes in by_question]
     weak = np.flatnonzero(can_block & (np.mean(is_weak, axis=0) >= LEAST_WEAK))
     return (weak % state.votes.workers).astype(np.int32)

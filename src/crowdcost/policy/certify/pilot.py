@@ -63,7 +63,7 @@ def second_step(forecast: CostForecast, rest: float, money: float) -> JobOrder |
     state, evidence, closing = fitted.state, fitted.evidence, ahead.closing
     prices, depth, is_known = state.prices, _depths(state), state.votes.expert != UNKNOWN
     place = forecast.place_if(1)
-    escalated, is_tried = len(forecast.task) - at(place, ahead.accepted.sum(axis=0)), state.asked.any(axis=1)
+    escalated, is_tried = forecast.escalated, state.asked.any(axis=1)
     could_pay = escalated * (closing.expert_price - prices) > _LEAST_RETURN * _full_size(state) * prices * depth
     depth *= is_tried | could_pay | (np.arange(len(prices)) == state.expert)
     task = np.flatnonzero((evidence.votes.gold != UNKNOWN) | evidence.is_probe)
@@ -128,9 +128,11 @@ def _missing(state: JobState, task: Offsets, depth: Offsets) -> Offsets:
 
 
 def _within_budget(state: JobState, task: Offsets, missing: Offsets, money: float) -> JobOrder | None:
-    """A tight budget must first give every task a label."""
+    """A tight budget must first give every task a label. Where it cannot buy those cheaply, only the learner can."""
     is_bare = state.offered & (state.votes.overlap == 0) & (state.votes.expert == UNKNOWN)
     spare = max(money - state.prices.min() * int(is_bare.sum()), 0)
+    if state.features is not None and not (spare and state.cheap_sources):
+        spare = money
     fits = (state.prices @ missing).cumsum() <= min(_MOST_OF_BUDGET * money, spare)
     codes, place = np.nonzero(missing * fits)
     count = missing[codes, place]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crowdcost.core.labels import Floats
+from crowdcost.core.labels import UNKNOWN, Floats
 from crowdcost.policy.certify.accepting import further_checks, with_acceptance
 from crowdcost.policy.certify.allowances import likely_in_reach
 from crowdcost.policy.certify.choosing import choose
@@ -55,7 +55,7 @@ class Certify:
         """First the cases that need no model: the job owes checks, is over, or lacks a pilot."""
         is_undecided, rounds = state.is_undecided, Rounds(self.rounds)
         if checks := further_checks(state, money):
-            return replace(checks, drifts=state.drifts)
+            return replace(checks, drifts=state.drifts, learnt=state.orders[-1].learnt)
         if state.expert is not None and not is_undecided.any() and state.standing.is_certified:
             return None
         if not _experts_finish(state, money) and (pilot := first_step(state, money, in_steps=rounds.in_steps)):
@@ -72,7 +72,7 @@ class Certify:
             order = state.last_for_experts(np.flatnonzero(is_undecided))
         else:
             order = self._round(fitted, money)
-        return replace(order, drifts=fitted.drifts, blocked=fitted.blocked) if order else None
+        return replace(order, drifts=fitted.drifts, blocked=fitted.blocked, learnt=fitted.learnt) if order else None
 
     def _round(self, fitted: FittedModel, money: float) -> JobOrder:
         """Forecast the rest of the job, and then order more of the pilot, a usual round, or the end."""
@@ -102,7 +102,7 @@ class Certify:
         if state.standing.is_certified:
             return None
         is_raised = (self.budget or math.inf) > (state.orders[-1].budget or math.inf)
-        lacks_labels = (state.is_undecided & (state.votes.overlap == 0)).any()
+        lacks_labels = (state.is_undecided & (state.votes.overlap == 0) & (state.standing.label == UNKNOWN)).any()
         if lacks_labels and (is_raised or first_step(state, money, in_steps=False)):
             return self._next(state, money)
         if not state.affordable(money):
@@ -114,7 +114,7 @@ class Certify:
             return self._next(state, money)
         order = corrections(fitted, self.budget)
         quote = quote_from(state.spent, min(by_corrections, by_starting_again, key=np.mean))
-        return replace(order, quote=quote, drifts=fitted.drifts) if order else None
+        return replace(order, quote=quote, drifts=fitted.drifts, learnt=fitted.learnt) if order else None
 
     def _ways_on(self, fitted: FittedModel) -> tuple[Floats, Floats]:
         """What a stopped job may cost from here: if it only corrects its labels, and if it starts again."""

@@ -9,24 +9,43 @@ from crowdcost.core.streams import Stream
 from crowdcost.policy.certify.fitted_model import FittedModel
 
 _LEAST_GROWTH = 0.2  # Of the answers so far. A smaller batch teaches too little to be worth a round.
-_LEAST_LEFT = 0.1  # With fewer tasks than this part of them bound for the experts, teaching is over.
-_BLIND_GROWTH = 2  # While the content has told nothing yet.
+_FAST_GROWTH = 2  # Where rounds are scarce, or may well be wasted.
 _POOL = 2  # A batch is a random part of so many times its size. The very most doubtful are alike, and often odd.
+_WORTH_BATCHES = 0.1  # Of the job's cost: what first labels must come to.
+_ROUNDS_FOR_FURTHER_LABELS = 3
+_EXTRA = 0
 
 
-def lesson_size(fitted: FittedModel, escalated: int) -> int:
-    """How many answers to buy now, of so many that the job needs unless it learns more. 0 if teaching is over."""
+def answers_now(fitted: FittedModel, wanted: float) -> int:
+    """How many of the experts' answers to buy in this round, of so many in all. 0 if batches would gain nothing."""
     state, rounds = fitted.state, fitted.rounds_of_labels
     if state.features is None or rounds <= 0:
         return 0
     known = max(int((state.votes.expert != UNKNOWN).sum()), 1)
     if not fitted.posterior.reads_content:
-        return _BLIND_GROWTH * known if escalated > 2 * _BLIND_GROWTH * known else 0
-    if escalated < _LEAST_LEFT * known:
+        return _fast_batch(known, wanted)
+    if wanted < _LEAST_GROWTH * known:
         return 0
-    # The answers grow by the same factor in each round, with one more for those who get what is left.
-    growth = (1 + escalated / known) ** (1 / (rounds + 1)) - 1
-    return min(math.ceil(max(growth, _LEAST_GROWTH) * known), escalated)
+    growth = (1 + wanted / known) ** (1 / (rounds + _EXTRA)) - 1  # The same in each round.
+    return math.floor(min(max(growth, _LEAST_GROWTH) * known + 1, wanted))
+
+
+def labels_now(fitted: FittedModel, task: Offsets, wants_label: Flags, quote: float) -> Flags:
+    """Where first labels are dear, only a batch of tasks gets one. The learner may then be sure of the others."""
+    state, has_labels = fitted.state, fitted.state.votes.overlap > 0
+    is_first = wants_label & ~has_labels[task]
+    if not fitted.posterior.reads_content or not is_first.any():
+        return wants_label
+    size = _fast_batch(int(has_labels.sum()), int(is_first.sum()))
+    is_dear = state.prices[fitted.route.source[0]] * is_first.sum() > _WORTH_BATCHES * quote
+    if not size or not is_dear or fitted.rounds_of_labels <= _ROUNDS_FOR_FURTHER_LABELS:
+        return wants_label
+    return (wants_label & ~is_first) | most_telling(fitted, task, is_first, size)
+
+
+def _fast_batch(so_far: int, wanted: float) -> int:
+    """0 unless it leaves at least as much again for later."""
+    return _FAST_GROWTH * so_far if wanted > 2 * _FAST_GROWTH * so_far else 0
 
 
 def most_telling(fitted: FittedModel, task: Offsets, among: Flags, size: int) -> Flags:
@@ -35,7 +54,7 @@ def most_telling(fitted: FittedModel, task: Offsets, among: Flags, size: int) ->
     luck = Stream.JOB_LESSONS.rng(fitted.state.seed, len(fitted.state.orders)).random(len(task))
     places = np.flatnonzero(among)
     pool = places[np.lexsort((luck[places], -expected_loss[places]))][: int(_POOL * size)]
-    is_twin = np.concatenate(([False], expected_loss[pool][1:] == expected_loss[pool][:-1]))
+    is_twin = expected_loss[pool] == np.roll(expected_loss[pool], 1)
     is_chosen = np.zeros(len(task), bool)
     is_chosen[pool[np.lexsort((luck[pool], is_twin))][:size]] = True
     return is_chosen

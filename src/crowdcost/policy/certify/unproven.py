@@ -13,6 +13,7 @@ from crowdcost.policy.certify.fitted_model import FittedModel
 from crowdcost.policy.certify.frontier import Frontier, frontier
 from crowdcost.policy.certify.lookahead import Route
 from crowdcost.policy.certify.steering import Steering
+from crowdcost.policy.certify.teaching import answers_now, most_telling
 from crowdcost.policy.history import JobOrder, Quote
 from crowdcost.proof.certificate import sample
 
@@ -40,6 +41,9 @@ def wind_down(fitted: FittedModel, task: Offsets, ahead: Frontier, risk: float, 
         return more
     answers = min(state.affordable(money), len(task))
     size = min(size, answers)
+    if lesson := answers_now(fitted, answers - size):
+        taught = task[most_telling(fitted, task, np.ones(len(task), bool), lesson)]
+        return JobOrder(taught, state.expert_codes(taught), stage="labels")
     least_sure = task[np.lexsort((steering.random_key, -steering.expected_loss))]
     experts, rest = least_sure[: answers - size], least_sure[answers - size :]
     rest = np.sort(rest[fitted.predictions.label[rest] != UNKNOWN])

@@ -71,7 +71,8 @@ def _under_way(job: Progress, settings: Mapping[str, Any]) -> list[Section]:
 
 def _cost(job: Progress, currency: str) -> Section:
     spent = f"{money(job.spent, currency)} in {counted(job.rounds, 'round')}, pilot and spot checks included."
-    text = " ".join([spent, *words.unconfirmed(job, currency), *words.comparison(job, currency, "would cost")])
+    besides = [*words.unconfirmed(job, currency), *words.comparison(job, currency, "would cost"), *words.learning(job)]
+    text = " ".join([spent, *besides])
     return Section("Cost", text, table=words.sources_table(job, currency))
 
 

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from crowdcost.core.phrases import chosen, counted, estimate, money
+from crowdcost.core.phrases import chosen, counted, estimate, money, share
 from crowdcost.formats.faults import listed
 from crowdcost.jobs.results.agreement import Mismatch
 from crowdcost.jobs.results.progress import Progress, SourceDrift
@@ -23,6 +23,7 @@ def job_view(job: Progress, settings: Mapping[str, Any]) -> View:
         job.rounds or job.spent
     )
     blocks += unconfirmed(job, settings["currency"])
+    blocks += learning(job)
     blocks += measured(job)
     if job.state in ("waiting", "ready") and job.rounds > 1:
         blocks.append(proven_so_far(job, settings))
@@ -167,6 +168,22 @@ def _drift(drift: SourceDrift) -> str:
         f"Warning: labels from {drift.source} became worse in round {drift.round}. {drift.after:.0%} agreed with "
         f"{others}, where {drift.before:.0%} was expected. {who}"
     )
+
+
+def learning(job: Progress) -> list[str]:
+    """What the tasks' content has added."""
+    if (learner := job.learner) is None or job.quote is None:
+        return []
+    own = f" It gave {counted(learner.labels, 'label')} that nobody was paid for." if learner.labels else ""
+    if learner.error is None or learner.error_without is None:
+        return [f"The learner has found nothing in what the tasks say{'' if job.state == 'done' else ' so far'}.{own}"]
+    error, without = share(learner.error, 2), share(learner.error_without, 2)
+    if learner.error >= learner.error_without:
+        return [f"What the tasks say adds nothing to the sources' labels.{own}"]
+    return [
+        f"The learner reads the tasks. Before the experts mend any, about {error} of the labels would be wrong with "
+        f"it, and {without} without.{own}"
+    ]
 
 
 def measured(job: Progress) -> list[Table]:
