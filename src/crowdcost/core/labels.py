@@ -72,8 +72,9 @@ class Votes:
         """The place of each row among its task's from the same `group` of workers."""
         key = self.task * (group.max(initial=0) + 1) + group[self.worker]
         order = np.argsort(key, kind="stable")
-        turn = np.empty(len(key), np.int64)
-        turn[order] = np.arange(len(key)) - np.searchsorted(key[order], key[order])
+        turn, place = np.empty(len(key), np.int64), np.arange(len(key))
+        opens_run = np.diff(key[order], prepend=-1) != 0
+        turn[order] = place - np.maximum.accumulate(place * opens_run)
         return turn
 
     @property

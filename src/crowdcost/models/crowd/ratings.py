@@ -7,13 +7,14 @@ from numpy.typing import NDArray
 from scipy.special import betainc, ndtri
 
 from crowdcost.core.kernels import kernel
-from crowdcost.core.labels import UNKNOWN, Floats, Offsets, Votes
+from crowdcost.core.labels import UNKNOWN, Flags, Floats, Offsets, Votes
 from crowdcost.models.aggregation.crosscheck import CrossCheck, cross_check
 
 KEEP, DROP, UNSURE = "keep", "drop", "too few labels to tell"
 LEAST_LEAD = 0.1  # A lead over chance is a share of the way from chance to perfect.
 
 LEAST_WEAK = 0.5  # Of a job's questions: on so many a worker must be weak, to be dropped from all.
+_USUAL_LEVEL = 0.9
 _ROUNDS = 12
 _GRID = 32
 _PRIOR_WEIGHT = 3.0  # A worker starts from this many imagined labels at the pool's accuracy.
@@ -41,7 +42,17 @@ class Ratings:
     check: CrossCheck
 
 
-def rate_workers(votes: Votes, level: float = 0.9) -> Ratings:
+def rate_workers(votes: Votes, level: float = _USUAL_LEVEL) -> Ratings:
+    return _rated(votes, level, *_shared_error(votes))
+
+
+def should_drop(votes: Votes) -> Flags:
+    """[worker]: the advice of `rate_workers`, in half the time, since the crowd's shared error has no part in it."""
+    is_weak: Flags = _rated(votes, _USUAL_LEVEL, 0.0, 0.0).advice == DROP
+    return is_weak
+
+
+def _rated(votes: Votes, level: float, shared_error: float, spread: float) -> Ratings:
     check = cross_check(votes, _ROUNDS)
     labels = np.bincount(votes.worker, minlength=votes.workers)
     share = check.prior[votes.label]
@@ -49,7 +60,8 @@ def rate_workers(votes: Votes, level: float = 0.9) -> Ratings:
     pool = (check.right[check.checked].sum() + 0.75) / (check.checked.sum() + 1)
     hits = _PRIOR_WEIGHT * min(max(pool, 0.1), 0.9)
     rows = np.flatnonzero(check.checked)
-    rows = rows[np.argsort(votes.worker[rows], kind="stable")]
+    # NumPy sorts codes of up to 16 bits in linear time.
+    rows = rows[np.argsort(votes.worker[rows].astype(np.min_scalar_type(votes.workers)), kind="stable")]
     checked = np.bincount(votes.worker[rows], minlength=votes.workers)
     accuracy, variance, low, high = _posteriors(
         np.concatenate(([0], np.cumsum(checked))),
@@ -69,7 +81,6 @@ def rate_workers(votes: Votes, level: float = 0.9) -> Ratings:
     advice[known] = _advise(accuracy[known], size[known], chance[known], max(typical_lead, LEAST_LEAD))
 
     # Gold shows how far agreement flatters the whole crowd. That moves all workers alike, so it changes no advice.
-    shared_error, spread = _shared_error(votes)
     unverified = np.bincount(votes.worker[rows], (votes.pinned[votes.task] == UNKNOWN)[rows], votes.workers)
     exposed = unverified / np.maximum(checked, 1) * np.nan_to_num(accuracy - chance)
     margin = ndtri((1 + level) / 2) * np.hypot(spread, shared_error / 2) * exposed  # Some are flattered more.

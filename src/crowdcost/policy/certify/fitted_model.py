@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats
 from crowdcost.core.streams import Stream
 from crowdcost.models.aggregation.methods import cross_fitted
-from crowdcost.models.crowd.ratings import DROP, LEAST_WEAK, rate_workers
+from crowdcost.models.crowd.ratings import LEAST_WEAK, should_drop
 from crowdcost.models.posterior.joint import JointPosterior
 from crowdcost.models.posterior.posterior import Posterior, Predictions
 from crowdcost.policy.certify.content import with_content, without_learners_picks, worth_of_content
@@ -159,6 +159,6 @@ def _weak_workers(state: JobState, evidence: Evidence) -> Codes:
     if not can_block.any() or not len(evidence.votes.label):
         return np.empty(0, np.int32)
     by_question = state.error_kinds.joint.split(without_learners_picks(state, evidence.votes))
-    is_weak = [rate_workers(votes).advice == DROP for votes in by_question]
+    is_weak = [should_drop(votes) for votes in by_question]
     weak = np.flatnonzero(can_block & (np.mean(is_weak, axis=0) >= LEAST_WEAK))
     return (weak % state.votes.workers).astype(np.int32)

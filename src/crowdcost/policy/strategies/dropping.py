@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crowdcost.core.phrases import counted
-from crowdcost.models.crowd.ratings import DROP, rate_workers
+from crowdcost.models.crowd.ratings import should_drop
 from crowdcost.policy.orders import Order, State
 from crowdcost.policy.strategies.base import Instruction, PlanningContext
 from crowdcost.policy.strategies.fixed import Fixed
@@ -33,7 +33,7 @@ class DropWeak(Fixed):
             end //= 2
         if (order := state.topping_up(self.overlap * (state.offered.cumsum() <= end))) is None:
             return None
-        is_weak = rate_workers(state.votes).advice == DROP if done else np.isin(state.pilot_code, self.weak)
+        is_weak = should_drop(state.votes) if done else np.isin(state.pilot_code, self.weak)
         return replace(order, blocked=np.flatnonzero(is_weak).astype(np.int32))
 
     @property
@@ -61,7 +61,7 @@ def candidates(context: PlanningContext) -> list[DropWeak]:
     if context.test_questions is not None or context.pass_mark is not None:
         return []
     crowd, pool = context.crowd, context.pool
-    weak, share = (rate_workers(context.pilot).advice == DROP)[crowd.code], pool.share
+    weak, share = should_drop(context.pilot)[crowd.code], pool.share
     left, accuracy = float(share[~weak].sum()), context.accuracy.mean(axis=0)
     # Newcomers are paid until they are rated, so those who leave early are not worth a simulation.
     after = share * np.where(weak, 0 if pool.size else np.minimum(2 * _FIRST_LOOK / pool.volume, 1), 1)
