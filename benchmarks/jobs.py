@@ -2,6 +2,7 @@
 
     python benchmarks/jobs.py ../shared/data/large/cifar10n --target-error 5%
     python benchmarks/jobs.py 1000000 --target-error 5%
+    python benchmarks/jobs.py 20000 --classes 1000 --target-error 5%
 
 The job buys from a data set's labels.csv and truth.csv, or from a simulated crowd with so many tasks.
 The figures include the start of Python, and reading and holding the labels that are for sale.
@@ -17,7 +18,7 @@ from pathlib import Path
 import polars as pl
 from timing import timed
 
-CROWD = ("--accuracy", "80%", "--classes", 4, "--workers", 2000, "--spread", "10%", "--hard", "20%", "--overlap", 5)
+CROWD = ("--accuracy", "80%", "--workers", 2000, "--spread", "10%", "--hard", "20%", "--overlap", 5)
 TERMS = ("--price", 0.05, "--expert-price", 0.60, "--seed", 0)
 
 
@@ -38,11 +39,13 @@ def main() -> None:
     parser.add_argument("data", help="a data set's folder, or a number of tasks")
     parser.add_argument("--target-error", required=True)
     parser.add_argument("--rounds", type=int, default=12)
+    parser.add_argument("--classes", type=int, default=4, help="of the simulated crowd")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         data = Path(scratch if args.data.isdecimal() else args.data)
         if args.data.isdecimal():
-            timed("simulate", *CROWD, "--tasks", args.data, "-o", data / "labels.csv", "--truth", data / "truth.csv")
+            size = ("--tasks", args.data, "--classes", args.classes)
+            timed("simulate", *CROWD, *size, "-o", data / "labels.csv", "--truth", data / "truth.csv")
         measure(data, Path(scratch) / "job", args.target_error, args.rounds)
 
 

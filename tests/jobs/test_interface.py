@@ -108,7 +108,8 @@ def test_bad_answers_change_nothing(world, tmp_path, answers, message):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"classes": ["good"]}, "from 2 to 100 classes"),
+        ({"classes": ["good"]}, "from 2 to 1,000 classes"),
+        ({"classes": range(1_001)}, "from 2 to 1,000 classes, not 1,001"),
         ({"classes": ["good", "Good"]}, "cannot be told apart"),
         ({"classes": "good,bad"}, "must be a list"),
         ({"target_error": None}, "needs a target_error"),

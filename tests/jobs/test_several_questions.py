@@ -119,7 +119,7 @@ def test_an_answer_must_cover_every_question(tone, stars):
         ({"classes": {"a b": [1, 2], "A_B": [1, 2]}}, "a name of its own"),
         ({"classes": {"worker": [1, 2]}}, "cannot be called 'worker'"),
         ({"classes": ["spam", "None"], "tags": True}, "'None' cannot be a tag"),
-        ({"classes": [f"t{number}" for number in range(31)], "tags": True}, "enough for 30 tags"),
+        ({"classes": [f"t{number}" for number in range(31)], "tags": True}, "from 1 to 30 tags, not 31"),
     ],
 )
 def test_what_makes_no_sense_is_refused(settings, message):

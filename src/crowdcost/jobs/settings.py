@@ -25,6 +25,8 @@ from crowdcost.specification.questionnaire import Questionnaire
 from crowdcost.specification.targets import Targets
 
 MOST_TASKS = 2_000_000
+# Each recall or precision keeps tables over all pairs of classes. So many cells come to about 0.3 GB.
+_MOST_TARGET_CELLS = 20_000_000
 REHEARSAL = "recorded"
 NO_TARGET = 'A job needs a target_error, such as "3%", or a target_recall and a target_precision.'
 STORED_TARGET_KEYS = (*TargetKeys.model_fields, "order")
@@ -179,8 +181,18 @@ def checked_targets(asked: Questionnaire, stated: TargetKeys) -> dict[str, Targe
         if targets[name].tolerance:
             targets[name] = replace(targets[name], order=tuple(texts_of(classes)))
         with naming(name):
+            _check_room(targets[name], len(classes))
             targets[name].for_classes(classes)
     return targets
+
+
+def _check_room(targets: Targets, classes: int) -> None:
+    stated, most = len(targets.recall) + len(targets.precision), _MOST_TARGET_CELLS // classes**2
+    if stated > most:
+        raise InputError(
+            f"With {classes:,} classes, a job can have {most:,} targets of recall or precision, not {stated:,}. "
+            "Keep those that matter most, and cover the other classes with a target error."
+        )
 
 
 def _checked_sources(sources: object) -> tuple[Source, ...]:

@@ -10,7 +10,7 @@ from statistics import fmean
 import numpy as np
 
 from crowdcost.core.joint import MOST_COMBINATIONS, Joint
-from crowdcost.core.labels import UNKNOWN, Votes
+from crowdcost.core.labels import UNKNOWN, Flags, Floats, Votes
 from crowdcost.core.sources import MOST_JOB_SOURCES, bill
 from crowdcost.models.crowd.fitting import fitted_part
 from crowdcost.planning.forecasting.measured import gold_part
@@ -69,7 +69,7 @@ def quote_needs(pilot: Mapping[str, Votes], terms: Terms) -> list[str]:
         "unlimited use of experts": terms.expert_price and terms.most_expert_tasks < terms.tasks,
         "a free choice of strategy and method": terms.method is not None or not terms.has_every_strategy,
         f"{_LEAST_GOLD} gold tasks{' that answer every question' * terms.has_named_questions}": gold < _LEAST_GOLD,
-        f"at most {MOST_CLASSES} classes": max(joint.sizes) > MOST_CLASSES,
+        f"at most {MOST_CLASSES:,} classes": max(joint.sizes) > MOST_CLASSES,
         "fewer questions or tags": joint.combinations > MOST_COMBINATIONS,
         f"at most {MOST_JOB_SOURCES - 1} priced sources": len(terms.sources) > MOST_JOB_SOURCES,
     }
@@ -136,11 +136,9 @@ def _forecast(state: JobState) -> JobQuote:
     if is_undecided.any():
         rounds = Rounds(FIRST_ROUNDS, used=int(bool(first)))
         with one_thread():
-            fits = [FittedModel.of(replace(state, seed=draw), rounds) for draw in range(_DRAWS)]
-            forecasts = [CostForecast.of(fitted, is_undecided, USUAL_RISK) for fitted in fits]
-        rest = np.concatenate([forecast.scenarios for forecast in forecasts])
-        labels += fmean(at(one.aim.place, one.frontier.labels) for one in forecasts)
-        on_labels += fmean(at(one.aim.place, one.frontier.spend) for one in forecasts)
+            draws = [_one_draw(replace(state, seed=draw), rounds, is_undecided) for draw in range(_DRAWS)]
+        scenarios, counts, spends = zip(*draws, strict=True)
+        rest, labels, on_labels = np.concatenate(scenarios), labels + fmean(counts), on_labels + fmean(spends)
     first_cost = bill(state.sources, np.bincount(sold_by, minlength=len(state.sources)).tolist())
     quote = quote_from(first_cost, rest)
     low, high = (quote.cost * (end / quote.cost) ** _WIDENING for end in (quote.low, quote.high))
@@ -151,6 +149,13 @@ def _forecast(state: JobState) -> JobQuote:
         overlap=labels / size,
         expert_share=float(np.clip((quote.cost - on_labels) / state.expert_price / size, 0, 1)),
     )
+
+
+def _one_draw(state: JobState, rounds: Rounds, is_undecided: Flags) -> tuple[Floats, float, float]:
+    """Equally likely costs, the labels bought, and what those cost. The fit is let go, since it can be large."""
+    forecast = CostForecast.of(FittedModel.of(state, rounds), is_undecided, USUAL_RISK)
+    place, ahead = forecast.aim.place, forecast.frontier
+    return forecast.scenarios, at(place, ahead.labels), at(place, ahead.spend)
 
 
 def _joint(pilot: Mapping[str, Votes]) -> Joint:

@@ -10,6 +10,7 @@ import numpy as np
 from crowdcost.core.joint import Joint
 from crowdcost.core.labels import Codes, Flags, Floats, Offsets
 from crowdcost.proof.reference import DECLINED
+from crowdcost.specification.pair_table import PairTable
 from crowdcost.specification.target import Target
 
 _MOST_COSTS = 4  # Each takes a part of the risk. The format of stored jobs depends on this number.
@@ -26,14 +27,18 @@ class ErrorKind:
     cost: float | None = None
     question: int = 0  # Whose classes those are.
 
-    @property
+    @cached_property
     def exposed(self) -> Flags:
         """[class]: a task with this label could be such an error."""
         return np.asarray(self.errors.any(axis=0))
 
-    def chances(self, decline_rate: float) -> Floats:
-        """[true class, given class]: of such an error, if the experts decline this share of all tasks."""
-        return (1 - decline_rate) * self.errors + decline_rate * self.if_declined
+    def chance(self, belief: Floats, label: Codes, decline_rate: float) -> Floats:
+        """That each label is such an error, if the experts decline this share of all tasks."""
+        return (1 - decline_rate) * self._table.mean(belief, label) + decline_rate * self.if_declined[label]
+
+    @cached_property
+    def _table(self) -> PairTable:
+        return PairTable.of(self.errors)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +129,10 @@ class ErrorKinds:
         """[question][true, given], with a weight for each kind."""
         tables = tuple(np.zeros((size, size)) for size in self.joint.sizes)
         for kind, own in zip(self.kinds, weight, strict=True):
-            tables[kind.question][:] += own * kind.chances(decline_rate)
+            table = tables[kind.question]
+            np.add(table, own * (1 - decline_rate), out=table, where=kind.errors)
+            if decline_rate:
+                table += own * decline_rate * kind.if_declined
         return tables
 
     @property

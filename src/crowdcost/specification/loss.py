@@ -7,7 +7,7 @@ import numpy as np
 from crowdcost.core.labels import Codes, Flags, Floats
 from crowdcost.formats.costs import Cost
 
-_TIE_BREAK = 1e-9
+TIE_BREAK = 1e-9
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,9 +68,9 @@ class LossMatrix(Loss):
         return expected(self.table, belief, label)
 
 
-def least_loss(belief: Floats, loss: Floats, barred: Flags | None = None) -> Codes:
+def least_loss(belief: Floats, loss: Floats | Flags, barred: Flags | None = None) -> Codes:
     """The label with the least expected `loss` [true, given] that is not `barred`. Among equals, the likeliest."""
-    scores = belief @ loss - _TIE_BREAK * belief
+    scores = belief @ loss - TIE_BREAK * belief
     label: Codes = (scores if barred is None else np.where(barred, np.inf, scores)).argmin(axis=-1).astype(np.int32)
     return label
 

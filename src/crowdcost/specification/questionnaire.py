@@ -22,7 +22,8 @@ from crowdcost.formats.replies.unwrapping import object_in, unwrapped
 from crowdcost.formats.tables.table import as_text_or_json
 from crowdcost.specification.per_question import naming
 
-MOST_CLASSES = 100
+MOST_CLASSES = 1_000
+_MOST_TAGS = MOST_COMBINATIONS.bit_length() - 1  # Each doubles the ways to answer.
 _DECLINES = ("skip", "cannot label")  # What people write for a task that has no label, unless it is a class.
 
 
@@ -46,8 +47,8 @@ class Questionnaire:
             return cls({ONLY: _checked_classes(classes)})
         if found.joint.combinations > MOST_COMBINATIONS:
             raise InputError(
-                f"A job's answers can be combined in {MOST_COMBINATIONS:,} ways, which is enough for 30 tags. These "
-                "are more. Split them into several jobs."
+                f"A job's answers can be combined in {MOST_COMBINATIONS:,} ways. These questions have "
+                f"{found.joint.combinations:,}, their numbers of classes multiplied. Split them into several jobs."
             )
         return found
 
@@ -215,12 +216,17 @@ class Questionnaire:
         return {} if is_mute else {tag: YES if tag in chosen else NO for tag in self.classes}
 
 
-def _checked_classes(classes: object, least: int = 2) -> pl.Series:
+def _checked_classes(classes: object, *, are_tags: bool = False) -> pl.Series:
     if isinstance(classes, str | bytes | Mapping) or not isinstance(classes, Iterable):
         raise InputError(f"classes must be a list of the labels that a task can have, not {classes!r}.")
     values = [value.item() if hasattr(value, "item") else value for value in classes]
-    if not least <= len(values) <= MOST_CLASSES:
-        raise InputError(f"A job needs from {least} to {MOST_CLASSES} classes, not {len(values):,}.")
+    if are_tags and not 1 <= len(values) <= _MOST_TAGS:
+        raise InputError(
+            f"A job needs from 1 to {_MOST_TAGS} tags, not {len(values):,}, since each is a question of its own. "
+            f"Where a task has just one of them, they are classes, and there can be {MOST_CLASSES:,}."
+        )
+    if not are_tags and not 2 <= len(values) <= MOST_CLASSES:
+        raise InputError(f"A job needs from 2 to {MOST_CLASSES:,} classes, not {len(values):,}.")
     if len({type(value) for value in values}) > 1 or not isinstance(values[0], str | int | float):
         raise InputError(f"The classes must be all text or all numbers of one kind, not {listed(values, show=repr)}.")
     series = tidy(pl.Series("label", values, strict=False))
@@ -233,7 +239,7 @@ def _checked_classes(classes: object, least: int = 2) -> pl.Series:
 
 
 def _checked_tags(classes: object) -> list[str]:
-    tags: list[str] = as_text(_checked_classes(classes, least=1)).to_list()
+    tags: list[str] = as_text(_checked_classes(classes, are_tags=True)).to_list()
     if odd := [tag for tag in tags if BETWEEN_TAGS in tag or "\n" in tag or says_no_tags(tag)]:
         raise InputError(f"{listed(odd)} cannot be a tag: {BETWEEN_TAGS} parts the tags, and {NO_TAGS} is none at all.")
     return tags

@@ -22,6 +22,10 @@ BYTES_PER_TOKEN, _USUAL_WRAPPING, _MOST_WRAPPING = 3.5, 30, 300
 # In tokens: what a reply usually takes, and a limit that is ample for it, unless the model thinks first.
 _USUAL_ANSWER, _USUAL_REASON = 10, 40
 _LIMIT_FOR_FRAME, _LIMIT_FOR_ANSWER, _LIMIT_FOR_REASON = 70, 30, 200
+# OpenAI's limits on a schema: its enums' values and their characters, and the characters of one enum of many values.
+_MOST_ENUM_VALUES, _MOST_ENUM_TEXT = 1_000, 100_000  # Of 120,000, which the fields' names share.
+_LARGE_ENUM, _MOST_LARGE_ENUM_TEXT = 250, 15_000
+_NEGLIGIBLE_ENUM = 100  # Values. A schema is billed as input, so an estimate must count a longer list twice.
 _REMINDER = "Write nothing before or after it, and give exactly one answer."
 
 
@@ -59,6 +63,8 @@ class PromptBuilder:
         self._check_columns()
         # A yes or a no for each tag, unlike a list, makes the model weigh every one.
         self._fields = self.asked.fields if self.asked.is_one else self.asked.spellings
+        is_limited = config.address.is_openai or config.address.is_azure
+        self._enums = _within_limits(self._fields) if is_limited else self._fields
         self.confidence_key, self.reason_key = (name_beside(key, self._fields, ()) for key in ("confidence", "reason"))
         self.least_token_limit = (
             _LIMIT_FOR_FRAME + _LIMIT_FOR_ANSWER * len(self._fields) + _LIMIT_FOR_REASON * keys.reason
@@ -69,6 +75,8 @@ class PromptBuilder:
         self._usual_size = _size(self._instruction(usual))
         longest_size = _size(self._instruction(longest) + json.dumps(self.schema(longest), ensure_ascii=False))
         self._most_added = longest_size - self._usual_size + _MOST_WRAPPING
+        billed = [own for own in self._enums.values() if keys.structured and len(own) > _NEGLIGIBLE_ENUM]
+        self._enum_size = sum(_size(json.dumps(own, ensure_ascii=False)) for own in billed)
         written = _USUAL_ANSWER * (len(self._fields) + usual.asks_confidence) + _USUAL_REASON * keys.reason
         self._usual_answer = min(written, keys.max_tokens or written)
 
@@ -81,7 +89,7 @@ class PromptBuilder:
         image, size = cells[keys.image].strip() if keys.image else "", _size(text) + self._usual_size
         content = [cell for name, cell in cells.items() if name != "task" or name in self._setup.display.shown]
         seen = keys.image_tokens * bool(image)
-        tokens = size / BYTES_PER_TOKEN + _USUAL_WRAPPING + seen
+        tokens = (size + self._enum_size) / BYTES_PER_TOKEN + _USUAL_WRAPPING + seen
         return Prompt(
             code=code,
             task=cell_text(record["task"]),
@@ -103,7 +111,9 @@ class PromptBuilder:
 
     def schema(self, form: ReplyForm) -> dict[str, Any]:
         """The answers come first. After a reason, the chance of their tokens would be near 1 whatever the task."""
-        fields: dict[str, Any] = {name: {"type": "string", "enum": own} for name, own in self._fields.items()}
+        fields: dict[str, Any] = {name: {"type": "string"} for name in self._fields}
+        for name, own in self._enums.items():
+            fields[name]["enum"] = own
         if form.asks_confidence:
             fields[self.confidence_key] = {"type": "number"}
         if self._keys.reason:
@@ -154,6 +164,18 @@ class PromptBuilder:
                 f"The tasks have no column {listed(unknown)}. They have {listed(columns, 20)}, where task is the id. "
                 "For plain braces around a word, double them."
             )
+
+
+def _within_limits(fields: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    """The lists of classes that OpenAI takes in one schema, shortest first. The others stand in the prompt alone."""
+    kept: dict[str, list[str]] = {}
+    values = characters = 0
+    for name, own in sorted(fields.items(), key=lambda field: len(field[1])):
+        text = sum(map(len, own))
+        is_too_long = len(own) > _LARGE_ENUM and text > _MOST_LARGE_ENUM_TEXT
+        if not is_too_long and values + len(own) <= _MOST_ENUM_VALUES and characters + text <= _MOST_ENUM_TEXT:
+            kept[name], values, characters = own, values + len(own), characters + text
+    return kept
 
 
 def _size(text: str) -> int:

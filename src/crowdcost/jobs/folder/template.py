@@ -16,6 +16,7 @@ from crowdcost.connectors.llm.providers import PROVIDERS
 from crowdcost.connectors.recorded import RecordedKeys
 from crowdcost.core.keys import Keys
 from crowdcost.core.phrases import as_given, printable
+from crowdcost.core.questions import ONLY
 from crowdcost.jobs.folder.draft import CROWD, EXPERTS, Draft
 from crowdcost.jobs.folder.job_file import JobFileKeys
 from crowdcost.jobs.folder.priced_sources import PricedSource
@@ -25,6 +26,7 @@ from crowdcost.specification.questionnaire import Questionnaire
 
 PILOT_FILE, GOLD_FILE = "pilot.csv", "gold.csv"
 _COMMENT_COLUMN = 34
+_MOST_DOTTED = 20  # Definitions. More get a table at the end, where they hide no setting and are far quicker to write.
 _EXAMPLE_PRICE, _EXAMPLE_EXPERT_PRICE, _EXAMPLE_COST, _EXAMPLE_CLASS = 0.05, 0.6, 0.1, "bad"
 
 
@@ -67,7 +69,7 @@ def job_text(folder: Path, draft: Draft, tasks: str, at_hand: Collection[str]) -
     top.table.add(tomlkit.nl())
     _add_tasks(top, draft, tasks)
     _add_classes(top, draft.asked)
-    _add_guideline(top, draft.guideline)
+    definitions = _add_guideline(top, draft.guideline)
     for question in draft.targets:
         _add_targets(top, draft, question)
     for name, value in draft.options.model_dump(mode="json").items():
@@ -91,7 +93,7 @@ def job_text(folder: Path, draft: Draft, tasks: str, at_hand: Collection[str]) -
         top.table.add(tomlkit.nl())
         for line in tomlkit.dumps({"sources": _sources_table({name: table})}).strip().split("\n"):
             top.note(line)
-    return top.table.as_string()
+    return top.table.as_string() + definitions
 
 
 def costs_file(question: str, draft: Draft) -> str:
@@ -121,13 +123,18 @@ def _add_classes(top: _Section, asked: Questionnaire | None) -> None:
         top.add("tags", value=True)
 
 
-def _add_guideline(top: _Section, guideline: Guideline) -> None:
+def _add_guideline(top: _Section, guideline: Guideline) -> str:
+    """Returns the table for the end of the file, if there are many definitions."""
     top.add("instructions", value=guideline.instructions or None)
+    if sum(map(len, guideline.definitions.values())) > _MOST_DOTTED:
+        top.note("The definitions of the classes are at the end of this file.")
+        return "\n" + tomlkit.dumps({"definitions": guideline.definitions.get(ONLY, guideline.definitions)})
     for question, definitions in guideline.definitions.items():
         for name, text in definitions.items():
             top.add("definitions", *_as_path(question), name, value=text, comment="")
     if not guideline.definitions:
         top.add("definitions", _EXAMPLE_CLASS, value=None)
+    return ""
 
 
 def _add_targets(top: _Section, draft: Draft, question: str) -> None:

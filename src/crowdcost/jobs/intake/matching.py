@@ -18,6 +18,7 @@ from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.output.sheets import ROW_KEY
 from crowdcost.jobs.intake.alignment import other_content
 from crowdcost.jobs.state.ledger_state import LedgerState
+from crowdcost.specification.questionnaire import Questionnaire
 
 _ROW_KEY_FORM = r"(?i)^t(?<task>[0-9]{1,9})-v(?<edition>[0-9]{1,4})-j(?<job>[0-9a-f]+)$"
 _MOST_FAULTS = 20  # That are spelled out for one file.
@@ -48,8 +49,7 @@ def identified(delivery: Delivery, ledger: LedgerState, source: str, display: Di
         raise InputError(" ".join(_sentences(answers, raw_rows)[:3]))
 
     answers = _with_known_workers(answers, ledger, source)
-    asked = ledger.scope.asked
-    strays = {text: fault for text in answers["label"].drop_nulls().unique() if (fault := asked.fault_in(text))}
+    strays = _stray_labels(answers, ledger.scope.asked)
     stray = pl.col("label").replace_strict(strays, default=None, return_dtype=pl.String)
     answers = answers.with_columns(fault=pl.coalesce("fault", stray))
     given = pl.col("label").filter(pl.col("fault").is_null())
@@ -136,6 +136,14 @@ def _with_known_workers(answers: pl.DataFrame, ledger: LedgerState, source: str)
         worker=pl.col("worker").replace(same),
         fault=pl.coalesce("fault", nameless, pl.when(pl.col("worker").is_in(lost)).then(pl.lit(fault))),
     )
+
+
+def _stray_labels(answers: pl.DataFrame, asked: Questionnaire) -> dict[str, str | None]:
+    """Their faults. Only those that can be spelled out get advice: to find the nearest of many classes is slow."""
+    texts = answers.filter(pl.col("fault").is_null())["label"].drop_nulls().unique(maintain_order=True)
+    strays = [text for text in texts if asked.code(text) is None and not asked.is_decline(text)]
+    advised = {text: asked.fault_in(text) for text in strays[:_MOST_FAULTS]}
+    return {text: advised.get(text, f"{shown(text)} is no label.") for text in strays}
 
 
 def _sentences(answers: pl.DataFrame, raw_rows: RawRows | None) -> list[str]:

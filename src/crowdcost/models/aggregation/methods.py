@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import TypeAlias, cast
 
 import numpy as np
@@ -33,6 +33,7 @@ from crowdcost.models.aggregation.majority import Majority
 from crowdcost.models.aggregation.one_coin import OneCoin, Weighted
 from crowdcost.models.posterior.scales import Scales, sampled_share
 from crowdcost.specification.loss import ZERO_ONE, Loss
+from crowdcost.specification.pair_table import MOST_PLAIN_CLASSES
 from crowdcost.specification.targets import NO_TARGETS, Targets
 
 Method: TypeAlias = str | Aggregator
@@ -56,6 +57,7 @@ _MOST_CELLS = 30_000_000
 _OPENING_LABELS = 4.0
 MOST_LABELS_TO_REFIT = 200_000
 _FOLDS = 10
+_MOST_CELLS_IN_FOLDS = 10_000_000  # A model is kept for each fold, which comes to about 1 GB.
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,11 +123,15 @@ def fitted(votes: Votes, method: str, progress: Progress | None = None, loss: Lo
 
 def cross_fitted(votes: Votes) -> list[Model]:
     """For each fold of the tasks, `auto` without it. The labels may have been bought by what earlier ones showed."""
-    model = start("auto", votes).prepared(sum_in_memory(votes))
+    is_too_large = (
+        Auto.cells(votes.workers + 1, votes.classes) > _MOST_CELLS_IN_FOLDS and votes.classes > MOST_PLAIN_CLASSES
+    )
+    model = start("one-coin" if is_too_large else "auto", votes).prepared(sum_in_memory(votes))
     model = fit(replace(model, is_adaptive=True) if isinstance(model, Auto) else model, total_in_memory(votes))
     parts = [model.statistics(votes.take_tasks(np.arange(fold, votes.tasks, _FOLDS))) for fold in range(_FOLDS)]
-    total = np.sum(parts, axis=0)
-    return [model.updated(np.maximum(total - part, 0)) for part in parts]
+    total = reduce(np.add, parts)
+    # Each part is let go as its model is made, or both would be held for all folds at once.
+    return [model.updated(np.maximum(total - parts.pop(0), 0)) for _ in range(_FOLDS)]
 
 
 def graded(model: Model, loss: Loss) -> Model:

@@ -12,7 +12,7 @@ from crowdcost.models.blocks import tasks_per_block
 from crowdcost.models.posterior.examples import Examples, examples_of
 from crowdcost.models.posterior.logit import Feature, Weights, fit_weights, log_probabilities
 from crowdcost.models.posterior.signals import SIGNALS, ContentSignal, FittedMethod, Observations, Signal
-from crowdcost.specification.loss import expected, least_loss
+from crowdcost.specification.pair_table import PairTable
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,12 +76,13 @@ class Posterior:
     def predictions(
         self, votes: Votes, frozen: Codes, loss: Floats, barred: Flags | None, choice: Floats
     ) -> Predictions:
-        """A task keeps its `frozen` label, if it has one. The rest get the `least_loss` by `choice`."""
+        """A task keeps its `frozen` label, if it has one. The rest get the label of least expected `choice`."""
         label, support = np.empty(votes.tasks, np.int32), np.empty(len(votes.label))
         expected_loss, confidence = np.empty(votes.tasks), np.empty(votes.tasks)
+        picks, losses = PairTable.of(choice), PairTable.of(loss)
         for task, block, belief in self.in_blocks(votes):
-            label[task] = np.where(frozen[task] == UNKNOWN, least_loss(belief, choice, barred), frozen[task])
-            expected_loss[task] = expected(loss, belief, label[task])
+            label[task] = np.where(frozen[task] == UNKNOWN, picks.least(belief, barred), frozen[task])
+            expected_loss[task] = losses.mean(belief, label[task])
             confidence[task] = belief[task - task[0], label[task]]
             support[votes.starts[task[0]] : votes.starts[task[-1] + 1]] = belief[block.task, block.label]
         is_bare = ~self.has_evidence(votes)

@@ -4,7 +4,7 @@
    `content.py` learns from what the tasks say, and `drift.py` looks for a source that has become worse.
 2. Forecast (`cost_forecast.py`): the sources to ask, the stop rules and the quote.
    - `allowances.py` and `error_budget.py` share out the errors that the targets allow.
-   - `panel.py` chooses the sources, and `lookahead.py` imagines each task's further labels.
+   - `panel.py` chooses the sources, and `lookahead.py` imagines each task's further labels, by `ranking.py`.
    - `frontier.py` finds what labels cost for each number of errors, and `checking.py` what the proof then costs.
    - `aiming.py` takes the point at which the two cost least together.
    - `learning_curve.py` foresees what further answers will teach the learner.

@@ -14,7 +14,7 @@ from crowdcost.core.labels import Codes, Flags, Floats, Offsets
 from crowdcost.policy.certify.checking import Queue
 from crowdcost.policy.certify.error_budget import ErrorBudget
 from crowdcost.policy.certify.lookahead import Paths
-from crowdcost.specification.loss import expected, least_loss
+from crowdcost.specification.pair_table import PairTable
 
 _PRICES = 48
 _DEAREST = 300  # In experts' answers: the highest price of an error, unless errors are scarcer than that.
@@ -128,12 +128,9 @@ def frontier(paths: Paths, error_budget: ErrorBudget, expert_price: float) -> Fr
     closing, (steps, size) = _closing_costs(paths, error_budget, expert_price), paths.price.shape
     joint, kinds = error_budget.error_kinds.joint, error_budget.error_kinds.kinds
     questions = zip(paths.belief, error_budget.choice, joint.spans, strict=True)
-    label = [least_loss(belief, choice, error_budget.barred[span]) for belief, choice, span in questions]
+    label = [PairTable.of(choice).least(belief, error_budget.barred[span]) for belief, choice, span in questions]
     chance = np.array(
-        [
-            expected(one.chances(error_budget.decline_rate), paths.belief[one.question], label[one.question])
-            for one in kinds
-        ]
+        [one.chance(paths.belief[one.question], label[one.question], error_budget.decline_rate) for one in kinds]
     )
     situations = Situations.of(
         error_budget,

@@ -16,6 +16,7 @@ from crowdcost.core.sources import Source
 from crowdcost.models.posterior.joint import JointPosterior
 from crowdcost.models.posterior.posterior import Posterior
 from crowdcost.policy.certify.evidence import Evidence
+from crowdcost.policy.certify.ranking import class_at, place_of
 from crowdcost.policy.history import JobState
 
 _MOST_DONORS = 1_000
@@ -125,18 +126,17 @@ def _for_question(
         is_labelled[taken] = has_labels = posterior.has_evidence(shown)
         if taken == steps:
             break
-        ranking = np.argsort(-belief, axis=1, kind="stable")
-        standing = np.where(has_labels, 2 * ranking[:, 0] + 1 - belief.max(axis=1), -2)
+        standing = np.where(has_labels, 2 * belief.argmax(axis=1) + 1 - belief.max(axis=1), -2)
         new = np.flatnonzero(is_donor & (step == taken))
-        place = (ranking[real.task[new]] == real.label[new, None]).argmax(axis=1)
+        place = place_of(belief[real.task[new]], real.label[new])
         place = np.where(has_labels[real.task[new]], place, real.label[new])
-        ranking[~has_labels] = np.arange(real.classes)
         source = route.source[taken]
         donors[source] = np.hstack((donors[source], [standing[real.task[new]], place, new]))
         rows = np.flatnonzero(shown_from == taken + 1)
         takers = np.flatnonzero(wanted[taken]) if donors[source].size else rows[:0]
         place, given = _nearest(donors[source], standing[takers], rng)
-        label = np.concatenate((real.label[rows], ranking[takers, place].astype(np.int32)))
+        copied = np.where(has_labels[takers], class_at(belief, takers, place * has_labels[takers]), place)
+        label = np.concatenate((real.label[rows], copied.astype(np.int32)))
         both = np.concatenate((rows, given))
         confidence = None if real.confidence is None else real.confidence[both]
         labelled: Offsets = np.concatenate((real.task[rows], takers), dtype=np.int64)

@@ -24,7 +24,7 @@ def new_job_lines(folder: Path, draft: Draft, class_file: Mapping[str, str], lef
     yield from _about_tasks(draft.tasks)
     if class_file:
         classes, defined = counted(len(class_file), "class", "classes"), sum(map(bool, class_file.values()))
-        yield f"Read {classes}, {defined} with a definition: {listed(class_file)}."
+        yield f"Read {classes}, {defined:,} with a definition: {listed(class_file)}."
     yield from _about_display(draft, folder)
     if draft.pilot:
         yield from _about_pilot(draft.pilot, draft.tasks, left_out)
