@@ -9,7 +9,7 @@ example: .venv/installed
 	$(BIN)/crowdcost plan examples/pilot.csv --gold examples/gold.csv \
 		--tasks 50000 --target-error 12% --price 0.05 --expert-price 0.60
 	rm -rf $(EXAMPLE) && mkdir -p $(EXAMPLE)
-	$(BIN)/crowdcost simulate --accuracy 68% --classes 4 --workers 40 --spread 12% --hard 40% \
+	$(BIN)/crowdcost simulate --accuracy 68% --classes 4 --workers 40 --spread 12% --hard 40% --seed 7 \
 		--tasks 50000 --overlap 9 -o $(EXAMPLE)/crowd.csv --truth $(EXAMPLE)/truth.csv
 	$(BIN)/crowdcost init $(EXAMPLE)/job --tasks-file $(EXAMPLE)/truth.csv --classes class-1,class-2,class-3,class-4 \
 		--target-error 12% --price 0.05 --expert-price 0.60 \
