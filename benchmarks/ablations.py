@@ -9,6 +9,7 @@ who answer everything is one of judges, at the prices in its prices.csv if it ha
     judges     judges and experts, for 0.9 and 0.5 times the error of the best judge
     reference  priced judges, of which the dearest is the reference, for errors of 10% and 5%
     rare       a crowd and experts, for a recall and a precision of 90% on the rarest class
+    costs      either, where missing the rarest class costs 5, for 0.9 and 0.5 times the mean cost of those votes
 
 One job's cost swings by 20% with its coins. So every variant has the same coin for its n-th wrong label.
 """
@@ -37,7 +38,8 @@ from crowdcost.specification.targets import Targets
 
 RISK, CROWD_PRICE, JUDGE_PRICE, EXPERT_PRICE = 0.05, 0.05, 0.002, 0.60
 MOST_TASKS, MOST_OVERLAP, MOST_JUDGES = 5_000, 9, 15
-KINDS = ("crowd", "judges", "reference", "rare")
+KINDS = ("crowd", "judges", "reference", "rare", "costs")
+COST_OF_A_MISS = 5
 SEVERAL_SOURCES = ("judges", "reference")
 
 # What is taken out, the kinds of job that it can touch, and what stands in for it in `crowdcost.policy.certify`.
@@ -56,6 +58,7 @@ ABLATIONS = {
     "choice of sources": (SEVERAL_SOURCES, {"cost_forecast.with_panel": lambda fitted, *_: fitted}),
     "free sources": (SEVERAL_SOURCES, {"panel._NEGLIGIBLE": 0}),
     "stand-ins": (SEVERAL_SOURCES, {"lookahead._with_stand_ins": lambda state, evidence, free, task, rng: task}),
+    "costs together": (("costs",), {"error_budget.ErrorKinds.pools": ()}),
 }
 
 
@@ -79,11 +82,16 @@ class Market:
         confidence = rows["confidence"].to_numpy()[has] if rows["confidence"].count() else None
         return Answers(order.task[has], order.source[has], worker[has], label[has], confidence)
 
-    def error(self, votes: pl.DataFrame) -> float:
-        """Of the majority of these rows of the stock."""
+    def error(self, votes: pl.DataFrame, cost_of_a_miss: float = 1) -> float:
+        """Of the majority of these rows of the stock. The cost is for missing the rarest class."""
         counts = np.random.default_rng(0).random((len(self.truth), self.classes)) / 2
         np.add.at(counts, (votes["task"], votes["label"]), 1)
-        return float((counts.argmax(axis=1) != self.truth).mean())
+        costs = np.where(self.truth == self.rarest, cost_of_a_miss, 1)
+        return float((costs * (counts.argmax(axis=1) != self.truth)).mean())
+
+    @property
+    def rarest(self) -> int:
+        return int(np.bincount(self.truth).argmin())
 
     @property
     def classes(self) -> int:
@@ -128,17 +136,18 @@ def with_dearest_as_reference(market: Market) -> Market:
 
 def jobs_of(market: Market) -> Iterator[tuple[str, Market, dict]]:
     """Each kind of job that a set allows, its market and its targets."""
-    stock = market.stock
-    if market.sources[0].is_pool:
-        usual = market.error(stock.filter(pl.col("turn") < 3))
-        yield from (("crowd", market, {"target_error": part * usual}) for part in (0.9, 0.5))
-        rarest = int(np.bincount(market.truth).argmin())
+    stock, rarest = market.stock, market.rarest
+    is_crowd = market.sources[0].is_pool
+    plain_votes = [stock.filter(pl.col("turn") < 3)] if is_crowd else stock.partition_by("source")
+    usual = min(map(market.error, plain_votes))
+    yield from (("crowd" if is_crowd else "judges", market, {"target_error": part * usual}) for part in (0.9, 0.5))
+    if is_crowd:
         yield "rare", market, {"target_recall": {rarest: 0.9}, "target_precision": {rarest: 0.9}}
-        return
-    best = min(map(market.error, stock.partition_by("source")))
-    yield from (("judges", market, {"target_error": part * best}) for part in (0.9, 0.5))
-    if len({source.price for source in market.sources[:-1]}) > 1:
+    elif len({source.price for source in market.sources[:-1]}) > 1:
         yield from (("reference", with_dearest_as_reference(market), {"target_error": one}) for one in (0.1, 0.05))
+    costs = {(rarest, other): COST_OF_A_MISS for other in range(market.classes) if other != rarest}
+    usual = min(market.error(votes, COST_OF_A_MISS) for votes in plain_votes)
+    yield from (("costs", market, {"target_error": part * usual, "costs": costs}) for part in (0.9, 0.5))
 
 
 class SameLuck:

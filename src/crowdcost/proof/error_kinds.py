@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, Self, assert_never
+from typing import Literal, NamedTuple, Self, assert_never
 
 import numpy as np
 
@@ -60,6 +60,13 @@ class CountedTarget:
         return lost, right + lost
 
 
+class CostPool(NamedTuple):
+    """The `kinds` of one mean cost, by their codes. No label is an error of two of them."""
+
+    kinds: list[int]
+    costs: list[float]
+
+
 @dataclass(frozen=True, eq=False)
 class ErrorKinds:
     """The kinds of error that a job's certificate counts, and how its `targets` follow from those counts."""
@@ -111,6 +118,18 @@ class ErrorKinds:
         for row, kind in zip(exposed, self.kinds, strict=True):
             row[self.joint.spans[kind.question]] = kind.exposed
         return exposed
+
+    @cached_property
+    def pools(self) -> tuple[CostPool, ...]:
+        """Those whose rules can share their risk. A kind that a recall or a precision needs must be bounded alone."""
+        by_class = [one for one in self.targets if one.false is not None]
+        alone = {code for one in by_class for code in (one.false, int(one.charge.argmax()))}
+        charged = (np.flatnonzero(one.charge).tolist() for one in self.targets if one.target.measure == "cost")
+        return tuple(
+            CostPool(codes, [self.kinds[code].cost or 1 for code in codes])
+            for codes in charged
+            if len(codes) > 1 and alone.isdisjoint(codes)
+        )
 
     def exposes(self, kind: ErrorKind, label: Codes) -> Flags:
         """Whether each label could be an error of this kind."""

@@ -11,6 +11,7 @@ from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Offsets
 from crowdcost.proof.audit.random_sample import most_wrong
 from crowdcost.proof.certificate import Acceptance, Sample
 from crowdcost.proof.error_kinds import ErrorKind, ErrorKinds
+from crowdcost.proof.pooled_rules import cheaper, most_of_each
 from crowdcost.proof.reference import DECLINED, Reference
 from crowdcost.proof.stop_rule import StopRule
 
@@ -25,13 +26,19 @@ class Tally:
     unanswered: int = 0  # Checks that are among the `found` only for want of an answer.
     most: int = 0  # With the stated risk, the most that got past the checks of a rule, or that a sample was among.
     corrected: int = 0  # Of those, by the experts' blind answers.
-    is_refuted: bool = False  # The experts have seen more than `most`.
+    is_refuted: bool = False  # The experts have seen more than `most`, or than its pool allows.
     unseen: int = 0  # Labels that could be such an error, and that the experts have not seen.
+    share: int | None = None  # Of the errors left in its pool. Only the cost of all the shares is a bound.
 
     @property
     def left(self) -> int:
         """The most errors among the labels as they stand."""
         return self.unseen if self.is_refuted else min(self.most - self.corrected, self.unseen)
+
+    @property
+    def charged(self) -> int:
+        """The errors that the targets are charged for."""
+        return self.left if self.share is None else self.share
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -63,8 +70,13 @@ class Standing:
         return np.array([one.left + other.left for one, other in zip(self.by_rule, self.by_sample, strict=True)])
 
     @property
+    def charged(self) -> Offsets:
+        """[kind]: the same as `most`, but for pooled kinds, which cannot all have their most at once."""
+        return np.array([one.charged + other.left for one, other in zip(self.by_rule, self.by_sample, strict=True)])
+
+    @property
     def rates(self) -> Floats:
-        return self.error_kinds.rates(self.most, self.settled, self.unproven, self.tasks)
+        return self.error_kinds.rates(self.charged, self.settled, self.unproven, self.tasks)
 
     @property
     def is_certified(self) -> bool:
@@ -158,7 +170,7 @@ class _UnderRules(NamedTuple):
 def _under_rules(whole: Acceptance, error_kinds: ErrorKinds, reference: Reference) -> _UnderRules:
     """An open check holds back its own task, and all that its rule covers after it."""
     in_force, checked, is_awaited = np.ones_like(whole.checked), whole.checked.copy(), np.zeros_like(whole.checked)
-    is_blind, tallies = reference.is_blind[whole.task], []
+    is_blind, tallies, seen = reference.is_blind[whole.task], [], []
     is_open = ~is_blind & ~reference.given_up[whole.task]
     for kind, rule in zip(error_kinds.kinds, whole.rules, strict=True):
         findings = reference.findings(whole.task, whole.label, partial(error_kinds.is_error, kind))
@@ -170,6 +182,7 @@ def _under_rules(whole: Acceptance, error_kinds: ErrorKinds, reference: Referenc
         checked |= heads
         is_awaited |= heads & is_open
         checks, tails = covered & heads, covered & ~heads
+        seen.append(int((tails & findings.is_wrong).sum()))
         tally = Tally(
             tasks=int(covered.sum()),
             checks=int(checks.sum()),
@@ -177,13 +190,32 @@ def _under_rules(whole: Acceptance, error_kinds: ErrorKinds, reference: Referenc
             unanswered=int((checks & ~is_blind).sum()),
             most=rule.allowed,
             corrected=int((tails & findings.earns_credit).sum()),
-            is_refuted=int((tails & findings.is_wrong).sum()) > rule.allowed,
+            is_refuted=seen[-1] > rule.allowed,
         )
         tallies.append(tally)
     unseen = error_kinds.joint.counts(whole.label[in_force & ~checked & (reference.answer[whole.task] == UNKNOWN)])
     by_kind = zip(tallies, error_kinds.exposed, strict=True)
-    with_unseen = tuple(replace(tally, unseen=int(unseen[exposed].sum())) for tally, exposed in by_kind)
-    return _UnderRules(in_force, checked, is_awaited, with_unseen)
+    tallies = [replace(tally, unseen=int(unseen[exposed].sum())) for tally, exposed in by_kind]
+    for codes, costs in error_kinds.pools:
+        if whole.rules[codes[0]].is_pooled:  # A job keeps the rules that it began under.
+            pooled = _pooled(costs, [tallies[code] for code in codes], [seen[code] for code in codes])
+            for code, tally in zip(codes, pooled, strict=True):
+                tallies[code] = tally
+    return _UnderRules(in_force, checked, is_awaited, tuple(tallies))
+
+
+def _pooled(costs: list[float], tallies: list[Tally], seen: list[int]) -> list[Tally]:
+    """Any one kind may have used up all that the others have not. The experts have `seen` so many that were missed."""
+    not_seen = [tally.most - count for tally, count in zip(tallies, seen, strict=True)]
+    if min(most_of_each(costs, not_seen)) < 0:
+        return [replace(tally, is_refuted=True) for tally in tallies]
+    shares = [tally.most - tally.corrected for tally in tallies]
+    alone = [
+        replace(tally, most=tally.corrected + most, is_refuted=False)
+        for tally, most in zip(tallies, most_of_each(costs, shares), strict=True)
+    ]
+    charged = cheaper(costs, shares, [tally.left for tally in alone])
+    return [replace(tally, share=share) for tally, share in zip(alone, charged, strict=True)]
 
 
 def _walk(rule: StopRule, coin: Codes, is_exposed: Flags, fails: Flags) -> tuple[Flags, Flags]:

@@ -12,7 +12,7 @@ from scipy.special import gammaln, xlog1py
 from crowdcost.core.labels import Codes, Flags, Floats
 
 SIDES = 1_000_000  # Of a coin. Rates are whole numbers of sides, so that the printed figure is the one used.
-_ROUNDING = 1e-9  # More than floating point can take off a chance.
+ROUNDING = 1e-9  # More than floating point can take off a chance.
 
 
 class Stage(NamedTuple):
@@ -27,11 +27,15 @@ class Stage(NamedTuple):
 
 @dataclass(frozen=True)
 class StopRule:
-    """Checks by these `stages`, at rising rates, miss more than `allowed` errors with a chance of at most `risk`."""
+    """Checks by these `stages`, at rising rates, miss more than `allowed` errors with a chance of at most `risk`.
+
+    If it `is_pooled`, those two are only its shares of what the rules for a mean cost promise together.
+    """
 
     allowed: int
     stages: tuple[Stage, ...]
     risk: float
+    is_pooled: bool = False
 
     @classmethod
     def cheapest(cls, allowed: int, stops: Sequence[int], multiples: Sequence[int], risk: float) -> Self:
@@ -42,7 +46,7 @@ class StopRule:
             return tuple(map(Stage, rates, stops))
 
         def is_safe(sides: int) -> bool:
-            return chance_to_miss(allowed, stages(sides)) + _ROUNDING <= risk
+            return chance_to_miss(allowed, stages(sides)) + ROUNDING <= risk
 
         return cls(allowed, stages(bisect_left(range(SIDES), True, lo=1, key=is_safe)), risk)
 
@@ -67,10 +71,10 @@ def chance_to_miss(allowed: int, stages: Sequence[Stage]) -> float:
     for (rate, _), count in zip(stages, to_find, strict=True):
         ways = gammaln(escapes + count) - gammaln(escapes + 1) - gammaln(count)
         chances.append(np.exp(ways + count * np.log(rate) + xlog1py(escapes, -rate)))
-    return float(1 - reduce(_convolved, chances).sum())
+    return float(1 - reduce(convolved, chances).sum())
 
 
-def _convolved(one: Floats, other: Floats) -> Floats:
+def convolved(one: Floats, other: Floats) -> Floats:
     """The first terms, as many as each has."""
     size = 1 << (2 * len(one)).bit_length()
     return np.fft.irfft(np.fft.rfft(one, size) * np.fft.rfft(other, size), size)[: len(one)]

@@ -144,6 +144,7 @@ class StoredRule(Facts):
     rate: float
     stop_at: int
     risk: float
+    pooled: bool = False
 
 
 class Accepted(Event):

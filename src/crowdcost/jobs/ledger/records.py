@@ -170,6 +170,7 @@ def _frozen_event(frozen: Acceptance | Sample, error_kinds: ErrorKinds) -> Event
             rate=rule.stages[-1].rate,
             stop_at=rule.stop_at,
             risk=rule.risk,
+            pooled=rule.is_pooled,
         )
         for kind, rule in zip(error_kinds.kinds, frozen.rules, strict=True)
     )
@@ -191,7 +192,7 @@ def frozen_of(event: events.Accepted | events.Sampled, error_kinds: ErrorKinds) 
 
 def _rule_of(stored: events.StoredRule) -> StopRule:
     stages = (*stored.earlier_stages, (stored.rate, stored.stop_at))
-    return StopRule(stored.allowed, tuple(Stage(*stage) for stage in stages), stored.risk)
+    return StopRule(stored.allowed, tuple(Stage(*stage) for stage in stages), stored.risk, stored.pooled)
 
 
 def with_workers(order: JobOrder, event: events.Ordered, names: Sequence[str], workers: pl.DataFrame) -> JobOrder:

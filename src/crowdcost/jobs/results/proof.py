@@ -8,6 +8,7 @@ import numpy as np
 from crowdcost.core.labels import UNKNOWN
 from crowdcost.jobs.state.content import recorded_columns
 from crowdcost.jobs.state.ledger_state import LedgerState, rounded
+from crowdcost.proof.error_kinds import CostPool
 from crowdcost.proof.reference import DECLINED
 from crowdcost.proof.standing import Standing
 from crowdcost.proof.stop_rule import Stage
@@ -53,6 +54,9 @@ class Count:
     `missed` is `allowed` less the errors that the experts have `corrected` since, and no more than the labels that are
     still `unseen`. If the bound is `refuted`, it is all of those. The `unanswered` checks are among the `errors_found`.
     The same goes for the sample.
+
+    The `pooled` counts of a question are bounded together: with the sum of their `rule_risk`, the errors missed cost
+    no more than all those `allowed` do. `missed` is then the number that would cost all that is left of that.
     """
 
     question: str | None
@@ -71,6 +75,7 @@ class Count:
     check_rate: float | None
     stop_at: int | None
     rule_risk: float | None
+    pooled: bool = False
     sample_tasks: int
     sample_size: int
     sample_errors: int
@@ -133,6 +138,16 @@ class Certificate:
     labels_digest: str | None
     content_digest: str | None
     shown: tuple[str, ...]
+
+
+def pools_of(certificate: Certificate) -> list[CostPool]:
+    by_question: dict[str | None, CostPool] = {}
+    for kind, count in enumerate(certificate.counts):
+        if count.pooled:
+            pool = by_question.setdefault(count.question, CostPool([], []))
+            pool.kinds.append(kind)
+            pool.costs.append(count.cost or 0)
+    return list(by_question.values())
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -200,6 +215,7 @@ def certificate_of(ledger: LedgerState, standing: Standing, expert: str) -> Cert
             check_rate=rule.stages[-1].rate if rule else None,
             stop_at=rule.stop_at if rule else None,
             rule_risk=rule.risk if rule else None,
+            pooled=bool(rule and rule.is_pooled),
             sample_tasks=drawn.tasks,
             sample_size=drawn.checks,
             sample_errors=drawn.found,

@@ -13,10 +13,12 @@ from crowdcost.formats.columns import named
 from crowdcost.formats.faults import listed
 from crowdcost.formats.tables.table import RawTable
 from crowdcost.jobs.results.final_labels import labels_digest, names_beside_labels
-from crowdcost.jobs.results.proof import Bound, Certificate, Count, Proof
+from crowdcost.jobs.results.proof import Bound, Certificate, Count, Proof, pools_of
 from crowdcost.jobs.settings import MOST_TASKS
 from crowdcost.jobs.state.content import table_digest, task_digests
-from crowdcost.proof.stop_rule import chance_to_miss
+from crowdcost.proof.error_kinds import CostPool
+from crowdcost.proof.pooled_rules import chance_to_lose, cheaper, most_of_each
+from crowdcost.proof.stop_rule import StopRule, chance_to_miss
 from crowdcost.specification.questionnaire import Questionnaire
 
 _ROUNDING = 1e-9
@@ -60,14 +62,23 @@ def _has_same_content(table: RawTable, certificate: Certificate, asked: Question
 def _arithmetic_faults(proof: Proof, certificate: Certificate) -> Iterator[str]:
     from scipy.stats import hypergeom
 
-    for count in certificate.counts:
-        if (count.stages or count.allowed is not None) and not _keeps_its_risk(count, certificate.tasks):
+    pools = pools_of(certificate)
+    if not all(_pool_keeps_its_risk(pool, proof, certificate) for pool in pools):
+        yield "The rules for spot checks do not keep to their risk together."
+        return  # Nothing can be worked out from them.
+    most = [_share_left(count) for count in certificate.counts]
+    for kinds, costs in pools:
+        for kind, own in zip(kinds, most_of_each(costs, [most[kind] for kind in kinds]), strict=True):
+            most[kind] = own
+    for count, most_by_rule in zip(certificate.counts, most, strict=True):
+        has_own_rule = not count.pooled and (count.stages or count.allowed is not None)
+        if has_own_rule and not _keeps_its_risk(count, certificate.tasks):
             yield "The rule for spot checks does not keep to its risk."
         if count.sample_most < count.sample_tasks - count.sample_size + count.sample_errors:
             chance = hypergeom.cdf(count.sample_errors, count.sample_tasks, count.sample_most + 1, count.sample_size)
             if not chance <= count.sample_risk + _ROUNDING:
                 yield "The sample does not bear out its bound."
-        if count.missed + count.sample_missed != _errors_left(count):
+        if count.missed + count.sample_missed != _errors_left(count, most_by_rule):
             yield "The errors left do not follow from those allowed and those corrected."
     risks = [(count.rule_risk or 0) + count.sample_risk * bool(count.sample_size) for count in certificate.counts]
     if math.fsum(risks) > certificate.risk + _ROUNDING:
@@ -82,21 +93,47 @@ def _arithmetic_faults(proof: Proof, certificate: Certificate) -> Iterator[str]:
 
 
 def _keeps_its_risk(count: Count, tasks: int) -> bool:
-    rates, stops = [stage.rate for stage in count.stages], [stage.stop_at for stage in count.stages]
-    is_a_rule = (
-        bool(stops)
-        and 0 <= (count.allowed or 0) <= min(tasks, MOST_TASKS)
-        and all(0 < rate <= later for rate, later in pairwise((*rates, 1)))
-        and all(earlier < stop for earlier, stop in pairwise((0, *stops, _MOST_FOUND)))
-    )
-    if not is_a_rule or count.errors_found > stops[-1]:
+    if not _is_a_rule(count, tasks):
         return False
     return chance_to_miss(count.allowed or 0, count.stages) <= (count.rule_risk or 0) + _ROUNDING
 
 
+def _pool_keeps_its_risk(pool: CostPool, proof: Proof, certificate: Certificate) -> bool:
+    counts = [certificate.counts[kind] for kind in pool.kinds]
+    is_a_mean_cost = any(target.measure == "cost" and list(target.kinds) == pool.kinds for target in proof.targets)
+    has_costs = all(cost > 0 and math.isfinite(MOST_TASKS * sum(pool.costs) / cost) for cost in pool.costs)
+    if not (is_a_mean_cost and has_costs and all(_is_a_rule(count, certificate.tasks) for count in counts)):
+        return False
+    rules = [StopRule(count.allowed or 0, tuple(count.stages), count.rule_risk or 0) for count in counts]
+    return chance_to_lose(pool.costs, rules) <= sum(rule.risk for rule in rules) + _ROUNDING
+
+
+def _is_a_rule(count: Count, tasks: int) -> bool:
+    rates, stops = [stage.rate for stage in count.stages], [stage.stop_at for stage in count.stages]
+    return (
+        bool(stops)
+        and 0 <= (count.allowed or 0) <= min(tasks, MOST_TASKS)
+        and all(0 < rate <= later for rate, later in pairwise((*rates, 1)))
+        and all(earlier < stop for earlier, stop in pairwise((0, *stops, _MOST_FOUND)))
+        and count.errors_found <= stops[-1]
+    )
+
+
+def charged_errors(certificate: Certificate) -> list[int]:
+    """[kind]: those that the targets are charged for. Pooled kinds cannot all have their most at once."""
+    by_rule = [count.missed for count in certificate.counts]
+    for kinds, costs in pools_of(certificate):
+        counts = [certificate.counts[kind] for kind in kinds]
+        if not any(count.refuted for count in counts):
+            charged = cheaper(costs, [_share_left(count) for count in counts], [count.missed for count in counts])
+            for kind, own in zip(kinds, charged, strict=True):
+                by_rule[kind] = own
+    return [own + count.sample_missed for own, count in zip(by_rule, certificate.counts, strict=True)]
+
+
 def worked_bound(target: Bound, certificate: Certificate) -> float:
     """From the certificate's counts, by the formulas of `docs/certificate.md`."""
-    most = [count.missed + count.sample_missed for count in certificate.counts]
+    most = charged_errors(certificate)
     if target.false_kind is None:
         costs = {kind: certificate.counts[kind].cost or 1 for kind in target.kinds}
         dearest = max(costs.values(), default=1)
@@ -107,8 +144,12 @@ def worked_bound(target: Bound, certificate: Certificate) -> float:
     return right / (right + lost) if right + lost else 1.0
 
 
-def _errors_left(count: Count) -> int:
-    by_rule = count.unseen if count.refuted else min((count.allowed or 0) - count.corrected, count.unseen)
+def _share_left(count: Count) -> int:
+    return (count.allowed or 0) - count.corrected
+
+
+def _errors_left(count: Count, most_by_rule: int) -> int:
+    by_rule = count.unseen if count.refuted else min(most_by_rule, count.unseen)
     in_sample = min(count.sample_most - count.sample_corrected, count.sample_unseen)
     return by_rule + (count.sample_unseen if count.sample_refuted else in_sample)
 

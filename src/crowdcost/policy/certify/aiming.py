@@ -47,7 +47,8 @@ def cheapest_aim(ahead: Frontier, terms: ProofTerms, spread: float) -> Aim:
         checks = terms.fixed
         drafts: tuple[Draft, ...] = ()
         if not checks:
-            drafts = best_drafts(ahead.queue(place), terms.allowed, terms.risk, spread, in_stages=terms.in_stages)
+            queue, pools = ahead.queue(place), ahead.error_budget.error_kinds.pools
+            drafts = best_drafts(queue, terms.allowed, terms.risk, spread, in_stages=terms.in_stages, pools=pools)
             checks = tuple(draft.checks for draft in drafts)
         ruled = replace(ahead, error_budget=under_checks(ahead.error_budget, checks))
         return Aim(frontier=ruled, place=place, checks=checks, drafts=drafts)

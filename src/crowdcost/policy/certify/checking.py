@@ -4,15 +4,18 @@ Tasks are accepted surest first. A rule checks them at its first rate until that
 next, and once it has stopped, the experts see them all. Where each stage ends is a matter of luck.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from crowdcost.core.labels import Flags, Floats, Offsets
-from crowdcost.proof.stop_rule import SIDES, StopRule
+from crowdcost.proof.error_kinds import CostPool
+from crowdcost.proof.pooled_rules import cheapest_pool
+from crowdcost.proof.stop_rule import SIDES, Stage, StopRule
 
 # The rules to try. A shape is the second stage's rate over the first's, and the first's part of the errors to find.
 # The cost is so flat around the best rule that a coarse grid does, and a third stage saves nothing more.
@@ -86,28 +89,57 @@ class Draft:
     checks: Checks
     multiple: int  # The second stage's rate over the first's.
 
+    @property
+    def stops(self) -> list[int]:
+        return sorted(set(self.checks.to_find.cumsum().astype(int).tolist()))
+
     def exact(self) -> StopRule:
-        first, last = self.checks.to_find.cumsum().astype(int).tolist()
-        stops, multiples = ([first, last], [1, self.multiple]) if first < last else ([last], [1])
-        return StopRule.cheapest(self.allowed, stops, multiples, self.risk)
+        return StopRule.cheapest(self.allowed, self.stops, [1, self.multiple][: len(self.stops)], self.risk)
+
+    def approximate(self) -> StopRule:
+        return StopRule(self.allowed, tuple(map(Stage, self.checks.rate.tolist(), self.stops)), self.risk)
 
 
-def best_drafts(queue: Queue, allowed: Offsets, risk: float, spread: float, *, in_stages: bool) -> tuple[Draft, ...]:
+def exact_rules(drafts: Sequence[Draft], pools: Sequence[CostPool]) -> tuple[StopRule, ...]:
+    pooled: dict[int, StopRule] = {}
+    for kinds, costs in pools:
+        pooled.update(zip(kinds, cheapest_pool(costs, [drafts[kind].approximate() for kind in kinds]), strict=True))
+    return tuple(pooled.get(kind) or draft.exact() for kind, draft in enumerate(drafts))
+
+
+def best_drafts(
+    queue: Queue, allowed: Offsets, risk: float, spread: float, *, in_stages: bool, pools: Sequence[CostPool] = ()
+) -> tuple[Draft, ...]:
     """More checks cost more, but leave less to chance, and so let the errors come closer to those allowed.
 
     The kinds share the risk equally. Each one's rule is chosen in turn, beside the earlier ones: a task that one of
     them checks is free for the others.
     """
-    drafts, shares = [], np.zeros((len(allowed), 1, _SCENARIOS, queue.tasks.shape[1]))
     own_risk = risk / len(allowed)
-    for kind, most in enumerate(allowed.tolist()):
-        trials, multiples = _rules_to_try(most, own_risk, in_stages)
-        together = np.repeat(shares, len(multiples), axis=1)
-        together[kind] = trials.shares(queue.errors[kind], luck_of(kind), stretches(spread))
-        best = int(queue.for_experts(together).mean(axis=-1).argmin())
-        shares[kind] = together[kind, best]
-        drafts.append(Draft(most, own_risk, Checks(trials.rate[best], trials.to_find[best]), int(multiples[best])))
-    return tuple(drafts)
+
+    def drafted(chances_to_pass: Floats) -> tuple[Draft, ...]:
+        drafts, shares = [], np.zeros((len(allowed), 1, _SCENARIOS, queue.tasks.shape[1]))
+        for kind, most in enumerate(allowed.tolist()):
+            trials, multiples = _rules_to_try(most, float(chances_to_pass[kind]), in_stages)
+            together = np.repeat(shares, len(multiples), axis=1)
+            together[kind] = trials.shares(queue.errors[kind], luck_of(kind), stretches(spread))
+            best = int(queue.for_experts(together).mean(axis=-1).argmin())
+            shares[kind] = together[kind, best]
+            drafts.append(Draft(most, own_risk, Checks(trials.rate[best], trials.to_find[best]), int(multiples[best])))
+        return tuple(drafts)
+
+    chances = np.full(len(allowed), own_risk)
+    apart = drafted(chances)
+    for kinds, costs in pools:
+        chances[kinds] = _chance_in_pool(costs, [apart[kind].checks for kind in kinds], own_risk * len(kinds))
+    return drafted(chances) if pools else apart
+
+
+def _chance_in_pool(costs: Sequence[float], checks: Sequence[Checks], risk: float) -> float:
+    """How often each rule may pass its own share, if their sum may with this `risk`, were all of them normal."""
+    deviations = np.multiply(costs, np.sqrt([one.variance for one in checks]))
+    narrowing = np.linalg.norm(deviations) / deviations.sum() if deviations.any() else 1
+    return float(f"{ndtr(narrowing * ndtri(risk)):.2g}")  # Rounded, so that the rules to try are mostly in the cache.
 
 
 def stretches(spread: float, scenarios: int = _SCENARIOS) -> Floats:

@@ -77,7 +77,7 @@ def _gaps(fitted: FittedModel) -> list[_Gap]:
 
 def _gap(fitted: FittedModel, counted: CountedTarget) -> _Gap:
     state, standing = fitted.state, fitted.state.standing
-    lost, whole = counted.ratio(standing.most, standing.settled, standing.unproven, standing.tasks)
+    lost, whole = counted.ratio(standing.charged, standing.settled, standing.unproven, standing.tasks)
     loss = state.error_kinds.loss(counted.charge, state.decline_rate)
     is_left = state.offered & state.is_unasked
     class_can_err = loss[counted.question].sum(axis=0) > 0

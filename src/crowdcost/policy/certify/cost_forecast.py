@@ -10,7 +10,7 @@ from crowdcost.core.labels import UNKNOWN, Flags, Floats, Offsets
 from crowdcost.models.learner.guessing import room_for
 from crowdcost.policy.certify.aiming import Aim, ProofTerms, cheapest_aim, under_checks
 from crowdcost.policy.certify.allowances import USUAL_USE, allowances, balanced_frontier, priced
-from crowdcost.policy.certify.checking import Checks, stretches
+from crowdcost.policy.certify.checking import Checks, exact_rules, stretches
 from crowdcost.policy.certify.error_budget import ErrorBudget
 from crowdcost.policy.certify.fitted_model import FittedModel
 from crowdcost.policy.certify.frontier import Frontier, at, frontier
@@ -58,7 +58,7 @@ class CostForecast:
     @cached_property
     def rules(self) -> tuple[StopRule, ...]:
         """They are fixed when the first label is accepted."""
-        return self.fitted.state.standing.rules or tuple(draft.exact() for draft in self.aim.drafts)
+        return self.fitted.state.standing.rules or exact_rules(self.aim.drafts, self.fitted.state.error_kinds.pools)
 
     @property
     def loss_allowance(self) -> float:

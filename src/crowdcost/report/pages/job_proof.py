@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from crowdcost.core.phrases import as_given, counted, plain_number, share
+from crowdcost.core.phrases import as_given, counted, joined, plain_number, share
 from crowdcost.formats.faults import shown
-from crowdcost.jobs.results.proof import Bound, Certificate, Count, Proof
-from crowdcost.jobs.results.verifying import worked_bound
+from crowdcost.jobs.results.proof import Bound, Certificate, Count, Proof, pools_of
+from crowdcost.jobs.results.verifying import charged_errors, worked_bound
 from crowdcost.report.pages.result import Section
 from crowdcost.report.text.proof import errors, measure, reference
 from crowdcost.report.view import Table
@@ -80,8 +80,21 @@ def _checks(proof: Certificate, names: list[str]) -> list[Section]:
         "that could be such an error was accepted.",
         table=_fitted(Table(["rule for labels that are", *names], [rates, *_figures(figures, always=3)], names), names),
     )
-    sums = {name: _rule(count) for name, count in zip(names, counts, strict=True)}
-    return [section, *_worked("Check the arithmetic", sums, is_only=len(names) == 1)]
+    sums = {name: _rule(count) for name, count in zip(names, counts, strict=True) if not count.pooled}
+    pools = (_pool({names[kind]: counts[kind] for kind in pool.kinds}) for pool in pools_of(proof))
+    return [section, *_worked("Check the arithmetic", sums, is_only=len(names) == 1), *pools]
+
+
+def _pool(counts: Mapping[str, Count]) -> Section:
+    terms = " + ".join(f"{plain_number(count.cost or 0)} * {count.allowed}" for count in counts.values())
+    risk = share(sum(count.rule_risk or 0 for count in counts.values()))
+    text = (
+        f"The rules for {joined(list(counts))} hold together. No label is two such mistakes, so the numbers that slip "
+        "through at each rate are independent, and each has a negative binomial distribution. The chance that they "
+        f"cost more than {terms} in all is below {risk}. That sum is too long for a spreadsheet's cell, and "
+        "crowdcost's check of this page works it out."
+    )
+    return Section("The costs together", text)
 
 
 def _rates(count: Count) -> str:
@@ -113,6 +126,11 @@ def _errors_left(proof: Certificate, names: list[str]) -> Section:
         figures[f"Sampled labels that could be such errors, unseen by {who}"] = [one.sample_unseen for one in counts]
         figures["Left among the sampled, at most"] = [one.sample_missed for one in counts]
     text = "Each error that was corrected is one fewer. And no more can be wrong than the labels that are still unseen."
+    if any(one.pooled for one in counts):
+        text += (
+            " Where costs are bounded together, the errors that may have slipped past are shares of one sum. Any one "
+            "cost may have used up all of that, so the errors left can be more than its share, but not for all at once."
+        )
     if any(one.refuted or one.sample_refuted for one in counts):
         text += (
             " Here more errors came to light than a bound allowed, so every label that it left unseen counts as wrong."
@@ -142,6 +160,8 @@ def _meanings(targets: Sequence[Bound], proof: Certificate) -> Iterator[str]:
         f"{shown(label)} is the settled label of {counted(tasks, 'task')}." for label, tasks in proof.settled.items()
     )
     yield from (meanings[target.measure] for target in targets)
+    if any(count.pooled for count in proof.counts):
+        yield "Costs that are bounded together count with their shares, less those corrected, if that comes to less."
     if proof.unproven:
         yield f"The {counted(proof.unproven, 'task')} that nothing vouches for count against every target."
     yield "The headline rounds to the safe side."
@@ -149,7 +169,7 @@ def _meanings(targets: Sequence[Bound], proof: Certificate) -> Iterator[str]:
 
 
 def _formula(target: Bound, proof: Certificate) -> str:
-    most = [count.missed + count.sample_missed for count in proof.counts]
+    most = charged_errors(proof)
     if target.false_kind is not None:
         found = f"{target.settled} - {min(most[target.false_kind], target.settled or 0)}"
         unproven = f" + {proof.unproven}" if proof.unproven else ""
