@@ -206,3 +206,18 @@ def test_leaders_are_the_lowest_of_each_component():
     first, second = np.random.default_rng(0).integers(200, size=(2, 120), dtype=np.int32)
     _, component = connected_components(coo_array((np.ones(120), (first, second)), (200, 200)), directed=False)
     assert leaders(first, second, 200).tolist() == [np.argmax(component == own) for own in component]
+
+
+def test_workers_names_each_group_with_the_largest_first():
+    labels, _ = drawn(one_coin([0.7] * 6, 3), 300, 4)
+    twins = [(1, 11), (4, 14), (4, 24)]
+    copied = pl.concat(
+        [labels, *(labels.filter(worker=one).with_columns(worker=pl.lit(name, pl.Int64)) for one, name in twins)],
+        how="vertical_relaxed",
+    )
+    assert cc.workers(cc.read(labels)).copies is None
+    rated = cc.workers(cc.read(copied))
+    assert rated.copies.rows() == [(1, 4), (1, 14), (1, 24), (2, 1), (2, 11)]
+    said = " ".join(str(rated).split())
+    assert "5 workers, in 2 groups, seem to copy one another" in said
+    assert "4, 14, 24 give nearly the same labels" in said.replace("'", "")

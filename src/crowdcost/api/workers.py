@@ -32,6 +32,8 @@ class Workers(Result):
             more, and they are numbers or have a stated order.
         pool: The `a` and `b` of the Beta distribution of workers' accuracy; None if no label can be checked.
         confusion: On request: worker, truth, label, tasks (an expected count), share (of that worker's `truth` tasks).
+        copies: group (from 1, largest first), worker. Each group hardly ever disagrees, and so counts as one worker.
+            None if there is no such group.
         sources: With prices and gold, cheapest first: source, price, accuracy, error (with the cheaper sources that
             are worth asking), adds (the error that it removes), price_per_fix, advice (ask or leave out).
         questions: With several questions, each one's own result, which has its alphas and its pool. The tables
@@ -43,6 +45,7 @@ class Workers(Result):
     ordinal_alpha: float | None
     pool: tuple[float, float] | None
     confusion: pl.DataFrame | None
+    copies: pl.DataFrame | None
     sources: pl.DataFrame | None
     notes: tuple[str, ...]
     questions: Mapping[str, "Workers"]
@@ -94,6 +97,7 @@ def _result(
         ordinal_alpha=lone.ordinal_alpha if lone else None,
         pool=lone.beta if lone else None,
         confusion=stacked_if_any({name: pool.confusion for name, pool in pools.items()}, "truth", "label"),
+        copies=stacked_if_any({name: pool.copies for name, pool in pools.items()}),
         sources=stacked_if_any({name: pool.sources for name, pool in pools.items()}),
         notes=(*on_prices, *merged_notices({name: list(text.pool_notes(pool, level)) for name, pool in pools.items()})),
         questions={

@@ -10,6 +10,7 @@ from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Floats, Labels, Votes
 from crowdcost.core.phrases import counted
 from crowdcost.core.sources import PriceList
+from crowdcost.models.aggregation.copies.search import copies_in
 from crowdcost.models.aggregation.crosscheck import CrossCheck, worker_class_pairs
 from crowdcost.models.crowd.agreement import MOST_CONFUSION_CELLS, confusions, krippendorff_alpha, ordinal_alpha
 from crowdcost.models.crowd.ratings import DROP, UNSURE, rate_workers, without_guessers
@@ -29,6 +30,7 @@ class RatedPool:
     alpha: float | None
     ordinal_alpha: float | None
     confusion: pl.DataFrame | None
+    copies: pl.DataFrame | None
     classes: int
     gold: int
     typical_lead: float
@@ -73,6 +75,7 @@ def rate_pool(
         alpha=krippendorff_alpha(votes),
         ordinal_alpha=None if grades is None else ordinal_alpha(votes, grades),
         confusion=_confusion(labels, ratings.check) if confusion else None,
+        copies=_copies(labels),
         classes=votes.classes,
         gold=int(np.count_nonzero(votes.gold != UNKNOWN)),
         typical_lead=ratings.typical_lead,
@@ -80,6 +83,14 @@ def rate_pool(
         sources=sources,
         gold_for_sources=gold_for_sources,
     )
+
+
+def _copies(labels: Labels) -> pl.DataFrame | None:
+    if not (copies := copies_in(labels._votes)):
+        return None
+    groups = sorted(copies.groups, key=len, reverse=True)
+    number = np.repeat(np.arange(1, len(groups) + 1), [len(group) for group in groups])
+    return pl.DataFrame({"group": number, "worker": labels._ids.workers.gather(np.concatenate(groups))})
 
 
 def _check_confusion_size(votes: Votes) -> None:

@@ -1,6 +1,6 @@
 """What a method did, in sentences for the user."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -36,6 +36,13 @@ def on_uncounted_copies(model: Model | CorrectedModel | None, method: str, votes
     ]
 
 
+def named_copies(groups: Sequence[pl.Series]) -> Iterator[str]:
+    for group in groups[:_MOST_GROUPS_NAMED]:
+        yield f"{listed(group)} give nearly the same labels, mistakes included, so they count as one."
+    if others := groups[_MOST_GROUPS_NAMED:]:
+        yield f"The same holds for {counted(len(others), 'more group')} of workers."
+
+
 def _copy_findings(votes: Votes) -> Iterator[str]:
     if copies := copies_in(votes):
         workers, groups = sum(map(len, copies.groups)), counted(len(copies.groups), "group")
@@ -67,11 +74,8 @@ def notes_on(
 
 def _fit_notes(model: Model, method: str, workers: pl.Series) -> Iterator[str]:
     yield from model.findings()
-    groups = model.copies.groups if isinstance(model, Auto) and model.copies else []
-    for group in groups[:_MOST_GROUPS_NAMED]:
-        yield f"{listed(workers.gather(group))} give nearly the same labels, mistakes included, so they count as one."
-    if others := groups[_MOST_GROUPS_NAMED:]:
-        yield f"The same holds for {counted(len(others), 'more group')} of workers."
+    if isinstance(model, Auto) and model.copies:
+        yield from named_copies([workers.gather(group) for group in model.copies.groups])
     if method == "auto" and not isinstance(model, Auto):
         yield "There are too many classes and workers to keep a record of each on each, so one-coin was used."
     if not model.converged:

@@ -6,6 +6,7 @@ import polars as pl
 
 from crowdcost.core.phrases import counted, estimate, joined, money, percent, share
 from crowdcost.core.questions import ONLY, merged_notices
+from crowdcost.models.aggregation.notes import named_copies
 from crowdcost.models.crowd.ratings import DROP, KEEP, LEAST_LEAD, LEAST_WEAK, UNSURE
 from crowdcost.planning.source_gains import ASK
 from crowdcost.planning.workers import RatedPool
@@ -23,6 +24,7 @@ def view(pools: Mapping[str, RatedPool], notes: Sequence[str], currency: str) ->
     headline = [
         *merged_notices({name: [_source_advice(sources[name])] if name in sources else [] for name in pools}),
         advice,
+        *merged_notices({name: _on_copies(pool) for name, pool in pools.items()}),
         *merged_notices({name: _average_worker(pool) for name, pool in pools.items()}),
     ]
     blocks: list[Block] = [table, *rows_left_out(workers - _ROWS_SHOWN, "worker", "table is in .table")]
@@ -32,6 +34,8 @@ def view(pools: Mapping[str, RatedPool], notes: Sequence[str], currency: str) ->
 
 
 def pool_notes(pool: RatedPool, level: float) -> Iterator[str]:
+    if pool.copies is not None:
+        yield from named_copies([group["worker"] for group in pool.copies.partition_by("group")])
     if pool.gold_for_sources is not None:
         yield _on_sources(pool.gold_for_sources)
     if pool.beta is None:
@@ -56,6 +60,13 @@ def pool_notes(pool: RatedPool, level: float) -> Iterator[str]:
         "Drop means surely nearer to chance than to the typical worker, or no better than a guess. By chance is the "
         f"accuracy of the same labels dealt to tasks at random. Intervals are {share(level)}."
     )
+
+
+def _on_copies(pool: RatedPool) -> list[str]:
+    if pool.copies is None:
+        return []
+    groups = counted(pool.copies["group"].n_unique(), "group")
+    return [f"{len(pool.copies):,} workers, in {groups}, seem to copy one another. The notes name them."]
 
 
 def _average_worker(pool: RatedPool) -> list[str]:
@@ -127,7 +138,7 @@ def _across_questions(pools: Mapping[str, RatedPool]) -> tuple[str, Table, int]:
         advice = DROP if len(weak) >= weak_to_drop else weakness
         rows.append([str(worker), f"{labels:,}", *(rates.get(name, "unknown") for name in pools), advice])
     if dropped := int((by_worker["weak_on"].list.len() >= weak_to_drop).sum()):
-        sentence = f"Drop {counted(dropped, 'worker')}, who are weak on half the questions or more."
+        sentence = f"Drop {counted(dropped, 'worker, who is', 'workers, who are')} weak on half the questions or more."
     else:
         sentence = "Nobody is clearly weak on half the questions or more."
     return sentence, Table(["worker", "labels", *pools, "advice"], rows, ["labels", *pools]), len(by_worker)
