@@ -221,3 +221,9 @@ def test_workers_names_each_group_with_the_largest_first():
     said = " ".join(str(rated).split())
     assert "5 workers, in 2 groups, seem to copy one another" in said
     assert "4, 14, 24 give nearly the same labels" in said.replace("'", "")
+
+
+def test_twins_in_a_crowd_that_labels_each_task_once_make_no_copies_of_the_others():
+    labels, _ = drawn(one_coin([0.75] * 20, 3), 2000, 1)
+    twins = labels.filter(pl.col("worker").is_in([3, 7])).with_columns(pl.col("worker") + 100)
+    assert groups(pl.concat([labels, twins])) == [[3, 103], [7, 107]]

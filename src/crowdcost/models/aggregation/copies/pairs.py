@@ -43,6 +43,12 @@ class Draw:
     compared: int  # Tasks with several labels.
     split: int  # Those that are not unanimous.
 
+    @property
+    def pairs(self) -> tuple[Codes, Codes]:
+        """Each worker, and each partner that they drew."""
+        worker, seat = np.nonzero(self.tickets != _NO_TICKET)
+        return worker.astype(np.int32), (self.tickets[worker, seat] % 2**_CODE_BITS).astype(np.int32)
+
     def __add__(self, other: Self) -> "Draw":
         return Draw(np.minimum(self.tickets, other.tickets), self.compared + other.compared, self.split + other.split)
 

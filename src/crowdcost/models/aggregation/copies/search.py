@@ -32,8 +32,7 @@ def find_copies(total: SumOverTasks, workers: int, classes: int) -> tuple[Copies
     """The copies and the panel, where there are any. `workers` counts a last one with no labels."""
     draw = draw_partners(total, workers)
     if _is_one_voice(total, draw, classes):
-        leader = np.zeros(workers, np.int32)
-        leader[-1] = workers - 1
+        leader = leaders(*draw.pairs, workers)  # Not those who only labelled alone: nothing shows that they copy.
     else:
         leader = _leaders_of_copies(total, compare_partners(total, draw, _LEAST_SHARED), workers, classes)
     panel = None
