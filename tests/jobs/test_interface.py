@@ -133,7 +133,7 @@ def test_numbers_may_come_from_numpy(world):
 
 
 def test_a_job_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr("crowdcost.jobs.settings.MOST_TASKS", 10)
+    monkeypatch.setattr("crowdcost.jobs.settings.MOST_JOB_TASKS", 10)
     with pytest.raises(cc.InputError, match="can have 10 tasks, not 11"):
         cc.Job(range(11), classes=CLASSES, sources=SOURCES, target_error=0.1)
 

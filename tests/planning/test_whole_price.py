@@ -11,7 +11,7 @@ from reuse import other_terms
 
 import crowdcost as cc
 from crowdcost.core.phrases import percent
-from crowdcost.planning.quoting import quote_needs
+from crowdcost.planning.quoting import JobQuote, job_pilot, job_quote, quote_needs
 from crowdcost.report.charts.plan import target_rule
 from crowdcost.report.text.plan import request
 from crowdcost.report.text.plan_advice import gold_advice
@@ -88,6 +88,24 @@ def test_the_audit_is_priced_at_the_size_that_it_will_draw(plan):
 )
 def test_what_keeps_a_plan_from_a_quote_is_named(plan, changed, need):
     assert quote_needs(plan._facts.basis.votes, other_terms(plan, **changed)) == [need]
+
+
+def quote_for(plan, **changed):
+    return job_quote(job_pilot(plan._facts.basis, 0), other_terms(plan, **changed))
+
+
+def test_a_job_too_small_to_allow_an_error_is_quoted_as_the_experts_alone(plan):
+    assert quote_for(plan, tasks=20) == JobQuote(cost=12, low=12, high=12, overlap=0, expert_share=1)
+
+
+def test_the_pilot_and_checks_of_a_large_job_are_not_scaled_up_from_a_small_one(plan):
+    small, large = (quote_for(plan, tasks=tasks, target_error=0.5) for tasks in (200_000, 600_000))
+    assert large.expert_share < 0.95 * small.expert_share and large.cost < 3 * small.cost
+
+
+def test_a_quote_starts_no_lower_than_one_label_for_each_task(plan):
+    quote = quote_for(plan, tasks=50_000, target_error=0.5)
+    assert 50_000 * 0.06 <= quote.low <= quote.cost
 
 
 def test_without_gold_there_is_no_quote_and_gold_is_priced(monkeypatch):

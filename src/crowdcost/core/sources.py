@@ -12,6 +12,7 @@ from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Floats, Offsets, Votes
 
 MOST_JOB_SOURCES = 20  # The experts included.
+MOST_JOB_TASKS = 2_000_000
 _LONGEST_NAME = 60  # Characters. A source's name goes into file names.
 
 

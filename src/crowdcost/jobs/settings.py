@@ -11,7 +11,7 @@ from crowdcost.connectors.connector import Setup
 from crowdcost.connectors.display import Display
 from crowdcost.core.errors import InputError
 from crowdcost.core.questions import ONLY
-from crowdcost.core.sources import MOST_JOB_SOURCES, Source
+from crowdcost.core.sources import MOST_JOB_SOURCES, MOST_JOB_TASKS, Source
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import listed
 from crowdcost.formats.options import DEFAULTS, Options
@@ -24,7 +24,6 @@ from crowdcost.specification.per_question import naming, targets_by_question
 from crowdcost.specification.questionnaire import Questionnaire
 from crowdcost.specification.targets import Targets
 
-MOST_TASKS = 2_000_000
 # Each recall or precision keeps tables over all pairs of classes. So many cells come to about 0.3 GB.
 _MOST_TARGET_CELLS = 20_000_000
 REHEARSAL = "recorded"
@@ -48,8 +47,8 @@ class Scope:
         if others is not None and len(outside := others.filter(~others.is_in(frame["text"].implode())).unique()):
             extra = pl.DataFrame({"task": outside, "text": outside})
             frame = pl.concat([frame.with_columns(task="text"), extra], how="diagonal")
-        if len(frame) > MOST_TASKS:
-            raise InputError(f"A job can have {MOST_TASKS:,} tasks, not {len(frame):,}. Split it into several.")
+        if len(frame) > MOST_JOB_TASKS:
+            raise InputError(f"A job can have {MOST_JOB_TASKS:,} tasks, not {len(frame):,}. Split it into several.")
         return cls(frame.sort("text").drop("text"), asked.sorted())
 
     @classmethod

@@ -11,7 +11,7 @@ import numpy as np
 
 from crowdcost.core.joint import MOST_COMBINATIONS, Joint
 from crowdcost.core.labels import UNKNOWN, Flags, Floats, Votes
-from crowdcost.core.sources import MOST_JOB_SOURCES, bill
+from crowdcost.core.sources import MOST_JOB_SOURCES, MOST_JOB_TASKS, bill
 from crowdcost.models.crowd.fitting import fitted_part
 from crowdcost.planning.forecasting.measured import gold_part
 from crowdcost.planning.pilots import FittedPilot, Pilot, complete_like
@@ -27,8 +27,6 @@ from crowdcost.policy.orders import Answers, Order
 from crowdcost.proof.error_kinds import ErrorKinds
 from crowdcost.specification.questionnaire import MOST_CLASSES
 
-# A larger job is quoted in proportion. That is a little too high, since its spot checks grow more slowly.
-_MOST_TASKS = 200_000
 _LEAST_GOLD = 50
 # A job's own interval comes after its own pilot. From a plan's, real jobs strayed so many times as far, in logarithms.
 _WIDENING = 1.2
@@ -80,9 +78,9 @@ def job_quote(pilot: Mapping[str, Votes], terms: Terms) -> JobQuote | None:
     """None where a job is not what was asked for, or the gold is too little to steer one."""
     if quote_needs(pilot, terms):
         return None
-    size = min(terms.tasks, _MOST_TASKS)
+    size = min(terms.tasks, MOST_JOB_TASKS)  # More tasks take several jobs, and so are quoted in proportion.
     state = job_start(pilot, size, terms)
-    if not state.cheap_sources:
+    if not state.cheap_sources or state.allows_no_error:
         cost = bill(state.sources[-1:], [terms.tasks])
         return JobQuote(cost=cost, low=cost, high=cost, overlap=0, expert_share=1)
     quote, scale = _forecast(state), terms.tasks / size
@@ -144,7 +142,7 @@ def _forecast(state: JobState) -> JobQuote:
     low, high = (quote.cost * (end / quote.cost) ** _WIDENING for end in (quote.low, quote.high))
     return JobQuote(
         cost=quote.cost,
-        low=low,
+        low=min(max(low, size * float(state.prices.min())), quote.cost),  # Every task takes a label.
         high=max(min(high, size * state.expert_price), quote.high),  # A job that does badly hands over to the experts.
         overlap=labels / size,
         expert_share=float(np.clip((quote.cost - on_labels) / state.expert_price / size, 0, 1)),

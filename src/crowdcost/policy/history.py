@@ -210,6 +210,13 @@ class JobState(State):
         dearest = self.expert_price
         return {code: one for code, one in enumerate(self.sources) if one.price < dearest and code not in self.retired}
 
+    @property
+    def allows_no_error(self) -> bool:
+        """Whether every label could be an error that no task may have."""
+        tasks, error_kinds = int(self.offered.sum()), self.error_kinds
+        is_forbidden = np.any([one.charge > one.target.limit * tasks for one in error_kinds.targets], axis=0)
+        return error_kinds.covers_a_question(np.asarray(error_kinds.exposed[is_forbidden].any(axis=0)))
+
     @cached_property
     def reference(self) -> Reference:
         is_left = self.asked_of_experts > (0 if self.expert is None else self.delivered[self.expert])

@@ -8,13 +8,13 @@ import polars as pl
 
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import counted
+from crowdcost.core.sources import MOST_JOB_TASKS
 from crowdcost.formats.cleaning.rules import as_text, tidy
 from crowdcost.formats.columns import named
 from crowdcost.formats.faults import listed
 from crowdcost.formats.tables.table import RawTable
 from crowdcost.jobs.results.final_labels import labels_digest, names_beside_labels
 from crowdcost.jobs.results.proof import Bound, Certificate, Count, Proof, pools_of
-from crowdcost.jobs.settings import MOST_TASKS
 from crowdcost.jobs.state.content import table_digest, task_digests
 from crowdcost.proof.error_kinds import CostPool
 from crowdcost.proof.pooled_rules import chance_to_lose, cheaper, most_of_each
@@ -22,7 +22,7 @@ from crowdcost.proof.stop_rule import StopRule, chance_to_miss
 from crowdcost.specification.questionnaire import Questionnaire
 
 _ROUNDING = 1e-9
-_MOST_FOUND = 10 * MOST_TASKS  # No job's rule comes near it, and a damaged page must not overflow.
+_MOST_FOUND = 10 * MOST_JOB_TASKS  # No job's rule comes near it, and a damaged page must not overflow.
 
 
 def check_certificate(proof: Proof, table: RawTable, asked: Questionnaire) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -101,7 +101,7 @@ def _keeps_its_risk(count: Count, tasks: int) -> bool:
 def _pool_keeps_its_risk(pool: CostPool, proof: Proof, certificate: Certificate) -> bool:
     counts = [certificate.counts[kind] for kind in pool.kinds]
     is_a_mean_cost = any(target.measure == "cost" and list(target.kinds) == pool.kinds for target in proof.targets)
-    has_costs = all(cost > 0 and math.isfinite(MOST_TASKS * sum(pool.costs) / cost) for cost in pool.costs)
+    has_costs = all(cost > 0 and math.isfinite(MOST_JOB_TASKS * sum(pool.costs) / cost) for cost in pool.costs)
     if not (is_a_mean_cost and has_costs and all(_is_a_rule(count, certificate.tasks) for count in counts)):
         return False
     rules = [StopRule(count.allowed or 0, tuple(count.stages), count.rule_risk or 0) for count in counts]
@@ -112,7 +112,7 @@ def _is_a_rule(count: Count, tasks: int) -> bool:
     rates, stops = [stage.rate for stage in count.stages], [stage.stop_at for stage in count.stages]
     return (
         bool(stops)
-        and 0 <= (count.allowed or 0) <= min(tasks, MOST_TASKS)
+        and 0 <= (count.allowed or 0) <= min(tasks, MOST_JOB_TASKS)
         and all(0 < rate <= later for rate, later in pairwise((*rates, 1)))
         and all(earlier < stop for earlier, stop in pairwise((0, *stops, _MOST_FOUND)))
         and count.errors_found <= stops[-1]

@@ -136,11 +136,4 @@ def _experts_finish(state: JobState, money: float) -> bool:
     if state.expert is None or state.expert_price * undecided > money:
         return False
     has_no_help = not state.cheap_sources and state.features is None
-    return state.standing.is_closed or _allows_none(state) or has_no_help or not undecided
-
-
-def _allows_none(state: JobState) -> bool:
-    """Whether every label could be an error that no task may have."""
-    tasks, error_kinds = int(state.offered.sum()), state.error_kinds
-    is_forbidden = np.any([one.charge > one.target.limit * tasks for one in error_kinds.targets], axis=0)
-    return error_kinds.covers_a_question(np.asarray(error_kinds.exposed[is_forbidden].any(axis=0)))
+    return state.standing.is_closed or state.allows_no_error or has_no_help or not undecided
