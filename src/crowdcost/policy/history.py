@@ -63,7 +63,7 @@ class Drift:
 
 @dataclass(frozen=True)
 class Learnt:
-    """The share of wrong labels that is expected before any expert mends one: with the tasks' content, and `without`."""
+    """The expected share of wrong labels before experts mend any: with the tasks' content, and `without`."""
 
     error: float
     without: float

@@ -25,7 +25,7 @@ _LEAST_WEIGHT = 0.01  # A tied vote teaches nothing, but its task must still be 
 
 
 def without_learners_picks(state: JobState, votes: Votes) -> Votes:
-    """For a model that sees only labels. The learner picks tasks whose labels look wrong, which would defame a source."""
+    """For a model that sees only labels. The learner picks labels that look wrong, an unfair test of a source."""
     is_picked = np.zeros(votes.tasks, bool)
     for order in state.orders:
         if order.learnt:

@@ -89,14 +89,16 @@ class CostForecast:
         # The model can also be off in which tasks it doubts, and in what further labels add.
         other_doubts = np.outer(costs, stretches(_OTHER_DOUBTS * spread, _LEVELS))
         most = np.maximum(costs, self.frontier.expert_price * len(self.task))
-        costs = np.minimum(other_doubts, most[:, None]).ravel()
+        return np.outer(np.minimum(other_doubts, most[:, None]), self._left_after_learning()).ravel()
+
+    def _left_after_learning(self) -> Floats:
+        """Equally likely shares of the cost that remain, if the learner goes on learning."""
         if not (curve := self._learning_curve):
-            return costs
-        labels, price = at(aim.place, self.frontier.spend), self.frontier.expert_price
-        static, *by_pace = labels + price * np.array(
-            [curve.answers_after(0, 0), *(curve.cheapest(p)[0] for p in PACES)]
-        )
-        return np.outer(costs, np.array(by_pace) / static if static else 1).ravel()
+            return np.ones(1)
+        labels, price = at(self.aim.place, self.frontier.spend), self.frontier.expert_price
+        as_it_is = labels + price * curve.answers_after(0, pace=0)
+        by_pace = labels + price * np.array([curve.cheapest(pace)[0] for pace in PACES])
+        return by_pace / as_it_is if as_it_is else np.ones(1)
 
     @property
     def escalated(self) -> float:

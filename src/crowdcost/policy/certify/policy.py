@@ -20,6 +20,7 @@ from crowdcost.policy.history import JobOrder, JobState, Quote, quote_from
 from crowdcost.proof.certificate import next_sample_risk, risk_left
 
 _SAMPLE_RISK = 0.1  # With a budget, the rule leaves this part of the risk for samples, in case the money runs out.
+_FEW_TASKS = 200  # Of so few, the experts would see most anyway: to teach the learner, and to check it.
 _LEAST_RAISE = 0.25  # Of the money spent.
 _LEAST_CHANCE = 0.25  # Of reaching the target within the budget. Below it, the job gives the target up.
 
@@ -135,5 +136,6 @@ def _experts_finish(state: JobState, money: float) -> bool:
     undecided = int(state.is_undecided.sum())
     if state.expert is None or state.expert_price * undecided > money:
         return False
-    has_no_help = not state.cheap_sources and state.features is None
+    can_teach = state.features is not None and state.votes.tasks > _FEW_TASKS
+    has_no_help = not state.cheap_sources and not can_teach
     return state.standing.is_closed or state.allows_no_error or has_no_help or not undecided

@@ -13,7 +13,6 @@ _FAST_GROWTH = 2  # Where rounds are scarce, or may well be wasted.
 _POOL = 2  # A batch is a random part of so many times its size. The very most doubtful are alike, and often odd.
 _WORTH_BATCHES = 0.1  # Of the job's cost: what first labels must come to.
 _ROUNDS_FOR_FURTHER_LABELS = 3
-_EXTRA = 0
 
 
 def answers_now(fitted: FittedModel, wanted: float) -> int:
@@ -26,7 +25,7 @@ def answers_now(fitted: FittedModel, wanted: float) -> int:
         return _fast_batch(known, wanted)
     if wanted < _LEAST_GROWTH * known:
         return 0
-    growth = (1 + wanted / known) ** (1 / (rounds + _EXTRA)) - 1  # The same in each round.
+    growth = (1 + wanted / known) ** (1 / rounds) - 1  # The same in each round.
     return math.floor(min(max(growth, _LEAST_GROWTH) * known + 1, wanted))
 
 
