@@ -70,7 +70,7 @@ def test_every_option_is_a_keyword_of_job_and_a_flag_of_init():
 
 
 def test_options_go_from_init_through_job_toml_to_the_ledger(command, world, tmp_path):
-    stated = {"risk": 0.025, "budget": 70.5, "rounds": 7, "currency": '"\x1b\n#', "seed": 3}
+    stated = {"risk": 0.025, "budget": 70.5, "rounds": 7, "learn": False, "currency": '"\x1b\n#', "seed": 3}
     assert stated.keys() == JobOptions.model_fields.keys()
     flags = [f"--{name}={value}" for name, value in stated.items()]
     tasks, folder = world.folder(tmp_path / "files") / "tasks.csv", tmp_path / "job"

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy.special import gammaln, softmax
+from scipy.special import softmax
 
 from crowdcost.core.kernels import in_threads
 from crowdcost.core.labels import Codes, Floats, Offsets
@@ -17,7 +17,7 @@ from crowdcost.models.posterior.logit import ClassFeature, Prior, fit_weights, l
 BY_CHANCE = 0  # The `turn` of a task that the learner had no part in choosing.
 _FOLDS = 5
 _LEAST_GROWTH = 1.15  # Turns that add fewer examples than this share one fit.
-_LEAST_EVIDENCE = 3.0  # A log likelihood ratio of 20 to 1. Below it, the content is taken to tell nothing.
+_LEAST_EVIDENCE = 4.0  # In log likelihood. Texts that tell nothing pass it in about one try of forty.
 _SHARPNESS = Prior(7.0, 6.0)  # Log-odds for each unit of a score. Real texts had from 2 to 17.
 _STALENESS = Prior(0.0, 2.0)  # What that gains for each e-fold fewer examples.
 _MOST_FOR_SHARPNESS = 3_000
@@ -136,7 +136,7 @@ def _sharpness(scores: Singles, staleness: Floats, label: Codes, rng: Generator)
 
 
 def _likelihood_of_frequencies(label: Codes, classes: int) -> float:
-    """The better of two blind guessers: one takes all classes as equal, and one counts them as it goes."""
-    counts = np.bincount(label, minlength=classes)
-    counting = gammaln(counts + 1).sum() + gammaln(classes) - gammaln(len(label) + classes)
+    """The better of two blind guessers: one takes all classes as equal, and one counts the other labels."""
+    others = np.bincount(label, minlength=classes)[label] - 1
+    counting = np.log((others + 1) / (len(label) - 1 + classes)).sum()
     return float(max(counting, -len(label) * np.log(classes)))

@@ -107,7 +107,7 @@ class CostForecast:
 
     @property
     def to_teach(self) -> float:
-        """How many answers to buy before any task is accepted. Until the content tells, those that are needed anyway."""
+        """How many answers to buy before any task is accepted. Until the content tells, those needed anyway."""
         return curve.cheapest(USUAL_PACE)[1] if (curve := self._learning_curve) else self.escalated
 
     @cached_property
