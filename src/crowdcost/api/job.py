@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import polars as pl
 
+from crowdcost.api.job_start import Origins
 from crowdcost.api.job_status import Callbacks, JobResult, JobStatus, result_of, status_of
 from crowdcost.api.revision import RevisionOptions, revise
 from crowdcost.connectors.display import Display
@@ -16,6 +17,7 @@ from crowdcost.formats.options import Options
 from crowdcost.formats.output.writing import PathLike
 from crowdcost.formats.tables.opening import Readable
 from crowdcost.formats.task_files.job_tasks import read_job_tasks
+from crowdcost.jobs.folder.at_hand import tasks_named
 from crowdcost.jobs.folder.job_file import JOB_FILE, recorded_ids
 from crowdcost.jobs.intake.coding import answer_frame
 from crowdcost.jobs.keys import JobKeys
@@ -23,8 +25,8 @@ from crowdcost.jobs.loaded_job import LoadedJob, folder_path
 from crowdcost.jobs.results.answer_tables import answer_history, bought_answers, dispute_sheet
 from crowdcost.jobs.running.run import Run
 from crowdcost.jobs.running.waiting import Poller
-from crowdcost.jobs.settings import Scope, Settings
-from crowdcost.policy.defaults import USUAL_CURRENCY, USUAL_LEARN, USUAL_POLL, USUAL_RISK, USUAL_ROUNDS
+from crowdcost.jobs.settings import Scope
+from crowdcost.policy.defaults import USUAL_POLL
 from crowdcost.policy.history import Quote
 from crowdcost.specification.questionnaire import Questionnaire
 from crowdcost.specification.targets import Rates
@@ -47,7 +49,7 @@ class Job:
         target_precision: By class, the share of the tasks with its label that must belong to it.
         tolerance: A label at most so many grades off is no error. The grades are `classes`, in the order given.
         costs: What each (true, given) mistake costs, or a table of that. Any other costs 1.
-        risk: The chance that the certificate is wrong about any target.
+        risk: The chance that the certificate is wrong about any target. By default, 5%.
         budget: A hard cap on the money spent.
         folder: Where the job keeps its ledger. One that holds this job already is carried on, perhaps with another
             budget or other prices. Without a folder, the job lives in memory.
@@ -55,60 +57,70 @@ class Job:
         learn: The job learns from what is shown of the tasks, and keeps a copy of that in its ledger. False stops both.
         seed: The same answers and seed give the same orders. Whoever knows it can foresee the spot checks, so without
             one they are drawn in secret.
-        currency: The sign or code that amounts are shown with.
-        rounds: Aim to need at most so many orders. Fewer take less of your time, and cost a little more.
+        currency: The sign or code that amounts are shown with. By default, $.
+        rounds: Aim to need at most so many orders, by default 12. Fewer take less of your time, and cost a little more.
+        after: An earlier job, or its folder. This one learns from its answers, for nothing, and has its settings
+            wherever you state none, but for `budget` and `seed`.
+        at_hand: By source, a path or a frame of labels from before the job. They count as paid. Those of the experts
+            must be for a random sample of tasks.
     """
 
     def __init__(
         self,
         tasks: Readable,
         *,
-        classes: Iterable[object] | Mapping[str, Iterable[object]],
-        tags: bool = False,
+        classes: Iterable[object] | Mapping[str, Iterable[object]] | None = None,
+        tags: bool | None = None,
         instructions: str | None = None,
         definitions: Mapping[Any, Any] | None = None,
-        sources: Iterable[Source],
+        sources: Iterable[Source] | None = None,
         target_error: float | str | Mapping[str, float | str] | None = None,
         target_recall: Rates | None = None,
         target_precision: Rates | None = None,
         tolerance: int | Mapping[str, int] | None = None,
         costs: Mapping[tuple[Any, Any], float] | Readable | None = None,
-        risk: float | str = USUAL_RISK,
+        risk: float | str | None = None,
         budget: float | None = None,
         folder: PathLike | None = None,
         show: Sequence[str] | None = None,
-        learn: str | bool = USUAL_LEARN,
+        learn: str | bool | None = None,
         header: bool | None = None,
         seed: int | None = None,
-        currency: str = USUAL_CURRENCY,
-        rounds: int = USUAL_ROUNDS,
+        currency: str | None = None,
+        rounds: int | None = None,
+        after: "Job | PathLike | None" = None,
+        at_hand: Mapping[str, Readable] | None = None,
     ) -> None:
-        keys = JobKeys.checked(
-            {
-                "classes": classes,
-                "tags": tags,
-                "instructions": instructions,
-                "definitions": definitions,
-                "target_error": target_error,
-                "target_recall": target_recall,
-                "target_precision": target_precision,
-                "tolerance": tolerance,
-                "costs": costs,
-                "risk": risk,
-                "budget": budget,
-                "seed": seed,
-                "currency": currency,
-                "rounds": rounds,
-                "learn": learn,
-            }
-        )
-        asked = Questionnaire.checked(keys.classes, keys.tags)
-        settings = Settings.checked(keys, sources, asked)
+        stated = {
+            "classes": classes,
+            "tags": tags,
+            "instructions": instructions,
+            "definitions": definitions,
+            "target_error": target_error,
+            "target_recall": target_recall,
+            "target_precision": target_precision,
+            "tolerance": tolerance,
+            "costs": costs,
+            "risk": risk,
+            "budget": budget,
+            "seed": seed,
+            "currency": currency,
+            "rounds": rounds,
+            "learn": learn,
+        }
         path = None if folder is None else folder_path(folder)
+        origins = Origins(path, after._job if isinstance(after, Job) else after, sources, at_hand)
         reading = Options(header=None if header is None else checks.flag("header", header))
-        listing = read_job_tasks(tasks, reading, known_ids=lambda: recorded_ids(path)).listing
+        listing = read_job_tasks(
+            tasks, reading, known_ids=lambda: recorded_ids(path) or origins.known_ids(), may_number=not at_hand
+        ).listing
+        keys = JobKeys.checked(origins.keys({name: value for name, value in stated.items() if value is not None}))
+        asked = Questionnaire.checked(keys.classes, keys.tags)
+        show = origins.show(listing) if show is None else show
         display = Display.of(listing, asked, show)
-        self._job = LoadedJob.start(path, Scope.checked(listing["task"], asked), settings, display)
+        connected = origins.connected(keys, asked, display)
+        scope = Scope.checked(listing["task"], asked, tasks_named(connected.at_hand))
+        self._job: LoadedJob = LoadedJob.start(path, scope, connected, origins.following(show))
 
     @classmethod
     def open(cls, folder: PathLike, *, as_last_run: bool = False) -> Self:
@@ -266,7 +278,7 @@ class Job:
         job, functions = self._job, {} if functions is None else functions
         if not isinstance(functions, Mapping) or not all(map(callable, functions.values())):
             raise InputError("functions must be a dict from a source's name to a function.")
-        if job.file is None and not functions:
+        if not job.connectors and not functions:
             raise InputError(
                 f"This job's sources have no connectors, which {JOB_FILE} sets up. Use ask and tell, or functions."
             )

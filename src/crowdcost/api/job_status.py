@@ -39,6 +39,8 @@ class JobStatus(Progress, Result):
         mismatches: Each `source` that `agreed` with the experts in a pilot hardly more than `by_chance`.
         disputed: The number of tasks on which the experts differ.
         revisions: Each one's `kind`, its `size` in answers or tasks, its `sources`, and the time that it was made `at`.
+        after: If it follows a `job`: the earlier `tasks` that it learns from, the `same_tasks` whose answers it reuses,
+            and by source, why answers were `set_aside` as mere evidence.
         certified: Whether every target is proven.
         targets: Each one's `measure` and class `label`, the value `wanted`, the one `proven`, and whether it is `met`.
         bounds: What is proven so far: the `error` or mean `cost`, and by class the `recall` and `precision`. It is

@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from crowdcost.cli.flags import NO_TARGET_FLAGS, Currency, Fee, Rate, TargetFlags, split_commas
+from crowdcost.cli.flags import NO_TARGET_FLAGS, Fee, OptionalRate, TargetFlags, split_commas
 from crowdcost.cli.inputs import AS_FOUND, Reading, load, names_file
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import printable
-from crowdcost.policy.defaults import FIRST_ROUNDS, USUAL_CURRENCY, USUAL_LEARN, USUAL_RISK
+from crowdcost.policy.defaults import FIRST_ROUNDS
 
 if TYPE_CHECKING:
     from crowdcost.connectors.reading_keys import TaskReadKeys
     from crowdcost.core.labels import Labels
     from crowdcost.jobs.folder.draft import DraftSources
     from crowdcost.jobs.folder.priced_sources import PricedSource
+    from crowdcost.jobs.following.earlier import EarlierJob
     from crowdcost.specification.guideline import Guideline
     from crowdcost.specification.questionnaire import Questionnaire
 
@@ -37,15 +38,16 @@ def run(
     expert_price: float | None = None,
     max_overlap: int | None = None,
     budget: float | None = None,
-    risk: Rate = USUAL_RISK,
-    rounds: int = FIRST_ROUNDS,
+    risk: OptionalRate = None,
+    rounds: int | None = None,
+    after: Path | None = None,
     pilot: Annotated[list[str] | None, Parameter(name="--from", consume_multiple=True)] = None,
     recorded: Path | None = None,
     recorded_expert: Path | None = None,
     label_studio: str | None = None,
-    currency: Currency = USUAL_CURRENCY,
+    currency: str | None = None,
     show: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
-    learn: str = USUAL_LEARN,
+    learn: str | None = None,
     seed: int | None = None,
     reading: Reading = AS_FOUND,
 ) -> None:
@@ -58,6 +60,7 @@ def run(
         crowdcost init reviews --tasks texts.csv --classes bad,good --target-error 5% --model openai:gpt-5-mini
         crowdcost init reviews --tasks-file tasks.csv --classes bad,good --target-error 5% --price 0.05
         crowdcost init posts --tasks-file tasks.csv --tags --classes spam,violence --target-error 2%
+        crowdcost init week2 --tasks new.csv --after reviews
 
     Args:
         folder: The job's folder, which must be new or empty.
@@ -74,14 +77,16 @@ def run(
         expert_price: What one expert answer costs.
         max_overlap: The most labels that one task can get from a crowd. Default: 9, or 3 in Label Studio.
         budget: A hard cap on the money spent.
-        risk: The chance that the certificate is wrong.
-        rounds: Aim to need at most so many orders. More cost a little less, and take more of your time.
+        risk: The chance that the certificate is wrong. Default: 5%.
+        rounds: Aim to need at most so many orders. More cost a little less, and take more of your time. Default: 6.
+        after: The folder of an earlier job. This one has its settings, but for the budget, and learns from its answers.
         pilot: Crowd labels that you have already, with their --gold. They take the place of the job's own pilot.
         recorded: Rehearse: buy the crowd's labels, or those of all priced sources, from this file.
         recorded_expert: Rehearse: buy the expert's answers from this file.
         label_studio: The address of a Label Studio, where the experts answer. With --price, so does the crowd.
+        currency: The sign or code that amounts are shown with. Default: $.
         show: The columns that people and models see, such as title,text, or task for the id. Default: all but answers.
-        learn: How to learn from what the tasks say: words, or false.
+        learn: How to learn from what the tasks say: words, or false. Default: words.
         seed: Make the job repeatable. Whoever knows it can foresee the spot checks. Default: they are drawn in secret.
     """
     from crowdcost.core import checks
@@ -89,14 +94,19 @@ def run(
     from crowdcost.core.sources import with_fee
     from crowdcost.jobs.folder.draft import PLACEHOLDER_CLASSES, Draft, DraftSources, named_models, read_new_tasks
     from crowdcost.jobs.folder.new_job import start_folder
+    from crowdcost.jobs.following.earlier import EarlierJob
     from crowdcost.jobs.keys import JobOptions, TargetKeys
     from crowdcost.jobs.settings import checked_targets
     from crowdcost.report.text.new_job import new_job_lines
     from crowdcost.specification.targets import Targets
 
     plain = {"risk": risk, "budget": budget, "rounds": rounds, "currency": currency, "seed": seed}
-    options = JobOptions.checked(plain | {"learn": False if learn.lower() == "false" else learn})
-    stated = TargetKeys(**targets.keywords())
+    flags = plain | {"learn": False if str(learn).lower() == "false" else learn} | dict(targets.keywords())
+    keys = {name: value for name, value in flags.items() if value is not None}
+    earlier = None if after is None else EarlierJob.in_folder(after)
+    keys = earlier.keys(keys) if earlier else {"rounds": FIRST_ROUNDS} | keys
+    options = JobOptions.checked({name: keys[name] for name in JobOptions.model_fields if name in keys})
+    stated = TargetKeys(**{name: keys.get(name) for name in TargetKeys.model_fields})
     fee = checks.rate("--fee", fee)
     sources = DraftSources(
         price=None if price is None else with_fee(checks.price("--price", price), fee),
@@ -106,7 +116,7 @@ def run(
         recorded=recorded,
         recorded_expert=recorded_expert,
         label_studio=label_studio,
-        models=named_models([*(model or ()), *filter(None, [expert_model])], currency),
+        models=named_models([*(model or ()), *filter(None, [expert_model])], options.currency),
         has_expert_model=bool(expert_model),
         asks_reasons=reasons,
     )
@@ -116,19 +126,22 @@ def run(
     labels = load(pilot, reading) if pilot else None
     sources = replace(sources, priced=_priced_sources(labels, prices, fee, sources, reading))
     read = _read_keys(reading, has_pilot=bool(pilot))
+    read = earlier.reading(tasks_file, read) if earlier else read
     tasks = read_new_tasks(tasks_file, read, labels, sources.recordings)
-    asked = _asked(reading, labels)
+    asked = _asked(reading, labels, earlier)
+    guideline = _guideline(instructions, reading, asked or PLACEHOLDER_CLASSES)
     draft = Draft(
         tasks_file=tasks_file,
         tasks=tasks,
         read=read,
-        show=split_commas(show),
+        show=split_commas(show) or (earlier.show if earlier else None),
         asked=asked,
         targets=checked_targets(asked, stated) if asked else {ONLY: Targets.checked(**dict(stated))},
-        guideline=_guideline(instructions, reading, asked or PLACEHOLDER_CLASSES),
+        guideline=earlier.guideline(guideline, asked) if earlier and asked else guideline,
         options=options,
         sources=sources,
         pilot=labels,
+        after=earlier.for_draft(folder) if earlier else None,
     )
     draft.check()
     left_out = start_folder(folder, draft)
@@ -193,13 +206,16 @@ def _guideline(instructions: str | None, reading: Reading, asked: "Questionnaire
     )
 
 
-def _asked(reading: Reading, pilot: "Labels | None") -> "Questionnaire | None":
+def _asked(reading: Reading, pilot: "Labels | None", earlier: "EarlierJob | None") -> "Questionnaire | None":
     """None if the classes are left to fill in."""
     from crowdcost.formats.cleaning.rules import as_text
     from crowdcost.formats.question_names import names_in
     from crowdcost.specification.questionnaire import Questionnaire
 
     classes = reading.stated_classes()
+    if earlier and not classes:
+        return earlier.asked
+    are_tags = reading.tags or bool(earlier and earlier.asked.are_tags)
     if pilot and reading.questions:
         classes = {name: as_text(own.classes).to_list() for name, own in pilot.questions.items()}
     elif pilot:
@@ -211,4 +227,4 @@ def _asked(reading: Reading, pilot: "Labels | None") -> "Questionnaire | None":
             raise InputError("Name each question in --questions, and give its classes, as in --classes q1=no,yes.")
     if not classes and (reading.questions or reading.tags):
         raise InputError("--questions and --tags need --classes, or a pilot (--from).")
-    return Questionnaire.checked(classes, reading.tags) if classes else None
+    return Questionnaire.checked(classes, are_tags) if classes else None

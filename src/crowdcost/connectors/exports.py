@@ -41,14 +41,15 @@ _NOBODY = "(no worker)"
 _NOTHING = pl.DataFrame(schema=dict.fromkeys(("task", "worker", "label"), pl.String))
 
 
-def read_export(path: Path, setup: Setup) -> Delivery:
+def read_export(path: Path | RawTable, setup: Setup) -> Delivery:
     """An empty label is one that has not been given yet. A judge's or the experts' file needs no workers."""
     source, options, place = setup.source, setup.reading, f"under [sources.{setup.source.name}]"
     with advising_keys(place):
         table = open_table(path, options)
         if not table.columns:
             raise InputError(f"{table.name} is empty. If it is still being copied, wait; if not, delete it.")
-        _check_ending(path, table, setup)
+        if isinstance(path, Path):
+            _check_ending(path, table, setup)
         found = (_several if setup.asked.has_columns else _one)(path, table, setup)
     if source.expert and not found.is_marked and _overlap(found.answers) > _MOST_EXPERT_OVERLAP:
         raise InputError(
@@ -80,7 +81,7 @@ def _one(source: Path | RawTable, table: RawTable, setup: Setup) -> Delivery:
     return replace(found, is_marked=is_marked, raw_rows=partial(_raw_rows_of_table, table, key))
 
 
-def _several(_: Path, table: RawTable, setup: Setup) -> Delivery:
+def _several(_: Path | RawTable, table: RawTable, setup: Setup) -> Delivery:
     """A worker's answers to a task become one label, with the least of their confidences."""
     asked, options = setup.asked, setup.reading
     tables = by_question(table, replace(options, questions=options.questions or as_questions(asked.names)), asked.names)

@@ -15,6 +15,7 @@ Each of these imports only from those below it:
 
 - `running`, `revising`: buy through connectors; take something back.
 - `loaded_job`: a store together with the user's files. The public `Job` wraps it.
+- `following`: what a job inherits from an earlier one.
 - `folder`: `job.toml`, and a new job's folder.
 - `results`: the status, the certificate and the tables.
 - `inbox`: takes a source's deliveries in.

@@ -62,6 +62,7 @@ class JobOptions(Keys):
 # An option that is not listed is fixed once coins are tossed, and a change to it makes the quote stale.
 FREE_AFTER_COINS = ("budget", "rounds", "learn", "currency")
 NO_PART_OF_QUOTE = ("budget", "currency", "seed")
+NOT_INHERITED = ("budget", "seed")  # By a job that follows another.
 
 
 class TargetKeys(Keys):

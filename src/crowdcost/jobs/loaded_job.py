@@ -1,25 +1,25 @@
 """A job in hand: its store, with the tasks and the `job.toml` that the ledger does not keep."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Self
 
 import polars as pl
 
-from crowdcost.connectors.connector import Setup
+from crowdcost.connectors.connector import Connector, Delivery, Setup
 from crowdcost.connectors.display import Display
 from crowdcost.core.errors import InputError
 from crowdcost.formats.faults import listed
-from crowdcost.jobs.folder.job_file import JOB_FILE, JobFile, read_job_file
+from crowdcost.jobs.folder.job_file import JOB_FILE, Connected, JobFile, read_job_file
+from crowdcost.jobs.following.inheriting import Following
 from crowdcost.jobs.inbox import take_at_hand
 from crowdcost.jobs.ledger import events
 from crowdcost.jobs.ledger.database import LEDGER
 from crowdcost.jobs.results.answer_tables import wanted_labels
 from crowdcost.jobs.results.final_labels import FinalLabels, deliver, final_labels
 from crowdcost.jobs.results.progress import progress, quote_of
-from crowdcost.jobs.settings import Scope, Settings
-from crowdcost.jobs.state.content import Content
+from crowdcost.jobs.settings import Scope
 from crowdcost.jobs.store import JobStore
 from crowdcost.policy.history import Quote
 
@@ -30,20 +30,24 @@ class LoadedJob:
     def __init__(self, store: JobStore, display: Display | None = None) -> None:
         self.store, self.display = store, display
         self.file: JobFile | None = None
+        self.connectors: Mapping[str, Connector] = {}
         self._is_file_applied = False  # Whether the ledger has taken it in.
         self._final: FinalLabels | None = None
 
     @classmethod
-    def start(cls, folder: Path | None, scope: Scope, settings: Settings, display: Display) -> Self:
+    def start(cls, folder: Path | None, scope: Scope, connected: Connected, following: Following | None) -> Self:
         """A folder that holds this job already is carried on. With none, the job lives in memory."""
         if folder is not None:
             if folder.is_file():
                 raise InputError(f"{folder} is a file. A job needs a folder.")
             folder.mkdir(parents=True, exist_ok=True)
+        display = connected.content.display
         job = cls(JobStore(folder), display)
         # Bare ids say nothing of the content, and so cannot contradict the ledger.
         is_bare = not display.stored and (not display.shown or (job.store.has_job() and job.store.ledger.content))
-        job.store.set_up(scope, settings, None if is_bare else Content.of(display))
+        job.store.set_up(scope, connected.settings, None if is_bare else connected.content)
+        job._take_in(following, connected.at_hand, display)
+        job.connectors = connected.connectors
         return job
 
     @classmethod
@@ -57,7 +61,7 @@ class LoadedJob:
         file = _file_in(folder)
         job = cls(JobStore(folder, keeps=not as_last_run))
         if file and job.store.can_wait_to_migrate(file.scope, file.settings, file.content):
-            job.file, job.display = file, file.content.display
+            job.file, job.display, job.connectors = file, file.content.display, file.connectors
         elif file:
             job._apply(file)
         return job
@@ -100,9 +104,17 @@ class LoadedJob:
 
     def _apply(self, file: JobFile) -> None:
         self.store.set_up(file.scope, file.settings, file.content)
-        for name, delivery in file.at_hand.items():
+        following = Following(earlier=file.folder / folder_path(file.after), name=file.after) if file.after else None
+        self._take_in(following, file.at_hand, file.content.display)
+        self.file, self.display, self.connectors = file, file.content.display, file.connectors
+        self._is_file_applied = True
+
+    def _take_in(self, following: Following | None, at_hand: Mapping[str, Delivery], display: Display) -> None:
+        """What is inherited comes first, so that a label at hand which repeats it is not paid for."""
+        if following:
+            following.apply(self.store, display)
+        for name, delivery in at_hand.items():
             take_at_hand(self.store, name, delivery)
-        self.file, self.display, self._is_file_applied = file, file.content.display, True
 
     def ensure_ledger(self) -> None:
         """A job that has never run, and was only being looked at, has none in its folder yet."""
@@ -153,9 +165,9 @@ class LoadedJob:
         return file.setups[name] if file and name in file.setups else self.plain_setup(name)
 
 
-def folder_path(folder: object) -> Path:
+def folder_path(folder: object, name: str = "folder") -> Path:
     if not isinstance(folder, str | os.PathLike):
-        raise InputError(f"folder must be a path, not {folder!r}.")
+        raise InputError(f"{name} must be a path, not {folder!r}.")
     return Path(folder).expanduser()
 
 

@@ -45,8 +45,10 @@ class Scope:
             raise InputError("The list of tasks is empty.")
         frame = tasks.to_frame("task").with_columns(place=pl.int_range(pl.len()), text=as_text(tasks))
         if others is not None and len(outside := others.filter(~others.is_in(frame["text"].implode())).unique()):
-            extra = pl.DataFrame({"task": outside, "text": outside})
-            frame = pl.concat([frame.with_columns(task="text"), extra], how="diagonal")
+            typed = outside.cast(tasks.dtype, strict=False) if tasks.dtype.is_integer() else outside
+            if not as_text(typed).equals(outside) or typed.dtype != tasks.dtype:  # Only text can hold all the ids.
+                frame, typed = frame.with_columns(task="text"), outside
+            frame = pl.concat([frame, pl.DataFrame({"task": typed, "text": outside})], how="diagonal")
         if len(frame) > MOST_JOB_TASKS:
             raise InputError(f"A job can have {MOST_JOB_TASKS:,} tasks, not {len(frame):,}. Split it into several.")
         return cls(frame.sort("text").drop("text"), asked.sorted())
@@ -148,6 +150,19 @@ class Settings:
     def learns(self) -> bool:
         """From the tasks' content. Only experts' answers can show how far to trust that."""
         return bool(self.options.learn) and self.expert is not None
+
+    def difference(self, earlier: "Settings", name: str) -> str | None:
+        """Why a source of the `earlier` settings is not ours of that name. None if it is."""
+        was, now = (next((one for one in own.sources if one.name == name), None) for own in (earlier, self))
+        if was is None or now is None:
+            return "absent"
+        if was.expert != now.expert:
+            return "expert"
+        if (earlier.connectors.get(name) == REHEARSAL) != (self.connectors.get(name) == REHEARSAL):
+            return "rehearsal"
+        if earlier.identities.get(name) != self.identities.get(name):
+            return "model"
+        return "guideline" if now.expert and earlier.guideline != self.guideline else None
 
     def setup_for(
         self, source: Source, folder: Path, display: Display, asked: Questionnaire, reading: Options = DEFAULTS

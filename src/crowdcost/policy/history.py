@@ -110,6 +110,15 @@ class JobOrder(Order):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
+class Inherited:
+    """Why earlier jobs got the experts' answers that this one starts with. Their tasks come after its `own_tasks`."""
+
+    own_tasks: int
+    turn: Offsets  # [task]: as in a learner's `Lesson`.
+    is_chosen: Flags  # [task]: it was no part of a random sample of all tasks.
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class JobState(State):
     """Between rounds, when no order is open. Answers that were there from the start are a round with a plain order."""
 
@@ -122,6 +131,7 @@ class JobState(State):
     coin_seed: int | None = None  # With none, the coins are secret.
     earlier_orders: int = 0  # Those from before the reference last changed, which began a new proof.
     features: "Features | None" = None  # Of the tasks' content, if the job learns from that.
+    inherited: Inherited | None = None
 
     @classmethod
     def empty(cls, offered: Flags, error_kinds: ErrorKinds, sources: tuple[Source, ...], seed: int) -> Self:
@@ -142,6 +152,11 @@ class JobState(State):
     @property
     def orders(self) -> list[JobOrder]:
         return [order for order, _ in self.rounds if isinstance(order, JobOrder)]
+
+    @property
+    def own_tasks(self) -> int:
+        """Any further ones are inherited, and only inform."""
+        return self.inherited.own_tasks if self.inherited else self.votes.tasks
 
     @property
     def frozen(self) -> list[Acceptance | Sample | None]:

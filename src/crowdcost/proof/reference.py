@@ -1,7 +1,7 @@
 """The experts' answers, which a certificate is about."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -32,6 +32,12 @@ class Reference:
             other_task=np.empty(0, np.int64),
             other_answer=np.empty(0, np.int32),
         )
+
+    def widened(self, tasks: int) -> Self:
+        """To so many tasks. It has no answer for the further ones."""
+        more = (0, tasks - len(self.answer))
+        answer = np.pad(self.answer, more, constant_values=UNKNOWN)
+        return replace(self, answer=answer, is_blind=np.pad(self.is_blind, more), given_up=np.pad(self.given_up, more))
 
     def findings(self, task: Offsets, label: Codes, is_error: Judge) -> "Findings":
         """What the experts' answers say of these labels. A task may come more than once."""

@@ -91,6 +91,13 @@ def are_pictures(column: pl.Series) -> bool:
     return mostly(cells.str.contains(_PICTURE)) or (is_named_so and mostly(cells.str.contains(r"^https?://\S+$")))
 
 
+def are_file_names(column: pl.Series) -> bool:
+    """Whether most cells name a file on this machine, by a path with no spaces or by a picture's ending."""
+    cells = filled(column)
+    is_file = (cells.str.contains(_FILE_ENDING) & ~cells.str.contains(r"\s")) | cells.str.contains(_PICTURE)
+    return mostly(is_file & ~cells.str.contains(r"(?i)^(?:\w+://|data:)"))
+
+
 def could_be_ids(column: pl.Series) -> bool:
     """Whether each row has a code of its own."""
     cells = filled(column)

@@ -80,7 +80,7 @@ def read_job_tasks(
     return _with_known_ids(source, options, known, more_than=_count_among(found.listing, known)) or found
 
 
-def ids_named_in(paths: Iterable[Path]) -> list[str]:
+def ids_named_in(paths: Iterable[Readable]) -> list[str]:
     """The tasks of those files of labels that are plain tables. Their faults are for their own readers to explain."""
     ids: list[str] = []
     for path in paths:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from crowdcost.connectors.display import Display
 from crowdcost.connectors.label_studio.keys import server_address
@@ -83,6 +84,14 @@ class DraftSources:
             raise InputError("A rehearsal buys from files. Leave out either --label-studio or the --recorded flags.")
 
 
+@dataclass(frozen=True)
+class DraftAfter:
+    """The `folder` of the job that is followed, and the `tables` of its sources."""
+
+    folder: Path
+    tables: Mapping[str, dict[str, Any]]
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Draft:
     tasks_file: Path
@@ -95,6 +104,7 @@ class Draft:
     options: JobOptions
     sources: DraftSources
     pilot: Labels | None
+    after: DraftAfter | None = None
 
     @cached_property
     def display(self) -> Display:

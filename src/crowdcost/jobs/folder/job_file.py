@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import polars as pl
 from pydantic import Field
@@ -14,17 +14,16 @@ from pydantic import Field
 from crowdcost.connectors import CONNECTORS
 from crowdcost.connectors.connector import Connector, Delivery, Setup, SourceKeys
 from crowdcost.connectors.display import Display
-from crowdcost.connectors.files import read_answer_file
 from crowdcost.connectors.reading_keys import TaskReadKeys, advising_keys
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.keys import Text
 from crowdcost.core.questions import ONLY
 from crowdcost.formats.cleaning.rules import as_text
-from crowdcost.formats.faults import Faults, shown
-from crowdcost.formats.options import DEFAULTS
+from crowdcost.formats.faults import Faults
 from crowdcost.formats.output.writing import whole_file
 from crowdcost.formats.task_files.job_tasks import ids_named_in, read_job_tasks
+from crowdcost.jobs.folder.at_hand import read_at_hand, tasks_named
 from crowdcost.jobs.keys import JobKeys
 from crowdcost.jobs.ledger.database import LEDGER, LedgerFile
 from crowdcost.jobs.ledger.events import TasksListed
@@ -45,11 +44,13 @@ class JobFileKeys(JobKeys):
     show: object = Field(
         default=None, description="What people and models see. By default, all but the answers.", examples=[["text"]]
     )
+    after: Text | None = Field(default=None, description="The earlier job, whose answers the first run copies.")
     sources: dict[str, Any] = Field(description="Each needs a table of its own, such as [sources.crowd].")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class JobFile:
+    folder: Path
     content: Content
     scope: Scope
     settings: Settings
@@ -57,11 +58,39 @@ class JobFile:
     connectors: dict[str, Connector]
     setups: dict[str, Setup]
     at_hand: dict[str, Delivery]  # By source: labels that the user had before the job.
+    after: str | None
     inputs: list[Path]  # The files that it names, which no output may replace.
     stamps: dict[Path, object]  # Of itself and of the tasks, from before they were read.
 
     def has_changed(self) -> bool:
         return any(_stamp(path) != stamp for path, stamp in self.stamps.items())
+
+
+@dataclass(frozen=True, eq=False)
+class Connected:
+    """A job's sources with their connectors, and what follows from those for its settings and its content."""
+
+    settings: Settings
+    content: Content
+    connectors: dict[str, Connector]
+    setups: dict[str, Setup]
+    at_hand: dict[str, Delivery]
+
+    @classmethod
+    def of(
+        cls, sources: Mapping[str, SourceKeys], settings: Settings, folder: Path, display: Display, asked: Questionnaire
+    ) -> Self:
+        faults, setups, connectors, at_hand = Faults(), {}, {}, {}
+        for name, own in sources.items():
+            with _collecting(faults, name):
+                setups[name] = settings.setup_for(own.source(name), folder, display, asked.sorted(), own.read.options())
+                connectors[name] = CONNECTORS[own.kind](setups[name], own)
+                if own.at_hand:
+                    at_hand[name] = read_at_hand(own.at_hand, setups[name])
+        faults.raise_any()
+        expert = connectors.get(settings.expert.name) if settings.expert else None
+        content = Content.of(display, expert.named_columns if expert else ())
+        return cls(_with_connectors(settings, sources, connectors), content, connectors, setups, at_hand)
 
 
 def _stamp(path: Path) -> object:
@@ -74,11 +103,24 @@ def _stamp(path: Path) -> object:
 
 
 def read_job_file(folder: Path) -> JobFile:
-    path = folder / JOB_FILE
+    with _reading(folder / JOB_FILE) as text:
+        return _parsed(folder, text)
+
+
+def stated_in(folder: Path) -> dict[str, Any]:
+    """The keys of a `job.toml`, checked. The files that they name are not read."""
+    with _reading(folder / JOB_FILE) as text:
+        _checked_keys(document := tomllib.loads(text.decode("utf-8-sig")))
+        return document
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[bytes]:
+    """Each fault names the file."""
     try:
         if path.stat().st_size > _LONGEST:
             raise InputError(f"It is longer than the limit of {_LONGEST:,} bytes.")
-        return _parsed(folder, path.read_bytes())
+        yield path.read_bytes()
     except UnicodeDecodeError:
         raise InputError(f"{path}: save it as UTF-8.") from None
     except RecursionError:
@@ -118,24 +160,17 @@ def _parsed(folder: Path, text: bytes) -> JobFile:
         ).listing
     display = Display.of(tasks, asked, keys.show)
 
-    faults, setups, connectors, at_hand = Faults(), {}, {}, {}
-    for name, own in sources.items():
-        with _collecting(faults, name):
-            setups[name] = settings.setup_for(own.source(name), folder, display, asked.sorted(), own.read.options())
-            connectors[name] = CONNECTORS[own.kind](setups[name], own)
-            if own.at_hand:
-                at_hand[name] = _at_hand(own.at_hand, setups[name])
-    faults.raise_any()
-
-    known_tasks = [as_text(delivery.answers["task"]) for delivery in at_hand.values()]
+    connected = Connected.of(sources, settings, folder, display, asked)
     return JobFile(
-        content=Content.of(display, connectors[settings.expert.name].named_columns if settings.expert else ()),
-        scope=Scope.checked(tasks["task"], asked, pl.concat(known_tasks) if known_tasks else None),
-        settings=_with_connectors(settings, sources, connectors),
+        folder=folder,
+        content=connected.content,
+        scope=Scope.checked(tasks["task"], asked, tasks_named(connected.at_hand)),
+        settings=connected.settings,
         asked=asked,
-        connectors=connectors,
-        setups=setups,
-        at_hand=at_hand,
+        connectors=connected.connectors,
+        setups=connected.setups,
+        at_hand=connected.at_hand,
+        after=keys.after,
         inputs=[task_file, *cost_files.values(), *label_files],
         stamps=stamps,
     )
@@ -148,15 +183,17 @@ def _checked_keys(document: dict[str, Any]) -> tuple[JobFileKeys, dict[str, Sour
         keys = JobFileKeys.checked(document)
     if not any(key.startswith("target_") for key in document):
         faults.add(NO_TARGET)
+    if "after" in document and not {"classes", "sources"} <= document.keys():
+        faults.add("In this file, after brings only answers. To get the settings too, use crowdcost init --after.")
     tables = document.get("sources")
     for name, table in tables.items() if isinstance(tables, dict) else ():
         with _collecting(faults, name):
-            sources[name] = _source_keys(name, table)
+            sources[name] = source_keys(name, table)
     faults.raise_any()
     return keys, sources
 
 
-def _source_keys(name: str, table: object) -> SourceKeys:
+def source_keys(name: str, table: object) -> SourceKeys:
     if not isinstance(table, dict):
         raise InputError("Each source needs a table of its own, such as [sources.crowd].")
     if not _FILE_NAME.fullmatch(name):
@@ -198,19 +235,8 @@ def _with_connectors(
         connectors={name: own.kind for name, own in keys.items()},
         identities={name: dict(own.identity) for name, own in terms.items()},
         metered=tuple(one.name for one in settings.sources if one.name in estimates),
-        retired=tuple(one.name for one in settings.sources if keys[one.name].retired),
+        retired=tuple(one.name for one in settings.sources if one.name in keys and keys[one.name].retired),
     )
-
-
-def _at_hand(name: str, setup: Setup) -> Delivery:
-    if not (setup.folder / name).is_file():
-        raise InputError(f"Cannot read {setup.folder / name}: there is no such file.")
-    found = read_answer_file(name, replace(setup, reading=DEFAULTS))
-    if found.faults:
-        raise InputError(" ".join(found.faults))
-    if len(torn := found.answers.filter(pl.col("label").n_unique().over("task", "worker") > 1)):
-        raise InputError(f"{name}: the task {shown(torn['task'][0])} has more than one label.")
-    return found
 
 
 def add_classes(folder: Path, asked: Questionnaire) -> None:

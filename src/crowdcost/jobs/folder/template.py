@@ -1,12 +1,14 @@
 """The `job.toml` of a new job. Each key's comment and example come from the field that declares it."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import tomlkit
 from tomlkit.items import Table
 
+from crowdcost.connectors import CONNECTORS
 from crowdcost.connectors.connector import SourceKeys
 from crowdcost.connectors.label_studio import STUDIO
 from crowdcost.connectors.label_studio.client import KEY_VARIABLE
@@ -18,6 +20,7 @@ from crowdcost.core.keys import Keys
 from crowdcost.core.phrases import as_given, printable
 from crowdcost.core.questions import ONLY
 from crowdcost.jobs.folder.draft import CROWD, EXPERTS, Draft
+from crowdcost.jobs.folder.inherited_sources import under_flags
 from crowdcost.jobs.folder.job_file import JobFileKeys
 from crowdcost.jobs.folder.priced_sources import PricedSource
 from crowdcost.jobs.settings import REHEARSAL
@@ -68,6 +71,8 @@ def job_text(folder: Path, draft: Draft, tasks: str, at_hand: Collection[str]) -
     top.note("Run this job with: crowdcost run FOLDER")
     top.table.add(tomlkit.nl())
     _add_tasks(top, draft, tasks)
+    if draft.after:
+        top.add("after", value=_path_from(folder, draft.after.folder))
     _add_classes(top, draft.asked)
     definitions = _add_guideline(top, draft.guideline)
     for question in draft.targets:
@@ -88,6 +93,10 @@ def job_text(folder: Path, draft: Draft, tasks: str, at_hand: Collection[str]) -
         examples["model"] = _example_model()
     if not draft.sources.expert_model:
         sources[EXPERTS] = _experts(folder, draft, at_hand)
+    if draft.after:
+        fresh = {name: table.unwrap() for name, table in sources.items()}
+        tables = under_flags(draft.after.tables, fresh, draft.sources)
+        sources, examples = {name: _as_stated(table) for name, table in tables.items()}, {}
     top.table.add("sources", _sources_table(sources))
     for name, table in examples.items():
         top.table.add(tomlkit.nl())
@@ -214,9 +223,29 @@ def _people(about: str, recorded: Path | None, folder: Path, draft: Draft) -> _S
         if draft.image:
             section.add("image", value=draft.image)
     else:
-        path = Path(os.path.relpath(recorded.resolve(), folder.resolve())).as_posix() if recorded else None
-        _add_file_kind(section, path)
+        _add_file_kind(section, _path_from(folder, recorded) if recorded else None)
     return section
+
+
+def _path_from(folder: Path, path: Path) -> str:
+    return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+
+
+def _as_stated(table: Mapping[str, Any]) -> Table:
+    section = _Section(CONNECTORS[table["kind"]].keys)
+    for path, value in _dotted(table):
+        section.add(*path, value=value, comment="")
+    return section.table
+
+
+def _dotted(table: Mapping[str, Any]) -> Iterator[tuple[tuple[str, ...], object]]:
+    for key, value in table.items():
+        if not isinstance(value, Mapping):
+            yield (key,), value
+        elif not value:
+            yield (key,), tomlkit.inline_table()
+        else:
+            yield from (((key, *path), inner) for path, inner in _dotted(value))
 
 
 def _add_file_kind(section: _Section, recorded: str | None) -> None:

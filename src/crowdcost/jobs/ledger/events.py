@@ -211,6 +211,30 @@ class Answered(Event):
         return self.rows.count(b"\n") > 1
 
 
+class Inherited(Event):
+    """The answers of the `job` that this one follows, which the user named as `after`.
+
+    They are to so many earlier `tasks`, and to the `same_tasks` that this job has too. The `unmatched` ones have the id
+    of one of its own, but nothing shows that they are the same.
+    """
+
+    kind = "inherited"
+
+    job: str
+    after: str | None = None
+    was_over: bool
+    tasks: int
+    with_content: int
+    same_tasks: int
+    unmatched: int = 0
+    set_aside: dict[str, str] = Field(default_factory=dict)  # By source: why its answers are only evidence.
+    blocked: tuple[tuple[str, str], ...] = ()
+    calls: dict[str, Calls] = Field(default_factory=dict)
+    # For a job that has connectors but no `job.toml`: the tables of its sources, and its `show`.
+    tables: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    show: list[str] | None = None
+
+
 class Settled(Event):
     """The user has seen the bill: the source's unconfirmed calls have cost this `amount`."""
 

@@ -52,6 +52,21 @@ ANSWERS = pl.Schema(
         "reason": pl.String(),
     }
 )
+INHERITED = pl.Schema(
+    {
+        **{name: ANSWERS[name] for name in ("task", "source", "worker", "label", "confidence")},
+        "id": pl.String(),
+        "digest": pl.String(),
+        "age": pl.Int32(),  # How many jobs ago the task was one's own.
+        "by_expert": pl.Boolean(),
+        "is_blind": pl.Boolean(),
+        "is_gold": pl.Boolean(),  # A random sample sent the task to the experts.
+        "turn": pl.Int64(),  # As in a learner's `Lesson`.
+        "is_set_aside": pl.Boolean(),  # It is only evidence, and no answer of this job's source of that name.
+        "is_reused": pl.Boolean(),  # It is among the job's `answers` too, and counts only there.
+    }
+)
+EARLIER_JOB = "(earlier job)"  # Stands for the `file` of answers that are reused.
 # Format 1 did not tell a decline from an order that was given up. Neither proved anything, and so it stays.
 _IF_ABSENT = {
     "outcome": pl.when(pl.col("label").is_null()).then(pl.lit(UNANSWERED)).otherwise(pl.lit(LABELLED)),
@@ -211,4 +226,5 @@ def with_workers(order: JobOrder, event: events.Ordered, names: Sequence[str], w
         )
         for drift in event.drifts
     )
-    return replace(order, drifts=drifts, blocked=np.array([code[pair] for pair in event.blocked], np.int32))
+    blocked = [code[pair] for pair in event.blocked if pair in code]  # Inherited labels may be set aside by now.
+    return replace(order, drifts=drifts, blocked=np.array(blocked, np.int32))

@@ -15,6 +15,7 @@ from crowdcost.jobs.state.answer_log import (
     IS_ANSWER,
     IS_BOUGHT,
     IS_CHANGE,
+    IS_INHERITED,
     IS_LABEL,
     WITHDRAWN,
     as_corrected,
@@ -25,7 +26,7 @@ from crowdcost.jobs.state.ledger_state import LedgerState
 
 def bought_answers(ledger: LedgerState) -> pl.DataFrame:
     """A row for each answer that was bought, as last corrected, and for each that the user gave by hand."""
-    rows = ledger.log.rows.filter(pl.col("validity") != WITHDRAWN, IS_ANSWER | (pl.col("cost") > 0))
+    rows = ledger.log.rows.filter(pl.col("validity") != WITHDRAWN, ~IS_INHERITED, IS_ANSWER | (pl.col("cost") > 0))
     by_hand = rows.filter(IS_CHANGE).unique(IDENTITY, keep="last", maintain_order=True)
     by_hand = by_hand.join(rows.filter(IS_BOUGHT), on=IDENTITY, how="anti", nulls_equal=True, maintain_order="left")
     status = (
@@ -68,7 +69,7 @@ def dispute_sheet(ledger: LedgerState, display: Display | None) -> pl.DataFrame:
 
 def as_labels(ledger: LedgerState) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     """Tables for `read`: the other sources' labels, the experts' answers for random tasks, and their other answers."""
-    labels = ledger.log.labels(but=ledger.expert).with_columns(pl.col("source").cast(pl.String))
+    labels = ledger.log.labels(but=ledger.expert).filter(~IS_INHERITED).with_columns(pl.col("source").cast(pl.String))
     if labels.is_empty():
         raise InputError("This job has no labels yet, other than the experts'. To get those, use crowdcost export.")
     # Two sources may each have a worker of one name.
@@ -78,7 +79,7 @@ def as_labels(ledger: LedgerState) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataF
         worker=pl.when(is_shared).then(pl.col("source") + "/" + worker).otherwise(worker),
         price=pl.col("cost").mean().over("source").round_sig_figs(6),
     )
-    answers = deciding(ledger.log.current(ledger.expert)).filter(IS_LABEL)
+    answers = deciding(ledger.log.current(ledger.expert)).filter(IS_LABEL, ~IS_INHERITED)
     answers = answers.join(labels, on="task", how="semi")
     # Only the pilot's first step is drawn without a look at the labels.
     first_pilot = [1] if ledger.rounds and ledger.rounds[0].event.stage == "pilot" else []

@@ -78,7 +78,8 @@ def final_labels(store: JobStore) -> FinalLabels:
     is_learnt = (label != UNKNOWN) & ~by_expert & ~was_given & ((votes.overlap == 0) | bool(fitted.learnt))
     source[is_learnt & (state.features is not None)] = len(state.sources)
     names = pl.Series([*(one.name for one in state.sources), LEARNER]).gather(pl.Series(source).replace(UNKNOWN, None))
-    return FinalLabels(ledger, version, label, np.where(by_expert, 1.0, predictions.confidence), names)
+    confidence, own = np.where(by_expert, 1.0, predictions.confidence), slice(len(ledger.offered))
+    return FinalLabels(ledger, version, label[own], confidence[own], names[own])
 
 
 def labels_digest(ids: pl.Series, label: pl.Series, asked: Questionnaire) -> str:

@@ -1,6 +1,6 @@
 """Where a job stands, in plain figures."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -36,6 +36,19 @@ class SourceDrift:
     workers: tuple[str, ...]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Followed:
+    """What came from the earlier `job`. The fields are those of the ledger's `Inherited`."""
+
+    job: str
+    was_over: bool
+    tasks: int
+    with_content: int
+    same_tasks: int
+    unmatched: int
+    set_aside: dict[str, str]
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Progress(Proof):
     job: str
@@ -57,6 +70,7 @@ class Progress(Proof):
     mismatches: tuple[Mismatch, ...]
     disputed: int
     revisions: tuple[Revision, ...]
+    after: Followed | None
     bounds: dict[str, Any]
     updated: str
     _measurements: tuple[Measurement, ...]
@@ -95,6 +109,7 @@ def progress(store: JobStore) -> Progress:
         mismatches=mismatches(ledger),
         disputed=len(disputed_tasks(ledger)),
         revisions=tuple(ledger.revisions),
+        after=_followed(ledger),
         certified=bool(standing and standing.is_certified),
         targets=targets,
         bounds=bounds_of(targets),
@@ -102,6 +117,12 @@ def progress(store: JobStore) -> Progress:
         updated=ledger.last_change,
         _measurements=tuple(one for claim in claims_of(ledger) for one in claim.measurements()),
     )
+
+
+def _followed(ledger: LedgerState) -> Followed | None:
+    if ledger.inheritance is None:
+        return None
+    return Followed(**ledger.inheritance.event.model_dump(include={field.name for field in fields(Followed)}))
 
 
 def state_of(ledger: LedgerState) -> Phase:

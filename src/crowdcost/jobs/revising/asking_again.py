@@ -153,21 +153,12 @@ def task_codes(tasks: Readable, ledger: LedgerState) -> Offsets:
 def with_classes(added: object, file: JobFile | None, ledger: LedgerState) -> Questionnaire:
     """`added` is a class, several, or a mapping of those by question. A list with all the classes gives their order."""
     # The user may have put it in job.toml already, and in its place among the grades.
-    asked = _with_added(file.asked if file else _in_stated_order(ledger), added)
+    asked = _with_added(file.asked if file else ledger.asked_in_order(), added)
     if not asked.extends(ledger.scope.asked):
         raise InputError(f"{JOB_FILE} lacks some of the job's classes. Put them back first.")
     if asked.choices() == ledger.scope.asked.choices():
         raise InputError("The job has those classes already.")
     return asked
-
-
-def _in_stated_order(ledger: LedgerState) -> Questionnaire:
-    """The ledger has the classes sorted. With a tolerance, their order is among the targets."""
-    classes = dict(ledger.scope.asked.classes)
-    for name, targets in ledger.settings.targets.items():
-        if targets.order:
-            classes[name] = classes[name].gather(find_ids(pl.Series(targets.order), classes[name]))
-    return replace(ledger.scope.asked, classes=classes)
 
 
 def _with_added(asked: Questionnaire, added: object) -> Questionnaire:

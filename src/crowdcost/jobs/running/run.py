@@ -72,7 +72,7 @@ class Run:
         self._connectors: dict[str, Connector] = {}
         self._display = job.display_or_ids()
         self._paused, self._said = PausedSources(), set[str]()
-        for connector in job.file.connectors.values() if job.file else ():
+        for connector in job.connectors.values():
             connector.begin_run()
 
     def look(self) -> PausedSources | None:
@@ -113,7 +113,7 @@ class Run:
     def _connect(self) -> dict[str, Connector]:
         """Those of `job.toml`, and a `Function` for each source that has no other kind."""
         job, settings = self._job, self._store.ledger.settings
-        connectors = dict(job.file.connectors) if job.file else {}
+        connectors = dict(job.connectors)
         for name in self._store.ledger.names:
             kind = settings.connectors.get(name, FUNCTION)
             if kind == FUNCTION:

@@ -23,6 +23,7 @@ ANSWER = pl.when(outcome=DECLINED).then(reference.DECLINED).otherwise("label").c
 IS_CURRENT = pl.col("validity") == CURRENT
 IS_BOUGHT = pl.col("role") == BOUGHT
 IS_CHANGE = pl.col("role").is_in([EDITED, CORRECTED])
+IS_INHERITED = pl.col("file").cast(pl.String).eq_missing(records.EARLIER_JOB)
 IS_LABEL = pl.col("outcome") == LABELLED
 IS_ANSWER = pl.col("outcome").is_in([LABELLED, DECLINED])
 

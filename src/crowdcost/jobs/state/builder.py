@@ -13,12 +13,21 @@ from crowdcost.jobs.keys import NO_PART_OF_QUOTE
 from crowdcost.jobs.ledger import events, records
 from crowdcost.jobs.ledger.events import Event
 from crowdcost.jobs.settings import Scope, Settings, asked_in
-from crowdcost.jobs.state.answer_log import CURRENT, IS_BOUGHT, IS_CURRENT, IS_LABEL, OUTDATED, SUPERSEDED, WITHDRAWN
-from crowdcost.jobs.state.ledger_state import LedgerState, OrderedRound, Revision
+from crowdcost.jobs.state.answer_log import (
+    CURRENT,
+    IS_BOUGHT,
+    IS_CURRENT,
+    IS_INHERITED,
+    IS_LABEL,
+    OUTDATED,
+    SUPERSEDED,
+    WITHDRAWN,
+)
+from crowdcost.jobs.state.ledger_state import Inheritance, LedgerState, OrderedRound, Revision
 from crowdcost.jobs.state.open_orders import Dispatch
 
 # After one of these, the state is built afresh.
-SETUP = (events.TasksListed, events.ClassesListed, events.SettingsSet)
+SETUP = (events.TasksListed, events.ClassesListed, events.SettingsSet, events.Inherited)
 _Kind = TypeVar("_Kind", bound=Event)
 
 
@@ -60,6 +69,8 @@ class LedgerStateBuilder:
                 ledger.kept.append(event)
             case events.SettingsSet():
                 self._set(event)
+            case events.Inherited():
+                self._inherit(event)
             case events.Accepted() | events.Sampled():
                 self._frozen = event
             case events.Ordered():
@@ -111,6 +122,13 @@ class LedgerStateBuilder:
             ledger.ordered.reprice(ledger.listed_prices)
         ledger.identities |= {source.name: source.identity for source in new.sources if source.identity is not None}
         self._let_calls_go_on()
+
+    def _inherit(self, event: events.Inherited) -> None:
+        ledger = self.ledger
+        assert self._settings is not None
+        ledger.inheritance = Inheritance(event, Settings.of(self._settings), self._classes)
+        changed = ledger.inheritance.changed(ledger.settings)
+        ledger.calls |= {name: calls for name, calls in event.calls.items() if name not in changed}
 
     def _settle(self, event: events.Settled) -> None:
         ledger, calls = self.ledger, self.ledger.calls[event.source]
@@ -174,6 +192,9 @@ class LedgerStateBuilder:
                 validity=validity,
             )
         )
+        if batch[0].file == records.EARLIER_JOB:
+            ledger.is_guideline_in_use |= ledger.expert in rows["source"]
+            return
         self._bill(rows.filter(IS_BOUGHT), 1)
         is_bought, has_label = (rows["role"] == records.BOUGHT).to_numpy(), rows["label"].is_not_null().to_numpy()
         has_failed = (rows["outcome"] == records.FAILED).to_numpy()
@@ -201,7 +222,7 @@ class LedgerStateBuilder:
         is_chosen = pl.int_range(len(ledger.log.rows), dtype=pl.UInt32, eager=True).is_in(numbers.implode())
         rows = ledger.log.rows.filter(is_chosen)
         ledger.log.mark(is_chosen, WITHDRAWN)
-        self._bill(rows.filter(IS_BOUGHT), -1)
+        self._bill(rows.filter(IS_BOUGHT, ~IS_INHERITED), -1)
         stale = rows.filter(IS_BOUGHT, IS_LABEL, ~IS_CURRENT)
         ledger.editions.pay(*records.cells(stale, ledger.names), stale["edition"].to_numpy(), -1)
 
@@ -234,6 +255,8 @@ class LedgerStateBuilder:
         is_ordered = rows["ordered"].to_numpy().astype(bool)
         if event.reason in ("guideline", "classes"):
             ledger.is_guideline_in_use = False
+            if ledger.inheritance:  # Nobody can say which of the earlier tasks it touches.
+                ledger.inheritance.asked_again.update(rows["source"].unique(), filter(None, [ledger.expert]))
         if event.reason != "unanswered":
             self._change_reference(event, source, task)
         is_first = is_ordered & (ledger.ordered.asked[source, task] == 0) & ~ledger.is_in_pilot[source, task]

@@ -24,7 +24,7 @@ def kept_events(display: Display, rows: pl.DataFrame, ledger: LedgerState | None
         return []
     rows = rows.with_row_index()
     if ledger and ledger.kept:
-        rows = rows.join(_latest(ledger, ["task", "digest"]), on=["task", "digest"], how="anti")
+        rows = rows.join(latest_kept(ledger, ["task", "digest"]), on=["task", "digest"], how="anti")
     if rows.is_empty():
         return []
     cells = {_CELL + name: _shortened(shown_column(columns[name].gather(rows["index"]))) for name in names}
@@ -37,13 +37,13 @@ def events_keeping(rows: pl.DataFrame) -> list[ContentKept]:
 
 
 def kept_content(ledger: LedgerState) -> pl.DataFrame:
-    """A row for each of the job's tasks, by its code. One of which nothing is kept has nulls."""
-    tasks = pl.int_range(len(ledger.offered), dtype=pl.Int32, eager=True).to_frame("task")
-    content = tasks.join(_latest(ledger), on="task", how="left", maintain_order="left").drop("task", "digest")
+    """A row for each task that the job knows, by its code. One of which nothing is kept has nulls."""
+    tasks = pl.int_range(ledger.known_tasks, dtype=pl.Int32, eager=True).to_frame("task")
+    content = tasks.join(latest_kept(ledger), on="task", how="left", maintain_order="left").drop("task", "digest")
     return content.rename(lambda name: name.removeprefix(_CELL))
 
 
-def _latest(ledger: LedgerState, columns: list[str] | None = None) -> pl.DataFrame:
+def latest_kept(ledger: LedgerState, columns: list[str] | None = None) -> pl.DataFrame:
     parts = [pl.read_parquet(BytesIO(event.rows), columns=columns) for event in ledger.kept]
     return pl.concat(parts, how="diagonal").unique("task", keep="last")
 

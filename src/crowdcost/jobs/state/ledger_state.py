@@ -1,7 +1,7 @@
 """What the ledger's events add up to: money, open orders and the standing of the certificate. It needs no model."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -10,14 +10,25 @@ import polars as pl
 
 from crowdcost.core.labels import Codes, Flags, Floats, Offsets
 from crowdcost.core.phrases import money
+from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.jobs.ledger import events, records
 from crowdcost.jobs.settings import Scope, Settings
-from crowdcost.jobs.state.answer_log import CURRENT, IS_BOUGHT, IS_CURRENT, IS_LABEL, SUPERSEDED, AnswerLog, FilesRead
+from crowdcost.jobs.state.answer_log import (
+    CURRENT,
+    IS_BOUGHT,
+    IS_CURRENT,
+    IS_INHERITED,
+    IS_LABEL,
+    SUPERSEDED,
+    AnswerLog,
+    FilesRead,
+)
 from crowdcost.jobs.state.open_orders import Editions, OpenOrders, rows_of
 from crowdcost.policy.history import SLACK, JobOrder, Learnt, running_total, standing_of
 from crowdcost.proof.error_kinds import ErrorKinds
 from crowdcost.proof.reference import Reference
 from crowdcost.proof.standing import Standing
+from crowdcost.specification.questionnaire import Questionnaire
 
 _SAME_AMOUNT = 1e-9  # Sums of prices that differ by this part differ only by rounding.
 
@@ -85,6 +96,25 @@ class Revision:
     note: str = ""
 
 
+@dataclass(frozen=True, eq=False)
+class Inheritance:
+    """With the `settings` and the classes that were `asked` when it came, and the sources `asked_again` since."""
+
+    event: events.Inherited
+    settings: Settings
+    asked: Questionnaire
+    asked_again: set[str] = field(default_factory=set)
+
+    @cached_property
+    def rows(self) -> pl.DataFrame:
+        return pl.read_parquet(self.event.rows)
+
+    def changed(self, now: Settings) -> list[str]:
+        """The sources whose inherited answers have ceased to be theirs."""
+        names = (source.name for source in self.settings.sources)
+        return [name for name in names if name in self.asked_again or now.difference(self.settings, name)]
+
+
 class LedgerState:
     """Only its `LedgerStateBuilder` changes it."""
 
@@ -103,6 +133,7 @@ class LedgerState:
         self.editions = Editions(len(self.names), len(self.offered))
         self.content: list[events.ContentSeen] = []
         self.kept: list[events.ContentKept] = []
+        self.inheritance: Inheritance | None = None
         self.offer = events.Offer(stage="pilot", quote=None, drifts=())
         self.approved: events.Approved | None = None
         self.calls: dict[str, events.Calls] = {}  # By source.
@@ -125,6 +156,19 @@ class LedgerState:
         """Once an event has been added."""
         for derived in ("orders", "reference", "standing"):
             vars(self).pop(derived, None)
+
+    @property
+    def known_tasks(self) -> int:
+        """Those of its scope, and after them the earlier ones that it has inherited."""
+        return len(self.offered) + (self.inheritance.event.tasks if self.inheritance else 0)
+
+    def asked_in_order(self) -> Questionnaire:
+        """The scope has the classes sorted. With a tolerance, their order is among the targets."""
+        classes = dict(self.scope.asked.classes)
+        for name, targets in self.settings.targets.items():
+            if targets.order:
+                classes[name] = classes[name].gather(find_ids(pl.Series(targets.order), classes[name]))
+        return replace(self.scope.asked, classes=classes)
 
     @property
     def expert(self) -> str | None:
@@ -184,7 +228,7 @@ class LedgerState:
         is_in_pilot = np.zeros(self.open.shape, bool)
         for past in self.rounds:
             is_in_pilot[past.source, past.task] |= past.event.stage == "pilot"
-        at_hand = self.log.rows.filter(IS_BOUGHT, pl.col("source").eq_missing(self.expert), round=0)
+        at_hand = self.log.rows.filter(IS_BOUGHT, ~IS_INHERITED, pl.col("source").eq_missing(self.expert), round=0)
         is_in_pilot[records.cells(at_hand, self.names)] = True
         return is_in_pilot
 
@@ -284,4 +328,12 @@ class LedgerState:
     def blocked(self, source: str) -> tuple[str, ...]:
         """After a revision, the last order's list stands until the next one."""
         trusted = self.rounds[min(self.doubted_rounds, len(self.rounds) - 1) :]
-        return tuple(sorted({worker for past in trusted for name, worker in past.event.blocked if name == source}))
+        own = {worker for past in trusted for name, worker in past.event.blocked if name == source}
+        return tuple(sorted(own | self.inherited_blocks(source)))
+
+    def inherited_blocks(self, source: str) -> set[str]:
+        """The workers whom the earlier job kept out, if the source is the same and can still do that."""
+        can_block = any(one.can_block for one in self.settings.sources if one.name == source)
+        if not (self.inheritance and can_block) or source in self.inheritance.changed(self.settings):
+            return set()
+        return {worker for name, worker in self.inheritance.event.blocked if name == source}

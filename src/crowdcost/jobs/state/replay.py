@@ -10,7 +10,8 @@ from crowdcost.core.labels import UNKNOWN
 from crowdcost.core.sources import Source, bill
 from crowdcost.core.streams import Stream
 from crowdcost.jobs.ledger import records
-from crowdcost.jobs.state.answer_log import IS_LABEL, deciding
+from crowdcost.jobs.state.answer_log import IS_CURRENT, IS_INHERITED, IS_LABEL, deciding
+from crowdcost.jobs.state.inheritance import evidence_of, for_policy
 from crowdcost.jobs.state.kept_content import kept_content
 from crowdcost.jobs.state.ledger_state import LedgerState
 from crowdcost.policy.history import JobState
@@ -28,7 +29,8 @@ class Replay:
     """Keeps the rounds that are over, so that each is gone through once.
 
     What the experts answered under an earlier guideline is still evidence. The policy sees it as the labels of one
-    more source, which sells nothing, and learns how far to trust them.
+    more source, which sells nothing, and learns how far to trust them. So it is with inherited answers that were
+    set aside.
     """
 
     def __init__(self, ledger: LedgerState) -> None:
@@ -39,18 +41,19 @@ class Replay:
     def _start(self) -> None:
         ledger, settings = self._ledger, self._ledger.settings
         self._past_changes, self._earlier = ledger.past_changes, self._earlier_answers()
-        sources, retired = list(settings.sources), set(settings.retired)
-        if settings.expert and len(self._earlier):
-            earlier_self = Source(self._earlier["source"][0], price=settings.expert.price)
-            sources.insert(sources.index(settings.expert), earlier_self)
-            retired.add(earlier_self.name)
+        earlier_selves = sorted(set(self._earlier["source"].unique()) - set(ledger.names))
+        sources = [*settings.sources, *(Source(name, price=0) for name in earlier_selves)]
+        sources.sort(key=lambda source: source.expert)
+        retired = {*settings.retired, *earlier_selves}
+        offered = np.pad(ledger.offered, (0, ledger.known_tasks - len(ledger.offered)))
         self._names = [source.name for source in sources]
         seed = ledger.started.seed if settings.options.seed is None else settings.options.seed
         self._state = replace(
-            JobState.empty(ledger.offered, ledger.error_kinds, tuple(sources), seed),
+            JobState.empty(offered, ledger.error_kinds, tuple(sources), seed),
             retired=frozenset(map(self._names.index, retired)),
             coin_seed=None if settings.options.seed is None else seed + (ledger.proof - 1) * _SEEDS_PER_PROOF,
             earlier_orders=ledger.earlier_rounds,
+            inherited=for_policy(ledger),
         )
         self._workers = pl.DataFrame(schema=dict.fromkeys(_PAIR, pl.String))
 
@@ -64,10 +67,12 @@ class Replay:
             self._state, self._workers = self._after(number, labels)
         state, workers = self._after(len(ledger.rounds), labels)
         prices = dict(zip(ledger.names, ledger.prices.tolist(), strict=True))
-        sources = tuple(replace(one, price=prices.get(one.name, ledger.expert_price)) for one in state.sources)
+        if_earlier = ledger.expert_price if ledger.expert else max(prices.values())
+        sources = tuple(replace(one, price=prices.get(one.name, if_earlier)) for one in state.sources)
+        reference = ledger.reference.widened(ledger.known_tasks)
         surcharge = ledger.total_spent - bill(sources, state.paid)
         features = self._current_features()
-        state = replace(state, sources=sources, surcharge=surcharge, revised=ledger.reference, features=features)
+        state = replace(state, sources=sources, surcharge=surcharge, revised=reference, features=features)
         return state, workers
 
     def _current_features(self) -> "Features | None":
@@ -90,11 +95,18 @@ class Replay:
         return pl.concat(part.cast({"source": pl.String}) for part in recent)
 
     def _earlier_answers(self) -> pl.DataFrame:
-        """The experts' superseded labels, under the name of their earlier self."""
-        ledger, name = self._ledger, f"{self._ledger.expert} (earlier)"
-        while name in ledger.names:
-            name += "'"
-        return ledger.log.superseded(ledger.expert).with_columns(source=pl.lit(name), worker=pl.lit(name))
+        """The experts' superseded labels, and the inherited ones. What is set aside is from a source's earlier self."""
+        ledger, ending = self._ledger, " (earlier)"
+        while any(name.endswith(ending) for name in ledger.names):
+            ending += "'"
+        superseded = ledger.log.superseded(ledger.expert).with_columns(by_expert=True, is_set_aside=True)
+        inherited = evidence_of(ledger).drop_nulls("label").with_columns(round=pl.lit(0, pl.Int16))
+        parts = (part.select(*_COLUMNS, "by_expert", "is_set_aside") for part in (superseded, inherited))
+        rows = pl.concat(part.cast({"source": pl.String}) for part in parts).with_columns(
+            source=pl.when("is_set_aside").then(pl.col("source") + ending).otherwise("source"),
+            worker=pl.when(~pl.col("by_expert")).then("worker"),
+        )
+        return rows.unique(["task", *_PAIR], keep="first", maintain_order=True)
 
     def _after(self, number: int, labels: pl.DataFrame) -> tuple[JobState, pl.DataFrame]:
         """Round 0 has the answers from before the first order.
@@ -115,6 +127,9 @@ class Replay:
             label=frame["label"].to_numpy(),
             confidence=frame["confidence"].to_numpy() if crowd["confidence"].count() else None,
         )
+        if number == 0 and ledger.inheritance:
+            after = state.after(self._inherited_order(answers, workers), answers)
+            return replace(after, paid=state.paid), workers  # The surcharge has the cost of any labels at hand.
         if number == 0:
             return state.after(Order(answers.task, answers.source), answers), workers
         order = ledger.orders[number - 1]
@@ -122,3 +137,12 @@ class Replay:
         if number > ledger.doubted_rounds:
             order = records.with_workers(order, ledger.rounds[number - 1].event, self._names, workers)
         return state.after(order, answers), workers
+
+    def _inherited_order(self, answers: Answers, workers: pl.DataFrame) -> Order:
+        """A source that has declined a task is not asked it again, and a worker who was kept out stays so."""
+        ledger = self._ledger
+        declined = ledger.log.rows.filter(IS_CURRENT, IS_INHERITED, ~IS_LABEL).cast({"source": pl.String})
+        source, task = records.cells(declined, self._names)
+        blocked = {(name, worker) for name in ledger.names for worker in ledger.inherited_blocks(name)}
+        codes = np.array([code for code, pair in enumerate(workers.rows()) if pair in blocked], np.int32)
+        return Order(np.concatenate((answers.task, task)), np.concatenate((answers.source, source)), codes)

@@ -13,7 +13,7 @@ from crowdcost.jobs.keys import FREE_AFTER_COINS, JobOptions
 from crowdcost.jobs.ledger.database import LEDGER
 from crowdcost.jobs.ledger.events import Event
 from crowdcost.jobs.settings import REHEARSAL, STORED_TARGET_KEYS, Scope, Settings
-from crowdcost.jobs.state.answer_log import IS_CURRENT, IS_LABEL
+from crowdcost.jobs.state.answer_log import IS_CURRENT, IS_INHERITED, IS_LABEL
 from crowdcost.jobs.state.content import Content
 from crowdcost.jobs.state.ledger_state import LedgerState
 from crowdcost.proof.certificate import Acceptance
@@ -26,7 +26,8 @@ def settings_events(
     """There are no events if nothing has changed. `revise` is how the user starts that command."""
     ordered = {name for name, rounds in zip(ledger.names, ledger.ordered.round, strict=True) if rounds.any()}
     used = sorted(ordered | set(ledger.log.rows["source"].unique()))
-    if used:
+    has_begun = bool(used or ledger.inheritance)
+    if has_begun:
         _check_scope(ledger, scope, bool(ordered), revise)
         if content:
             content.check(ledger, revise)
@@ -42,9 +43,10 @@ def settings_events(
     _check_kinds(ledger.settings, settings, sorted(labelled & ordered))
     called = {name: identity for name, identity in ledger.identities.items() if ledger.has_called(name)}
     _check_identities(settings, called, revise)
+    _check_reused(ledger, settings)
 
     is_same_scope = ledger.scope.tasks.equals(scope.tasks) and ledger.scope.asked.choices() == scope.asked.choices()
-    if not used and not is_same_scope:
+    if not has_begun and not is_same_scope:
         return [*scope.events(), settings.event(), *(content.events(scope.tasks["task"], settings) if content else [])]
     shown = content.events(ledger.scope.tasks["task"], settings, ledger) if content else []
     return [settings.event(), *shown] if settings != ledger.settings else [*shown]
@@ -91,6 +93,17 @@ def _check_identities(new: Settings, earlier: Mapping[str, Mapping[str, Any]], r
             raise InputError(
                 f"The {key} of {shown(name)} has changed, which makes it another source than the one whose labels "
                 f"the job has. {remedy}. It was {repr(was[key]) if key in was else 'not set'}."
+            )
+
+
+def _check_reused(ledger: LedgerState, new: Settings) -> None:
+    """An earlier job's answers stand for those of this one's source only while that is the same source."""
+    for name in ledger.log.rows.filter(IS_CURRENT, IS_INHERITED)["source"].unique().sort():
+        if new.difference(ledger.settings, name) in ("rehearsal", "model"):
+            remedy = "start a new job" if ledger.rounds else f"delete {LEDGER}, since nothing has been ordered"
+            raise InputError(
+                f"The source {name!r} has changed, which makes it another than the one whose answers the job has "
+                f"inherited. Put it back, or {remedy}."
             )
 
 

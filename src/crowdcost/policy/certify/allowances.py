@@ -45,7 +45,7 @@ class ClassSizes:
         size = mass + np.bincount(votes.expert[is_known], minlength=votes.classes)
         seen, tasks = int((is_known | is_labelled | is_declined).sum()), int(state.offered.sum())
         # Tasks that nobody has seen are like the others and an earlier pilot's, which may lack a rare class by chance.
-        sample = size + np.bincount(votes.expert[~state.offered & (votes.expert != UNKNOWN)], minlength=votes.classes)
+        sample = size + np.bincount(votes.gold[~state.offered & (votes.gold != UNKNOWN)], minlength=votes.classes)
         unseen = (tasks - seen) * (sample + 0.5) / (sample + 0.5).sum()
         deviation = np.sqrt(variance + (fitted.spread * variance) ** 2)
         return cls(np.maximum(size - caution * deviation, 0) + unseen, false * tasks / max(seen, 1))

@@ -64,16 +64,20 @@ def worth_of_content(state: JobState, votes: Votes, blind: JointPosterior, seein
 
 def _from_experts(state: JobState, features: Features, votes: Votes) -> Lesson:
     """If there are too many, the latest stay, beside those that chance picked."""
-    turn = _turns(state)
+    turn = turns(state)
     task = np.flatnonzero((votes.expert != UNKNOWN) & features.has_content)
     task = task[np.lexsort((-turn[task], turn[task] != BY_CHANCE))][: room_for(votes.classes)]
     return Lesson(task, votes.expert[task], np.ones(len(task)), turn[task], votes.classes)
 
 
-def _turns(state: JobState) -> Offsets:
+def turns(state: JobState) -> Offsets:
     """[task]: as in `Lesson`. A pilot's learner is too weak for its doubts to count as a choice."""
     turn = np.full(state.votes.tasks, BY_CHANCE)
-    for number, (order, answers) in enumerate(state.rounds, 1):
+    if state.inherited:  # The earlier jobs' turns come first.
+        _, first = state.rounds[0]
+        task = first.task[first.source == state.expert]
+        turn[task] = state.inherited.turn[task]
+    for number, (order, answers) in enumerate(state.rounds, turn.max() + 1):
         if isinstance(order, JobOrder) and order.stage != "pilot":
             turn[answers.task[answers.source == state.expert]] = number
             turn[order.spot_checks] = BY_CHANCE

@@ -33,9 +33,12 @@ class Evidence:
             source[answers.worker[by_crowd]] = answers.source[by_crowd]
             tasks.append(answers.task[by_crowd])
             if number < pilot_rounds:
-                is_random = ~by_crowd & ~was_seen[answers.task]
+                is_pilots = ~by_crowd
+                if state.inherited and number == 0:
+                    is_pilots &= ~state.inherited.is_chosen[answers.task]
+                is_random = is_pilots & ~was_seen[answers.task]
                 gold[answers.task[is_random]] = answers.label[is_random]
-                is_probe[answers.task[~by_crowd & ~is_random]] = True
+                is_probe[answers.task[is_pilots & ~is_random]] = True
                 was_seen[tasks[-1]] |= isinstance(order, JobOrder)
         rounds = np.repeat(np.arange(len(tasks)), np.array([len(part) for part in tasks], np.int64))
         confidence = None if votes.confidence is None else confidence_ranks(votes.confidence, source[votes.worker])

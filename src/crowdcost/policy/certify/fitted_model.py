@@ -60,7 +60,7 @@ class FittedModel:
             drifts += new
             evidence, blind, posterior, predictions = learn()
         drifts = tuple(with_workers(drift, whole, predictions) for drift in drifts)
-        blocked = np.concatenate([_weak_workers(state, evidence), *(order.blocked for order in state.orders)])
+        blocked = np.concatenate([_weak_workers(state, evidence), *(order.blocked for order, _ in state.rounds)])
         is_blocked = np.isin(np.arange(evidence.votes.workers) % max(state.votes.workers, 1), blocked)
         evidence = replace(evidence, is_current=evidence.is_current & ~is_blocked)
         heard = evidence.sources_of(evidence.is_current[evidence.votes.worker])

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from crowdcost.core.labels import Flags, Floats, Offsets, Votes
+from crowdcost.core.labels import UNKNOWN, Flags, Floats, Offsets, Votes
 from crowdcost.core.sources import Source
 from crowdcost.models.posterior.joint import JointPosterior
 from crowdcost.models.posterior.posterior import Posterior
@@ -103,7 +103,7 @@ def _for_question(
     rng: Generator,
     size: int,
 ) -> Paths:
-    drawn, weight = _sample(evidence, is_undecided, size, rng)
+    drawn, weight = _sample(evidence, state.own_tasks, is_undecided, size, rng)
     task = _with_stand_ins(state, evidence, route.source[: route.free], drawn, rng)
     is_stand_in = task != drawn
     wanted = route.wanted(state, task)
@@ -144,13 +144,12 @@ def _for_question(
     return Paths((believed,), is_labelled, is_on_sale, price, position * ~is_stand_in, weight, route.free)
 
 
-def _sample(evidence: Evidence, is_undecided: Flags, size: int, rng: Generator) -> tuple[Offsets, Floats]:
-    """Random tasks, several times each in a small job, and the pilot, whose many labels are needed as donors."""
-    votes = evidence.votes
-    drawn = rng.permutation(votes.tasks)[:size]
+def _sample(evidence: Evidence, tasks: int, is_undecided: Flags, size: int, rng: Generator) -> tuple[Offsets, Floats]:
+    """Random ones of the job's own `tasks`, several times each in a small job, and the pilot's, as donors of labels."""
+    drawn = rng.permutation(tasks)[:size]
     if not is_undecided[drawn].any():
         drawn = np.concatenate((drawn, np.flatnonzero(is_undecided)[:size]))
-    drawn = np.tile(drawn, max(1, size // votes.tasks))
+    drawn = np.tile(drawn, max(1, size // tasks))
     in_pilot = evidence.in_pilot
     in_pilot[drawn] = False
     pilot = rng.permutation(np.flatnonzero(in_pilot))[:_MOST_DONORS]
@@ -164,6 +163,7 @@ def _with_stand_ins(state: JobState, evidence: Evidence, free: Offsets, task: Of
     It shows how those err together, and with no decision among them, nothing can be overfitted to so few tasks.
     """
     whole = np.flatnonzero(state.asked[free].all(axis=0) & evidence.in_pilot) if len(free) else task[:0]
+    whole = whole[(whole < state.own_tasks) | (evidence.votes.gold[whole] != UNKNOWN)]  # The rest may be hard ones.
     is_bare = evidence.votes.overlap[task] == 0
     return np.where(is_bare, np.resize(rng.permutation(whole), len(task)), task) if len(whole) else task
 

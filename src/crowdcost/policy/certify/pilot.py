@@ -1,7 +1,8 @@
 """A job's first orders: a few random tasks, from the sources and from the experts.
 
 Where the job has rounds to spare, a small first step shows how large a pilot is worth buying. It also gets a few cheap
-labels for further tasks, so that the second step can send the experts those whose answers teach the most.
+labels for further tasks, so that the second step can send the experts those whose answers teach the most. A job that
+has inherited a pilot needs only the small step, to show whether its tasks are like the earlier ones.
 """
 
 import math
@@ -44,10 +45,9 @@ def first_step(state: JobState, money: float, *, in_steps: bool) -> JobOrder | N
     if not depth.any():
         return None
     size, width = _first_sizes(state, depth) if in_steps and not state.orders else (_full_size(state),) * 2
-    has_labels, is_known = state.votes.overlap > 0, state.votes.expert != UNKNOWN
-    candidates = np.flatnonzero(state.offered | (has_labels & is_known & (not state.orders)))
-    best_first = np.lexsort((random_keys(state)[candidates], ~is_known[candidates], ~has_labels[candidates]))
-    task = candidates[best_first[:width]]
+    if _has_inherited_a_pilot(state) and not state.orders:
+        size = width = _small_size(state)
+    task = _pilot_tasks(state)[:width]
     missing = np.hstack((_missing(state, task[:size], depth), _missing(state, task[size:], _wide(state, depth))))
     if (order := _within_budget(state, task, missing, money)) is not None:
         return order
@@ -68,7 +68,8 @@ def second_step(forecast: CostForecast, rest: float, money: float) -> JobOrder |
     depth *= is_tried | could_pay | (np.arange(len(prices)) == state.expert)
     task = np.flatnonzero((evidence.votes.gold != UNKNOWN) | evidence.is_probe)
     size = min(_full_size(state), _TASKS_PER_ROOT_OF_COST * math.sqrt(rest / (prices @ depth)))
-    more, others = int(size - is_known.sum()), state.offered & state.is_unasked
+    known = is_known.sum() if _has_inherited_a_pilot(state) else is_known[: state.own_tasks].sum()
+    more, others = int(size - known), state.offered & state.is_unasked
     if [order.stage for order in state.orders] not in ([], ["pilot"]) or more <= _LEAST_SECOND_STEP * size:
         depth *= ~is_tried
     elif (seen := others & (state.votes.overlap > 0)).sum() > more:
@@ -79,10 +80,28 @@ def second_step(forecast: CostForecast, rest: float, money: float) -> JobOrder |
     return _within_budget(state, task, _missing(state, task, depth), money)
 
 
+def _pilot_tasks(state: JobState) -> Offsets:
+    """The best first. Inherited answers were bought for other tasks' sake, and cannot show what these are like."""
+    keys, has_labels, is_known = random_keys(state), state.votes.overlap > 0, state.votes.expert != UNKNOWN
+    if state.inherited and not state.orders:
+        return np.flatnonzero(state.is_undecided)[np.argsort(keys[state.is_undecided])]
+    candidates = np.flatnonzero(state.offered | (has_labels & is_known & (not state.orders)))
+    return candidates[np.lexsort((keys[candidates], ~is_known[candidates], ~has_labels[candidates]))]
+
+
+def _has_inherited_a_pilot(state: JobState) -> bool:
+    """Whether earlier answers of the experts have tried every source on as many tasks as a small pilot would."""
+    if state.inherited is None:
+        return False
+    _, first = state.rounds[0]
+    is_known = np.isin(first.task, first.task[first.source == state.expert])
+    tried = np.bincount(first.source[is_known], minlength=len(state.sources))
+    return state.expert is not None and bool((tried[[*state.cheap_sources, state.expert]] >= _small_size(state)).all())
+
+
 def _first_sizes(state: JobState, depth: Offsets) -> tuple[int, int]:
     """How many tasks the experts get in the first of two steps, and how many get labels."""
-    full = _full_size(state)
-    size = math.ceil(full * _FIRST_TASKS_PER_ROOT / _TASKS_PER_ROOT)
+    full, size = _full_size(state), _small_size(state)
     most, price = max(_MOST_TASKS, _MOST_OF_JOB * state.offered.sum()), float(state.prices @ _wide(state, depth))
     width = int(min(most, _WIDENING * full * state.expert_price / price) if price else most)
     return size, width if width > 2 * full else size  # Fewer would leave the second step little choice.
@@ -108,6 +127,10 @@ def _probes(fitted: FittedModel, among: Flags, limit: float, size: int) -> Offse
 
 def _full_size(state: JobState) -> int:
     return math.ceil(_TASKS_PER_ROOT * math.sqrt(state.offered.sum()))
+
+
+def _small_size(state: JobState) -> int:
+    return math.ceil(_full_size(state) * _FIRST_TASKS_PER_ROOT / _TASKS_PER_ROOT)
 
 
 def _depths(state: JobState) -> Offsets:

@@ -136,6 +136,6 @@ def _experts_finish(state: JobState, money: float) -> bool:
     undecided = int(state.is_undecided.sum())
     if state.expert is None or state.expert_price * undecided > money:
         return False
-    can_teach = state.features is not None and state.votes.tasks > _FEW_TASKS
-    has_no_help = not state.cheap_sources and not can_teach
+    has_evidence = state.features is not None or state.votes.overlap[state.is_undecided].any()
+    has_no_help = not state.cheap_sources and not (has_evidence and state.votes.tasks > _FEW_TASKS)
     return state.standing.is_closed or state.allows_no_error or has_no_help or not undecided

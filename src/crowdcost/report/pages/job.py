@@ -13,6 +13,7 @@ from crowdcost.report.pages.job_figures import figures_of
 from crowdcost.report.pages.job_proof import proof_sections
 from crowdcost.report.pages.result import Section, result_page
 from crowdcost.report.text import job as words
+from crowdcost.report.text.following import inheritance
 from crowdcost.report.text.proof import claim, measure, proven, proven_so_far, reference
 from crowdcost.report.text.targets import bound
 from crowdcost.report.view import Bullets, Table, View
@@ -26,6 +27,7 @@ def job_page(job: Progress, settings: Mapping[str, Any]) -> str:
     sections = [Section("Measurements", "These are no certificates.", table=table) for table in words.measured(job)]
     sections.append(_cost(job, settings["currency"]))
     lists = [Bullets("During the job", [*words.warnings(job).values()]), Bullets("Revisions", [*_revisions(job)])]
+    lists.append(Bullets("From an earlier job", inheritance(job, settings)))
     if proof and is_over:
         sections[:0] = [_targets(job, proof, settings), _subject(proof), *proof_sections(job, proof, settings)]
         lists.append(Bullets("What this does not say", _limits(proof)))

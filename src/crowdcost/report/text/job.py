@@ -11,6 +11,7 @@ from crowdcost.jobs.results.progress import Progress, SourceDrift
 from crowdcost.jobs.results.proof import Certificate
 from crowdcost.jobs.settings import REHEARSAL
 from crowdcost.policy.history import Quote
+from crowdcost.report.text.following import inheritance
 from crowdcost.report.text.proof import claim, goal, proven_so_far, reference
 from crowdcost.report.view import Bullets, Commands, Table, View
 
@@ -25,6 +26,7 @@ def job_view(job: Progress, settings: Mapping[str, Any]) -> View:
     blocks += unconfirmed(job, settings["currency"])
     blocks += learning(job)
     blocks += measured(job)
+    blocks += inheritance(job, settings)
     if job.state in ("waiting", "ready") and job.rounds > 1:
         blocks.append(proven_so_far(job, settings))
     if job.state in ("new", "ready", "waiting") and again and not steps:

@@ -12,9 +12,10 @@ from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.task_files.inspection import could_be_ids
 from crowdcost.formats.task_files.job_tasks import JobTasks
-from crowdcost.jobs.folder.draft import Draft
+from crowdcost.jobs.folder.draft import CROWD, Draft, DraftAfter
 from crowdcost.jobs.folder.job_file import JOB_FILE
 from crowdcost.jobs.folder.priced_sources import PricedSource
+from crowdcost.jobs.settings import REHEARSAL
 from crowdcost.jobs.store import command_line
 
 
@@ -26,6 +27,8 @@ def new_job_lines(folder: Path, draft: Draft, class_file: Mapping[str, str], lef
         classes, defined = counted(len(class_file), "class", "classes"), sum(map(bool, class_file.values()))
         yield f"Read {classes}, {defined:,} with a definition: {listed(class_file)}."
     yield from _about_display(draft, folder)
+    if draft.after:
+        yield from _about_earlier(draft.after)
     if draft.pilot:
         yield from _about_pilot(draft.pilot, draft.tasks, left_out)
     if draft.sources.priced:
@@ -62,6 +65,15 @@ def _about_display(draft: Draft, folder: Path) -> Iterator[str]:
         )
 
 
+def _about_earlier(after: DraftAfter) -> Iterator[str]:
+    yield (
+        f"Where you stated nothing else, it has the settings and the sources of {after.folder}, but not its budget. "
+        "The first run copies that job's answers, so keep its folder until then."
+    )
+    if rehearsed := [name for name, table in after.tables.items() if table["kind"] == REHEARSAL]:
+        yield f"That job only rehearsed {listed(rehearsed)}. To buy real answers, change the kind in {JOB_FILE}."
+
+
 def _about_pilot(pilot: Labels, tasks: JobTasks, left_out: int) -> Iterator[str]:
     inside = int((find_ids(pilot._ids.tasks, tasks.listing["task"]) != UNKNOWN).sum())
     yield f"By their ids, the job includes {inside:,} of the pilot's {counted(len(pilot._ids.tasks), 'task')}."
@@ -80,19 +92,19 @@ def _about_priced(priced: Sequence[PricedSource]) -> Iterator[str]:
 
 
 def _left_to_do(draft: Draft) -> Iterator[str]:
-    sources = draft.sources
+    sources, earlier = draft.sources, draft.after.tables if draft.after else {}
     is_missing = {
         "classes": draft.asked is None,
         "target_error": not any(own.has_target for own in draft.targets.values()),
-        "the crowd's price": sources.has_crowd and sources.price is None,
-        "the expert's price": not sources.expert_model and sources.expert_price is None,
+        "the crowd's price": sources.has_crowd and sources.price is None and CROWD not in earlier,
+        "the expert's price": not (sources.expert_model or earlier) and sources.expert_price is None,
     }
     missing = [name for name, is_so in is_missing.items() if is_so]
     missing += [f"the prices of {name}" for name, model in sources.models.items() if not model.prices]
     missing += [f"the base_url of {name}" for name, model in sources.models.items() if model.needs_address]
     if missing:
         yield f"Fill in there: {', '.join(missing)}."
-    if not (sources.has_crowd or sources.priced or sources.models):
+    if not (sources.has_crowd or sources.priced or sources.models or earlier):
         yield "The experts will label every task, unless you uncomment a crowd or a model there."
     variables = [str(model.keys["api_key_env"]) for model in sources.models.values() if "api_key_env" in model.keys]
     for variable in dict.fromkeys(variables):
