@@ -1,6 +1,7 @@
 """Buy a whole job's labels, and prove their error."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
@@ -16,11 +17,11 @@ from crowdcost.core.sources import Source
 from crowdcost.formats.options import Options
 from crowdcost.formats.output.writing import PathLike
 from crowdcost.formats.tables.opening import Readable
-from crowdcost.formats.task_files.job_tasks import read_job_tasks
+from crowdcost.formats.task_files.job_tasks import ids_named_in, read_job_tasks
 from crowdcost.jobs.folder.at_hand import tasks_named
+from crowdcost.jobs.folder.existing import ExistingLabels
 from crowdcost.jobs.folder.job_file import JOB_FILE, recorded_ids
 from crowdcost.jobs.intake.coding import answer_frame
-from crowdcost.jobs.keys import JobKeys
 from crowdcost.jobs.loaded_job import LoadedJob, folder_path
 from crowdcost.jobs.results.answer_tables import answer_history, bought_answers, dispute_sheet
 from crowdcost.jobs.running.run import Run
@@ -63,6 +64,8 @@ class Job:
             wherever you state none, but for `budget` and `seed`.
         at_hand: By source, a path or a frame of labels from before the job. They count as paid. Those of the experts
             must be for a random sample of tasks.
+        clean: Labels that exist: a column of the tasks, which nobody is then shown, or a path or a frame of them. The
+            experts mend the likely errors, and the rest are certified. The classes default to those found there.
     """
 
     def __init__(
@@ -90,6 +93,7 @@ class Job:
         rounds: int | None = None,
         after: "Job | PathLike | None" = None,
         at_hand: Mapping[str, Readable] | None = None,
+        clean: Readable | None = None,
     ) -> None:
         stated = {
             "classes": classes,
@@ -109,16 +113,21 @@ class Job:
             "learn": learn,
         }
         path = None if folder is None else folder_path(folder)
-        origins = Origins(path, after._job if isinstance(after, Job) else after, sources, at_hand)
+        origins = Origins(path, after._job if isinstance(after, Job) else after, sources, at_hand, clean)
         reading = Options(header=None if header is None else checks.flag("header", header))
         listing = read_job_tasks(
-            tasks, reading, known_ids=lambda: recorded_ids(path) or origins.known_ids(), may_number=not at_hand
+            tasks,
+            reading,
+            known_ids=lambda: recorded_ids(path) or ids_named_in(origins.label_tables),
+            may_number=not origins.label_tables,
         ).listing
-        keys = JobKeys.checked(origins.keys({name: value for name, value in stated.items() if value is not None}))
+        existing = None if clean is None else ExistingLabels.found(clean, listing, Path(), show)
+        listing = existing.listing if existing else listing
+        keys = origins.keys(stated, existing)
         asked = Questionnaire.checked(keys.classes, keys.tags)
         show = origins.show(listing) if show is None else show
         display = Display.of(listing, asked, show)
-        connected = origins.connected(keys, asked, display)
+        connected = origins.connected(keys, asked, display).cleaning(existing, asked)
         scope = Scope.checked(listing["task"], asked, tasks_named(connected.at_hand))
         self._job: LoadedJob = LoadedJob.start(path, scope, connected, origins.following(show))
 

@@ -1,4 +1,4 @@
-"""What a `Job` starts from, beside its tasks: an earlier job, its sources, and labels at hand."""
+"""What a `Job` starts from, beside its tasks: an earlier job, its sources, and labels that exist."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -13,10 +13,11 @@ from crowdcost.connectors.display import Display
 from crowdcost.core.errors import InputError
 from crowdcost.formats.faults import listed
 from crowdcost.formats.options import DEFAULTS
+from crowdcost.formats.tables.frames import is_frame
 from crowdcost.formats.tables.opening import Readable, open_table
 from crowdcost.formats.tables.table import RawTable
-from crowdcost.formats.task_files.job_tasks import ids_named_in
 from crowdcost.jobs.folder.at_hand import read_at_hand
+from crowdcost.jobs.folder.existing import ExistingLabels, files_to_clean
 from crowdcost.jobs.folder.job_file import Connected, source_keys
 from crowdcost.jobs.following.earlier import EarlierJob
 from crowdcost.jobs.following.inheriting import Following
@@ -36,17 +37,27 @@ class Origins:
     after: object
     sources: object
     at_hand: Mapping[str, Readable] | None
+    clean: object
 
-    def keys(self, stated: dict[str, Any]) -> dict[str, Any]:
-        return self._pattern.keys(stated) if self._pattern else stated
+    def keys(self, arguments: dict[str, Any], existing: ExistingLabels | None) -> JobKeys:
+        """An argument that is None was not stated."""
+        keys = {name: value for name, value in arguments.items() if value is not None}
+        if self._pattern:
+            keys = self._pattern.keys(keys)
+        if existing and "classes" not in keys:
+            keys["classes"] = existing.classes(keys.get("tags"))
+        return JobKeys.checked(keys)
 
     def show(self, listing: pl.DataFrame) -> list[str] | None:
         """Bare ids have no columns to choose from."""
         has_columns = (listing["data"] != "{}").any()
         return self._pattern.show if self._pattern and has_columns else None
 
-    def known_ids(self) -> list[str]:
-        return ids_named_in(self._at_hand.values())
+    @property
+    def label_tables(self) -> list[Readable]:
+        """Those that name the job's tasks by their ids."""
+        to_clean = [self.clean] if is_frame(self.clean) else files_to_clean(self.clean, Path())
+        return [*self._at_hand.values(), *to_clean]
 
     def connected(self, keys: JobKeys, asked: Questionnaire, display: Display) -> Connected:
         tables = {name: source_keys(name, table) for name, table in self._tables.items()}

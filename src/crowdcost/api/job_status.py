@@ -41,6 +41,8 @@ class JobStatus(Progress, Result):
         revisions: Each one's `kind`, its `size` in answers or tasks, its `sources`, and the time that it was made `at`.
         after: If it follows a `job`: the earlier `tasks` that it learns from, the `same_tasks` whose answers it reuses,
             and by source, why answers were `set_aside` as mere evidence.
+        cleaning: If it cleans: how many existing `labels` there are, how many the experts have `seen` and `changed`,
+            and how many tasks were `blank`.
         certified: Whether every target is proven.
         targets: Each one's `measure` and class `label`, the value `wanted`, the one `proven`, and whether it is `met`.
         bounds: What is proven so far: the `error` or mean `cost`, and by class the `recall` and `precision`. It is
@@ -66,9 +68,12 @@ class JobResult(JobStatus):
     """A job's status, and its `tasks`.
 
     Those have each `task`, its `label` so far, a forecast `confidence`, the `source`, and the task's own columns.
+
+    A job that cleans labels has `changes`: each `task` whose label differs, `before` and `after`, and `by` whom.
     """
 
     tasks: pl.DataFrame
+    changes: pl.DataFrame | None
 
 
 def status_of(store: JobStore) -> JobStatus:
@@ -84,7 +89,8 @@ def status_of(store: JobStore) -> JobStatus:
 
 def result_of(job: LoadedJob) -> JobResult:
     tasks = job.display.tasks if job.display else None
-    return JobResult(**vars(status_of(job.store)), tasks=job.final_labels().table(tasks))
+    final = job.final_labels()
+    return JobResult(**vars(status_of(job.store)), tasks=final.table(tasks), changes=final.changes())
 
 
 class Callbacks:

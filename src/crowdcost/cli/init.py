@@ -41,6 +41,7 @@ def run(
     risk: OptionalRate = None,
     rounds: int | None = None,
     after: Path | None = None,
+    clean: str | None = None,
     pilot: Annotated[list[str] | None, Parameter(name="--from", consume_multiple=True)] = None,
     recorded: Path | None = None,
     recorded_expert: Path | None = None,
@@ -61,6 +62,7 @@ def run(
         crowdcost init reviews --tasks-file tasks.csv --classes bad,good --target-error 5% --price 0.05
         crowdcost init posts --tasks-file tasks.csv --tags --classes spam,violence --target-error 2%
         crowdcost init week2 --tasks new.csv --after reviews
+        crowdcost init audit --tasks labelled.csv --clean label --target-error 3% --expert-price 0.60
 
     Args:
         folder: The job's folder, which must be new or empty.
@@ -80,6 +82,7 @@ def run(
         risk: The chance that the certificate is wrong. Default: 5%.
         rounds: Aim to need at most so many orders. More cost a little less, and take more of your time. Default: 6.
         after: The folder of an earlier job. This one has its settings, but for the budget, and learns from its answers.
+        clean: Labels that exist, as a column of the tasks or a file. Experts mend the likely errors among them.
         pilot: Crowd labels that you have already, with their --gold. They take the place of the job's own pilot.
         recorded: Rehearse: buy the crowd's labels, or those of all priced sources, from this file.
         recorded_expert: Rehearse: buy the expert's answers from this file.
@@ -93,11 +96,13 @@ def run(
     from crowdcost.core.questions import ONLY
     from crowdcost.core.sources import with_fee
     from crowdcost.jobs.folder.draft import PLACEHOLDER_CLASSES, Draft, DraftSources, named_models, read_new_tasks
+    from crowdcost.jobs.folder.existing import ExistingLabels, files_to_clean
     from crowdcost.jobs.folder.new_job import start_folder
     from crowdcost.jobs.following.earlier import EarlierJob
     from crowdcost.jobs.keys import JobOptions, TargetKeys
     from crowdcost.jobs.settings import checked_targets
     from crowdcost.report.text.new_job import new_job_lines
+    from crowdcost.specification.questionnaire import Questionnaire
     from crowdcost.specification.targets import Targets
 
     plain = {"risk": risk, "budget": budget, "rounds": rounds, "currency": currency, "seed": seed}
@@ -127,20 +132,29 @@ def run(
     sources = replace(sources, priced=_priced_sources(labels, prices, fee, sources, reading))
     read = _read_keys(reading, has_pilot=bool(pilot))
     read = earlier.reading(tasks_file, read) if earlier else read
-    tasks = read_new_tasks(tasks_file, read, labels, sources.recordings)
+    tasks = read_new_tasks(tasks_file, read, labels, [*sources.recordings, *files_to_clean(clean, Path())])
+    show = split_commas(show) or (earlier.show if earlier else None)
+    existing = (
+        ExistingLabels.found(clean, tasks.listing, Path(), show, (AS_FOUND if pilot else reading).options())
+        if clean
+        else None
+    )
     asked = _asked(reading, labels, earlier)
+    if existing and not asked:
+        asked = Questionnaire.checked(existing.classes(reading.tags))
     guideline = _guideline(instructions, reading, asked or PLACEHOLDER_CLASSES)
     draft = Draft(
         tasks_file=tasks_file,
         tasks=tasks,
         read=read,
-        show=split_commas(show) or (earlier.show if earlier else None),
+        show=show,
         asked=asked,
         targets=checked_targets(asked, stated) if asked else {ONLY: Targets.checked(**dict(stated))},
         guideline=earlier.guideline(guideline, asked) if earlier and asked else guideline,
         options=options,
         sources=sources,
         pilot=labels,
+        existing=existing,
         after=earlier.for_draft(folder) if earlier else None,
     )
     draft.check()

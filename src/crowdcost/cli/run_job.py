@@ -41,7 +41,7 @@ def run(
     """
     from crowdcost.api.job import Job
     from crowdcost.api.job_status import JobStatus
-    from crowdcost.jobs.labels_file import LABELS
+    from crowdcost.jobs.labels_file import delivered_files
     from crowdcost.report.terminal import to_text
     from crowdcost.report.text.job import mend_advice, offer, rehearsal, warnings
     from crowdcost.report.view import View
@@ -63,9 +63,13 @@ def run(
     with working("Working") as paused:
         status = Job.open(folder).run(confirm=confirm, notify=notice, give_up=give_up, wait=wait, poll=poll)
     if status.state in ("done", "stopped"):
-        notice(f"Wrote {Path(folder, LABELS)}.")
+        paths = (str(Path(folder, name)) for name in delivered_files(cleans=status.cleaning is not None))
+        notice(f"Wrote {' and '.join(paths)}.")
     if json or not refusals or not sys.stdin.isatty():
-        show(JobStatus(**{name: value for name, value in vars(status).items() if name != "tasks"}), as_json=json)
+        show(
+            JobStatus(**{name: value for name, value in vars(status).items() if name not in ("tasks", "changes")}),
+            as_json=json,
+        )
     for refusal in refusals:
         sys.stdout.flush()
         notice(refusal)

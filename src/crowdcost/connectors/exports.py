@@ -43,20 +43,25 @@ _NOTHING = pl.DataFrame(schema=dict.fromkeys(("task", "worker", "label"), pl.Str
 
 def read_export(path: Path | RawTable, setup: Setup) -> Delivery:
     """An empty label is one that has not been given yet. A judge's or the experts' file needs no workers."""
-    source, options, place = setup.source, setup.reading, f"under [sources.{setup.source.name}]"
+    source, place = setup.source, f"under [sources.{setup.source.name}]"
     with advising_keys(place):
-        table = open_table(path, options)
-        if not table.columns:
-            raise InputError(f"{table.name} is empty. If it is still being copied, wait; if not, delete it.")
-        if isinstance(path, Path):
-            _check_ending(path, table, setup)
-        found = (_several if setup.asked.has_columns else _one)(path, table, setup)
+        found = answers_in(path, setup)
     if source.expert and not found.is_marked and _overlap(found.answers) > _MOST_EXPERT_OVERLAP:
         raise InputError(
             f"{path.name} has several labels for most tasks, as a crowd's file would, but {source.name!r} is the "
             f"expert, with one answer for each. If it is theirs, say so in a column named {SOURCE_KEY}."
         )
-    return replace(found, name=path.name, notices=tuple(in_keys(text, place) for text in found.notices))
+    return replace(found, notices=tuple(in_keys(text, place) for text in found.notices))
+
+
+def answers_in(path: Path | RawTable, setup: Setup) -> Delivery:
+    """Its advice names flags."""
+    table = open_table(path, setup.reading)
+    if not table.columns:
+        raise InputError(f"{table.name} is empty. If it is still being copied, wait; if not, delete it.")
+    if isinstance(path, Path):
+        _check_ending(path, table, setup)
+    return replace((_several if setup.asked.has_columns else _one)(path, table, setup), name=path.name)
 
 
 def _overlap(answers: pl.DataFrame) -> float:

@@ -1,22 +1,25 @@
-"""`labels.csv` is current or it is gone, and nothing that the user wrote in it is lost."""
+"""`labels.csv` is current or it is gone, and nothing that the user wrote in it is lost. So is `changes.csv`."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import chain, count
 from pathlib import Path
 
 from crowdcost.connectors.files import file_digest
 
-LABELS, _KEPT = "labels.csv", "labels-kept"
+LABELS, CHANGES, _KEPT = "labels.csv", "changes.csv", "-kept"
 
 
-def clear(folder: Path, written: Collection[str]) -> None:
-    """Delete it if its digest is among those `written` by the job. Otherwise keep it under another name."""
-    if not (path := folder / LABELS).is_file():
-        return
-    if file_digest(path) in written:
-        path.unlink(missing_ok=True)
-        return
-    path.rename(unused_path(folder / f"{_KEPT}.csv"))
+def delivered_files(*, cleans: bool) -> list[str]:
+    return [LABELS, CHANGES] if cleans else [LABELS]
+
+
+def clear(folder: Path, written: Collection[str], names: Iterable[str]) -> None:
+    """Delete each if its digest is among those `written` by the job. Otherwise keep it under another name."""
+    for path in filter(Path.is_file, (folder / name for name in names)):
+        if file_digest(path) in written:
+            path.unlink(missing_ok=True)
+        else:
+            path.rename(unused_path(path.with_stem(path.stem + _KEPT)))
 
 
 def unused_path(path: Path) -> Path:
@@ -26,4 +29,4 @@ def unused_path(path: Path) -> Path:
 
 
 def kept_files(folder: Path) -> list[str]:
-    return sorted(path.name for path in folder.glob(f"{_KEPT}*.csv"))
+    return sorted(path.name for path in folder.glob(f"labels{_KEPT}*.csv"))

@@ -90,6 +90,7 @@ class Settings:
     identities: dict[str, dict[str, Any]] = field(default_factory=dict)  # By source: its model and prompt.
     metered: tuple[str, ...] = ()  # Sources whose price is only an estimate.
     retired: tuple[str, ...] = ()  # Sources from which nothing more is ordered.
+    cleaned: str | None = None  # The source whose labels the job cleans. Only the experts change one.
 
     @classmethod
     def checked(cls, keys: JobKeys, sources: object, asked: Questionnaire) -> "Settings":
@@ -112,6 +113,7 @@ class Settings:
             identities={one.name: one.identity for one in event.sources if one.identity is not None},
             metered=tuple(one.name for one in event.sources if one.metered),
             retired=tuple(one.name for one in event.sources if one.retired),
+            cleaned=next((one.name for one in event.sources if one.cleaned), None),
             guideline=Guideline(event.instructions, event.definitions),
         )
 
@@ -123,6 +125,7 @@ class Settings:
                 identity=self.identities.get(one.name),
                 metered=one.name in self.metered,
                 retired=one.name in self.retired,
+                cleaned=one.name == self.cleaned,
             )
             for one in self.sources
         )
@@ -151,10 +154,20 @@ class Settings:
         """From the tasks' content. Only experts' answers can show how far to trust that."""
         return bool(self.options.learn) and self.expert is not None
 
+    def cleaning(self, existing: Source) -> "Settings":
+        """With one more source, which has the labels to clean."""
+        if self.expert is None:
+            raise InputError("To clean labels, the job needs a source that is the expert: nobody else changes one.")
+        if any(source.name.lower() == existing.name for source in self.sources):
+            raise InputError(f"The labels to clean are the source {existing.name!r}. Give your own another name.")
+        sources = _checked_sources([*self.sources, existing])
+        retired = tuple(one.name for one in sources if one.name in (*self.retired, existing.name))
+        return replace(self, sources=sources, retired=retired, cleaned=existing.name)
+
     def difference(self, earlier: "Settings", name: str) -> str | None:
         """Why a source of the `earlier` settings is not ours of that name. None if it is."""
         was, now = (next((one for one in own.sources if one.name == name), None) for own in (earlier, self))
-        if was is None or now is None:
+        if was is None or now is None or (name == earlier.cleaned) != (name == self.cleaned):
             return "absent"
         if was.expert != now.expert:
             return "expert"

@@ -138,7 +138,8 @@ class JobStore:
         """The final labels go first, so that no kill can leave them beside a job that has moved on."""
         ledger = self._builder.ledger if self._builder else None
         if self.folder and ledger and ledger.has_ever_ended and any(event.changes_labels for event in found):
-            labels_file.clear(self.folder, ledger.written)
+            names = labels_file.delivered_files(cleans=bool(ledger.settings.cleaned))
+            labels_file.clear(self.folder, ledger.written, names)
         return self._file.append(list(map(records.entry_of, found)), after)
 
     def tell(self, answers: pl.DataFrame, origin: AnswerOrigin = BY_CODE) -> IntakeSummary:

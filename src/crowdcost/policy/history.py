@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, Self, TypeAlias
 
 import numpy as np
 
-from crowdcost.core.labels import UNKNOWN, Flags, Floats, Offsets, Votes
+from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Offsets, Votes
 from crowdcost.core.sources import Source, bill
 from crowdcost.policy.orders import Answers, Order, State
 from crowdcost.proof.certificate import Acceptance, Sample
@@ -132,6 +132,7 @@ class JobState(State):
     earlier_orders: int = 0  # Those from before the reference last changed, which began a new proof.
     features: "Features | None" = None  # Of the tasks' content, if the job learns from that.
     inherited: Inherited | None = None
+    existing: Codes | None = None  # [task]: the labels that the job cleans. It accepts no other for their tasks.
 
     @classmethod
     def empty(cls, offered: Flags, error_kinds: ErrorKinds, sources: tuple[Source, ...], seed: int) -> Self:
@@ -157,6 +158,10 @@ class JobState(State):
     def own_tasks(self) -> int:
         """Any further ones are inherited, and only inform."""
         return self.inherited.own_tasks if self.inherited else self.votes.tasks
+
+    def or_existing(self, label: Codes) -> Codes:
+        """[task]: with the existing label wherever this has none."""
+        return label if self.existing is None else np.where(label == UNKNOWN, self.existing, label)
 
     @property
     def frozen(self) -> list[Acceptance | Sample | None]:

@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from crowdcost.connectors.display import Display
 from crowdcost.connectors.label_studio.keys import server_address
 from crowdcost.connectors.llm.model_names import NamedModel
@@ -18,6 +20,7 @@ from crowdcost.core.sources import MOST_JOB_SOURCES
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import listed
 from crowdcost.formats.task_files.job_tasks import JobTasks, ids_named_in, read_job_tasks
+from crowdcost.jobs.folder.existing import ExistingLabels
 from crowdcost.jobs.folder.priced_sources import PricedSource
 from crowdcost.jobs.keys import JobOptions
 from crowdcost.jobs.settings import Scope
@@ -105,10 +108,23 @@ class Draft:
     sources: DraftSources
     pilot: Labels | None
     after: DraftAfter | None = None
+    existing: ExistingLabels | None = None
 
     @cached_property
     def display(self) -> Display:
-        return Display.of(self.tasks.listing, self.asked or PLACEHOLDER_CLASSES, self.show)
+        listing = self.existing.listing if self.existing else self.tasks.listing
+        return Display.of(listing, self.asked or PLACEHOLDER_CLASSES, self.show)
+
+    @cached_property
+    def to_clean(self) -> pl.DataFrame | None:
+        """Each `task` that has an existing label, with the columns of that."""
+        if self.existing is None or self.asked is None:
+            return None
+        answers = self.existing.delivery(self.display, self.asked).answers
+        codes = self.asked.codes_of(answers["label"])
+        return (
+            answers.select("task").filter(codes.is_not_null()).hstack(self.asked.frame(codes.drop_nulls().to_numpy()))
+        )
 
     @cached_property
     def image(self) -> str | None:

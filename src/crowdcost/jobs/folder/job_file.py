@@ -24,6 +24,7 @@ from crowdcost.formats.faults import Faults
 from crowdcost.formats.output.writing import whole_file
 from crowdcost.formats.task_files.job_tasks import ids_named_in, read_job_tasks
 from crowdcost.jobs.folder.at_hand import read_at_hand, tasks_named
+from crowdcost.jobs.folder.existing import EXISTING, ExistingLabels, files_to_clean
 from crowdcost.jobs.keys import JobKeys
 from crowdcost.jobs.ledger.database import LEDGER, LedgerFile
 from crowdcost.jobs.ledger.events import TasksListed
@@ -45,6 +46,7 @@ class JobFileKeys(JobKeys):
         default=None, description="What people and models see. By default, all but the answers.", examples=[["text"]]
     )
     after: Text | None = Field(default=None, description="The earlier job, whose answers the first run copies.")
+    clean: Text | None = Field(default=None, description="The labels to clean: a column of the tasks, or a file.")
     sources: dict[str, Any] = Field(description="Each needs a table of its own, such as [sources.crowd].")
 
 
@@ -91,6 +93,12 @@ class Connected:
         expert = connectors.get(settings.expert.name) if settings.expert else None
         content = Content.of(display, expert.named_columns if expert else ())
         return cls(_with_connectors(settings, sources, connectors), content, connectors, setups, at_hand)
+
+    def cleaning(self, existing: ExistingLabels | None, asked: Questionnaire) -> Self:
+        if existing is None:
+            return self
+        at_hand = self.at_hand | {EXISTING.name: existing.delivery(self.content.display, asked)}
+        return replace(self, settings=self.settings.cleaning(EXISTING), at_hand=at_hand)
 
 
 def _stamp(path: Path) -> object:
@@ -141,16 +149,12 @@ def recorded_ids(folder: Path | None) -> list[str]:
 
 def _parsed(folder: Path, text: bytes) -> JobFile:
     keys, sources = _checked_keys(tomllib.loads(text.decode("utf-8-sig")))
-    asked = Questionnaire.checked(keys.classes, keys.tags)
-    cost_files = _cost_files(folder, keys.costs, asked)
-    keys = keys.model_copy(update={"costs": cost_files.get(ONLY, cost_files or None)})
-    settings = Settings.checked(keys, [own.source(name) for name, own in sources.items()], asked)
-    if all(own.retired for own in sources.values()):
+    if all(own.retired for own in sources.values()) and sources:
         raise InputError("Every source is retired. Add another.")
-
     task_file = folder / keys.tasks
     stamps = {folder / JOB_FILE: text, task_file: _stamp(task_file)}
     label_files = [folder / name for own in sources.values() for name in own.label_files()]
+    label_files += files_to_clean(keys.clean, folder)
     with advising_keys("above the sources"):
         tasks = read_job_tasks(
             task_file,
@@ -158,9 +162,14 @@ def _parsed(folder: Path, text: bytes) -> JobFile:
             known_ids=lambda: recorded_ids(folder) or ids_named_in(label_files),
             may_number=not label_files,
         ).listing
-    display = Display.of(tasks, asked, keys.show)
-
-    connected = Connected.of(sources, settings, folder, display, asked)
+    existing = ExistingLabels.found(keys.clean, tasks, folder, keys.show) if keys.clean else None
+    classes = existing.classes(keys.tags) if existing and keys.classes is None else keys.classes
+    asked = Questionnaire.checked(classes, keys.tags)
+    cost_files = _cost_files(folder, keys.costs, asked)
+    keys = keys.model_copy(update={"costs": cost_files.get(ONLY, cost_files or None)})
+    settings = Settings.checked(keys, [own.source(name) for name, own in sources.items()], asked)
+    display = Display.of(existing.listing if existing else tasks, asked, keys.show)
+    connected = Connected.of(sources, settings, folder, display, asked).cleaning(existing, asked)
     return JobFile(
         folder=folder,
         content=connected.content,
@@ -180,7 +189,7 @@ def _checked_keys(document: dict[str, Any]) -> tuple[JobFileKeys, dict[str, Sour
     """Those at the top, and those of each source by its name. The faults of all are raised together."""
     faults, sources = Faults(), {}
     with faults.collecting():
-        keys = JobFileKeys.checked(document)
+        keys = JobFileKeys.checked({"classes": None} | document if "clean" in document else document)
     if not any(key.startswith("target_") for key in document):
         faults.add(NO_TARGET)
     if "after" in document and not {"classes", "sources"} <= document.keys():
@@ -245,7 +254,7 @@ def add_classes(folder: Path, asked: Questionnaire) -> None:
 
     path = folder / JOB_FILE
     document = tomlkit.parse(path.read_text(encoding="utf-8-sig"))
-    stated, written = asked.stated(), document["classes"]
+    stated, written = asked.stated(), document.get("classes", {})
     if isinstance(stated, dict):
         for question in list(written):
             written[question] = stated[question.strip()]

@@ -13,7 +13,7 @@ from crowdcost.formats.output.writing import write_table
 from crowdcost.formats.task_files.job_tasks import write_numbered
 from crowdcost.jobs.folder.draft import Draft
 from crowdcost.jobs.folder.job_file import JOB_FILE
-from crowdcost.jobs.folder.template import GOLD_FILE, PILOT_FILE, costs_file, job_text
+from crowdcost.jobs.folder.template import EXISTING_FILE, GOLD_FILE, PILOT_FILE, costs_file, job_text
 
 
 def start_folder(folder: Path, draft: Draft) -> int:
@@ -33,6 +33,8 @@ def start_folder(folder: Path, draft: Draft) -> int:
         at_hand = {name: table for name, table in whole.items() if len(table)}
         for name, table in at_hand.items():
             write_table(table, inner / name)
+        if (to_clean := draft.to_clean) is not None and draft.existing and not draft.existing.column:
+            write_table(to_clean, inner / EXISTING_FILE)
         for one in draft.sources.priced:
             if one.recorded is not None:
                 write_table(one.recorded, inner / one.recorded_file)

@@ -27,7 +27,7 @@ from crowdcost.jobs.settings import REHEARSAL
 from crowdcost.specification.guideline import Guideline
 from crowdcost.specification.questionnaire import Questionnaire
 
-PILOT_FILE, GOLD_FILE = "pilot.csv", "gold.csv"
+PILOT_FILE, GOLD_FILE, EXISTING_FILE = "pilot.csv", "gold.csv", "existing.csv"
 _COMMENT_COLUMN = 34
 _MOST_DOTTED = 20  # Definitions. More get a table at the end, where they hide no setting and are far quicker to write.
 _EXAMPLE_PRICE, _EXAMPLE_EXPERT_PRICE, _EXAMPLE_COST, _EXAMPLE_CLASS = 0.05, 0.6, 0.1, "bad"
@@ -73,6 +73,8 @@ def job_text(folder: Path, draft: Draft, tasks: str, at_hand: Collection[str]) -
     _add_tasks(top, draft, tasks)
     if draft.after:
         top.add("after", value=_path_from(folder, draft.after.folder))
+    if draft.existing:
+        top.add("clean", value=draft.existing.column or EXISTING_FILE)
     _add_classes(top, draft.asked)
     definitions = _add_guideline(top, draft.guideline)
     for question in draft.targets:

@@ -82,6 +82,8 @@ class Following:
         rows = answers.join(pl.concat([same, others]), on="task", maintain_order="left").with_columns(
             task="own", is_reused=(pl.col("own") < len(ledger.offered)) & ~pl.col("is_set_aside")
         )
+        # Each job is given its own labels to clean.
+        rows = rows.filter(~(pl.col("is_reused") & pl.col("source").eq_missing(ledger.settings.cleaned)))
         content = _content_of(earlier, others, ledger)
         inherited = events.Inherited(
             job=was.started.id,
@@ -91,7 +93,11 @@ class Following:
             with_content=len(content),
             same_tasks=rows.filter("is_reused")["task"].n_unique(),
             unmatched=len(alike.join(answers, on="task", how="semi")) if same.is_empty() else 0,
-            set_aside={name: reason for name, reason in reasons.items() if name in rows["source"]},
+            set_aside={
+                name: reason
+                for name, reason in reasons.items()
+                if name in rows["source"] and name != was.settings.cleaned
+            },
             blocked=tuple((name, worker) for name in was.names if name not in reasons for worker in was.blocked(name)),
             calls={name: _lessons_of(calls) for name, calls in was.calls.items() if name not in reasons},
             tables=dict(self.tables),

@@ -73,6 +73,7 @@ class StoredSource(Facts):
     identity: dict[str, Any] | None = None
     metered: bool = False
     retired: bool = False
+    cleaned: bool = False
 
 
 class SettingsSet(Event):
@@ -305,6 +306,7 @@ class Delivered(Event):
     labels: str
     content: str | None
     digest: str | None
+    changes: str | None = None  # The digest of the file of changes, if the job cleans.
 
 
 KINDS = {event.kind: event for event in Event.__subclasses__()}

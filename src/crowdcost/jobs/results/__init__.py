@@ -3,7 +3,7 @@
 - `progress`: its status. That takes in `proof`, with the certificate's figures; `notices`, with what the user must do;
   `learner`, with what the tasks' content has added; and `agreement`, which notices a pilot whose answers do not belong
   together.
-- `final_labels`: each task's label as it stands, and their delivery.
+- `final_labels`: each task's label as it stands, and their delivery. `changes` compares them with labels to clean.
 - `answer_tables`: the answers that were bought, with the user's own ids and classes.
 - `verifying`: checks a certificate against a table of labels, with no ledger.
 """

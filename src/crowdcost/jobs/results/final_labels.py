@@ -1,5 +1,6 @@
 """A job's labels as they stand, and their delivery."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from crowdcost.formats.output.writing import whole_file, write_table
 from crowdcost.jobs import labels_file
 from crowdcost.jobs.ledger.events import Delivered
 from crowdcost.jobs.ledger.format_1 import is_as_format_1_wrote
+from crowdcost.jobs.results.changes import changes_table
 from crowdcost.jobs.results.learner import LEARNER
 from crowdcost.jobs.state.content import recorded_digests, table_digest
 from crowdcost.jobs.state.ledger_state import LedgerState
@@ -45,6 +47,10 @@ class FinalLabels:
         names = names_beside_labels([column.name for column in own], scope.asked)
         return table.hstack([column.alias(names[column.name]) for column in own])
 
+    def changes(self) -> pl.DataFrame | None:
+        """None unless the job cleans labels."""
+        return changes_table(self.ledger, self.label, self.source)
+
 
 def names_beside_labels(columns: list[str], asked: Questionnaire) -> dict[str, str]:
     """What each of the tasks' columns is called in a table of final labels."""
@@ -60,7 +66,7 @@ def final_labels(store: JobStore) -> FinalLabels:
     ledger, version, state = store.snapshot()
     with one_thread():
         fitted, votes = FittedModel.of(state), state.votes
-        error_budget, frozen = unproven_error_budget(fitted), state.standing.label
+        error_budget, frozen = unproven_error_budget(fitted), state.or_existing(state.standing.label)
         predictions = fitted.posterior.predictions(
             fitted.evidence.votes, frozen, error_budget.loss, choice=error_budget.choice
         )
@@ -97,8 +103,8 @@ def deliver(store: JobStore, final: FinalLabels, tasks: pl.DataFrame | None, pat
     labels = labels_digest(ids, pl.Series(final.label[ledger.offered]).replace(UNKNOWN, None), ledger.scope.asked)
     content = table_digest(as_text(ids), recorded_digests(ledger).filter(ledger.offered)) if ledger.content else None
 
-    def note(digest: str | None) -> bool:
-        event, last = Delivered(labels=labels, content=content, digest=digest), ledger.delivered
+    def note(digest: str | None, changes: str | None = None) -> bool:
+        event, last = Delivered(labels=labels, content=content, digest=digest, changes=changes), ledger.delivered
         is_noted = last and (last.labels, last.content) == (labels, content) and digest in (None, last.digest)
         return store.write_after(final.version, [] if is_noted else [event])
 
@@ -108,9 +114,13 @@ def deliver(store: JobStore, final: FinalLabels, tasks: pl.DataFrame | None, pat
     table = final.table(tasks, typed=False)
     if not ledger.written and is_as_format_1_wrote(path, table):
         path.unlink()
-    with whole_file(path) as temporary:
-        write_table(table, temporary)
-        note(digest := file_digest(temporary))
-        labels_file.clear(path.parent, {*ledger.written, digest})
-    if (delivered := store.ledger.delivered) is None or delivered.digest != digest:
-        labels_file.clear(path.parent, {digest})
+    tables = {path.name: table} | ({} if (changes := final.changes()) is None else {labels_file.CHANGES: changes})
+    with ExitStack() as files:
+        digests = []
+        for name, own in tables.items():
+            write_table(own, temporary := files.enter_context(whole_file(path.with_name(name))))
+            digests.append(file_digest(temporary))
+        note(*digests)
+        labels_file.clear(path.parent, {*ledger.written, *digests}, tables)
+    if (delivered := store.ledger.delivered) is None or delivered.digest != digests[0]:
+        labels_file.clear(path.parent, digests, tables)

@@ -10,6 +10,7 @@ from crowdcost.core.labels import UNKNOWN
 from crowdcost.jobs.claims import Measurement, claims_of
 from crowdcost.jobs.ledger import events, records
 from crowdcost.jobs.results.agreement import Mismatch, mismatches
+from crowdcost.jobs.results.changes import Cleaning, cleaning_of
 from crowdcost.jobs.results.learner import LearnerPart, learner_part
 from crowdcost.jobs.results.notices import disputed_tasks, loose_ends, next_steps
 from crowdcost.jobs.results.proof import Proof, bounds_of, certificate_of, targets_of
@@ -71,6 +72,7 @@ class Progress(Proof):
     disputed: int
     revisions: tuple[Revision, ...]
     after: Followed | None
+    cleaning: Cleaning | None
     bounds: dict[str, Any]
     updated: str
     _measurements: tuple[Measurement, ...]
@@ -110,6 +112,7 @@ def progress(store: JobStore) -> Progress:
         disputed=len(disputed_tasks(ledger)),
         revisions=tuple(ledger.revisions),
         after=_followed(ledger),
+        cleaning=cleaning_of(ledger),
         certified=bool(standing and standing.is_certified),
         targets=targets,
         bounds=bounds_of(targets),

@@ -17,7 +17,7 @@ from crowdcost.formats.faults import Faults, listed
 from crowdcost.formats.output.writing import check_output
 from crowdcost.jobs.intake.coding import as_arriving
 from crowdcost.jobs.intake.roles import AnswerOrigin
-from crowdcost.jobs.labels_file import LABELS
+from crowdcost.jobs.labels_file import LABELS, delivered_files
 from crowdcost.jobs.ledger import records
 from crowdcost.jobs.ledger.database import LEDGER
 from crowdcost.jobs.loaded_job import LoadedJob
@@ -84,7 +84,8 @@ class Run:
         self._paused, self._said = PausedSources(), set()
         output = store.folder / LABELS if store.folder else None
         if output:
-            check_output(output, inputs=job.file.inputs if job.file else ())
+            for name in delivered_files(cleans=bool(store.ledger.settings.cleaned)):
+                check_output(output.with_name(name), inputs=job.file.inputs if job.file else ())
         with store.only_run():
             self._play_rounds()
             state = state_of(store.ledger)

@@ -104,7 +104,7 @@ class LedgerStateBuilder:
                 ledger.has_ended = ledger.has_ever_ended = True
             case events.Delivered():
                 ledger.delivered, ledger.has_ever_ended = event, True
-                ledger.written |= {event.digest} if event.digest else set()
+                ledger.written.update(filter(None, (event.digest, event.changes)))
 
     def _set(self, new: events.SettingsSet) -> None:
         ledger = self.ledger

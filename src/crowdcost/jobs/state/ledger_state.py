@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from crowdcost.core.labels import Codes, Flags, Floats, Offsets
+from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Offsets
 from crowdcost.core.phrases import money
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.jobs.ledger import events, records
@@ -22,6 +22,7 @@ from crowdcost.jobs.state.answer_log import (
     SUPERSEDED,
     AnswerLog,
     FilesRead,
+    as_corrected,
 )
 from crowdcost.jobs.state.open_orders import Editions, OpenOrders, rows_of
 from crowdcost.policy.history import SLACK, JobOrder, Learnt, running_total, standing_of
@@ -154,7 +155,7 @@ class LedgerState:
 
     def forget_derived(self) -> None:
         """Once an event has been added."""
-        for derived in ("orders", "reference", "standing"):
+        for derived in ("orders", "reference", "standing", "existing_labels"):
             vars(self).pop(derived, None)
 
     @property
@@ -213,6 +214,16 @@ class LedgerState:
     @cached_property
     def standing(self) -> Standing:
         return standing_of(self.orders, self.error_kinds, self.reference, self.offered)
+
+    @cached_property
+    def existing_labels(self) -> Codes | None:
+        """[task]: those to clean, if the job does that."""
+        if self.settings.cleaned is None:
+            return None
+        rows = as_corrected(self.log.current(self.settings.cleaned)).filter(IS_LABEL)
+        label = np.full(len(self.offered), UNKNOWN, np.int32)
+        label[rows["task"].to_numpy()] = rows["label"].to_numpy()
+        return label
 
     @property
     def is_used(self) -> Flags:

@@ -73,6 +73,9 @@ class Replay:
         surcharge = ledger.total_spent - bill(sources, state.paid)
         features = self._current_features()
         state = replace(state, sources=sources, surcharge=surcharge, revised=reference, features=features)
+        if (existing := ledger.existing_labels) is not None:
+            more = (0, ledger.known_tasks - len(existing))
+            state = replace(state, existing=np.pad(existing, more, constant_values=UNKNOWN))
         return state, workers
 
     def _current_features(self) -> "Features | None":

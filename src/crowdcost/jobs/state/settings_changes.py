@@ -112,6 +112,8 @@ def _check_used_sources(old: Settings, new: Settings, used: Iterable[str], order
     before = {source.name: source for source in old.sources}
     now = {source.name: source for source in new.sources}
     for name in used:
+        if name == old.cleaned != new.cleaned:
+            raise InputError("The job has taken in the labels that it cleans. Put clean back, or start a new job.")
         if name not in now:
             raise InputError(
                 f"The source {name!r} is gone, but the job rests on its answers. Put it back. To order no "

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from crowdcost.core.labels import Codes, Flags, Floats, Offsets
+from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Offsets
 from crowdcost.proof.error_kinds import ErrorKinds
 
 _LEAST_WEIGHT = 1e-3
@@ -68,6 +68,13 @@ class ErrorBudget:
             offsets.append(groups * group.ravel())
             exposed = (patterns[:, :, None] | exposed[:, None, :]).reshape(len(exposed), -1)
         return exposed, offsets
+
+    def bars(self, label: Codes) -> Flags:
+        """Whether each of these labels has a class that is `barred`."""
+        joint = self.error_kinds.joint
+        by_question = [self.barred[span][part] for span, part in zip(joint.spans, joint.parts(label), strict=True)]
+        bars: Flags = np.any(by_question, axis=0) & (label != UNKNOWN)
+        return bars
 
     def group(self, label: Codes) -> Offsets:
         """Labels that can be errors of the same kinds are a group, and are checked alike."""

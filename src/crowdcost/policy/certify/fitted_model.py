@@ -132,7 +132,10 @@ def _predictions(
     state: JobState, evidence: Evidence, posterior: JointPosterior, error_budget: ErrorBudget
 ) -> Predictions:
     accepted = np.where(state.standing.accepted, state.standing.label, UNKNOWN)
-    return posterior.predictions(evidence.votes, accepted, error_budget.loss, error_budget.barred, error_budget.choice)
+    kept = state.or_existing(accepted)
+    found = posterior.predictions(evidence.votes, kept, error_budget.loss, error_budget.barred, error_budget.choice)
+    found.expected_loss[state.is_undecided & error_budget.bars(kept)] = np.inf
+    return found
 
 
 def _spread(

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdcost.core.labels import Codes, Flags, Floats, Offsets
+from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Offsets
 from crowdcost.policy.certify.checking import Queue
 from crowdcost.policy.certify.error_budget import ErrorBudget
 from crowdcost.policy.certify.lookahead import Paths
@@ -129,13 +129,15 @@ def frontier(paths: Paths, error_budget: ErrorBudget, expert_price: float) -> Fr
     joint, kinds = error_budget.error_kinds.joint, error_budget.error_kinds.kinds
     questions = zip(paths.belief, error_budget.choice, joint.spans, strict=True)
     label = [PairTable.of(choice).least(belief, error_budget.barred[span]) for belief, choice, span in questions]
+    label = [np.where(own == UNKNOWN, best, own) for best, own in zip(label, joint.parts(paths.existing), strict=True)]
+    can_be_accepted = paths.has_labels & ~error_budget.bars(paths.existing)
     chance = np.array(
         [one.chance(paths.belief[one.question], label[one.question], error_budget.decline_rate) for one in kinds]
     )
     situations = Situations.of(
         error_budget,
         joint.whole(label),
-        np.where(paths.has_labels, np.tensordot(error_budget.weight, chance, 1), np.inf),
+        np.where(can_be_accepted, np.tensordot(error_budget.weight, chance, 1), np.inf),
     )
     knots: list[Floats] = []
     onward: list[Floats] = []

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from crowdcost.core.labels import UNKNOWN, Flags, Floats, Offsets, Votes
+from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Offsets, Votes
 from crowdcost.core.sources import Source
 from crowdcost.models.posterior.joint import JointPosterior
 from crowdcost.models.posterior.posterior import Posterior
@@ -75,6 +75,7 @@ class Paths:
     position: Offsets
     weight: Floats
     free: int  # As in the route.
+    existing: Codes  # [path]: the only label that it can be accepted with, or `UNKNOWN`.
 
 
 def look_ahead(
@@ -141,7 +142,8 @@ def _for_question(
         confidence = None if real.confidence is None else real.confidence[both]
         labelled: Offsets = np.concatenate((real.task[rows], takers), dtype=np.int64)
         shown = shown.with_labels(labelled, real.worker[both], label, confidence)
-    return Paths((believed,), is_labelled, is_on_sale, price, position * ~is_stand_in, weight, route.free)
+    existing = state.or_existing(np.full_like(state.votes.expert, UNKNOWN))[drawn]
+    return Paths((believed,), is_labelled, is_on_sale, price, position * ~is_stand_in, weight, route.free, existing)
 
 
 def _sample(evidence: Evidence, tasks: int, is_undecided: Flags, size: int, rng: Generator) -> tuple[Offsets, Floats]:

@@ -53,7 +53,7 @@ def job_page(job: Progress, settings: Mapping[str, Any]) -> str:
 
 def _headline(job: Progress, settings: Mapping[str, Any]) -> list[str]:
     if job.state == "done":
-        return [claim(job, settings), *words.unlabelled(job)]
+        return [claim(job, settings), *words.unlabelled(job), *words.cleaned(job)]
     sentences = words.headline(job, {**settings, "folder": None})  # A client has no use for the folder's path.
     return (
         sentences

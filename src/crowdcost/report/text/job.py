@@ -26,7 +26,7 @@ def job_view(job: Progress, settings: Mapping[str, Any]) -> View:
     blocks += unconfirmed(job, settings["currency"])
     blocks += learning(job)
     blocks += measured(job)
-    blocks += inheritance(job, settings)
+    blocks += [*cleaned(job), *inheritance(job, settings)]
     if job.state in ("waiting", "ready") and job.rounds > 1:
         blocks.append(proven_so_far(job, settings))
     if job.state in ("new", "ready", "waiting") and again and not steps:
@@ -126,6 +126,17 @@ def unlabelled(job: Progress) -> list[str]:
         return [f"{sentence}."]
     which = "them" if proof.declined == job.unlabelled else f"{proof.declined:,} of them"
     return [f"{sentence}: {reference(proof)} declined {which}."]
+
+
+def cleaned(job: Progress) -> list[str]:
+    if (cleaning := job.cleaning) is None or job.certificate is None:
+        return []
+    sentence = (
+        f"Of {counted(cleaning.labels, 'existing label')}, {reference(job.certificate)} looked at {cleaning.seen:,} "
+        f"and changed {cleaning.changed:,}. Nobody else changes one."
+    )
+    blanks = f" The job also labels the {counted(cleaning.blank, 'task')} that had none."
+    return [sentence + blanks * bool(cleaning.blank)]
 
 
 def unconfirmed(job: Progress, currency: str) -> list[str]:

@@ -27,6 +27,12 @@ def new_job_lines(folder: Path, draft: Draft, class_file: Mapping[str, str], lef
         classes, defined = counted(len(class_file), "class", "classes"), sum(map(bool, class_file.values()))
         yield f"Read {classes}, {defined:,} with a definition: {listed(class_file)}."
     yield from _about_display(draft, folder)
+    if draft.to_clean is not None and draft.asked:
+        labels, blank = len(draft.to_clean), len(draft.tasks.listing) - len(draft.to_clean)
+        yield (
+            f"It cleans {counted(labels, 'label')} with {draft.asked.described()}, and shows them to nobody."
+            + f" It also labels the {counted(blank, 'task')} with none." * bool(blank)
+        )
     if draft.after:
         yield from _about_earlier(draft.after)
     if draft.pilot:
@@ -104,7 +110,7 @@ def _left_to_do(draft: Draft) -> Iterator[str]:
     missing += [f"the base_url of {name}" for name, model in sources.models.items() if model.needs_address]
     if missing:
         yield f"Fill in there: {', '.join(missing)}."
-    if not (sources.has_crowd or sources.priced or sources.models or earlier):
+    if not (sources.has_crowd or sources.priced or sources.models or earlier or draft.existing):
         yield "The experts will label every task, unless you uncomment a crowd or a model there."
     variables = [str(model.keys["api_key_env"]) for model in sources.models.values() if "api_key_env" in model.keys]
     for variable in dict.fromkeys(variables):
