@@ -1,7 +1,8 @@
 """A job in hand: its store, with the tasks and the `job.toml` that the ledger does not keep."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
@@ -45,8 +46,9 @@ class LoadedJob:
         job = cls(JobStore(folder), display)
         # Bare ids say nothing of the content, and so cannot contradict the ledger.
         is_bare = not display.stored and (not display.shown or (job.store.has_job() and job.store.ledger.content))
-        job.store.set_up(scope, connected.settings, None if is_bare else connected.content)
-        job._take_in(following, connected.at_hand, display)
+        with job._inheriting(following, display):
+            job.store.set_up(scope, connected.settings, None if is_bare else connected.content)
+        job._take_at_hand(connected.at_hand)
         job.connectors = connected.connectors
         return job
 
@@ -103,16 +105,24 @@ class LoadedJob:
             self._apply(self.file)
 
     def _apply(self, file: JobFile) -> None:
-        self.store.set_up(file.scope, file.settings, file.content)
         following = Following(earlier=file.folder / folder_path(file.after), name=file.after) if file.after else None
-        self._take_in(following, file.at_hand, file.content.display)
+        with self._inheriting(following, file.content.display):
+            self.store.set_up(file.scope, file.settings, file.content)
+        self._take_at_hand(file.at_hand)
         self.file, self.display, self.connectors = file, file.content.display, file.connectors
         self._is_file_applied = True
 
-    def _take_in(self, following: Following | None, at_hand: Mapping[str, Delivery], display: Display) -> None:
-        """What is inherited comes first, so that a label at hand which repeats it is not paid for."""
+    @contextmanager
+    def _inheriting(self, following: Following | None, display: Display) -> Iterator[None]:
+        """Around the job's set-up. A job that cannot follow is refused before that changes it."""
+        if following:
+            following.check(self.store)
+        yield
         if following:
             following.apply(self.store, display)
+
+    def _take_at_hand(self, at_hand: Mapping[str, Delivery]) -> None:
+        """After what is inherited, so that a label which repeats that is not paid for."""
         for name, delivery in at_hand.items():
             take_at_hand(self.store, name, delivery)
 

@@ -83,6 +83,7 @@ class JobOrder(Order):
     drifts: tuple[Drift, ...] = ()
     learnt: Learnt | None = None
     budget: float | None = None  # The one in force when it was made.
+    tasks_differ: bool = False  # From the inherited ones, whose experts' answers are only evidence from now on.
 
     @property
     def is_budget_stop(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -45,35 +46,34 @@ class Following:
     tables: Mapping[str, dict[str, Any]] = field(default_factory=dict)
     show: list[str] | None = None
 
+    @cached_property
     def opened(self) -> EarlierJob:
         return self.earlier if isinstance(self.earlier, EarlierJob) else EarlierJob.in_folder(self.earlier)
 
-    def apply(self, store: JobStore, display: Display) -> None:
-        """Once the job has inherited, the earlier folder may be gone."""
-        if store.ledger.inheritance is None:
-            store.write(lambda ledger: [] if ledger.inheritance else self._events(ledger, display))
+    def check(self, store: JobStore) -> None:
+        """Before the job takes any settings in. Once it has inherited, the earlier folder may be gone."""
+        if not store.has_job():
             return
-        first = store.ledger.inheritance.event
-        is_named_as_before = isinstance(self.earlier, Path) and self.name == first.after
-        if not is_named_as_before and (other := self.opened().store.ledger.started.id) != first.job:
-            raise InputError(
-                f"This job follows the job {first.job}, and has copied its answers, so it cannot follow {other} now. "
-                "Put after back, or start a new job."
-            )
+        if store.ledger.inheritance is None:
+            _check_can_follow(store.ledger, self.opened.store.ledger)
+        elif isinstance(self.earlier, EarlierJob) or self.name != store.ledger.inheritance.event.after:
+            first, other = store.ledger.inheritance.event.job, self.opened.store.ledger.started.id
+            if other != first:
+                raise InputError(
+                    f"This job follows the job {first}, and has copied its answers, so it cannot follow {other} now. "
+                    "Put after back, or start a new job."
+                )
+
+    def apply(self, store: JobStore, display: Display) -> None:
+        store.write(lambda ledger: [] if ledger.inheritance else self._events(ledger, display))
 
     def _events(self, ledger: LedgerState, display: Display) -> list[Event]:
-        earlier = self.opened()
-        was = earlier.store.ledger
-        if was.started.id == ledger.started.id:
-            raise InputError("A job cannot follow itself. Give the new one a folder of its own.")
-        if ledger.rounds or len(ledger.log.rows):
-            remedy = "start a new job" if ledger.rounds else f"delete {LEDGER}, since nothing has been ordered"
-            raise InputError(f"This job has begun, and so cannot follow another now. Leave after out, or {remedy}.")
-
+        was = self.opened.store.ledger
+        _check_can_follow(ledger, was)
         reasons = _reasons_to_set_aside(was, ledger)
         answers = _in_our_classes(_answers_of(was), was.scope.asked, ledger.scope.asked)
         answers = answers.with_columns(pl.col("is_set_aside") | pl.col("source").is_in(list(reasons)))
-        tasks = _tasks_of(earlier.store)
+        tasks = _tasks_of(self.opened.store)
         alike = look_alikes(tasks, ledger)
         same = alike if content_identifies(display, ledger) else alike.clear()
         _check_not_awaited(same, was, [name for name in was.names if name not in reasons])
@@ -84,7 +84,7 @@ class Following:
         )
         # Each job is given its own labels to clean.
         rows = rows.filter(~(pl.col("is_reused") & pl.col("source").eq_missing(ledger.settings.cleaned)))
-        content = _content_of(earlier, others, ledger)
+        content = _content_of(self.opened, others, ledger)
         inherited = events.Inherited(
             job=was.started.id,
             after=self.name,
@@ -105,6 +105,14 @@ class Following:
             rows=records.as_parquet(rows.select(records.INHERITED.names()).cast(records.INHERITED)),
         )
         return [inherited, *events_keeping(content), *_as_answers(rows.filter("is_reused"))]
+
+
+def _check_can_follow(ledger: LedgerState, was: LedgerState) -> None:
+    if was.started.id == ledger.started.id:
+        raise InputError("A job cannot follow itself. Give the new one a folder of its own.")
+    if ledger.rounds or len(ledger.log.rows):
+        remedy = "start a new job" if ledger.rounds else f"delete {LEDGER}, since nothing has been ordered"
+        raise InputError(f"This job has begun, and so cannot follow another now. Leave after out, or {remedy}.")
 
 
 def _reasons_to_set_aside(was: LedgerState, now: LedgerState) -> dict[str, str]:

@@ -166,6 +166,7 @@ class Ordered(Event, Offer):
     claim: str = "few errors"  # Which it serves.
     budget: float | None
     blocked: tuple[tuple[str, str], ...]
+    tasks_differ: bool = False  # The pilot has shown them to be unlike the inherited ones.
     by_ask: bool = False  # The user's own code places it, so it counts as placed from now on.
 
     @property

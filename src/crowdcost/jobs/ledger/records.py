@@ -156,6 +156,7 @@ def order_events(order: JobOrder, error_kinds: ErrorKinds, names: Sequence[str],
         drifts=drifts,
         learnt=events.StoredLearnt(**vars(order.learnt)) if order.learnt else None,
         budget=order.budget,
+        tasks_differ=order.tasks_differ,
         blocked=tuple(workers[order.blocked].rows()),
         rows=packed(pl.DataFrame({"task": order.task, "source": pl.Series(names).gather(order.source)}), ORDER),
     )

@@ -39,7 +39,7 @@ class SourceDrift:
 
 @dataclass(frozen=True, kw_only=True)
 class Followed:
-    """What came from the earlier `job`. The fields are those of the ledger's `Inherited`."""
+    """What came from the earlier `job`. The fields are as in the ledger's `Inherited` and `Ordered`."""
 
     job: str
     was_over: bool
@@ -48,6 +48,7 @@ class Followed:
     same_tasks: int
     unmatched: int
     set_aside: dict[str, str]
+    tasks_differ: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -125,7 +126,8 @@ def progress(store: JobStore) -> Progress:
 def _followed(ledger: LedgerState) -> Followed | None:
     if ledger.inheritance is None:
         return None
-    return Followed(**ledger.inheritance.event.model_dump(include={field.name for field in fields(Followed)}))
+    facts = ledger.inheritance.event.model_dump(include={field.name for field in fields(Followed)})
+    return Followed(**facts, tasks_differ=any(past.event.tasks_differ for past in ledger.rounds))
 
 
 def state_of(ledger: LedgerState) -> Phase:

@@ -27,7 +27,7 @@ from crowdcost.jobs.ledger import events, records
 from crowdcost.jobs.loaded_job import LoadedJob
 from crowdcost.jobs.results.progress import state_of
 from crowdcost.jobs.revising import Change
-from crowdcost.jobs.state.answer_log import CURRENT, IS_ANSWER, IS_BOUGHT, OUTDATED, SUPERSEDED, WITHDRAWN
+from crowdcost.jobs.state.answer_log import CURRENT, IS_ANSWER, IS_BOUGHT, IS_INHERITED, OUTDATED, SUPERSEDED, WITHDRAWN
 from crowdcost.jobs.state.ledger_state import LedgerState
 from crowdcost.jobs.state.open_orders import rows_of
 
@@ -156,7 +156,7 @@ def _withdraw_answers(chosen: pl.DataFrame, ledger: LedgerState) -> Change:
     whole = rows.join(chosen.filter(pl.col("worker").is_null()), on=key, how="semi")
     if (found := pl.concat([named, whole]).unique("answer").sort("answer")).is_empty():
         raise InputError("The job has none of those answers.")
-    if len(files := found["file"].drop_nulls().unique().cast(pl.String).sort()):
+    if len(files := found.filter(~IS_INHERITED)["file"].drop_nulls().unique().cast(pl.String).sort()):
         raise InputError(f"Some came in {listed(files, 3)}, which would bring them back. Withdraw or mend that file.")
     return _withdrawal(found, None, ledger)
 

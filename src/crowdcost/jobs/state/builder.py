@@ -153,6 +153,9 @@ class LedgerStateBuilder:
         ledger.rounds.append(OrderedRound(event, source, task, self._frozen, is_seeded))
         ledger.ordered.order(source, task, len(ledger.rounds), ledger.listed_prices)
         ledger.offer, self._frozen = event, None
+        if event.tasks_differ and ledger.inheritance and ledger.expert:
+            ledger.inheritance.doubted.add(ledger.expert)
+            ledger.past_changes += 1
         if event.by_ask and ledger.expert:
             ledger.is_guideline_in_use |= bool((source == ledger.names.index(ledger.expert)).any())
 
@@ -256,7 +259,7 @@ class LedgerStateBuilder:
         if event.reason in ("guideline", "classes"):
             ledger.is_guideline_in_use = False
             if ledger.inheritance:  # Nobody can say which of the earlier tasks it touches.
-                ledger.inheritance.asked_again.update(rows["source"].unique(), filter(None, [ledger.expert]))
+                ledger.inheritance.doubted.update(rows["source"].unique(), filter(None, [ledger.expert]))
         if event.reason != "unanswered":
             self._change_reference(event, source, task)
         is_first = is_ordered & (ledger.ordered.asked[source, task] == 0) & ~ledger.is_in_pilot[source, task]

@@ -99,12 +99,15 @@ class Revision:
 
 @dataclass(frozen=True, eq=False)
 class Inheritance:
-    """With the `settings` and the classes that were `asked` when it came, and the sources `asked_again` since."""
+    """With the `settings` and the classes that were `asked` when it came.
+
+    A source is `doubted` once it has been asked again, and so are the experts if the job's tasks prove to differ.
+    """
 
     event: events.Inherited
     settings: Settings
     asked: Questionnaire
-    asked_again: set[str] = field(default_factory=set)
+    doubted: set[str] = field(default_factory=set)
 
     @cached_property
     def rows(self) -> pl.DataFrame:
@@ -113,7 +116,7 @@ class Inheritance:
     def changed(self, now: Settings) -> list[str]:
         """The sources whose inherited answers have ceased to be theirs."""
         names = (source.name for source in self.settings.sources)
-        return [name for name in names if name in self.asked_again or now.difference(self.settings, name)]
+        return [name for name in names if name in self.doubted or now.difference(self.settings, name)]
 
 
 class LedgerState:

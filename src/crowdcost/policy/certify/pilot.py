@@ -6,8 +6,10 @@ has inherited a pilot needs only the small step, to show whether its tasks are l
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
+from scipy.special import pdtrc
 
 from crowdcost.core.labels import UNKNOWN, Flags, Offsets
 from crowdcost.core.streams import Stream
@@ -29,6 +31,7 @@ _LEAST_RETURN = 5  # What such a source could save at best, over what trying it 
 _WIDENING = 0.6  # Labels for further tasks may cost this part of what the experts would in a pilot of one step.
 _WIDE_DEPTH = 2  # Those tasks get so many from each pool: the fewest that can disagree.
 _LEAST_NET_PRICE = 0.2  # Of an answer for a task that seems bound for the experts anyway: it may not be.
+_SURPRISE = 0.001  # Errors that are less likely than this show that the tasks differ from the inherited ones.
 
 
 def first_step(state: JobState, money: float, *, in_steps: bool) -> JobOrder | None:
@@ -80,11 +83,35 @@ def second_step(forecast: CostForecast, rest: float, money: float) -> JobOrder |
     return _within_budget(state, task, _missing(state, task, depth), money)
 
 
+def step_for_other_tasks(fitted: FittedModel, money: float) -> JobOrder | None:
+    """The rest of a full pilot, if the small one has far more errors than the inherited answers led the job to expect.
+
+    Those would go on to outweigh its own, so the order sets them aside.
+    """
+    state, predictions = fitted.state, fitted.predictions
+    if not _has_inherited_a_pilot(state) or [order.stage for order in state.orders] != ["pilot"]:
+        return None
+    asked = np.unique(state.orders[0].task)
+    asked = asked[state.votes.expert[asked] != UNKNOWN]
+    errors = int((predictions.label[asked] != state.votes.expert[asked]).sum())
+    expected = (1 - predictions.confidence[asked]).sum() + 1  # The one more allows for a model that is too sure.
+    if not errors or pdtrc(errors - 1, expected) > _SURPRISE:
+        return None
+    task = _undecided_by_chance(state)[: _full_size(state) - len(asked)]
+    order = _within_budget(state, task, _missing(state, task, _depths(state) * state.asked.any(axis=1)), money)
+    return replace(order, tasks_differ=True) if order else None
+
+
+def _undecided_by_chance(state: JobState) -> Offsets:
+    task: Offsets = np.flatnonzero(state.is_undecided)[np.argsort(random_keys(state)[state.is_undecided])]
+    return task
+
+
 def _pilot_tasks(state: JobState) -> Offsets:
     """The best first. Inherited answers were bought for other tasks' sake, and cannot show what these are like."""
-    keys, has_labels, is_known = random_keys(state), state.votes.overlap > 0, state.votes.expert != UNKNOWN
     if state.inherited and not state.orders:
-        return np.flatnonzero(state.is_undecided)[np.argsort(keys[state.is_undecided])]
+        return _undecided_by_chance(state)
+    keys, has_labels, is_known = random_keys(state), state.votes.overlap > 0, state.votes.expert != UNKNOWN
     candidates = np.flatnonzero(state.offered | (has_labels & is_known & (not state.orders)))
     return candidates[np.lexsort((keys[candidates], ~is_known[candidates], ~has_labels[candidates]))]
 

@@ -12,7 +12,7 @@ from crowdcost.policy.certify.choosing import choose
 from crowdcost.policy.certify.corrections import correction_costs, corrections
 from crowdcost.policy.certify.cost_forecast import CostForecast
 from crowdcost.policy.certify.fitted_model import FittedModel, one_thread
-from crowdcost.policy.certify.pilot import first_step, second_step
+from crowdcost.policy.certify.pilot import first_step, second_step, step_for_other_tasks
 from crowdcost.policy.certify.rounds import Rounds
 from crowdcost.policy.certify.unproven import by_forecast, wind_down
 from crowdcost.policy.defaults import USUAL_ROUNDS
@@ -72,7 +72,7 @@ class Certify:
         elif _experts_finish(state, money):
             order = state.last_for_experts(np.flatnonzero(is_undecided))
         else:
-            order = self._round(fitted, money)
+            order = step_for_other_tasks(fitted, money) or self._round(fitted, money)
         return replace(order, drifts=fitted.drifts, blocked=fitted.blocked, learnt=fitted.learnt) if order else None
 
     def _round(self, fitted: FittedModel, money: float) -> JobOrder:

@@ -33,6 +33,8 @@ def inheritance(job: Progress, settings: Mapping[str, Any]) -> list[str]:
         )
     if earlier.tasks and not earlier.with_content and job.certificate and job.certificate.shown and settings["learn"]:
         sentences.append("It lacks what the earlier tasks said in its columns, so it learns only about the sources.")
+    if earlier.tasks_differ:
+        sentences.append("Its pilot showed that these tasks differ, so the earlier answers count only as evidence.")
     sentences += [
         f"The earlier answers from {name} count only as evidence, since {_REASONS[reason]}."
         for name, reason in earlier.set_aside.items()
