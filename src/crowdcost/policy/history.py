@@ -117,6 +117,7 @@ class Inherited:
     own_tasks: int
     turn: Offsets  # [task]: as in a learner's `Lesson`.
     is_chosen: Flags  # [task]: it was no part of a random sample of all tasks.
+    is_picked: Flags  # [task]: the content had a say in that.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -153,7 +153,7 @@ def _in_our_classes(answers: pl.DataFrame, was: Questionnaire, now: Questionnair
 def _tasks_of(store: JobStore) -> pl.DataFrame:
     """A row for each task that the job knows: what it is, how old, and why the experts got it."""
     # The models take a second to import, which a look at the status should not cost.
-    from crowdcost.policy.certify.content import turns
+    from crowdcost.policy.certify.content import learners_picks, turns
     from crowdcost.policy.certify.evidence import Evidence
 
     ledger, _, state = store.snapshot()
@@ -166,6 +166,7 @@ def _tasks_of(store: JobStore) -> pl.DataFrame:
         task=pl.int_range(pl.len(), dtype=pl.Int32),
         age=pl.col("age") + 1,
         turn=turns(state),
+        is_picked=learners_picks(state),
         is_gold=Evidence.of(state).votes.gold != UNKNOWN,
     )
 

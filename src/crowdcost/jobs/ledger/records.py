@@ -61,6 +61,7 @@ INHERITED = pl.Schema(
         "by_expert": pl.Boolean(),
         "is_blind": pl.Boolean(),
         "is_gold": pl.Boolean(),  # A random sample sent the task to the experts.
+        "is_picked": pl.Boolean(),  # The content had a say in sending it.
         "turn": pl.Int64(),  # As in a learner's `Lesson`.
         "is_set_aside": pl.Boolean(),  # It is only evidence, and no answer of this job's source of that name.
         "is_reused": pl.Boolean(),  # It is among the job's `answers` too, and counts only there.

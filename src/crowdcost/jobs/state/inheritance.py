@@ -3,8 +3,11 @@
 The earlier tasks get codes after its own, and exist only for the policy: no id, order or certificate can name one.
 """
 
+from typing import Any
+
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from crowdcost.jobs.ledger import records
 from crowdcost.jobs.state.content import recorded_digests
@@ -30,7 +33,15 @@ def for_policy(ledger: LedgerState) -> Inherited | None:
     if ledger.inheritance is None:
         return None
     rows = ledger.inheritance.rows.filter("by_expert", ~pl.col("is_set_aside"))
-    turn, is_chosen = np.zeros(ledger.known_tasks, np.int64), np.zeros(ledger.known_tasks, bool)
-    task = rows["task"].to_numpy()
-    turn[task], is_chosen[task] = rows["turn"].to_numpy(), ~rows["is_gold"].to_numpy()
-    return Inherited(own_tasks=len(ledger.offered), turn=turn, is_chosen=is_chosen)
+
+    def by_task(values: pl.Series) -> NDArray[Any]:
+        table = np.zeros(ledger.known_tasks, values.to_numpy().dtype)
+        table[rows["task"].to_numpy()] = values.to_numpy()
+        return table
+
+    return Inherited(
+        own_tasks=len(ledger.offered),
+        turn=by_task(rows["turn"]),
+        is_chosen=by_task(~rows["is_gold"]),
+        is_picked=by_task(rows["is_picked"]),
+    )

@@ -26,11 +26,16 @@ _LEAST_WEIGHT = 0.01  # A tied vote teaches nothing, but its task must still be 
 
 def without_learners_picks(state: JobState, votes: Votes) -> Votes:
     """For a model that sees only labels. The learner picks labels that look wrong, an unfair test of a source."""
-    is_picked = np.zeros(votes.tasks, bool)
+    return without_answers(votes, learners_picks(state) & (votes.gold == UNKNOWN))
+
+
+def learners_picks(state: JobState) -> Flags:
+    """[task]: it went to the experts while the content had a say, in this job or an earlier one."""
+    is_picked = state.inherited.is_picked.copy() if state.inherited else np.zeros(state.votes.tasks, bool)
     for order in state.orders:
         if order.learnt:
             is_picked[order.task[order.source == state.expert]] = True
-    return without_answers(votes, is_picked & (votes.gold == UNKNOWN))
+    return is_picked
 
 
 def with_content(state: JobState, votes: Votes, blind: Posterior, rng: Generator) -> Posterior:
