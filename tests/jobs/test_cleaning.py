@@ -100,6 +100,7 @@ def test_several_questions_come_from_a_table():
         ({"clean": "older"}, "no file older to clean, and the tasks have no such column"),
         ({"clean": 3}, "must be a column"),
         ({"classes": ["a", "b"]}, "'c' is no class"),
+        ({"tolerance": 1}, "needs the classes in order"),
         ({"sources": [CROWD]}, "needs a source that is the expert"),
         ({"sources": [cc.Source("Existing", price=1), EXPERTS]}, "another name"),
         ({"clean": pl.DataFrame({"task": [1, 2, 3], "label": ["a", "b", "N/A"]})}, "may be a class or may mean no"),

@@ -45,7 +45,7 @@ class Origins:
         if self._pattern:
             keys = self._pattern.keys(keys)
         if existing and "classes" not in keys:
-            keys["classes"] = existing.classes(keys.get("tags"))
+            keys["classes"] = existing.classes(keys.get("tags"), keys.get("tolerance"))
         return JobKeys.checked(keys)
 
     def show(self, listing: pl.DataFrame) -> list[str] | None:

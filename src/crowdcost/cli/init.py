@@ -141,7 +141,7 @@ def run(
     )
     asked = _asked(reading, labels, earlier)
     if existing and not asked:
-        asked = Questionnaire.checked(existing.classes(reading.tags))
+        asked = Questionnaire.checked(existing.classes(reading.tags, stated.tolerance))
     guideline = _guideline(instructions, reading, asked or PLACEHOLDER_CLASSES)
     draft = Draft(
         tasks_file=tasks_file,

@@ -66,10 +66,12 @@ class ExistingLabels:
             )
         return cls(path, listing, reading=reading)
 
-    def classes(self, are_tags: object) -> list[object]:
+    def classes(self, are_tags: object, tolerance: object) -> list[object]:
         """Those that the labels have, for a job that states none."""
         if are_tags:
             raise InputError("To clean tags, name them all in classes.")
+        if tolerance:
+            raise InputError("A tolerance needs the classes in order. State them from lowest to highest.")
         table = open_table(self.table, self.reading)
         labels = read_answers(table, "expert", self.reading, prefer="label").label
         _, classes, _ = code_classes([labels], [], self.reading)

@@ -163,7 +163,7 @@ def _parsed(folder: Path, text: bytes) -> JobFile:
             may_number=not label_files,
         ).listing
     existing = ExistingLabels.found(keys.clean, tasks, folder, keys.show) if keys.clean else None
-    classes = existing.classes(keys.tags) if existing and keys.classes is None else keys.classes
+    classes = existing.classes(keys.tags, keys.tolerance) if existing and keys.classes is None else keys.classes
     asked = Questionnaire.checked(classes, keys.tags)
     cost_files = _cost_files(folder, keys.costs, asked)
     keys = keys.model_copy(update={"costs": cost_files.get(ONLY, cost_files or None)})

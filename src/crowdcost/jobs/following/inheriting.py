@@ -75,7 +75,7 @@ class Following:
         answers = answers.with_columns(pl.col("is_set_aside") | pl.col("source").is_in(list(reasons)))
         tasks = _tasks_of(self.opened.store)
         alike = look_alikes(tasks, ledger)
-        same = alike if content_identifies(display, ledger) else alike.clear()
+        same = alike if len(alike) and content_identifies(display, ledger) else alike.clear()
         _check_not_awaited(same, was, [name for name in was.names if name not in reasons])
         others = _worth_keeping(tasks.join(same, on="task", how="anti", maintain_order="left"), answers)
         others = others.with_columns(own=len(ledger.offered) + pl.int_range(pl.len(), dtype=pl.Int32))
