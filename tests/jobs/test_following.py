@@ -87,10 +87,10 @@ def test_ids_and_pointers_never_make_the_same_task(columns):
 
 
 def test_answers_come_as_corrected_and_withdrawn_ones_do_not():
-    week = Week(0, 100)
+    week = Week(0)
     earlier = week.job()
     earlier.tell(answers := week.sell(earlier.ask()))
-    (corrected, withdrawn, declined, *_), unseen = answers["task"], max(set(range(1, 101)) - week.answered())
+    (corrected, withdrawn, declined, *_), unseen = answers["task"], max(set(range(1, 401)) - week.answered())
     other = next(name for name in CLASSES if name != answers["label"][0])
     earlier.revise(correct=pl.DataFrame({"task": [corrected, declined, unseen], "label": [other, "skip", "a"]}))
     earlier.revise(withdraw=pl.DataFrame({"task": [withdrawn], "source": "experts"}))
