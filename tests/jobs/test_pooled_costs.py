@@ -41,6 +41,7 @@ def test_the_page_works_the_bound_out_from_the_shares(pooled):
     [
         (r'"pooled":true', '"pooled":false'),
         (r'"allowed":\d+', '"allowed":1'),
+        (r'"allowed":\d+', f'"allowed":{10**30}'),
         (r'"missed":\d+', '"missed":1'),
         (r'"cost":4(\.0)?,"spot', '"cost":0,"spot'),
         (r'"stop_at":\d+,"rule', '"stop_at":900,"rule'),
@@ -69,3 +70,11 @@ def test_a_stopped_job_goes_on_to_its_target(tmp_path):
     assert delivered(tmp_path, budget=200).state == "stopped"
     result = delivered(tmp_path, budget=1000)
     assert result.certified
+
+
+@pytest.mark.parametrize("is_pooled", [True, False])
+def test_verify_accepts_more_cheap_mistakes_allowed_than_there_are_tasks(tmp_path, monkeypatch, is_pooled):
+    if not is_pooled:
+        monkeypatch.setattr(ErrorKinds, "pools", ())
+    certificate = delivered(tmp_path, costs={(1, 0): 50}, target_error=3).certificate
+    assert certificate.counts[1].allowed > certificate.tasks and certificate.counts[1].pooled == is_pooled

@@ -72,7 +72,7 @@ def _arithmetic_faults(proof: Proof, certificate: Certificate) -> Iterator[str]:
             most[kind] = own
     for count, most_by_rule in zip(certificate.counts, most, strict=True):
         has_own_rule = not count.pooled and (count.stages or count.allowed is not None)
-        if has_own_rule and not _keeps_its_risk(count, certificate.tasks):
+        if has_own_rule and not _keeps_its_risk(count):
             yield "The rule for spot checks does not keep to its risk."
         if count.sample_most < count.sample_tasks - count.sample_size + count.sample_errors:
             chance = hypergeom.cdf(count.sample_errors, count.sample_tasks, count.sample_most + 1, count.sample_size)
@@ -92,8 +92,8 @@ def _arithmetic_faults(proof: Proof, certificate: Certificate) -> Iterator[str]:
         yield "It calls itself certified, though a target is not met."
 
 
-def _keeps_its_risk(count: Count, tasks: int) -> bool:
-    if not _is_a_rule(count, tasks):
+def _keeps_its_risk(count: Count) -> bool:
+    if not _is_a_rule(count, MOST_JOB_TASKS):
         return False
     return chance_to_miss(count.allowed or 0, count.stages) <= (count.rule_risk or 0) + _ROUNDING
 
@@ -101,18 +101,20 @@ def _keeps_its_risk(count: Count, tasks: int) -> bool:
 def _pool_keeps_its_risk(pool: CostPool, proof: Proof, certificate: Certificate) -> bool:
     counts = [certificate.counts[kind] for kind in pool.kinds]
     is_a_mean_cost = any(target.measure == "cost" and list(target.kinds) == pool.kinds for target in proof.targets)
-    has_costs = all(cost > 0 and math.isfinite(MOST_JOB_TASKS * sum(pool.costs) / cost) for cost in pool.costs)
-    if not (is_a_mean_cost and has_costs and all(_is_a_rule(count, certificate.tasks) for count in counts)):
+    most_lost = MOST_JOB_TASKS * sum(pool.costs)
+    has_costs = all(cost > 0 and math.isfinite(most_lost / cost) for cost in pool.costs)
+    if not (is_a_mean_cost and has_costs and all(map(_is_a_rule, counts, (most_lost / cost for cost in pool.costs)))):
         return False
     rules = [StopRule(count.allowed or 0, tuple(count.stages), count.rule_risk or 0) for count in counts]
     return chance_to_lose(pool.costs, rules) <= sum(rule.risk for rule in rules) + _ROUNDING
 
 
-def _is_a_rule(count: Count, tasks: int) -> bool:
+def _is_a_rule(count: Count, most_allowed: float) -> bool:
+    """`most_allowed` only keeps the sums in range: a cheap mistake may be allowed more often than there are tasks."""
     rates, stops = [stage.rate for stage in count.stages], [stage.stop_at for stage in count.stages]
     return (
         bool(stops)
-        and 0 <= (count.allowed or 0) <= min(tasks, MOST_JOB_TASKS)
+        and 0 <= (count.allowed or 0) <= most_allowed
         and all(0 < rate <= later for rate, later in pairwise((*rates, 1)))
         and all(earlier < stop for earlier, stop in pairwise((0, *stops, _MOST_FOUND)))
         and count.errors_found <= stops[-1]
