@@ -68,6 +68,13 @@ def test_beside_a_model_it_saves_answers_and_does_not_blame_the_model_for_those_
     assert seeing.learner.error_without == pytest.approx(0.15, abs=0.08) and not seeing.drift and not blind.learner
 
 
+def test_workers_rates_a_source_without_the_answers_that_the_learner_picked(table, tmp_path):
+    finish(job_for(table["task", "text"], cc.Source("model", price=0), folder=tmp_path, target_error=0.01), table)
+    labels = cc.read(tmp_path)
+    assert cc.workers(labels).table["accuracy"].item() == pytest.approx(0.85, abs=0.08)
+    assert any("The learner chose those tasks" in notice for notice in labels.notices)
+
+
 def test_dear_labels_are_not_bought_where_the_learner_is_sure(table):
     result = finish(job_for(table["task", "text"], cc.Source("model", price=0.2)), table)
     assert result.certified and result.sources.filter(source="model")["labels"].item() < SIZE / 2

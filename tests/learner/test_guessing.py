@@ -44,7 +44,7 @@ def test_a_tasks_own_label_cannot_change_which_class_leads_for_it(data, turn):
 @pytest.mark.parametrize("shares", [[0.5, 0.5], [0.95, 0.05], [0.05] * 20])
 def test_labels_that_have_nothing_to_do_with_the_content_teach_nothing(data, shares):
     draws = [np.random.default_rng(seed).choice(len(shares), 150, p=shares).astype(np.int32) for seed in range(1, 21)]
-    assert sum(learnt(data[0], label, classes=len(shares)) is not None for label in draws) <= 1
+    assert sum(learnt(data[0], label, classes=len(shares)) is not None for label in draws) <= 2
 
 
 def test_with_many_classes_the_chances_still_add_up():

@@ -8,6 +8,7 @@ from pathlib import Path
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Labels
+from crowdcost.core.phrases import counted
 from crowdcost.formats.options import Options, checked_encoding, checked_separator, missing_words, with_questions
 from crowdcost.formats.reading import FORMATS
 from crowdcost.formats.reading_several import read_any
@@ -135,7 +136,7 @@ def _read_job(folder: Path, gold: list[Readable], expert: list[Readable]) -> Lab
     from crowdcost.jobs.store import JobStore
 
     ledger = JobStore(folder).ledger
-    asked, (labels, random, chosen) = ledger.scope.asked, as_labels(ledger)
+    asked, (labels, random, chosen, picked) = ledger.scope.asked, as_labels(ledger)
     # With a tolerance, the classes are grades in their order.
     classes = {name: ledger.settings.targets[name].order or own for name, own in asked.spellings.items()}
     found = read(
@@ -146,7 +147,12 @@ def _read_job(folder: Path, gold: list[Readable], expert: list[Readable]) -> Lab
         tags=asked.are_tags,
         classes=asked.names if asked.are_tags else classes if asked.has_columns else classes[asked.names[0]],
     )
-    return replace(found, _origin=replace(found._origin, format="a job"))
+    left_out = (
+        f"Left out {counted(picked, 'answer')} of the experts. The learner chose those tasks by what they say, mostly "
+        "where a label looked wrong, so they are no fair test of a source. The job's own labels have them."
+    )
+    notices = (*found.notices, left_out) if picked else found.notices
+    return replace(found, notices=notices, _origin=replace(found._origin, format="a job"))
 
 
 def _several(sources: Readable) -> list[Readable]:

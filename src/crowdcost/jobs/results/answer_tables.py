@@ -67,8 +67,11 @@ def dispute_sheet(ledger: LedgerState, display: Display | None) -> pl.DataFrame:
     return sheet.hstack([display.cells[name].gather(place).alias(names[name]) for name in names])
 
 
-def as_labels(ledger: LedgerState) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
-    """Tables for `read`: the other sources' labels, the experts' answers for random tasks, and their other answers."""
+def as_labels(ledger: LedgerState) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame, int]:
+    """Tables for `read`: the other sources' labels, the experts' answers for random tasks, and their other answers.
+
+    Last comes the number of answers that are left out, since the learner picked them for labels that looked wrong.
+    """
     labels = ledger.log.labels(but=ledger.expert).filter(~IS_INHERITED).with_columns(pl.col("source").cast(pl.String))
     if labels.is_empty():
         raise InputError("This job has no labels yet, other than the experts'. To get those, use crowdcost export.")
@@ -84,13 +87,15 @@ def as_labels(ledger: LedgerState) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataF
     # Only the pilot's first step is drawn without a look at the labels.
     first_pilot = [1] if ledger.rounds and ledger.rounds[0].event.stage == "pilot" else []
     is_random = pl.Series(np.isin(answers["round"].to_numpy(), [0, *first_pilot]))
+    with_learner = [number for number, order in enumerate(ledger.orders, 1) if order.learnt]
+    is_picked = pl.Series(np.isin(answers["round"].to_numpy(), with_learner)) & ~is_random
     fields = list(ledger.scope.asked.fields)
     scores = ["confidence"] if labels["confidence"].count() else []
     table = _spelled(labels, ledger, price=pl.col("price")).select(
         "task", "worker", *fields, *scores, "source", "price"
     )
     known = _spelled(answers, ledger).select("task", *fields)
-    return table, known.filter(is_random), known.filter(~is_random)
+    return table, known.filter(is_random), known.filter(~is_random & ~is_picked), int(is_picked.sum())
 
 
 def _spelled(rows: pl.DataFrame, ledger: LedgerState, **more: pl.Expr) -> pl.DataFrame:

@@ -1,13 +1,15 @@
 """Where on a frontier to aim, and under which stop rules: labels and spot checks are weighed together."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from crowdcost.core.labels import Floats, Offsets
-from crowdcost.policy.certify.checking import Checks, Draft, best_drafts, luck_of, stretches
+from crowdcost.policy.certify.checking import Checks, Draft, Queue, best_drafts, stretches
 from crowdcost.policy.certify.error_budget import ErrorBudget
 from crowdcost.policy.certify.frontier import Frontier, at
+from crowdcost.proof.error_kinds import CostPool
 
 # Labels are bought for one of these multiples of the errors allowed. Far fewer errors need far fewer checks.
 _AIMS = (0.2, 0.45, 0.7, 0.85, 1.0, 1.2, 1.5)
@@ -21,6 +23,16 @@ class ProofTerms:
     risk: float
     fixed: tuple[Checks, ...]  # By kind, once the first label is accepted.
     in_stages: bool
+    pools: Sequence[CostPool]
+
+    def drafts(self, queue: Queue, spread: float) -> tuple[Draft, ...]:
+        """The best rules for these tasks. There are none once the rules are fixed."""
+        if self.fixed:
+            return ()
+        return best_drafts(queue, self.allowed, self.risk, spread, in_stages=self.in_stages, pools=self.pools)
+
+    def checks(self, drafts: tuple[Draft, ...]) -> tuple[Checks, ...]:
+        return self.fixed or tuple(draft.checks for draft in drafts)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,8 +45,7 @@ class Aim:
     def costs(self, stretch: Floats | float) -> Floats:
         """[scenario]: of the rest of the job, if the expected errors are `stretch` times the true ones."""
         ahead, queue = self.frontier, self.frontier.queue(self.place)
-        shares = [one.shares(queue.errors[kind], luck_of(kind), stretch) for kind, one in enumerate(self.checks)]
-        return at(self.place, ahead.spend) + ahead.expert_price * queue.for_experts(np.array(shares))
+        return at(self.place, ahead.spend) + ahead.expert_price * queue.under(self.checks, stretch)
 
     def mean_cost(self, spread: float) -> float:
         return float(self.costs(stretches(spread)).mean())
@@ -44,12 +55,8 @@ def cheapest_aim(ahead: Frontier, terms: ProofTerms, spread: float) -> Aim:
     """`spread` is that of `FittedModel`."""
 
     def aim_at(place: float) -> Aim:
-        checks = terms.fixed
-        drafts: tuple[Draft, ...] = ()
-        if not checks:
-            queue, pools = ahead.queue(place), ahead.error_budget.error_kinds.pools
-            drafts = best_drafts(queue, terms.allowed, terms.risk, spread, in_stages=terms.in_stages, pools=pools)
-            checks = tuple(draft.checks for draft in drafts)
+        drafts = terms.drafts(ahead.queue(place), spread)
+        checks = terms.checks(drafts)
         ruled = replace(ahead, error_budget=under_checks(ahead.error_budget, checks))
         return Aim(frontier=ruled, place=place, checks=checks, drafts=drafts)
 

@@ -42,6 +42,11 @@ class Queue:
             seen += shares[kinds].max(axis=0, initial=0) @ tasks
         return seen
 
+    def under(self, checks: Sequence["Checks"], stretch: Floats | float) -> Floats:
+        """[scenario]: the same under these rules, if the expected errors are `stretch` times the true ones."""
+        shares = [one.shares(self.errors[kind], luck_of(kind), stretch) for kind, one in enumerate(checks)]
+        return self.for_experts(np.array(shares))
+
 
 class Checks(NamedTuple):
     """What is left of a rule. Both are [..., stage], where a first axis may hold several rules to compare."""

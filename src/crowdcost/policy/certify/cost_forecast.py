@@ -41,7 +41,8 @@ class CostForecast:
         by_rule = zip(state.standing.rules, state.standing.by_rule, strict=False)
         fixed = tuple(Checks.of(rule, tally.found) for rule, tally in by_rule)
         error_budget, allowed = _provisional_budget(fitted, is_undecided, fixed)
-        terms = ProofTerms(allowed=allowed, risk=risk, fixed=fixed, in_stages=fitted.rounds.in_stages)
+        pools = state.error_kinds.pools
+        terms = ProofTerms(allowed=allowed, risk=risk, fixed=fixed, in_stages=fitted.rounds.in_stages, pools=pools)
 
         fitted = with_panel(fitted, is_undecided, error_budget, terms)
         # The quote must not count on labels for which no round is left.
@@ -117,7 +118,7 @@ class CostForecast:
             return None
         return LearningCurve(
             queue=self.frontier.queue(self.aim.place),
-            terms=self.terms,
+            terms=replace(self.terms, in_stages=False),  # One stage compares as well as two, and is quicker.
             spread=fitted.spread,
             known=max(int((state.votes.expert != UNKNOWN).sum()), 1),
             room=room_for(max(state.error_kinds.joint.sizes)),

@@ -10,7 +10,7 @@ import numpy as np
 
 from crowdcost.core.labels import Floats
 from crowdcost.policy.certify.aiming import ProofTerms
-from crowdcost.policy.certify.checking import Queue, best_drafts, luck_of, stretches
+from crowdcost.policy.certify.checking import Queue, stretches
 
 USUAL_PACE = 0.5  # As the error of most estimates falls.
 PACES = (0.1, 0.3, USUAL_PACE, 0.7, 1.0)  # Equally likely. Near 0 the content has told all, and at 1 it has only begun.
@@ -39,14 +39,9 @@ class LearningCurve:
     def answers_after(self, taught: float, pace: float) -> float:
         """How many more tasks the experts see in all, if so many come first."""
         growth = max(min(self.known + taught, self.room) / self.known, 1)
-        queue, terms = _improved(self.queue, taught, 1 + self.share * (growth**pace - 1)), self.terms
-        # One stage compares the ways as well as two, and is quicker.
-        checks = terms.fixed or [
-            draft.checks for draft in best_drafts(queue, terms.allowed, terms.risk, self.spread, in_stages=False)
-        ]
-        stretch = stretches(self.spread)
-        shares = [one.shares(queue.errors[kind], luck_of(kind), stretch) for kind, one in enumerate(checks)]
-        return taught + float(queue.for_experts(np.array(shares)).mean())
+        queue = _improved(self.queue, taught, 1 + self.share * (growth**pace - 1))
+        checks = self.terms.checks(self.terms.drafts(queue, self.spread))
+        return taught + float(queue.under(checks, stretches(self.spread)).mean())
 
 
 def _improved(queue: Queue, taught: float, gain: float) -> Queue:
