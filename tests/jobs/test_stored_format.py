@@ -122,6 +122,13 @@ def test_sheets_of_format_1_are_still_taken_and_its_texts_are_guarded_from_then_
         cc.Job.open(folder)
 
 
+def test_a_ledger_with_no_kept_content_gets_it_when_the_job_goes_on(samples):
+    job = cc.Job.open(samples / "revised")
+    assert not entries(samples / "revised", "kept")
+    job.ask()
+    assert len(entries(samples / "revised", "kept")) == 1
+
+
 def test_a_file_that_format_1_took_can_be_withdrawn(samples):
     job = cc.Job.open(samples / "sheets")
     job.revise(withdraw="01-experts.csv")
@@ -144,10 +151,10 @@ def test_every_stored_name_is_in_the_manual(finished, samples, provider, tmp_pat
     ]:
         columns = (
             pl.read_parquet(rows).columns
-            if kind in ("tasks", "classes")
+            if kind in ("tasks", "classes", "kept")
             else rows.partition(b"\n")[0].decode().split(",")
         )
-        names |= {kind, *keys(facts), *columns}
+        names |= {kind, *keys(facts), *("cell NAME" if name.startswith("cell ") else name for name in columns)}
     assert [name for name in sorted(names - {""}) if f"`{name}`" not in manual] == []
 
 

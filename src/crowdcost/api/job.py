@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
+from numpy.typing import ArrayLike
 
 from crowdcost.api.job_start import Origins
 from crowdcost.api.job_status import Callbacks, JobResult, JobStatus, result_of, status_of
@@ -22,6 +23,7 @@ from crowdcost.jobs.folder.at_hand import tasks_named
 from crowdcost.jobs.folder.existing import ExistingLabels
 from crowdcost.jobs.folder.job_file import JOB_FILE, recorded_ids
 from crowdcost.jobs.intake.coding import answer_frame
+from crowdcost.jobs.learn_key import anchored, own_vectors
 from crowdcost.jobs.loaded_job import LoadedJob, folder_path
 from crowdcost.jobs.results.answer_tables import answer_history, bought_answers, dispute_sheet
 from crowdcost.jobs.running.run import Run
@@ -56,6 +58,8 @@ class Job:
             budget or other prices. Without a folder, the job lives in memory.
         show: The columns that people are shown. By default, all that hold no answers.
         learn: The job learns from what is shown of the tasks, and keeps a copy of that in its ledger. False stops both.
+            Vectors can stand beside the words: "embeddings", for a small English model on this machine; an endpoint,
+            as "PROVIDER:NAME" or a dict of keys; or your own, as a column's name, a .npy file or an array.
         seed: The same answers and seed give the same orders. Whoever knows it can foresee the spot checks, so without
             one they are drawn in secret.
         currency: The sign or code that amounts are shown with. By default, $.
@@ -86,7 +90,7 @@ class Job:
         budget: float | None = None,
         folder: PathLike | None = None,
         show: Sequence[str] | None = None,
-        learn: str | bool | None = None,
+        learn: str | bool | PathLike | Mapping[str, Any] | ArrayLike | None = None,
         header: bool | None = None,
         seed: int | None = None,
         currency: str | None = None,
@@ -110,7 +114,7 @@ class Job:
             "seed": seed,
             "currency": currency,
             "rounds": rounds,
-            "learn": learn,
+            "learn": anchored(learn),
         }
         path = None if folder is None else folder_path(folder)
         origins = Origins(path, after._job if isinstance(after, Job) else after, sources, at_hand, clean)
@@ -120,6 +124,7 @@ class Job:
             reading,
             known_ids=lambda: recorded_ids(path) or ids_named_in(origins.label_tables),
             may_number=not origins.label_tables,
+            vectors=own_vectors(origins.learn(learn), Path()),
         ).listing
         existing = None if clean is None else ExistingLabels.found(clean, listing, Path(), show)
         listing = existing.listing if existing else listing
@@ -141,6 +146,18 @@ class Job:
         job = cls.__new__(cls)
         job._job = LoadedJob.open(folder, as_last_run=as_last_run)
         return job
+
+    def embed(
+        self, *, confirm: Callable[[JobStatus], bool] | None = None, notify: Callable[[str], None] | None = None
+    ) -> bool:
+        """Get the vectors that the next order needs, as `run` does by itself. Returns whether the job can go on.
+
+        `ask` gets only those that are free. `confirm` sees the `vectors_price` of others, and `notify` the progress.
+        """
+        job, user = self._job, Callbacks(self._job, confirm, notify or (lambda _: None))
+        job.apply_changes()
+        with job.store.only_run():
+            return job.embedder.prepare(user.agrees, user.notify)
 
     def ask(self) -> pl.DataFrame | None:
         """A row of `task` and `source` for each label that is still wanted, or None when the job is over."""
@@ -223,7 +240,7 @@ class Job:
         The columns are `task`, `source`, `worker`, `label`, `confidence`, `cost`, `round`, `file`, `status` and any
         `reason`. The status is `current`, `declined`, `failed` for a call that was billed and gave no usable reply,
         `superseded` by a new guideline or class, or `outdated` by new content. An amount that was `settled` has a row
-        with no task.
+        with no task, as do any `vectors` that were bought.
 
         With `history`, it is all that the job has heard, in order: also each correction, and what was withdrawn or
         never booked. `outcome`, `role` and `validity` then take the place of `status`.
@@ -275,8 +292,9 @@ class Job:
         The end writes `labels.csv`, if the job has a folder.
 
         Args:
-            confirm: Asked before the pilot, before the rest, and if the cost will pass the quote's top. The run stops
-                if it returns False. Without it, the job spends what it needs, up to its budget.
+            confirm: Asked before any vectors are bought, before the pilot, before the rest, and if the cost will pass
+                the quote's top. The run stops if it returns False. Without it, the job spends what it needs, up to its
+                budget.
             notify: Gets a sentence about each step.
             give_up: Sources whose open orders will never be answered.
             functions: By source, a function from a dict of one task's columns to its label. It may also return None

@@ -26,6 +26,7 @@ from crowdcost.jobs.ledger.database import LEDGER
 from crowdcost.jobs.loaded_job import LoadedJob, folder_path
 from crowdcost.jobs.settings import Settings
 from crowdcost.jobs.store import JobStore
+from crowdcost.policy.defaults import USUAL_LEARN
 from crowdcost.specification.questionnaire import Questionnaire
 
 
@@ -47,6 +48,12 @@ class Origins:
         if existing and "classes" not in keys:
             keys["classes"] = existing.classes(keys.get("tags"), keys.get("tolerance"))
         return JobKeys.checked(keys)
+
+    def learn(self, stated: object) -> object:
+        """Ahead of the other keys, since it may name a column of the tasks."""
+        if stated is not None:
+            return stated
+        return self._pattern.learn if self._pattern else USUAL_LEARN
 
     def show(self, listing: pl.DataFrame) -> list[str] | None:
         """Bare ids have no columns to choose from."""

@@ -25,9 +25,10 @@ class JobStatus(Progress, Result):
         size: The number of tasks.
         unlabelled: The number of tasks with no label: no source has given one, or the experts declined them.
         rounds: The number of orders so far.
-        spent: What all answers so far have cost.
+        spent: What all answers so far, and any vectors, have cost.
         unconfirmed: The most that calls whose replies never came may have cost besides. The budget counts it.
         pilot_price: What the pilot costs, once `run` has worked it out and until it is ordered.
+        vectors_price: While `run` waits for consent to buy vectors: their `model`, `texts`, `cost` and the `most`.
         quote: The latest `cost`, `low` and `high` of reaching the target, money spent included.
         experts_alone: What all tasks would cost from the expert source.
         approved: The total up to which `run` may spend without asking again.

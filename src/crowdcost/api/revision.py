@@ -10,6 +10,7 @@ from crowdcost.formats.output.writing import PathLike
 from crowdcost.formats.tables.opening import Readable
 from crowdcost.jobs.loaded_job import LoadedJob
 from crowdcost.jobs.revising import Change, asking_again, billing, corrections, make_change
+from crowdcost.jobs.state.ledger_state import EMBEDDER
 
 # These describe one change of the reference, and so can be given together.
 _REFERENCE_OPTIONS = {"changed_tasks", "reworded", "add_class", "guideline", "ask_again", "ask_class"}
@@ -46,7 +47,8 @@ def revise(
 ) -> tuple[str, ...]:
     job.ensure_ledger()
     sources = [source] if isinstance(source, str) else list(source or ())
-    job.check_sources(sources if options.cancel is None else [*sources, options.cancel])
+    named = [name for name in sources if name != EMBEDDER or options.settle is None]
+    job.check_sources(named if options.cancel is None else [*named, options.cancel])
     if confirm is not None and not callable(confirm):
         raise InputError("confirm must be a function that takes the sentences, and returns whether to go on.")
     if not options.given:

@@ -89,7 +89,8 @@ def run(
         label_studio: The address of a Label Studio, where the experts answer. With --price, so does the crowd.
         currency: The sign or code that amounts are shown with. Default: $.
         show: The columns that people and models see, such as title,text, or task for the id. Default: all but answers.
-        learn: How to learn from what the tasks say: words, or false. Default: words.
+        learn: How to learn from what the tasks say: words, or false. For vectors too: embeddings, for a small English
+            model on this machine; a paid one as PROVIDER:NAME; or your own, as a column or a .npy file. Default: words.
         seed: Make the job repeatable. Whoever knows it can foresee the spot checks. Default: they are drawn in secret.
     """
     from crowdcost.core import checks
@@ -100,13 +101,14 @@ def run(
     from crowdcost.jobs.folder.new_job import start_folder
     from crowdcost.jobs.following.earlier import EarlierJob
     from crowdcost.jobs.keys import JobOptions, TargetKeys
+    from crowdcost.jobs.learn_key import anchored
     from crowdcost.jobs.settings import checked_targets
     from crowdcost.report.text.new_job import new_job_lines
     from crowdcost.specification.questionnaire import Questionnaire
     from crowdcost.specification.targets import Targets
 
     plain = {"risk": risk, "budget": budget, "rounds": rounds, "currency": currency, "seed": seed}
-    flags = plain | {"learn": False if str(learn).lower() == "false" else learn} | dict(targets.keywords())
+    flags = plain | {"learn": False if str(learn).lower() == "false" else anchored(learn)} | dict(targets.keywords())
     keys = {name: value for name, value in flags.items() if value is not None}
     earlier = None if after is None else EarlierJob.in_folder(after)
     keys = earlier.keys(keys) if earlier else {"rounds": FIRST_ROUNDS} | keys
@@ -132,7 +134,9 @@ def run(
     sources = replace(sources, priced=_priced_sources(labels, prices, fee, sources, reading))
     read = _read_keys(reading, has_pilot=bool(pilot))
     read = earlier.reading(tasks_file, read) if earlier else read
-    tasks = read_new_tasks(tasks_file, read, labels, [*sources.recordings, *files_to_clean(clean, Path())])
+    tasks = read_new_tasks(
+        tasks_file, read, labels, [*sources.recordings, *files_to_clean(clean, Path())], options.learn
+    )
     show = split_commas(show) or (earlier.show if earlier else None)
     existing = (
         ExistingLabels.found(clean, tasks.listing, Path(), show, (AS_FOUND if pilot else reading).options())

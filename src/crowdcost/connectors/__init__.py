@@ -4,6 +4,7 @@
 - The connectors are `files`, `recorded`, `functions`, `llm` and `label_studio`.
 - They share `display`, for what is shown of a task; `exports` and `reading_keys`, to read files of answers; and
   `access` and `http_replies`, to speak to servers.
+- `embeddings` is no connector. It turns texts into vectors, on this machine or through `llm`'s client.
 """
 
 from crowdcost.connectors.connector import Connector

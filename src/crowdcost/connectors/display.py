@@ -21,6 +21,7 @@ from crowdcost.formats.platforms.label_studio import TASK_KEY
 from crowdcost.formats.tables.derived import JOINER
 from crowdcost.formats.task_data import shown_column
 from crowdcost.formats.task_files.inspection import are_codes, are_pictures, read_as_content
+from crowdcost.formats.task_files.vectors import are_vectors
 from crowdcost.specification.questionnaire import Questionnaire
 
 _IMAGE_SIGNATURES = {"png": rb"\x89PNG", "jpeg": rb"\xff\xd8\xff", "gif": rb"GIF8", "webp": rb"RIFF....WEBP"}
@@ -54,6 +55,7 @@ class Display:
             return cls(tasks, cells, checked_columns(show, cells), [])
         hidden = [name for name, column in cells.items() if _gives_away(column, asked)]
         shown = [name for name in cells if name not in hidden and not _is_index(name, cells)]
+        shown = [name for name in shown if not are_vectors(cells[name])]
         if _ids_are_content(as_text(tasks["task"]), cells):
             shown.insert(0, "task")
         return cls(tasks, cells, shown, hidden)
@@ -72,6 +74,11 @@ class Display:
     def shown_data(self) -> list[str]:
         """Those of the `cells` that are shown. This is for a sheet, which has the id in any case."""
         return [name for name in self.shown if name != "task"]
+
+    @cached_property
+    def vector_columns(self) -> list[str]:
+        """Those that hold vectors, other than the one that the job learns from. They are shown only if named."""
+        return [name for name, column in self.stored.items() if are_vectors(column)]
 
     def pictures(self) -> list[str]:
         """The shown columns that plainly hold the paths or addresses of pictures."""

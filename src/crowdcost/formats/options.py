@@ -33,6 +33,7 @@ class Options:
     tags: bool = False
     # Labels outside the classes are kept, for a job to refuse: it must not lose an answer that was paid for.
     keeps_strays: bool = False
+    vectors: str | None = None  # A column of tasks that is kept apart from their data.
     has_gold_file: bool = False
     # What a file is opened for, which picks a workbook's sheet: labels, gold or expert.
     purpose: str = "labels"

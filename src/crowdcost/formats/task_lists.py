@@ -29,6 +29,7 @@ from crowdcost.formats.tables.records import RecordsTable, parse_json, records_t
 from crowdcost.formats.tables.table import RawTable, as_text_or_json
 from crowdcost.formats.task_data import data_per_task
 from crowdcost.formats.task_files.inspection import is_content_name
+from crowdcost.formats.task_files.vectors import VECTOR
 
 TASK_LIST = "The list of tasks"  # What messages call one that is no file.
 
@@ -52,7 +53,7 @@ def are_bare_ids(source: Readable) -> bool:
 
 
 def tasks_in(table: RawTable, options: Options, *, whole: bool = False) -> pl.DataFrame:
-    """`read_tasks` for a table that is open."""
+    """`read_tasks` for a table that is open. A column of `options.vectors` comes third, as it is."""
     if not table.columns:
         return pl.DataFrame(schema={"task": pl.String, "data": pl.String})
     records = table.records() if isinstance(table, RecordsTable) else None
@@ -74,6 +75,7 @@ def tasks_in(table: RawTable, options: Options, *, whole: bool = False) -> pl.Da
     if ids.dtype == pl.String and len(fences := np.flatnonzero(ids.str.starts_with("```").fill_null(False))):
         raise InputError(f"{table.place(fences)}: a Markdown fence is no task. Delete it, with any remarks around it.")
     others = {column.name: column for column in frame if column.name != task}
+    vectors = others.pop(options.vectors, None) if options.vectors else None
     # A separator at the end of each line makes a column with no name and no cells.
     others = {name: cells for name, cells in others.items() if cells.count() or name != f"column {frame.width}"}
     has_data = np.any([column.is_not_null().to_numpy() for column in others.values()], axis=0)
@@ -83,14 +85,14 @@ def tasks_in(table: RawTable, options: Options, *, whole: bool = False) -> pl.Da
         _check_repeats(table, ids, task)
     # To a job's sources, `task` is the id, which would take the place of another column of that name.
     renamed = {"task": _unused("task_data", table.columns)} if whole else {}
+    is_first, apart = ids.is_first_distinct() & ids.is_not_null(), (task, options.vectors)
     if records is not None:
-        objects = text_column({renamed.get(key, key): own[key] for key in own if key != task} for own in records)
-        data = objects.filter(ids.is_first_distinct() & ids.is_not_null())
+        objects = text_column({renamed.get(key, key): own[key] for key in own if key not in apart} for own in records)
+        data = objects.filter(is_first)
     else:
         data = _data_of(ids, {renamed.get(name, name): cells for name, cells in others.items()})
-    return pl.DataFrame(
-        {"task": in_type(ids.drop_nulls().unique(maintain_order=True), frame[task].dtype), "data": data}
-    )
+    listing = pl.DataFrame({"task": in_type(ids.filter(is_first), frame[task].dtype), "data": data})
+    return listing if vectors is None else listing.with_columns(vectors.filter(is_first).alias(VECTOR))
 
 
 def _unused(name: str, columns: Sequence[str]) -> str:

@@ -18,12 +18,14 @@ Each of these imports only from those below it:
 - `following`: what a job inherits from an earlier one.
 - `folder`: `job.toml`, and a new job's folder.
 - `results`: the status, the certificate and the tables.
+- `embedding`: computes or buys the vectors that the learner lacks.
 - `inbox`: takes a source's deliveries in.
 - `store`: the only writer of the ledger. `labels_file` keeps `labels.csv` in step with it.
 - `claims`: what the job sets out to show, and so what it orders.
 - `intake`: checks arriving answers, and sorts them out.
 - `state`: what the events add up to.
 - `settings`: the tasks, the classes and the settings, checked.
-- `ledger`: the events, and their file.
+- `ledger`: the events and their file, and the cache of vectors beside it.
 - `keys`: the settings as the user states them. A new one starts here.
+- `learn_key`: the forms that the setting `learn` can take.
 """

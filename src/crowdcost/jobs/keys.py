@@ -13,6 +13,7 @@ from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.keys import Keys, Whole
 from crowdcost.core.phrases import as_given, share
+from crowdcost.jobs.learn_key import Learn, checked_learn
 from crowdcost.policy.defaults import USUAL_CURRENCY, USUAL_LEARN, USUAL_RISK, USUAL_ROUNDS
 
 _FEWEST_ROUNDS, _MOST_ROUNDS = 4, 100  # A pilot, labels, spot checks and experts take one each.
@@ -28,15 +29,9 @@ def _checked_risk(risk: object) -> float:
     return chance
 
 
-def _checked_learn(learn: object) -> str | bool:
-    if learn is not True and learn is not False and learn != USUAL_LEARN:
-        raise InputError(f'learn must be "{USUAL_LEARN}" or false.')
-    return USUAL_LEARN if learn else False
-
-
 # A new `job.toml` is written from the JSON form, and so has it as a percentage.
 _Risk = Annotated[float, BeforeValidator(_checked_risk), PlainSerializer(as_given, when_used="json")]
-_Learn = Annotated[str | bool, BeforeValidator(_checked_learn)]
+_Learn = Annotated[Learn, BeforeValidator(checked_learn)]
 _Budget = Annotated[float, Field(gt=0, le=checks.DEAREST)]
 _Rounds = Annotated[Whole, Field(ge=_FEWEST_ROUNDS, le=_MOST_ROUNDS)]
 _Seed = Annotated[Whole, Field(ge=0)]
@@ -52,7 +47,7 @@ class JobOptions(Keys):
     rounds: _Rounds = Field(
         default=USUAL_ROUNDS, description="Aim to order at most so often. More rounds cost a little less."
     )
-    learn: _Learn = Field(default=USUAL_LEARN, description="Learn from what the tasks say, or false.")
+    learn: _Learn = Field(default=USUAL_LEARN, description="Learn from words, embeddings, your own vectors, or false.")
     currency: str = USUAL_CURRENCY
     seed: _Seed | None = Field(
         default=None, description="Makes the job repeatable, and its spot checks foreseeable.", examples=[1]

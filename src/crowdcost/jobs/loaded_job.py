@@ -12,6 +12,8 @@ from crowdcost.connectors.connector import Connector, Delivery, Setup
 from crowdcost.connectors.display import Display
 from crowdcost.core.errors import InputError
 from crowdcost.formats.faults import listed
+from crowdcost.formats.task_files.vectors import VECTOR
+from crowdcost.jobs.embedding import Embedder
 from crowdcost.jobs.folder.job_file import JOB_FILE, Connected, JobFile, read_job_file
 from crowdcost.jobs.following.inheriting import Following
 from crowdcost.jobs.inbox import take_at_hand
@@ -30,6 +32,7 @@ class LoadedJob:
 
     def __init__(self, store: JobStore, display: Display | None = None) -> None:
         self.store, self.display = store, display
+        self.embedder = Embedder(store)
         self.file: JobFile | None = None
         self.connectors: Mapping[str, Connector] = {}
         self._is_file_applied = False  # Whether the ledger has taken it in.
@@ -46,8 +49,9 @@ class LoadedJob:
         job = cls(JobStore(folder), display)
         # Bare ids say nothing of the content, and so cannot contradict the ledger.
         is_bare = not display.stored and (not display.shown or (job.store.has_job() and job.store.ledger.content))
+        has_vectors = VECTOR in display.tasks.columns
         with job._inheriting(following, display):
-            job.store.set_up(scope, connected.settings, None if is_bare else connected.content)
+            job.store.set_up(scope, connected.settings, None if is_bare and not has_vectors else connected.content)
         job._take_at_hand(connected.at_hand)
         job.connectors = connected.connectors
         return job
@@ -74,6 +78,7 @@ class LoadedJob:
         """The open labels, after ordering the next round if there are none. None when the job is over."""
         self.apply_changes()
         self.store.write(lambda ledger: [] if ledger.editions.is_announced else [events.Announced()])
+        self.embedder.prepare()
         ledger = self.store.advance()
         if len(wanted := wanted_labels(ledger)):
             return wanted
@@ -83,6 +88,7 @@ class LoadedJob:
 
     def quote(self) -> Quote | None:
         """That of the next order, which is worked out but not placed."""
+        self.embedder.prepare_without_calls()
         ledger = self.store.advance(approve=lambda _: False)
         proposal = self.store.proposal()
         if proposal and isinstance(order := proposal[-1], events.Ordered):
@@ -131,6 +137,7 @@ class LoadedJob:
         folder = self.store.folder
         if self.file and folder and not (folder / LEDGER).exists():
             self.store, self._final = JobStore(folder), None
+            self.embedder = Embedder(self.store)
             self._apply(self.file)
 
     def current_file(self) -> JobFile | None:

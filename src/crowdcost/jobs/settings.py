@@ -9,6 +9,7 @@ import polars as pl
 
 from crowdcost.connectors.connector import Setup
 from crowdcost.connectors.display import Display
+from crowdcost.connectors.embeddings.keys import EndpointKeys
 from crowdcost.core.errors import InputError
 from crowdcost.core.questions import ONLY
 from crowdcost.core.sources import MOST_JOB_SOURCES, MOST_JOB_TASKS, Source
@@ -16,6 +17,7 @@ from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import listed
 from crowdcost.formats.options import DEFAULTS, Options
 from crowdcost.jobs.keys import JobKeys, JobOptions, TargetKeys
+from crowdcost.jobs.learn_key import vector_source
 from crowdcost.jobs.ledger.events import ClassesListed, Event, SettingsSet, StoredSource, TasksListed
 from crowdcost.jobs.ledger.records import UPGRADE, as_parquet
 from crowdcost.specification.classes import texts_of
@@ -97,6 +99,8 @@ class Settings:
         targets = checked_targets(asked, keys)
         if not any(own.has_target for own in targets.values()):
             raise InputError(NO_TARGET)
+        if isinstance(source := vector_source(keys.learn), EndpointKeys):
+            source.config(keys.currency)  # It must have an address and a price.
         guideline = Guideline.checked(keys.instructions, keys.definitions, asked)
         return cls(_checked_sources(sources), targets, keys.options, guideline)
 

@@ -21,6 +21,7 @@ from crowdcost.jobs.ledger import events, records
 from crowdcost.jobs.ledger.database import LedgerFile
 from crowdcost.jobs.ledger.events import Event
 from crowdcost.jobs.ledger.format_1 import JOB_ID_DIGITS
+from crowdcost.jobs.ledger.vector_cache import VectorCache
 from crowdcost.jobs.settings import Scope, Settings
 from crowdcost.jobs.state.answer_log import IS_ANSWER, IS_BOUGHT, IS_CHANGE, IS_LABEL
 from crowdcost.jobs.state.builder import SETUP, LedgerStateBuilder
@@ -28,6 +29,7 @@ from crowdcost.jobs.state.content import Content
 from crowdcost.jobs.state.ledger_state import LedgerState
 from crowdcost.jobs.state.replay import Replay
 from crowdcost.jobs.state.settings_changes import settings_events
+from crowdcost.jobs.state.task_vectors import cache_own
 from crowdcost.policy.history import JobState
 
 _SEED_BITS = 63  # The most that every JSON and TOML reader takes as a whole number.
@@ -52,6 +54,7 @@ class JobStore:
     def __init__(self, folder: Path | None, *, keeps: bool = True) -> None:
         """Unless it `keeps` its ledger in the folder, it leaves no trace there."""
         self.folder, self._file = folder, LedgerFile(folder if keeps else None)
+        self.vectors = VectorCache(folder if keeps else None)
         self._entries = 0  # Of the file, that the state holds.
         self._version = 0
         self._builder: LedgerStateBuilder | None = None
@@ -83,7 +86,7 @@ class JobStore:
             if self._builder:
                 found = records.events_of(entries := self._file.since(0))
             self._builder = LedgerStateBuilder(found)
-            self._replay, self._proposal = Replay(self._builder.ledger), None
+            self._replay, self._proposal = Replay(self._builder.ledger, self.vectors), None
         elif self._builder and found:
             self._builder.add(found)
             if any(event.changes_labels or isinstance(event, events.Ended) for event in found):
@@ -99,10 +102,18 @@ class JobStore:
         return self._file.only_run()
 
     def can_wait_to_migrate(self, scope: Scope, settings: Settings, content: Content) -> bool:
-        """Whether its ledger is of an earlier format, and has these settings. To look at it must not change it."""
-        if not self.has_job() or not self._file.is_older:
+        """Whether its ledger has these settings, but is of an earlier format or from before jobs kept their content.
+
+        To look at it must not change it.
+        """
+        if not self.has_job():
             return False
         ledger = self.ledger
+        if not self._file.is_older:
+            if ledger.kept or not settings.learns:
+                return False
+            found = settings_events(ledger, scope, settings, content, self.command("revise"))
+            return {type(event) for event in found} == {events.ContentKept}
         seed = settings.options.seed or 0  # What no seed meant in format 1.
         as_then = replace(settings, options=settings.options.model_copy(update={"seed": seed}))
         found = settings_events(ledger, scope, as_then, content, self.command("revise"))
@@ -110,6 +121,8 @@ class JobStore:
 
     def set_up(self, scope: Scope, settings: Settings, content: Content | None) -> None:
         """Begin the job, or carry it on under these settings if its certificate allows."""
+        if content and settings.learns:
+            cache_own(content.display, self.vectors)  # First, so that the ledger names none that is not there.
         if not self.has_job():
             started = events.Started(id=secrets.token_hex(JOB_ID_DIGITS // 2), seed=secrets.randbits(_SEED_BITS))
             shown = content.events(scope.tasks["task"], settings) if content else []
@@ -185,6 +198,12 @@ class JobStore:
                 self.keep(answers, origin)
 
         return record
+
+    def forget_features(self) -> None:
+        """Once the cache may have other vectors than the learner has seen."""
+        self._catch_up()
+        self._replay.forget_features()
+        self._proposal, self._version = None, self._version + 1
 
     def snapshot(self) -> tuple[LedgerState, int, JobState]:
         """The ledger's state, its version, and the state that the policy sees."""

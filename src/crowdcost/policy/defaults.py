@@ -5,3 +5,4 @@ USUAL_CURRENCY = "$"
 USUAL_LEARN = "words"
 USUAL_POLL = 30.0  # Seconds between the looks of a run that waits.
 FIRST_ROUNDS = 6  # What `init` writes: by hand, each round takes someone's time.
+FEW_TASKS = 200  # Of so few, the experts would see most anyway: to teach the learner, and to check it.

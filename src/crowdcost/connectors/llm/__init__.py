@@ -32,7 +32,7 @@ class Llm(Connector):
     makes_calls = True
 
     def __init__(self, setup: Setup, keys: LlmKeys) -> None:
-        self._setup, self._config = setup, LlmConfig.of(setup, keys)
+        self._setup, self._config = setup, LlmConfig.of(setup.source.name, keys, setup.currency)
         self._builder = PromptBuilder(setup, self._config)
         self.named_columns = self._builder.columns
         self._server, self._cost_bounds = Server(self._config, self._builder), CostBounds(self._config.tariff)

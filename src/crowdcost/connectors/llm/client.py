@@ -46,6 +46,9 @@ class LlmClient:
     def chat(self, body: dict[str, Any], seconds: float) -> bytes:
         return self._send("POST", f"{self._config.address.url}/chat/completions", seconds, {}, json=body)
 
+    def embed(self, body: dict[str, Any]) -> bytes:
+        return self._send("POST", f"{self._config.address.url}/embeddings", self._config.seconds_for(), {}, json=body)
+
     def get(self, path: str, **query: Any) -> bytes:
         """From the account's files and batches."""
         return self._send("GET", f"{self._config.address.account_url}/{path}", self._config.seconds_for(), query)

@@ -120,5 +120,5 @@ def _meaning(status: int, words: str, wait: float, said: str, config: LlmConfig)
         return "setup", f"The key may not use the model {config.keys.model!r}: {said}."
     if status in (400, 403, 422) and not _bad_model(words):
         return "rejected", said
-    remedy = "Check model and base_url. If it is gone for good, set retired = true"
+    remedy = "Check model and base_url" + (". If it is gone for good, set retired = true" if config.is_source else "")
     return "setup", f"The model {config.keys.model!r} is not at {config.address.url}: {said}. {remedy}."

@@ -1,14 +1,14 @@
 """A model's keys in `job.toml`, and what follows from them for its job."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from crowdcost.connectors import access
-from crowdcost.connectors.connector import ImageColumn, Setup, SourceKeys
+from crowdcost.connectors.connector import ImageColumn, SourceKeys
 from crowdcost.connectors.llm.prices import DOLLARS, Tariff, listed_tariff, tariff_per_million
 from crowdcost.connectors.llm.providers import COMPATIBLE, PROVIDERS, Address, Provider
 from crowdcost.core.errors import InputError
@@ -25,8 +25,8 @@ _HOW_TO_PRICE = (
 _Tokens = Annotated[Whole, Field(ge=1, le=10_000_000)]
 
 
-def _checked_options(options: dict[str, Any]) -> dict[str, Any]:
-    if taken := [key for key in options if key in _OURS]:
+def checked_options(options: dict[str, Any], *, ours: Collection[str] = _OURS) -> dict[str, Any]:
+    if taken := [key for key in options if key in ours]:
         raise InputError(f"options.{taken[0]} cannot be set: crowdcost fills in that part of a request.")
     try:
         json.dumps(options, allow_nan=False)
@@ -50,7 +50,7 @@ class LlmKeys(SourceKeys):
     prompt: str = Field(default="", description="By default, it gets what people see.", examples=["Label this: {text}"])
     system: str = ""
     image: ImageColumn = ""
-    options: Annotated[dict[str, Any], AfterValidator(_checked_options)] = Field(default_factory=dict)
+    options: Annotated[dict[str, Any], AfterValidator(checked_options)] = Field(default_factory=dict)
 
     price: Price = 0.0  # Per call. It counts only if it is stated.
     input_price: Price | None = Field(default=None, description="Per million tokens.", examples=[0.15])
@@ -94,9 +94,10 @@ class LlmConfig:
     key_variable: str
     tariff: Tariff
     in_dollars: bool
+    is_source: bool  # And not a model that embeds.
 
     @classmethod
-    def of(cls, setup: Setup, keys: LlmKeys) -> Self:
+    def of(cls, name: str, keys: LlmKeys, currency: str, *, is_source: bool = True) -> Self:
         provider = _provider_in(dict(keys))
         if not (url := keys.base_url or provider.url):
             raise InputError("Fill in base_url." if keys.provider else "Fill in provider or base_url.")
@@ -104,13 +105,14 @@ class LlmConfig:
         # A provider's key goes to another address only if the user names it.
         usual_variable = provider.key_variable if address.url == provider.url else ""
         return cls(
-            name=setup.source.name,
+            name=name,
             keys=keys,
             provider=provider,
             address=address,
             key_variable=usual_variable if keys.api_key_env is None else keys.api_key_env,
-            tariff=_stated_tariff(keys) or _providers_tariff(keys.model, provider, address, setup.currency),
-            in_dollars=setup.currency in DOLLARS,
+            tariff=_stated_tariff(keys) or _providers_tariff(keys.model, provider, address, currency),
+            in_dollars=currency in DOLLARS,
+            is_source=is_source,
         )
 
     @property

@@ -22,12 +22,17 @@ from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import counted
 from crowdcost.formats.faults import shown
 
-FIRST_WAIT, _LONGEST_WAIT, _MOST_ASKED_WAIT = 0.5, 60, 120  # Seconds.
+FIRST_WAIT, _LONGEST_WAIT, MOST_ASKED_WAIT = 0.5, 60, 120  # Seconds.
 # So many tasks in a row with no label stop a source: one that has never given any, and one that has.
 _MOST_UNLABELLED_AT_FIRST, _MOST_UNLABELLED = 5, 50
 _OUTAGE = 3  # So many tasks in a row that get no reply. Fewer may each break a server that is well.
 _SILENT_RETRIES = 2  # While nothing else is answered either: each of them may be billed.
 _IN_FLIGHT = 0.1  # Of the money that is left: the most that a kill may leave unconfirmed, unless that is one call.
+
+
+def backoff(failures: int) -> float:
+    """Seconds to wait after so many in a row."""
+    return min(FIRST_WAIT * 2.0 ** min(failures - 1, 20), _LONGEST_WAIT) * random.uniform(0.75, 1)
 
 
 class NotLive(InputError):
@@ -145,7 +150,7 @@ class LiveCalls:
                 outcome = self._server.ask(call.attempt)
             except Exception as error:  # The loop must hear of every end, and raises what is no `Failure`.
                 outcome = error
-                if isinstance(error, Failure) and error.ending == "busy" and error.wait <= _MOST_ASKED_WAIT:
+                if isinstance(error, Failure) and error.ending == "busy" and error.wait <= MOST_ASKED_WAIT:
                     pause = error.wait or FIRST_WAIT
                 if isinstance(error, Failure) and error.ending == "setup":
                     self._throttle.shut()
@@ -234,13 +239,12 @@ class LiveCalls:
             retries = min(retries, 1)
         elif failure.ending == "silent" and not is_alive:
             retries = min(retries, _SILENT_RETRIES)
-        if call.failures <= retries and failure.wait <= _MOST_ASKED_WAIT:
-            backoff = min(FIRST_WAIT * 2.0 ** min(call.failures - 1, 20), _LONGEST_WAIT)
-            call.delay = max(failure.wait, backoff * random.uniform(0.75, 1))
+        if call.failures <= retries and failure.wait <= MOST_ASKED_WAIT:
+            call.delay = max(failure.wait, backoff(call.failures))
             self._next.appendleft(call)
             return
         why, prompt = failure.message, call.attempt.prompt
-        if failure.wait > _MOST_ASKED_WAIT:
+        if failure.wait > MOST_ASKED_WAIT:
             why += f", and asks for a wait of {failure.wait:,.0f} s"
         self._replies.append(self._attempts.turned_away(prompt.code, replace(failure, message=why)))
         self._unreached += not is_alive

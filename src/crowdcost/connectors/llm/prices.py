@@ -32,6 +32,10 @@ class Tariff:
     def is_free(self) -> bool:
         return not self.is_metered and not self.call
 
+    @property
+    def input_per_million(self) -> float:
+        return round(self.input * _MILLION, 6)
+
     def cost(self, read: float, written: float, cached: float = 0, cache_written: float = 0) -> float:
         reading = (read - cached) * self.input + cached * self.cached + cache_written * self.cache_extra
         return self.call + reading + written * self.output
@@ -95,8 +99,11 @@ def _amount(value: object) -> float | None:
     return value if 0 <= value < 1e12 else None  # Anything more is garbage.
 
 
-def listed_tariff(model: str, provider: Provider, url: str) -> Tariff | None:
-    """Today's prices, from the list that is installed. Where they go by the hour, those of the dearest hour."""
+def listed_tariff(model: str, provider: Provider, url: str, *, writes: bool = True) -> Tariff | None:
+    """Today's prices, from the list that is installed. Where they go by the hour, those of the dearest hour.
+
+    Only a model that `writes` needs a price for its output.
+    """
     import genai_prices
 
     seller: Any = {"provider_id": provider.price_list} if provider.price_list else {"provider_api_url": url}
@@ -111,7 +118,7 @@ def listed_tariff(model: str, provider: Provider, url: str) -> Tariff | None:
         # A price in tiers has a base, for prompts of up to some 200,000 tokens.
         bases = (one.base if isinstance(one, genai_prices.types.TieredPrices) else one for one in amounts)
         read, written, cached, stored = (None if one is None else float(one) for one in bases)
-        if (read is None or written is None) and not model.endswith(":free"):
+        if (read is None or (writes and written is None)) and not model.endswith(":free"):
             return None
         tariffs.append(tariff_per_million(read, written, cached, stored, listed_as=found.id))
     return max(tariffs, key=lambda tariff: tariff.input + tariff.output)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -29,6 +30,7 @@ from crowdcost.formats.task_files.inspection import (
     starts_with_name,
 )
 from crowdcost.formats.task_files.parsing import TEXT, open_tasks
+from crowdcost.formats.task_files.vectors import VECTOR, checked_vectors, read_vector_file
 from crowdcost.formats.task_lists import TASK_LIST, are_bare_ids, read_tasks, tasks_in, with_data_flattened
 
 _MAY_LACK_HEADER = ("CSV", "TSV", "Excel", LINES)
@@ -53,12 +55,35 @@ def read_job_tasks(
     *,
     known_ids: Callable[[], Iterable[str]] = tuple,
     may_number: bool = True,
+    vectors: Any = None,
 ) -> JobTasks:
     """Each row is a task. Rows with no ids are numbered from 1, if they `may_number`.
 
     `known_ids` loads the ids that a ledger or earlier labels have for these tasks. If those are a column that now
     seems to be content, it holds the ids all the same.
+
+    `vectors` is the name of a column, the path of a .npy file or an array. They become the listing's third column.
     """
+    column = vectors if isinstance(vectors, str) else None
+    tasks = _read(source, replace(options, vectors=column), known_ids, may_number)
+    listing = tasks.listing
+    if vectors is None or listing.is_empty():
+        return tasks
+    if column is None:
+        given, name = (
+            (read_vector_file(vectors), str(vectors)) if isinstance(vectors, Path) else (vectors, "The array in learn")
+        )
+    elif VECTOR in listing.columns:
+        given, name = listing[VECTOR], f"The column {shown(column)}"
+    else:
+        raise InputError(
+            f"learn names a column of vectors, and the tasks have no column {shown(column)}. It can also be "
+            '"words", "embeddings", a model such as "openai:text-embedding-3-small", a .npy file, or false.'
+        )
+    return replace(tasks, listing=listing.with_columns(checked_vectors(given, listing["task"], name).alias(VECTOR)))
+
+
+def _read(source: Readable, options: Options, known_ids: Callable[[], Iterable[str]], may_number: bool) -> JobTasks:
     if are_bare_ids(source):
         return JobTasks(read_tasks(source))
     table = with_data_flattened(open_tasks(source, options))
@@ -126,7 +151,7 @@ def _is_plainly_keyed(table: RawTable) -> bool:
 
 
 def _by_content(table: RawTable, source: Readable, options: Options) -> JobTasks:
-    if len(table.columns) == 1:
+    if len(table.columns) == 1 and table.columns[0] != options.vectors:
         if table.kind == "Excel":
             table = open_table(source, replace(options, header=False), TASK_LIST)
         return _lone_column(table, options)
@@ -136,7 +161,7 @@ def _by_content(table: RawTable, source: Readable, options: Options) -> JobTasks
         return JobTasks(listing, id_column=None if is_surest else column, notices=tuple(table.notices))
     if options.header is None and table.kind in _MAY_LACK_HEADER:
         table.notices = [*table.notices, *check_header(table)]
-    return _numbered(table)
+    return _numbered(table, options.vectors)
 
 
 def _id_column(table: RawTable) -> str | None:
@@ -183,7 +208,7 @@ def _lone_column(table: RawTable, options: Options) -> JobTasks:
     return _numbered(named_table)
 
 
-def _numbered(table: RawTable) -> JobTasks:
+def _numbered(table: RawTable, vectors: str | None = None) -> JobTasks:
     """An empty row is no task, but keeps its number, so that the numbers are those of the user's own rows."""
     numbered: RawTable
     if isinstance(table, RecordsTable):
@@ -195,7 +220,7 @@ def _numbered(table: RawTable) -> JobTasks:
         is_filled = filled_rows(frame)
         frame = frame.insert_column(0, pl.int_range(1, len(frame) + 1, eager=True).alias("task")).filter(is_filled)
         numbered = FrameTable(name=table.name, kind=table.kind, columns=frame.columns, typed=table.typed, data=frame)
-    return JobTasks(tasks_in(numbered, DEFAULTS), numbered, notices=tuple(table.notices))
+    return JobTasks(tasks_in(numbered, Options(vectors=vectors)), numbered, notices=tuple(table.notices))
 
 
 def _is_filled(value: object) -> bool:

@@ -23,7 +23,9 @@ from crowdcost.formats.task_files.job_tasks import JobTasks, ids_named_in, read_
 from crowdcost.jobs.folder.existing import ExistingLabels
 from crowdcost.jobs.folder.priced_sources import PricedSource
 from crowdcost.jobs.keys import JobOptions
+from crowdcost.jobs.learn_key import Learn, own_vectors
 from crowdcost.jobs.settings import Scope
+from crowdcost.jobs.state.task_vectors import check_meaning
 from crowdcost.specification.classes import grades_of
 from crowdcost.specification.guideline import Guideline
 from crowdcost.specification.questionnaire import Questionnaire
@@ -132,9 +134,16 @@ class Draft:
         pictures = self.display.pictures() if self.sources.models or self.sources.label_studio else []
         return pictures[0] if len(pictures) == 1 else None
 
+    @property
+    def vector_file(self) -> Path | None:
+        """The job's folder gets a copy."""
+        vectors = own_vectors(self.options.learn, Path())
+        return vectors if isinstance(vectors, Path) else None
+
     def check(self) -> None:
         """Refuse now what the first run would."""
         Scope.checked(self.display.tasks["task"], self.asked or PLACEHOLDER_CLASSES)
+        check_meaning(self.options.learn, self.display)
         if self.sources.models:
             _check_shown_to_models(self.display, self.tasks_file)
         count = len(self.sources.priced) + len(self.sources.models) + (not self.sources.expert_model)
@@ -160,13 +169,16 @@ def named_models(names: Sequence[str], currency: str) -> dict[str, NamedModel]:
     return models
 
 
-def read_new_tasks(path: Path, read: TaskReadKeys, pilot: Labels | None, recordings: list[Path]) -> JobTasks:
+def read_new_tasks(
+    path: Path, read: TaskReadKeys, pilot: Labels | None, recordings: list[Path], learn: Learn
+) -> JobTasks:
     """Labels that exist already say which column holds the ids, and would not fit rows that were numbered now."""
     return read_job_tasks(
         path,
         read.options(),
         known_ids=lambda: [*ids_named_in(recordings), *(as_text(pilot._ids.tasks) if pilot else ())],
         may_number=not (pilot or recordings),
+        vectors=own_vectors(learn, Path()),
     )
 
 

@@ -26,6 +26,7 @@ from crowdcost.formats.task_files.job_tasks import ids_named_in, read_job_tasks
 from crowdcost.jobs.folder.at_hand import read_at_hand, tasks_named
 from crowdcost.jobs.folder.existing import EXISTING, ExistingLabels, files_to_clean
 from crowdcost.jobs.keys import JobKeys
+from crowdcost.jobs.learn_key import own_vectors
 from crowdcost.jobs.ledger.database import LEDGER, LedgerFile
 from crowdcost.jobs.ledger.events import TasksListed
 from crowdcost.jobs.settings import NO_TARGET, Scope, Settings
@@ -153,6 +154,9 @@ def _parsed(folder: Path, text: bytes) -> JobFile:
         raise InputError("Every source is retired. Add another.")
     task_file = folder / keys.tasks
     stamps = {folder / JOB_FILE: text, task_file: _stamp(task_file)}
+    vectors = own_vectors(keys.learn, folder)
+    vector_files = [vectors] if isinstance(vectors, Path) else []
+    stamps |= {path: _stamp(path) for path in vector_files}
     label_files = [folder / name for own in sources.values() for name in own.label_files()]
     label_files += files_to_clean(keys.clean, folder)
     with advising_keys("above the sources"):
@@ -161,6 +165,7 @@ def _parsed(folder: Path, text: bytes) -> JobFile:
             keys.read.options(),
             known_ids=lambda: recorded_ids(folder) or ids_named_in(label_files),
             may_number=not label_files,
+            vectors=vectors,
         ).listing
     existing = ExistingLabels.found(keys.clean, tasks, folder, keys.show) if keys.clean else None
     classes = existing.classes(keys.tags, keys.tolerance) if existing and keys.classes is None else keys.classes
@@ -180,7 +185,7 @@ def _parsed(folder: Path, text: bytes) -> JobFile:
         setups=connected.setups,
         at_hand=connected.at_hand,
         after=keys.after,
-        inputs=[task_file, *cost_files.values(), *label_files],
+        inputs=[task_file, *vector_files, *cost_files.values(), *label_files],
         stamps=stamps,
     )
 

@@ -13,7 +13,7 @@ from crowdcost.formats.output.writing import write_table
 from crowdcost.formats.task_files.job_tasks import write_numbered
 from crowdcost.jobs.folder.draft import Draft
 from crowdcost.jobs.folder.job_file import JOB_FILE
-from crowdcost.jobs.folder.template import EXISTING_FILE, GOLD_FILE, PILOT_FILE, costs_file, job_text
+from crowdcost.jobs.folder.template import EXISTING_FILE, GOLD_FILE, PILOT_FILE, VECTOR_FILE, costs_file, job_text
 
 
 def start_folder(folder: Path, draft: Draft) -> int:
@@ -28,6 +28,8 @@ def start_folder(folder: Path, draft: Draft) -> int:
             shutil.copyfile(draft.tasks_file, inner / tasks)
         else:
             tasks = write_numbered(draft.tasks.numbered, inner)
+        if draft.vector_file:
+            shutil.copyfile(draft.vector_file, inner / VECTOR_FILE)
         given = _tables_at_hand(draft)
         whole = {name: table.drop_nulls({*table.columns} - {"confidence"}) for name, table in given.items()}
         at_hand = {name: table for name, table in whole.items() if len(table)}

@@ -27,10 +27,11 @@ from crowdcost.jobs.settings import REHEARSAL
 from crowdcost.specification.guideline import Guideline
 from crowdcost.specification.questionnaire import Questionnaire
 
-PILOT_FILE, GOLD_FILE, EXISTING_FILE = "pilot.csv", "gold.csv", "existing.csv"
+PILOT_FILE, GOLD_FILE, EXISTING_FILE, VECTOR_FILE = "pilot.csv", "gold.csv", "existing.csv", "vectors.npy"
 _COMMENT_COLUMN = 34
 _MOST_DOTTED = 20  # Definitions. More get a table at the end, where they hide no setting and are far quicker to write.
 _EXAMPLE_PRICE, _EXAMPLE_EXPERT_PRICE, _EXAMPLE_COST, _EXAMPLE_CLASS = 0.05, 0.6, 0.1, "bad"
+_EXAMPLE_TOKEN_PRICE = 0.02
 
 
 class _Section:
@@ -80,7 +81,10 @@ def job_text(folder: Path, draft: Draft, tasks: str, at_hand: Collection[str]) -
     for question in draft.targets:
         _add_targets(top, draft, question)
     for name, value in draft.options.model_dump(mode="json").items():
-        top.add(name, value=value)
+        if name == "learn":
+            _add_learn(top, VECTOR_FILE if draft.vector_file else value)
+        else:
+            top.add(name, value=value)
 
     # A source that the user has not asked for is an example, commented out.
     sources: dict[str, Table] = {}
@@ -121,6 +125,16 @@ def _add_tasks(top: _Section, draft: Draft, tasks: str) -> None:
         for name, value in read.items():
             top.add("read", name, value=value)
     top.add("show", value=draft.show)
+
+
+def _add_learn(top: _Section, learn: object) -> None:
+    if not isinstance(learn, dict):
+        top.add("learn", value=learn)
+        return
+    for key, value in learn.items():
+        top.add("learn", key, value=value, comment="It embeds the tasks' texts." if key == "model" else "")
+    if "input_price" not in learn:
+        top.add("learn", "input_price", value=None, comment="Per million tokens.", example=_EXAMPLE_TOKEN_PRICE)
 
 
 def _add_classes(top: _Section, asked: Questionnaire | None) -> None:

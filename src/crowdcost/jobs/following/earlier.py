@@ -21,6 +21,7 @@ from crowdcost.formats.task_lists import with_data_flattened
 from crowdcost.jobs.folder.draft import DraftAfter
 from crowdcost.jobs.folder.job_file import JOB_FILE, read_job_file, stated_in
 from crowdcost.jobs.keys import NOT_INHERITED, TargetKeys
+from crowdcost.jobs.learn_key import OwnVectors, anchored, vector_source
 from crowdcost.jobs.ledger.database import LEDGER
 from crowdcost.jobs.state.content import recorded_columns
 from crowdcost.jobs.store import JobStore
@@ -59,6 +60,17 @@ class EarlierJob:
     def asked(self) -> Questionnaire:
         return self.store.ledger.asked_in_order()
 
+    @property
+    def learn(self) -> object:
+        """Rows of vectors go by their order alone, so as many new tasks would take them for their own."""
+        learn = self.store.ledger.settings.options.learn
+        if isinstance(source := vector_source(learn), OwnVectors) and source.column is None:
+            raise InputError(
+                f"learn cannot be inherited, since the vectors came from {source.file or 'an array'}, which has a row "
+                'for each of the tasks that it was given with. State learn: the vectors of these tasks, or "words".'
+            )
+        return anchored(learn, self.store.folder or Path())
+
     def keys(self, stated: Mapping[str, object]) -> dict[str, Any]:
         """For `JobKeys`: its own as it last ran, under those that are `stated`."""
         ledger, asked = self.store.ledger, self.asked
@@ -68,6 +80,8 @@ class EarlierJob:
             "tags": asked.are_tags,
             "instructions": ledger.settings.guideline.instructions,
         }
+        if "learn" not in stated:
+            own["learn"] = self.learn
         keys = own | dict(stated)
         definitions = self._definitions(Questionnaire.checked(keys["classes"], keys["tags"]))
         return {"definitions": definitions.get(ONLY, definitions)} | keys

@@ -24,8 +24,9 @@ from crowdcost.jobs.ledger.events import Event
 from crowdcost.jobs.state.answer_log import IS_ANSWER, IS_CURRENT, as_corrected, deciding
 from crowdcost.jobs.state.content import Content, recorded_columns, recorded_digests
 from crowdcost.jobs.state.inheritance import evidence_of
-from crowdcost.jobs.state.kept_content import events_keeping, kept_events, latest_kept
+from crowdcost.jobs.state.kept_content import VECTOR_CELL, events_keeping, kept_events, latest_kept
 from crowdcost.jobs.state.ledger_state import LedgerState
+from crowdcost.jobs.state.task_vectors import cache_own
 from crowdcost.jobs.store import JobStore
 from crowdcost.specification.questionnaire import Questionnaire
 
@@ -65,6 +66,10 @@ class Following:
                 )
 
     def apply(self, store: JobStore, display: Display) -> None:
+        if store.ledger.inheritance is None:  # First, so that the ledger names no vector that is not there.
+            store.vectors.take_over(self.opened.store.vectors)
+            if not self.opened.store.ledger.kept and self.opened.display:  # It did not learn, and so cached none.
+                cache_own(self.opened.display, store.vectors)
         store.write(lambda ledger: [] if ledger.inheritance else self._events(ledger, display))
 
     def _events(self, ledger: LedgerState, display: Display) -> list[Event]:
@@ -194,6 +199,8 @@ def _content_of(earlier: EarlierJob, tasks: pl.DataFrame, ledger: LedgerState) -
     if not ledger.kept or (kept := _kept_by(earlier)) is None:
         return tasks.select("task").clear()
     columns = [name for name in latest_kept(ledger).drop("task", "digest").columns if name in kept.columns]
+    if columns and VECTOR_CELL in kept.columns and VECTOR_CELL not in columns:  # `learn` may come to name vectors.
+        columns.append(VECTOR_CELL)
     found = tasks.select("task", "own", answered="digest").join(kept, on="task", maintain_order="left")
     # Format 1 has no digests, so its tasks are taken as they are. They only inform.
     is_as_answered = pl.col("answered").is_null() | (pl.col("answered") == pl.col("digest"))

@@ -135,6 +135,26 @@ class Approved(Event):
     up_to: float
 
 
+class VectorsQuoted(Event):
+    """The user is asked to pay about `cost`, and at `most`, for the vectors of so many `texts`."""
+
+    kind = "vectors_quote"
+
+    model: str
+    texts: int
+    cost: float
+    most: float
+
+
+class Embedded(Event):
+    """More vectors have `cost` this. All calls for them whose cost is not known may be billed up to `unconfirmed`."""
+
+    kind = "embedded"
+
+    cost: float
+    unconfirmed: float
+
+
 class StoredRule(Facts):
     question: int = 0
     measure: str

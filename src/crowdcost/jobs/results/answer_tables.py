@@ -21,7 +21,7 @@ from crowdcost.jobs.state.answer_log import (
     as_corrected,
     deciding,
 )
-from crowdcost.jobs.state.ledger_state import LedgerState
+from crowdcost.jobs.state.ledger_state import EMBEDDER, LedgerState, rounded
 
 
 def bought_answers(ledger: LedgerState) -> pl.DataFrame:
@@ -45,9 +45,12 @@ def answer_history(ledger: LedgerState) -> pl.DataFrame:
 
 
 def _with_settled(answers: pl.DataFrame, ledger: LedgerState, column: str) -> pl.DataFrame:
-    """A row with no task for each amount that the user has settled, so that the costs add up."""
+    """A row with no task for each amount that the user has settled, and one for vectors, so that the costs add up."""
     column = name_beside(column, ledger.scope.asked.fields, ())
     rows = [{"source": one.source, "cost": one.amount, column: "settled"} for one in ledger.settled if one.amount]
+    settled = sum(one.amount for one in ledger.settled if one.source == EMBEDDER)
+    if vectors := rounded(ledger.accounts.vectors) - rounded(settled):
+        rows.append({"source": EMBEDDER, "cost": vectors, column: "vectors"})
     return pl.concat([answers, pl.DataFrame(rows)], how="diagonal") if rows else answers
 
 

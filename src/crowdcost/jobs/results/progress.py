@@ -14,7 +14,7 @@ from crowdcost.jobs.results.changes import Cleaning, cleaning_of
 from crowdcost.jobs.results.learner import LearnerPart, learner_part
 from crowdcost.jobs.results.notices import disputed_tasks, loose_ends, next_steps
 from crowdcost.jobs.results.proof import Proof, bounds_of, certificate_of, targets_of
-from crowdcost.jobs.state.ledger_state import LedgerState, Revision, rounded
+from crowdcost.jobs.state.ledger_state import EMBEDDER, LedgerState, Revision, rounded
 from crowdcost.jobs.store import JobStore
 from crowdcost.policy.history import Quote
 from crowdcost.proof.reference import DECLINED
@@ -51,6 +51,16 @@ class Followed:
     tasks_differ: bool
 
 
+@dataclass(frozen=True, kw_only=True)
+class VectorsPrice:
+    """To embed so many `texts` with the `model` will cost about `cost`, and at `most`."""
+
+    model: str
+    texts: int
+    cost: float
+    most: float
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Progress(Proof):
     job: str
@@ -61,6 +71,7 @@ class Progress(Proof):
     spent: float
     unconfirmed: float
     pilot_price: float | None
+    vectors_price: VectorsPrice | None
     quote: Quote | None
     experts_alone: float | None
     approved: float | None
@@ -93,18 +104,11 @@ def progress(store: JobStore) -> Progress:
         spent=spent,
         unconfirmed=ledger.unconfirmed,
         pilot_price=ledger.offer.price,
+        vectors_price=VectorsPrice(**ledger.vectors_offer.model_dump()) if ledger.vectors_offer else None,
         quote=Quote(spent, spent, spent) if state == "done" else quote_of(ledger.offer, ledger),
         experts_alone=_experts_alone(ledger, size),
         approved=ledger.approved.up_to if ledger.approved and ledger.approved.stage == "job" else None,
-        sources=pl.DataFrame(
-            {
-                "source": ledger.names,
-                "labels": ledger.accounts.labels.copy(),
-                "spent": [rounded(amount) for amount in ledger.accounts.spent],
-                "open": ledger.open.sum(axis=1),
-                "blocked": [len(ledger.blocked(name)) for name in ledger.names],
-            }
-        ),
+        sources=_sources(ledger),
         steps=tuple(next_steps(ledger)),
         notices=notices,
         drift=tuple(SourceDrift(**drift.model_dump()) for drift in ledger.offer.drifts),
@@ -128,6 +132,24 @@ def _followed(ledger: LedgerState) -> Followed | None:
         return None
     facts = ledger.inheritance.event.model_dump(include={field.name for field in fields(Followed)})
     return Followed(**facts, tasks_differ=any(past.event.tasks_differ for past in ledger.rounds))
+
+
+def _sources(ledger: LedgerState) -> pl.DataFrame:
+    """Vectors that were bought have a row too, so that the money adds up."""
+    table = pl.DataFrame(
+        {
+            "source": ledger.names,
+            "labels": ledger.accounts.labels.copy(),
+            "spent": [rounded(amount) for amount in ledger.accounts.spent],
+            "open": ledger.open.sum(axis=1),
+            "blocked": [len(ledger.blocked(name)) for name in ledger.names],
+        }
+    )
+    if not ledger.accounts.vectors:
+        return table
+    return table.vstack(
+        pl.DataFrame([(EMBEDDER, 0, rounded(ledger.accounts.vectors), 0, 0)], table.schema, orient="row")
+    )
 
 
 def state_of(ledger: LedgerState) -> Phase:

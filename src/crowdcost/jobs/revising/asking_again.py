@@ -19,6 +19,7 @@ from crowdcost.formats.tables.opening import Readable
 from crowdcost.formats.task_files.job_tasks import read_job_tasks
 from crowdcost.formats.task_lists import read_tasks
 from crowdcost.jobs.folder.job_file import JOB_FILE, JobFile, add_classes
+from crowdcost.jobs.learn_key import OwnVectors, vector_source
 from crowdcost.jobs.ledger import events, records
 from crowdcost.jobs.ledger.events import Event
 from crowdcost.jobs.loaded_job import LoadedJob
@@ -27,6 +28,7 @@ from crowdcost.jobs.settings import classes_event
 from crowdcost.jobs.state.answer_log import IS_ANSWER, IS_BOUGHT, IS_CURRENT, IS_LABEL
 from crowdcost.jobs.state.content import Content, recorded_columns
 from crowdcost.jobs.state.ledger_state import LedgerState
+from crowdcost.jobs.state.task_vectors import cache_own
 from crowdcost.specification.questionnaire import Questionnaire
 from crowdcost.specification.targets import Targets
 
@@ -56,6 +58,7 @@ def ask_again(new: NewReference, job: LoadedJob) -> Change:
 
     changed = new.content.changed_tasks(ledger) if new.content else np.empty(0, np.int64)
     if new.content:
+        cache_own(new.content.display, job.store.vectors)
         found += new.content.events(ledger.scope.tasks["task"], ledger.settings, ledger)
     if len(changed) and not new.is_reworded:
         void[:, changed] = ledger.is_used[:, changed]
@@ -126,7 +129,9 @@ def new_content(tasks: Readable | bool, file: JobFile | None, ledger: LedgerStat
     """Of these tasks, or with True, of those that `job.toml` names."""
     ids, asked = as_text(ledger.scope.tasks["task"]), ledger.scope.asked
     if not isinstance(tasks, bool):
-        listing = read_job_tasks(tasks, known_ids=lambda: ids).listing
+        source = vector_source(ledger.settings.options.learn)
+        column = source.column if isinstance(source, OwnVectors) else None
+        listing = read_job_tasks(tasks, known_ids=lambda: ids, vectors=column).listing
         display = Display.of(listing, asked)
         if (earlier := recorded_columns(ledger)) and display.cells.keys() >= set(earlier):
             display = Display.of(listing, asked, earlier)

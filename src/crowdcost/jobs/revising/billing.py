@@ -99,7 +99,7 @@ def settle(amount: float, sources: Sequence[str], ledger: LedgerState) -> Change
     (name,) = names
     if ledger.receipt(name):
         raise InputError(f"{name} has a batch under way, which may be on the bill already. Let run collect it first.")
-    held, spent = ledger.calls[name].unconfirmed, float(ledger.accounts.spent[ledger.names.index(name)])
+    held, spent = ledger.calls[name].unconfirmed, ledger.spent_at(name)
     sentences = [
         f"This books {ledger.money(amount)} for the unconfirmed calls to {name}, in place of the "
         f"{ledger.money(held)} that was held for them.",

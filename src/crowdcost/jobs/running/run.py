@@ -102,7 +102,7 @@ class Run:
         self._collect(give_up)
         for name in give_up:
             self._give_up(name)
-        while True:
+        while self._job.embedder.prepare(self._user.agrees, self._user.notify):
             self._store.advance(approve=lambda proposal: approves_order(self._store, proposal, self._agrees))
             if self._close_retired() or self._use_held_answers():
                 continue  # That may have completed the round.

@@ -23,11 +23,12 @@ from crowdcost.jobs.state.answer_log import (
     SUPERSEDED,
     WITHDRAWN,
 )
-from crowdcost.jobs.state.ledger_state import Inheritance, LedgerState, OrderedRound, Revision
+from crowdcost.jobs.state.ledger_state import EMBEDDER, Inheritance, LedgerState, OrderedRound, Revision
 from crowdcost.jobs.state.open_orders import Dispatch
 
 # After one of these, the state is built afresh.
 SETUP = (events.TasksListed, events.ClassesListed, events.SettingsSet, events.Inherited)
+_AFTER_VECTORS_OFFER = (events.Embedded, events.SettingsSet, events.Quoted, events.Ordered, events.Ended)
 _Kind = TypeVar("_Kind", bound=Event)
 
 
@@ -58,6 +59,8 @@ class LedgerStateBuilder:
         ledger = self.ledger
         if event.changes_labels:
             ledger.has_ended, ledger.delivered = False, None
+        if isinstance(event, _AFTER_VECTORS_OFFER):
+            ledger.vectors_offer = None
         match event:
             case events.TasksListed():
                 ledger.content, ledger.kept = [], []
@@ -77,6 +80,11 @@ class LedgerStateBuilder:
                 self._order(event)
             case events.Quoted():
                 ledger.offer = event
+            case events.VectorsQuoted():
+                ledger.vectors_offer = event
+            case events.Embedded():
+                ledger.accounts.vectors += event.cost
+                ledger.calls[EMBEDDER] = events.NO_CALLS.model_copy(update={"unconfirmed": event.unconfirmed})
             case events.Approved():
                 ledger.approved = event
                 self._change_offer(price=None)
@@ -133,7 +141,10 @@ class LedgerStateBuilder:
     def _settle(self, event: events.Settled) -> None:
         ledger, calls = self.ledger, self.ledger.calls[event.source]
         ledger.calls[event.source] = calls.model_copy(update={"unconfirmed": 0})
-        ledger.accounts.spent[ledger.names.index(event.source)] += event.amount
+        if event.source == EMBEDDER:
+            ledger.accounts.vectors += event.amount
+        else:
+            ledger.accounts.spent[ledger.names.index(event.source)] += event.amount
         ledger.settled.append(event)
         ledger.has_ended &= not event.resumes
         self._let_calls_go_on()

@@ -23,6 +23,7 @@ from crowdcost.jobs.ledger.events import ContentSeen, Event
 from crowdcost.jobs.settings import Settings
 from crowdcost.jobs.state.kept_content import kept_events
 from crowdcost.jobs.state.ledger_state import LedgerState
+from crowdcost.jobs.state.task_vectors import check_meaning
 
 _DIGEST_DIGITS = 16  # Hexadecimal ones.
 _BETWEEN_FIELDS, _BETWEEN_RECORDS = "\x1f", "\x1e"
@@ -46,6 +47,7 @@ class Content:
     def events(self, ids: pl.Series, settings: Settings, ledger: LedgerState | None = None) -> list[Event]:
         """What the `ledger` lacks. `ids` are the job's tasks, in the order of their codes."""
         rows = pl.DataFrame({"task": find_ids(self.display.tasks["task"], ids), "digest": self.digests})
+        check_meaning(settings.options.learn, self.display)
         kept = kept_events(self.display, rows, ledger) if settings.learns else []
         return [*self._seen(rows, ledger), *kept]
 

@@ -31,6 +31,7 @@ from crowdcost.proof.reference import Reference
 from crowdcost.proof.standing import Standing
 from crowdcost.specification.questionnaire import Questionnaire
 
+EMBEDDER = "(embeddings)"  # Stands beside the sources' names, where vectors have cost money.
 _SAME_AMOUNT = 1e-9  # Sums of prices that differ by this part differ only by rounding.
 
 
@@ -44,10 +45,11 @@ class Accounts:
 
     def __init__(self, sources: int) -> None:
         self.labels, self.spent, self.surcharge = np.zeros(sources, np.int64), np.zeros(sources), np.zeros(sources)
+        self.vectors = 0.0  # What embeddings have cost. They are no source's.
 
     @property
     def total(self) -> float:
-        return rounded(self.spent.sum())
+        return rounded(self.spent.sum() + self.vectors)
 
     @property
     def mean_surcharge(self) -> Floats:
@@ -139,6 +141,7 @@ class LedgerState:
         self.kept: list[events.ContentKept] = []
         self.inheritance: Inheritance | None = None
         self.offer = events.Offer(stage="pilot", quote=None, drifts=())
+        self.vectors_offer: events.VectorsQuoted | None = None  # Until the job moves on.
         self.approved: events.Approved | None = None
         self.calls: dict[str, events.Calls] = {}  # By source.
         self.settled: list[events.Settled] = []
@@ -261,6 +264,10 @@ class LedgerState:
     @property
     def total_spent(self) -> float:
         return self.accounts.total
+
+    def spent_at(self, name: str) -> float:
+        """A source, or the `EMBEDDER`."""
+        return self.accounts.vectors if name == EMBEDDER else float(self.accounts.spent[self.names.index(name)])
 
     @property
     def prices(self) -> Floats:

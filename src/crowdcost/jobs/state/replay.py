@@ -10,10 +10,12 @@ from crowdcost.core.labels import UNKNOWN
 from crowdcost.core.sources import Source, bill
 from crowdcost.core.streams import Stream
 from crowdcost.jobs.ledger import records
+from crowdcost.jobs.ledger.vector_cache import VectorCache
 from crowdcost.jobs.state.answer_log import IS_CURRENT, IS_INHERITED, IS_LABEL, deciding
 from crowdcost.jobs.state.inheritance import evidence_of, for_policy
 from crowdcost.jobs.state.kept_content import kept_content
 from crowdcost.jobs.state.ledger_state import LedgerState
+from crowdcost.jobs.state.task_vectors import with_vectors
 from crowdcost.policy.history import JobState
 from crowdcost.policy.orders import Answers, Order
 
@@ -33,8 +35,8 @@ class Replay:
     set aside.
     """
 
-    def __init__(self, ledger: LedgerState) -> None:
-        self._ledger = ledger
+    def __init__(self, ledger: LedgerState, vectors: VectorCache) -> None:
+        self._ledger, self._vectors = ledger, vectors
         self._features: tuple[int, Features] | None = None  # After so many entries of content.
         self._start()
 
@@ -78,6 +80,9 @@ class Replay:
             state = replace(state, existing=np.pad(existing, more, constant_values=UNKNOWN))
         return state, workers
 
+    def forget_features(self) -> None:
+        self._features = None
+
     def _current_features(self) -> "Features | None":
         ledger = self._ledger
         if not ledger.settings.learns or not ledger.kept:
@@ -86,7 +91,10 @@ class Replay:
         from crowdcost.models.learner.features import Features
 
         if self._features is None or self._features[0] != len(ledger.kept):
-            self._features = len(ledger.kept), Features(lambda: kept_content(ledger))
+            self._features = (
+                len(ledger.kept),
+                Features(lambda: with_vectors(kept_content(ledger), ledger, self._vectors)),
+            )
         return self._features[1]
 
     def _labels(self, first_round: int) -> pl.DataFrame:

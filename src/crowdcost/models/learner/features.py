@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol, Self
+from typing import Protocol
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,7 @@ from scipy.sparse import csr_array, hstack, vstack
 
 from crowdcost.core.labels import Flags, Floats, Offsets
 from crowdcost.models.learner.tokens import Text, coded, presence, scaled
+from crowdcost.models.learner.vectors import Vectors
 
 ROWS_AT_ONCE = 25_000  # About 50 MB for short texts.
 _KNOTS = 9  # A number's effect may bend at each eighth of its values.
@@ -61,7 +62,7 @@ class Features:
         table = []
         for column in content:
             if column.dtype != pl.String:
-                parts.append(_Vectors.of(column))
+                parts.append(Vectors.of(column))
             elif (numbers := _as_numbers(column)) is not None:
                 table.append(_of_numbers(numbers))
             elif _is_category(column):
@@ -79,22 +80,6 @@ class _Table:
 
     def rows(self, task: Offsets) -> csr_array:
         return self.cells[task]
-
-
-@dataclass(frozen=True, eq=False)
-class _Vectors:
-    """Embeddings share a large common part, which tells no task from another. It is taken off."""
-
-    vectors: pl.Series
-    mean: Floats
-
-    @classmethod
-    def of(cls, vectors: pl.Series) -> Self:
-        return cls(vectors, vectors.drop_nulls().head(ROWS_AT_ONCE).to_numpy().astype(np.float32).mean(axis=0))
-
-    def rows(self, task: Offsets) -> csr_array:
-        centred = self.vectors.gather(task).to_numpy().astype(np.float32) - self.mean
-        return scaled(csr_array(np.nan_to_num(centred)))
 
 
 def _as_numbers(cells: pl.Series) -> Floats | None:

@@ -15,12 +15,11 @@ from crowdcost.policy.certify.fitted_model import FittedModel, one_thread
 from crowdcost.policy.certify.pilot import first_step, second_step, step_for_other_tasks
 from crowdcost.policy.certify.rounds import Rounds
 from crowdcost.policy.certify.unproven import by_forecast, wind_down
-from crowdcost.policy.defaults import USUAL_ROUNDS
+from crowdcost.policy.defaults import FEW_TASKS, USUAL_ROUNDS
 from crowdcost.policy.history import JobOrder, JobState, Quote, quote_from
 from crowdcost.proof.certificate import next_sample_risk, risk_left
 
 _SAMPLE_RISK = 0.1  # With a budget, the rule leaves this part of the risk for samples, in case the money runs out.
-_FEW_TASKS = 200  # Of so few, the experts would see most anyway: to teach the learner, and to check it.
 _LEAST_RAISE = 0.25  # Of the money spent.
 _LEAST_CHANCE = 0.25  # Of reaching the target within the budget. Below it, the job gives the target up.
 
@@ -137,5 +136,5 @@ def _experts_finish(state: JobState, money: float) -> bool:
     if state.expert is None or state.expert_price * undecided > money:
         return False
     has_evidence = state.features is not None or state.votes.overlap[state.is_undecided].any()
-    has_no_help = not state.cheap_sources and not (has_evidence and state.votes.tasks > _FEW_TASKS)
+    has_no_help = not state.cheap_sources and not (has_evidence and state.votes.tasks > FEW_TASKS)
     return state.standing.is_closed or state.allows_no_error or has_no_help or not undecided

@@ -6,10 +6,12 @@ from typing import Any
 
 from crowdcost.core.phrases import chosen, counted, estimate, money, share
 from crowdcost.formats.faults import listed
+from crowdcost.jobs.ledger.vector_cache import CACHE
 from crowdcost.jobs.results.agreement import Mismatch
-from crowdcost.jobs.results.progress import Progress, SourceDrift
+from crowdcost.jobs.results.progress import Progress, SourceDrift, VectorsPrice
 from crowdcost.jobs.results.proof import Certificate
 from crowdcost.jobs.settings import REHEARSAL
+from crowdcost.jobs.state.ledger_state import EMBEDDER
 from crowdcost.policy.history import Quote
 from crowdcost.report.text.following import inheritance
 from crowdcost.report.text.proof import claim, goal, proven_so_far, reference
@@ -67,6 +69,8 @@ def headline(job: Progress, settings: Mapping[str, Any]) -> list[str]:
 def offer(job: Progress, settings: Mapping[str, Any]) -> list[str]:
     """What the user is asked to agree to."""
     currency, tasks = settings["currency"], counted(job.size, "task")
+    if job.vectors_price:
+        return _vectors_offer(job, job.vectors_price, currency)
     if job.pilot_price is not None and job.quote:
         spent, price = money(job.spent, currency), money(job.pilot_price, currency)
         return [
@@ -100,6 +104,16 @@ def offer(job: Progress, settings: Mapping[str, Any]) -> list[str]:
         *_over_budget(job, settings),
         *unproven,
     ]
+
+
+def _vectors_offer(job: Progress, price: VectorsPrice, currency: str) -> list[str]:
+    cost, most = money(price.cost, currency), money(price.most, currency)
+    sentences = [f"Embedding {counted(price.texts, 'text')} with {price.model} costs about {cost}, and at most {most}."]
+    if paid := job.sources.filter(source=EMBEDDER)["spent"].sum():
+        sentences.append(
+            f"The job has paid {money(float(paid), currency)} for vectors before, but {CACHE} lacks these."
+        )
+    return [*sentences, "The texts are sent to that model's server. The price of the labels follows."]
 
 
 def _awaits_consent(job: Progress) -> bool:

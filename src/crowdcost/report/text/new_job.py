@@ -1,22 +1,30 @@
 """What `init` says of the job that it has made."""
 
+import json
 import os
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from crowdcost.connectors.embeddings.keys import EndpointKeys
+from crowdcost.connectors.embeddings.local_model import INSTALL, USUAL_MODEL, is_installed
 from crowdcost.connectors.label_studio.client import KEY_VARIABLE
+from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Labels
-from crowdcost.core.phrases import counted
+from crowdcost.core.phrases import counted, money
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.task_files.inspection import could_be_ids
 from crowdcost.formats.task_files.job_tasks import JobTasks
+from crowdcost.formats.task_files.vectors import VECTOR
 from crowdcost.jobs.folder.draft import CROWD, Draft, DraftAfter
 from crowdcost.jobs.folder.job_file import JOB_FILE
 from crowdcost.jobs.folder.priced_sources import PricedSource
+from crowdcost.jobs.learn_key import LocalVectors, OwnVectors, naming_column, vector_source
 from crowdcost.jobs.settings import REHEARSAL
+from crowdcost.jobs.state.kept_content import has_content
 from crowdcost.jobs.store import command_line
+from crowdcost.policy.defaults import FEW_TASKS
 
 
 def new_job_lines(folder: Path, draft: Draft, class_file: Mapping[str, str], left_out: int) -> Iterator[str]:
@@ -27,6 +35,7 @@ def new_job_lines(folder: Path, draft: Draft, class_file: Mapping[str, str], lef
         classes, defined = counted(len(class_file), "class", "classes"), sum(map(bool, class_file.values()))
         yield f"Read {classes}, {defined:,} with a definition: {listed(class_file)}."
     yield from _about_display(draft, folder)
+    yield from _about_vectors(draft)
     if draft.to_clean is not None and draft.asked:
         labels, blank = len(draft.to_clean), len(draft.tasks.listing) - len(draft.to_clean)
         yield (
@@ -80,6 +89,42 @@ def _about_earlier(after: DraftAfter) -> Iterator[str]:
         yield f"That job only rehearsed {listed(rehearsed)}. To buy real answers, change the kind in {JOB_FILE}."
 
 
+def _about_vectors(draft: Draft) -> Iterator[str]:
+    display, source = draft.display, vector_source(draft.options.learn)
+    for name in (name for name in display.vector_columns if name not in display.shown):
+        advice = (
+            "" if source else f" To learn from it, set learn = {json.dumps(naming_column(name), ensure_ascii=False)}."
+        )
+        yield f"Nobody is shown {shown(name)}, which holds vectors.{advice}"
+    if isinstance(source, OwnVectors):
+        vectors = display.tasks[VECTOR].drop_nulls()
+        length, tasks = counted(len(vectors[0]), "number"), counted(len(vectors), "task")
+        yield f"It learns from your vectors of {length}, for {tasks}."
+    elif isinstance(source, LocalVectors):
+        about = ", a model for English that the first run downloads" if source.model == USUAL_MODEL else ""
+        yield f"The texts are embedded on this machine by {source.model}{about}."
+        if not is_installed():
+            yield f"That needs an extra: {INSTALL}"
+    elif source:
+        yield from _about_endpoint(source, draft.options.currency)
+
+
+def _about_endpoint(keys: EndpointKeys, currency: str) -> Iterator[str]:
+    try:
+        config = keys.config(currency)
+    except InputError as error:  # It says what is left to fill in.
+        yield str(error)
+        return
+    price = (
+        "nothing"
+        if config.tariff.is_free
+        else f"{money(config.tariff.input_per_million, currency)} for a million tokens"
+    )
+    yield f"The texts are embedded by {keys.model}, which costs {price}."
+    if config.key_variable and not os.environ.get(config.key_variable):
+        yield f"Put its key in the environment variable {config.key_variable}."
+
+
 def _about_pilot(pilot: Labels, tasks: JobTasks, left_out: int) -> Iterator[str]:
     inside = int((find_ids(pilot._ids.tasks, tasks.listing["task"]) != UNKNOWN).sum())
     yield f"By their ids, the job includes {inside:,} of the pilot's {counted(len(pilot._ids.tasks), 'task')}."
@@ -97,6 +142,15 @@ def _about_priced(priced: Sequence[PricedSource]) -> Iterator[str]:
         yield f"Each gets order sheets. For a model that the job is to call, first change its kind in {JOB_FILE}."
 
 
+def _about_experts_alone(draft: Draft) -> str:
+    if draft.options.learn and has_content(draft.display) and len(draft.tasks.listing) > FEW_TASKS:
+        return (
+            "The job will learn from the experts' answers, and label by itself the tasks that it is sure enough of. "
+            "The experts will label the rest, unless you uncomment a crowd or a model there."
+        )
+    return "The experts will label every task, unless you uncomment a crowd or a model there."
+
+
 def _left_to_do(draft: Draft) -> Iterator[str]:
     sources, earlier = draft.sources, draft.after.tables if draft.after else {}
     is_missing = {
@@ -111,7 +165,7 @@ def _left_to_do(draft: Draft) -> Iterator[str]:
     if missing:
         yield f"Fill in there: {', '.join(missing)}."
     if not (sources.has_crowd or sources.priced or sources.models or earlier or draft.existing):
-        yield "The experts will label every task, unless you uncomment a crowd or a model there."
+        yield _about_experts_alone(draft)
     variables = [str(model.keys["api_key_env"]) for model in sources.models.values() if "api_key_env" in model.keys]
     for variable in dict.fromkeys(variables):
         if not os.environ.get(variable):
