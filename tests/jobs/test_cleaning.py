@@ -32,6 +32,7 @@ def test_experts_mend_the_likely_errors_and_nobody_else_changes_a_label(sources)
     assert "learner" in filled["by"] or "crowd" in filled["by"]
     assert (result.cleaning.changed, result.cleaning.blank) == (len(mended), tasks["old"].null_count())
     assert f"changed {len(mended)}." in prose(repr(result))
+    assert "to find the labels that look wrong" in prose(repr(result)) and "would be wrong" not in prose(repr(result))
 
 
 @pytest.mark.parametrize(

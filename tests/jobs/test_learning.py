@@ -164,3 +164,60 @@ def test_a_very_small_job_and_one_with_no_experts_do_not_wait_for_a_learner(tabl
 def test_learn_is_checked(table):
     with pytest.raises(cc.InputError, match="learn"):
         job_for(table["task", "text"], learn=3)
+
+
+def test_experts_who_cost_nothing_answer_everything(table, tmp_path):
+    tasks, free = table["task", "text"], cc.Source("experts", price=0, expert=True)
+    settings = {"classes": CLASSES, "target_error": 0.05, "seed": 0, "sources": [free]}
+    result = finish(cc.Job(tasks, **settings), table)
+    assert result.rounds == 1 and error_of(result, table) == 0 and "learner" not in repr(result)
+    assert finish(job_for(tasks, folder=tmp_path, budget=30, rounds=4), table).state == "stopped"
+    assert finish(cc.Job(tasks, folder=tmp_path, budget=30, **settings), table).certified
+
+
+def test_a_source_that_goes_bad_is_named_although_the_learner_sees_through_it(table):
+    job = job_for(table["task", "text"], cc.Source("model", price=0.01))
+    answer(job, job.ask(), table)
+    result = finish(job, table.with_columns(pl.col("model").shuffle(0)))
+    assert [(one.source, one.round, one.against) for one in result.drift] == [("model", 2, "learner")]
+    assert "agreed with the learner" in " ".join(repr(result).split())
+
+
+def test_declined_tasks_count_as_tries_so_that_batches_still_grow(table):
+    job = job_for(table["task", "text"])
+    answer(job, pilot := job.ask(), table.with_columns(label=pl.when(pl.col("task") % 20 == 0).then("label")))
+    assert len(job.ask()) >= len(pilot)
+
+
+def test_status_counts_the_learners_labels_for_tasks_that_the_experts_left(table):
+    job = job_for(table["task", "text"])
+    answer(job, job.ask().slice(5), table)
+    job.give_up("experts")
+    result = finish(job, table)
+    assert result.unlabelled == result.tasks["label"].null_count() == 0
+
+
+def test_after_a_new_guideline_its_worth_is_judged_on_all_tasks(table):
+    finish(job := job_for(table["task", "text"], rounds=6), table)
+    job.revise(guideline="Clearer.")
+    result = finish(job, table)
+    assert result.learner.error_without > 0.3
+    assert result.learner.labels == SIZE - job.answers()["task"].n_unique()
+
+
+def test_its_labels_keep_their_source_once_it_is_turned_off(table, tmp_path):
+    before = finish(job_for(table["task", "text"], folder=tmp_path, rounds=6), table)
+    after = finish(job_for(table["task", "text"], folder=tmp_path, rounds=6, learn=False), table)
+    assert after.tasks["label", "source"].equals(before.tasks["label", "source"])
+
+
+def test_a_following_job_notices_that_two_classes_have_changed_places():
+    """A fit that has seen the pilot's errors is unsure, and so would expect them."""
+    first, later = (messages(800, seed, stray=0.05).with_columns(model=None) for seed in (0, 3))
+    finish(earlier := job_for(first["task", "text"], rounds=6), first)
+    swapped = later.with_columns(pl.col("label").replace({"billing": "product", "product": "billing"}))
+    for seed in range(4):
+        job = cc.Job(later["task", "text"], after=earlier, seed=seed)
+        answer(job, job.ask(), swapped)
+        job.ask()
+        assert job.status().after.tasks_differ

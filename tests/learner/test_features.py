@@ -89,3 +89,7 @@ def test_rows_are_the_same_when_they_are_worked_out_in_batches(monkeypatch):
     at_once = rows_of(**columns)
     monkeypatch.setattr("crowdcost.models.learner.features.ROWS_AT_ONCE", 7)
     assert rows_of(**columns) == pytest.approx(at_once)
+
+
+def test_numbers_too_small_to_square_give_finite_rows():
+    assert np.isfinite(rows_of(size=["1e-320", "2e-320", "3e-320"] * 5)).all()

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from crowdcost.models.learner.features import Features
 
 Purpose: TypeAlias = Literal["pilot", "labels", "checks", "experts", "sample"]
-Yardstick: TypeAlias = Literal["labels", "expert"]
+Yardstick: TypeAlias = Literal["labels", "expert", "learner"]
 FEW_ERRORS = "few errors"  # The name of the claim that the certificate is about.
 SLACK = 1e-13  # Of a budget: what rounding may add to a sum of prices that fits it exactly.
 

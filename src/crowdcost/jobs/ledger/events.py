@@ -103,7 +103,7 @@ class StoredQuote(Facts):
 class StoredDrift(Facts):
     source: str
     round: int
-    against: Literal["labels", "expert"]
+    against: Literal["labels", "expert", "learner"]
     before: float
     after: float
     workers: tuple[str, ...]

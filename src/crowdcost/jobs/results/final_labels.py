@@ -82,7 +82,8 @@ def final_labels(store: JobStore) -> FinalLabels:
     source[by_expert] = state.expert_codes(np.flatnonzero(by_expert))
     was_given = np.bincount(votes.task, votes.label == label[votes.task], votes.tasks) > 0
     is_learnt = (label != UNKNOWN) & ~by_expert & ~was_given & ((votes.overlap == 0) | bool(fitted.learnt))
-    source[is_learnt & (state.features is not None)] = len(state.sources)
+    has_learnt = state.features is not None or any(order.learnt for order in state.orders)
+    source[is_learnt & has_learnt] = len(state.sources)
     names = pl.Series([*(one.name for one in state.sources), LEARNER]).gather(pl.Series(source).replace(UNKNOWN, None))
     confidence, own = np.where(by_expert, 1.0, predictions.confidence), slice(len(ledger.offered))
     return FinalLabels(ledger, version, label[own], confidence[own], names[own])

@@ -29,6 +29,7 @@ def learner_part(ledger: LedgerState) -> LearnerPart | None:
         return None
     is_own = (ledger.standing.label != UNKNOWN) & (ledger.reference.answer == UNKNOWN)
     is_own[ledger.log.labels(but=ledger.expert)["task"].to_numpy()] = False
+    is_own[ledger.log.superseded(ledger.expert)["task"].to_numpy()] = False
     learnt = ledger.offer.learnt
     return LearnerPart(
         labels=int(np.count_nonzero(is_own)),

@@ -26,7 +26,7 @@ Phase: TypeAlias = Literal["new", "waiting", "ready", "done", "stopped"]
 class SourceDrift:
     """From `round` on, the share `after` of a source's labels agreed with others, where `before` was expected.
 
-    `against` says with which: the task's earlier `labels`, or the `expert`.
+    `against` says with which: the task's earlier `labels`, the `expert`, or the `learner`.
     """
 
     source: str
@@ -186,6 +186,7 @@ def _unlabelled(ledger: LedgerState) -> int:
     answer, has_label = ledger.reference.answer, ledger.standing.label != UNKNOWN
     has_label[ledger.log.labels(but=ledger.expert)["task"].to_numpy()] = True
     has_label[ledger.log.superseded(ledger.expert)["task"].to_numpy()] = True
+    has_label |= ledger.settings.learns and ledger.offer.learnt is not None  # The learner has a guess for every task.
     return int((ledger.offered & ((answer == DECLINED) | ((answer == UNKNOWN) & ~has_label))).sum())
 
 

@@ -96,9 +96,10 @@ def _of_numbers(values: Floats) -> csr_array:
     task = np.flatnonzero(~np.isnan(values))
     given = values[task]
     knots = np.unique(np.quantile(given, np.linspace(0, 1, _KNOTS), method="nearest"))
-    place = np.interp(given, knots, np.arange(len(knots)))
+    place = np.minimum(np.interp(given, knots, np.arange(len(knots))), len(knots) - 1)  # A tiny gap overflows.
     below = np.minimum(place.astype(np.int64), len(knots) - 2)
-    standard = np.clip((given - given.mean()) / given.std(), -_FARTHEST, _FARTHEST)
+    spread = given.std() or 1  # The squares of tiny numbers come to 0.
+    standard = np.clip((given - given.mean()) / spread, -_FARTHEST, _FARTHEST)
     cells = np.concatenate((standard, 1 - (place - below), place - below))
     columns = np.concatenate((0 * below, below + 1, below + 2))
     return csr_array((cells, (np.tile(task, 3), columns)), shape=(len(values), len(knots) + 1))

@@ -51,19 +51,18 @@ def with_content(state: JobState, votes: Votes, blind: Posterior, rng: Generator
 
 
 def worth_of_content(state: JobState, votes: Votes, blind: JointPosterior, seeing: JointPosterior) -> Learnt | None:
-    """Among the tasks that have labels, if any have."""
+    """Among the tasks that have labels, if any have and the others can get some."""
     if not seeing.reads_content:
         return None
     has_labels = state.offered & (votes.overlap > 0)
-    task = np.flatnonzero(has_labels if has_labels.any() else state.offered)
+    task = np.flatnonzero(has_labels if has_labels.any() and state.cheap_sources else state.offered)
     task = task[:: len(task) // _TASKS_FOR_WORTH + 1]
     some = votes.take_tasks(task)
     chance = seeing.likeliest(some, task)[1]
-    if has_labels.any():
-        blind_chance = blind.likeliest(some, task)[1].mean()
-    else:  # All that is left is to give every task the commonest label.
-        by_question = zip(seeing.questions, seeing.joint.split(some), strict=True)
-        blind_chance = np.prod([one.probabilities(own, task).mean(axis=0).max() for one, own in by_question])
+    # Without the content, all that is left for a task with no label is the commonest one.
+    by_question = zip(seeing.questions, seeing.joint.split(some), strict=True)
+    commonest = np.prod([one.probabilities(own, task).mean(axis=0).max() for one, own in by_question])
+    blind_chance = np.where(some.overlap > 0, blind.likeliest(some, task)[1], commonest).mean()
     return Learnt(*np.clip([1 - chance.mean(), 1 - blind_chance], _LEAST_ERROR, 1 - _LEAST_ERROR).tolist())
 
 

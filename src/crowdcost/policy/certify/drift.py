@@ -1,7 +1,8 @@
 """Notice when a source's labels become worse than its earlier ones.
 
 Careless labels agree less with a task's earlier labels. Labels that are wrong all alike show only against the experts.
-Later labels go to harder tasks, so both tests compare labels at the same expected loss.
+Where the learner sees through bad labels, the experts confirm only what was expected, so it is a yardstick too. Later
+labels go to harder tasks, so every test compares labels at the same expected loss.
 """
 
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from crowdcost.core.labels import UNKNOWN, Codes, Floats, Offsets
+from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Offsets
 from crowdcost.models.posterior.joint import JointPosterior
 from crowdcost.models.posterior.posterior import Predictions
 from crowdcost.policy.certify.evidence import Evidence
@@ -38,10 +39,12 @@ def new_drifts(
     votes, found = evidence.votes, []
     checked = np.flatnonzero(votes.expert[votes.task] != UNKNOWN)
     is_right = votes.label[checked] == votes.expert[votes.task[checked]]
-    tests = (
+    tests = [
         _Test("expert", checked, is_right * 1.0, predictions.support[checked, None]),
         _agreement(evidence, posterior, rng),
-    )
+    ]
+    if posterior.reads_content:
+        tests.append(_agreement_with_learner(evidence, posterior, rng))
     for source in sorted(set(evidence.source.tolist()) - {drift.source for drift in known}):
         drops = [drop for test in tests for drop in _drops(evidence, source, test)]
         if drops:
@@ -69,9 +72,7 @@ def _agreement(evidence: Evidence, posterior: JointPosterior, rng: Generator) ->
     A source's first label is left out: how far it agrees depends on which other sources came before it.
     """
     votes, turn = evidence.votes, evidence.votes.turn
-    is_later = votes.turn_in(evidence.source) > 0
-    share = _LABELS_PER_ROUND / np.maximum(np.bincount(evidence.round, is_later), 1)
-    rows = np.flatnonzero(is_later & (rng.random(len(turn)) < share[evidence.round]))
+    rows = _sample(evidence, votes.turn_in(evidence.source) > 0, rng)
     task = votes.task[rows].astype(np.int64)
     whole = votes.take_tasks(task)
     earlier = whole.keep_rows(whole.turn < turn[rows][whole.task])
@@ -79,6 +80,22 @@ def _agreement(evidence: Evidence, posterior: JointPosterior, rng: Generator) ->
     backing = np.bincount(earlier.task, earlier.label == leader[earlier.task], len(rows))
     situation = np.column_stack((lead, backing / turn[rows], 1 / turn[rows]))
     return _Test("labels", rows, (leader == votes.label[rows]) * 1.0, situation)
+
+
+def _agreement_with_learner(evidence: Evidence, posterior: JointPosterior, rng: Generator) -> _Test:
+    """Whether a task's first label agrees with its content. Those from before the job may be for other tasks."""
+    votes = evidence.votes
+    rows = _sample(evidence, (votes.turn == 0) & (evidence.round > 0), rng)
+    task = votes.task[rows].astype(np.int64)
+    whole = votes.take_tasks(task)
+    leader, lead = posterior.likeliest(whole.keep_rows(np.zeros(len(whole.label), bool)), task)
+    return _Test("learner", rows, (leader == votes.label[rows]) * 1.0, lead[:, None])
+
+
+def _sample(evidence: Evidence, among: Flags, rng: Generator) -> Offsets:
+    """Of these rows, some from each round."""
+    share = _LABELS_PER_ROUND / np.maximum(np.bincount(evidence.round, among), 1)
+    return np.flatnonzero(among & (rng.random(len(among)) < share[evidence.round]))
 
 
 def _drops(evidence: Evidence, source: int, test: _Test) -> list[tuple[float, Drift]]:

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.random import Generator
 from threadpoolctl import ThreadpoolController
 
-from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats
+from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Offsets
 from crowdcost.core.streams import Stream
+from crowdcost.models.aggregation.holding_out import without_answers
 from crowdcost.models.aggregation.methods import cross_fitted
 from crowdcost.models.crowd.ratings import LEAST_WEAK, should_drop
 from crowdcost.models.posterior.joint import JointPosterior
@@ -95,6 +96,12 @@ class FittedModel:
         return replace(
             self, route=route, posterior=posterior, error_budget=error_budget, predictions=predictions, spread=spread
         )
+
+    def predictions_without(self, task: Offsets) -> Predictions:
+        """Had the experts not answered these tasks."""
+        votes = self.evidence.votes
+        evidence = replace(self.evidence, votes=without_answers(votes, np.isin(np.arange(votes.tasks), task)))
+        return _predictions(self.state, evidence, _fit_posteriors(self.state, evidence)[1], self.error_budget)
 
     def under(self, error_budget: ErrorBudget) -> "FittedModel":
         has_same_loss = all(map(np.array_equal, error_budget.loss, self.error_budget.loss))

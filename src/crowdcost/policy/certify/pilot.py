@@ -88,11 +88,12 @@ def step_for_other_tasks(fitted: FittedModel, money: float) -> JobOrder | None:
 
     Those would go on to outweigh its own, so the order sets them aside.
     """
-    state, predictions = fitted.state, fitted.predictions
+    state = fitted.state
     if not _has_inherited_a_pilot(state) or [order.stage for order in state.orders] != ["pilot"]:
         return None
     asked = np.unique(state.orders[0].task)
     asked = asked[state.votes.expert[asked] != UNKNOWN]
+    predictions = fitted.predictions_without(asked)  # A fit that has seen the errors already expects them.
     errors = int((predictions.label[asked] != state.votes.expert[asked]).sum())
     expected = (1 - predictions.confidence[asked]).sum() + 1  # The one more allows for a model that is too sure.
     if not errors or pdtrc(errors - 1, expected) > _SURPRISE:

@@ -119,7 +119,7 @@ class Certify:
     def _ways_on(self, fitted: FittedModel) -> tuple[Floats, Floats]:
         """What a stopped job may cost from here: if it only corrects its labels, and if it starts again."""
         by_corrections = correction_costs(fitted)
-        if not fitted.state.is_undecided.any():  # Nothing is left to start again on.
+        if not fitted.state.is_undecided.any() or not fitted.state.expert_price:  # To start again saves nothing.
             return by_corrections, by_corrections
         return by_corrections, _rest(self._forecast(fitted))
 
@@ -137,4 +137,5 @@ def _experts_finish(state: JobState, money: float) -> bool:
         return False
     has_evidence = state.features is not None or state.votes.overlap[state.is_undecided].any()
     has_no_help = not state.cheap_sources and not (has_evidence and state.votes.tasks > FEW_TASKS)
-    return state.standing.is_closed or state.allows_no_error or has_no_help or not undecided
+    is_free = not state.expert_price or not undecided
+    return state.standing.is_closed or state.allows_no_error or has_no_help or is_free

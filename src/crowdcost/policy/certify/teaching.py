@@ -22,7 +22,7 @@ def answers_now(fitted: FittedModel, wanted: float) -> int:
         return 0
     known = max(int((state.votes.expert != UNKNOWN).sum()), 1)
     if not fitted.posterior.reads_content:
-        return _fast_batch(known, wanted)
+        return _fast_batch(max(known, int((~state.is_unasked).sum())), wanted)  # Declined tasks were tries too.
     if wanted < _LEAST_GROWTH * known:
         return 0
     growth = (1 + wanted / known) ** (1 / rounds) - 1  # The same in each round.

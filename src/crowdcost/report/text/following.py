@@ -20,10 +20,8 @@ def inheritance(job: Progress, settings: Mapping[str, Any]) -> list[str]:
     if (earlier := job.after) is None:
         return []
     unfinished = "" if earlier.was_over else ", which was not finished"
-    sentences = [
-        f"It follows job {earlier.job}{unfinished}, and has the answers to {counted(earlier.tasks, 'earlier task')} "
-        "to learn from."
-    ]
+    lessons = f", and has the answers to {counted(earlier.tasks, 'earlier task')} to learn from"
+    sentences = [f"It follows job {earlier.job}{unfinished}{lessons * bool(earlier.tasks)}."]
     if earlier.same_tasks:
         sentences.append(f"It reuses the answers to {earlier.same_tasks:,} of its own tasks, which were asked before.")
     if earlier.unmatched:

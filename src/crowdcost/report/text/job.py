@@ -190,7 +190,9 @@ def _mismatch(mismatch: Mismatch, expert: str) -> str:
 
 def _drift(drift: SourceDrift) -> str:
     who = f"Most at fault: {listed(drift.workers, 10)}." if drift.workers else "No single worker stands out."
-    others = "the expert" if drift.against == "expert" else "earlier labels on their tasks"
+    others = {"expert": "the expert", "labels": "earlier labels on their tasks", "learner": "the learner"}[
+        drift.against
+    ]
     return (
         f"Warning: labels from {drift.source} became worse in round {drift.round}. {drift.after:.0%} agreed with "
         f"{others}, where {drift.before:.0%} was expected. {who}"
@@ -203,7 +205,11 @@ def learning(job: Progress) -> list[str]:
         return []
     own = f" It gave {counted(learner.labels, 'label')} that nobody was paid for." if learner.labels else ""
     if learner.error is None or learner.error_without is None:
-        return [f"The learner has found nothing in what the tasks say{'' if job.state == 'done' else ' so far'}.{own}"]
+        is_done = job.state == "done"
+        has_tried = job.rounds > (1 if is_done else 0)  # A job of one round sent everything to the experts.
+        return [f"The learner has found nothing in what the tasks say{'' if is_done else ' so far'}.{own}"] * has_tried
+    if job.cleaning:  # Its forecast is for labels that it may choose, and here only the experts change one.
+        return [f"The learner reads the tasks, to find the labels that look wrong.{own}"]
     error, without = share(learner.error, 2), share(learner.error_without, 2)
     if learner.error >= learner.error_without:
         return [f"What the tasks say adds nothing to the sources' labels.{own}"]
