@@ -21,6 +21,7 @@ from crowdcost.policy.history import JobOrder, JobState, Learnt
 
 _TASKS_FOR_WORTH = 2_000
 _LEAST_ERROR = 1e-6  # Keeps its logarithm finite.
+_LABEL_WEIGHT = 0.25  # Of an expert's answer. A fit that follows noisy labels as closely learns their noise.
 _LEAST_WEIGHT = 0.01  # A tied vote teaches nothing, but its task must still be held out like any other.
 
 
@@ -100,4 +101,6 @@ def _from_labels(features: Features, votes: Votes, blind: Posterior, rng: Genera
         belief = blind.probabilities(votes.take_tasks(task[block]), task[block])
         second, best = np.partition(belief, -2, axis=1)[:, -2:].T
         label[block], lead[block] = belief.argmax(axis=1), best - second
-    return Lesson(task, label, np.maximum(lead, _LEAST_WEIGHT), np.full(len(task), BY_CHANCE), votes.classes)
+    return Lesson(
+        task, label, _LABEL_WEIGHT * np.maximum(lead, _LEAST_WEIGHT), np.full(len(task), BY_CHANCE), votes.classes
+    )

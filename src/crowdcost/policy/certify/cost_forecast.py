@@ -116,12 +116,15 @@ class CostForecast:
         fitted, state = self.fitted, self.fitted.state
         if not fitted.learnt or fitted.rounds_of_labels <= 0:
             return None
+        labelled, room = int((state.votes.overlap > 0).sum()), room_for(max(state.error_kinds.joint.sizes))
+        first_labels = min(at(self.aim.place, self.frontier.labels), (state.votes.overlap[self.task] == 0).sum())
         return LearningCurve(
             queue=self.frontier.queue(self.aim.place),
             terms=replace(self.terms, in_stages=False),  # One stage compares as well as two, and is quicker.
             spread=fitted.spread,
             known=max(int((state.votes.expert != UNKNOWN).sum()), 1),
-            room=room_for(max(state.error_kinds.joint.sizes)),
+            label_growth=max(min(labelled + first_labels, room) / max(labelled, 1), 1),
+            room=room,
             share=fitted.learnt.share,
         )
 

@@ -24,6 +24,7 @@ class LearningCurve:
     terms: ProofTerms
     spread: float  # That of `FittedModel`.
     known: int  # The experts' answers so far.
+    label_growth: float  # How many times as many tasks will have labels from the other sources, which teach too.
     room: int  # The most that the learner takes.
     share: float  # Of the certainty, that is owed to the content.
 
@@ -38,7 +39,7 @@ class LearningCurve:
 
     def answers_after(self, taught: float, pace: float) -> float:
         """How many more tasks the experts see in all, if so many come first."""
-        growth = max(min(self.known + taught, self.room) / self.known, 1)
+        growth = max(min(self.known + taught, self.room) / self.known, self.label_growth)
         queue = _improved(self.queue, taught, 1 + self.share * (growth**pace - 1))
         checks = self.terms.checks(self.terms.drafts(queue, self.spread))
         return taught + float(queue.under(checks, stretches(self.spread)).mean())
