@@ -73,7 +73,9 @@ def _under_way(job: Progress, settings: Mapping[str, Any]) -> list[Section]:
 
 def _cost(job: Progress, currency: str) -> Section:
     spent = f"{money(job.spent, currency)} in {counted(job.rounds, 'round')}, pilot and spot checks included."
-    besides = [*words.unconfirmed(job, currency), *words.comparison(job, currency, "would cost"), *words.learning(job)]
+    besides = [*words.unconfirmed(job, currency), *words.comparison(job, currency, "would cost")]
+    if job.learner and job.learner.labels:  # Its forecasts are left out, as a client could take them for the proof.
+        besides.append(f"A learner gave {counted(job.learner.labels, 'label')} from what the tasks say, for nothing.")
     text = " ".join([spent, *besides])
     return Section("Cost", text, table=words.sources_table(job, currency))
 
