@@ -22,7 +22,10 @@ def answers_now(fitted: FittedModel, wanted: float) -> int:
         return 0
     known = max(int((state.votes.expert != UNKNOWN).sum()), 1)
     if not fitted.posterior.reads_content:
-        return _fast_batch(max(known, int((~state.is_unasked).sum())), wanted)  # Declined tasks were tries too.
+        # Where most tasks have labels, and even those have taught nothing, more answers would not either.
+        is_hopeless = (state.votes.overlap[state.offered] > 0).mean() > 0.5
+        tries = max(known, int((~state.is_unasked).sum()))  # Declined tasks were tries too.
+        return 0 if is_hopeless else _fast_batch(tries, wanted)
     if wanted < _LEAST_GROWTH * known:
         return 0
     growth = (1 + wanted / known) ** (1 / rounds) - 1  # The same in each round.
