@@ -27,9 +27,7 @@ def learner_part(ledger: LedgerState) -> LearnerPart | None:
     """None for a job that does not learn."""
     if not ledger.settings.learns or not ledger.kept:
         return None
-    is_own = (ledger.standing.label != UNKNOWN) & (ledger.reference.answer == UNKNOWN)
-    is_own[ledger.log.labels(but=ledger.expert)["task"].to_numpy()] = False
-    is_own[ledger.log.superseded(ledger.expert)["task"].to_numpy()] = False
+    is_own = (ledger.standing.label != UNKNOWN) & (ledger.reference.answer == UNKNOWN) & ~ledger.has_source_label
     learnt = ledger.offer.learnt
     return LearnerPart(
         labels=int(np.count_nonzero(is_own)),

@@ -183,9 +183,7 @@ def _can_go_on(ledger: LedgerState) -> bool:
 
 
 def _unlabelled(ledger: LedgerState) -> int:
-    answer, has_label = ledger.reference.answer, ledger.standing.label != UNKNOWN
-    has_label[ledger.log.labels(but=ledger.expert)["task"].to_numpy()] = True
-    has_label[ledger.log.superseded(ledger.expert)["task"].to_numpy()] = True
+    answer, has_label = ledger.reference.answer, ledger.has_source_label | (ledger.standing.label != UNKNOWN)
     has_label |= ledger.settings.learns and ledger.offer.learnt is not None  # The learner has a guess for every task.
     return int((ledger.offered & ((answer == DECLINED) | ((answer == UNKNOWN) & ~has_label))).sum())
 

@@ -31,15 +31,14 @@ def _read_columns(display: Display) -> list[str]:
 
 def kept_events(display: Display, rows: pl.DataFrame, ledger: LedgerState | None) -> list[ContentKept]:
     """What the `ledger` lacks. `rows` has the `task` code and the `digest` of each task of the `display`."""
-    names, keys = _read_columns(display), own_keys(display)
-    columns = {**display.stored, "task": as_text(display.tasks["task"])}
-    if not names and keys is None:
+    if not has_content(display):
         return []
-    if keys is not None:
+    if (keys := own_keys(display)) is not None:
         rows = rows.with_columns(keys.alias(VECTOR_CELL))
     rows = _unkept(rows.with_row_index(), ledger) if ledger and ledger.kept else rows.with_row_index()
     if rows.is_empty():
         return []
+    names, columns = _read_columns(display), {**display.stored, "task": as_text(display.tasks["task"])}
     cells = {_CELL + name: _shortened(shown_column(columns[name].gather(rows["index"]))) for name in names}
     return events_keeping(rows.drop("index").with_columns(**cells))
 
@@ -60,9 +59,9 @@ def events_keeping(rows: pl.DataFrame) -> list[ContentKept]:
 
 def kept_content(ledger: LedgerState) -> pl.DataFrame:
     """A row for each task that the job knows, by its code. One of which nothing is kept has nulls."""
-    tasks = pl.int_range(ledger.known_tasks, dtype=pl.Int32, eager=True).to_frame("task")
     if not ledger.kept:
         return pl.DataFrame()
+    tasks = pl.int_range(ledger.known_tasks, dtype=pl.Int32, eager=True).to_frame("task")
     content = tasks.join(latest_kept(ledger), on="task", how="left", maintain_order="left").drop("task", "digest")
     return content.rename(lambda name: name.removeprefix(_CELL))
 

@@ -240,6 +240,14 @@ class LedgerState:
         return is_used
 
     @property
+    def has_source_label(self) -> Flags:
+        """[task]: from any source but the experts, or from them before it was asked again."""
+        has_label = np.zeros(len(self.offered), bool)
+        has_label[self.log.labels(but=self.expert)["task"].to_numpy()] = True
+        has_label[self.log.superseded(self.expert)["task"].to_numpy()] = True
+        return has_label
+
+    @property
     def is_in_pilot(self) -> Flags:
         """[source, task]: a pilot ordered it, or it is gold from before the job."""
         is_in_pilot = np.zeros(self.open.shape, bool)

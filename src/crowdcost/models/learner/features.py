@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import polars as pl
@@ -26,6 +26,11 @@ class _Part(Protocol):
         """Each of length 1, or of zeros."""
 
 
+class _Built(NamedTuple):
+    parts: list[_Part]
+    has_content: Flags
+
+
 class Features:
     """`load` gives a row per task, with columns of text and any of vectors. It is called once, when first needed.
 
@@ -38,7 +43,7 @@ class Features:
     @property
     def has_content(self) -> Flags:
         """[task]"""
-        return self._built[1]
+        return self._built.has_content
 
     def rows(self, task: Offsets) -> csr_array:
         """[task, feature]"""
@@ -53,10 +58,10 @@ class Features:
 
     def _worked_out(self, task: Offsets) -> csr_array:
         constant = csr_array(np.full((len(task), 1), _CONSTANT, np.float32))
-        return hstack([constant, *(part.rows(task) for part in self._built[0])], format="csr", dtype=np.float32)
+        return hstack([constant, *(part.rows(task) for part in self._built.parts)], format="csr", dtype=np.float32)
 
     @cached_property
-    def _built(self) -> tuple[list[_Part], Flags]:
+    def _built(self) -> _Built:
         content = self._load()
         parts: list[_Part] = []
         table = []
@@ -71,7 +76,8 @@ class Features:
                 parts.append(Text.of(column))
         if table:
             parts.append(_Table(scaled(hstack(table, format="csr", dtype=np.float32))))
-        return parts, content.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy()
+        has_content = content.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy()
+        return _Built(parts, has_content)
 
 
 @dataclass(frozen=True, eq=False)

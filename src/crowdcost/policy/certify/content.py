@@ -101,6 +101,5 @@ def _from_labels(features: Features, votes: Votes, blind: Posterior, rng: Genera
         belief = blind.probabilities(votes.take_tasks(task[block]), task[block])
         second, best = np.partition(belief, -2, axis=1)[:, -2:].T
         label[block], lead[block] = belief.argmax(axis=1), best - second
-    return Lesson(
-        task, label, _LABEL_WEIGHT * np.maximum(lead, _LEAST_WEIGHT), np.full(len(task), BY_CHANCE), votes.classes
-    )
+    weight = _LABEL_WEIGHT * np.maximum(lead, _LEAST_WEIGHT)
+    return Lesson(task, label, weight, np.full(len(task), BY_CHANCE), votes.classes)

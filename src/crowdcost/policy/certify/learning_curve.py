@@ -15,7 +15,7 @@ from crowdcost.policy.certify.checking import Queue, stretches
 USUAL_PACE = 0.5  # As the error of most estimates falls.
 PACES = (0.1, 0.3, USUAL_PACE, 0.7, 1.0)  # Equally likely. Near 0 the content has told all, and at 1 it has only begun.
 _GROWTHS = np.geomspace(1.2, 100, 14) - 1  # Further answers, over those so far.
-_MOST_ERROR = 0.999
+_MOST_ERROR = 0.999  # A task can be an error of several kinds, and their chances may add up to more.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

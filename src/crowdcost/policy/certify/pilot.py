@@ -79,7 +79,7 @@ def second_step(forecast: CostForecast, rest: float, money: float) -> JobOrder |
         limit = closing.expert_price / math.exp(at(place, np.log(closing.error_price)))
         task = np.concatenate((task, _probes(fitted, seen, limit, more)))
     else:
-        task = np.concatenate((task, np.flatnonzero(others)[np.argsort(random_keys(state)[others])[:more]]))
+        task = np.concatenate((task, _in_random_order(state, others)[:more]))
     return _within_budget(state, task, _missing(state, task, depth), money)
 
 
@@ -98,20 +98,20 @@ def step_for_other_tasks(fitted: FittedModel, money: float) -> JobOrder | None:
     expected = (1 - predictions.confidence[asked]).sum() + 1  # The one more allows for a model that is too sure.
     if not errors or pdtrc(errors - 1, expected) > _SURPRISE:
         return None
-    task = _undecided_by_chance(state)[: _full_size(state) - len(asked)]
+    task = _in_random_order(state, state.is_undecided)[: _full_size(state) - len(asked)]
     order = _within_budget(state, task, _missing(state, task, _depths(state) * state.asked.any(axis=1)), money)
     return replace(order, tasks_differ=True) if order else None
 
 
-def _undecided_by_chance(state: JobState) -> Offsets:
-    task: Offsets = np.flatnonzero(state.is_undecided)[np.argsort(random_keys(state)[state.is_undecided])]
+def _in_random_order(state: JobState, among: Flags) -> Offsets:
+    task: Offsets = np.flatnonzero(among)[np.argsort(random_keys(state)[among])]
     return task
 
 
 def _pilot_tasks(state: JobState) -> Offsets:
     """The best first. Inherited answers were bought for other tasks' sake, and cannot show what these are like."""
     if state.inherited and not state.orders:
-        return _undecided_by_chance(state)
+        return _in_random_order(state, state.is_undecided)
     keys, has_labels, is_known = random_keys(state), state.votes.overlap > 0, state.votes.expert != UNKNOWN
     candidates = np.flatnonzero(state.offered | (has_labels & is_known & (not state.orders)))
     return candidates[np.lexsort((keys[candidates], ~is_known[candidates], ~has_labels[candidates]))]

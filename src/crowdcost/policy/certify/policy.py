@@ -137,5 +137,5 @@ def _experts_finish(state: JobState, money: float) -> bool:
         return False
     has_evidence = state.features is not None or state.votes.overlap[state.is_undecided].any()
     has_no_help = not state.cheap_sources and not (has_evidence and state.votes.tasks > FEW_TASKS)
-    is_free = not state.expert_price or not undecided
-    return state.standing.is_closed or state.allows_no_error or has_no_help or is_free
+    rest_is_free = state.expert_price * undecided == 0
+    return state.standing.is_closed or state.allows_no_error or has_no_help or rest_is_free

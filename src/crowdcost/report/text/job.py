@@ -17,6 +17,8 @@ from crowdcost.report.text.following import inheritance
 from crowdcost.report.text.proof import claim, goal, proven_so_far, reference
 from crowdcost.report.view import Bullets, Commands, Table, View
 
+_YARDSTICKS = {"expert": "the expert", "labels": "earlier labels on their tasks", "learner": "the learner"}
+
 
 def job_view(job: Progress, settings: Mapping[str, Any]) -> View:
     folder = settings["folder"]
@@ -190,9 +192,7 @@ def _mismatch(mismatch: Mismatch, expert: str) -> str:
 
 def _drift(drift: SourceDrift) -> str:
     who = f"Most at fault: {listed(drift.workers, 10)}." if drift.workers else "No single worker stands out."
-    others = {"expert": "the expert", "labels": "earlier labels on their tasks", "learner": "the learner"}[
-        drift.against
-    ]
+    others = _YARDSTICKS[drift.against]
     return (
         f"Warning: labels from {drift.source} became worse in round {drift.round}. {drift.after:.0%} agreed with "
         f"{others}, where {drift.before:.0%} was expected. {who}"
