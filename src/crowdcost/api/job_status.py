@@ -30,6 +30,7 @@ class JobStatus(Progress, Result):
         pilot_price: What the pilot costs, once `run` has worked it out and until it is ordered.
         vectors_price: While `run` waits for consent to buy vectors: their `model`, `texts`, `cost` and the `most`.
         quote: The latest `cost`, `low` and `high` of reaching the target, money spent included.
+        effort: How many tasks the experts have `answered`, and how many `more` they can expect, from `low` to `high`.
         experts_alone: What all tasks would cost from the expert source.
         approved: The total up to which `run` may spend without asking again.
         sources: A row per `source`, with its `labels`, money `spent`, `open` labels and `blocked` workers.
@@ -37,6 +38,9 @@ class JobStatus(Progress, Result):
         notices: What else needs you: faulty rows, answers that nobody ordered, experts who differ.
         drift: Each `source` whose labels have become worse, since which `round`, and the `workers` at fault.
         learner: How many `labels` came from the tasks' content alone, and the forecast `error` and `error_without` it.
+        agreement: How often each `source` `agreed` with the experts on the pilot's random `tasks`, from `low` to
+            `high`; its `price`; and whether it `is_worse` than another, or `is_earlier`, from before a new guideline.
+        confusions: How many `times` a `source` has `given` one class in the pilot, where the `answer` was another.
         mismatches: Each `source` that `agreed` with the experts in a pilot hardly more than `by_chance`.
         disputed: The number of tasks on which the experts differ.
         revisions: Each one's `kind`, its `size` in answers or tasks, its `sources`, and the time that it was made `at`.

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 # Name: (module with a `run` function, the question that it answers).
 _COMMANDS = {
     "plan": ("plan", "What should I buy, and what will it cost?"),
+    "label": ("label", "I am the expert: ask me as little as you can."),
     "init": ("init", "Set up a job that buys the labels for me."),
     "run": ("run_job", "Buy the labels, and prove their error."),
     "status": ("status", "Where does my job stand?"),

@@ -18,12 +18,13 @@ class ModelTerms:
     """What a model's source is asked: with another `identity`, it is another source.
 
     A source that is paid by the token has an `estimate` in the place of a price. Its `prices` are a sentence for
-    the user to see before they agree to anything.
+    the user to see before they agree to anything. A call in the pilot costs `pilot_factor` times as much.
     """
 
     identity: Mapping[str, Any]
     estimate: float | None = None
     prices: str = ""
+    pilot_factor: float = 1.0
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,13 @@ QUIET = 30  # Seconds between reports of progress.
 # no reply at all, rather than for the source's word that the task has no label.
 EDITION, IS_UNANSWERED = "crowdcost_edition", "crowdcost_unanswered"
 ImageColumn = Annotated[str, Field(description="The column of pictures. Paths are read from this folder.")]
+USUAL_SECONDS = 10  # For a person's answer, until their own pace is known.
+USUAL_TIME_PRICE = 0.1  # What those are worth at 36 an hour.
+
+
+def _usual_time_price(keys: Mapping[str, Any]) -> float:
+    """People who are not paid would otherwise be sent every task."""
+    return USUAL_TIME_PRICE if keys.get("expert") and keys.get("price") == 0 else 0.0
 
 
 class SourceKeys(Keys):
@@ -44,6 +51,9 @@ class SourceKeys(Keys):
     expert: bool = Source.expert
     can_block: bool = Field(
         default=Source.can_block, description="You can keep single workers out. If not, set it to false."
+    )
+    time_price: Price = Field(
+        default_factory=_usual_time_price, description="What the time for one answer is worth. It is not spent."
     )
     retired: bool = False
     at_hand: Text | None = Field(default=None, description="Labels from before the job. They count as paid.")
@@ -81,6 +91,10 @@ class Setup:
         """The job's list, from `read_tasks`."""
         return self.display.tasks
 
+    @property
+    def picture_folder(self) -> Path:
+        return self.folder / self.display.picture_folder
+
     @cached_property
     def sheet_columns(self) -> set[str]:
         """What an order brings to a platform, and so is neither an answer nor a worker when it comes back."""
@@ -107,6 +121,7 @@ class Request:
     heard: Callable[[], pl.DataFrame]
     keys: Callable[[], pl.Series]
     blocked: tuple[str, ...]
+    is_pilot: bool
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,13 +39,14 @@ class Display:
     """`tasks` is a list from `read_tasks`, and `stored` has each of its columns as text.
 
     People and models see the columns that are `shown`, among which `task` is the id. Those that are `hidden` were left
-    out since they hold answers.
+    out since they hold answers. The paths of pictures start in the `picture_folder`, as seen from the job's.
     """
 
     tasks: pl.DataFrame
     stored: dict[str, pl.Series]
     shown: list[str]
     hidden: list[str]
+    picture_folder: str = ""
 
     @classmethod
     def of(cls, tasks: pl.DataFrame, asked: Questionnaire, show: object = None) -> Self:
@@ -150,10 +151,21 @@ def _gives_away(column: pl.Series, asked: Questionnaire) -> bool:
     return bool(has_answers_name) or holds_classes(column, asked)
 
 
+def is_address(picture: str) -> bool:
+    """And not the path of a file."""
+    return picture.lower().startswith(("http://", "https://", "data:image/"))
+
+
 def image_url(name: str, folder: Path) -> str:
-    """A task's picture, as an address that a server can use. Only a picture is sent, whatever file a task names."""
-    if name.lower().startswith(("http://", "https://", "data:image/")):
+    """A task's picture, as an address that a server can use."""
+    if is_address(name):
         return name
+    media_type, content = read_picture(name, folder)
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def read_picture(name: str, folder: Path) -> tuple[str, bytes]:
+    """Its media type and its content. Only a picture is given out, whatever file a task names."""
     try:
         if not (path := folder / name).is_file():
             raise InputError(f"there is no image {shown(name)} in the job's folder")
@@ -164,4 +176,4 @@ def image_url(name: str, folder: Path) -> str:
     kind = next((kind for kind, start in _IMAGE_SIGNATURES.items() if re.match(start, content, re.DOTALL)), None)
     if kind is None or len(content) > _LARGEST_IMAGE:
         raise InputError(f"{shown(name)} is not a PNG, JPEG, GIF or WebP image of up to 20 MB")
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+    return f"image/{kind}", content

@@ -11,6 +11,7 @@ from crowdcost.connectors.calls import Outcome, Reply, SpendingLimits, Step
 from crowdcost.connectors.connector import Account, Connector, Paused, Request, Setup, SourceKeys, task_records
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
+from crowdcost.core.keys import Price
 from crowdcost.formats.faults import LONGEST_ID, listed, shown
 from crowdcost.formats.task_data import cell_text
 
@@ -34,7 +35,12 @@ class _Blind(dict[str, Any]):
         return super().get(name, self._record.get(name, default))
 
 
+class FunctionKeys(SourceKeys):
+    time_price: Price = 0.0
+
+
 class Function(Connector):
+    keys = FunctionKeys
     makes_calls = True
 
     def __init__(self, setup: Setup, keys: SourceKeys | None = None, *, function: Labeller | None = None) -> None:

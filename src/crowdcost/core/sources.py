@@ -26,6 +26,8 @@ class Source:
         max_overlap: The most labels that it can give one task, each from a worker new to that task.
         expert: Its answers are the reference: they replace all other labels.
         can_block: You can keep single workers out of this pool, so a job may ask you to.
+        time_price: For experts whose `price` is 0, such as yourself: what their time for one answer is worth. The job
+            spares them as if it had to pay that, but nothing is spent, and the budget does not count it.
     """
 
     name: str
@@ -34,6 +36,7 @@ class Source:
     max_overlap: int = 1
     expert: bool = False
     can_block: bool = False
+    time_price: float = 0.0
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name or self.name != self.name.strip():
@@ -43,6 +46,9 @@ class Source:
         object.__setattr__(self, "max_overlap", checks.count(f"The max_overlap {of}", self.max_overlap))
         for flag in ("expert", "can_block"):
             checks.flag(f"{flag} {of}", getattr(self, flag))
+        object.__setattr__(self, "time_price", checks.price(f"The time_price {of}", self.time_price))
+        if self.time_price and (self.price or not self.expert):
+            raise InputError(f"Leave out the time_price {of}. It is only for experts whose price is 0.")
 
     @classmethod
     def _named(cls, name: str, keys: object) -> Self:

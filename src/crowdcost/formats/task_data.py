@@ -1,7 +1,7 @@
 """What workers see of each task: kept from the input for another round, and spelled as text for people and models."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeGuard
 
 import polars as pl
@@ -14,7 +14,6 @@ from crowdcost.formats.tables.table import RawTable
 _OPENS_JSON = r"^\s*[\[{]"
 
 Message = dict[str, Any]
-Spell = Callable[[object], str]
 
 # OpenAI and Anthropic, ShareGPT, and Gemini.
 _ROLE_AND_CONTENT = (("role", "content"), ("from", "value"), ("role", "parts"), ("role", "text"))
@@ -59,10 +58,15 @@ def stored_text(value: object) -> str:
 
 def cell_text(value: object) -> str:
     """What people and models are shown. A chat is a transcript, also where a cell holds it as JSON."""
-    nested = _nested_in(value) if isinstance(value, str) else value
-    if is_chat(nested):
-        return stored_text(transcript(nested, _readable_text))
+    if (chat := chat_in(value)) is not None:
+        return "\n\n".join(f"{role}: {text}" for role, text in chat)
     return _readable_text(value)
+
+
+def chat_in(value: object) -> list[tuple[str, str]] | None:
+    """Its `turns`, if it is a chat."""
+    nested = _nested_in(value) if isinstance(value, str) else value
+    return turns(nested) if is_chat(nested) else None
 
 
 def shown_column(cells: pl.Series) -> pl.Series:
@@ -98,19 +102,19 @@ def is_chat(value: object) -> TypeGuard[list[Message]]:
     return _keys_of(value) is not None
 
 
-def transcript(messages: list[Message], spell: Spell) -> str:
-    """Whatever else a message holds, such as its tool calls, follows its text in brackets, as `spell` writes it."""
+def turns(messages: list[Message]) -> list[tuple[str, str]]:
+    """Each one's role and text. Whatever else it holds, such as its tool calls, follows the text in brackets."""
     keys = _keys_of(messages)
     assert keys is not None
     role_key, content_key = keys
-    turns = []
+    found = []
     for message in map(_without_nulls, messages):
         role, content = message.pop(role_key), message.pop(content_key, [])
         parts = content if isinstance(content, list) else [content]
-        lines = [_part_text(part, spell) for part in parts]
-        lines += [f"[{key}: {spell(value)}]" for key, value in message.items()]
-        turns.append(f"{role}: " + "\n".join(filter(None, lines)))
-    return "\n\n".join(turns)
+        lines = [_part_text(part) for part in parts]
+        lines += [f"[{key}: {_readable_text(value)}]" for key, value in message.items()]
+        found.append((stored_text(role), "\n".join(filter(None, lines))))
+    return found
 
 
 def _keys_of(messages: list[Message]) -> tuple[str, str] | None:
@@ -121,10 +125,10 @@ def _keys_of(messages: list[Message]) -> tuple[str, str] | None:
     return None
 
 
-def _part_text(part: object, spell: Spell) -> str:
+def _part_text(part: object) -> str:
     if isinstance(part, dict) and part.keys() - {"type"} == {"text"} and part.get("type") in _TEXT_PARTS:
-        return spell(part["text"])
-    return spell(part)
+        return _readable_text(part["text"])
+    return _readable_text(part)
 
 
 def _without_nulls(value: Any) -> Any:

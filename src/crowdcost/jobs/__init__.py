@@ -22,6 +22,7 @@ Each of these imports only from those below it:
 - `inbox`: takes a source's deliveries in.
 - `store`: the only writer of the ledger. `labels_file` keeps `labels.csv` in step with it.
 - `claims`: what the job sets out to show, and so what it orders.
+- `quotes`: cuts an order to the budget, and says what is left in money and in answers.
 - `intake`: checks arriving answers, and sorts them out.
 - `state`: what the events add up to.
 - `settings`: the tasks, the classes and the settings, checked.

@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar
 
+from crowdcost.jobs.quotes import quoted, within_budget
 from crowdcost.jobs.state.ledger_state import LedgerState
-from crowdcost.policy.history import FEW_ERRORS, SLACK, JobOrder, JobState, Quote
+from crowdcost.policy.history import FEW_ERRORS, JobOrder, JobState, Quote
 
 if TYPE_CHECKING:
     from crowdcost.policy.certify.policy import Certify
@@ -77,7 +78,7 @@ class FewErrors(Claim):
         from crowdcost.policy.certify.policy import Certify
 
         options = self.ledger.settings.options
-        return Certify(options.risk, self.ledger.budget, options.rounds)
+        return Certify(options.risk, self.ledger.claims_budget, options.rounds)
 
 
 CLAIMS: list[type[Claim]] = [FewErrors]
@@ -91,10 +92,9 @@ def next_order(ledger: LedgerState, state: JobState) -> JobOrder | None:
     """The claims take their turns, and the job stops at one that it cannot meet. No order passes the budget."""
     for claim in claims_of(ledger):
         order = claim.order(state.for_claim(claim.name))
-        if order and ledger.budget is not None:
-            order = order.within(ledger.budget * (1 + SLACK) - state.spent, state)
+        order = order and within_budget(order, state, ledger)
         if order and (len(order.task) or order.frozen):
-            return _quoted(replace(order, claim=claim.name), state)
+            return quoted(replace(order, claim=claim.name), state, ledger)
         if not claim.is_met():
             break
     return None
@@ -104,11 +104,3 @@ def closing_quote(ledger: LedgerState, state: JobState) -> Quote | None:
     """For a job that has no next order: that of the claim at which it stops."""
     unmet = next((claim for claim in claims_of(ledger) if not claim.is_met()), None)
     return unmet.quote_to_go_on(state.for_claim(unmet.name)) if unmet else None
-
-
-def _quoted(order: JobOrder, state: JobState) -> JobOrder:
-    """Only a pilot may come before a quote. Any other order with none is taken to be the last."""
-    if order.quote or order.stage == "pilot":
-        return order
-    cost = state.spent + state.price_of(order)
-    return replace(order, quote=Quote(cost, cost, cost))

@@ -14,9 +14,9 @@ from crowdcost.core.errors import InputError
 from crowdcost.core.keys import Keys, Whole
 from crowdcost.core.phrases import as_given, share
 from crowdcost.jobs.learn_key import Learn, checked_learn
-from crowdcost.policy.defaults import USUAL_CURRENCY, USUAL_LEARN, USUAL_RISK, USUAL_ROUNDS
+from crowdcost.policy.defaults import MOST_ROUNDS, USUAL_CURRENCY, USUAL_LEARN, USUAL_RISK, USUAL_ROUNDS
 
-_FEWEST_ROUNDS, _MOST_ROUNDS = 4, 100  # A pilot, labels, spot checks and experts take one each.
+_FEWEST_ROUNDS = 4  # A pilot, labels, spot checks and experts take one each.
 _LEAST_RISK, _MOST_RISK = 1e-6, 0.5
 
 
@@ -33,7 +33,7 @@ def _checked_risk(risk: object) -> float:
 _Risk = Annotated[float, BeforeValidator(_checked_risk), PlainSerializer(as_given, when_used="json")]
 _Learn = Annotated[Learn, BeforeValidator(checked_learn)]
 _Budget = Annotated[float, Field(gt=0, le=checks.DEAREST)]
-_Rounds = Annotated[Whole, Field(ge=_FEWEST_ROUNDS, le=_MOST_ROUNDS)]
+_Rounds = Annotated[Whole, Field(ge=_FEWEST_ROUNDS, le=MOST_ROUNDS)]
 _Seed = Annotated[Whole, Field(ge=0)]
 
 

@@ -10,6 +10,7 @@ import polars as pl
 from crowdcost.connectors.connector import Setup
 from crowdcost.connectors.display import Display
 from crowdcost.connectors.embeddings.keys import EndpointKeys
+from crowdcost.connectors.page import PAGE
 from crowdcost.core.errors import InputError
 from crowdcost.core.questions import ONLY
 from crowdcost.core.sources import MOST_JOB_SOURCES, MOST_JOB_TASKS, Source
@@ -91,6 +92,7 @@ class Settings:
     connectors: dict[str, str] = field(default_factory=dict)  # By source: its `kind` in `job.toml`.
     identities: dict[str, dict[str, Any]] = field(default_factory=dict)  # By source: its model and prompt.
     metered: tuple[str, ...] = ()  # Sources whose price is only an estimate.
+    pilot_factors: dict[str, float] = field(default_factory=dict)  # By source, if its pilot's calls cost more.
     retired: tuple[str, ...] = ()  # Sources from which nothing more is ordered.
     cleaned: str | None = None  # The source whose labels the job cleans. Only the experts change one.
 
@@ -116,6 +118,7 @@ class Settings:
             connectors={one.name: one.connector for one in event.sources if one.connector},
             identities={one.name: one.identity for one in event.sources if one.identity is not None},
             metered=tuple(one.name for one in event.sources if one.metered),
+            pilot_factors={one.name: one.pilot_factor for one in event.sources if one.pilot_factor != 1},
             retired=tuple(one.name for one in event.sources if one.retired),
             cleaned=next((one.name for one in event.sources if one.cleaned), None),
             guideline=Guideline(event.instructions, event.definitions),
@@ -128,6 +131,7 @@ class Settings:
                 connector=self.connectors.get(one.name),
                 identity=self.identities.get(one.name),
                 metered=one.name in self.metered,
+                pilot_factor=self.pilot_factors.get(one.name, 1.0),
                 retired=one.name in self.retired,
                 cleaned=one.name == self.cleaned,
             )
@@ -152,6 +156,16 @@ class Settings:
     @property
     def expert(self) -> Source | None:
         return next((source for source in self.sources if source.expert), None)
+
+    @property
+    def page(self) -> str | None:
+        """The source that answers on the labelling page."""
+        return next((name for name, kind in self.connectors.items() if kind == PAGE), None)
+
+    @property
+    def time_price(self) -> float:
+        """That of the experts, if they are unpaid."""
+        return self.expert.time_price if self.expert else 0.0
 
     @property
     def learns(self) -> bool:

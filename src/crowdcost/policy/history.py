@@ -80,6 +80,8 @@ class JobOrder(Order):
     claim: str = FEW_ERRORS  # Which it serves.
     frozen: Acceptance | Sample | None = None
     quote: Quote | None = None
+    labels_ahead: float | None = None  # What the quote has for other sources' labels, if more than this order's.
+    answers: Quote | None = None  # The quote as a number of the experts' answers, those so far included.
     drifts: tuple[Drift, ...] = ()
     learnt: Learnt | None = None
     budget: float | None = None  # The one in force when it was made.
@@ -104,9 +106,9 @@ class JobOrder(Order):
         source = state.expert_codes(task)
         return replace(self, task=np.concatenate((self.task, task)), source=np.concatenate((self.source, source)))
 
-    def within(self, money: float, state: "JobState") -> Self:
-        """As many of its first rows as the money buys."""
-        fits = running_total(state.prices, self.source) <= money
+    def within(self, money: float, prices: Floats) -> Self:
+        """As many of its first rows as the money buys, and all that are free."""
+        fits = (running_total(prices, self.source) <= money) | (prices[self.source] == 0)
         return replace(self, task=self.task[fits], source=self.source[fits])
 
 

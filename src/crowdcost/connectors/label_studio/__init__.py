@@ -252,7 +252,7 @@ class LabelStudio(Connector):
 
     def _cell(self, column: str, value: object) -> str:
         text = cell_text(value).replace("\0", "\N{REPLACEMENT CHARACTER}")  # PostgreSQL cannot store it.
-        return image_url(text.strip(), self._setup.folder) if column == self._config.keys.image else text
+        return image_url(text.strip(), self._setup.picture_folder) if column == self._config.keys.image else text
 
     def _attributed(self, link: Link) -> dict[_Asking, Sequence[Task]]:
         """The project's tasks, as they are to be read where an author's account has been deleted."""

@@ -20,7 +20,7 @@ from crowdcost.connectors.connector import Account, Connector, Paused, Request, 
 from crowdcost.connectors.llm.attempts import Attempts, CostBounds
 from crowdcost.connectors.llm.batches import BATCH_PRICE_SHARE, Batches
 from crowdcost.connectors.llm.duplicates import Duplicates
-from crowdcost.connectors.llm.keys import LlmConfig, LlmKeys
+from crowdcost.connectors.llm.keys import IN_PILOT, LlmConfig, LlmKeys
 from crowdcost.connectors.llm.live_calls import LiveCalls, NotLive
 from crowdcost.connectors.llm.prompts import Prompt, PromptBuilder
 from crowdcost.connectors.llm.server import Server
@@ -38,9 +38,11 @@ class Llm(Connector):
         self._server, self._cost_bounds = Server(self._config, self._builder), CostBounds(self._config.tariff)
         tariff, estimate = self._config.tariff, self._builder.estimate()
         prices = f"{self._config.name} costs {tariff.described()}." if tariff.listed_as else ""
+        in_pilot = self._builder.estimate(in_pilot=True) if keys.reason == IN_PILOT else estimate
+        pilot_factor = in_pilot / estimate if estimate and in_pilot else 1.0
         if estimate and keys.batch:
             estimate *= BATCH_PRICE_SHARE
-        self.terms = ModelTerms(self._config.identity, estimate, prices)
+        self.terms = ModelTerms(self._config.identity, estimate, prices, pilot_factor)
         self.begin_run()
 
     def begin_run(self) -> None:
@@ -58,7 +60,8 @@ class Llm(Connector):
     def _answer(self, request: Request, limits: SpendingLimits, history: CallHistory) -> Generator[Step, None, None]:
         """The job calls again for tasks that failed, until they have had all their tries."""
         self._resume(history)
-        prompts = (self._builder.build(*task) for task in task_records(request, self._setup.tasks))
+        records = task_records(request, self._setup.tasks)
+        prompts = (self._builder.build(*task, in_pilot=request.is_pilot) for task in records)
         duplicates = Duplicates(prompts, history, self._builder, self._setup.tasks)
         if duplicates.known:
             yield Step(duplicates.known)

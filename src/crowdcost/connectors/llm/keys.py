@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from crowdcost.connectors import access
 from crowdcost.connectors.connector import ImageColumn, SourceKeys
@@ -14,6 +14,7 @@ from crowdcost.connectors.llm.providers import COMPATIBLE, PROVIDERS, Address, P
 from crowdcost.core.errors import InputError
 from crowdcost.core.keys import Price, Text, Whole, one_of
 
+IN_PILOT = "pilot"  # A reason is several times as long as a label, and the review shows only those of the pilot.
 _IDENTITY = {"model", "prompt", "system", "image", "options"}  # With another of these, it is another source.
 _TOKEN_PRICES = {"input_price", "output_price", "cached_price", "cache_write_price"}
 # The budget and the reading of answers rely on these parts of a request.
@@ -35,6 +36,12 @@ def checked_options(options: dict[str, Any], *, ours: Collection[str] = _OURS) -
     return options
 
 
+def _checked_reason(reason: object) -> object:
+    if not isinstance(reason, bool) and reason != IN_PILOT:
+        raise InputError(f'reason must be true, false or "{IN_PILOT}".')
+    return reason
+
+
 def _provider_in(keys: Mapping[str, Any]) -> Provider:
     return PROVIDERS.get(keys.get("provider", ""), COMPATIBLE)
 
@@ -53,6 +60,7 @@ class LlmKeys(SourceKeys):
     options: Annotated[dict[str, Any], AfterValidator(checked_options)] = Field(default_factory=dict)
 
     price: Price = 0.0  # Per call. It counts only if it is stated.
+    time_price: Price = 0.0
     input_price: Price | None = Field(default=None, description="Per million tokens.", examples=[0.15])
     output_price: Price | None = Field(default=None, examples=[0.6])
     cached_price: Price | None = None
@@ -69,7 +77,11 @@ class LlmKeys(SourceKeys):
     logprobs: bool = Field(default_factory=lambda keys: _provider_in(keys).has_logprobs)
     # The experts' answer is the reference, however sure they are.
     confidence: bool = Field(default_factory=lambda keys: not keys.get("expert"))
-    reason: bool = Field(default=False, description="Ask why, and keep that with each answer.", examples=[True])
+    reason: Annotated[bool | str, BeforeValidator(_checked_reason)] = Field(
+        default=False,
+        description=f'Ask why, and keep that with each answer. Or only in the "{IN_PILOT}".',
+        examples=[True],
+    )
     batch: bool = False
 
     @model_validator(mode="after")

@@ -38,6 +38,7 @@ class Prompt:
     text: str
     image: str
     is_empty: bool
+    asks_reason: bool
     size: int
     tokens: float
     most_tokens: int
@@ -50,6 +51,7 @@ class ReplyForm:
 
     has_schema: bool
     asks_confidence: bool
+    asks_reason: bool
     reminds: bool = False
 
 
@@ -67,20 +69,23 @@ class PromptBuilder:
         self._enums = _within_limits(self._fields) if is_limited else self._fields
         self.confidence_key, self.reason_key = (name_beside(key, self._fields, ()) for key in ("confidence", "reason"))
         self.least_token_limit = (
-            _LIMIT_FOR_FRAME + _LIMIT_FOR_ANSWER * len(self._fields) + _LIMIT_FOR_REASON * keys.reason
+            _LIMIT_FOR_FRAME + _LIMIT_FOR_ANSWER * len(self._fields) + _LIMIT_FOR_REASON * bool(keys.reason)
         )
 
-        usual = ReplyForm(has_schema=True, asks_confidence=keys.confidence and not keys.logprobs)
-        longest = ReplyForm(has_schema=True, asks_confidence=keys.confidence, reminds=True)
+        usual = ReplyForm(
+            has_schema=True, asks_confidence=keys.confidence and not keys.logprobs, asks_reason=keys.reason is True
+        )
+        longest = ReplyForm(
+            has_schema=True, asks_confidence=keys.confidence, asks_reason=bool(keys.reason), reminds=True
+        )
         self._usual_size = _size(self._instruction(usual))
         longest_size = _size(self._instruction(longest) + json.dumps(self.schema(longest), ensure_ascii=False))
         self._most_added = longest_size - self._usual_size + _MOST_WRAPPING
         billed = [own for own in self._enums.values() if keys.structured and len(own) > _NEGLIGIBLE_ENUM]
         self._enum_size = sum(_size(json.dumps(own, ensure_ascii=False)) for own in billed)
-        written = _USUAL_ANSWER * (len(self._fields) + usual.asks_confidence) + _USUAL_REASON * keys.reason
-        self._usual_answer = min(written, keys.max_tokens or written)
+        self._usual_answer = _USUAL_ANSWER * (len(self._fields) + usual.asks_confidence)
 
-    def build(self, code: int, record: Mapping[str, Any]) -> Prompt:
+    def build(self, code: int, record: Mapping[str, Any], *, in_pilot: bool = False) -> Prompt:
         keys, cells = self._keys, {name: cell_text(record.get(name)) for name in self.columns}
         if keys.prompt:  # In one pass, so that braces in a task's text are text.
             text = _FIELD.sub(lambda at: f"{{{at[1]}}}" if at[1] else cells[at[2].strip()], keys.prompt)
@@ -90,22 +95,25 @@ class PromptBuilder:
         content = [cell for name, cell in cells.items() if name != "task" or name in self._setup.display.shown]
         seen = keys.image_tokens * bool(image)
         tokens = (size + self._enum_size) / BYTES_PER_TOKEN + _USUAL_WRAPPING + seen
+        asks_reason = bool(keys.reason) if in_pilot else keys.reason is True
+        written = self._usual_answer + _USUAL_REASON * asks_reason
         return Prompt(
             code=code,
             task=cell_text(record["task"]),
             text=text,
             image=image,
             is_empty=bool(content) and not any(cell.strip() for cell in content),
+            asks_reason=asks_reason,
             size=size,
             tokens=tokens,
             most_tokens=size + self._most_added + seen,
-            estimate=self._tariff.cost(tokens, self._usual_answer),
+            estimate=self._tariff.cost(tokens, min(written, keys.max_tokens or written)),
         )
 
     def messages(self, prompt: Prompt, form: ReplyForm) -> list[dict[str, Any]]:
         content: object = prompt.text
         if prompt.image:
-            image = {"type": "image_url", "image_url": {"url": image_url(prompt.image, self._setup.folder)}}
+            image = {"type": "image_url", "image_url": {"url": image_url(prompt.image, self._setup.picture_folder)}}
             content = [{"type": "text", "text": prompt.text}, image] if prompt.text else [image]
         return [{"role": "system", "content": self._instruction(form)}, {"role": "user", "content": content}]
 
@@ -116,24 +124,24 @@ class PromptBuilder:
             fields[name]["enum"] = own
         if form.asks_confidence:
             fields[self.confidence_key] = {"type": "number"}
-        if self._keys.reason:
+        if form.asks_reason:
             fields[self.reason_key] = {"type": "string"}
         return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
 
-    def estimate(self) -> float | None:
+    def estimate(self, *, in_pilot: bool = False) -> float | None:
         """The mean cost of a call, if it goes by the token. The order of the tasks does not sway it."""
         tasks = self._setup.tasks
         if not self._tariff.is_metered or tasks.is_empty():
             return None
         sample = tasks.sort(tasks["data"].str.len_bytes(), "task").gather_every(1 + len(tasks) // _SAMPLE)
         records = ({**json.loads(data or "{}"), "task": task} for task, data in sample["task", "data"].rows())
-        return float(f"{fmean(self.build(0, record).estimate for record in records):.3g}")
+        return float(f"{fmean(self.build(0, record, in_pilot=in_pilot).estimate for record in records):.3g}")
 
     def _instruction(self, form: ReplyForm) -> str:
         further = []
         if form.asks_confidence:
             further.append(f'"{self.confidence_key}", the probability from 0 to 1 that your answer is right')
-        if self._keys.reason:
+        if form.asks_reason:
             further.append(f'"{self.reason_key}", which says why in one sentence')
         if self.asked.is_one:
             labels = ", ".join(json.dumps(name, ensure_ascii=False) for name in self._fields["label"])

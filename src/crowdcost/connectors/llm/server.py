@@ -44,7 +44,7 @@ class Server:
 
     @property
     def asks_confidence(self) -> bool:
-        return self._form(self._extras(), reminds=False).asks_confidence
+        return self._asks_confidence(self._extras())
 
     def leave_out(self, *extras: str) -> None:
         self.profile.left_out = tuple(sorted({*self.profile.left_out, *extras}))
@@ -89,7 +89,12 @@ class Server:
 
     def body(self, attempt: Attempt, extras: frozenset[str] | None = None) -> dict[str, Any]:
         config, extras = self._config, self._extras() if extras is None else extras
-        form = self._form(extras, reminds=attempt.reminds)
+        form = ReplyForm(
+            has_schema="response_format" in extras,
+            asks_confidence=self._asks_confidence(extras),
+            asks_reason=attempt.prompt.asks_reason,
+            reminds=attempt.reminds,
+        )
         schema = {"name": "answer", "strict": True, "schema": self._builder.schema(form)}
         values = {
             "logprobs": True,
@@ -114,9 +119,8 @@ class Server:
         ]
         return frozenset(_EXTRAS) - {*unwanted, *config.keys.options, *self.profile.left_out}
 
-    def _form(self, extras: frozenset[str], *, reminds: bool) -> ReplyForm:
-        asks_confidence = self._config.keys.confidence and "logprobs" not in extras
-        return ReplyForm(has_schema="response_format" in extras, asks_confidence=asks_confidence, reminds=reminds)
+    def _asks_confidence(self, extras: frozenset[str]) -> bool:
+        return self._config.keys.confidence and "logprobs" not in extras
 
     def _plainer(self, extras: frozenset[str], failure: Failure) -> list[frozenset[str]]:
         """Forms to try next: without what the server names, or else without what servers most often lack."""

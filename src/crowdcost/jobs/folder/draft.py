@@ -8,7 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from crowdcost.connectors.display import Display
+from crowdcost.connectors.connector import USUAL_TIME_PRICE
+from crowdcost.connectors.display import Display, is_address
 from crowdcost.connectors.label_studio.keys import server_address
 from crowdcost.connectors.llm.model_names import NamedModel
 from crowdcost.connectors.reading_keys import TaskReadKeys
@@ -48,6 +49,8 @@ class DraftSources:
     recorded: Path | None
     recorded_expert: Path | None
     label_studio: str | None
+    on_page: bool  # The experts answer there.
+    time_price: float | None
     models: Mapping[str, NamedModel]  # By the source's name.
     has_expert_model: bool  # It is the last of those.
     asks_reasons: bool
@@ -68,6 +71,13 @@ class DraftSources:
         return list(self.models)[-1] if self.has_expert_model else None
 
     @property
+    def unpaid_price(self) -> float | None:
+        """What the experts' time is worth, if they cost nothing."""
+        if self.expert_price != 0:
+            return None
+        return USUAL_TIME_PRICE if self.time_price is None else self.time_price
+
+    @property
     def recordings(self) -> list[Path]:
         return [path for path in (self.recorded, self.recorded_expert) if path]
 
@@ -77,6 +87,9 @@ class DraftSources:
 
     def check(self, *, has_gold: bool) -> None:
         checks.price("--expert-price", self.expert_price or 0)
+        checks.price("--time-price", self.time_price or 0)
+        if self.on_page and (self.has_expert_model or self.recorded_expert or self.label_studio):
+            raise InputError("With --page, leave out --expert-model, --recorded-expert and --label-studio.")
         if self.max_overlap is not None:
             checks.count("--max-overlap", self.max_overlap)
         if self.has_expert_model and (self.expert_price is not None or self.recorded_expert or has_gold):
@@ -133,6 +146,13 @@ class Draft:
         """The column that is sent as pictures. A sheet has only their paths."""
         pictures = self.display.pictures() if self.sources.models or self.sources.label_studio else []
         return pictures[0] if len(pictures) == 1 else None
+
+    @cached_property
+    def picture_root(self) -> Path | None:
+        """For the page, which starts at once: the paths of pictures are taken to start beside the file of tasks."""
+        columns = {**self.display.stored, "task": self.display.tasks["task"]}
+        has_files = any(not is_address(columns[name].drop_nulls()[0]) for name in self.display.pictures())
+        return self.tasks_file.parent if self.sources.on_page and has_files else None
 
     @property
     def vector_file(self) -> Path | None:

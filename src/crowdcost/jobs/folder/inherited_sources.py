@@ -30,4 +30,9 @@ def _changed(earlier: dict[str, Any], fresh: dict[str, Any], flags: DraftSources
     stated = {key: fresh[key] for key in ("price", "max_overlap", "at_hand") if key in fresh}
     if is_crowd and flags.max_overlap is None:
         del stated["max_overlap"]
-    return (earlier if fresh["kind"] == "files" else fresh) | kept | stated
+    table = (earlier if fresh["kind"] == "files" else fresh) | kept | stated
+    if table.get("price"):
+        table.pop("time_price", None)
+    elif "time_price" in earlier and flags.time_price is None:
+        table["time_price"] = earlier["time_price"]
+    return table

@@ -14,14 +14,14 @@ from pydantic import Field
 from crowdcost.connectors import CONNECTORS
 from crowdcost.connectors.connector import Connector, Delivery, Setup, SourceKeys
 from crowdcost.connectors.display import Display
+from crowdcost.connectors.page import PAGE
 from crowdcost.connectors.reading_keys import TaskReadKeys, advising_keys
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.keys import Text
 from crowdcost.core.questions import ONLY
 from crowdcost.formats.cleaning.rules import as_text
-from crowdcost.formats.faults import Faults
-from crowdcost.formats.output.writing import whole_file
+from crowdcost.formats.faults import Faults, listed
 from crowdcost.formats.task_files.job_tasks import ids_named_in, read_job_tasks
 from crowdcost.jobs.folder.at_hand import read_at_hand, tasks_named
 from crowdcost.jobs.folder.existing import EXISTING, ExistingLabels, files_to_clean
@@ -46,6 +46,7 @@ class JobFileKeys(JobKeys):
     show: object = Field(
         default=None, description="What people and models see. By default, all but the answers.", examples=[["text"]]
     )
+    picture_folder: str = Field(default="", description="Where the paths of the tasks' pictures start.")
     after: Text | None = Field(default=None, description="The earlier job, whose answers the first run copies.")
     clean: Text | None = Field(default=None, description="The labels to clean: a column of the tasks, or a file.")
     sources: dict[str, Any] = Field(description="Each needs a table of its own, such as [sources.crowd].")
@@ -113,7 +114,7 @@ def _stamp(path: Path) -> object:
 
 def read_job_file(folder: Path) -> JobFile:
     with _reading(folder / JOB_FILE) as text:
-        return _parsed(folder, text)
+        return parsed(folder, text)
 
 
 def stated_in(folder: Path) -> dict[str, Any]:
@@ -148,7 +149,8 @@ def recorded_ids(folder: Path | None) -> list[str]:
     return as_text(pl.read_parquet(lists[-1].rows).drop_nulls("place")["task"]).to_list() if lists else []
 
 
-def _parsed(folder: Path, text: bytes) -> JobFile:
+def parsed(folder: Path, text: bytes) -> JobFile:
+    """As if the folder's `job.toml` had this text."""
     keys, sources = _checked_keys(tomllib.loads(text.decode("utf-8-sig")))
     if all(own.retired for own in sources.values()) and sources:
         raise InputError("Every source is retired. Add another.")
@@ -174,6 +176,7 @@ def _parsed(folder: Path, text: bytes) -> JobFile:
     keys = keys.model_copy(update={"costs": cost_files.get(ONLY, cost_files or None)})
     settings = Settings.checked(keys, [own.source(name) for name, own in sources.items()], asked)
     display = Display.of(existing.listing if existing else tasks, asked, keys.show)
+    display = replace(display, picture_folder=keys.picture_folder)
     connected = Connected.of(sources, settings, folder, display, asked).cleaning(existing, asked)
     return JobFile(
         folder=folder,
@@ -203,6 +206,8 @@ def _checked_keys(document: dict[str, Any]) -> tuple[JobFileKeys, dict[str, Sour
     for name, table in tables.items() if isinstance(tables, dict) else ():
         with _collecting(faults, name):
             sources[name] = source_keys(name, table)
+    if len(on_page := [name for name, own in sources.items() if own.kind == PAGE]) > 1:
+        faults.add(f"Only one source can be of the kind {PAGE}, not {listed(on_page)}.")
     faults.raise_any()
     return keys, sources
 
@@ -249,21 +254,6 @@ def _with_connectors(
         connectors={name: own.kind for name, own in keys.items()},
         identities={name: dict(own.identity) for name, own in terms.items()},
         metered=tuple(one.name for one in settings.sources if one.name in estimates),
+        pilot_factors={name: own.pilot_factor for name, own in terms.items() if own.pilot_factor != 1},
         retired=tuple(one.name for one in settings.sources if one.name in keys and keys[one.name].retired),
     )
-
-
-def add_classes(folder: Path, asked: Questionnaire) -> None:
-    """Write these classes into `job.toml`, and leave the rest of it as the user has it."""
-    import tomlkit
-
-    path = folder / JOB_FILE
-    document = tomlkit.parse(path.read_text(encoding="utf-8-sig"))
-    stated, written = asked.stated(), document.get("classes", {})
-    if isinstance(stated, dict):
-        for question in list(written):
-            written[question] = stated[question.strip()]
-    else:
-        document["classes"] = stated
-    with whole_file(path) as temporary:
-        temporary.write_text(tomlkit.dumps(document), encoding="utf-8")

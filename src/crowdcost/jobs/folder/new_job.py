@@ -1,5 +1,6 @@
 """Make a job's folder."""
 
+import hashlib
 import shutil
 import tempfile
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from crowdcost.connectors.exports import answer_table
+from crowdcost.connectors.files import file_digest
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Labels
 from crowdcost.formats.output.writing import write_table
@@ -14,6 +16,8 @@ from crowdcost.formats.task_files.job_tasks import write_numbered
 from crowdcost.jobs.folder.draft import Draft
 from crowdcost.jobs.folder.job_file import JOB_FILE
 from crowdcost.jobs.folder.template import EXISTING_FILE, GOLD_FILE, PILOT_FILE, VECTOR_FILE, costs_file, job_text
+
+_DIGEST_DIGITS = 16  # Hexadecimal ones.
 
 
 def start_folder(folder: Path, draft: Draft) -> int:
@@ -43,13 +47,28 @@ def start_folder(folder: Path, draft: Draft) -> int:
         for name, targets in draft.targets.items():
             if targets.costs:
                 write_table(pl.DataFrame(targets.to_dict()["costs"]), inner / costs_file(name, draft))
-        (inner / JOB_FILE).write_text(job_text(folder, draft, tasks, at_hand), encoding="utf-8")
+        text = job_text(folder, draft, tasks, at_hand)
+        origin = _origin_line(folder, draft) if draft.sources.on_page else ""
+        (inner / JOB_FILE).write_text(origin + text, encoding="utf-8")
         if not folder.exists():
             inner.rename(folder)
         else:  # The user may be standing in the empty folder, so it must stay the same one. The job file goes in last.
             for path in sorted(inner.iterdir(), key=lambda path: path.name == JOB_FILE):
                 path.rename(folder / path.name)
     return sum(map(len, given.values())) - sum(map(len, whole.values()))
+
+
+def is_made_from(folder: Path, draft: Draft) -> bool:
+    """Whether the job there began as this one would, whatever has been changed since."""
+    path = folder / JOB_FILE
+    return path.is_file() and _origin_line(folder, draft).strip().encode() in path.read_bytes()
+
+
+def _origin_line(folder: Path, draft: Draft) -> str:
+    to_clean = "" if draft.to_clean is None else draft.to_clean.write_json()
+    made_from = file_digest(draft.tasks_file) + job_text(folder, draft, "", ()) + to_clean
+    digest = hashlib.sha256(made_from.encode(errors="replace")).hexdigest()[:_DIGEST_DIGITS]
+    return f"# The command that made this job knows it again by this line: {digest}\n"
 
 
 def _tables_at_hand(draft: Draft) -> dict[str, pl.DataFrame]:

@@ -13,8 +13,9 @@ from crowdcost.connectors.connector import SourceKeys
 from crowdcost.connectors.label_studio import STUDIO
 from crowdcost.connectors.label_studio.client import KEY_VARIABLE
 from crowdcost.connectors.label_studio.keys import StudioKeys
-from crowdcost.connectors.llm.keys import LlmKeys
+from crowdcost.connectors.llm.keys import IN_PILOT, LlmKeys
 from crowdcost.connectors.llm.providers import PROVIDERS
+from crowdcost.connectors.page import PAGE
 from crowdcost.connectors.recorded import RecordedKeys
 from crowdcost.core.keys import Keys
 from crowdcost.core.phrases import as_given, printable
@@ -69,9 +70,11 @@ def _gap(line: str) -> str:
 def job_text(folder: Path, draft: Draft, tasks: str, at_hand: Collection[str]) -> str:
     """`tasks` and those `at_hand` are files in the folder."""
     top = _Section(JobFileKeys)
-    top.note("Run this job with: crowdcost run FOLDER")
+    top.note(f"Run this job with: crowdcost {'label' if draft.sources.on_page else 'run'} FOLDER")
     top.table.add(tomlkit.nl())
     _add_tasks(top, draft, tasks)
+    if draft.picture_root:
+        top.add("picture_folder", value=_path_from(folder, draft.picture_root))
     if draft.after:
         top.add("after", value=_path_from(folder, draft.after.folder))
     if draft.existing:
@@ -218,12 +221,21 @@ def _priced(one: PricedSource, at_hand: Collection[str]) -> Table:
 
 def _experts(folder: Path, draft: Draft, at_hand: Collection[str]) -> Table:
     about = "The reference. Without it the job runs on its forecast, and proves nothing."
-    section = _people(about, draft.sources.recorded_expert, folder, draft)
+    section = _on_page(about) if draft.sources.on_page else _people(about, draft.sources.recorded_expert, folder, draft)
     section.add("price", value=draft.sources.expert_price, example=_EXAMPLE_EXPERT_PRICE)
+    if draft.sources.unpaid_price is not None:
+        section.add("time_price", value=draft.sources.unpaid_price)
     section.add("expert", value=True)
     if GOLD_FILE in at_hand:
         section.add("at_hand", value=GOLD_FILE)
     return section.table
+
+
+def _on_page(about: str) -> _Section:
+    section = _Section(SourceKeys)
+    section.note(about)
+    section.add("kind", value=PAGE, comment="You answer in a browser.")
+    return section
 
 
 def _people(about: str, recorded: Path | None, folder: Path, draft: Draft) -> _Section:
@@ -287,7 +299,7 @@ def _model(name: str, draft: Draft) -> Table:
     if draft.image:
         section.add("image", value=draft.image)
     section.add("prompt", value=None)
-    section.add("reason", value=draft.sources.asks_reasons or None)
+    section.add("reason", value=draft.sources.asks_reasons or (IN_PILOT if draft.sources.on_page else None))
     if name == draft.sources.expert_model:
         section.add("expert", value=True, comment="The certificate is about agreement with this model.")
     return section.table

@@ -69,9 +69,11 @@ class StoredSource(Facts):
     max_overlap: int
     expert: bool
     can_block: bool
+    time_price: float = 0.0
     connector: str | None
     identity: dict[str, Any] | None = None
     metered: bool = False
+    pilot_factor: float = 1.0
     retired: bool = False
     cleaned: bool = False
 
@@ -115,13 +117,17 @@ class StoredLearnt(Facts):
 
 
 class Offer(Facts):
-    """What the job expects. `price` is that of a pilot's next step."""
+    """What the job expects. `price` is that of a pilot's next step.
+
+    `answers` is the same forecast as the `quote`, but of how many the experts will have given in all.
+    """
 
     stage: Literal["pilot", "labels", "checks", "experts", "sample"]
     quote: StoredQuote | None
     drifts: tuple[StoredDrift, ...]
     price: float | None = None
     learnt: StoredLearnt | None = None
+    answers: StoredQuote | None = None
 
 
 class Quoted(Event, Offer):
@@ -280,6 +286,16 @@ class Withdrawn(Event):
     kind = "withdrawn"
 
     file: str | None = None
+
+    @property
+    def changes_labels(self) -> bool:
+        return True
+
+
+class Undone(Event):
+    """Whoever gave these answers took them back on the page, before the job had used them."""
+
+    kind = "undone"
 
     @property
     def changes_labels(self) -> bool:

@@ -130,6 +130,11 @@ def quote_in(offer: events.Offer, least: float = 0.0) -> Quote | None:
     return Quote(max(quote.cost, least), max(quote.low, least), max(quote.high, least)) if quote else None
 
 
+def answers_in(offer: events.Offer) -> Quote | None:
+    """They fall with the quote."""
+    return Quote(**dict(offer.answers)) if offer.quote and offer.answers else None
+
+
 def stored_quote(quote: Quote | None) -> events.StoredQuote | None:
     return events.StoredQuote(cost=quote.cost, low=quote.low, high=quote.high) if quote else None
 
@@ -154,6 +159,7 @@ def order_events(order: JobOrder, error_kinds: ErrorKinds, names: Sequence[str],
         stage=order.stage,
         claim=order.claim,
         quote=stored_quote(order.quote),
+        answers=stored_quote(order.answers),
         drifts=drifts,
         learnt=events.StoredLearnt(**vars(order.learnt)) if order.learnt else None,
         budget=order.budget,

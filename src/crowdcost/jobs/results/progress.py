@@ -9,8 +9,17 @@ import polars as pl
 from crowdcost.core.labels import UNKNOWN
 from crowdcost.jobs.claims import Measurement, claims_of
 from crowdcost.jobs.ledger import events, records
-from crowdcost.jobs.results.agreement import Mismatch, mismatches
+from crowdcost.jobs.results.agreement import (
+    Agreement,
+    Confusion,
+    Mismatch,
+    agreements,
+    confusions,
+    mismatches,
+    pilot_answers,
+)
 from crowdcost.jobs.results.changes import Cleaning, cleaning_of
+from crowdcost.jobs.results.effort import Effort, effort_of
 from crowdcost.jobs.results.learner import LearnerPart, learner_part
 from crowdcost.jobs.results.notices import disputed_tasks, loose_ends, next_steps
 from crowdcost.jobs.results.proof import Proof, bounds_of, certificate_of, targets_of
@@ -73,6 +82,7 @@ class Progress(Proof):
     pilot_price: float | None
     vectors_price: VectorsPrice | None
     quote: Quote | None
+    effort: Effort | None
     experts_alone: float | None
     approved: float | None
     sources: pl.DataFrame
@@ -80,6 +90,8 @@ class Progress(Proof):
     notices: tuple[str, ...]
     drift: tuple[SourceDrift, ...]
     learner: LearnerPart | None
+    agreement: tuple[Agreement, ...]
+    confusions: tuple[Confusion, ...]
     mismatches: tuple[Mismatch, ...]
     disputed: int
     revisions: tuple[Revision, ...]
@@ -95,6 +107,7 @@ def progress(store: JobStore) -> Progress:
     size, spent, state = int(ledger.offered.sum()), ledger.total_spent, state_of(ledger)
     standing = ledger.standing if ledger.expert else None
     targets = targets_of(ledger, standing)
+    pilot = pilot_answers(ledger)
     return Progress(
         job=ledger.started.id,
         state=state,
@@ -106,14 +119,17 @@ def progress(store: JobStore) -> Progress:
         pilot_price=ledger.offer.price,
         vectors_price=VectorsPrice(**ledger.vectors_offer.model_dump()) if ledger.vectors_offer else None,
         quote=Quote(spent, spent, spent) if state == "done" else quote_of(ledger.offer, ledger),
+        effort=effort_of(ledger),
         experts_alone=_experts_alone(ledger, size),
         approved=ledger.approved.up_to if ledger.approved and ledger.approved.stage == "job" else None,
         sources=_sources(ledger),
-        steps=tuple(next_steps(ledger)),
+        steps=tuple(next_steps(store)),
         notices=notices,
         drift=tuple(SourceDrift(**drift.model_dump()) for drift in ledger.offer.drifts),
         learner=learner_part(ledger),
-        mismatches=mismatches(ledger),
+        agreement=agreements(pilot, ledger),
+        confusions=confusions(pilot, ledger),
+        mismatches=mismatches(pilot),
         disputed=len(disputed_tasks(ledger)),
         revisions=tuple(ledger.revisions),
         after=_followed(ledger),

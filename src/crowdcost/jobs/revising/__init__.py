@@ -3,6 +3,9 @@
 - `corrections`: change answers by hand.
 - `billing`: withdraw answers, book unordered ones, cancel an order, or settle calls.
 - `asking_again`: after a new class, guideline or content, or where no answer came.
+- `undoing`: take a slip back, before the job has used it.
+- `sharpening`: reword the guideline, and try the models on the pilot again.
+- `trying`: add a model or a prompt, retire a source, or change the target.
 """
 
 from collections.abc import Callable, Sequence

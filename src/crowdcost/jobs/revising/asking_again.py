@@ -18,7 +18,8 @@ from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.tables.opening import Readable
 from crowdcost.formats.task_files.job_tasks import read_job_tasks
 from crowdcost.formats.task_lists import read_tasks
-from crowdcost.jobs.folder.job_file import JOB_FILE, JobFile, add_classes
+from crowdcost.jobs.folder.editing import add_classes
+from crowdcost.jobs.folder.job_file import JOB_FILE, JobFile
 from crowdcost.jobs.learn_key import OwnVectors, vector_source
 from crowdcost.jobs.ledger import events, records
 from crowdcost.jobs.ledger.events import Event
@@ -48,8 +49,7 @@ class NewReference:
 
 def ask_again(new: NewReference, job: LoadedJob) -> Change:
     ledger = job.store.ledger
-    if batches := [name for name in ledger.names if ledger.receipt(name)]:
-        raise InputError(f"{batches[0]} has a batch under way, which is paid for. Let run collect it first.")
+    check_no_batch(ledger)
     found, sentences = list[Event](), list[str]()
     # By [source, task]: answers about other content, which are void; and those that are now only evidence.
     void, stale = np.zeros((2, *ledger.open.shape), bool)
@@ -63,7 +63,7 @@ def ask_again(new: NewReference, job: LoadedJob) -> Change:
     if len(changed) and not new.is_reworded:
         void[:, changed] = ledger.is_used[:, changed]
         ordered |= void & is_expert
-        found.append(_event("content", "", void, ordered, ledger))
+        found.append(asking_event("content", "", void, ordered, ledger))
         sentences.append(f"What is shown of {counted(len(changed), 'task')} has changed, so their answers are void.")
     if new.asked:
         found += _class_events(new.asked, ledger)
@@ -78,14 +78,14 @@ def ask_again(new: NewReference, job: LoadedJob) -> Change:
     if new.content and new.content.shows_other_columns(ledger):
         notes.append("People are shown other columns.")
     if new.asked or notes or new.tasks is not None or new.classes:
-        stale, is_named = _touched(new, ledger)
+        stale, is_named = touched_by(new, ledger)
         ordered |= stale & is_named
     if len(changed) and new.is_reworded:
         stale[:, changed] |= (_is_among(new.sources, ledger) & ledger.is_used)[:, changed]
         notes.append(f"{counted(len(changed), 'task was', 'tasks were')} reworded.")
     if new.asked or notes or stale.any():
         stale &= ~void
-        found.append(_event("classes" if new.asked else "guideline", " ".join(notes), stale, ordered, ledger))
+        found.append(asking_event("classes" if new.asked else "guideline", " ".join(notes), stale, ordered, ledger))
         answered = int((stale & ledger.is_used).any(axis=0).sum())
         sentences.append(
             f"The earlier answers for {counted(answered, 'task')} no longer hold. "
@@ -102,6 +102,11 @@ def ask_again(new: NewReference, job: LoadedJob) -> Change:
             f"for, even past the budget: up to {ledger.money(ledger.cost_of(out))}."
         )
     return Change([sentence.strip() for sentence in sentences], found, partial(_update_files, new, job))
+
+
+def check_no_batch(ledger: LedgerState) -> None:
+    if batches := [name for name in ledger.names if ledger.receipt(name)]:
+        raise InputError(f"{batches[0]} has a batch under way, which is paid for. Let run collect it first.")
 
 
 def _update_files(new: NewReference, job: LoadedJob) -> None:
@@ -122,7 +127,7 @@ def ask_unanswered(sources: Sequence[str], ledger: LedgerState) -> Change:
         f"This orders {counted(int(chosen.any(axis=0).sum()), 'task')} again.",
         _price(chosen, ledger.ordered.price, ledger),
     ]
-    return Change(sentences, [_event("unanswered", "", chosen, chosen, ledger)])
+    return Change(sentences, [asking_event("unanswered", "", chosen, chosen, ledger)])
 
 
 def new_content(tasks: Readable | bool, file: JobFile | None, ledger: LedgerState) -> Content:
@@ -221,7 +226,7 @@ def _class_events(asked: Questionnaire, ledger: LedgerState) -> list[Event]:
     return [classes_event(asked.sorted()), replace(ledger.settings, targets=targets).event()]
 
 
-def _touched(new: NewReference, ledger: LedgerState) -> tuple[Flags, bool]:
+def touched_by(new: NewReference, ledger: LedgerState) -> tuple[Flags, bool]:
     """By [source, task], and whether the user has named them."""
     is_among = _is_among(new.sources, ledger)
     if new.tasks is None and not new.classes:
@@ -260,7 +265,7 @@ def _is_among(sources: Sequence[str], ledger: LedgerState) -> Flags:
     return np.array([name in sources or name == ledger.expert for name in ledger.names])[:, None]
 
 
-def _event(reason: events.Reason, note: str, touched: Flags, ordered: Flags, ledger: LedgerState) -> Event:
+def asking_event(reason: events.Reason, note: str, touched: Flags, ordered: Flags, ledger: LedgerState) -> Event:
     source, task = np.nonzero(touched)
     is_ordered = ordered[source, task] & ledger.offered[task]
     rows = pl.DataFrame({"task": task, "source": pl.Series(ledger.names).gather(source), "ordered": is_ordered})

@@ -128,6 +128,7 @@ def request_for(ledger: LedgerState, name: str, rows: Offsets) -> Request:
         heard=partial(_workers, ledger, name, task),
         keys=partial(row_keys, ledger, ledger.names.index(name), task),
         blocked=ledger.blocked(name),
+        is_pilot=ledger.offer.stage == "pilot",
     )
 
 

@@ -20,7 +20,7 @@ def approves_order(store: JobStore, proposal: list[events.Event], confirm: Calla
         # Its price depends on coins that a refusal would toss again. That is asked for once they are written.
         return _is_approved(store, order, np.empty(0, np.int64), np.empty(0), confirm)
     source = records.source_codes(records.unpacked([order], records.ORDER)["source"], ledger.names)
-    return not ledger.prices[source].any() or _is_approved(store, order, source, ledger.prices[source], confirm)
+    return _is_approved(store, order, source, ledger.prices[source], confirm)
 
 
 def approves_open(store: JobStore, confirm: Callable[[], bool]) -> bool:
@@ -45,11 +45,12 @@ def _is_approved(
     is_covered = ledger.approved and max(least, min(cost, budget)) <= ledger.approved.up_to * (1 + _ROUNDING)
     if is_covered and (is_pilot or has_agreed_to_job):
         return True
-    margin = MARGIN * float(costs[np.isin(ledger.names, ledger.settings.metered)[source]].sum()) if is_pilot else 0.0
+    margin = float(costs @ _pilot_margins(ledger)[source]) if is_pilot else 0.0
     # The quote was made before this order's coins were tossed, and the user must see all that they agree to.
     shown = events.Quoted(
         stage=offer.stage,
         quote=records.stored_quote(records.quote_in(offer, least)),
+        answers=offer.answers,
         drifts=offer.drifts,
         learnt=offer.learnt,
         price=price + margin if is_pilot else None,
@@ -60,6 +61,12 @@ def _is_approved(
     approval = events.Approved(stage="pilot" if is_pilot else "job", up_to=max(least + margin, min(high, budget)))
     store.write(lambda _: [approval])
     return True
+
+
+def _pilot_margins(ledger: LedgerState) -> Floats:
+    """[source]: what a label of the pilot may cost beyond its price, as a part of that."""
+    metered, factors = ledger.settings.metered, ledger.settings.pilot_factors
+    return np.array([(1 + MARGIN) * factors.get(name, 1) - 1 if name in metered else 0 for name in ledger.names])
 
 
 def _is_on_show(ledger: LedgerState, quoted: events.Quoted) -> bool:

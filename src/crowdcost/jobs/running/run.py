@@ -140,7 +140,7 @@ class Run:
     def _close_retired(self) -> bool:
         """Returns whether any had open labels. A batch is paid for, so it is waited for."""
         ledger = self._store.ledger
-        retired = [name for name in ledger.settings.retired if not ledger.receipt(name)]
+        retired = [name for name in ledger.closed_sources if not ledger.receipt(name)]
         unanswered = [name for name in retired if ledger.open[ledger.names.index(name)].any()]
         for name in unanswered:
             self._give_up(name)

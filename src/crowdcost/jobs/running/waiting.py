@@ -12,6 +12,19 @@ from crowdcost.jobs.store import JobStore
 _LONGEST_BACKOFF, _LONGEST_POLL = 3_600, 86_400  # Seconds.
 
 
+class Backoff:
+    """Calls that get no reply may be billed, so a server that hangs is asked less and less often."""
+
+    def __init__(self, store: JobStore, poll: float) -> None:
+        self._store, self._poll, self._delay, self._in_doubt = store, poll, poll, store.ledger.unconfirmed
+
+    def after_look(self, paused: PausedSources) -> float:
+        """The seconds until the next one."""
+        before, self._in_doubt = self._in_doubt, self._store.ledger.unconfirmed
+        self._delay = min(2 * self._delay, _LONGEST_BACKOFF) if self._in_doubt > before else self._poll
+        return max(self._poll, self._delay, min(paused.seconds, _LONGEST_BACKOFF))
+
+
 class Poller:
     """Its `notify` leaves out what the last poll has said already."""
 
@@ -27,9 +40,9 @@ class Poller:
 
     def keep(self, look: Callable[[], PausedSources | None]) -> None:
         """`look` returns None when there is nothing to wait for. It holds no lock in between."""
-        delay, is_first = self._poll, True
+        backoff, is_first = Backoff(self._store, self._poll), True
         while True:
-            in_doubt, paused = self._store.ledger.unconfirmed, PausedSources()
+            paused = PausedSources()
             try:
                 if (found := look()) is None:
                     return
@@ -39,9 +52,7 @@ class Poller:
                     raise
                 self.notify(f"{fault}\nNothing more is ordered meanwhile.")
             self._tell_steps()
-            # Calls that get no reply may be billed, so a server that hangs is asked less and less often.
-            delay = min(2 * delay, _LONGEST_BACKOFF) if self._store.ledger.unconfirmed > in_doubt else self._poll
-            sleep(max(self._poll, delay, min(paused.seconds, _LONGEST_BACKOFF)))
+            sleep(backoff.after_look(paused))
             self._said, self._saying, is_first = self._saying, set(), False
 
     def _tell_steps(self) -> None:
@@ -49,6 +60,6 @@ class Poller:
         orders = len(ledger.rounds), len(ledger.ordered.dispatches), [*map(ledger.receipt, ledger.names)]
         if orders != self._orders:
             self._orders = orders
-            for step in next_steps(ledger):
+            for step in next_steps(self._store):
                 self.notify(step)
             self._notify(f"Waiting, with a look every {self._poll:g} s. Ctrl-C loses nothing.")

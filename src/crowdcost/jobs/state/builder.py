@@ -104,6 +104,8 @@ class LedgerStateBuilder:
                 self._settle(event)
             case events.Withdrawn():
                 self._withdraw(event)
+            case events.Undone():
+                self._take_back(event)
             case events.AskedAgain():
                 self._ask_again(event)
             case events.Cancelled():
@@ -231,6 +233,14 @@ class LedgerStateBuilder:
             self._change_offer(quote=None, price=None)
 
     def _withdraw(self, event: events.Withdrawn) -> None:
+        rows = self._take_back(event)
+        sources = tuple(sorted(rows["source"].unique()))
+        self.ledger.files.withdraw(event.file, set(sources))
+        self._revise(Revision(at=event.at, kind="withdrawn", size=len(rows), sources=sources, file=event.file))
+        self._change_offer(quote=None, price=None, drifts=())
+
+    def _take_back(self, event: events.Withdrawn | events.Undone) -> pl.DataFrame:
+        """Its answers come off the bill, and their orders are open again. Returns their rows."""
         ledger = self.ledger
         numbers = records.unpacked([event], records.WITHDRAWN)["answer"]
         is_chosen = pl.int_range(len(ledger.log.rows), dtype=pl.UInt32, eager=True).is_in(numbers.implode())
@@ -246,11 +256,7 @@ class LedgerStateBuilder:
         gone = gone.join(kept, on=cell, how="left").fill_null(0).cast({"withdrawn": pl.Int64, "remaining": pl.Int64})
         counts = (gone[name].to_numpy() for name in ("round", "withdrawn", "remaining"))
         ledger.ordered.take_back(*records.cells(gone, ledger.names), *counts)
-
-        sources = tuple(sorted(rows["source"].unique()))
-        ledger.files.withdraw(event.file, set(sources))
-        self._revise(Revision(at=event.at, kind="withdrawn", size=len(rows), sources=sources, file=event.file))
-        self._change_offer(quote=None, price=None, drifts=())
+        return rows
 
     def _cancel(self, event: events.Cancelled) -> None:
         ledger = self.ledger

@@ -206,6 +206,7 @@ class LedgerState:
                 claim=past.event.claim,
                 frozen=records.frozen_of(past.frozen, self.error_kinds) if past.frozen else None,
                 quote=records.quote_in(past.event),
+                answers=records.answers_in(past.event),
                 learnt=Learnt(**dict(past.event.learnt)) if past.event.learnt else None,
                 budget=past.event.budget,
             )
@@ -324,6 +325,25 @@ class LedgerState:
         budget = self.settings.options.budget
         return budget and max(budget - self.unconfirmed, math.ulp(budget))
 
+    @property
+    def claims_budget(self) -> float | None:
+        """Unpaid experts can always finish the job, so then the budget only ends the purchase of other labels."""
+        return None if self.settings.time_price else self.budget
+
+    @property
+    def closed_sources(self) -> list[str]:
+        """Those that are retired, and those that unpaid experts stand in for, as the budget has run out."""
+        if not self.settings.time_price or self.budget is None:
+            return list(self.settings.retired)
+        left = self.budget * (1 + SLACK) - self.total_spent
+        return [
+            name
+            for name, price in zip(self.names, self.prices, strict=True)
+            if name in self.settings.retired
+            or price > max(left, 0)
+            or self.calls.get(name, events.NO_CALLS).out_of_money
+        ]
+
     def affordable(self, labels: Codes) -> tuple[Offsets, Offsets]:
         """The source and the task of each of these labels, by [source, task], as far as the budget covers them."""
         source, task = rows_of(labels)
@@ -331,6 +351,7 @@ class LedgerState:
             return source, task
         prices, level = np.unique(self.expected_costs(source, task), return_inverse=True)
         fits = self.total_spent + running_total(prices, level) <= self.budget * (1 + SLACK)
+        fits |= prices[level] == 0
         return source[fits], task[fits]
 
     def wanted(self) -> tuple[Offsets, Offsets]:

@@ -46,13 +46,12 @@ class Replay:
         earlier_selves = sorted(set(self._earlier["source"].unique()) - set(ledger.names))
         sources = [*settings.sources, *(Source(name, price=0) for name in earlier_selves)]
         sources.sort(key=lambda source: source.expert)
-        retired = {*settings.retired, *earlier_selves}
+        self._earlier_selves = earlier_selves
         offered = np.pad(ledger.offered, (0, ledger.known_tasks - len(ledger.offered)))
         self._names = [source.name for source in sources]
         seed = ledger.started.seed if settings.options.seed is None else settings.options.seed
         self._state = replace(
             JobState.empty(offered, ledger.error_kinds, tuple(sources), seed),
-            retired=frozenset(map(self._names.index, retired)),
             coin_seed=None if settings.options.seed is None else seed + (ledger.proof - 1) * _SEEDS_PER_PROOF,
             earlier_orders=ledger.earlier_rounds,
             inherited=for_policy(ledger),
@@ -73,8 +72,14 @@ class Replay:
         sources = tuple(replace(one, price=prices.get(one.name, if_earlier)) for one in state.sources)
         reference = ledger.reference.widened(ledger.known_tasks)
         surcharge = ledger.total_spent - bill(sources, state.paid)
-        features = self._current_features()
-        state = replace(state, sources=sources, surcharge=surcharge, revised=reference, features=features)
+        state = replace(
+            state,
+            sources=tuple(map(_with_time_as_price, sources)),
+            retired=frozenset(map(self._names.index, [*ledger.closed_sources, *self._earlier_selves])),
+            surcharge=surcharge,
+            revised=reference,
+            features=self._current_features(),
+        )
         if (existing := ledger.existing_labels) is not None:
             more = (0, ledger.known_tasks - len(existing))
             state = replace(state, existing=np.pad(existing, more, constant_values=UNKNOWN))
@@ -157,3 +162,8 @@ class Replay:
         blocked = {(name, worker) for name in ledger.names for worker in ledger.inherited_blocks(name)}
         codes = np.array([code for code, pair in enumerate(workers.rows()) if pair in blocked], np.int32)
         return Order(np.concatenate((answers.task, task)), np.concatenate((answers.source, source)), codes)
+
+
+def _with_time_as_price(source: Source) -> Source:
+    """The policy weighs time and money alike. `jobs/quotes.py` takes them apart again."""
+    return replace(source, price=source.time_price, time_price=0) if source.time_price else source

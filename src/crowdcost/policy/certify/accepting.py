@@ -35,4 +35,5 @@ def further_checks(state: JobState, money: float) -> JobOrder | None:
         return None
     first_places = np.sort(np.unique(due, return_index=True)[1])  # A task may have been accepted twice.
     task = due[first_places][: state.affordable(money)]
-    return JobOrder(task, state.expert_codes(task), stage="checks", quote=state.orders[-1].quote)
+    last = state.orders[-1]
+    return JobOrder(task, state.expert_codes(task), stage="checks", quote=last.quote, answers=last.answers)

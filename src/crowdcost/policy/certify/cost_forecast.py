@@ -96,10 +96,15 @@ class CostForecast:
         """Equally likely shares of the cost that remain, if the learner goes on learning."""
         if not (curve := self._learning_curve):
             return np.ones(1)
-        labels, price = at(self.aim.place, self.frontier.spend), self.frontier.expert_price
+        labels, price = self.labels_ahead, self.frontier.expert_price
         as_it_is = labels + price * curve.answers_after(0, pace=0)
         by_pace = labels + price * np.array([curve.cheapest(pace)[0] for pace in PACES])
         return by_pace / as_it_is if as_it_is else np.ones(1)
+
+    @property
+    def labels_ahead(self) -> float:
+        """What the other sources' further labels will cost."""
+        return float(at(self.aim.place, self.frontier.spend))
 
     @property
     def escalated(self) -> float:

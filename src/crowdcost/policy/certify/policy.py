@@ -79,19 +79,19 @@ class Certify:
         state = fitted.state
         forecast = self._forecast(fitted)
         rest = _rest(forecast)
-        quote = quote_from(state.spent, rest)
+        quote, labels_ahead = quote_from(state.spent, rest), forecast.labels_ahead
         if fitted.rounds.in_steps and (pilot := second_step(forecast, quote.high - state.spent, money)):
-            return replace(pilot, quote=quote)
+            return replace(pilot, quote=quote, labels_ahead=labels_ahead)
         if not state.standing.is_closed and np.quantile(rest, _LEAST_CHANCE) <= money:
             choice = choose(forecast, quote.cost)
             if order := with_acceptance(choice, forecast, money):
-                return replace(order, quote=quote)
+                return replace(order, quote=quote, labels_ahead=labels_ahead)
 
         fitted, ahead = forecast.without_checks(state.is_undecided)
         order = wind_down(fitted, forecast.task, ahead, next_sample_risk(self.risk, state.frozen), money)
         # A job that starts again gets little back from a sample, so its price comes on top.
         sample = state.expert_price * len(order.spot_checks)
-        return replace(order, quote=quote_from(state.spent + sample, rest))
+        return replace(order, quote=quote_from(state.spent + sample, rest), labels_ahead=labels_ahead)
 
     def _forecast(self, fitted: FittedModel) -> CostForecast:
         risk = risk_left(self.risk, fitted.state.frozen) * (1 if self.budget is None else 1 - _SAMPLE_RISK)

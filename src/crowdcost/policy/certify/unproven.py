@@ -32,11 +32,11 @@ def wind_down(fitted: FittedModel, task: Offsets, ahead: Frontier, risk: float, 
     choice = steering.at(_place_for(ahead.costs(0 * ahead.error_budget.check_rate), money - kept))
     is_bare = np.isinf(steering.expected_loss)
     # A first label comes before all else, unless the experts will take the task.
-    first = steering.labels(choice, choice.goes_on & is_bare, singly=True).within(money, state)
+    first = steering.labels(choice, choice.goes_on & is_bare, singly=True).within(money, state.prices)
     more = steering.labels(choice, choice.goes_on)
     if len(first.task):
         return more if state.price_of(more) <= money - kept else first
-    more = more.within(money - kept, state)
+    more = more.within(money - kept, state.prices)
     if len(more.task) and steering.is_worthwhile(choice, budget):
         return more
     answers = min(state.affordable(money), len(task))
@@ -74,7 +74,7 @@ def by_forecast(fitted: FittedModel, money: float) -> JobOrder | None:
     high, cost, low = (state.spent + np.interp(places, first + np.arange(len(spend)), spend)).tolist()
     steering = Steering(fitted, ahead, np.flatnonzero(state.offered))
     choice = steering.at(max(places[1], first + _place_for(spend, money)))
-    order = steering.labels(choice, choice.goes_on).within(money, state)
+    order = steering.labels(choice, choice.goes_on).within(money, state.prices)
     is_due = np.isinf(steering.expected_loss[choice.goes_on]).any() or steering.is_worthwhile(choice, cost)
     if not len(order.task) or not is_due:
         return None

@@ -12,6 +12,7 @@ from crowdcost.jobs.state.ledger_state import Revision
 from crowdcost.report.pages.job_figures import figures_of
 from crowdcost.report.pages.job_proof import proof_sections
 from crowdcost.report.pages.result import Section, result_page
+from crowdcost.report.text import agreement
 from crowdcost.report.text import job as words
 from crowdcost.report.text.following import inheritance
 from crowdcost.report.text.proof import claim, measure, proven, proven_so_far, reference
@@ -25,7 +26,7 @@ _MOST_REVISIONS = 30  # That are listed one by one.
 def job_page(job: Progress, settings: Mapping[str, Any]) -> str:
     proof, is_over = job.certificate, job.state in ("done", "stopped")
     sections = [Section("Measurements", "These are no certificates.", table=table) for table in words.measured(job)]
-    sections.append(_cost(job, settings["currency"]))
+    sections += [_cost(job, settings), *_pilot(job, settings["currency"])]
     lists = [Bullets("During the job", [*words.warnings(job).values()]), Bullets("Revisions", [*_revisions(job)])]
     lists.append(Bullets("From an earlier job", inheritance(job, settings)))
     if proof and is_over:
@@ -71,9 +72,17 @@ def _under_way(job: Progress, settings: Mapping[str, Any]) -> list[Section]:
     ]
 
 
-def _cost(job: Progress, currency: str) -> Section:
+def _pilot(job: Progress, currency: str) -> Iterator[Section]:
+    if table := agreement.agreement_table(job, currency):
+        yield Section("The sources in the pilot", f"{agreement.METHOD} This is no part of the proof.", table=table)
+    if table := agreement.confusion_table(job):
+        yield Section("Confused classes", "These were the commonest differences in the pilot.", table=table)
+
+
+def _cost(job: Progress, settings: Mapping[str, Any]) -> Section:
+    currency = settings["currency"]
     spent = f"{money(job.spent, currency)} in {counted(job.rounds, 'round')}, pilot and spot checks included."
-    besides = [*words.unconfirmed(job, currency), *words.comparison(job, currency, "would cost")]
+    besides = [*words.unconfirmed(job, currency), *words.comparison(job, settings, "would cost")]
     if job.learner and job.learner.labels:  # Its forecasts are left out, as a client could take them for the proof.
         besides.append(f"A learner gave {counted(job.learner.labels, 'label')} from what the tasks say, for nothing.")
     text = " ".join([spent, *besides])

@@ -4,5 +4,6 @@
   one way to do that, and `plan_cautions.py` its warnings and assumptions. `plan_figures.py` has its tables, and
   `plan_steps.py` its commands, made of `plan_files.py`'s names and `plan_flags.py`'s flags.
 - A job: `job.py` has its status, `proof.py` what it has proven, and `new_job.py` what `init` says.
-  `following.py` words what it has from an earlier job.
+  `following.py` words what it has from an earlier job, `agreement.py` how its sources compare, and `effort.py` what
+  is left for unpaid experts. `labelling.py` has the sentences of the labelling page.
 """

@@ -13,6 +13,8 @@ from crowdcost.jobs.results.proof import Certificate
 from crowdcost.jobs.settings import REHEARSAL
 from crowdcost.jobs.state.ledger_state import EMBEDDER
 from crowdcost.policy.history import Quote
+from crowdcost.report.text.agreement import pilot_tables
+from crowdcost.report.text.effort import answers_interval, answers_left
 from crowdcost.report.text.following import inheritance
 from crowdcost.report.text.proof import claim, goal, proven_so_far, reference
 from crowdcost.report.view import Bullets, Commands, Table, View
@@ -28,6 +30,7 @@ def job_view(job: Progress, settings: Mapping[str, Any]) -> View:
         job.rounds or job.spent
     )
     blocks += unconfirmed(job, settings["currency"])
+    blocks += pilot_tables(job, settings["currency"])
     blocks += learning(job)
     blocks += measured(job)
     blocks += [*cleaned(job), *inheritance(job, settings)]
@@ -46,7 +49,7 @@ def headline(job: Progress, settings: Mapping[str, Any]) -> list[str]:
     spent = money(job.spent, currency)
     bare = unlabelled(job)
     if job.state == "done":
-        return [f"Done: {spent}. {claim(job, settings)}", *bare, *comparison(job, currency, "would have cost")]
+        return [f"Done: {spent}. {claim(job, settings)}", *bare, *comparison(job, settings, "would have cost")]
     if job.state == "stopped":
         first, *others = job.targets
         targets = "all targets" if others else f"the target of {chosen(first.measure, first.wanted)}"
@@ -65,7 +68,7 @@ def headline(job: Progress, settings: Mapping[str, Any]) -> list[str]:
             now,
             "A new quote follows." if job.revisions else "This is the pilot. The quote for the whole job follows it.",
         ]
-    return [now, f"The whole job will cost {_amount(job.quote, currency)}.", *_over_budget(job, settings)]
+    return [now, f"The whole job will {takes(job, job.quote, settings)}.", *_over_budget(job, settings)]
 
 
 def offer(job: Progress, settings: Mapping[str, Any]) -> list[str]:
@@ -77,8 +80,8 @@ def offer(job: Progress, settings: Mapping[str, Any]) -> list[str]:
         spent, price = money(job.spent, currency), money(job.pilot_price, currency)
         return [
             f"Spent so far: {spent}. The pilot's next step costs {price}.",
-            f"It sharpens a first quote: labelling all {tasks} looks set to cost {_amount(job.quote, currency)}.",
-            *comparison(job, currency, "would cost"),
+            f"It sharpens a first quote: labelling all {tasks} looks set to {takes(job, job.quote, settings)}.",
+            *comparison(job, settings, "would cost"),
         ]
     if job.pilot_price is not None and _awaits_consent(job):
         spent, price = money(job.spent, currency), money(job.pilot_price, currency)
@@ -86,7 +89,7 @@ def offer(job: Progress, settings: Mapping[str, Any]) -> list[str]:
     if job.pilot_price is not None:
         return [
             f"The pilot costs {money(job.pilot_price, currency)}. It shows what labelling all {tasks} will cost.",
-            *comparison(job, currency, "would cost"),
+            *comparison(job, settings, "would cost"),
         ]
     if job.quote is None:
         return [
@@ -100,12 +103,28 @@ def offer(job: Progress, settings: Mapping[str, Any]) -> list[str]:
     unproven = (
         [] if job.certificate else ["No source is the expert, so this is a forecast, and nothing will be proven."]
     )
+    if _is_unpaid(settings) and not job.quote.high:
+        opening = ""
+    whole = f"Labelling all {tasks} with {goal(job, settings)} will {takes(job, job.quote, settings, ' in all')}."
     return [
-        f"{opening} Labelling all {tasks} with {goal(job, settings)} will cost {_amount(job.quote, currency)} in all.",
-        *comparison(job, currency, "would cost"),
+        f"{opening} {whole}".lstrip(),
+        *comparison(job, settings, "would cost"),
         *_over_budget(job, settings),
         *unproven,
     ]
+
+
+def takes(job: Progress, quote: Quote, settings: Mapping[str, Any], after_amount: str = "") -> str:
+    """What follows "will": money, and before it the answers of experts who are not paid."""
+    cost = f"cost {_amount(quote, settings['currency'])}{after_amount}"
+    if not (_is_unpaid(settings) and job.certificate and job.effort and job.effort.more is not None):
+        return cost
+    answers = f"take {answers_left(job.effort)}{answers_interval(job.effort)} from {reference(job.certificate)}"
+    return f"{answers}, and {cost}" if quote.high else answers
+
+
+def _is_unpaid(settings: Mapping[str, Any]) -> bool:
+    return any(source["time_price"] for source in settings["sources"])
 
 
 def _vectors_offer(job: Progress, price: VectorsPrice, currency: str) -> list[str]:
@@ -239,20 +258,26 @@ def _amount(quote: Quote, currency: str) -> str:
     return cost if low == high else f"about {cost} ({low}-{high})"
 
 
-def comparison(job: Progress, currency: str, verb: str) -> list[str]:
+def comparison(job: Progress, settings: Mapping[str, Any], verb: str) -> list[str]:
     if job.experts_alone is None or job.certificate is None:
         return []
+    if _is_unpaid(settings):
+        answered = f"{job.certificate.by_expert:,} of the {counted(job.size, 'task')}"
+        return [f"It took answers from {reference(job.certificate)} for {answered}."] * (job.state == "done")
     who = f"The model {job.certificate.model}" if job.certificate.model else "Experts"
-    return [f"{who} alone {verb} {money(job.experts_alone, currency)}."]
+    return [f"{who} alone {verb} {money(job.experts_alone, settings['currency'])}."]
 
 
 def _over_budget(job: Progress, settings: Mapping[str, Any]) -> list[str]:
     if job.quote is None or (budget := settings["budget"]) is None or job.quote.high <= budget:
         return []
     verb = "is too small" if job.quote.cost > budget else "may be too small"
-    return [
-        f"The budget of {money(budget, settings['currency'])} {verb}. The job will keep to it, and prove what it can."
-    ]
+    then = (
+        "Once it is spent, the job goes on without paid labels, and takes more answers than this."
+        if _is_unpaid(settings)
+        else "The job will keep to it, and prove what it can."
+    )
+    return [f"The budget of {money(budget, settings['currency'])} {verb}. {then}"]
 
 
 def _remedy(job: Progress, settings: Mapping[str, Any]) -> str:

@@ -23,7 +23,6 @@ from crowdcost.jobs.folder.priced_sources import PricedSource
 from crowdcost.jobs.learn_key import LocalVectors, OwnVectors, naming_column, vector_source
 from crowdcost.jobs.settings import REHEARSAL
 from crowdcost.jobs.state.kept_content import has_content
-from crowdcost.jobs.store import command_line
 from crowdcost.policy.defaults import FEW_TASKS
 
 
@@ -50,8 +49,8 @@ def new_job_lines(folder: Path, draft: Draft, class_file: Mapping[str, str], lef
         yield from _about_priced(draft.sources.priced)
     for name, model in draft.sources.models.items():
         yield f"{name} costs {model.prices}." if model.prices else model.why_no_prices(draft.options.currency)
+    yield from _about_time(draft)
     yield from _left_to_do(draft)
-    yield f"Next: {command_line('run', folder)}"
 
 
 def _about_tasks(tasks: JobTasks) -> Iterator[str]:
@@ -73,7 +72,9 @@ def _about_display(draft: Draft, folder: Path) -> Iterator[str]:
     if draft.show is None and "task" in display.shown and display.shown_data:
         example = shown(display.tasks["task"][0])
         yield f"The ids, such as {example}, are shown as part of each task. To change that, set show."
-    if draft.image:
+    if draft.picture_root:
+        yield f"The pictures stay where they are, and their paths are read from {draft.picture_root.resolve()}."
+    elif draft.image:
         yield (
             f"The column {shown(draft.image)} is sent as pictures. Paths are read from the job's folder, so put any "
             f"such files under {folder}."
@@ -142,8 +143,22 @@ def _about_priced(priced: Sequence[PricedSource]) -> Iterator[str]:
         yield f"Each gets order sheets. For a model that the job is to call, first change its kind in {JOB_FILE}."
 
 
+def _about_time(draft: Draft) -> Iterator[str]:
+    if price := draft.sources.unpaid_price:
+        whose = "your" if draft.sources.on_page else "the experts'"
+        yield (
+            f"It counts {whose} time as {money(price, draft.options.currency)} an answer, to weigh it against other "
+            "sources. That is never spent. To change it, set time_price."
+        )
+
+
 def _about_experts_alone(draft: Draft) -> str:
-    if draft.options.learn and has_content(draft.display) and len(draft.tasks.listing) > FEW_TASKS:
+    can_learn = draft.options.learn and has_content(draft.display) and len(draft.tasks.listing) > FEW_TASKS
+    if draft.sources.on_page and can_learn:
+        return "It learns from your answers, and labels by itself the tasks that it is sure enough of."
+    if draft.sources.on_page:
+        return "You will answer every task: there are too few to learn from, or there is no text."
+    if can_learn:
         return (
             "The job will learn from the experts' answers, and label by itself the tasks that it is sure enough of. "
             "The experts will label the rest, unless you uncomment a crowd or a model there."

@@ -1,0 +1,66 @@
+"""What the owner sees of the pilot: where the sources differ from the experts, and what can be changed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from crowdcost.api.job_status import JobStatus
+from crowdcost.core.questions import ONLY
+from crowdcost.jobs.results.agreement import AGREES, pilot_answers
+from crowdcost.jobs.state.ledger_state import LedgerState
+from crowdcost.web.layout import Cell, Layout
+
+_MOST_LISTED = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dissent:
+    """These `sources` gave another answer, each perhaps with its reason. `label` is how a form posts it."""
+
+    words: str
+    label: str
+    sources: Sequence[tuple[str, str | None]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Disagreement:
+    task: int
+    rows: Sequence[Sequence[Cell]]
+    answer: str
+    dissents: Sequence[Dissent]
+
+
+@dataclass(frozen=True)
+class Definition:
+    question: str
+    name: str
+    meaning: str
+
+
+def disagreements(ledger: LedgerState, layout: Layout) -> tuple[list[Disagreement], int]:
+    """The first ones, and how many there are. Where most sources differ, a slip is likeliest, so those lead."""
+    rows = pilot_answers(ledger).filter(~AGREES, is_earlier=False).sort("task", "source")
+    by_task = sorted(rows.partition_by("task"), key=len, reverse=True)
+    found = []
+    for own in by_task[:_MOST_LISTED]:
+        dissents = [
+            Dissent(words=layout.in_words(given), label=layout.text_of(given), sources=alike["source", "reason"].rows())
+            for (given,), alike in own.group_by("given", maintain_order=True)
+        ]
+        task, answer = own["task", "answer"].row(0)
+        found.append(Disagreement(task=task, rows=layout.rows(task), answer=layout.in_words(answer), dissents=dissents))
+    return found, len(by_task)
+
+
+def definitions(status: JobStatus, layout: Layout) -> list[Definition]:
+    """Of every class, those that get confused first."""
+    asked = layout.asked
+    found = [
+        Definition(field.title, choice.name, choice.meaning) for field in layout.fields() for choice in field.choices
+    ]
+    confused = [
+        (ONLY, one.question) if asked.are_tags else (one.question or ONLY, name)
+        for one in status.confusions
+        for name in (one.answer, one.given)
+    ]
+    place = {key: number for number, key in enumerate(dict.fromkeys(confused))}
+    return sorted(found, key=lambda one: place.get((one.question, one.name), len(place)))
