@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 import servers
 from hypothesis import settings
+from report.browsers import installed
 
 from crowdcost.cli import main
 
@@ -37,6 +38,13 @@ def shared():
 def real_studio(tmp_path_factory):
     with servers.label_studio(tmp_path_factory.mktemp("studio")) as studio:
         yield studio
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    playwright, program = pytest.importorskip("playwright.sync_api"), installed("chromium")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program, args=["--disable-background-networking"])
 
 
 @pytest.fixture(autouse=True)

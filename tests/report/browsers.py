@@ -2,15 +2,22 @@
 
 import json
 import re
+import shutil
 import subprocess
 from contextlib import contextmanager
 from itertools import count
+
+import pytest
 
 
 def flags_in(path):
     """The flags and commands in a page's text, shown or not, apart from its lines for a shell."""
     prose = re.sub(r"(?s)<(pre|script|style)\b.*?</\1>|<[^>]*>", " ", path.read_text(encoding="utf-8"))
     return re.findall(r"--[a-z].*|crowdcost\s+(?!on \d).*", prose)
+
+
+def installed(*names):
+    return next(filter(None, map(shutil.which, names)), None) or pytest.skip(f"{names[0]} is not installed")
 
 
 class Tab:

@@ -1,4 +1,3 @@
-import shutil
 from pathlib import Path
 
 import pytest
@@ -16,17 +15,6 @@ def reusing_plans(monkeypatch):
         monkeypatch.undo()
 
 
-def installed(*names):
-    return next(filter(None, map(shutil.which, names)), None) or pytest.skip(f"{names[0]} is not installed")
-
-
-@pytest.fixture(scope="session")
-def chromium():
-    playwright, program = pytest.importorskip("playwright.sync_api"), installed("chromium")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=["--disable-background-networking"])
-
-
 @pytest.fixture(scope="session")
 def chromium_tab(chromium):
     return browsers.Chromium(chromium)
@@ -34,7 +22,10 @@ def chromium_tab(chromium):
 
 @pytest.fixture(scope="session")
 def firefox_tab(tmp_path_factory):
-    connect, program = pytest.importorskip("websockets.sync.client").connect, installed("firefox", "firefox-esr")
+    connect, program = (
+        pytest.importorskip("websockets.sync.client").connect,
+        browsers.installed("firefox", "firefox-esr"),
+    )
     with browsers.firefox(program, tmp_path_factory.mktemp("firefox"), connect) as tab:
         yield tab
 

@@ -114,8 +114,9 @@ class Desk:
     def leave(self, visitor: Visitor) -> None:
         self._leases.pop(visitor, None)
 
-    def seconds_per_answer(self, member: str) -> float:
-        return fmean(own) if len(own := self._seconds[member]) >= _FEWEST_TIMED else USUAL_SECONDS
+    def seconds_per_answer(self, member: str) -> int:
+        own = self._seconds[member]
+        return max(round(fmean(own)), 1) if len(own) >= _FEWEST_TIMED else USUAL_SECONDS
 
     def answer(self, visitor: Visitor, task: int, edition: int, label: str | None) -> str:
         """A `label` of None declines the task. Returns a remark, if the answer is not the one that counts."""

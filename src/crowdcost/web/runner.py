@@ -126,7 +126,9 @@ class Runner:
         with self.taking_turn():
             if self.question is None or self.question.key != key:
                 raise InputError("The price has changed meanwhile. Look at the new one.")
-            self._agreed, self.before = key, None
+            self._agreed = key
+            if self.question.status.pilot_price is None:
+                self.before = None
             self._start_again()
 
     def retry(self, give_up: Sequence[str] = ()) -> None:

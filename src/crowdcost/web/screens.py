@@ -3,14 +3,16 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Annotated, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
+from pydantic import Field
 
 from crowdcost.api.job_status import JobStatus, status_of
 from crowdcost.core.phrases import as_given, counted, money, plain_number
 from crowdcost.core.questions import ONLY
+from crowdcost.core.sources import MOST_JOB_TASKS
 from crowdcost.jobs.labels_file import delivered_files
 from crowdcost.jobs.results.effort import effort_of
 from crowdcost.jobs.results.progress import state_of
@@ -32,7 +34,7 @@ class Place:
     """Where a tab has chosen to be: in the review, or changing its answer to a task. By default, at work."""
 
     in_review: bool = False
-    correcting: int | None = None
+    correcting: Annotated[int, Field(ge=0, le=MOST_JOB_TASKS)] | None = None
 
 
 @dataclass(frozen=True)
@@ -157,9 +159,8 @@ class Screens:
         if not is_owner:
             return context
         status = status_of(self._desk.store)
-        steps = [step for step in status.steps if self._desk.store.command("label") not in step]
         idle = [] if runner.is_behind else [name for name in self._open_elsewhere() if name != ledger.expert]
-        return {**context, **self._trouble(status), "steps": steps, "can_give_up": idle}
+        return {**context, **self._trouble(status), "steps": status.steps, "can_give_up": idle}
 
     def _end(self, is_owner: bool) -> dict[str, Any]:
         if not is_owner:

@@ -18,6 +18,7 @@ from crowdcost.web.app import application
 from crowdcost.web.runner import Runner
 
 _LOOPBACK = "127.0.0.1"
+_THIS_MACHINE = (_LOOPBACK, "localhost")
 _GRACE = 3  # Seconds that requests under way get at the end.
 
 
@@ -47,13 +48,13 @@ def serving(
     links = Links(team)
     runner = Runner(_opened(folder), say, agrees_to_all=agrees_to_all)
     host = (host or socket.gethostname()) if team else _LOOPBACK
-    app = application(runner, links, [_LOOPBACK, "localhost", host])
+    app = application(runner, links, [*_THIS_MACHINE, host])
     # A log of requests would hold the secret links.
     config = uvicorn.Config(
         app, log_level="error", access_log=False, proxy_headers=False, ws="none", timeout_graceful_shutdown=_GRACE
     )
     server = uvicorn.Server(config)
-    with _listening("" if team else _LOOPBACK, port) as listener:
+    with _listening(_LOOPBACK if host in _THIS_MACHINE else "", port) as listener:
         port = listener.getsockname()[1]
         thread = Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
@@ -87,8 +88,11 @@ def _opened(folder: Path) -> LoadedJob:
 
 def _listening(address: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((address, port))
+        listener = socket.create_server((address, port))
     except OSError as error:
         if error.errno != errno.EADDRINUSE:
             raise
         raise InputError(f"The port {port} is in use. Choose another, or leave --port out.") from None
+    # asyncio does this only for sockets of its own making. Without it, each reply can wait 40 ms for the browser.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

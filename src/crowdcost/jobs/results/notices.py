@@ -15,18 +15,15 @@ from crowdcost.jobs.state.ledger_state import LedgerState
 from crowdcost.jobs.store import JobStore
 
 
-def next_steps(store: JobStore) -> Iterator[str]:
+def next_steps(ledger: LedgerState) -> Iterator[str]:
     """Once answers to an order have begun to come, telling the user again to place it would buy it twice."""
-    ledger = store.ledger
-    if (on_page := ledger.settings.page) and (out := ledger.ordered.out[ledger.names.index(on_page)].sum()):
-        yield f"Give {counted(out, 'answer')} on the labelling page: {store.command('label')}"
     for name in ledger.names:
         if receipt := ledger.receipt(name):
             yield f"Wait for the batch of {counted(receipt['size'], 'call')} at {name}. It can take up to 24 hours."
     for sent, left in reversed(list(ledger.ordered.outstanding())):
-        if not sent.note:
-            continue
         name = ledger.names[sent.source]
+        if not sent.note or name == ledger.settings.page:
+            continue
         page = ledger.links.get(name, {}).get("page") if ledger.settings.connectors.get(name) == STUDIO else None
         has_moved = page is not None and page not in sent.note
         if sent.is_reopened:

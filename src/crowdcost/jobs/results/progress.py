@@ -123,7 +123,7 @@ def progress(store: JobStore) -> Progress:
         experts_alone=_experts_alone(ledger, size),
         approved=ledger.approved.up_to if ledger.approved and ledger.approved.stage == "job" else None,
         sources=_sources(ledger),
-        steps=tuple(next_steps(store)),
+        steps=tuple(next_steps(ledger)),
         notices=notices,
         drift=tuple(SourceDrift(**drift.model_dump()) for drift in ledger.offer.drifts),
         learner=learner_part(ledger),

@@ -60,6 +60,6 @@ class Poller:
         orders = len(ledger.rounds), len(ledger.ordered.dispatches), [*map(ledger.receipt, ledger.names)]
         if orders != self._orders:
             self._orders = orders
-            for step in next_steps(self._store):
+            for step in next_steps(ledger):
                 self.notify(step)
             self._notify(f"Waiting, with a look every {self._poll:g} s. Ctrl-C loses nothing.")

@@ -9,6 +9,8 @@ from crowdcost.core.streams import Stream
 from crowdcost.policy.certify.fitted_model import FittedModel
 
 _LEAST_GROWTH = 0.2  # Of the answers so far. A smaller batch teaches too little to be worth a round.
+_GROWTH_FOR_ROUNDS = 5  # But a job that aims for very many makes do with this over their number.
+_LEAST_BATCH = 20  # Minutes of a person's work, beside which the seconds of a fit do not count.
 _FAST_GROWTH = 2  # Where rounds are scarce, or may well be wasted.
 _POOL = 2  # A batch is a random part of so many times its size. The very most doubtful are alike, and often odd.
 _WORTH_BATCHES = 0.1  # Of the job's cost: what first labels must come to.
@@ -29,7 +31,9 @@ def answers_now(fitted: FittedModel, wanted: float) -> int:
     if wanted < _LEAST_GROWTH * known:
         return 0
     growth = (1 + wanted / known) ** (1 / rounds) - 1  # The same in each round.
-    return math.floor(min(max(growth, _LEAST_GROWTH) * known + 1, wanted))
+    least_growth = min(_LEAST_GROWTH, _GROWTH_FOR_ROUNDS / fitted.rounds.aim)
+    least = max(least_growth * known, min(_LEAST_BATCH, _LEAST_GROWTH * known))
+    return math.floor(min(max(growth * known, least) + 1, wanted))
 
 
 def labels_now(fitted: FittedModel, task: Offsets, wants_label: Flags, quote: float) -> Flags:

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from crowdcost.connectors.page import PAGE
 from crowdcost.core.phrases import chosen, counted, estimate, money, share
 from crowdcost.formats.faults import listed
 from crowdcost.jobs.ledger.vector_cache import CACHE
@@ -24,8 +25,10 @@ _YARDSTICKS = {"expert": "the expert", "labels": "earlier labels on their tasks"
 
 def job_view(job: Progress, settings: Mapping[str, Any]) -> View:
     folder = settings["folder"]
-    again = f"crowdcost run {shlex.quote(folder)}" if folder else ""
-    steps = [(step, "") for step in job.steps] + [("Then carry on.", again)] * bool(job.steps)
+    has_page = PAGE in settings["connectors"].values()
+    again = f"crowdcost {'label' if has_page else 'run'} {shlex.quote(folder)}" if folder else ""
+    last_step = "Open the page, which also carries the job on." if has_page else "Then carry on."
+    steps = [(step, "") for step in job.steps] + [(last_step, again)] * bool(job.steps)
     blocks: list[str | Table | Bullets | Commands] = [sources_table(job, settings["currency"])] * bool(
         job.rounds or job.spent
     )

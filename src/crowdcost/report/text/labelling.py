@@ -33,7 +33,7 @@ def question(job: Progress, settings: Mapping[str, Any], seconds_each: float | N
     """Before the job goes on. `seconds_each` is the pace of those who answer, if they are the experts."""
     sentences = words.offer(job, settings)
     if seconds_each and job.quote and job.effort and job.effort.more and not job.vectors_price:
-        pace = counted(max(round(seconds_each), 1), "second")
+        pace = counted(seconds_each, "second")
         sentences.append(f"At {pace} an answer, expect {duration(job.effort.more * seconds_each)} of work.")
     return sentences
 

@@ -10,6 +10,7 @@ let shown = { key: "", place: {} };
 let turn = 0; // Counts requests. A reply to any but the last is out of date.
 let isPosting = false;
 let isEdited = false;
+let shownAt = 0;
 let deafUntil = 0;
 let timer;
 
@@ -51,7 +52,8 @@ function show(reply, isUnasked) {
   const kind = (key) => key.split("-")[0];
   const isSamePage = kind(reply.key) === kind(shown.key) && kind(reply.key) !== "task";
   const focused = all("button, summary, a").indexOf(document.activeElement);
-  if (isUnasked && shown.key) deafUntil = performance.now() + DEAF;
+  shownAt = performance.now();
+  if (isUnasked && shown.key) deafUntil = shownAt + DEAF;
   for (const details of all("details")) wasOpen.set(details.id, details.open);
   shown = reply;
   isEdited = false;
@@ -73,6 +75,8 @@ screen.addEventListener("submit", (event) => {
   for (const field of all("fieldset", form)) values[field.name] = chosen(field).map((choice) => choice.value);
   const isSetting = form.classList.contains("settings");
   send(form.dataset.action, values).then(() => {
+    // An answer that was not saved must not look as if it were.
+    if (form.isConnected && !form.querySelector("button.main")) for (const one of chosen(form)) one.ariaPressed = false;
     if (!isSetting || form.isConnected) return;
     for (const details of all("details")) details.open = false; // Its effect shows at the top.
     scrollTo(0, 0);
@@ -121,7 +125,7 @@ function choose(choice) {
 screen.addEventListener("click", (event) => {
   const choice = event.target.closest(".choices button");
   // The second click of a double one would land on the next task.
-  const isRepeat = event.detail > 1 && !choice?.closest("[data-several]");
+  const isRepeat = event.detail > 1 && performance.now() < shownAt + DEAF;
   if (choice && !isRepeat && performance.now() >= deafUntil) choose(choice);
 });
 

@@ -1,0 +1,49 @@
+"""How the sources compare with the experts in the pilot."""
+
+import numpy as np
+import polars as pl
+import pytest
+from jobs.world import World
+from scipy.stats import binomtest
+
+import crowdcost as cc
+
+
+def compared(is_right):
+    """The status of a job that starts from gold, and from judges who are right on these of its tasks."""
+    size = len(next(iter(is_right.values())))
+    gold = pl.DataFrame({"task": range(size), "label": np.arange(size) % 2})
+    at_hand = {name: gold.with_columns(pl.col("label") ^ (1 - own.astype(int))) for name, own in is_right.items()}
+    sources = [*(cc.Source(name, price=0.001) for name in is_right), cc.Source("experts", price=1, expert=True)]
+    return cc.Job(range(size), classes=[0, 1], sources=sources, target_error=0.05, at_hand=at_hand | {"experts": gold})
+
+
+def test_three_prompts_are_told_apart():
+    luck = np.random.default_rng(0).permutation(100)
+    status = compared({f"prompt-{percent}": luck < percent for percent in (70, 79, 87)}).status()
+    assert [(one.agreed, one.is_worse) for one in status.agreement] == [(0.87, False), (0.79, True), (0.7, True)]
+    for one in status.agreement:
+        exact = binomtest(round(100 * one.agreed), 100).proportion_ci(0.9)
+        assert (one.low, one.high) == pytest.approx((exact.low, exact.high))
+    assert "prompt-87 100 87.0% (80.1-92.1%) $1 best" in " ".join(repr(status).split())
+    worst = status.confusions[0]
+    assert worst.source == "prompt-70" and worst.times == np.bincount(np.arange(100)[luck >= 70] % 2).max()
+    assert status.to_dict()["agreement"][0]["source"] == "prompt-87"
+
+
+def test_an_equal_source_is_seldom_called_worse():
+    rng, verdicts = np.random.default_rng(0), []
+    for _ in range(15):
+        job = compared({f"judge-{number}": rng.random(80) < 0.8 for number in range(8)})
+        verdicts += [one.is_worse for one in job.status().agreement]
+    assert np.mean(verdicts) <= 0.05
+
+
+def test_tasks_that_were_chosen_for_their_doubts_are_no_test_of_a_source():
+    world = World(size=5_000, accuracy=0.85)
+    job, asked = world.job(target_error=0.02), []
+    for _ in range(3):
+        job.tell(answers := world.sell(job.ask()))
+        asked.append(len(answers.filter(source="experts")))
+    (crowd,) = job.status().agreement
+    assert asked[1] > asked[0] == crowd.tasks and crowd.low < 0.85 < crowd.high

@@ -1,0 +1,163 @@
+"""After the pilot: the figures, what can be changed, and the money."""
+
+import tomllib
+
+import pytest
+from jobs.provider import error
+from jobs.world import edit, prose
+from web.office import CLASSES, TRUTH, Tab, make, served
+
+import crowdcost as cc
+
+LARGE = TRUTH[400]
+PRICES = "input_price = 1\noutput_price = 4"
+
+
+@pytest.fixture
+def folder(tmp_path, model):
+    """With a model that is paid by the token, and a pilot of one step."""
+    folder = make(tmp_path / "job", "--model", model.flag, "--seed", "0", "--rounds", "9", size=400)
+    edit(folder, "price = 0\n", f"{PRICES}\n")
+    return folder
+
+
+def after_pilot(page, truth=LARGE):
+    tab = Tab(page.links["owner"]).ready()
+    tab.agree().work(truth)
+    return tab
+
+
+def status(folder):
+    return cc.Job.open(folder, as_last_run=True).status()
+
+
+def stated(folder):
+    return tomllib.loads((folder / "job.toml").read_text())
+
+
+def test_no_call_is_made_before_the_user_agrees_to_its_price(folder, model):
+    with served(folder) as page:
+        tab = Tab(page.links["owner"]).ready()
+        assert "The pilot costs $0.0" in tab.text and not model.requests
+        assert "price has changed" in tab.refusal("agree", question="another")
+        pilot = tab.agree().work(LARGE)
+        assert "more answers" in tab.text and "from you, and cost" in tab.text
+        assert sorted(model.billed) == sorted(pilot) and status(folder).spent <= 0.02
+        tab.finish(LARGE)
+    done = status(folder)
+    assert done.certified and done.spent <= done.approved and done.sources["spent"][-1] == 0
+    asks_why = ['"reason"' in request["messages"][0]["content"] for request in model.requests]
+    assert asks_why == [True] * len(pilot) + [False] * (len(asks_why) - len(pilot)) and not all(asks_why)
+
+
+def test_the_review_status_and_its_page_have_the_same_figures(folder, model, command, tmp_path):
+    with served(folder) as page:
+        tab = after_pilot(page)
+    (one,) = status(folder).agreement
+    model._percent = 70
+    wrong = [task for task in model.billed if model.opinion(task)[0] != LARGE[task]]
+    assert (one.tasks, one.agreed) == (40, 1 - len(wrong) / 40) and one.low < 0.7 < one.high
+    figures = f"{one.agreed:.1%} ({100 * one.low:.1f}-{100 * one.high:.1f}%)"
+    out = command("status", folder, "--report", tmp_path / "page.html").out
+    for text in (tab.text, prose(out), prose((tmp_path / "page.html").read_text())):
+        assert f"small-1 40 {figures} $0." in text and "small-1 product billing" in text
+    assert f"{len(wrong)} tasks of the pilot" in tab.text
+    assert all(f"It is not bad or good, but {task}." in tab.text for task in wrong)
+
+
+def test_the_user_corrects_a_slip_of_their_own(folder, model):
+    with served(folder) as page:
+        tab = Tab(page.links["owner"]).ready().agree().until('id="task"')
+        model._percent = 70
+        while model.opinion(tab.task)[0] != LARGE[tab.task]:
+            tab.answer(LARGE[tab.task])
+        slip, code = tab.task, tab.field("task")
+        tab.answer(CLASSES[CLASSES.index(LARGE[slip]) - 1]).work(LARGE)
+        before = status(folder).agreement[0].agreed
+        assert slip in tab.text and tab.post("change", task=code).task == slip
+        assert "small-1" not in tab.text
+        assert slip not in tab.answer(LARGE[slip], "correct").ready().text
+    assert status(folder).agreement[0].agreed == pytest.approx(before + 1 / 40)
+
+
+def test_another_prompt_is_tried_on_the_same_tasks_and_moves_the_quote(folder, model):
+    with served(folder) as page:
+        tab = after_pilot(page)
+        pilot, before = set(model.billed), status(folder)
+        assert "is asked already" in tab.refusal("try", model="small-1", words=" ")
+        assert "PROVIDER:NAME" in tab.refusal("try", model="small", words="")
+        assert "no column 'title'" in tab.refusal("try", model="small-1", words="{text} {title}")
+        assert "The pilot costs" in tab.post("try", model="small-1", words="Please be 99% right.").ready().text
+        assert model.billed.total() == len(pilot)
+        assert "Before your change, it was to take about" in tab.agree().ready().text
+        after = status(folder)
+        assert model.billed == dict.fromkeys(pilot, 2) and after.effort.more < before.effort.more
+        assert [(one.source, one.is_worse) for one in after.agreement] == [("small-1-2", False), ("small-1", True)]
+        tab.post("retire", source="small-1", retired="yes").ready().finish(LARGE)
+    assert status(folder).sources["labels"][0] == len(pilot)
+    assert stated(folder)["sources"]["small-1-2"]["system"] == "Please be 99% right."
+
+
+def sharpened(tab, meaning, answers):
+    fields = {"question": [""] * 3, "class": CLASSES, "meaning": ["", "", meaning]}
+    return tab.post("sharpen", instructions="", answers=answers, **fields).ready()
+
+
+def test_a_sharper_definition_asks_the_model_again_and_shows_what_it_gained(folder, model):
+    with served(folder) as page:
+        tab = after_pilot(page)
+        assert "after the revision costs" in sharpened(tab, 'A "fault":\r\nbe 99% right', "stand").text
+        assert tab.agree().work(LARGE) == []
+        assert "small-1 (earlier guideline) 40" in tab.text and set(model.billed.values()) == {2}
+        now, earlier = status(folder).agreement
+        assert now.agreed > 0.9 and earlier.is_earlier and earlier.is_worse
+        tab.finish(LARGE)
+        certificate = prose(tab.client.get("download/certificate.html").text)
+    assert stated(folder)["definitions"] == {"product": 'A "fault":\nbe 99% right'}
+    assert "Reworded what 'product' means. The experts' earlier answers stand" in certificate
+
+
+def test_a_new_meaning_asks_the_user_the_tasks_of_that_class_again(tmp_path):
+    folder = make(tmp_path / "job", "--rounds", "9", size=400)
+    with served(folder) as page:
+        tab = Tab(page.links["owner"])
+        pilot = tab.work(LARGE)
+        assert "same as before" in tab.refusal("sharpen", instructions="")
+        fields = {"question": [""], "class": ["product"], "meaning": ["Only what is broken."]}
+        tab.post("sharpen", instructions="", answers="again", **fields).post("resume")
+        assert "Only what is broken." in tab.ready().text
+        assert sorted(tab.work(LARGE)) == sorted(task for task in pilot if LARGE[task] == "product")
+
+
+def test_the_target_and_the_budget_can_change_before_the_job_goes_on(tmp_path):
+    folder = make(tmp_path / "job", "--rounds", "9", size=400)
+    with served(folder) as page:
+        tab = Tab(page.links["owner"])
+        tab.work(LARGE)
+        before, text = status(folder).effort.more, (folder / "job.toml").read_text()
+        assert "must be a rate" in tab.refusal("terms", target="20", budget="")
+        for budget in ("2.000", "2,5", "-1", "nan"):
+            assert "in digits" in tab.refusal("terms", target="20%", budget=budget)
+        assert (folder / "job.toml").read_text() == text
+        assert "at most 20% wrong" in tab.post("terms", target="20%", budget="7.50").ready().text
+    assert status(folder).effort.more < before and stated(folder)["budget"] == 7.5
+
+
+def test_when_the_budget_is_spent_the_user_finishes_the_job(folder, model):
+    edit(folder, "# budget = 1000", "budget = 0.02")
+    edit(folder, 'reason = "pilot"', 'system = "be 99% right"')
+    with served(folder) as page:
+        tab = after_pilot(page)
+        assert "goes on without paid labels" in tab.text
+        tab.finish(LARGE)
+    done = status(folder)
+    assert done.state == "done" and done.certified and 0.015 < done.spent <= 0.02
+
+
+def test_a_model_that_cannot_be_reached_stops_no_answer_and_can_be_dropped(folder, model):
+    model.mishap = lambda *_: error(401, "Incorrect API key provided.", "invalid_api_key")
+    with served(folder) as page:
+        tab = Tab(page.links["owner"]).ready()
+        assert len(tab.agree().work(LARGE)) == 40 and "The job cannot go on" in tab.text
+        tab.post("retire", source="small-1", retired="yes").until('data-action="agree"').finish(LARGE)
+        assert "<h1>Done" in tab.html
