@@ -31,12 +31,17 @@ def test_three_prompts_are_told_apart():
     assert status.to_dict()["agreement"][0]["source"] == "prompt-87"
 
 
-def test_an_equal_source_is_seldom_called_worse():
-    rng, verdicts = np.random.default_rng(0), []
-    for _ in range(15):
-        job = compared({f"judge-{number}": rng.random(80) < 0.8 for number in range(8)})
-        verdicts += [one.is_worse for one in job.status().agreement]
-    assert np.mean(verdicts) <= 0.05
+def test_a_source_is_worse_by_a_sign_test_that_allows_for_its_rivals():
+    rng = np.random.default_rng(0)
+    is_right = {f"judge-{number}": rng.random(80) < 0.6 + number / 30 for number in range(10)}
+
+    def loses(own, rival):
+        wins, losses = int((own & ~rival).sum()), int((~own & rival).sum())
+        return losses and binomtest(wins, wins + losses, alternative="less").pvalue < 0.05 / 9
+
+    expected = {name: any(loses(own, rival) for rival in is_right.values()) for name, own in is_right.items()}
+    assert {one.source: one.is_worse for one in compared(is_right).status().agreement} == expected
+    assert 0 < sum(expected.values()) < 9
 
 
 def test_tasks_that_were_chosen_for_their_doubts_are_no_test_of_a_source():

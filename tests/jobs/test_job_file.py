@@ -8,7 +8,7 @@ import pytest
 from jobs.world import edit, entries
 
 import crowdcost as cc
-from crowdcost.cli import init
+from crowdcost.cli.drafting import JobFlags
 from crowdcost.connectors import CONNECTORS
 from crowdcost.jobs.folder.job_file import JobFileKeys
 from crowdcost.jobs.keys import JobOptions
@@ -21,7 +21,7 @@ from crowdcost.jobs.keys import JobOptions
         ("expert = true", "expert = true\nbudget = 5", "belongs at the top"),
         ('"8%"', "8%", "need quotes"),
         ("0.02", "-0.02", r"\[sources.crowd\] price must be a number of 0 or more"),
-        ('"files"', '"email"', "kind must be one of files, recorded"),
+        ('"files"', '"email"', "kind must be one of files, page, recorded"),
         ('"files"', '"recorded"', "Fill in labels. The file that it sells from"),
         ("sources.crowd", 'sources."../crowd"', "goes into file names"),
         ("max_overlap", 'read.lable = "x"\nmax_overlap', "Did you mean label"),
@@ -65,7 +65,7 @@ def test_every_key_is_documented(keys):
 
 
 def test_every_option_is_a_keyword_of_job_and_a_flag_of_init():
-    for function in (cc.Job, init.run):
+    for function in (cc.Job, JobFlags):
         assert JobOptions.model_fields.keys() <= signature(function).parameters.keys()
 
 

@@ -44,11 +44,14 @@ def test_a_budget_ends_only_the_paid_labels(budget):
 
 
 def test_people_who_cost_nothing_are_spared_by_default(world, tmp_path):
-    folder = world.folder(tmp_path / "job", RECORDED)
-    edit(folder, "price = 1.0", "price = 0")
-    edit(folder, "price = 0.02", "price = 0.002")
-    labels = dict(run(folder)[0].sources["source", "labels"].rows())
-    assert labels["crowd"] > 400 > 2 * labels["experts"]
+    def labels_bought(expert_price):
+        folder = world.folder(tmp_path / expert_price, RECORDED)
+        edit(folder, "price = 1.0", f"price = {expert_price}")
+        edit(folder, "price = 0.02", "price = 0.002")
+        return run(folder)[0].sources["labels"].to_list()
+
+    crowd, experts = labels_bought("0")
+    assert [crowd, experts] == labels_bought("0.1") and crowd > 400 > experts
 
 
 def test_a_function_that_costs_nothing_labels_every_task(world, tmp_path):

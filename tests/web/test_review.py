@@ -2,10 +2,11 @@
 
 import tomllib
 
+import polars as pl
 import pytest
 from jobs.provider import error
 from jobs.world import edit, prose
-from web.office import CLASSES, TRUTH, Tab, make, served
+from web.office import CLASSES, TRUTH, Tab, make, served, texts
 
 import crowdcost as cc
 
@@ -114,6 +115,7 @@ def test_a_sharper_definition_asks_the_model_again_and_shows_what_it_gained(fold
         tab.finish(LARGE)
         certificate = prose(tab.client.get("download/certificate.html").text)
     assert stated(folder)["definitions"] == {"product": 'A "fault":\nbe 99% right'}
+    assert "no longer the reference" not in certificate
     assert "Reworded what 'product' means. The experts' earlier answers stand" in certificate
 
 
@@ -123,8 +125,10 @@ def test_a_new_meaning_asks_the_user_the_tasks_of_that_class_again(tmp_path):
         tab = Tab(page.links["owner"])
         pilot = tab.work(LARGE)
         assert "same as before" in tab.refusal("sharpen", instructions="")
+        assert "Reworded the instructions" in tab.post("sharpen", instructions="Which team?", answers="stand").said
+        assert tab.post("resume").work(LARGE) == []
         fields = {"question": [""], "class": ["product"], "meaning": ["Only what is broken."]}
-        tab.post("sharpen", instructions="", answers="again", **fields).post("resume")
+        tab.post("sharpen", instructions="Which team?", answers="again", **fields).post("resume")
         assert "Only what is broken." in tab.ready().text
         assert sorted(tab.work(LARGE)) == sorted(task for task in pilot if LARGE[task] == "product")
 
@@ -161,3 +165,16 @@ def test_a_model_that_cannot_be_reached_stops_no_answer_and_can_be_dropped(folde
         assert len(tab.agree().work(LARGE)) == 40 and "The job cannot go on" in tab.text
         tab.post("retire", source="small-1", retired="yes").until('data-action="agree"').finish(LARGE)
         assert "<h1>Done" in tab.html
+
+
+def test_a_pilot_that_is_reviewed_is_all_random_and_large_enough_to_compare(tmp_path, model):
+    tasks = texts(5_000)
+    flags = "--model", model.flag, "--target-error", "0.5%", "--seed", "0"
+    job = cc.Job.open(make(tmp_path / "job", *flags, tasks=tasks.drop("label")))
+    asked = []
+    for _ in range(2):
+        order = job.ask().join(tasks, on="task")
+        is_wrong = (pl.col("source") != "experts") & pl.col("task").str.contains("[123]$")
+        job.tell(order.with_columns(label=pl.when(is_wrong).then(pl.lit("billing")).otherwise("label")))
+        asked.append(order["task"].n_unique())
+    assert asked[0] == 100 and job.status().agreement[0].tasks == sum(asked) > 120

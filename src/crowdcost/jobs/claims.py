@@ -77,8 +77,9 @@ class FewErrors(Claim):
         # Its models take a second to import, which a look at the status should not cost.
         from crowdcost.policy.certify.policy import Certify
 
-        options = self.ledger.settings.options
-        return Certify(options.risk, self.ledger.claims_budget, options.rounds)
+        settings = self.ledger.settings
+        options, has_review = settings.options, settings.page is not None
+        return Certify(options.risk, self.ledger.claims_budget, options.rounds, is_reviewed=has_review)
 
 
 CLAIMS: list[type[Claim]] = [FewErrors]

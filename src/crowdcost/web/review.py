@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from textwrap import shorten
 
 from crowdcost.api.job_status import JobStatus
 from crowdcost.core.questions import ONLY
@@ -10,6 +11,7 @@ from crowdcost.jobs.state.ledger_state import LedgerState
 from crowdcost.web.layout import Cell, Layout
 
 _MOST_LISTED = 100
+_LONGEST_WORDS = 300  # Characters.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +51,16 @@ def disagreements(ledger: LedgerState, layout: Layout) -> tuple[list[Disagreemen
         task, answer = own["task", "answer"].row(0)
         found.append(Disagreement(task=task, rows=layout.rows(task), answer=layout.in_words(answer), dissents=dissents))
     return found, len(by_task)
+
+
+def variants(ledger: LedgerState) -> list[tuple[str, str, str]]:
+    """Each source whose name does not say all: its name, its model, and the start of what only it is told."""
+    found = []
+    for source, identity in ledger.settings.identities.items():
+        words = shorten(f"{identity.get('system', '')} {identity.get('prompt', '')}", _LONGEST_WORDS, placeholder="…")
+        if words or source != identity["model"]:
+            found.append((source, identity["model"], words))
+    return found
 
 
 def definitions(status: JobStatus, layout: Layout) -> list[Definition]:

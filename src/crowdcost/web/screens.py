@@ -132,10 +132,13 @@ class Screens:
             "is_behind": runner.is_behind,
             "still_open": int(desk.wanted().sum()),
             "open_elsewhere": self._open_elsewhere(),
-            "before": labelling.before_change(self._addressed(before), settings) if before and question else "",
+            "before": labelling.before_change(self._addressed(before), settings)
+            if before and question and status.quote
+            else "",
             "who": self._who if desk.is_expert else ledger.expert,
             "agreement": tables[0] and Markup(table_html(tables[0])),
             "confusions": tables[1] and Markup(table_html(tables[1])),
+            "variants": review.variants(ledger),
             "method": agreement.METHOD,
             "disagreements": listed,
             "differing": differing,

@@ -31,13 +31,15 @@ _LEAST_RETURN = 5  # What such a source could save at best, over what trying it 
 _WIDENING = 0.6  # Labels for further tasks may cost this part of what the experts would in a pilot of one step.
 _WIDE_DEPTH = 2  # Those tasks get so many from each pool: the fewest that can disagree.
 _LEAST_NET_PRICE = 0.2  # Of an answer for a task that seems bound for the experts anyway: it may not be.
+_TO_COMPARE = 100  # Tasks. On so many, a source's agreement is known to within about 7 points.
 _SURPRISE = 0.001  # Errors that are less likely than this show that the tasks differ from the inherited ones.
 
 
-def first_step(state: JobState, money: float, *, in_steps: bool) -> JobOrder | None:
+def first_step(state: JobState, money: float, *, in_steps: bool, is_reviewed: bool = False) -> JobOrder | None:
     """Tasks with labels at hand come first. None if nothing is missing.
 
-    A source that joins a job later gets a pilot of its own.
+    A source that joins a job later gets a pilot of its own. A pilot that `is_reviewed` must let a person compare the
+    sources, so it labels no further tasks, and both its steps are random.
     """
     prices, depth = state.prices, _depths(state)
     if in_steps := in_steps and state.expert is not None:
@@ -48,6 +50,8 @@ def first_step(state: JobState, money: float, *, in_steps: bool) -> JobOrder | N
     if not depth.any():
         return None
     size, width = _first_sizes(state, depth) if in_steps and not state.orders else (_full_size(state),) * 2
+    if is_reviewed and state.cheap_sources and not state.orders:
+        size = width = max(size, min(_TO_COMPARE, _full_size(state)))
     if _has_inherited_a_pilot(state) and not state.orders:
         size = width = _small_size(state)
     task = _pilot_tasks(state)[:width]

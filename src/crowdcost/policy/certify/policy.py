@@ -28,12 +28,13 @@ _LEAST_CHANCE = 0.25  # Of reaching the target within the budget. Below it, the 
 class Certify:
     """Proves the state's targets. The proof may fail with a chance of `risk`.
 
-    It aims to need no more than so many `rounds`.
+    It aims to need no more than so many `rounds`. Its pilot `is_reviewed` if a person compares the sources on it.
     """
 
     risk: float
     budget: float | None = None
     rounds: int = USUAL_ROUNDS
+    is_reviewed: bool = False
 
     def order(self, state: JobState) -> JobOrder | None:
         if not state.standing.is_in_reach():
@@ -58,7 +59,9 @@ class Certify:
             return replace(checks, drifts=state.drifts, learnt=state.orders[-1].learnt)
         if state.expert is not None and not is_undecided.any() and state.standing.is_certified:
             return None
-        if not _experts_finish(state, money) and (pilot := first_step(state, money, in_steps=rounds.in_steps)):
+        if not _experts_finish(state, money) and (
+            pilot := first_step(state, money, in_steps=rounds.in_steps, is_reviewed=self.is_reviewed)
+        ):
             return replace(pilot, drifts=state.drifts)
 
         fitted = FittedModel.of(state, rounds)

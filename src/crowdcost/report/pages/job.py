@@ -132,7 +132,7 @@ def _revisions(job: Progress) -> Iterator[str]:
     is_brief = len(corrections) > _MOST_REVISIONS
     for one in job.revisions:
         if not (is_brief and one.kind == "corrected"):
-            yield f"{one.at[:10]}: {_revision(one)}"
+            yield f"{one.at[:10]}: {_revision(one, job.certificate)}"
     if is_brief:
         yield f"{sum(one.size for one in corrections):,} answers were corrected, on {len(corrections):,} occasions."
     if (proof := job.certificate) is None:
@@ -148,7 +148,7 @@ def _revisions(job: Progress) -> Iterator[str]:
         yield f"This is proof number {proof.proof}. The earlier ones were given up when the reference changed."
 
 
-def _revision(revision: Revision) -> str:
+def _revision(revision: Revision, proof: Certificate | None) -> str:
     who, file = joined(revision.sources), f" ({revision.file})" if revision.file else ""
     answers, tasks = counted(revision.size, "answer"), counted(revision.size, "task")
     sentence = {
@@ -159,6 +159,8 @@ def _revision(revision: Revision) -> str:
         "classes": f"A class was added, which may touch {tasks}. Earlier answers to those are no longer the reference.",
         "guideline": f"The guideline changed for {tasks}. Earlier answers to those are no longer the reference.",
     }[revision.kind]
+    if revision.kind == "guideline" and proof and proof.reference not in revision.sources:
+        sentence = "The guideline changed, and the reference's answers were kept."
     return f"{sentence} Note: {revision.note}" if revision.note else sentence
 
 
