@@ -169,7 +169,7 @@ def test_a_model_that_cannot_be_reached_stops_no_answer_and_can_be_dropped(folde
 
 def test_a_pilot_that_is_reviewed_is_all_random_and_large_enough_to_compare(tmp_path, model):
     tasks = texts(5_000)
-    flags = "--model", model.flag, "--target-error", "0.5%", "--seed", "0"
+    flags = "--model", model.flag, "--target-error", "1%", "--learn", "false", "--seed", "0"
     job = cc.Job.open(make(tmp_path / "job", *flags, tasks=tasks.drop("label")))
     asked = []
     for _ in range(2):

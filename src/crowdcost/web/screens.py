@@ -73,7 +73,8 @@ class Screens:
         if (task := desk.task_for(visitor)) is not None:
             return Screen(f"task-{task}-{desk.edition(task)}", "task", lambda: self._task(visitor, task, None))
         ledger = desk.store.ledger
-        if is_behind and not ledger.open.any():
+        is_on_its_way = ledger.ordered.unsent[ledger.names.index(desk.source)].any()
+        if is_behind and (is_on_its_way or not ledger.open.any()):
             return _WORKING
         if is_owner and question:
             return Screen(f"review-{now}", "review", lambda: self._review(visitor))
