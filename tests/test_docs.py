@@ -1,4 +1,4 @@
-"""The manual's examples run, and its links lead somewhere."""
+"""The manual's examples run and print what it shows, and its links lead somewhere."""
 
 import ast
 import re
@@ -13,8 +13,13 @@ import crowdcost as cc
 from crowdcost.cli import _COMMANDS
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"^\$ crowdcost (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def anchors(page):
@@ -22,9 +27,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if BLOCK.search(p.read_text(encoding="utf-8"))], ids=lambda p: p.name
-)
+@pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text(encoding="utf-8"))], ids=name_of)
 @reusing()
 def test_examples_run(page, command, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
@@ -34,12 +37,23 @@ def test_examples_run(page, command, tmp_path, monkeypatch):
         if kind == "python":
             exec(compile(code, page.name, "exec"), names)
             continue
-        for line in re.findall(r"^\$ crowdcost (.*)", code.replace("\\\n", " "), re.MULTILINE):
+        for line, shown in COMMAND.findall(code.replace("\\\n", " ")):
             run = command(*shlex.split(line))
             assert run.status == 0, f"{line}: {run.err}"
+            assert not_printed(shown, run.err + run.out) == [], f"{line}\n{run.err}{run.out}"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def not_printed(shown, printed):
+    """Each shown line must be in the output, however that is wrapped. `...` stands for what is left out."""
+    parts = (" ".join(part.split()) for line in shown.splitlines() for part in line.split("..."))
+    return [part for part in parts if part not in " ".join(printed.split())]
+
+
+def test_a_stale_figure_is_noticed():
+    assert not_printed("It costs $12. ...\nDone:  3", "It costs\n$12. Really.\nDone: 4") == ["Done: 3"]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         target = page.parent / path if path else page

@@ -128,7 +128,7 @@ def test_a_lost_name_is_noticed(monkeypatch):
 
 
 def record():
-    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    pages = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
     # Only as code: a name such as `tasks` is a word of every page.
     code = re.findall(r"```.*?```|`[^`]+`", "\n".join(page.read_text(encoding="utf-8") for page in pages), re.DOTALL)
     shown = set(re.findall(r"--?[a-z][a-z-]*|\w+", " ".join(code)))

@@ -1,6 +1,4 @@
-"""Simulated texts that tell their class. `python tests/texts.py` writes the examples' files."""
-
-from pathlib import Path
+"""Simulated texts that tell their class."""
 
 import numpy as np
 import polars as pl
@@ -24,9 +22,3 @@ def messages(size, seed=0, stray=0.12):
         return " ".join(rng.permutation(words))
 
     return pl.DataFrame({"task": range(1, size + 1), "text": [text(own) for own in label], "label": label})
-
-
-if __name__ == "__main__":
-    examples, table = Path(__file__).parents[1] / "examples", messages(3_000)
-    table["task", "text"].write_csv(examples / "messages.csv")
-    table["task", "label"].write_csv(examples / "messages-truth.csv")
