@@ -4,11 +4,14 @@ EXAMPLE := build/example
 
 .PHONY: example test spark firefox chaos lint real
 
-# The job buys from the simulated crowd that the pilot came from, so it costs nothing.
+# Both jobs are rehearsals on simulated data, so they cost nothing. In the first, the true topics answer for the user.
 example: .venv/installed
+	rm -rf $(EXAMPLE) && mkdir -p $(EXAMPLE)
+	$(BIN)/crowdcost init $(EXAMPLE)/messages --tasks examples/messages.csv --classes examples/topics.txt \
+		--target-error 5% --expert-price 0 --recorded-expert examples/messages-truth.csv --seed 0
+	$(BIN)/crowdcost run $(EXAMPLE)/messages --yes
 	$(BIN)/crowdcost plan examples/pilot.csv --gold examples/gold.csv \
 		--tasks 50000 --target-error 12% --price 0.05 --expert-price 0.60
-	rm -rf $(EXAMPLE) && mkdir -p $(EXAMPLE)
 	$(BIN)/crowdcost simulate --accuracy 68% --classes 4 --workers 40 --spread 12% --hard 40% --seed 7 \
 		--tasks 50000 --overlap 9 -o $(EXAMPLE)/crowd.csv --truth $(EXAMPLE)/truth.csv
 	$(BIN)/crowdcost init $(EXAMPLE)/job --tasks-file $(EXAMPLE)/truth.csv --classes class-1,class-2,class-3,class-4 \
