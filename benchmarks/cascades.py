@@ -1,4 +1,4 @@
-"""The tables in docs/rivals.md: what a job costs beside BARGAIN and PAC labelling, at the same target and risk.
+"""Tables in docs/evidence.md: what a job costs beside BARGAIN and PAC labelling, at the same target and risk.
 
 Each folder has labels.csv (task, worker, label and perhaps confidence), truth.csv and prices.csv, with tasks and labels
 as whole numbers. It needs the `bargain` package, which is not a dependency of crowdcost.

@@ -1,7 +1,10 @@
-"""The table on TRACER in docs/rivals.md: how many labels each needs, on the same texts and the same vectors.
+"""The table on TRACER in docs/evidence.md: how many labels each needs, on the same texts and the same vectors.
 
 Each folder has tasks.csv (task, text) and truth.csv (task, label), with labels as whole numbers. `--rival` is a Python
 that has `tracer-llm`, which is not a dependency of crowdcost. `--cache` keeps the vectors and the rival's results.
+
+The manual shows the column "TRACER, tuned". TRACER's own target is about the tasks that it keeps, and a job's is about
+all tasks, so at the same setting TRACER asks more and errs less.
 """
 
 import argparse

@@ -36,13 +36,14 @@ def prompts(provider):
 def test_the_manuals_job_goes_from_texts_to_a_certificate(
     provider, simulated, world, tmp_path, command, monkeypatch, free
 ):
-    manual = (Path(__file__).parents[2] / "docs/models.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/guides/label-with-a-model.md").read_text(encoding="utf-8")
     _, *words = shlex.split(re.findall(r"crowdcost init.*?0\.60", manual, re.DOTALL)[0].replace("\\\n", ""))
-    words[words.index("--model") + 1] = f"{provider.url}:{MODEL}"
+    for flag, own in (("--tasks", "texts.csv"), ("--classes", "bad,good"), ("--model", f"{provider.url}:{MODEL}")):
+        words[words.index(flag) + 1] = own
     shutil.copy(provider.folder(tmp_path / "other") / "tasks.csv", tmp_path / "texts.csv")
     monkeypatch.chdir(tmp_path)
     assert command(*words, "--label-studio", simulated.url, "--seed", 0).status == 0
-    folder = tmp_path / "reviews"
+    folder = tmp_path / "shop"
     if free:
         provider.key = None
     else:
