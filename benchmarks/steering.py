@@ -1,4 +1,4 @@
-"""The figures in docs/steering.md, from replays of finished jobs.
+"""The figures on `next` and `workers` in docs/evidence.md, from replays of finished jobs.
 
 FOLDER holds a folder per crowd, each with labels.csv (task, worker, label) and truth.csv (task, label).
 """

@@ -57,7 +57,10 @@ class Aggregation(Result):
         return stacked({name: one.probabilities() for name, one in self._by_question.items()}, "label")
 
     def predict(self, labels: Labels) -> "Aggregation":
-        """Label a new batch with this fit and its calibration. Workers that it has not seen get the pool's prior."""
+        """Label a new batch with this fit and its calibration. Workers that it has not seen get the pool's prior.
+
+        A class that it has not seen is an error. To keep a fit for later, pickle it; the same release can load it.
+        """
         batch, fits = check_labels(labels)._by_question, self._by_question
         if batch.keys() != fits.keys():
             asked = listed(self.questions) or "none, as this fit is of one question"
@@ -88,7 +91,9 @@ def aggregate(
     Args:
         labels: From `crowdcost.read`.
         method: `auto`, `majority`, `weighted`, `one-coin`, `dawid-skene`, `mace`, `glad`, or any object with
-            crowd-kit's `fit_predict(frame)`.
+            crowd-kit's `fit_predict(frame)`, which gets a pandas frame of task, worker and label, and returns a
+            series of labels indexed by task. Such a method sees no known answers, gets its confidence from
+            `majority`, flags no ties and cannot `predict`.
         costs: What mistakes cost, as `{(true, given): cost}` or a table; any other costs 1. Each task then gets the
             label of least expected cost, which need not be its likeliest.
         tolerance: For ordered classes: a label at most this many grades off is no mistake. Nearer is still better.

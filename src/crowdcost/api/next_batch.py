@@ -115,7 +115,9 @@ def next_batch(
             risk come first, and the stop needs every target shown.
         budget: Stop at this spend on crowd labels over the whole job, those already bought included.
         price: The price of one crowd label.
-        prices: Instead, a price for each source, as in `plan`. The list then says whom to ask.
+        prices: Instead, a price for each source, as in `plan`. The list then says whom to ask: for each task, the
+            cheapest useful source that has not answered it. A source that declined a task is listed for it again,
+            unless you `exclude` the task.
         source: With `prices`: ask only this source, as a step of a plan does.
         share: The share of the tasks outside `exclude` that `source` is to answer: those in most doubt, less those
             that it has answered. Default: all.

@@ -128,7 +128,11 @@ def plan_training(
         max_instances: How many instances exist. Default: as many as can be paid for.
         accuracy: Without a pilot: the share of crowd labels that you expect to be true.
         features: A row per instance: a file (a table, `.npy` or LIBSVM), a frame, an array or a sparse matrix.
+            The named estimators fill gaps with the mean. A repeated id must have equal features. A trial trains on
+            at most 100,000 instances, and tests on at most 10,000.
         truth: The true labels: a column of `features`, a table of task and label, or a value for each row.
+            Default: a column `gold` or `truth`, or without a pilot also `label`, `class` or `target`. No such
+            column is ever a feature.
         ids: The task of each row: a column of `features`, or a value for each row. Default: a column such as `task`.
         features_header: Whether the first row of a file of features names its columns, if the content does not tell.
         estimator: A scikit-learn classifier or pipeline, or "logistic" (the default), "tree", "pruned-tree", "forest",

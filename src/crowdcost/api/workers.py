@@ -61,7 +61,8 @@ def workers(
     """Rate each worker against gold and the other workers, never against their own labels.
 
     Args:
-        labels: From `crowdcost.read`. Gold corrects for a crowd that agrees more often than it is right.
+        labels: From `crowdcost.read`. Gold corrects for a crowd that agrees more often than it is right. The
+            correction is the same for all workers, so it misses a clique that errs together.
         prices: A price for each source, as in `plan`. With gold, `sources` then shows what each adds for its price.
         confusion: Also give each worker's confusion matrix.
         level: The coverage of `low` to `high`. It does not change the advice.

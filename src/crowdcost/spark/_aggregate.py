@@ -1,4 +1,7 @@
-"""The EM loop of `crowdcost.aggregate`, with each pass a Spark job."""
+"""The EM loop of `crowdcost.aggregate`, with each pass a Spark job.
+
+No fit starts from a sample of the tasks: that saves about as many stages as it costs, and can end at other labels.
+"""
 
 import math
 import pickle

@@ -1,4 +1,9 @@
-"""Training sets that PAC bounds guarantee, for independent labels whose mistakes fall evenly among the classes."""
+"""Training sets that PAC bounds guarantee, for independent labels whose mistakes fall evenly among the classes.
+
+`paper` is Wang and Zhou's Theorem 1, which suffices but is never the cheapest. `exact` is their bound at the best
+overlap. `sharp` uses Chernoff's bound, which grows with 1 / epsilon as the `expert` plan's does, so it is the fair
+test of whether the crowd saves money.
+"""
 
 import math
 from collections.abc import Callable, Iterator
