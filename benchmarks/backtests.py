@@ -1,4 +1,4 @@
-"""Backtest forecasts and plans on public crowds, and print the tables of docs/forecasts.md.
+"""Backtest forecasts and plans on public crowds, and print the figures for docs/evidence.md.
 
     python benchmarks/backtests.py FOLDER [--gold 200 50 0] [--trials 10]
 

@@ -1,4 +1,4 @@
-"""Plan from pilots of priced judges, replay the plans, and print the table of docs/llm-judges.md.
+"""Plan from pilots of priced judges, replay the plans, and print the figures for docs/evidence.md.
 
     python benchmarks/priced_plans.py FOLDER [--only SET ...] [--trials 40] [--seed 0]
 

@@ -1,4 +1,4 @@
-"""Measure recall, precision, costs and tolerance on public crowds, and print the tables of docs/targets.md.
+"""Measure recall, precision, costs and tolerance on public crowds, and print the figures for docs/evidence.md.
 
     python benchmarks/targets.py {costs,ratings,buying,tolerance,recall} FOLDER [--seeds 10] [--only NAME ...]
 

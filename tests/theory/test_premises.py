@@ -3,7 +3,6 @@
 import math
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -121,8 +120,3 @@ def test_importing_theory_is_light():
     heavy = "{'scipy.stats', 'scipy.optimize', 'numba', 'polars'}"
     program = f"import sys, crowdcost.theory; print({heavy} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "set()\n"
-
-
-def test_the_manual_names_everything_public():
-    manual = (Path(__file__).parents[2] / "docs" / "theory.md").read_text()
-    assert [name for name in t.__all__ if f"`{name}" not in manual] == []

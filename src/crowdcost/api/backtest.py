@@ -105,6 +105,10 @@ def backtest(
 ) -> Backtest:
     """Cut pilots from a finished job, plan from each, and replay the plans on the job's other tasks.
 
+    It uses up to 20,000 tasks that have gold. With one price, they must have as many labels as 60% of those have. With
+    `prices`, a source with no label for a task has declined it for free, and a task that ends with no label counts as
+    wrong. A job's cost leaves out its pilot, as the quote does.
+
     Args:
         labels: The finished job, with its true labels as gold. Tasks without gold are left out.
         price: What one crowd label costs.

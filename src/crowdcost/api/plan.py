@@ -56,7 +56,8 @@ class Plan(Result):
         best: The cheapest option that meets the targets, or the most accurate within the budget; None if none does.
         quote: The `cost`, `low` and `high` of a job that starts from this pilot and proves the targets, with its
             `overlap` and `expert_share`. It needs faultless experts without a limit, 50 gold tasks, and
-            `strategies` and `method` left open; else it is None. The options prove nothing.
+            `strategies` and `method` left open, and at most 19 priced sources; else it is None. It is for a risk of 5%
+            and six rounds, and above 2 million tasks it is scaled in proportion. The options prove nothing.
         audit: The `tasks` and `cost` of auditing `best` for a target error, if experts have a price.
         options: The best option of each strategy that applies, whether or not it reaches the target.
         verdict: "reaches", "cannot" or "undecided".
@@ -141,7 +142,11 @@ class Plan(Result):
         write_page(path, page)
 
     def plot(self) -> "Figure":
-        """A matplotlib figure of cost against error for each strategy and the quoted job, with the goal marked."""
+        """A matplotlib figure of cost against error for each strategy and the quoted job, with the goal marked.
+
+        The star is the quote, and its bar the interval of its cost. Each line is the least error that a strategy buys
+        at each cost: `high` for a target, and `error` under a budget. In a notebook, run `%matplotlib inline` first.
+        """
         from crowdcost.report.charts.figure import to_figure
 
         return to_figure(cost_chart(self._facts))
@@ -188,6 +193,15 @@ def plan(
     progress: Progress | None = None,
 ) -> Plan:
     """Find the cheapest purchase that meets the targets, or the least error that `budget` buys.
+
+    "fixed" buys one overlap for all tasks, and "escalate" then sends the least confident to experts. "adaptive" buys
+    two labels each, and then rounds of `next_batch`. "screen" drops the workers whom `workers` finds weak, or pays for
+    a qualification test, which needs 5 known answers. A closed pool is tested only if `test_questions` or `pass_mark`
+    is given. "cascade" asks priced sources in turn, and needs 30 gold tasks. A source's repeats on a task count once,
+    so name each run as its own worker if you would pay for several.
+
+    A plan takes at most 1,000 classes, an overlap of 300 and 40 priced sources. A crowd is fitted to at most 20,000 of
+    the pilot's labels, gold first.
 
     Args:
         labels: The pilot, with as much gold as there is. Without one, give `accuracy` and `classes` for a best case.

@@ -56,6 +56,8 @@ def simulate(
 ) -> Simulation:
     """Draw new tasks and labels from the crowd of a pilot, or from a described one.
 
+    `hard=0` and `spread=0` give the independent, equal workers of the textbook. At most 20 million labels are drawn.
+
     Args:
         labels: A pilot to imitate. Without it, `accuracy`, `spread` and `hard` describe the crowd.
         tasks: How many tasks to draw.

@@ -27,7 +27,8 @@ def run(
         crowdcost bounds --accuracy 65% --target-error 5% --tasks 50000 --price 0.05
 
     Args:
-        files: A pilot or a qualification test, best with --gold. A Beta pool is fitted to it.
+        files: A pilot or a qualification test, best with --gold. A Beta pool is fitted to it. Under 20 gold
+            tasks, the fit rests on agreement between workers, which flatters those who share mistakes.
         target_error: The share of final labels that may be wrong, such as 5% or 0.05.
         accuracy: In place of a pilot: one accuracy, or several equally common ones, such as 60%,90%.
         beta: In place of a pilot: the two parameters of a Beta distribution of accuracies.

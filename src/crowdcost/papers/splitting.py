@@ -1,4 +1,9 @@
-"""Fang et al.'s Figures 3 and 4: the same labels, credited to ever more workers who each gave fewer."""
+"""Fang et al.'s Figures 3 and 4: the same labels, credited to ever more workers who each gave fewer.
+
+The paper does not say how it estimated accuracies. Here WMV weighs a worker by their agreement with the majority, and
+HDS is the method `one-coin`. Gold scores the methods, and none of them sees it. A band is a standard error over
+shuffles and tie-breaks, and leaves out the sampling of tasks.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace

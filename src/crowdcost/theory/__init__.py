@@ -4,8 +4,19 @@ Every result assumes that labels are independent given the truth, and that all t
 break both; `crowdcost.forecast` does not assume them. Outside its other premises a bound returns `NoGuarantee`.
 
 A `pool` is an accuracy, a list of accuracies, one or more confusion matrices, or an `Accuracies`, `BetaPool` or
-`Confusions`. A `rule` is "majority", "weighted", "linear", "one-coin", "dawid-skene", a `WeightedVote` or a
-`ScoreRule`. Names that start with `printed_` give a formula as published, even where it is wrong.
+`Confusions`. Each task draws its workers afresh from a pool, while a `crew` is a list of workers who each give one
+label. A one-coin worker is right with a fixed chance, and otherwise gives any other class alike.
+
+A `rule` says what a label adds to its class, from a worker of accuracy w among K classes: "majority" adds 1,
+"weighted" w, "linear" Kw - 1 (as `aggregate`'s method "weighted" does) and "one-coin" ln((K - 1) w / (1 - w)).
+"dawid-skene" adds ln P(label given k) to each class k. A rule of your own is a `WeightedVote` or a `ScoreRule`. Where
+a rule needs full confusion matrices, workers * classes**3 can be at most 10**7.
+
+The number of hypotheses is given as `hypotheses`, or as its natural logarithm `log_hypotheses`. Ties are broken at
+random, counts are rounded up, and errors are capped at 1. A search that finds nothing returns None.
+
+Names that start with `printed_` give a formula as published: unrounded, with no check of its premises, and even where
+it is wrong. A function that cites no paper goes beyond them.
 """
 
 # ruff: noqa: I001

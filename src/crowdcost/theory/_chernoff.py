@@ -17,7 +17,11 @@ FAINTEST = 1e-14
 def chernoff_error(
     pool: PoolLike, overlap: int, *, rule: Rule = "majority", classes: int | None = None
 ) -> float | NoGuarantee:
-    """A bound on the error when each task gets `overlap` workers drawn afresh from the pool."""
+    """Chernoff's bound on the error when each task gets `overlap` workers drawn afresh from the pool.
+
+    It is in neither paper. It is never above `hoeffding_error`, and needs no limit on the rule's scores. The true class
+    must score more than every rival on average.
+    """
     workers, overlap = as_pool(pool, classes), checks.count("overlap", overlap)
     rate = chernoff_rate(workers, rule)
     return rate if isinstance(rate, NoGuarantee) else union_error(workers.classes, overlap * rate)
@@ -32,7 +36,7 @@ def chernoff_overlap(
 
 
 def crew_chernoff_bound(crew: PoolLike, *, rule: Rule = "majority", classes: int | None = None) -> float | NoGuarantee:
-    """A bound on the error of these very workers, each giving one label."""
+    """Chernoff's bound on the error of these very workers, each giving one label. Premises as in `chernoff_error`."""
     found = margins(as_crew(crew, classes), rule)
     exponent = _guaranteed(found)
     return exponent if isinstance(exponent, NoGuarantee) else union_error(found.classes, exponent)

@@ -44,11 +44,16 @@ def cost_complexity(
     hypotheses: float | None = None,
     log_hypotheses: float | None = None,
 ) -> CostComplexity | NoGuarantee:
-    """Theorem 1 and Corollaries 3-6 in valid form. One accuracy as the pool gives the case of identical workers.
+    """Fang et al.'s Theorem 1 and Corollaries 3-6 (eq. 7 and 16-19) in valid form: the cost of calibrating one crew.
 
     `target_error` is for the rule with true weights, by the "hoeffding" or "chernoff" `bound`. A learned rule needs
     `epsilon` and a class size, and errs at most `target_error + epsilon`, with probability 1 - `delta`. Errors are
     averages over the crews that the pool can give.
+
+    One accuracy or one matrix as the pool gives the case of identical workers. The size of the job is not in the cost:
+    see `job_labels`. The learned rule is the one with the fewest mistakes on gold tasks, among `hypotheses` rules that
+    were fixed beforehand and include the one with the true weights. Weights that are learnt without gold, as by EM, are
+    not covered.
     """
     workers, target = as_pool(pool, classes), checks.rate("target_error", target_error)
     overlap = overlap_at_rate(workers.classes, target, _RATES[checks.choice("bound", bound, _RATES)](workers, rule))
@@ -77,9 +82,11 @@ def calibration_tasks(
     log_hypotheses: float | None = None,
     classes: int = 2,
 ) -> int | NoGuarantee:
-    """Gold tasks after which the learned rule differs from the true one on under `epsilon` of tasks (Lemma 1).
+    """Gold tasks after which the learned rule differs from the true one on under `epsilon` of tasks.
 
     The lemma takes the true rule's mistakes to be independent of the labels. `learned_error_bound` does not.
+
+    This is Fang et al.'s Lemma 1 (eq. 14), for two classes and a rule learned as in `cost_complexity`.
     """
     tasks = noisy_sample_size(
         checks.rate("rule_error", rule_error),
@@ -99,7 +106,10 @@ def learned_error_bound(
     hypotheses: float | None = None,
     log_hypotheses: float | None = None,
 ) -> float:
-    """With probability 1 - `delta`, the learned rule errs at most this, if the true weights give `rule_error`."""
+    """With probability 1 - `delta`, the learned rule errs at most this, if the true weights give `rule_error`.
+
+    This is the curve of Fang et al.'s section 5.1 and Figure 2, for a rule learned as in `cost_complexity`.
+    """
     tasks = checks.count("calibration_tasks", calibration_tasks)
     excess = math.sqrt(excess_scale(delta, hypotheses, log_hypotheses) / tasks)
     return min(1.0, checks.rate("rule_error", rule_error) + excess)
@@ -116,6 +126,8 @@ def crossover_tasks(
     """Calibration tasks that bring `learned_error_bound` below `rival_error`, such as majority vote's exact error.
 
     This many suffice; nothing follows for fewer.
+
+    It is the crossover of Fang et al.'s section 5.1, in valid form.
     """
     gain = checks.rate("rival_error", rival_error) - checks.rate("rule_error", rule_error)
     scale = excess_scale(delta, hypotheses, log_hypotheses)
@@ -125,13 +137,19 @@ def crossover_tasks(
 
 
 def learned_error_range(rule_error: float, disagreement: float) -> tuple[float, float]:
-    """The least and the most that a rule can err, if it differs from one with `rule_error` this often."""
+    """The least and the most that a rule can err, if it differs from one with `rule_error` this often.
+
+    It takes the place of Fang et al.'s eq. 13, and needs no premise.
+    """
     error, differs = checks.rate("rule_error", rule_error), checks.rate("disagreement", disagreement)
     return abs(error - differs), min(1.0, error + differs)
 
 
 def independent_learned_error(rule_error: float, disagreement: float, *, classes: int = 2) -> float:
-    """That rule's error if its disagreements are independent and evenly spread. For two classes this is eq. 13."""
+    """A learned rule's error, if it differs from one with `rule_error` independently, and evenly over the classes.
+
+    For two classes this is Fang et al.'s eq. 13.
+    """
     error, differs = checks.rate("rule_error", rule_error), checks.rate("disagreement", disagreement)
     return error + differs - error * differs * class_count(classes) / (classes - 1)
 

@@ -29,7 +29,7 @@ class ScoreMoments:
 
 
 def score_moments(pool: PoolLike, *, rule: Rule = "majority", classes: int | None = None) -> ScoreMoments:
-    """The quantities that the cost complexity is written in."""
+    """The mean and variance of Fang et al.'s mu, and the ranges that their cost complexity is written in."""
     workers = as_pool(pool, classes)
     found = margins(workers, rule)
     extremes = margins(support(workers), rule) if isinstance(workers, BetaPool) else found
@@ -44,7 +44,11 @@ def score_moments(pool: PoolLike, *, rule: Rule = "majority", classes: int | Non
 def hoeffding_error(
     pool: PoolLike, overlap: int, *, rule: Rule = "majority", classes: int | None = None
 ) -> float | NoGuarantee:
-    """A bound on the error when each task gets `overlap` workers drawn afresh from the pool."""
+    """Hoeffding's bound on the error when each task gets `overlap` workers drawn afresh from the pool.
+
+    This is Wang & Zhou's Lemma 1, for any rule and any number of classes. The true class must score more than every
+    rival on average, and the rule's scores must have a limit.
+    """
     workers, overlap = as_pool(pool, classes), checks.count("overlap", overlap)
     rate = hoeffding_rate(workers, rule)
     return rate if isinstance(rate, NoGuarantee) else union_error(workers.classes, overlap * rate)
@@ -53,13 +57,21 @@ def hoeffding_error(
 def hoeffding_overlap(
     pool: PoolLike, target_error: float, *, rule: Rule = "majority", classes: int | None = None
 ) -> int | NoGuarantee:
-    """The overlap at which `hoeffding_error` reaches `target_error`."""
+    """The overlap at which `hoeffding_error` reaches `target_error`.
+
+    This is Corollary 1 of both papers (Wang & Zhou, eq. 17-25; Fang et al., eq. 11), with the same premises as the
+    bound.
+    """
     workers = as_pool(pool, classes)
     return overlap_at_rate(workers.classes, target_error, hoeffding_rate(workers, rule))
 
 
 def crew_error_bound(crew: PoolLike, *, rule: Rule = "majority", classes: int | None = None) -> float | NoGuarantee:
-    """A bound on the error of these very workers, each giving one label (Fang et al., Theorem 2)."""
+    """A bound on the error of these very workers, each giving one label (Fang et al., Theorem 2).
+
+    This is eq. 8 in valid form. The true class must score more than every rival on average, and the rule's scores must
+    have a limit.
+    """
     found = margins(as_crew(crew, classes), rule)
     refusal = _refusal(found)
     if refusal is not None:
@@ -71,7 +83,10 @@ def crew_error_bound(crew: PoolLike, *, rule: Rule = "majority", classes: int | 
 def fixed_crew_overlap(
     pool: PoolLike, target_error: float, *, delta: float = 0.05, rule: Rule = "majority", classes: int | None = None
 ) -> int | NoGuarantee:
-    """The size of a crew, drawn once for the whole job, that meets `target_error` with probability 1 - `delta`."""
+    """The size of a crew, drawn once for the whole job, that meets `target_error` with probability 1 - `delta`.
+
+    It is in neither paper. It applies Hoeffding's bound to the crew's draw too, with the premises of `hoeffding_error`.
+    """
     workers = as_pool(pool, classes)
     delta = checks.rate("delta", delta, zero=False, one=False)
     needed, rate = log_odds_needed(workers.classes, target_error), hoeffding_rate(workers, rule)
@@ -87,7 +102,7 @@ def fixed_crew_overlap(
 def linear_vote_bound(
     accuracies: PoolLike, *, classes: int | None = None, estimated: bool = True
 ) -> float | NoGuarantee:
-    """A bound for a crew weighted by classes * accuracy - 1 (Fang et al., Corollary 2).
+    """A bound for a one-coin crew weighted by classes * accuracy - 1 (Fang et al., Corollary 2, in valid form).
 
     With `estimated`, the weights use unbiased estimates in [0, 1] from other tasks; without, the true accuracies.
     """

@@ -33,7 +33,10 @@ class TrainingBudget:
 
 
 def budget_factor(label_error: float) -> float:
-    """ln(1/x) / (1 - 2x)**2: how the total of Wang & Zhou's Theorem 1 depends on the aggregated error x."""
+    """ln(1/x) / (1 - 2x)**2: how the total of Wang & Zhou's Theorem 1 depends on the aggregated error x.
+
+    See their eq. 12, 15 and 16, and Figure 2.
+    """
     error = checks.rate("label_error", label_error)
     if not 0 < error < 0.5:
         raise InputError(f"label_error must be above 0 and below 0.5, not {label_error!r}.")
@@ -46,7 +49,11 @@ BUDGET_CONSTANT: float = budget_factor(ETA_STAR)
 def clean_sample_size(
     *, epsilon: float, delta: float = 0.05, hypotheses: float | None = None, log_hypotheses: float | None = None
 ) -> int | NoGuarantee:
-    """Training tasks that suffice when every label is right (Lemma 2)."""
+    """Training tasks that suffice when every label is right (Wang & Zhou, Lemma 2, eq. 29).
+
+    There are two classes. The learner picks the best fit among `hypotheses` models, one of which is always right. Its
+    pick then errs at most `epsilon`, with probability 1 - `delta`.
+    """
     return round_up(_confidence(delta, hypotheses, log_hypotheses) / _open_rate("epsilon", epsilon))
 
 
@@ -59,9 +66,11 @@ def noisy_sample_size(
     log_hypotheses: float | None = None,
     sharp: bool = False,
 ) -> int | NoGuarantee:
-    """Training tasks that suffice when labels flip at random at rate `label_error` (Lemma 3).
+    """Training tasks that suffice when labels flip at random at rate `label_error` (Wang & Zhou, Lemma 3, eq. 33).
 
     `sharp` uses a Chernoff bound in place of Hoeffding's: as valid, and it grows with 1/epsilon, not its square.
+
+    The rate must be below a half. The other premises are those of `clean_sample_size`.
     """
     error, epsilon = checks.rate("label_error", label_error), _open_rate("epsilon", epsilon)
     scale = noise_free_size(epsilon, delta, hypotheses, log_hypotheses)
@@ -75,7 +84,10 @@ def noisy_sample_size(
 
 
 def noisy_disagreement(true_error: float, label_error: float) -> float:
-    """How often a model with `true_error` disagrees with labels that flip at random at rate `label_error`."""
+    """How often a model with `true_error` disagrees with labels that flip at random at rate `label_error`.
+
+    There are two classes (Wang & Zhou, eq. 31-32).
+    """
     noise = checks.rate("label_error", label_error)
     return noise + (1 - 2 * noise) * checks.rate("true_error", true_error)
 
@@ -88,9 +100,12 @@ def total_budget(
     hypotheses: float | None = None,
     log_hypotheses: float | None = None,
 ) -> TrainingBudget | NoGuarantee:
-    """Theorem 1 in whole numbers: repeat labels until Hoeffding's bound reaches `ETA_STAR`, then buy tasks.
+    """Wang & Zhou's Theorem 1 (eq. 10-13) in whole numbers, with the premises of `noisy_sample_size`.
 
     This suffices but is never cheapest: see `best_repeats`.
+
+    It repeats labels until Hoeffding's bound reaches `ETA_STAR`, and then buys tasks. The accuracy must be above a
+    half.
     """
     accuracy = checks.rate("accuracy", accuracy)
     tasks = round_up(noise_free_size(epsilon, delta, hypotheses, log_hypotheses) / (1 - 2 * ETA_STAR) ** 2)
@@ -99,7 +114,7 @@ def total_budget(
 
 
 def repeat_cost(accuracy: float, overlap: int, *, task_price: float = 0) -> float | NoGuarantee:
-    """What Lemma 3 charges at this overlap, relative to free tasks with one perfect label each.
+    """What `noisy_sample_size` charges at this overlap, relative to free tasks with one perfect label each.
 
     `task_price` is the price of obtaining one more unlabelled task, counted in labels.
     """
@@ -126,7 +141,7 @@ def cheapest_budget(
     task_price: float = 0,
     max_tasks: int | None = None,
 ) -> TrainingBudget | NoGuarantee:
-    """The cheapest split between repeats and new tasks that Lemma 3 guarantees, using at most `max_tasks` tasks."""
+    """The cheapest split between repeats and new tasks that `noisy_sample_size` guarantees, within `max_tasks`."""
     accuracy, price = checks.rate("accuracy", accuracy), checks.amount("task_price", task_price)
     scale = noise_free_size(epsilon, delta, hypotheses, log_hypotheses)
     fewest: int | None = 1

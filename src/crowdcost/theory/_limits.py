@@ -29,19 +29,26 @@ def chernoff_information(pool: PoolLike, *, classes: int | None = None, fixed_cr
 
 
 def bhattacharyya_exponent(pool: PoolLike, *, classes: int | None = None, fixed_crew: bool = False) -> float:
-    """From half of `chernoff_information` to all of it; the two are equal for one-coin workers."""
+    """The rate in the lower bounds. It is at least half of `chernoff_information`, and equal for one-coin workers."""
     found = _evidence(pool, classes, fixed_crew)
     return max(0.0, float(exponents(found, np.full(len(found.gains), 0.5)).min()) / len(found.shares))
 
 
 def error_lower_bound(pool: PoolLike, overlap: int, *, classes: int | None = None) -> float:
-    """No method errs less than this on every class, with `overlap` labels per task."""
+    """No method errs less than this on every class, with `overlap` labels per task.
+
+    It follows from `bhattacharyya_exponent`, and holds even for a method that knows every worker's confusion matrix.
+    Where one class is rare, a method can do better on average by giving that class up.
+    """
     affinity = math.exp(-2 * checks.count("overlap", overlap) * bhattacharyya_exponent(pool, classes=classes))
     return affinity / (2 + 2 * math.sqrt(1 - affinity))
 
 
 def overlap_lower_bound(pool: PoolLike, target_error: float, *, classes: int | None = None) -> int | NoGuarantee:
-    """No method reaches `target_error` on every class with a fixed overlap below this."""
+    """No method reaches `target_error` on every class with a fixed overlap below this.
+
+    It inverts `error_lower_bound`, for a target above 0 and below a half.
+    """
     target, exponent = checks.rate("target_error", target_error), bhattacharyya_exponent(pool, classes=classes)
     if not 0 < target < 0.5:
         return _OUT_OF_RANGE

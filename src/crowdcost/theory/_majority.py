@@ -28,7 +28,10 @@ class Row(NamedTuple):
 
 
 def majority_error(pool: PoolLike, overlap: int, *, classes: int | None = None) -> float:
-    """The exact error of a majority of `overlap` labels: up to 1,000 labels, or 10**9 with two classes."""
+    """The exact error of a majority of `overlap` labels: up to 1,000 labels, or 10**9 with two classes.
+
+    This is Wang & Zhou's Definition 1 (eq. 1-2) and eq. 26 in valid form, for any number of classes.
+    """
     workers = as_pool(pool, classes)
     return _error(rows(workers), checks.count("overlap", overlap, most=most_votes(workers)))
 
@@ -39,6 +42,8 @@ def least_overlap(
     """The fewest labels whose majority errs at most `target_error`, or None if none up to `max_overlap` does.
 
     `max_overlap` defaults to the most that `majority_error` takes.
+
+    This is Wang & Zhou's eq. 27 and Figure 3, in valid form.
     """
     workers = as_pool(pool, classes)
     target = checks.rate("target_error", target_error) * (1 + SLACK)
@@ -60,7 +65,10 @@ def least_overlap(
 
 
 def normal_error(accuracy: float, overlap: int) -> float:
-    """The normal approximation to `majority_error` for two classes and an odd overlap. It is not a bound."""
+    """The normal approximation to `majority_error` for two classes and an odd overlap. It is not a bound.
+
+    It is Wang & Zhou's eq. 4-7 and Figure 1, and can lie far below the error.
+    """
     accuracy = checks.rate("accuracy", accuracy)
     overlap = checks.count("overlap", overlap)
     if accuracy in (0, 1):
@@ -71,7 +79,10 @@ def normal_error(accuracy: float, overlap: int) -> float:
 def crowd_is_cheaper(
     pool: PoolLike, expert_error: float, *, price: float, expert_price: float, classes: int | None = None
 ) -> bool:
-    """Whether a majority matches an expert's error for less than the price of the expert's one label."""
+    """Whether a majority matches an expert's error for less than the price of the expert's one label.
+
+    This is Wang & Zhou's eq. 28.
+    """
     workers = as_pool(pool, classes)
     price, expert_price = checks.amount("price", price), checks.amount("expert_price", expert_price)
     overlap = least_overlap(workers, checks.rate("expert_error", expert_error))

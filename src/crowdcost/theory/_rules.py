@@ -23,7 +23,7 @@ class WeightedVote:
 
 @dataclass(frozen=True)
 class ScoreRule:
-    """Any rule. `scores(confusion)[k, label]` is what that worker's `label` adds to class `k`."""
+    """Any rule (Fang et al., eq. 2). `scores(confusion)[k, label]` is what that worker's `label` adds to class `k`."""
 
     scores: Callable[[Floats], ArrayLike]
 

@@ -34,7 +34,10 @@ def stop_at_lead(accuracy: float, lead: int, *, max_overlap: int | None = None) 
 
 
 def lead_error_bound(accuracy: float, lead: int, *, classes: int = 2) -> float | NoGuarantee:
-    """A bound on the error of asking until one class leads all others by `lead`. It is exact for two classes."""
+    """A bound on the error of asking until one class leads all others by `lead`. It is exact for two classes.
+
+    Every worker has this `accuracy`, which must be above chance, and spreads mistakes evenly.
+    """
     lead, evidence = checks.count("lead", lead), _evidence(accuracy, classes)
     if isinstance(evidence, NoGuarantee):
         return evidence

@@ -1,6 +1,7 @@
 """Forecast cascades by running them on the pilot's gold, a part at a time, with what the other parts teach.
 
-Real judges err together in ways that no simulated crowd matches, so nothing is simulated.
+Real judges err together in ways that no simulated crowd matches, so nothing is simulated. A pool's workers count as
+alike. A target or budget that falls between two of the cascades that were tried gets the safer one.
 """
 
 from collections import defaultdict
