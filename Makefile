@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 EXAMPLE := build/example
 
-.PHONY: example test spark firefox chaos lint real
+.PHONY: example test spark firefox chaos lint reference real
 
 # The job buys from the simulated crowd that the pilot came from, so it costs nothing.
 example: .venv/installed
@@ -51,6 +51,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reference: .venv/installed-dev
+	$(BIN)/python docs/generate.py
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -17,6 +17,13 @@ def test_every_command_has_help_with_an_example(command, name):
     assert f"crowdcost {name} " in run.out.split("For example")[1]
 
 
+def test_help_groups_the_commands_with_the_main_ones_first(command):
+    text = command("--help").out
+    assert text.split("For example:")[1].split()[:2] == ["crowdcost", "label"]
+    order = ["Label it yourself", " label  ", "Run a job", " init  ", "Plan what", " plan  ", "by hand", "Theory and"]
+    assert sorted(order, key=text.index) == order
+
+
 def test_help_loads_no_heavy_library():
     calls = "main(['--help']); main(['plan', '--help']); main(['init', '--help'])"
     script = f"import sys; from crowdcost.cli import main; {calls}; print(*sys.modules)"

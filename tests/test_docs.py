@@ -9,9 +9,6 @@ from pathlib import Path
 import pytest
 from reuse import reusing
 
-import crowdcost as cc
-from crowdcost.cli import _COMMANDS
-
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -59,12 +56,6 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
-
-
-def test_the_reference_names_everything_public():
-    reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
-    assert [name for name in [*cc.__all__, *_COMMANDS] if f"`{name}" not in reference] == []
-    assert all(getattr(cc, name).__doc__ for name in cc.__all__)
 
 
 def test_the_maps_of_the_source_name_only_files_that_exist():

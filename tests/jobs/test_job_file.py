@@ -1,16 +1,12 @@
 """`job.toml`: its faults, and what may change once a job has begun."""
 
-import re
 from inspect import signature
-from pathlib import Path
 
 import pytest
 from jobs.world import edit, entries
 
 import crowdcost as cc
 from crowdcost.cli.drafting import JobFlags
-from crowdcost.connectors import CONNECTORS
-from crowdcost.jobs.folder.job_file import JobFileKeys
 from crowdcost.jobs.keys import JobOptions
 
 
@@ -56,12 +52,6 @@ def test_all_faults_of_the_keys_are_named_at_once(world, tmp_path):
         "[sources.crowd] sheets must be one of csv, tsv, xlsx, jsonl, parquet.",
         "[sources.crowd] The key 'max_ovrlap' is unknown. Did you mean max_overlap?",
     ]
-
-
-@pytest.mark.parametrize("keys", [JobFileKeys, *(connector.keys for connector in CONNECTORS.values())])
-def test_every_key_is_documented(keys):
-    page = (Path(__file__).parents[2] / "docs/job-folder.md").read_text(encoding="utf-8")
-    assert [name for name in keys.model_fields if not re.search(rf"[`\[]{name}[`.]", page)] == []
 
 
 def test_every_option_is_a_keyword_of_job_and_a_flag_of_init():

@@ -1,4 +1,4 @@
-"""Folders that an earlier release wrote still open, and the ledger is as `docs/job-folder.md` says."""
+"""Folders that an earlier release wrote still open, and the ledger is as `docs/reference/job-folder.md` says."""
 
 import json
 import shutil
@@ -142,7 +142,7 @@ def test_a_link_of_format_1_is_found(samples):
 
 def test_every_stored_name_is_in_the_manual(finished, samples, provider, tmp_path):
     cc.Job.open(model := provider.folder(tmp_path / "model", batch=True)).run()
-    manual = (Path(__file__).parents[2] / "docs/job-folder.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference/job-folder.md").read_text(encoding="utf-8")
     names = set()
     for kind, facts, rows in [
         entry

@@ -24,7 +24,7 @@ def run(
 
     Args:
         files: The labels: files, or a job's folder. Given gold, auto also uses a confidence column, on any scale.
-        method: auto, majority, weighted, one-coin, dawid-skene, mace or glad.
+        method: How to combine them: auto, majority, weighted, one-coin, dawid-skene, mace or glad.
         output: Write task, label, confidence, tied and overlap here (.csv, .tsv, .xlsx, .parquet or .jsonl).
         probabilities: Write each class's probability for each task here.
     """

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 from crowdcost.cli.flags import Fee, OptionalRate, TargetFlags, split_commas
 from crowdcost.cli.inputs import AS_FOUND, Reading, load, names_file
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from crowdcost.specification.questionnaire import Questionnaire
 
 
-@Parameter(name="*", show_default=False)
+@Parameter(name="*", group=Group("Setting up a job", sort_key=10), show_default=False)
 @dataclass(frozen=True, kw_only=True)
 class JobFlags:
     instructions: str | None = None
@@ -54,7 +54,7 @@ class JobFlags:
     "Make the job repeatable. Whoever knows it can foresee the spot checks. Default: they are drawn in secret."
 
 
-@Parameter(name="*", show_default=False)
+@Parameter(name="*", group=Group("Crowds and experts", sort_key=5), show_default=False)
 @dataclass(frozen=True, kw_only=True)
 class SourceFlags:
     expert_model: str | None = None

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, TypedDict
 
-from cyclopts import CoercionError, Parameter, Token, convert
+from cyclopts import CoercionError, Group, Parameter, Token, convert
 
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
@@ -92,7 +92,7 @@ class TargetKeywords(TypedDict):
     costs: str | None
 
 
-@Parameter(name="*")
+@Parameter(name="*", group=Group("Targets", sort_key=0))
 @dataclass(frozen=True, kw_only=True)
 class TargetFlags:
     target_error: TargetError = None

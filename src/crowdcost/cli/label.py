@@ -53,7 +53,7 @@ def run(
         yes: Agree to every price, up to the budget. Without it, the page asks first.
         team: The names of teammates, such as ann,bob. Each gets a link, and the page is then open to your network.
         host: With --team, the name or address under which they reach this machine. Default: its own name.
-        port: Default: any that is free.
+        port: The port on which the page is served. Default: any that is free.
         no_browser: Only print the link.
     """
     from crowdcost.web.access import OWNER, checked_team

@@ -68,7 +68,7 @@ def run(
         truth: The true labels: a column of the features, a file with task and label, or a file with one per line.
         ids: The task of each row: a column of the features, or a file with one per line. Default: a column named task.
         features_header: Whether the features' first row names their columns. Without a pilot, --no-header will do.
-        estimator: logistic (the default), tree, pruned-tree, forest, boosting or neighbours.
+        estimator: The model to train: logistic (the default), tree, pruned-tree, forest, boosting or neighbours.
         overlaps: The labels per instance to try. Default: 1,2,3,5,7,9,11,15.
         method: How an instance's labels are combined. Default: auto with a pilot, else majority.
         hard: Without a pilot: the share of instances on which workers err together. Default 0.

@@ -30,7 +30,9 @@ QUIET = 30  # Seconds between reports of progress.
 # Further columns of a delivery: which asking of its task an answer follows, and whether a row with no label stands for
 # no reply at all, rather than for the source's word that the task has no label.
 EDITION, IS_UNANSWERED = "crowdcost_edition", "crowdcost_unanswered"
-ImageColumn = Annotated[str, Field(description="The column of pictures. Paths are read from this folder.")]
+ImageColumn = Annotated[
+    str, Field(description="The column of pictures. Paths start in the job's folder, or picture_folder.")
+]
 USUAL_SECONDS = 10  # For a person's answer, until their own pace is known.
 USUAL_TIME_PRICE = 0.1  # What those are worth at 36 an hour.
 
@@ -44,20 +46,29 @@ class SourceKeys(Keys):
     """What the table of any source in `job.toml` can hold. A connector's `keys` add their own to these."""
 
     kind: str
+    "How the source is reached. Each kind has a section below."
     price: Price = Field(description="What one label costs, fees included.")
     max_overlap: Whole = Field(
         default=Source.max_overlap, ge=1, description="The most labels for one task. Each is from another worker."
     )
+    "Above 1, the source is a pool."
     expert: bool = Source.expert
-    can_block: bool = Field(
-        default=Source.can_block, description="You can keep single workers out. If not, set it to false."
-    )
+    "Its answers are the reference, which the certificate is about. At most one source can be the expert."
+    can_block: bool = Source.can_block
+    "You can keep single workers out of this pool, so the job may ask you to."
     time_price: Price = Field(
         default_factory=_usual_time_price, description="What the time for one answer is worth. It is not spent."
     )
+    """It is only for an expert whose `price` is 0, and keeps the job from sending them every task. Such an expert has
+    0.10 by default."""
     retired: bool = False
+    """Order nothing more from it, and close its open orders. A batch that is under way is still collected. The expert
+    cannot be retired."""
     at_hand: Text | None = Field(default=None, description="Labels from before the job. They count as paid.")
+    """It names a file with the columns `task` and `label`, and for a pool `worker`. The expert's labels must be for a
+    random sample of the tasks."""
     read: ReadKeys = Field(default_factory=ReadKeys)
+    "How to read its files of answers, where that is not recognised."
 
     @model_validator(mode="after")
     def _check_retirement(self) -> Self:

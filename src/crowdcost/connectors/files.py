@@ -64,6 +64,7 @@ def sheets_after(folder: Path, last_round: int) -> list[str]:
 
 class FilesKeys(SourceKeys):
     sheets: Annotated[str, one_of(_SHEET_FORMATS)] = "csv"
+    "The format of the order sheets: `csv`, `tsv`, `xlsx`, `jsonl` or `parquet`."
 
 
 class Files(Connector):

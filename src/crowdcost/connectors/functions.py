@@ -37,6 +37,7 @@ class _Blind(dict[str, Any]):
 
 class FunctionKeys(SourceKeys):
     time_price: Price = 0.0
+    "As for any source, but a function's time counts for nothing unless you set this."
 
 
 class Function(Connector):

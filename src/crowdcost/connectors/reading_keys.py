@@ -22,10 +22,15 @@ class TaskReadKeys(Keys):
     """For the file of tasks. Each key is a field of `Options`."""
 
     task: Text | None = None
+    "The column of task ids, or several with commas between them."
     sheet: Text | None = None
+    "The sheet of a workbook."
     separator: Annotated[Text | None, AfterValidator(checked_separator)] = None
+    "The character between cells, or `tab`."
     encoding: Annotated[Text | None, AfterValidator(checked_encoding)] = None
+    "The text encoding, if it is not UTF-8, UTF-16 or Windows-1252."
     header: bool | None = None
+    "Whether the first row names the columns."
 
     def options(self) -> Options:
         return Options(**dict(self))
@@ -35,13 +40,17 @@ class ReadKeys(TaskReadKeys):
     """For a source's answers."""
 
     worker: Text | None = None
-    label: Text | None = Field(
-        default=None, description="Only if exports need it. Likewise read.task and others.", examples=["sentiment"]
-    )
+    "The column of worker ids, or `:file` if each file is a worker."
+    label: Text | None = Field(default=None, examples=["sentiment"])
+    "The column of labels, or an export's question."
     questions: Text | None = None
+    "With several questions: their columns, or the one column that names each row's question."
     time: Text | None = None
+    "The column that tells which of a worker's repeated answers is the latest."
     format: Annotated[str, one_of(FORMATS)] | None = None
+    "`long`, `wide` or a platform, as the flag `--format` names it."
     missing: Annotated[tuple[str, ...], BeforeValidator(_as_words)] = ()
+    "A word that means no label, such as `NA`, or a list of them."
 
 
 _KEY_FOR_FLAG = {

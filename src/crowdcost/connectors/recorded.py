@@ -16,7 +16,8 @@ from crowdcost.formats.cleaning.rules import as_text
 
 class RecordedKeys(SourceKeys):
     labels: Text = Field(description="The file that it sells from.")
-    worker: object = None  # The only one to sell. An id may be written as a number.
+    worker: object = None
+    "Sell only the labels of this worker. An id may be written as a number."
 
     def label_files(self) -> list[str]:
         return [*super().label_files(), self.labels]

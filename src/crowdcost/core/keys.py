@@ -1,6 +1,7 @@
 """The keys of a table of settings. They are declared once, as the fields of a `Keys` model.
 
 A field's `description` and first example are what the user sees, in a new settings file and when the key is missing.
+So they are short. A docstring under the field says the rest, and `docs/reference/settings.md` shows the two together.
 """
 
 from collections.abc import Collection, Mapping, Sequence

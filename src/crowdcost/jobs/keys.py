@@ -41,17 +41,29 @@ class JobOptions(Keys):
     """Plain values, each of which stands by itself. The ledger stores them under these names."""
 
     risk: _Risk = Field(default=USUAL_RISK, description="The chance that the certificate is wrong.")
+    "It can be from 0.0001% to 50%."
     budget: _Budget | None = Field(
-        default=None, description="A hard cap. You can raise it at any time.", examples=[1000]
+        default=None, description="A hard cap on spending. You can raise it at any time.", examples=[1000]
     )
+    "Without one, the job has no cap."
     rounds: _Rounds = Field(
-        default=USUAL_ROUNDS, description="Aim to order at most so often. More rounds cost a little less."
+        default=USUAL_ROUNDS, description="The most rounds of orders to aim for. More cost a little less."
     )
+    """It can be from 4 to 100. The default depends on how long a round takes. `init` writes 6, as each round of sheets
+    takes someone's time. A `Job` in Python has 12, as does a file without this key. `label` writes 100, since on the
+    labelling page nobody waits for a round."""
     learn: _Learn = Field(default=USUAL_LEARN, description="Learn from words, embeddings, your own vectors, or false.")
+    """With `"words"`, the job learns from the words of the tasks, and with `false` from nothing that they say. Any
+    other value adds vectors to the words: `"embeddings"` for a small English model on this machine, or
+    `"embeddings:NAME"` for another; `"PROVIDER:NAME"` or a table of keys for a model behind a server; or a column or a
+    `.npy` file of your own vectors."""
     currency: str = USUAL_CURRENCY
+    "The sign or code that amounts are shown with. Nothing is converted."
     seed: _Seed | None = Field(
         default=None, description="Makes the job repeatable, and its spot checks foreseeable.", examples=[1]
     )
+    """The same answers and seed give the same orders and spot checks, so keep it from the sources. Without one, they
+    are drawn in secret."""
 
 
 # An option that is not listed is fixed once coins are tossed, and a change to it makes the quote stale.
@@ -66,23 +78,36 @@ class TargetKeys(Keys):
     target_error: object = Field(
         default=None, description="How many final labels may differ from the expert's.", examples=["5%"]
     )
+    """It is a share, such as `"5%"`, or with `costs` the mean cost per task. A job needs at least one target. With
+    several questions, any target can be set by question, as in `target_error.tone` or `target_recall.tone.rude`."""
     target_recall: object = Field(
         default=None, description="The share of this class's tasks that must be found.", examples=["90%"]
     )
+    """Name the class or tag in the key, as in `target_recall.spam = "90%"`."""
     target_precision: object = Field(
         default=None, description="The share of this class's labels that must be right.", examples=["90%"]
     )
-    tolerance: object = Field(default=None, description="So many grades off, in the order of classes, is no error.")
+    "It is written like `target_recall`."
+    tolerance: object = Field(default=None, description="A label at most this many grades off is no error.")
+    "The grades are the `classes`, in their order. By default it is 0, so only the same class is right."
     costs: object = Field(default=None, description="What each mistake costs. Any other costs 1.")
+    "It names a file with the columns `true`, `given` and `cost`."
 
 
 class JobKeys(JobOptions, TargetKeys):
     """All that `Job` and `job.toml` state alike. Those of no one type are checked by what is made from them."""
 
     classes: object = Field(description="The labels that a task can have.", examples=[["bad", "good"]])
-    tags: object = Field(default=False, description="A task can have any number of them.")
-    instructions: object = Field(default=None, description="For people and models alike.", examples=["Good or bad?"])
+    """Answers match them in upper or lower case. For several questions, give each its own list as `classes.QUESTION`.
+    With `clean`, you can leave this out, and get the classes of the labels to clean."""
+    tags: object = Field(default=False, description="A task can have any number of the classes.")
+    "Its label is then a list."
+    instructions: object = Field(
+        default=None, description="How to label, for people and models.", examples=["Good or bad?"]
+    )
+    "With the `definitions`, they are the guideline that the certificate is about."
     definitions: object = Field(default=None, description="What a class means.", examples=["Regrets it."])
+    "Write `definitions.CLASS`, or with several questions `definitions.QUESTION.CLASS`."
 
     @property
     def options(self) -> JobOptions:

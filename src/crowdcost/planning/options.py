@@ -41,7 +41,9 @@ class Score(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Option:
-    """One way to label the job. `low` and `high` bound its error; `steps` carry it out.
+    """One way to label the job: a `strategy` of buying labels and a `method` of combining them, at a `cost`.
+
+    `low` and `high` bound its `error`, and `steps` carry it out.
 
     `verdict` is "reaches" if `high` meets the target, "cannot" if `low` misses it, else "undecided". Under a budget
     it says whether the option is affordable. `overlap` is a mean for `adaptive` and `cascade`, and 0 for `expert`.

@@ -20,6 +20,7 @@ from crowdcost.theory._plurality import binary_error
 
 # 4x ln(1/x) = 1 - 2x has this root below 1/2, on the lower branch of Lambert's W.
 ETA_STAR: float = float(-1 / (4 * special.lambertw(-math.exp(-0.5) / 4, -1).real))
+"The error of aggregated labels at which `budget_factor` is least."
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ def budget_factor(label_error: float) -> float:
 
 
 BUDGET_CONSTANT: float = budget_factor(ETA_STAR)
+"The least that `budget_factor` can be, which is its value at `ETA_STAR`."
 
 
 def clean_sample_size(

@@ -99,6 +99,7 @@ class Confusions:
 
     @property
     def classes(self) -> int:
+        """The number of classes."""
         return len(self.prior)
 
     @property

@@ -32,13 +32,21 @@ class EndpointKeys(Keys):
 
     model: Text = Field(description="The name of an embedding model.")
     provider: Annotated[str, one_of(PROVIDERS)] = ""
+    "Who serves it, as for a source of the kind `llm`."
     base_url: Annotated[str, AfterValidator(_checked_url)] = ""
+    "The server's address, up to `/embeddings`. By default it is the provider's."
     api_key_env: access.KeyVariable | None = None
+    "The environment variable that holds the key."
     input_price: Price | None = None
+    "Per million tokens. By default it comes from the price list."
     options: Annotated[dict[str, Any], AfterValidator(_checked_options)] = Field(default_factory=dict)
+    "Further fields of each request, such as `options.dimensions = 256`."
     concurrency: Annotated[Whole, Field(ge=1, le=256)] | None = None
+    "The most calls at a time."
     timeout: access.Timeout | None = None
+    "The seconds to wait for a reply."
     retries: access.Retries | None = None
+    "How often to try a call again after a fault that may pass."
 
     @classmethod
     def named(cls, text: str) -> Self:

@@ -42,13 +42,17 @@ class StudioKeys(SourceKeys):
     api_key_env: access.KeyVariable = Field(
         default=KEY_VARIABLE, description="The variable that holds your personal access token."
     )
-    # The number of one to use, or the title of one to make.
     project: Annotated[int | str, PlainValidator(_number_or_title)] | None = None
-    question: str = Field(default="", description="Stands above the classes.", examples=["Good or bad?"])
-    show: object = None  # By default, the job's.
+    "The number of a project to use, or the title of one to make. By default, the job makes `FOLDER: SOURCE`."
+    question: str = Field(default="", description="A line above the classes.", examples=["Good or bad?"])
+    "It is only for a project that the job makes."
+    show: object = None
+    "The columns that a new project shows, where `task` is the id. By default, they are those of the job's `show`."
     image: ImageColumn = ""
     timeout: access.Timeout = TIMEOUT
+    "The seconds to wait for a reply."
     retries: access.Retries = RETRIES
+    "How often to try a request again after a fault that may pass."
 
     @model_validator(mode="after")
     def _check_blocking(self) -> Self:

@@ -51,38 +51,69 @@ class LlmKeys(SourceKeys):
 
     model: Text = Field(description="The model's name.")
     provider: Annotated[str, one_of(PROVIDERS)] = ""
+    """One of `openai`, `anthropic`, `gemini`, `azure`, `openrouter`, `deepseek` and `ollama`. It sets the defaults of
+    the address, the key's variable and the prices."""
     base_url: str = Field(default="", examples=["https://NAME.openai.azure.com"])
+    """The server's address, up to `/chat/completions`. By default it is the provider's. The only query that it can have
+    is Azure's `api-version`."""
     api_key_env: access.KeyVariable | None = None
+    """The environment variable that holds the key. By default, the provider's usual one is used at the provider's own
+    address, and no key is sent to any other."""
 
-    prompt: str = Field(default="", description="By default, it gets what people see.", examples=["Label this: {text}"])
+    prompt: str = Field(
+        default="",
+        description="What it is asked. By default, it gets what people see.",
+        examples=["Label this: {text}"],
+    )
+    "A column's name in braces, such as `{text}`, stands for the task's value."
     system: str = ""
+    "Text for the start of the system message."
     image: ImageColumn = ""
     options: Annotated[dict[str, Any], AfterValidator(checked_options)] = Field(default_factory=dict)
+    """Further fields of each request, such as `options.reasoning_effort = "low"`. Unless you set it here, `temperature`
+    is 0."""
 
-    price: Price = 0.0  # Per call. It counts only if it is stated.
+    price: Price = 0.0  # It counts only if it is stated.
+    "What one call costs, in place of prices per token."
     time_price: Price = 0.0
-    input_price: Price | None = Field(default=None, description="Per million tokens.", examples=[0.15])
+    "As for any source, but a model's time counts for nothing unless you set this."
+    input_price: Price | None = Field(default=None, description="Per million input tokens.", examples=[0.15])
+    "Give it together with `output_price`. By default, both come from the price list."
     output_price: Price | None = Field(default=None, examples=[0.6])
+    "Per million output tokens."
     cached_price: Price | None = None
+    """Per million input tokens that the server reads from its cache. If you state prices, it is `input_price` by
+    default."""
     cache_write_price: Price | None = None
+    "The same for input tokens that the server writes to its cache."
 
-    # Without a `max_tokens` or a `timeout`, those follow the length of the model's replies.
     max_tokens: _Tokens | None = None
+    "The longest reply, reasoning included. By default, the model gets as much as it needs, up to 32,000."
     image_tokens: _Tokens = 2_000
+    "The most tokens that the provider counts for one of your pictures."
     concurrency: Whole = Field(default_factory=lambda keys: _provider_in(keys).concurrency, ge=1, le=256)
+    "The most calls at a time, up to 256. By default it is 8, or 2 for Ollama."
     timeout: access.Timeout | None = None
+    """The seconds to wait for a reply. By default it is 120, or 600 for Ollama. A reply that may be long gets a second
+    for each 20 tokens, if that is more."""
     retries: access.Retries = 7
+    "How often to try a call again after a fault that may pass."
 
     structured: bool = True
+    "Ask for a reply in JSON that follows a schema."
     logprobs: bool = Field(default_factory=lambda keys: _provider_in(keys).has_logprobs)
-    # The experts' answer is the reference, however sure they are.
+    "Ask for log-probabilities, which show how sure the model is. It is on by default, except for Anthropic."
     confidence: bool = Field(default_factory=lambda keys: not keys.get("expert"))
+    """Where there are no log-probabilities, ask the model to state its confidence. It is on by default, except for the
+    expert, whose answer is the reference however sure it is."""
     reason: Annotated[bool | str, BeforeValidator(_checked_reason)] = Field(
         default=False,
         description=f'Ask why, and keep that with each answer. Or only in the "{IN_PILOT}".',
         examples=[True],
     )
+    """It is `true`, `false` or `"pilot"`."""
     batch: bool = False
+    "Send the calls as batch files, at half of the token prices."
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

@@ -42,14 +42,21 @@ class JobFileKeys(JobKeys):
     """The top of `job.toml`. The table of each source has the `keys` of its connector."""
 
     tasks: Text = Field(description="A row per task: its id, and what workers are shown.")
+    "It is the path of your file of tasks. If that has no ids, `init` names its own numbered copy here."
     read: TaskReadKeys = Field(default_factory=TaskReadKeys)
+    "How to read the file of tasks, where that is not recognised."
     show: object = Field(
         default=None, description="What people and models see. By default, all but the answers.", examples=[["text"]]
     )
+    "It is a list of the tasks' columns."
     picture_folder: str = Field(default="", description="Where the paths of the tasks' pictures start.")
+    "By default that is the job's folder. `label` writes the folder of your file of tasks here."
     after: Text | None = Field(default=None, description="The earlier job, whose answers the first run copies.")
+    "It is the path of that job's folder. To get its settings too, use `init --after`."
     clean: Text | None = Field(default=None, description="The labels to clean: a column of the tasks, or a file.")
-    sources: dict[str, Any] = Field(description="Each needs a table of its own, such as [sources.crowd].")
+    sources: dict[str, Any] = Field(
+        description="Who gives labels. Each needs a table of its own, such as [sources.crowd]."
+    )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -203,8 +203,8 @@ def _crowd(folder: Path, draft: Draft, at_hand: Collection[str]) -> Table:
     if PILOT_FILE in at_hand:
         section.add("at_hand", value=PILOT_FILE)
     if not sources.label_studio:
-        section.add("can_block", value=True)
-        section.add("read", "label", value=None)
+        section.add("can_block", value=True, comment="You can keep single workers out. If not, set it to false.")
+        section.add("read", "label", value=None, comment="Only if exports need it. Likewise read.task and others.")
     return section.table
 
 

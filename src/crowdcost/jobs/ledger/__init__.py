@@ -1,4 +1,4 @@
-"""The job's record: an append-only list of events. `docs/job-folder.md` gives the stored format.
+"""The job's record: an append-only list of events. `docs/reference/job-folder.md` gives the stored format.
 
 - `events`: a type for everything that can happen to a job.
 - `records`: events to and from stored entries, and the columns of their tables.

@@ -1,4 +1,4 @@
-"""The ledger: an append-only table of entries in SQLite. `docs/job-folder.md` gives the format."""
+"""The ledger: an append-only table of entries in SQLite. `docs/reference/job-folder.md` gives the format."""
 
 import json
 import sqlite3

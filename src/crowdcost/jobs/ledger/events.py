@@ -1,6 +1,6 @@
 """Everything that can happen to a job. Each kind of event is one kind of ledger entry.
 
-The fields' names are the stored format, which `docs/job-folder.md` describes. To rename one takes a migration.
+The fields' names are the stored format, as in `docs/reference/job-folder.md`. To rename one takes a migration.
 """
 
 from typing import Any, ClassVar, Literal, TypeAlias

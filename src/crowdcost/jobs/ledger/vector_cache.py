@@ -1,5 +1,6 @@
-"""The tasks' vectors, by their model and a digest of what they were made from. `docs/job-folder.md` gives the format.
+"""The tasks' vectors, by their model and a digest of what they were made from.
 
+`docs/reference/job-folder.md` gives the format.
 It is only a cache. What is missing or damaged in it is as if it had never been there.
 """
 
