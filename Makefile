@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 EXAMPLE := build/example
 
-.PHONY: example test spark firefox chaos lint real
+.PHONY: example test spark firefox chaos lint reference real
 
 # Both jobs are rehearsals on simulated data, so they cost nothing. In the first, the true topics answer for the user.
 example: .venv/installed
@@ -54,6 +54,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reference: .venv/installed-dev
+	$(BIN)/python docs/generate.py
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
