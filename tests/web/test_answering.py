@@ -219,3 +219,17 @@ def test_a_full_disk_is_told_and_confirms_nothing(small, monkeypatch):
 def test_run_sends_the_user_to_the_page(small, command):
     out = command("run", small, "--yes").out
     assert "waiting for 12 labels from experts" in out and "crowdcost label" in out and "inbox" not in out
+
+
+def test_a_second_page_for_one_job_is_refused(small):
+    with served(small), pytest.raises(cc.InputError, match="Another labelling of this job"), served(small):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("classes", "keys"),
+    [("0,1", "01"), ("B,a", "ba"), ("好,坏", "12"), ("0,1,none", "abc"), ("1,2,many", "123"), ("1,2,10", "")],
+)
+def test_a_digit_never_means_another_number(tmp_path, classes, keys):
+    with served(make(tmp_path / "job", classes=classes)) as page:
+        assert "".join(re.findall('data-key="(.*?)"', Tab(page.links["owner"]).ready().html)) == keys

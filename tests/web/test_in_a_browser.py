@@ -145,13 +145,26 @@ def test_search_undo_and_cannot_be_labelled(browse, tmp_path):
 
 def test_a_double_click_or_a_key_that_is_held_down_answers_one_task(browse, small):
     with browse(small) as screen:
-        screen.page.get_by_role("button", name="billing").dblclick(delay=100)
+        for name in ("billing", "Cannot be labelled"):
+            screen.page.get_by_role("button", name=name).dblclick(delay=100)
         with screen.moving_on():
             screen.keys.down("1")
         screen.keys.down("1")
         screen.keys.up("1")
         screen.page.wait_for_timeout(200)
-    assert len(cc.Job.open(small).answers()) == 2
+    assert len(cc.Job.open(small).answers()) == 3
+
+
+def test_news_keeps_what_is_being_written_in_the_review(browse, small):
+    with browse(small) as screen:
+        page = screen.page
+        page.get_by_role("button", name="Review").click()
+        page.click("#guideline summary")
+        page.locator('[name="meaning"]').last.fill("Half a sen")
+        cc.Job.open(small).tell(pl.DataFrame({"task": ["t0001"], "source": ["experts"], "label": ["billing"]}))
+        page.wait_for_selector("text=11 tasks left")
+        screen.keys.type("tence")
+        assert page.locator('[name="meaning"]').last.input_value() == "Half a sentence"
 
 
 def test_several_questions_about_a_pair_of_chats(browse, tmp_path):

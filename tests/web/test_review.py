@@ -78,6 +78,7 @@ def test_the_user_corrects_a_slip_of_their_own(folder, model):
         assert slip in tab.text and tab.post("change", task=code).task == slip
         assert "small-1" not in tab.text
         assert slip not in tab.answer(LARGE[slip], "correct").ready().text
+        assert tab.undo().task == slip and tab.answer(LARGE[slip], "correct").said == ""
     assert status(folder).agreement[0].agreed == pytest.approx(before + 1 / 40)
 
 
@@ -119,18 +120,40 @@ def test_a_sharper_definition_asks_the_model_again_and_shows_what_it_gained(fold
     assert "Reworded what 'product' means. The experts' earlier answers stand" in certificate
 
 
-def test_a_new_meaning_asks_the_user_the_tasks_of_that_class_again(tmp_path):
-    folder = make(tmp_path / "job", "--rounds", "9", size=400)
+def test_after_a_class_has_widened_no_earlier_answer_is_the_reference(tmp_path):
+    folder = make(tmp_path / "job", "--rounds", "9", "--target-error", "10%", "--seed", "0", size=400)
+    widened = {task: "billing" if label == "delivery" else label for task, label in LARGE.items()}
     with served(folder) as page:
         tab = Tab(page.links["owner"])
         pilot = tab.work(LARGE)
         assert "same as before" in tab.refusal("sharpen", instructions="")
         assert "Reworded the instructions" in tab.post("sharpen", instructions="Which team?", answers="stand").said
         assert tab.post("resume").work(LARGE) == []
-        fields = {"question": [""], "class": ["product"], "meaning": ["Only what is broken."]}
+        tab.finish(LARGE)
+        fields = {"question": [""], "class": ["billing"], "meaning": ["Parcels too."]}
         tab.post("sharpen", instructions="Which team?", answers="again", **fields).post("resume")
-        assert "Only what is broken." in tab.ready().text
-        assert sorted(tab.work(LARGE)) == sorted(task for task in pilot if LARGE[task] == "product")
+        assert "Parcels too." in tab.ready().text and sorted(tab.work(widened)) == sorted(pilot)
+        tab.finish(widened)
+    labels = pl.read_csv(folder / "labels.csv")
+    assert all(label == widened[task] for task, label in labels.filter(source="experts")["task", "label"].rows())
+
+
+def test_an_answer_that_can_be_undone_is_not_in_the_review(folder, model):
+    with served(folder) as page:
+        tab = Tab(page.links["owner"]).ready().agree().until('id="task"')
+        while page.runner.is_behind:
+            tab.post("look")
+        task = tab.task
+        assert task not in tab.answer(None).post("review").text and "agrees with you" not in tab.text
+        assert tab.undo().task == task and tab.kind == "task"
+
+
+def test_vectors_that_could_not_be_had_are_tried_again(tmp_path, monkeypatch):
+    folder, outcomes = make(tmp_path / "job"), iter([False])
+    monkeypatch.setattr("crowdcost.jobs.embedding.Embedder.prepare", lambda *_: next(outcomes, True))
+    monkeypatch.setattr("crowdcost.web.runner.USUAL_POLL", 0.01)
+    with served(folder) as page:
+        assert Tab(page.links["owner"]).until("Look again now").ready().kind == "task"
 
 
 def test_the_target_and_the_budget_can_change_before_the_job_goes_on(tmp_path):
@@ -152,7 +175,7 @@ def test_when_the_budget_is_spent_the_user_finishes_the_job(folder, model):
     edit(folder, 'reason = "pilot"', 'system = "be 99% right"')
     with served(folder) as page:
         tab = after_pilot(page)
-        assert "goes on without paid labels" in tab.text
+        assert "goes on without paid labels" in tab.text and status(folder).quote.high == pytest.approx(0.02)
         tab.finish(LARGE)
     done = status(folder)
     assert done.state == "done" and done.certified and 0.015 < done.spent <= 0.02
@@ -177,4 +200,5 @@ def test_a_pilot_that_is_reviewed_is_all_random_and_large_enough_to_compare(tmp_
         is_wrong = (pl.col("source") != "experts") & pl.col("task").str.contains("[123]$")
         job.tell(order.with_columns(label=pl.when(is_wrong).then(pl.lit("billing")).otherwise("label")))
         asked.append(order["task"].n_unique())
+    job.ask()
     assert asked[0] == 100 and job.status().agreement[0].tasks == sum(asked) > 120

@@ -30,7 +30,8 @@ class JobStatus(Progress, Result):
         pilot_price: What the pilot costs, once `run` has worked it out and until it is ordered.
         vectors_price: While `run` waits for consent to buy vectors: their `model`, `texts`, `cost` and the `most`.
         quote: The latest `cost`, `low` and `high` of reaching the target, money spent included.
-        effort: How many tasks the experts have `answered`, and how many `more` they can expect, from `low` to `high`.
+        effort: How many tasks the experts have `answered` and left `unanswered`, and how many `more` answers the job
+            expects of them, from `low` to `high`.
         experts_alone: What all tasks would cost from the expert source.
         approved: The total up to which `run` may spend without asking again.
         sources: A row per `source`, with its `labels`, money `spent`, `open` labels and `blocked` workers.

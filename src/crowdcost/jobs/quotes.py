@@ -11,6 +11,8 @@ from crowdcost.core.labels import Floats
 from crowdcost.jobs.state.ledger_state import LedgerState
 from crowdcost.policy.history import SLACK, JobOrder, JobState, Quote
 
+_OF_BARE_TASKS = np.array([0.5, 0, 1])  # For a quote's cost, low and high. The learner may label none of them, or all.
+
 
 def within_budget(order: JobOrder, state: JobState, ledger: LedgerState) -> JobOrder:
     if ledger.budget is None:
@@ -31,10 +33,14 @@ def quoted(order: JobOrder, state: JobState, ledger: LedgerState) -> JobOrder:
     is_for_experts = order.source == state.expert
     labels = max(order.labels_ahead or 0, float(state.prices[order.source[~is_for_experts]].sum()))
     # The quote has one interval for both parts. Each gets the wider of the two that it could have.
-    most = state.offered.sum() - _answered(state)
-    more = np.clip((rest - labels) / state.expert_price, is_for_experts.sum(), max(most, is_for_experts.sum()))
+    least = int(is_for_experts.sum())
+    most = max(int(state.offered.sum()) - _answered(state), least)
+    more = np.clip((rest - labels) / state.expert_price, least, most)
     if ledger.settings.time_price:
-        quote = Quote(*(ledger.total_spent + labels * rest / (rest[0] or 1)).tolist())
+        money_left = max((ledger.budget or np.inf) - ledger.total_spent, 0)
+        quote = Quote(*(ledger.total_spent + np.minimum(labels * rest / (rest[0] or 1), money_left)).tolist())
+        if labels > money_left:  # The tasks that the budget leaves with no label may all go to the experts.
+            more += (most - more) * (1 - money_left / labels) * _OF_BARE_TASKS
     return replace(order, quote=quote, answers=Quote(*np.round(_answered(state) + more).tolist()))
 
 

@@ -99,7 +99,11 @@ class JobStore:
         return command_line(name, self.folder)
 
     def only_run(self) -> AbstractContextManager[None]:
-        return self._file.only_run()
+        return self._file.only_one("run")
+
+    def only_page(self) -> AbstractContextManager[None]:
+        """Two would hand out the same tasks."""
+        return self._file.only_one("labelling")
 
     def can_wait_to_migrate(self, scope: Scope, settings: Settings, content: Content) -> bool:
         """Whether its ledger has these settings, but is of an earlier format or from before jobs kept their content.

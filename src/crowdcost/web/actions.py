@@ -17,7 +17,7 @@ from crowdcost.specification.guideline import Guideline
 from crowdcost.web.desk import Desk, Visitor
 from crowdcost.web.layout import label_of
 from crowdcost.web.runner import Runner
-from crowdcost.web.screens import WORKING, Place, Screens
+from crowdcost.web.screens import REVIEW, WORKING, Place, Screens
 
 _LONGEST_WAIT = 1.0  # Seconds for which a tab is kept waiting for the next round, before it asks again.
 
@@ -118,9 +118,10 @@ class Actions:
 
     def _correct(self, visitor: Visitor, post: Post) -> Outcome:
         with self.lock:
-            self._desk.correct(visitor.member, post.number("task"), self._label(post))
+            has_changed = self._desk.correct(visitor.member, post.number("task"), self._label(post))
             self._runner.wake()
-        return Outcome(replace(post.place, correcting=None), "Your answer is changed.")
+        in_review = post.place.in_review or post.key.startswith(REVIEW)
+        return Outcome(Place(in_review=in_review), "Your answer is changed." if has_changed else "")
 
     def _label(self, post: Post) -> str | None:
         """A whole `label` that is empty declines the task."""
@@ -134,9 +135,8 @@ class Actions:
 
     def _agree(self, visitor: Visitor, post: Post) -> Outcome:
         """The price of a trial is agreed to in order to see its figures, so that stays in the review."""
-        question = self._runner.question
-        self._runner.agree(post.text("question"))
-        is_trial = question is not None and question.status.pilot_price is not None and question.status.quote is None
+        question = self._runner.agree(post.text("question"))
+        is_trial = question.is_about == "pilot" and question.status.quote is None
         return Outcome(Place(in_review=is_trial and post.place.in_review))
 
     def _retry(self, visitor: Visitor, post: Post) -> Outcome:

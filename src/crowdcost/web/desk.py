@@ -59,6 +59,7 @@ class Desk:
         self.store = JobStore(folder)
         self._leases: dict[Visitor, _Lease] = {}
         self._seconds = defaultdict[str, deque[float]](lambda: deque(maxlen=_RECENT))
+        self._corrected: dict[str, int] = {}  # By member: the task, if a correction is the last thing that they did.
         self._order: Offsets = np.empty(0, np.int64)
 
     @property
@@ -128,6 +129,7 @@ class Desk:
             return ""
         frame = self._frame(visitor.member, task, label).with_columns(**{EDITION: edition})
         taken = self.store.tell(frame, AnswerOrigin(source=self.source, books_unordered=False))
+        self._corrected.pop(visitor.member, None)
         if (lease := self._leases.pop(visitor, None)) and lease.task == task:
             self._seconds[visitor.member].append(min(time.monotonic() - lease.shown, _LONGEST_THOUGHT))
         if not is_current:
@@ -137,6 +139,8 @@ class Desk:
         return ""
 
     def last_answer(self, member: str) -> Answer | None:
+        if member in self._corrected:
+            return self.correctable(member, self._corrected[member])
         rows = self._answers_of(member).tail(1)
         return Answer(*rows.select("task", ANSWER).row(0)) if len(rows) else None
 
@@ -160,12 +164,15 @@ class Desk:
         rows = rows.filter(task=task)
         return Answer(*rows.select("task", ANSWER).row(-1)) if len(rows) else None
 
-    def correct(self, member: str, task: int, label: str | None) -> None:
-        if self.correctable(member, task) is None:
+    def correct(self, member: str, task: int, label: str | None) -> bool:
+        """Whether that has changed the answer."""
+        if (before := self.correctable(member, task)) is None:
             raise InputError("That task has no answer of yours to change.")
         frame = self._frame(member, task, label or self.store.ledger.scope.asked.decline_words[0])
         frame = frame.drop("worker") if self.is_expert else frame
         self.store.write(lambda _: correct(LoadedJob(self.store), frame, [self.source]).events)
+        self._corrected[member] = task
+        return self.correctable(member, task) != before
 
     def _frame(self, member: str, task: int, label: str | None) -> pl.DataFrame:
         ids = self.store.ledger.scope.tasks["task"].slice(task, 1).to_frame()

@@ -157,11 +157,11 @@ def _choices(names: Sequence[str], meanings: dict[str, str], chosen: set[str]) -
 
 
 def _keys(names: Sequence[str]) -> list[str]:
-    """A class such as 0 or B has itself for a key: the key 1 must never mean the class 0."""
-    if all(len(name) == 1 and name.isalnum() for name in names):
+    """A digit must never mean another number: the key 1 is not for the class 0, nor is it half of 10."""
+    if all(len(name) == 1 and name.isascii() and name.isalnum() for name in names):
         return [name.lower() for name in names]
-    if len(names) > len(_KEYS):
+    if len(names) > len(_KEYS) or any(name.isdigit() and len(name) > 1 for name in names):
         return [""] * len(names)
-    if any(len(name) == 1 and name.isdigit() and name != key for name, key in zip(names, _KEYS, strict=False)):
+    if any(name.isdigit() and name != key for name, key in zip(names, _KEYS, strict=False)):
         return list(ascii_lowercase[: len(names)])
     return list(_KEYS[: len(names)])

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from textwrap import shorten
+from typing import Self
 
 from crowdcost.api.job_status import JobStatus
+from crowdcost.core.phrases import as_given, plain_number
 from crowdcost.core.questions import ONLY
 from crowdcost.jobs.results.agreement import AGREES, pilot_answers
+from crowdcost.jobs.revising.trying import changeable_target
 from crowdcost.jobs.state.ledger_state import LedgerState
 from crowdcost.web.layout import Cell, Layout
 
@@ -38,6 +41,36 @@ class Definition:
     meaning: str
 
 
+@dataclass(frozen=True, kw_only=True)
+class Changeable:
+    """What the review's forms start from, as text. A `target` of None cannot be changed there."""
+
+    instructions: str
+    definitions: Sequence[Definition]
+    has_proof: bool
+    models: Sequence[str]
+    others: Sequence[str]  # The sources that can be retired.
+    retired: Sequence[str]
+    target: str | None
+    budget: str
+    time_price: str
+
+    @classmethod
+    def of(cls, ledger: LedgerState, status: JobStatus, layout: Layout) -> Self:
+        settings, target = ledger.settings, changeable_target(ledger)
+        return cls(
+            instructions=settings.guideline.instructions,
+            definitions=_definitions(status, layout),
+            has_proof=any(past.frozen for past in ledger.rounds),
+            models=[name for name in settings.identities if name != ledger.expert],
+            others=[name for name in ledger.names if name not in (settings.page, ledger.expert, settings.cleaned)],
+            retired=settings.retired,
+            target=None if target is None else as_given(target),
+            budget=plain_number(settings.options.budget) if settings.options.budget else "",
+            time_price=ledger.money(settings.time_price) if settings.time_price else "",
+        )
+
+
 def disagreements(ledger: LedgerState, layout: Layout) -> tuple[list[Disagreement], int]:
     """The first ones, and how many there are. Where most sources differ, a slip is likeliest, so those lead."""
     rows = pilot_answers(ledger).filter(~AGREES, is_earlier=False).sort("task", "source")
@@ -63,7 +96,7 @@ def variants(ledger: LedgerState) -> list[tuple[str, str, str]]:
     return found
 
 
-def definitions(status: JobStatus, layout: Layout) -> list[Definition]:
+def _definitions(status: JobStatus, layout: Layout) -> list[Definition]:
     """Of every class, those that get confused first."""
     asked = layout.asked
     found = [

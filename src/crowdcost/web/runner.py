@@ -7,12 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from threading import Condition, Lock
+from typing import Literal
 
 from crowdcost.api.job_status import JobStatus, status_of
 from crowdcost.connectors.connector import RUN_AGAIN
 from crowdcost.core.errors import InputError
 from crowdcost.jobs.ledger.database import Busy
 from crowdcost.jobs.loaded_job import LoadedJob
+from crowdcost.jobs.results.progress import state_of
 from crowdcost.jobs.revising import Change, make_change
 from crowdcost.jobs.running.run import PausedSources, Run, UnreadableFile
 from crowdcost.jobs.running.waiting import Backoff
@@ -27,6 +29,21 @@ class Question:
     """The job goes on only if the owner agrees to the price in this `status`."""
 
     status: JobStatus
+
+    @property
+    def is_about(self) -> Literal["vectors", "pilot", "job"]:
+        """A source's trial, and what is asked again after a revision, count as a pilot."""
+        if self.status.vectors_price:
+            return "vectors"
+        return "job" if self.status.pilot_price is None else "pilot"
+
+    @property
+    def is_needless(self) -> bool:
+        """If a start is free. The rest of a job is asked about even then, as it takes time."""
+        status = self.status
+        if self.is_about == "job":
+            return not status.rounds and status.quote is not None and status.quote.high == 0
+        return self.is_about == "pilot" and status.pilot_price == 0
 
     @property
     def key(self) -> str:
@@ -75,6 +92,8 @@ class Runner:
         self._asked, self.notices, fault = None, [], None
         try:
             paused = self._run.look()
+            if paused is None and not self._asked and state_of(self.job.store.ledger) in ("new", "ready"):
+                paused = PausedSources()  # The vectors for the next round could not be had.
         except (Busy, UnreadableFile) as error:  # These pass by themselves.
             paused, fault = PausedSources(), str(error)
         except (InputError, OSError) as error:
@@ -122,14 +141,15 @@ class Runner:
         with self._changed:
             self._changed.wait_for(lambda: self.news != known, seconds)
 
-    def agree(self, key: str) -> None:
+    def agree(self, key: str) -> Question:
         with self.taking_turn():
-            if self.question is None or self.question.key != key:
+            if (question := self.question) is None or question.key != key:
                 raise InputError("The price has changed meanwhile. Look at the new one.")
             self._agreed = key
-            if self.question.status.pilot_price is None:
+            if question.is_about == "job":
                 self.before = None
             self._start_again()
+        return question
 
     def retry(self, give_up: Sequence[str] = ()) -> None:
         """Tasks that have failed get new tries."""
@@ -171,7 +191,7 @@ class Runner:
     def agrees(self) -> bool:
         question = Question(status_of(self.job.store))
         agreed, self._agreed = self._agreed, None
-        if self._agrees_to_all or question.key == agreed or _is_free_start(question.status):
+        if self._agrees_to_all or question.key == agreed or question.is_needless:
             return True
         self._asked = question
         return False
@@ -191,12 +211,3 @@ class Runner:
     def on_end(self) -> None:
         self.notify(repr(status_of(self.job.store)))
         self.notices = []
-
-
-def _is_free_start(status: JobStatus) -> bool:
-    """Then there is nothing to decide. The rest of a job is asked about even if it is free, as it takes time."""
-    if status.vectors_price:
-        return False
-    if status.pilot_price is not None:
-        return status.pilot_price == 0
-    return not status.rounds and status.quote is not None and status.quote.high == 0

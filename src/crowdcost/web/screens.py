@@ -1,7 +1,7 @@
 """Which screen a tab gets, and what goes into it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Annotated, Any
 
@@ -10,8 +10,7 @@ from markupsafe import Markup
 from pydantic import Field
 
 from crowdcost.api.job_status import JobStatus, status_of
-from crowdcost.core.phrases import as_given, counted, money, plain_number
-from crowdcost.core.questions import ONLY
+from crowdcost.core.phrases import counted
 from crowdcost.core.sources import MOST_JOB_TASKS
 from crowdcost.jobs.labels_file import delivered_files
 from crowdcost.jobs.results.effort import effort_of
@@ -26,7 +25,7 @@ from crowdcost.web.desk import Answer, Desk, Visitor
 from crowdcost.web.layout import Layout
 from crowdcost.web.runner import Runner
 
-WORKING = "working"
+WORKING, REVIEW = "working", "review"  # How the keys of those screens begin.
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ class Screens:
             return Screen(f"correct-{answer}", "task", lambda: self._task(visitor, answer.task, answer))
         if is_owner and place.in_review:
             desk.leave(visitor)
-            return Screen(f"review-{now}", "review", lambda: self._review(visitor))
+            return Screen(f"{REVIEW}-{now}", REVIEW, lambda: self._review(visitor))
         if (task := desk.task_for(visitor)) is not None:
             return Screen(f"task-{task}-{desk.edition(task)}", "task", lambda: self._task(visitor, task, None))
         ledger = desk.store.ledger
@@ -77,7 +76,7 @@ class Screens:
         if is_behind and (is_on_its_way or not ledger.open.any()):
             return _WORKING
         if is_owner and question:
-            return Screen(f"review-{now}", "review", lambda: self._review(visitor))
+            return Screen(f"{REVIEW}-{now}", REVIEW, lambda: self._review(visitor))
         if state_of(ledger) in ("done", "stopped") and not is_behind and not runner.fault:
             return Screen(f"end-{now}", "end", lambda: self._end(is_owner))
         return Screen(f"waiting-{now}", "waiting", lambda: self._waiting(is_owner))
@@ -101,6 +100,8 @@ class Screens:
         desk, layout = self._desk, self.layout
         ledger, still_open = desk.store.ledger, int(desk.wanted().sum())
         effort = effort_of(ledger) if desk.is_expert else None
+        if effort and ledger.offer.stage == "pilot":  # A forecast from half a pilot is too rough to stand alone.
+            effort = replace(effort, more=None)
         answered = effort.answered if effort else 0
         return {
             "task": task,
@@ -124,8 +125,6 @@ class Screens:
         shows_quote = question or (status.quote and status.state in ("ready", "waiting") and not runner.is_behind)
         listed, differing = review.disagreements(ledger, layout)
         tables = agreement.agreement_table(status, currency), agreement.confusion_table(status)
-        targets, budget = ledger.settings.targets.get(ONLY), ledger.settings.options.budget
-        can_change_target = targets and targets.error is not None and not targets.costs and not ledger.standing.rules
         return {
             **self._trouble(status),
             "question": question,
@@ -144,17 +143,7 @@ class Screens:
             "disagreements": listed,
             "differing": differing,
             "is_expert": desk.is_expert,
-            "instructions": ledger.settings.guideline.instructions,
-            "definitions": review.definitions(status, layout),
-            "has_proof": any(past.frozen for past in ledger.rounds),
-            "models": [name for name in ledger.settings.identities if name != ledger.expert],
-            "others": [
-                name for name in ledger.names if name not in (desk.source, ledger.expert, ledger.settings.cleaned)
-            ],
-            "retired": ledger.settings.retired,
-            "target": as_given(targets.error) if targets and targets.error is not None and can_change_target else None,
-            "budget": plain_number(budget) if budget else "",
-            "time_price": money(price, currency) if (price := ledger.settings.time_price) else "",
+            "settings": review.Changeable.of(ledger, status, layout),
         }
 
     def _waiting(self, is_owner: bool) -> dict[str, Any]:
@@ -163,8 +152,14 @@ class Screens:
         if not is_owner:
             return context
         status = status_of(self._desk.store)
-        idle = [] if runner.is_behind else [name for name in self._open_elsewhere() if name != ledger.expert]
-        return {**context, **self._trouble(status), "steps": status.steps, "can_give_up": idle}
+        others = [name for name in self._open_elsewhere() if name != ledger.expert]
+        return {
+            **context,
+            **self._trouble(status),
+            "steps": status.steps,
+            "is_idle": not runner.is_behind,
+            "can_give_up": others,
+        }
 
     def _end(self, is_owner: bool) -> dict[str, Any]:
         if not is_owner:

@@ -54,7 +54,7 @@ def serving(
         app, log_level="error", access_log=False, proxy_headers=False, ws="none", timeout_graceful_shutdown=_GRACE
     )
     server = uvicorn.Server(config)
-    with _listening(_LOOPBACK if host in _THIS_MACHINE else "", port) as listener:
+    with runner.job.store.only_page(), _listening(_LOOPBACK if host in _THIS_MACHINE else "", port) as listener:
         port = listener.getsockname()[1]
         thread = Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()

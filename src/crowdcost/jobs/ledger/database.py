@@ -16,7 +16,7 @@ from typing import Any
 from crowdcost.core.errors import InputError
 
 FORMAT = 2
-LEDGER, _LOCK = "ledger.sqlite", "run.lock"
+LEDGER = "ledger.sqlite"
 _APPLICATION = int.from_bytes(b"crwd")
 _PATIENCE = 60  # Seconds to wait for another process's write.
 _SCHEMA = (
@@ -101,10 +101,12 @@ class LedgerFile:
         return True
 
     @contextmanager
-    def only_run(self) -> Iterator[None]:
-        """Keep out other runs. The system lifts the lock when its process ends, however that happens."""
+    def only_one(self, kind: str) -> Iterator[None]:
+        """Keep out others of this `kind`. The system lifts the lock when its process ends, however that happens."""
         with self._explained():
-            lock = sqlite3.connect(self.path.with_name(_LOCK) if self.path else ":memory:", 0, isolation_level=None)
+            lock = sqlite3.connect(
+                self.path.with_name(f"{kind}.lock") if self.path else ":memory:", 0, isolation_level=None
+            )
         with closing(lock):
             with self._explained():
                 try:
@@ -113,7 +115,7 @@ class LedgerFile:
                 except sqlite3.OperationalError as error:
                     if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                         raise
-                    raise Busy("Another run of this job is under way. Wait for it to end.") from None
+                    raise Busy(f"Another {kind} of this job is under way. Wait for it to end.") from None
             yield
 
     def _is_blank(self) -> bool:

@@ -10,7 +10,7 @@ import polars as pl
 from scipy.special import bdtr
 
 from crowdcost.core.labels import UNKNOWN
-from crowdcost.jobs.state.answer_log import ANSWER, IS_ANSWER, IS_CURRENT, SUPERSEDED, as_corrected
+from crowdcost.jobs.state.answer_log import ANSWER, IS_ANSWER, IS_BOUGHT, IS_CURRENT, SUPERSEDED, as_corrected
 from crowdcost.jobs.state.ledger_state import LedgerState
 from crowdcost.proof.audit.random_sample import error_interval
 
@@ -67,7 +67,11 @@ def pilot_answers(ledger: LedgerState) -> pl.DataFrame:
 
     A task `is_random` unless the round of the `pilot` that sent it to the experts had seen its labels.
     """
-    task = np.flatnonzero((ledger.reference.answer != UNKNOWN) & ledger.is_in_pilot[-1])
+    is_known = (ledger.reference.answer != UNKNOWN) & ledger.is_in_pilot[-1]
+    # An answer that can still be undone on the page must stay blind.
+    unused = ledger.log.rows.slice(ledger.answers_used).filter(IS_BOUGHT, pl.col("file").is_null())
+    is_known[unused.filter(pl.col("source").eq_missing(ledger.settings.page))["task"].to_numpy()] = False
+    task = np.flatnonzero(is_known)
     answers = pl.DataFrame(
         {
             "task": task.astype(np.int32),

@@ -1,6 +1,6 @@
 """How much the experts have done, and have left to do, in answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from crowdcost.core.labels import UNKNOWN
 from crowdcost.jobs.ledger import records
@@ -9,9 +9,13 @@ from crowdcost.jobs.state.ledger_state import LedgerState
 
 @dataclass(frozen=True, kw_only=True)
 class Effort:
-    """They have `answered` so many tasks. The job expects so many `more`, from `low` to `high`, once it has a quote."""
+    """They have `answered` so many tasks, and left so many `unanswered`.
+
+    Once the job has a quote, it expects so many `more` answers, from `low` to `high`.
+    """
 
     answered: int
+    unanswered: int
     more: int | None = None
     low: int | None = None
     high: int | None = None
@@ -22,10 +26,11 @@ def effort_of(ledger: LedgerState) -> Effort | None:
     if ledger.expert is None:
         return None
     answered = int((ledger.offered & (ledger.reference.answer != UNKNOWN)).sum())
+    so_far = Effort(answered=answered, unanswered=int(ledger.offered.sum()) - answered)
     if ledger.has_ended and ledger.offer.stage != "sample":
-        return Effort(answered=answered, more=0, low=0, high=0)
+        return replace(so_far, more=0, low=0, high=0)
     if (in_all := records.answers_in(ledger.offer)) is None:
-        return Effort(answered=answered)
+        return so_far
     still_open = int(ledger.of_experts(ledger.open).sum())
     more, low, high = (max(int(total) - answered, still_open) for total in (in_all.cost, in_all.low, in_all.high))
-    return Effort(answered=answered, more=more, low=low, high=high)
+    return replace(so_far, more=more, low=low, high=high)

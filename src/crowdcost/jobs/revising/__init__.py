@@ -18,11 +18,15 @@ from crowdcost.jobs.store import JobStore
 
 @dataclass(frozen=True)
 class Change:
-    """`prepare` first does what must be done to the user's files. After a kill then, the change can be made again."""
+    """`prepare` does what must be done to the user's files before the events are written, and `finish` what after.
+
+    After a kill in between, the change can be made again.
+    """
 
     sentences: Sequence[str]
     events: Sequence[Event] = ()
     prepare: Callable[[], None] = lambda: None
+    finish: Callable[[], None] = lambda: None
 
 
 def make_change(
@@ -39,4 +43,5 @@ def make_change(
             change.prepare()
         if not store.write_after(version, change.events):
             raise InputError("The job has changed meanwhile, so nothing was revised. Try again.")
+        change.finish()
     return change.sentences

@@ -3,14 +3,12 @@
 import numpy as np
 
 from crowdcost.core.errors import InputError
-from crowdcost.core.labels import Flags
 from crowdcost.core.questions import ONLY
 from crowdcost.formats.faults import listed
 from crowdcost.jobs.folder.editing import Document, Edit
 from crowdcost.jobs.loaded_job import LoadedJob
 from crowdcost.jobs.revising import Change
 from crowdcost.jobs.revising.asking_again import NewReference, asking_event, check_no_batch, touched_by
-from crowdcost.jobs.state.ledger_state import LedgerState
 from crowdcost.specification.guideline import Guideline
 
 
@@ -31,19 +29,11 @@ def sharpen(job: LoadedJob, new: Guideline, *, answers_stand: bool) -> Change:
     has_new_instructions, classes = new.instructions != old.instructions, _redefined(old, new)
     is_model = [name in ledger.settings.identities and name not in ledger.closed_sources for name in ledger.names]
     stale = ledger.is_in_pilot & ledger.is_used & np.array(is_model)[:, None]
-    ordered = stale.copy()
-    if not answers_stand:
-        own, again = _experts_part(ledger, [] if has_new_instructions else classes)
-        stale, ordered = stale | own, ordered | again
+    if not answers_stand:  # A class that widens takes tasks from any other, so no answer is safe to keep.
+        stale |= touched_by(NewReference(), ledger)[0]
     what = ["the instructions"] * has_new_instructions + [f"what {listed(classes)} means"] * bool(classes)
     note = f"Reworded {' and '.join(what)}." + " The experts' earlier answers stand, by their word." * answers_stand
-    return Change([note], [asking_event("guideline", note, stale, ordered, ledger)], edit.write)
-
-
-def _experts_part(ledger: LedgerState, classes: list[str]) -> tuple[Flags, Flags]:
-    """[source, task]: their answers that no longer hold, and those of them that are ordered again."""
-    stale, is_named = touched_by(NewReference(classes=classes), ledger)
-    return stale, stale & (ledger.is_in_pilot | is_named)
+    return Change([note], [asking_event("guideline", note, stale, ledger.is_in_pilot, ledger)], finish=edit.write)
 
 
 def _redefined(old: Guideline, new: Guideline) -> list[str]:

@@ -10,12 +10,14 @@ from crowdcost.connectors.llm.model_names import NamedModel
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import as_given
+from crowdcost.core.questions import ONLY
 from crowdcost.core.sources import name_for_files
 from crowdcost.jobs.folder.editing import Document, Edit
 from crowdcost.jobs.folder.job_file import JOB_FILE, stated_in
 from crowdcost.jobs.ledger import events
 from crowdcost.jobs.loaded_job import LoadedJob
 from crowdcost.jobs.revising import Change
+from crowdcost.jobs.state.ledger_state import LedgerState
 from crowdcost.jobs.state.settings_changes import settings_events
 
 
@@ -66,6 +68,12 @@ def set_retired(job: LoadedJob, source: str, *, is_retired: bool) -> Change:
     return _quoted_anew(job, change, f"Nothing more is ordered from {source}." if is_retired else f"{source} is back.")
 
 
+def changeable_target(ledger: LedgerState) -> float | None:
+    """The share of labels that may be wrong, if that is the target of a lone question, and not yet fixed."""
+    targets = ledger.settings.targets.get(ONLY)
+    return None if targets is None or targets.costs or ledger.standing.rules else targets.error
+
+
 def set_terms(job: LoadedJob, target_error: str | None, budget: str) -> Change:
     """Both are as the user typed them. With None the targets stay, and a blank budget is none."""
 
@@ -92,7 +100,7 @@ def _quoted_anew(job: LoadedJob, change: Callable[[Document], None], sentence: s
     ledger, edit = job.store.ledger, Edit.of(_folder(job), change)
     file = edit.checked()
     settings_events(ledger, file.scope, file.settings, file.content, job.store.command("revise"))
-    return Change([sentence], [events.Approved(stage="pilot", up_to=ledger.total_spent)], edit.write)
+    return Change([sentence], [events.Approved(stage="pilot", up_to=ledger.total_spent)], finish=edit.write)
 
 
 def _folder(job: LoadedJob) -> Path:

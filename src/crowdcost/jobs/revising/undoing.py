@@ -10,13 +10,12 @@ from crowdcost.jobs.state.ledger_state import LedgerState
 def undo(ledger: LedgerState, source: str, worker: str, task: int) -> list[events.Event]:
     """Nothing, if that answer can now only be corrected.
 
-    Until its round is over, nobody has been shown anything that follows from it. So the answer that takes its place
-    is just as blind, and the proof need not count both.
+    Until the job has used it, the page shows nothing that follows from it. So the answer that takes its place is just
+    as blind, and the proof need not count both.
     """
-    has_shown_result = ledger.has_ended or (isinstance(ledger.offer, events.Quoted) and not ledger.open.any())
     rows = ledger.log.rows.with_row_index("answer").filter(IS_CURRENT, IS_ANSWER, source=source, task=task)
-    own = rows.filter(IS_BOUGHT, ~IS_INHERITED, worker=worker, round=len(ledger.rounds))
-    is_contested = rows.select((pl.col("role") != records.BOUGHT).any()).item()
-    if has_shown_result or is_contested or own.is_empty():
+    own = rows.filter(IS_BOUGHT, ~IS_INHERITED, pl.col("answer") >= ledger.answers_used, worker=worker)
+    is_contested = rows.select((~IS_BOUGHT).any()).item()
+    if is_contested or own.is_empty():
         return []
     return [events.Undone(rows=records.packed(own, records.WITHDRAWN))]

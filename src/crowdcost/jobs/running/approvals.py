@@ -46,6 +46,7 @@ def _is_approved(
     if is_covered and (is_pilot or has_agreed_to_job):
         return True
     margin = float(costs @ _pilot_margins(ledger)[source]) if is_pilot else 0.0
+    margin = min(margin, max(budget - least, 0))
     # The quote was made before this order's coins were tossed, and the user must see all that they agree to.
     shown = events.Quoted(
         stage=offer.stage,

@@ -61,6 +61,8 @@ class LedgerStateBuilder:
             ledger.has_ended, ledger.delivered = False, None
         if isinstance(event, _AFTER_VECTORS_OFFER):
             ledger.vectors_offer = None
+        if isinstance(event, events.Ordered | events.Quoted | events.Ended):
+            ledger.answers_used = len(ledger.log.rows)
         match event:
             case events.TasksListed():
                 ledger.content, ledger.kept = [], []
@@ -105,7 +107,7 @@ class LedgerStateBuilder:
             case events.Withdrawn():
                 self._withdraw(event)
             case events.Undone():
-                self._take_back(event)
+                ledger.past_changes += bool((self._take_back(event)["round"] < len(ledger.rounds)).any())
             case events.AskedAgain():
                 self._ask_again(event)
             case events.Cancelled():

@@ -12,14 +12,14 @@ def answers_left(effort: Effort) -> str:
     assert effort.more is not None
     if effort.low == effort.high:
         return counted(effort.more, "more answer")
-    return f"about {counted(_roughly(effort.more), 'more answer')}"
+    return f"about {counted(_roughly(effort.more, effort), 'more answer')}"
 
 
 def answers_interval(effort: Effort) -> str:
     """` (90-210)`, or nothing if the number is certain."""
     if effort.low is None or effort.high is None or effort.low == effort.high:
         return ""
-    return f" ({_roughly(effort.low):,}-{_roughly(effort.high):,})"
+    return f" ({_roughly(effort.low, effort):,}-{_roughly(effort.high, effort):,})"
 
 
 def duration(seconds: float) -> str:
@@ -31,6 +31,6 @@ def duration(seconds: float) -> str:
     return counted(float(f"{minutes / _MINUTE:.2g}"), "hour")
 
 
-def _roughly(count: int) -> int:
+def _roughly(count: int, effort: Effort) -> int:
     """A forecast has no third digit."""
-    return round(float(f"{count:.2g}"))
+    return min(round(float(f"{count:.2g}")), effort.unanswered)

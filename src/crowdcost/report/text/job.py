@@ -1,5 +1,6 @@
 """A job's status in words."""
 
+import math
 import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -148,6 +149,8 @@ def _awaits_consent(job: Progress) -> bool:
 def round_sentence(job: Progress, settings: Mapping[str, Any], ordered: Mapping[str, int]) -> str:
     currency, parts = settings["currency"], ", ".join(f"{labels:,} from {name}" for name, labels in ordered.items())
     quote = f" Quote: {_amount(job.quote, currency)}." if job.quote else ""
+    if job.quote and _is_unpaid(settings):
+        quote = f" The job will {takes(job, job.quote, settings)}."
     return f"Round {job.rounds}: ordered {parts}. Spent so far: {money(job.spent, currency)}.{quote}"
 
 
@@ -272,15 +275,18 @@ def comparison(job: Progress, settings: Mapping[str, Any], verb: str) -> list[st
 
 
 def _over_budget(job: Progress, settings: Mapping[str, Any]) -> list[str]:
-    if job.quote is None or (budget := settings["budget"]) is None or job.quote.high <= budget:
+    if job.quote is None or (budget := settings["budget"]) is None:
+        return []
+    amount = money(budget, settings["currency"])
+    if _is_unpaid(settings):
+        sentence = (
+            f"That may use up the budget of {amount}. The job then goes on without paid labels, and takes more answers."
+        )
+        return [sentence] * math.isclose(job.quote.high + job.unconfirmed, budget)
+    if job.quote.high <= budget:
         return []
     verb = "is too small" if job.quote.cost > budget else "may be too small"
-    then = (
-        "Once it is spent, the job goes on without paid labels, and takes more answers than this."
-        if _is_unpaid(settings)
-        else "The job will keep to it, and prove what it can."
-    )
-    return [f"The budget of {money(budget, settings['currency'])} {verb}. {then}"]
+    return [f"The budget of {amount} {verb}. The job will keep to it, and prove what it can."]
 
 
 def _remedy(job: Progress, settings: Mapping[str, Any]) -> str:

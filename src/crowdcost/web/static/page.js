@@ -2,14 +2,17 @@
 
 const POLL = 1000; // Milliseconds between looks for news.
 const DEAF = 400; // Milliseconds. A key this soon after a screen came unasked was meant for the one before.
+const TYPING = 1500; // Milliseconds after a keystroke in a form, for which news waits.
 
 const screen = document.getElementById("screen");
 const tab = crypto.getRandomValues(new Uint32Array(4)).join("-");
 const wasOpen = new Map(); // By id: how the user left each <details>.
+const drafts = new Map(); // By `nameOf`: what they have written in a form, and not saved yet.
 let shown = { key: "", place: {} };
 let turn = 0; // Counts requests. A reply to any but the last is out of date.
 let isPosting = false;
-let isEdited = false;
+let typedAt = -Infinity;
+let reviewScroll = 0;
 let shownAt = 0;
 let deafUntil = 0;
 let timer;
@@ -44,35 +47,68 @@ async function send(action, fields) {
   document.getElementById("offline").hidden = Boolean(reply || refusal);
   if (!isLook || refusal) say("refusal", refusal ?? "");
   if (!isLook) say("said", reply?.said ?? "");
-  if (reply?.html && !(isLook && isEdited)) show(reply, isLook);
-  timer = setTimeout(() => send("look"), reply?.is_working && !isEdited ? 0 : POLL);
+  const isTyping = isLook && performance.now() < typedAt + TYPING;
+  if (reply && !isLook) for (const name of drafts.keys()) if (name.startsWith(`${action} `)) drafts.delete(name);
+  if (reply?.html && !isTyping) show(reply, isLook);
+  timer = setTimeout(() => send("look"), reply?.is_working && !isTyping ? 0 : POLL);
 }
 
+const kindOf = (reply) => reply.key.split("-")[0];
+const controls = () => all('button, summary, a, textarea, input:not([type="hidden"])');
+const nameOf = (field) => `${field.form.dataset.action} ${field.name} ${field.dataset.about ?? ""}`;
+
+// A screen replaces the last one whole, so what the user had opened, written and focused is put back.
 function show(reply, isUnasked) {
-  const kind = (key) => key.split("-")[0];
-  const isSamePage = kind(reply.key) === kind(shown.key) && kind(reply.key) !== "task";
-  const focused = all("button, summary, a").indexOf(document.activeElement);
+  const before = kindOf(shown);
+  const focused = document.activeElement;
+  const focusedPlace = controls().indexOf(focused);
+  if (before === "review") reviewScroll = scrollY;
+  for (const details of all("details")) wasOpen.set(details.id, details.open);
   shownAt = performance.now();
   if (isUnasked && shown.key) deafUntil = shownAt + DEAF;
-  for (const details of all("details")) wasOpen.set(details.id, details.open);
+
   shown = reply;
-  isEdited = false;
   screen.innerHTML = reply.html;
   screen.dataset.key = reply.key;
+
   for (const details of all("details")) details.open = wasOpen.get(details.id) ?? details.open;
-  if (!isSamePage) scrollTo(0, 0);
-  if (fields().length) activate(fields()[0]);
-  else if (isSamePage && isUnasked && focused >= 0) all("button, summary, a")[focused]?.focus({ preventScroll: true });
-  else screen.querySelector("main").focus({ preventScroll: true });
+  const written = all(".settings :is(textarea, input)");
+  for (const field of written) field.value = drafts.get(nameOf(field)) ?? field.value;
+  const isStillReviewing = kindOf(reply) === "review" && ["review", "correct"].includes(before);
+  scrollTo(0, isStillReviewing ? reviewScroll : 0);
+  const field = focused?.form && written.find((one) => nameOf(one) === nameOf(focused));
+  if (fields().length) {
+    activate(fields()[0]);
+  } else if (field && isUnasked) {
+    field.focus();
+    field.setSelectionRange(focused.selectionStart, focused.selectionEnd);
+  } else {
+    const same = isUnasked && before === kindOf(reply) && controls()[focusedPlace];
+    (same || screen.querySelector("main")).focus({ preventScroll: true });
+  }
 }
+
+// The second click of a double one would land on the next screen, and so would one that was meant for the last.
+screen.addEventListener(
+  "click",
+  (event) => {
+    const isRepeat = event.detail > 1 && performance.now() < shownAt + DEAF;
+    if (!event.target.closest("button") || !(isRepeat || performance.now() < deafUntil)) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
 
 screen.addEventListener("submit", (event) => {
   event.preventDefault();
   const form = event.target;
-  if (isPosting || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
+  const question = event.submitter?.dataset.confirm;
+  if (isPosting || (question && !confirm(question))) return;
   const values = {};
   for (const [name, value] of new FormData(form, event.submitter)) (values[name] ??= []).push(value);
   for (const field of all("fieldset", form)) values[field.name] = chosen(field).map((choice) => choice.value);
+  typedAt = -Infinity;
   const isSetting = form.classList.contains("settings");
   send(form.dataset.action, values).then(() => {
     // An answer that was not saved must not look as if it were.
@@ -84,8 +120,9 @@ screen.addEventListener("submit", (event) => {
 });
 
 screen.addEventListener("input", (event) => {
-  if (event.target.type === "search") search(event.target);
-  else isEdited = true; // What the user is writing must not be swept away by news.
+  if (event.target.type === "search") return search(event.target);
+  drafts.set(nameOf(event.target), event.target.value);
+  typedAt = performance.now();
 });
 
 addEventListener("pagehide", () => post("leave"));
@@ -124,9 +161,7 @@ function choose(choice) {
 
 screen.addEventListener("click", (event) => {
   const choice = event.target.closest(".choices button");
-  // The second click of a double one would land on the next task.
-  const isRepeat = event.detail > 1 && performance.now() < shownAt + DEAF;
-  if (choice && !isRepeat && performance.now() >= deafUntil) choose(choice);
+  if (choice) choose(choice);
 });
 
 screen.addEventListener("focusin", (event) => {
