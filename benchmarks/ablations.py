@@ -12,6 +12,17 @@ who answer everything is one of judges, at the prices in its prices.csv if it ha
     costs      either, where missing the rarest class costs 5, for 0.9 and 0.5 times the mean cost of those votes
 
 One job's cost swings by 20% with its coins. So every variant has the same coin for its n-th wrong label.
+
+A heuristic stays if it saves 1%. These stay for another reason:
+
+    early decisions, early checks  a source that goes wrong all alike shows only against the experts
+    several labels at once         in six rounds, a weak crowd's tasks would run out of rounds and go to the experts
+    no small rounds                people would be sent orders of a few labels
+    choice of sources              where the reference is a model too, the job would pay for useless ones
+    stand-ins                      copied one by one, free sources' labels would hide how far they err together
+    dear sources wait              a pilot of every model can cost more than the rest of an easy job
+    rules wait                     rules would be fixed from a pilot that has hardly seen the class
+    cautious class size            jobs would often end short, and need rounds of corrections
 """
 
 import argparse

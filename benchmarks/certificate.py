@@ -1,4 +1,4 @@
-"""The table in docs/certificate.md: how often whole jobs claim too much, against sources made to fool them."""
+"""A table in docs/evidence.md: how often whole jobs claim too much, against sources made to fool them."""
 
 import argparse
 import time

@@ -1,4 +1,4 @@
-"""What a job costs when the experts decline more tasks than its target allows errors: the table in docs/jobs.md.
+"""What a job costs when the experts decline more tasks than its target allows errors: a figure in docs/evidence.md.
 
     python benchmarks/declines.py --seeds 20
 

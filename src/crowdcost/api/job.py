@@ -169,7 +169,8 @@ class Job:
         With several questions, a column for each stands for `label`. Tags are a list, or text such as `spam|violence`.
         A null label says that the source looked at the task, and has no label for it. From the experts, that is their
         answer: the task is delivered with none. Answers that the job has already are passed over, and the notices that
-        are returned say if any of those had another label.
+        are returned say if any of those had another label. Any part of an order can be told, and a fault changes
+        nothing.
         """
         return self._job.store.tell(answer_frame(answers)).notices
 
@@ -300,7 +301,9 @@ class Job:
             functions: By source, a function from a dict of one task's columns to its label. It may also return None
                 to decline the task, or a dict with `label` and any of `confidence`, `cost`, `worker` and `reason`.
                 If it cannot answer now, it must raise: from the experts, a decline means that the task has no label.
-            wait: Keep looking for answers, every `poll` seconds, until the job is over or `confirm` refuses.
+            wait: Keep looking for answers, every `poll` seconds, until the job is over or `confirm` refuses. A source
+                that is paused, or gives no reply, is tried less often, down to once an hour. A faulty file in the
+                inbox holds up new orders until it is mended. Any other fault ends the wait.
         """
         job, functions = self._job, {} if functions is None else functions
         if not isinstance(functions, Mapping) or not all(map(callable, functions.values())):

@@ -36,7 +36,8 @@ class JobStatus(Progress, Result):
         sources: A row per `source`, with its `labels`, money `spent`, `open` labels and `blocked` workers.
         steps: What you must do for the open orders.
         notices: What else needs you: faulty rows, answers that nobody ordered, experts who differ.
-        drift: Each `source` whose labels have become worse, since which `round`, and the `workers` at fault.
+        drift: Each `source` whose labels have become worse, since which `round`, and the `workers` at fault. It was
+            measured `against` the `expert`, the task's earlier `labels` or the `learner`.
         learner: How many `labels` came from the tasks' content alone, and the forecast `error` and `error_without` it.
         agreement: How often each `source` `agreed` with the experts on the pilot's random `tasks`, from `low` to
             `high`; its `price`; and whether it `is_worse` than another, or `is_earlier`, from before a new guideline.

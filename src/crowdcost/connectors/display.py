@@ -1,4 +1,8 @@
-"""What people and models are shown of the tasks."""
+"""What people and models are shown of the tasks.
+
+The row numbers that pandas saves are shown to nobody. If the ids are in another column, one that is called `task`
+becomes `task_data`.
+"""
 
 import base64
 import re

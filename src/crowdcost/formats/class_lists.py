@@ -1,6 +1,9 @@
 """A file that lists the classes, perhaps with a definition of each.
 
 A few plain forms are read. Any other is refused, since a wrong class would be put to every worker.
+
+They are lines of `class: definition`, perhaps with bullets and a header; a table of `class` and `definition`, or `name`
+and `description`; and in JSON a list of names, an object of definitions, or a list of such rows.
 """
 
 import re

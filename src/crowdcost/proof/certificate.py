@@ -2,7 +2,7 @@
 
 Tasks are accepted one after another. Each one's label is frozen, and then a coin sends it to the experts as a spot
 check. As errors are found, the coin's chance rises and then accepting ends, by a rule that was fixed beforehand. Each
-kind of error has such a rule of its own. `docs/certificate.md` has the proof.
+kind of error has such a rule of its own. `docs/explanations/certificate.md` has the proof.
 """
 
 import secrets

@@ -1,4 +1,10 @@
-"""What the frozen labels, their coins and the experts' answers prove. `docs/certificate.md` has the argument."""
+"""What the frozen labels, their coins and the experts' answers prove.
+
+`docs/explanations/certificate.md` has the argument. A task that a stopped rule has cut off may be accepted again with
+another label, as a new entry with a new coin. A check that is answered late counts as what it was, and the tasks that
+it had cut off are accepted again with the same labels and coins. Where an answer that was no spot check is corrected,
+its task lowers the bound only if all of its answers call the frozen label an error.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

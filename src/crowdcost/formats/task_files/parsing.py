@@ -1,4 +1,8 @@
-"""Text files of tasks that are no plain table: a text on each line, and JSON that is no list of objects."""
+"""Text files of tasks that are no plain table: a text on each line, and JSON that is no list of objects.
+
+With no header, a lone column is called `text`, or `messages` if it holds chats, and several are `column 1` and so on.
+An object around one list, as in `{"reviews": [...], "total": 2}`, has its tasks in that list.
+"""
 
 import json
 import re

@@ -1,4 +1,8 @@
-"""Copy what a job inherits into its ledger, once. Nothing of it costs money, or was bought for this job's proof."""
+"""Copy what a job inherits into its ledger, once. Nothing of it costs money, or was bought for this job's proof.
+
+An earlier job that is not finished gives its answers so far. No answer of format 1 is reused, since that ledger does
+not say what was shown.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

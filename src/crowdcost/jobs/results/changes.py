@@ -1,4 +1,8 @@
-"""How the labels of a job that cleans differ from those that it was given."""
+"""How the labels of a job that cleans differ from those that it was given.
+
+`after` is empty if the experts declined the task. Several questions have a pair of columns each, as in `tone before`.
+After a new guideline, the experts' earlier changes no longer hold until they see those tasks again.
+"""
 
 from dataclasses import dataclass
 

@@ -134,7 +134,7 @@ def charged_errors(certificate: Certificate) -> list[int]:
 
 
 def worked_bound(target: Bound, certificate: Certificate) -> float:
-    """From the certificate's counts, by the formulas of `docs/certificate.md`."""
+    """From the certificate's counts, by the formulas of `docs/explanations/certificate.md`."""
     most = charged_errors(certificate)
     if target.false_kind is None:
         costs = {kind: certificate.counts[kind].cost or 1 for kind in target.kinds}

@@ -1,4 +1,8 @@
-"""How a job expects to reach its certificate: the sources to ask, the stop rules, and what it will cost."""
+"""How a job expects to reach its certificate: the sources to ask, the stop rules, and what it will cost.
+
+The quote covers three doubts: the luck of the coins, how far the true errors are from the expected, and whatever else
+the model has wrong.
+"""
 
 import math
 from dataclasses import dataclass, replace
