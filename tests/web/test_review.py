@@ -140,7 +140,8 @@ def test_the_target_and_the_budget_can_change_before_the_job_goes_on(tmp_path):
         tab.work(LARGE)
         before, text = status(folder).effort.more, (folder / "job.toml").read_text()
         assert "must be a rate" in tab.refusal("terms", target="20", budget="")
-        for budget in ("2.000", "2,5", "-1", "nan"):
+        assert "could mean 2000 or 2." in tab.refusal("terms", target="20%", budget="2.000")
+        for budget in ("2,5", "-1", "nan"):
             assert "in digits" in tab.refusal("terms", target="20%", budget=budget)
         assert (folder / "job.toml").read_text() == text
         assert "at most 20% wrong" in tab.post("terms", target="20%", budget="7.50").ready().text

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from crowdcost.cli.flags import NO_TARGET_FLAGS, Json, Output, Rate, Seed, TargetFlags
+from crowdcost.cli.flags import NO_TARGET_FLAGS, Json, OptionalCount, Output, Rate, Seed, TargetFlags
 from crowdcost.cli.inputs import AS_FOUND, Reading, load
 from crowdcost.cli.output import notice, show
 from crowdcost.core.phrases import counted
@@ -14,7 +14,7 @@ def run(
     output: Output = None,
     answers: list[str] | None = None,
     targets: TargetFlags = NO_TARGET_FLAGS,
-    size: int | None = None,
+    size: OptionalCount = None,
     expected_error: str | None = None,
     tasks_file: str | None = None,
     expert_error: Rate = 0.0,

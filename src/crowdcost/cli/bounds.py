@@ -1,6 +1,6 @@
 """`crowdcost bounds`."""
 
-from crowdcost.cli.flags import Count, Json, OptionalRate, Rate
+from crowdcost.cli.flags import Count, Json, OptionalRate, OptionalUnitPrice, Rate
 from crowdcost.cli.inputs import AS_FOUND, Reading, load
 from crowdcost.cli.output import show
 
@@ -11,8 +11,8 @@ def run(
     accuracy: str | None = None,
     beta: tuple[float, float] | None = None,
     tasks: Count = 10_000,
-    price: float | None = None,
-    expert_price: float | None = None,
+    price: OptionalUnitPrice = None,
+    expert_price: OptionalUnitPrice = None,
     epsilon: OptionalRate = None,
     delta: Rate = 0.05,
     json: Json = False,

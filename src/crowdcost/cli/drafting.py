@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from crowdcost.cli.flags import Fee, OptionalRate, TargetFlags, split_commas
+from crowdcost.cli.flags import (
+    Fee,
+    OptionalAmount,
+    OptionalCount,
+    OptionalRate,
+    OptionalUnitPrice,
+    TargetFlags,
+    split_commas,
+)
 from crowdcost.cli.inputs import AS_FOUND, Reading, load, names_file
 from crowdcost.core.errors import InputError
 from crowdcost.policy.defaults import FIRST_ROUNDS, MOST_ROUNDS, USUAL_TARGET
@@ -32,11 +40,11 @@ class JobFlags:
     Repeat it for more."""
     reasons: bool = False
     "Ask the models why, and keep that with each answer."
-    budget: float | None = None
+    budget: OptionalAmount = None
     "A hard cap on the money spent."
     risk: OptionalRate = None
     "The chance that the certificate is wrong. Default: 5%."
-    rounds: int | None = None
+    rounds: OptionalCount = None
     """Aim to need at most so many orders. More cost a little less, and take more of your time. Default: 6, or 100 on
     the labelling page."""
     after: Path | None = None
@@ -59,15 +67,15 @@ class JobFlags:
 class SourceFlags:
     expert_model: str | None = None
     "A model that is the expert, in the place of people."
-    price: float | None = None
+    price: OptionalUnitPrice = None
     "What one crowd label costs. Leave it out if you have no crowd."
     prices: str | None = None
     """With --from, a file with a price for each of the pilot's sources, as in plan. Each becomes a source of the job.
     Default: the pilot's price column, if that tells sources apart."""
     fee: Annotated[Fee, Parameter(help="The platform's percentage on top of --price or --prices, such as 20%.")] = 0.0
-    expert_price: float | None = None
+    expert_price: OptionalUnitPrice = None
     "What one expert answer costs. At 0, their time is still spared."
-    max_overlap: int | None = None
+    max_overlap: OptionalCount = None
     "The most labels that one task can get from a crowd. Default: 9, or 3 in Label Studio."
     pilot: Annotated[list[str] | None, Parameter(name="--from", consume_multiple=True)] = None
     "Crowd labels that you have already, with their --gold. They take the place of the job's own pilot."

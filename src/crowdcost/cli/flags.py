@@ -1,14 +1,12 @@
 """Flags that several commands share."""
 
-import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, TypedDict
 
-from cyclopts import CoercionError, Parameter, Token, convert
+from cyclopts import Parameter, Token
 
-from crowdcost.core import checks
+from crowdcost.core import checks, typed_numbers
 from crowdcost.core.errors import InputError
 
 
@@ -17,13 +15,21 @@ def _rate(_hint: object, tokens: Sequence[Token]) -> float:
 
 
 def _count(_hint: object, tokens: Sequence[Token]) -> int:
-    """Any spelling that other whole numbers may have, and with commas between thousands."""
-    text = tokens[0].value.strip()
-    digits = text.replace(",", "") if re.fullmatch(r"[+-]?\d{1,3}(,\d{3})+", text) else text
-    if not re.fullmatch(r"[+-]?\d{1,3}\.\d{3}", text):  # 50.000 is fifty to some, and fifty thousand to others.
-        with suppress(CoercionError):
-            return int(convert(int, [digits]))
-    raise InputError(f"{tokens[0].keyword} must be a whole number, such as 50000 or 50,000, not {text!r}.")
+    return typed_numbers.count(tokens[0].keyword or "The value", tokens[0].value)
+
+
+def _amount(_hint: object, tokens: Sequence[Token]) -> float:
+    return typed_numbers.amount(tokens[0].keyword or "The value", tokens[0].value)
+
+
+def _price(_hint: object, tokens: Sequence[Token]) -> float:
+    return typed_numbers.unit_price(tokens[0].keyword or "The value", tokens[0].value)
+
+
+def _count_or_words(hint: object, tokens: Sequence[Token]) -> int | str:
+    """Words, such as open or tone=1, are for the public function to read."""
+    text = tokens[0].value
+    return text if "=" in text or not text.strip()[:1].isdigit() else _count(hint, tokens)
 
 
 def class_rates(words: list[str] | None, flag: str) -> dict[str, float] | None:
@@ -45,11 +51,16 @@ def split_commas(words: list[str] | None) -> list[str] | None:
 
 Names = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 Count = Annotated[int, Parameter(converter=_count)]
+OptionalCount = Annotated[int | None, Parameter(converter=_count)]
+CountOrWords = Annotated[int | str | None, Parameter(converter=_count_or_words)]
+OptionalAmount = Annotated[float | None, Parameter(converter=_amount)]
+UnitPrice = Annotated[float, Parameter(converter=_price)]
+OptionalUnitPrice = Annotated[float | None, Parameter(converter=_price)]
 Output = Annotated[str | None, Parameter(alias="-o")]
 Rate = Annotated[float, Parameter(converter=_rate)]
 OptionalRate = Annotated[float | None, Parameter(converter=_rate)]
-Price = Annotated[float, Parameter(help="What one crowd label costs.")]
-OnePrice = Annotated[float | None, Parameter(help="What one crowd label costs.")]
+Price = Annotated[UnitPrice, Parameter(help="What one crowd label costs.")]
+OnePrice = Annotated[OptionalUnitPrice, Parameter(help="What one crowd label costs.")]
 Prices = Annotated[
     str | None,
     Parameter(
@@ -77,7 +88,7 @@ TargetPrecision = Annotated[
     Parameter(help="The share of a class's final labels that must be right, such as spam=90%. It can be repeated."),
 ]
 Tolerance = Annotated[
-    int | str | None, Parameter(help="For ordered classes: a label at most this many grades off is not a mistake.")
+    CountOrWords, Parameter(help="For ordered classes: a label at most this many grades off is not a mistake.")
 ]
 Costs = Annotated[
     str | None, Parameter(help="A file of true, given and cost: what each mistake costs. Any other mistake costs 1.")

@@ -9,7 +9,7 @@ from typing import Annotated
 from cyclopts import Group, Parameter
 
 from crowdcost.cli.drafting import NO_JOB_FLAGS, JobFlags, SourceFlags, drafted
-from crowdcost.cli.flags import NO_TARGET_FLAGS, TargetFlags, split_commas
+from crowdcost.cli.flags import NO_TARGET_FLAGS, OptionalUnitPrice, TargetFlags, split_commas
 from crowdcost.cli.inputs import AS_FOUND, Reading
 from crowdcost.cli.output import notice
 from crowdcost.core import checks
@@ -25,7 +25,7 @@ def run(
     *,
     targets: TargetFlags = NO_TARGET_FLAGS,
     folder: Path | None = None,
-    time_price: float | None = None,
+    time_price: OptionalUnitPrice = None,
     job: JobFlags = NO_JOB_FLAGS,
     reading: Reading = AS_FOUND,
     yes: Annotated[bool, Parameter(alias="-y", show_default=False, group=_PAGE)] = False,

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from crowdcost.cli.flags import Json, Seed
+from crowdcost.cli.flags import Count, Json, Seed
 from crowdcost.cli.output import progress_bar, show
 
 
@@ -12,7 +12,7 @@ def run(
     *figures: str,
     data: str | None = None,
     output: Annotated[str, Parameter(name=["--output", "-o"])] = "crowdcost-figures",
-    repeats: int = 20,
+    repeats: Count = 20,
     seed: Seed = 0,
     json: Json = False,
 ) -> None:

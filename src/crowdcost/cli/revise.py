@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from crowdcost.cli.flags import Json
+from crowdcost.cli.flags import Json, OptionalAmount
 from crowdcost.cli.inputs import class_names
 from crowdcost.cli.output import agrees, notice, show
 
@@ -20,7 +20,7 @@ def run(
     withdraw: str | None = None,
     book: str | None = None,
     cancel: str | None = None,
-    settle: float | None = None,
+    settle: OptionalAmount = None,
     unanswered: _Switch = False,
     changed_tasks: _Switch = False,
     reworded: _Switch = False,

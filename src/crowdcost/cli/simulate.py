@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from crowdcost.cli.flags import Count, Json, OptionalRate, Seed
+from crowdcost.cli.flags import Count, Json, OptionalCount, OptionalRate, Seed
 from crowdcost.cli.inputs import AS_FOUND, Reading, load
 from crowdcost.cli.output import show
 from crowdcost.core.errors import InputError
@@ -17,8 +17,8 @@ def run(
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     truth: Path | None = None,
     tasks: Count = 200,
-    overlap: int = 5,
-    workers: int | None = None,
+    overlap: Count = 5,
+    workers: OptionalCount = None,
     accuracy: OptionalRate = None,
     spread: OptionalRate = None,
     hard: OptionalRate = None,

@@ -5,7 +5,21 @@ from typing import Annotated
 
 from cyclopts import Group, Parameter
 
-from crowdcost.cli.flags import Currency, Fee, Json, Names, OptionalRate, Price, Rate, Seed, split_commas
+from crowdcost.cli.flags import (
+    Currency,
+    Fee,
+    Json,
+    Names,
+    OptionalAmount,
+    OptionalCount,
+    OptionalRate,
+    OptionalUnitPrice,
+    Price,
+    Rate,
+    Seed,
+    UnitPrice,
+    split_commas,
+)
 from crowdcost.cli.inputs import AS_FOUND, Reading, load
 from crowdcost.cli.output import progress_bar, report_and_show
 from crowdcost.core.errors import InputError
@@ -17,12 +31,12 @@ _THEORY = Parameter(group=Group("From theory", sort_key=2))
 def run(
     *files: str,
     price: Price,
-    budget: float | None = None,
+    budget: OptionalAmount = None,
     target_accuracy: OptionalRate = None,
-    instance_price: float = 0.0,
-    expert_price: float | None = None,
+    instance_price: UnitPrice = 0.0,
+    expert_price: OptionalUnitPrice = None,
     fee: Fee = 0.0,
-    max_instances: int | None = None,
+    max_instances: OptionalCount = None,
     accuracy: OptionalRate = None,
     features: Annotated[str | None, _DATA] = None,
     truth: Annotated[str | None, _DATA] = None,
@@ -32,10 +46,10 @@ def run(
     overlaps: Annotated[Names, _DATA] = None,
     method: Annotated[str | None, _DATA] = None,
     hard: Annotated[OptionalRate, _DATA] = None,
-    trials: Annotated[int | None, _DATA] = None,
+    trials: Annotated[OptionalCount, _DATA] = None,
     epsilon: Annotated[OptionalRate, _THEORY] = None,
     delta: Annotated[OptionalRate, _THEORY] = None,
-    hypotheses: Annotated[float | None, _THEORY] = None,
+    hypotheses: Annotated[OptionalAmount, _THEORY] = None,
     log_hypotheses: Annotated[float | None, _THEORY] = None,
     level: Rate = 0.9,
     currency: Currency = "$",

@@ -10,9 +10,10 @@ from markupsafe import Markup
 from pydantic import Field
 
 from crowdcost.api.job_status import JobStatus, status_of
-from crowdcost.core.phrases import as_given, counted, money, plain_number
+from crowdcost.core.phrases import as_given, counted, money
 from crowdcost.core.questions import ONLY
 from crowdcost.core.sources import MOST_JOB_TASKS
+from crowdcost.core.typed_numbers import as_typed
 from crowdcost.jobs.labels_file import delivered_files
 from crowdcost.jobs.results.effort import effort_of
 from crowdcost.jobs.results.progress import state_of
@@ -153,7 +154,7 @@ class Screens:
             ],
             "retired": ledger.settings.retired,
             "target": as_given(targets.error) if targets and targets.error is not None and can_change_target else None,
-            "budget": plain_number(budget) if budget else "",
+            "budget": as_typed(budget) if budget else "",
             "time_price": money(price, currency) if (price := ledger.settings.time_price) else "",
         }
 

@@ -1,13 +1,12 @@
 """Changes of `job.toml` that a user tries after the pilot. Each is checked first, and leads to a new quote."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from crowdcost.connectors.llm.keys import IN_PILOT
 from crowdcost.connectors.llm.model_names import NamedModel
-from crowdcost.core import checks
+from crowdcost.core import checks, typed_numbers
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import as_given
 from crowdcost.core.sources import name_for_files
@@ -73,18 +72,11 @@ def set_terms(job: LoadedJob, target_error: str | None, budget: str) -> Change:
         if target_error is not None:
             document["target_error"] = as_given(checks.rate("The target", target_error))
         if budget.strip():
-            document["budget"] = _amount(budget)
+            document["budget"] = typed_numbers.amount("The budget", budget)
         else:
             document.pop("budget", None)
 
     return _quoted_anew(job, change, "Saved.")
-
-
-def _amount(text: str) -> float:
-    """A comma or three decimals could part thousands, so neither is guessed at."""
-    if not re.fullmatch(r"\d{1,12}(\.\d{1,2})?", text.strip()):
-        raise InputError("Write the budget in digits, with at most two after a point, such as 2000 or 7.50.")
-    return float(text)
 
 
 def _quoted_anew(job: LoadedJob, change: Callable[[Document], None], sentence: str) -> Change:

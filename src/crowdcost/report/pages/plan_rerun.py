@@ -6,6 +6,7 @@ from typing import Any
 
 from crowdcost.core.phrases import plain_number
 from crowdcost.core.questions import ONLY
+from crowdcost.core.typed_numbers import as_typed
 from crowdcost.models.aggregation.methods import method_name
 from crowdcost.planning.pilots import AssumedCrowd
 from crowdcost.planning.planner import PlanFacts
@@ -105,7 +106,7 @@ def _as_text(value: str | float | list[str] | dict[str, float]) -> str:
         return by_question_value({name: plain_number(own) for name, own in value.items()})
     if isinstance(value, list):
         return ",".join(value)
-    return value if isinstance(value, str) else plain_number(value)
+    return value if isinstance(value, str) else as_typed(value)
 
 
 def _flag(name: str) -> str:

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from crowdcost.core.phrases import plain_number, share
+from crowdcost.core.phrases import share
+from crowdcost.core.sources import with_fee
+from crowdcost.core.typed_numbers import as_typed
 from crowdcost.planning.options import ROUNDING, Option, expert_tasks, policies_of
 from crowdcost.planning.terms import Terms
 from crowdcost.policy.strategies.adaptive import ROUND
@@ -43,8 +45,8 @@ def init_command(terms: Terms, pilot: PilotFiles) -> str:
     if terms.prices:
         words += [*pilot.price_flags, *(["--fee", share(terms.fee, 15)] if terms.fee else [])]
     else:
-        words += ["--price", plain_number(terms.label_price, 12)]
-    words += ["--expert-price", plain_number(terms.expert_price or 0), "--max-overlap", str(terms.max_overlap)]
+        words += ["--price", as_typed(with_fee(terms.price or 0, terms.fee))]
+    words += ["--expert-price", as_typed(terms.expert_price or 0), "--max-overlap", str(terms.max_overlap)]
     if terms.currency != "$":
         words += ["--currency", terms.currency]
     return shlex.join(words)
