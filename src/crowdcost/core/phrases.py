@@ -52,11 +52,14 @@ def estimate(rate: float, low: float, high: float) -> str:
 def money(amount: float, currency: str = "$") -> str:
     """`$16,800`, `$0.05`, or `16,800 EUR` when the currency is a word."""
     exact = Decimal(str(amount))
-    before, after = ("", f" {currency}") if currency.isalpha() else (currency, "")
     if amount >= 100 or amount == round(amount):
-        return f"{before}{exact:,.0f}{after}"
+        return in_currency(f"{exact:,.0f}", currency)
     digits = f"{exact:.2f}" if amount >= 1 or amount == round(amount, 2) else plain_number(amount, 3)
-    return f"{before}{digits}{after}"
+    return in_currency(digits, currency)
+
+
+def in_currency(digits: str, currency: str) -> str:
+    return f"{digits} {currency}" if currency.isalpha() else f"{currency}{digits}"
 
 
 def counted(number: float, noun: str, plural: str | None = None) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from crowdcost.core.phrases import as_given, counted, joined, money
+from crowdcost.core.phrases import as_given, counted, joined
 from crowdcost.formats.faults import listed, shown
 from crowdcost.jobs.results.progress import Progress
 from crowdcost.jobs.results.proof import Certificate
@@ -14,6 +14,7 @@ from crowdcost.report.pages.job_proof import proof_sections
 from crowdcost.report.pages.result import Section, result_page
 from crowdcost.report.text import agreement
 from crowdcost.report.text import job as words
+from crowdcost.report.text.bills import itemised
 from crowdcost.report.text.following import inheritance
 from crowdcost.report.text.proof import claim, measure, proven, proven_so_far, reference
 from crowdcost.report.text.targets import bound
@@ -81,7 +82,8 @@ def _pilot(job: Progress, currency: str) -> Iterator[Section]:
 
 def _cost(job: Progress, settings: Mapping[str, Any]) -> Section:
     currency = settings["currency"]
-    spent = f"{money(job.spent, currency)} in {counted(job.rounds, 'round')}, pilot and spot checks included."
+    _, total = itemised(job.sources["spent"].to_list(), currency)
+    spent = f"The job has spent {total} in {counted(job.rounds, 'round')} of orders, pilot and spot checks included."
     besides = [*words.unconfirmed(job, currency), *words.comparison(job, settings, "would cost")]
     if job.learner and job.learner.labels:  # Its forecasts are left out, as a client could take them for the proof.
         besides.append(f"A learner gave {counted(job.learner.labels, 'label')} from what the tasks say, for nothing.")

@@ -1,4 +1,5 @@
 """Each result in sentences and tables. A command's module has its name, and `targets.py` words targets for them all.
+`bills.py` writes the amounts that must add up.
 
 - A plan: `plan_screen.py` lays it out. `plan.py` words its quote, `plan_advice.py` what to buy once, `plan_option.py`
   one way to do that, and `plan_cautions.py` its warnings and assumptions. `plan_figures.py` has its tables, and

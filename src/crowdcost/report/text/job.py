@@ -15,6 +15,7 @@ from crowdcost.jobs.settings import REHEARSAL
 from crowdcost.jobs.state.ledger_state import EMBEDDER
 from crowdcost.policy.history import Quote
 from crowdcost.report.text.agreement import pilot_tables
+from crowdcost.report.text.bills import itemised, unit_price
 from crowdcost.report.text.effort import answers_interval, answers_left
 from crowdcost.report.text.following import inheritance
 from crowdcost.report.text.proof import claim, goal, proven_so_far, reference
@@ -248,11 +249,15 @@ def measured(job: Progress) -> list[Table]:
 
 def sources_table(job: Progress, currency: str) -> Table:
     extra = [name for name in ("open", "blocked") if job.sources[name].sum()]
-    rows = [
-        [row["source"], f"{row['labels']:,}", money(row["spent"], currency), *(f"{row[name]:,}" for name in extra)]
-        for row in job.sources.iter_rows(named=True)
-    ]
-    columns = ["source", "labels", "spent", *("workers blocked" if name == "blocked" else name for name in extra)]
+    amounts, total = itemised(job.sources["spent"].to_list(), currency)
+    rows = []
+    for row, spent in zip(job.sources.iter_rows(named=True), amounts, strict=True):
+        price = unit_price(row["spent"] / row["labels"], currency) if row["labels"] else ""
+        rows.append([row["source"], f"{row['labels']:,}", price, spent, *(f"{row[name]:,}" for name in extra)])
+    if len(rows) > 1:
+        rows.append(["in all", "", "", total, *[""] * len(extra)])
+    headings = {"open": "labels awaited", "blocked": "workers blocked"}
+    columns = ["source", "labels", "price each", "spent", *(headings[name] for name in extra)]
     return Table(columns, rows, columns[1:])
 
 

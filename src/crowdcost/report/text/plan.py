@@ -13,6 +13,7 @@ from crowdcost.planning.quoting import JobQuote
 from crowdcost.planning.terms import Terms
 from crowdcost.planning.textbook import Formula
 from crowdcost.report.text import assumptions, sources
+from crowdcost.report.text.bills import unit_price
 from crowdcost.report.text.plan_figures import asked, capitalised
 from crowdcost.report.text.plan_option import screening_note
 
@@ -21,9 +22,9 @@ def request(terms: Terms) -> str:
     """What was asked for, and at what prices."""
     currency = terms.currency
     goal = asked(terms) if terms.budget is None else f"a budget of {money(terms.budget, currency)}"
-    prices = "each source's own price" if terms.price is None else f"{money(terms.price, currency)} a crowd label"
+    prices = "each source's own price" if terms.price is None else f"{unit_price(terms.price, currency)} a crowd label"
     if terms.expert_price is not None:
-        prices += f" and {money(terms.expert_price, currency)} an expert label"
+        prices += f" and {unit_price(terms.expert_price, currency)} an expert label"
     return f"{counted(terms.tasks, 'task')}, {goal}, at {prices}."
 
 

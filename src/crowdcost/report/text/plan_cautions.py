@@ -9,6 +9,7 @@ from crowdcost.planning.pilots import AssumedCrowd, PricedPilot
 from crowdcost.planning.planner import PlanFacts
 from crowdcost.planning.terms import Terms
 from crowdcost.report.text import assumptions, sources
+from crowdcost.report.text.bills import unit_price
 from crowdcost.report.text.plan_figures import on_question
 from crowdcost.report.text.plan_flags import recall_example
 
@@ -119,10 +120,12 @@ def _price_assumption(terms: Terms) -> str:
     if terms.price is None:
         labels = f"A label costs its source's price{fee}."
     else:
-        labels = f"A crowd label costs {money(terms.price, terms.currency)}{fee}."
+        labels = f"A crowd label costs {unit_price(terms.price, terms.currency)}{fee}."
     if terms.expert_price is None:
         return f"{labels} No experts were priced (--expert-price)."
     errs = f"is wrong on {as_given(terms.expert_error)} of tasks" if terms.expert_error else "is never wrong"
     most = terms.max_expert_tasks
     limit = "" if most is None else f" Experts take at most {counted(most, 'task')}."
-    return f"{labels} An expert costs {money(terms.expert_price, terms.currency)} and {errs} (--expert-error).{limit}"
+    return (
+        f"{labels} An expert costs {unit_price(terms.expert_price, terms.currency)} and {errs} (--expert-error).{limit}"
+    )

@@ -5,6 +5,7 @@ from crowdcost.planning.options import Option, crowd_labels, crowd_units, expert
 from crowdcost.planning.purchases import Purchase
 from crowdcost.planning.terms import Terms
 from crowdcost.policy.strategies.cascade import Cascade
+from crowdcost.report.text.bills import itemised, unit_price
 from crowdcost.report.text.plan_figures import estimate_of, expert_part
 
 
@@ -58,11 +59,16 @@ def outcome(option: Option, terms: Terms) -> str:
 
 
 def bill(option: Option, terms: Terms) -> str:
-    items = [_crowd_item(option, terms)] if option.overlap else []
+    items = (
+        [(_crowd_item(option, terms), crowd_units(option, terms.tasks) * terms.label_price)] if option.overlap else []
+    )
     if experts := expert_tasks(option.expert_share, terms.tasks):
-        cost = money(round(experts * (terms.expert_price or 0), 8), terms.currency)
-        items.append(f"{counted(experts, 'expert label')} ({cost})")
-    return f"That pays for {' and '.join(items)}."
+        price = terms.expert_price or 0
+        items.append((f"{counted(experts, 'expert label')} at {unit_price(price, terms.currency)}", experts * price))
+    amounts, total = itemised([cost for _, cost in items], terms.currency)
+    parts = [f"{what} ({amount})" for (what, _), amount in zip(items, amounts, strict=True)]
+    in_all = f", which makes {total}" if len(parts) > 1 else ""
+    return f"That pays for {' and '.join(parts)}{in_all}."
 
 
 def screening_note(purchase: Purchase | None) -> str:
@@ -83,7 +89,7 @@ def screening_note(purchase: Purchase | None) -> str:
 
 def _crowd_item(option: Option, terms: Terms) -> str:
     labels = counted(round(crowd_labels(option, terms.tasks)), "label" if terms.prices else "crowd label")
-    cost = money(round(crowd_units(option, terms.tasks) * terms.label_price, 8), terms.currency)
+    price = "their sources' prices" if terms.prices else unit_price(terms.label_price, terms.currency)
     fee = " with the fee" if terms.fee else ""
     tests = ", test answers included" if option._purchase and option._purchase.usage.has_tests else ""
-    return f"{labels} ({cost}{fee}{tests})"
+    return f"{labels} at {price}{fee}{tests}"

@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from crowdcost.core.phrases import counted, money, percent, share
+from crowdcost.core.phrases import counted, percent, share
 from crowdcost.core.sources import PriceList
 from crowdcost.formats.faults import listed
-from crowdcost.planning.options import Option
+from crowdcost.planning.options import Option, expert_tasks
 from crowdcost.planning.pilots import PricedPilot
 from crowdcost.planning.terms import Terms
 from crowdcost.policy.source_model import records_on
 from crowdcost.report.text.assumptions import unused_answers
+from crowdcost.report.text.bills import itemised, unit_price
+from crowdcost.report.text.plan_figures import expert_part
 from crowdcost.report.view import Table
 
 AS_IN_THE_PILOT = (
@@ -17,24 +19,30 @@ AS_IN_THE_PILOT = (
     "Errors were measured on gold that the weighing of the sources had not seen."
 )
 ASKED = "asked about"
+_LEFT_OUT = "left out"
 _NEARLY_ALL = 0.9
 _USUAL_GOLD = 100
 
 
-def table(pilot: PricedPilot, terms: Terms, option: Option | None = None) -> Table:
-    """Cheapest first, with each source's accuracy over all the questions. With an `option`, also what it buys."""
+def table(pilot: PricedPilot, terms: Terms, option: Option) -> Table:
+    """Cheapest first, with each source's accuracy over all the questions, and what the `option` buys from it."""
     assert terms.prices
-    prices, rows = terms.prices, []
+    prices, currency, rows, costs = terms.prices, terms.currency, [], []
     accuracy = np.mean([records_on(gold, prices).accuracy for gold in pilot.votes.values()], axis=0)
     for code in np.argsort(prices.price, kind="stable").tolist():
-        name, price = prices.names[code], float(prices.price[code])
-        row = [name, money(price, terms.currency), "unknown" if np.isnan(accuracy[code]) else percent(accuracy[code])]
-        if option:
-            shares = [ask.share for ask in option.asks if ask.source == name]
-            cost = money(round(sum(shares) * terms.tasks * price * terms.label_price, 8), terms.currency)
-            row += [" + ".join(map(share, shares)), cost] if shares else ["left out", ""]
-        rows.append(row)
-    columns = ["source", "price", "right on gold", *([ASKED, "cost"] if option else [])]
+        name, price = prices.names[code], float(prices.price[code]) * terms.label_price
+        shares = [ask.share for ask in option.asks if ask.source == name]
+        right = "unknown" if np.isnan(accuracy[code]) else percent(accuracy[code])
+        rows.append([name, unit_price(price, currency), right, " + ".join(map(share, shares)) or _LEFT_OUT])
+        costs.append(sum(shares) * terms.tasks * price)
+    if experts := expert_tasks(option.expert_share, terms.tasks):
+        rows.append(["experts", unit_price(terms.expert_price or 0, currency), "", expert_part(option.expert_share)])
+        costs.append(experts * (terms.expert_price or 0))
+    amounts, total = itemised(costs, currency)
+    rows = [[*row, "" if row[-1] == _LEFT_OUT else amount] for row, amount in zip(rows, amounts, strict=True)]
+    if np.count_nonzero(costs) > 1:
+        rows.append(["in all", "", "", "", total])
+    columns = ["source", "price with the fee" if terms.fee else "price", "right on gold", ASKED, "cost"]
     return Table(columns, rows, columns[1:])
 
 

@@ -14,6 +14,7 @@ from crowdcost.planning.training.advice import (
 from crowdcost.planning.training.scoring import LEAST_GOLD
 from crowdcost.planning.training.search import REACH, TOO_FAR
 from crowdcost.planning.training.splits import EXPERT, TrainTest
+from crowdcost.report.text.bills import itemised
 from crowdcost.report.view import Block, Bullets, Table, View
 
 _BOUNDS = {
@@ -106,7 +107,8 @@ class _GuaranteeText(_TrainingText):
             crowd = max(crowds, key=lambda split: split.accuracy or 0)
             yield f"For this budget the crowd guarantees {_error(crowd)} error, and experts alone {_error(experts)}."
         elif (least := min(split.cost or 0 for split in crowds)) < (cost := experts.cost or 0):
-            yield f"The crowd saves {self.money(cost - least)}: experts alone would cost {self.money(cost)}."
+            (crowds_cost, saving), alone = itemised([least, cost - least], self.options.currency)
+            yield f"The crowd saves {saving}: it costs {crowds_cost}, and experts alone would cost {alone}."
         else:
             yield f"The crowd saves no money: its cheapest plan costs {self.money(least)}."
 
