@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -34,8 +34,8 @@ def write_page(path: PathLike, html: str) -> None:
 
 
 def render(template: str, **context: Any) -> str:
-    page, today = _environment().get_template(template), datetime.now().astimezone().date().isoformat()
-    return page.render(today=today, **context)
+    today = datetime.now(UTC).date().isoformat()  # The clock of a job's ledger, whose dates stand on the same page.
+    return _environment().get_template(template).render(today=today, **context)
 
 
 @cache
