@@ -131,7 +131,10 @@ def test_a_forecast_without_gold_does_not_take_copies_alone_for_right():
 def test_only_methods_that_count_copies_in_full_warn_of_them():
     labels, with_ring, _ = crowd_with_ring()
     assert cc.aggregate(cc.read(with_ring)).warnings == cc.aggregate(cc.read(labels), method="majority").warnings == ()
-    assert "majority takes that for agreement" in cc.aggregate(cc.read(with_ring), method="majority").warnings[0]
+    assert (
+        "With majority vote, that passes for agreement"
+        in cc.aggregate(cc.read(with_ring), method="majority").warnings[0]
+    )
 
 
 def test_a_job_with_no_experts_is_no_surer_for_copies_and_stops_buying_them():

@@ -121,14 +121,14 @@ def test_a_method_too_large_for_memory_names_one_that_fits(monkeypatch):
         final(labels, "dawid-skene")
     assert final(labels)["label"].to_list() == list(range(1000))
     monkeypatch.setattr(methods, "_MOST_CELLS", 1000)
-    assert "one-coin was used" in cc.aggregate(cc.read(labels)).notes[0]
+    assert "one-coin model was used" in cc.aggregate(cc.read(labels)).notes[0]
 
 
 def test_the_command_writes_labels_and_probabilities(command, tmp_path):
     source, output, chances = (tmp_path / name for name in ("labels.csv", "final.csv", "chances.parquet"))
     typed("aaa bbb aab bba").write_csv(source)
     run = command("aggregate", source, "--method", "majority", "-o", output, "--probabilities", chances)
-    assert run.out.startswith("Labelled 4 tasks with majority.")
+    assert run.out.startswith("Labelled 4 tasks with majority vote.")
     assert pl.read_csv(output)["label"].to_list() == ["a", "b", "a", "b"]
     assert pl.read_parquet(chances).columns == ["task", "label", "probability"]
     printed = json.loads(command("aggregate", source, "--json").out)

@@ -186,7 +186,7 @@ def test_gold_that_has_no_confidence_says_nothing_of_it(judges):
 def test_other_methods_say_that_they_ignore_it(judges, method):
     labels, gold = judges[0], judges[1][:100]
     assert_frame_equal(final(labels, method, gold=gold), final(labels.drop("confidence"), method, gold=gold))
-    assert f"{method} ignores the workers' own confidence" in said(labels, method, gold=gold)
+    assert "the workers' own confidence is ignored" in said(labels, method, gold=gold)
 
 
 def test_expert_answers_add_to_what_little_gold_shows():

@@ -12,6 +12,7 @@ from crowdcost.models.aggregation.auto.model import Auto
 from crowdcost.models.aggregation.copies.search import copies_in, for_forecast
 from crowdcost.models.aggregation.correction import LEAST_GOLD_TO_CORRECT, CorrectedModel
 from crowdcost.models.aggregation.em import Model
+from crowdcost.models.aggregation.names import method_words
 
 _MOST_GROUPS_NAMED = 10
 
@@ -30,9 +31,12 @@ def on_uncounted_copies(model: Model | CorrectedModel | None, method: str, votes
     """`auto` counts copies as one, and names them in its notes. The other methods are as published."""
     if isinstance(model.auto if isinstance(model, CorrectedModel) else model, Auto):
         return []
-    advice = "" if method == "auto" else " Use auto, which counts each group as one worker."
+    advice = (
+        "" if method == "auto" else " Use the default method, which counts each group as one worker (--method auto)."
+    )
     return [
-        f"{finding} {method} takes that for agreement, and is too sure.{advice}" for finding in _copy_findings(votes)
+        f"{finding} With {method_words(method)}, that passes for agreement, so the confidence is too high.{advice}"
+        for finding in _copy_findings(votes)
     ]
 
 
@@ -64,7 +68,10 @@ def notes_on(
     else:
         yield from _fit_notes(model, method, workers)
     if has_confidence and (model is None or method != "auto"):
-        yield f"{method} ignores the workers' own confidence. To use it, choose auto and give gold."
+        yield (
+            f"With {method_words(method)}, the workers' own confidence is ignored. To use it, give gold and choose the "
+            "default method (--method auto)."
+        )
     elif has_confidence and not (isinstance(model, CorrectedModel) and model.scales):
         yield (
             "The workers' own confidence cannot be trusted yet, and was not used. To learn what it means, give gold "
@@ -77,7 +84,7 @@ def _fit_notes(model: Model, method: str, workers: pl.Series) -> Iterator[str]:
     if isinstance(model, Auto) and model.copies:
         yield from named_copies([workers.gather(group) for group in model.copies.groups])
     if method == "auto" and not isinstance(model, Auto):
-        yield "There are too many classes and workers to keep a record of each on each, so one-coin was used."
+        yield "There are too many classes to rate every worker on each one, so the one-coin model was used."
     if not model.converged:
         yield f"The fit stopped at its limit of {model.passes} passes, before it had settled."
 

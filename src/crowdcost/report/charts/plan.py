@@ -6,6 +6,7 @@ from typing import TypeAlias
 from crowdcost import theory
 from crowdcost.core.phrases import chosen, money
 from crowdcost.core.questions import ONLY
+from crowdcost.models.aggregation.names import method_words
 from crowdcost.planning.forecasting.curve import Estimate
 from crowdcost.planning.forecasting.measured import majority_errors
 from crowdcost.planning.forecasting.scenario import Scenario
@@ -19,30 +20,15 @@ from crowdcost.planning.textbook import majority_vote, pilot_accuracy
 from crowdcost.policy.strategies import STRATEGIES
 from crowdcost.report.charts.chart import Axis, Callout, Chart, Point, Rule, Series, amount_axis, cost_title, rate_axis
 from crowdcost.report.text import targets as targets_text
+from crowdcost.report.text.plan_option import strategy_name
 from crowdcost.specification.targets import Targets
 
 _ByOverlap: TypeAlias = Sequence[tuple[float, Estimate]]
 
-_PLAIN_NAMES = {
-    "fixed": "Plain crowd",
-    "escalate": "Crowd, then experts",
-    "adaptive": "Crowd in rounds",
-    "screen": "Screened crowd",
-    "expert": "Experts only",
-    "cascade": "Sources in turn",
-}
 JOB_NAME = "Job with proof"
 _LOOKS = 6  # Those that strategies and questions share, in style.py and in a page's style sheet.
 _JOB_LOOK = _LOOKS  # The one after them, a black star.
 _BEST_CASE_OVERLAPS = 15  # A best case is drawn at least this far.
-
-
-def strategy_name(strategy: str) -> str:
-    return _PLAIN_NAMES.get(strategy, strategy)
-
-
-def method_words(method: str) -> str:
-    return "majority vote" if method == "majority" else f"the method {method}"
 
 
 def cost_chart(facts: PlanFacts) -> Chart:

@@ -1,14 +1,13 @@
 """A backtest as a page."""
 
-from dataclasses import replace
-
 import polars as pl
 
 from crowdcost.core.phrases import chosen, counted
 from crowdcost.core.questions import ONLY
+from crowdcost.models.aggregation.names import method_words
 from crowdcost.planning.backtest import BacktestFacts
 from crowdcost.report.charts.chart import Axis, Chart, Series, amount_axis, cost_title, round_values
-from crowdcost.report.charts.plan import measure_axis, method_words, strategy_name, target_rule
+from crowdcost.report.charts.plan import measure_axis, target_rule
 from crowdcost.report.pages.result import Section, result_page, tables_of
 from crowdcost.report.text.backtest import best_name
 from crowdcost.report.text.plan_figures import capitalised, meaning, on_question
@@ -69,9 +68,7 @@ def _plans_section(facts: BacktestFacts, table: Table) -> Section:
         text = f"No {best_name(facts)} could be carried out with the labels that this job has."
     else:
         text = "No pilot led to a recommendation, so there was none to carry out."
-    row_names = {"best": best_name(facts).capitalize(), "textbook": "Textbook formula"}
-    named = [[row_names.get(name) or strategy_name(name), *cells] for name, *cells in table.rows]
-    return Section("Did the plans meet their target?", text, charts, replace(table, rows=named))
+    return Section("Did the plans meet their target?", text, charts, table)
 
 
 def _forecasts_section(facts: BacktestFacts, table: Table) -> Section:

@@ -14,7 +14,7 @@ from crowdcost.planning.options import Option, worst_first
 from crowdcost.planning.pilots import AssumedCrowd, FittedPilot, Pilot
 from crowdcost.planning.planner import PlanFacts
 from crowdcost.planning.terms import Terms
-from crowdcost.report.charts.plan import cost_chart, plan_overlap_chart, strategy_name
+from crowdcost.report.charts.plan import cost_chart, plan_overlap_chart
 from crowdcost.report.pages.page import render
 from crowdcost.report.pages.pilot_findings import class_findings, worker_findings
 from crowdcost.report.pages.plan_job import quoted_job
@@ -64,7 +64,7 @@ def plan_page(
 
 def _option_row(option: Option, terms: Terms) -> dict[str, str]:
     return {
-        "name": capitalised(strategy_name(option.strategy)),
+        "name": capitalised(plan_option.strategy_name(option.strategy)),
         "action": capitalised(plan_option.action(option, terms)),
         "estimate": capitalised(plan_figures.estimate_of(option, terms)),
         "outcome": capitalised(plan_option.outcome(option, terms)),

@@ -8,6 +8,7 @@ from crowdcost.planning.training.advice import TheoryOptions, TrainingAdvice, Tr
 from crowdcost.planning.training.splits import EXPERT, TrainTest
 from crowdcost.report.charts.chart import Axis, Callout, Chart, Series, amount_axis, cost_title, named_axis, rate_axis
 from crowdcost.report.pages.result import Section, result_page, tables_of
+from crowdcost.report.text.train import PLAN_NAMES
 from crowdcost.report.view import View
 
 
@@ -18,7 +19,7 @@ def train_page(view: View, advice: TrainingAdvice) -> str:
         aim = f"at most {as_given(advice.approach.epsilon or 0)} error"
         choice = "Each plan rests on a different bound from learning theory."
         caveat = "A guarantee is a theorem, and holds only if its assumptions do."
-        x = named_axis("Plan", [split.strategy for split in splits])
+        x = named_axis("Plan", [PLAN_NAMES[split.strategy] for split in splits])
         chart = _chart(x, splits, best, None, options)
     else:
         measure = "agreement with the crowd" if facts.basis == "crowd" else "accuracy"

@@ -11,6 +11,7 @@ from crowdcost.core.questions import ONLY, merged_notices
 from crowdcost.models.aggregation.aggregated import AggregatedQuestion, wilson_interval
 from crowdcost.models.aggregation.calibration import LEAST_GOLD, Calibration
 from crowdcost.models.aggregation.correction import LEAST_GOLD_TO_CORRECT
+from crowdcost.models.aggregation.names import method_words
 from crowdcost.models.aggregation.notes import notes_on
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.view import Block, Bullets, Table, View
@@ -32,7 +33,7 @@ def view(
     known = int(np.all([one.votes.pinned != UNKNOWN for one in parts], axis=0).sum())
     on_questions = "" if ONLY in questions else f" on {counted(len(parts), 'tag' if are_tags else 'question')}"
     headline = [
-        f"Labelled {counted(labelled, 'task')}{on_questions} with {parts[0].method}.",
+        f"Labelled {counted(labelled, 'task')}{on_questions} with {method_words(parts[0].method)}.",
         *warnings,
         *merged_notices({name: _how_good(one) for name, one in questions.items()}),
     ]

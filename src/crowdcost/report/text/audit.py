@@ -8,6 +8,7 @@ import polars as pl
 from crowdcost.core.phrases import as_given, counted, estimate, joined, percent, share, span
 from crowdcost.core.questions import HOW_TO_TAG, ONLY, merged_notices
 from crowdcost.formats.faults import listed, shown
+from crowdcost.models.aggregation.names import method_words
 from crowdcost.proof.audit.audited import AuditOptions
 from crowdcost.proof.audit.first_sample import FirstSample
 from crowdcost.proof.audit.random_sample import POWER
@@ -163,9 +164,9 @@ def score_notes(score: AuditScore, on_reading: Sequence[str], method: str) -> It
         yield f"If the top-up's answers are like these, they will {outlook}: {span(*found.after_top_up)}."
     if found.in_large_job:
         large = span(*found.in_large_job)
-        yield f"The labels were combined by {method}. If they are a pilot, a large job like it: {large}."
+        yield f"The labels were combined by {method_words(method)}. For a large job like this pilot: {large}."
     elif score.job.frame.is_raw:
-        yield f"The labels were combined by {method}. The intervals are for these tasks alone."
+        yield f"The labels were combined by {method_words(method)}. The intervals are for these tasks alone."
     if found.disagreement:
         differing = estimate(*found.disagreement)
         yield f"The labels differ from the experts on {differing}. The table of classes takes them as right."

@@ -3,10 +3,12 @@
 import polars as pl
 
 from crowdcost.core.phrases import chosen, counted, joined, money, percent, share
+from crowdcost.models.aggregation.names import method_words
 from crowdcost.planning.backtest import MOST_TASKS, BacktestFacts
 from crowdcost.policy.defaults import FIRST_ROUNDS, USUAL_RISK
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.text.plan_figures import asked, meaning
+from crowdcost.report.text.plan_option import strategy_name
 from crowdcost.report.view import Bullets, Table, View
 from crowdcost.specification.target import measure_name
 
@@ -153,22 +155,24 @@ def _jobs_table(facts: BacktestFacts) -> Table:
             costs = [""] * len(costs)
         aim = f"{measure_name(measure, label)} {chosen(measure, target)}"
         rows.append([*question, aim, targets_text.figure(measure, real), f"{met} of {count}", *costs])
-    columns = [*named, "target of the job", "real", "met", "mean quote", "real cost", "inside"]
-    return Table(columns, rows, ["real", "met", "real cost", "inside"])
+    columns = [*named, "target of the job", "real", "met", "mean quote", "real cost", "in range"]
+    return Table(columns, rows, ["real", "met", "real cost", "in range"])
 
 
 def _plans_table(facts: BacktestFacts) -> Table:
     measure, rows = facts.terms.overall_measure, []
+    best = best_name(facts).capitalize()
+    own_names = {"best": best, "textbook": "Textbook formula"}
     for strategy, plans, replayed, met, error, real_error, cost, real_cost in facts.by_strategy().rows():
         figures = ["too few labels to replay", *[""] * 4]
         if replayed:
             costs = [money(round(amount, 2), facts.terms.currency) for amount in (cost, real_cost)]
             errors = [targets_text.figure(measure, value) for value in (error, real_error)]
             figures = [f"{met} of {replayed}", *errors, *costs]
-        rows.append([strategy, str(plans), *figures])
+        rows.append([own_names.get(strategy) or strategy_name(strategy), str(plans), *figures])
     name = "worst error" if facts.terms.has_named_questions else measure_name(measure, None)
     columns = [
-        "strategy",
+        "way to buy",
         "plans",
         "met the target",
         f"predicted {name}",
@@ -176,7 +180,7 @@ def _plans_table(facts: BacktestFacts) -> Table:
         "predicted cost",
         "real cost",
     ]
-    is_recommended = rows and rows[0][0] == "best" and facts.jobs.is_empty()
+    is_recommended = rows and rows[0][0] == best and facts.jobs.is_empty()
     return Table(columns, rows, columns[1:], 0 if is_recommended else None)
 
 
@@ -193,12 +197,12 @@ def _forecasts_table(facts: BacktestFacts) -> Table:
     rows = []
     for method, overlap, error, low, high, real, formula, inside in shown.rows():
         forecast = targets_text.figures(measure, error, low, high)
-        row = [method, str(overlap), forecast, targets_text.figure(measure, real), f"{inside:.0%}"]
+        row = [method_words(method), str(overlap), forecast, targets_text.figure(measure, real), f"{inside:.0%}"]
         rows.append(row if formula is None else [*row, percent(formula)])
-    columns = ["method", "overlap", "mean forecast", real_name, "inside"]
+    columns = ["combined by", "labels per task", "mean forecast", real_name, "in range"]
     if terms.is_plain and not terms.prices:
-        columns.append("textbook")
-    return Table(columns, rows, ["overlap", real_name, "inside", "textbook"])
+        columns.append("textbook formula")
+    return Table(columns, rows, ["labels per task", real_name, "in range", "textbook formula"])
 
 
 def _targets_table(targets: pl.DataFrame) -> Table:
@@ -223,5 +227,5 @@ def _targets_table(targets: pl.DataFrame) -> Table:
         ]
         for *question, measure, label, target, value, low, high, real, met, inside, count in means.rows()
     ]
-    columns = [*named, "measure", "target", "mean forecast", "real", "met", "inside"]
-    return Table(columns, rows, ["target", "real", "met", "inside"])
+    columns = [*named, "measure", "target", "mean forecast", "real", "met", "in range"]
+    return Table(columns, rows, ["target", "real", "met", "in range"])

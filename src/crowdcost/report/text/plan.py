@@ -1,8 +1,9 @@
 """A plan in sentences: what was asked, its quote and its audit, and the notes on what it rests on."""
 
-from crowdcost.core.phrases import counted, joined, money, percent
+from crowdcost.core.phrases import counted, joined, labels_per_task, money, percent
 from crowdcost.core.questions import ONLY
 from crowdcost.formats.faults import shown
+from crowdcost.models.aggregation.names import method_words
 from crowdcost.planning.advice import Advice
 from crowdcost.planning.forecasting.crossover import LABELS_PER_WORKER, Crossover
 from crowdcost.planning.forecasting.measured import dependence
@@ -96,13 +97,14 @@ def _formulas(facts: PlanFacts) -> str:
 
 
 def _method_advice(found: Crossover, chosen: str | None) -> str:
-    use = f"Use the method {chosen}. " if chosen else ""
+    use = f"Combine the labels by {method_words(chosen)}. " if chosen else ""
+    contest = f"{labels_per_task(found.overlap)}, {method_words(found.method)}"
     if found.labels_per_worker is None:
         return (
-            f"{use}The method matters little here: at overlap {found.overlap}, {found.method} is not clearly ahead of "
+            f"{use}The method matters little here: with {contest} is not clearly ahead of "
             "majority vote, however well the workers are known."
         )
     return (
-        f"{use}At overlap {found.overlap}, {found.method} beats majority vote on this crowd from about "
-        f"{found.labels_per_worker} labels per worker, and by {100 * found.gain:.1f} points at {LABELS_PER_WORKER[-1]}."
+        f"{use}With {contest} beats majority vote on this crowd once each worker gives about "
+        f"{found.labels_per_worker} labels. At {LABELS_PER_WORKER[-1]} each, it is {100 * found.gain:.1f} points ahead."
     )

@@ -8,6 +8,19 @@ from crowdcost.policy.strategies.cascade import Cascade
 from crowdcost.report.text.bills import itemised, unit_price
 from crowdcost.report.text.plan_figures import estimate_of, expert_part
 
+_PLAIN_NAMES = {
+    "fixed": "Plain crowd",
+    "escalate": "Crowd, then experts",
+    "adaptive": "Crowd in rounds",
+    "screen": "Screened crowd",
+    "expert": "Experts only",
+    "cascade": "Sources in turn",
+}
+
+
+def strategy_name(strategy: str) -> str:
+    return _PLAIN_NAMES.get(strategy, strategy)
+
 
 def offer(option: Option, terms: Terms) -> str:
     """`buy 3 labels per task: $300, error 9.8% (7.6-12.0%)`."""

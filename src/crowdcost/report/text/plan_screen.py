@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from crowdcost.core.phrases import counted, money, percent
+from crowdcost.models.aggregation.names import method_words
 from crowdcost.planning.options import Option
 from crowdcost.planning.pilots import AssumedCrowd, PricedPilot
 from crowdcost.planning.planner import PlanFacts
@@ -14,7 +15,7 @@ from crowdcost.report.text import plan as plan_text
 from crowdcost.report.text import plan_advice, plan_figures, sources
 from crowdcost.report.text.plan_figures import bound_cells, expert_part, measure_cells, measure_columns
 from crowdcost.report.text.plan_files import PilotFiles
-from crowdcost.report.text.plan_option import outcome
+from crowdcost.report.text.plan_option import outcome, strategy_name
 from crowdcost.report.text.plan_steps import SET_UP, init_command
 from crowdcost.report.view import Block, Bullets, Commands, Table, View
 
@@ -170,15 +171,15 @@ def _ways(facts: PlanFacts) -> Table:
 def _options_table(facts: PlanFacts) -> Table:
     rows = [
         [
-            option.strategy,
-            option.method or "",
+            strategy_name(option.strategy),
+            method_words(option.method) if option.method else "",
             f"{option.overlap:g}" if option.overlap else "",
             *_outcome_cells(option, facts),
         ]
         for option in plan_text.listed_options(facts.advice)
     ]
-    columns = ["strategy", "method", "overlap", "to experts", *measure_columns(facts.terms), "cost", ""]
-    return Table(columns, rows, ["overlap", "to experts", "cost"], 0 if facts.advice.best else None)
+    columns = ["way to buy", "combined by", "labels", "to experts", *measure_columns(facts.terms), "cost", ""]
+    return Table(columns, rows, ["labels", "to experts", "cost"], 0 if facts.advice.best else None)
 
 
 def _outcome_cells(option: Option, facts: PlanFacts) -> list[str]:

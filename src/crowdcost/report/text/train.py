@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from crowdcost.core.phrases import as_given, counted, estimate, money, percent, share, span
+from crowdcost.models.aggregation.names import method_words
 from crowdcost.planning.training.advice import (
     TheoryOptions,
     TrainingAdvice,
@@ -17,6 +18,7 @@ from crowdcost.planning.training.splits import EXPERT, TrainTest
 from crowdcost.report.text.bills import itemised
 from crowdcost.report.view import Block, Bullets, Table, View
 
+PLAN_NAMES = {"paper": "Published", "exact": "Tuned", "sharp": "Sharpest", "expert": "Experts only"}
 _BOUNDS = {
     "paper": "Wang & Zhou's eta* plan",
     "exact": "their bound, best overlap",
@@ -114,7 +116,7 @@ class _GuaranteeText(_TrainingText):
 
     def table(self) -> Table:
         rows = [
-            [split.strategy, _BOUNDS[split.strategy], *self.sizes(split), _error(split), split.note or ""]
+            [PLAN_NAMES[split.strategy], _BOUNDS[split.strategy], *self.sizes(split), _error(split), split.note or ""]
             for split in self.splits
         ]
         return self.tabled(["plan", "by", "overlap", "instances", "cost", "error", ""], rows)
@@ -240,7 +242,7 @@ class _ForecastText(_TrainingText):
                 "Where an instance has no gold, its truth is drawn from its labels and features. That tends to "
                 "understate what experts, and overlaps beyond the pilot's, would give."
             )
-        yield f"Labels are combined by {trial.method}. The cost is of the whole training set, bought afresh."
+        yield f"Labels are combined by {method_words(trial.method)}. The cost is of the whole training set, bought afresh."
         yield from self.experts()
 
 
