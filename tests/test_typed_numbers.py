@@ -64,5 +64,8 @@ def test_what_the_product_fills_in_is_read_back(number):
 
 
 def test_a_budget_can_have_a_comma(command):
-    run = command("plan", *"--accuracy 80% --classes 2 --tasks 1,000 --price 0.125 --budget 2,000 --json".split())
+    run = command(
+        "plan",
+        *["--accuracy", "80%", "--classes", "2", "--tasks", "1,000", "--price", "0.125", "--budget", "2,000", "--json"],
+    )
     assert '"budget": 2000' in run.out and '"price": 0.125' in run.out

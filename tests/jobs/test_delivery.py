@@ -23,8 +23,8 @@ def page_of(status, path):
 
 
 def worked_out(page):
-    """The value of each formula under From those to the bounds."""
-    formulas = re.findall(r"=([-+*/(). \d]+\d\)?) [\d.]+%?", page.partition("From those to the bounds")[2])
+    """The value of each formula under How the proven figures follow."""
+    formulas = re.findall(r"=([-+*/(). \d]+\d\)?) [\d.]+%?", page.partition("How the proven figures follow")[2])
     return [eval(formula) for formula in formulas]
 
 
@@ -208,7 +208,7 @@ def test_the_printed_arithmetic_reaches_the_headline_at_every_stop(aims, tmp_pat
             corrected += count.sample_corrected - count.sample_errors
         if budget:
             lowered = " ".join(f"{count.sample_corrected:,}" for count in result.certificate.counts)
-            assert f"Less those that expert corrected {lowered} " in text
+            assert f"Minus those that expert corrected {lowered} " in text
     assert corrected > 0
 
 

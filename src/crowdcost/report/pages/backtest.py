@@ -21,11 +21,12 @@ def backtest_page(facts: BacktestFacts, view: View) -> str:
     *jobs_tables, plans_table, forecasts_table = tables_of(view)
     summary = (
         f"Would the advice have held? {counted(facts.trials, 'pilot')} of {counted(facts.pilot_size.tasks, 'task')}, "
-        "cut from a finished job whose true labels are known."
+        "drawn from a finished job whose true labels are known."
     )
     glossary = (
-        "Error is the share of final labels that are wrong, and overlap is the number of labels per task. A replay "
-        "carries out a plan with the job's real labels."
+        "Error is the share of final labels that are wrong. A pilot is a small sample of tasks, from which a plan is "
+        "made. A replay carries out that plan with the job's real labels. The textbook formula is the usual way to "
+        "work out how many labels a majority vote needs."
     )
     sections = [_jobs_section(facts, table) for table in jobs_tables]
     sections += [_plans_section(facts, plans_table), _forecasts_section(facts, forecasts_table)]
@@ -37,7 +38,7 @@ def backtest_page(facts: BacktestFacts, view: View) -> str:
 def _jobs_section(facts: BacktestFacts, table: Table) -> Section:
     text = (
         "Each pilot gave a quote for a job that buys in rounds until spot checks prove its target, and that job was "
-        "then run. The table has averages. Inside tells how often the real cost fell within the quote's range."
+        "then run. The table has averages. Its last column tells how often the cost was within the quote's range."
     )
     charts = [_quote_chart(rows, facts) for rows in facts.jobs.partition_by("target_error")]
     return Section("Did the jobs cost what was quoted?", text, charts, table)
@@ -62,7 +63,7 @@ def _plans_section(facts: BacktestFacts, table: Table) -> Section:
             rule += ", and each recall and precision on or above it"
         text = (
             f"Each trial planned from a new pilot. A plan met its target if {rule}. "
-            "The table also has the best plan of every other strategy; its errors and costs are averages."
+            "The table also has the best plan for each way to buy. Its errors and costs are averages."
         )
     elif facts.plans["best"].any():
         text = f"No {best_name(facts)} could be carried out with the labels that this job has."
@@ -74,11 +75,11 @@ def _plans_section(facts: BacktestFacts, table: Table) -> Section:
 def _forecasts_section(facts: BacktestFacts, table: Table) -> Section:
     terms, title = facts.terms, "Did the forecasts hold?"
     if terms.has_several_targets:
-        text = f"Averages for the {best_name(facts)}. Inside tells how often the real value fell within the range."
+        text = f"Averages for the {best_name(facts)}. The last column tells how often the real value was in range."
         return Section(title, text, table=table)
     text = (
-        "Averages over the trials. The shaded band is the range of the forecast, and the column Inside tells how "
-        "often the real error fell within it."
+        "Averages over the trials. The shaded band is the range of the forecast, and the table tells how often "
+        "the real error was in that range."
     )
     if terms.is_plain and not terms.prices:
         text += _PREMISE

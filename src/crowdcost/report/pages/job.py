@@ -10,7 +10,7 @@ from crowdcost.jobs.results.progress import Progress
 from crowdcost.jobs.results.proof import Certificate
 from crowdcost.jobs.state.ledger_state import Revision
 from crowdcost.report.pages.job_figures import figures_of
-from crowdcost.report.pages.job_proof import proof_sections
+from crowdcost.report.pages.job_proof import glossary, proof_sections
 from crowdcost.report.pages.result import Section, result_page
 from crowdcost.report.text import agreement
 from crowdcost.report.text import job as words
@@ -47,8 +47,7 @@ def job_page(job: Progress, settings: Mapping[str, Any]) -> str:
         View([*_headline(job, settings), *words.rehearsal(settings)], lists),
         sections,
         tone="reaches" if is_certificate else "cannot" if job.state == "stopped" else "undecided",
-        glossary="A label is wrong if the reference would not give it. A spot check is a task that chance sent to the "
-        "reference after its label was fixed.",
+        glossary=glossary(job),
         figures=figures_of(job, settings),
     )
 
@@ -75,9 +74,10 @@ def _under_way(job: Progress, settings: Mapping[str, Any]) -> list[Section]:
 
 def _pilot(job: Progress, currency: str) -> Iterator[Section]:
     if table := agreement.agreement_table(job, currency):
-        yield Section("The sources in the pilot", f"{agreement.METHOD} This is no part of the proof.", table=table)
+        text = f"The pilot is the job's small first round. {agreement.METHOD} The proof does not rely on these figures."
+        yield Section("The sources in the pilot", text, table=table)
     if table := agreement.confusion_table(job):
-        yield Section("Confused classes", "These were the commonest differences in the pilot.", table=table)
+        yield Section("Confused classes", "These were the commonest disagreements in the pilot.", table=table)
 
 
 def _cost(job: Progress, settings: Mapping[str, Any]) -> Section:
@@ -96,32 +96,38 @@ def _targets(job: Progress, proof: Certificate, settings: Mapping[str, Any]) -> 
         [measure(one, settings), bound(one, one.wanted), bound(one, proven(one)), "yes" if one.met else "no"]
         for one in job.targets
     ]
-    subject = "The bound is wrong" if len(rows) == 1 else "Any of the bounds is wrong"
-    provided = "as long as no source knew the job's seed" if proof.seeded else "whatever the other sources did"
+    subject = "the proven figure does not hold" if len(rows) == 1 else "any of the proven figures does not hold"
+    provided = (
+        "That is so as long as nobody who gave labels knew the job's seed, the number that decides the spot checks."
+        if proof.seeded
+        else "That is so however good or bad the other sources of labels were."
+    )
     return Section(
         "Target" if len(rows) == 1 else "Targets",
-        f"{subject} with a chance of at most {as_given(proof.risk)}, {provided}.",
+        f"The chance that {subject} is at most {as_given(proof.risk)}. {provided}",
         table=Table(["measure", "target", "proven", "met"], rows),
     )
 
 
 def _subject(proof: Certificate) -> Section:
-    source = f"the source {proof.reference}"
-    rows = [["Job", proof.job], ["Reference", f"{reference(proof)}, as {source}" if proof.model else source]]
+    who = f"{reference(proof)}, called {shown(proof.reference)} in this job" if proof.model else proof.reference
+    rows = [["Job", proof.job], ["Whose answers count as right", who]]
     if proof.shown:
-        rows.append(["Columns shown", listed(proof.shown, 30, str)])
-    rows.append(["Tasks that the reference declined, which have no label", f"{proof.declined:,}"])
+        rows.append(["Columns that the labellers saw", listed(proof.shown, 30, str)])
+    rows.append([f"Tasks with no label, because {reference(proof)} declined them", f"{proof.declined:,}"])
     if proof.spot_checks or proof.accepted or proof.sampled:
         rows.append(["Spot checks", "drawn from a seed that the user gave" if proof.seeded else "drawn in secret"])
-    digests = {"Digest of the labels": proof.labels_digest, "Digest of the tasks' content": proof.content_digest}
+    digests = {"Checksum of the labels": proof.labels_digest, "Checksum of the tasks": proof.content_digest}
     # In groups, so that a line can break.
     rows += [[name, " ".join(_groups(digest))] for name, digest in digests.items() if digest]
-    table = Table(["what", "is"], rows)
+    table = Table(["item", "in this job"], rows)
     if proof.labels_digest is None:
-        text = "The labels have not been delivered yet, so this page has no digest of them. Run the job once more."
-        return Section("What this is about", text, table=table)
+        text = "The labels have not been delivered yet, so this page has no checksum of them. Run the job once more."
+        return Section("Which labels this covers", text, table=table)
     text = "Anyone who has this page and the file of labels can check that they belong together:"
-    return Section("What this is about", text, table=table, shell_line="crowdcost verify certificate.html labels.csv")
+    return Section(
+        "Which labels this covers", text, table=table, shell_line="crowdcost verify certificate.html labels.csv"
+    )
 
 
 def _groups(digest: str, size: int = 8) -> list[str]:
@@ -169,8 +175,9 @@ def _revision(revision: Revision, proof: Certificate | None) -> str:
 def _limits(proof: Certificate) -> list[str]:
     where = "in a class with no target of its own" if proof.settled else "in one class"
     return [
-        f"It measures agreement with {reference(proof)}. Where that source is mistaken, so are the labels.",
+        f"It measures agreement with {reference(proof)}, and not the truth. "
+        "A label that repeats a mistake of the reference counts as right.",
         f"It is about the whole job. The errors may be more common {where}, or in one part of the list.",
         "It holds for the labels as delivered. A label may be changed only to the reference's answer.",
-        "It trusts whoever ran the job, also on what they revised.",
+        "It relies on the honesty of whoever ran the job, and of any revisions that they made.",
     ]

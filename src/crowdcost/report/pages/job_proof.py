@@ -15,6 +15,27 @@ _MOST_ABREAST = 4  # Kinds of error. More get a row each, and share one explanat
 _DIGITS = 5  # Of a worked bound: one more than the headline can have, so that its rounding shows.
 
 
+def glossary(job: Proof) -> str:
+    """The words that the rest of the page relies on."""
+    if job.certificate is None:
+        return "A task is one item to label, and a source is a person, a crowd or a model that gives labels."
+    who = reference(job.certificate)
+    meanings = {
+        "recall": "The recall of a class is the share of its tasks that got its label.",
+        "precision": "The precision of a class is the share of the tasks with its label that belong to it.",
+        "cost": "Each kind of mistake has a cost. The mean cost is the cost of all mistakes, per task.",
+    }
+    asked = {target.measure for target in job.targets}
+    return " ".join(
+        [
+            f"A task is one item to label. Answers from {who} are the reference: a label counts as wrong if it differs "
+            f"from the answer that {who} would give. A spot check is a task that was picked at random, after its label "
+            f"was fixed, for {who} to answer.",
+            *(text for name, text in meanings.items() if name in asked),
+        ]
+    )
+
+
 def proof_sections(job: Proof, proof: Certificate, settings: Mapping[str, Any]) -> list[Section]:
     names = [errors(count, settings) for count in proof.counts]
     sections = [_make_up(proof, names), *_checks(proof, names), *_samples(proof, names)]
@@ -29,8 +50,8 @@ def _make_up(proof: Certificate, names: list[str]) -> Section:
     parts = [
         (f"Answered by {who}, spot checks included", [proof.by_expert - proof.by_hand, *none]),
         (f"Corrected by hand, in the name of {who}", [proof.by_hand, *none]),
-        ("Accepted, and not drawn for a spot check", [unchecked, *(count.missed for count in counts)]),
-        ("Covered by a random sample", [proof.sampled, *(count.sample_missed for count in counts)]),
+        ("Accepted without a spot check", [unchecked, *(count.missed for count in counts)]),
+        ("Not checked, but covered by a random sample", [proof.sampled, *(count.sample_missed for count in counts)]),
         (f"Left unanswered by {who}, and so counted as wrong", [proof.unanswered] * (1 + len(counts))),
         ("Not checked in any way, and so counted as wrong", [proof.unproven - proof.unanswered] * (1 + len(counts))),
     ]
@@ -38,14 +59,14 @@ def _make_up(proof: Certificate, names: list[str]) -> Section:
     rows = [[name, *(f"{figure:,}" for figure in figures)] for name, figures in [*parts, ("All", total)] if figures[0]]
     columns = ["tasks", *(f"{name}, at most" for name in names)]
     text = (
-        f"A task that {who} answered has that answer as its label."
+        f"Where {who} answered a task, that answer is its label, so it cannot count as wrong."
         if proof.by_expert
         else f"No task has an answer from {who}."
     )
     return Section(
         "Where the labels came from",
         text,
-        table=_fitted(Table(["labels", *columns], rows, columns, len(rows) - 1), names),
+        table=_fitted(Table(["origin of the label", *columns], rows, columns, len(rows) - 1), names),
     )
 
 
@@ -67,18 +88,19 @@ def _checks(proof: Certificate, names: list[str]) -> list[Section]:
     if not counts[0].stop_at:
         return []
     figures = {
-        "Errors found at which accepting ends, fixed beforehand": [one.stop_at or 0 for one in counts],
-        "Spot checks": [one.spot_checks for one in counts],
+        "Limit on errors found, set in advance": [one.stop_at or 0 for one in counts],
+        "Spot checks made": [one.spot_checks for one in counts],
         "Errors found": [one.errors_found - one.unanswered for one in counts],
         "Checks with no answer, which count as errors found": [one.unanswered for one in counts],
     }
-    rates = ["Chance of a spot check, fixed beforehand", *map(_rates, counts)]
+    rates = ["Chance of a spot check, set in advance", *map(_rates, counts)]
     section = Section(
         "Spot checks",
-        f"{counted(proof.accepted, 'task')} were accepted, one after another. Each one's label was fixed, and then "
-        f"chance decided whether {reference(proof)} checked it. Once a rule had found its number of errors, no label "
-        "that could be such an error was accepted.",
-        table=_fitted(Table(["rule for labels that are", *names], [rates, *_figures(figures, always=3)], names), names),
+        f"The job accepted the labels of {counted(proof.accepted, 'task')}, one after another. Each label was fixed "
+        f"first, and then a random draw decided whether {reference(proof)} checked it. Once the checks had found as "
+        "many errors of a kind as its limit, the job accepted no more labels that could be errors of that kind. "
+        "So only a limited number can have slipped through.",
+        table=_fitted(Table(["labels that are", *names], [rates, *_figures(figures, always=3)], names), names),
     )
     sums = {name: _rule(count) for name, count in zip(names, counts, strict=True) if not count.pooled}
     pools = (_pool({names[kind]: counts[kind] for kind in pool.kinds}) for pool in pools_of(proof))
@@ -89,18 +111,20 @@ def _pool(counts: Mapping[str, Count]) -> Section:
     terms = " + ".join(f"{plain_number(count.cost or 0)} * {count.allowed}" for count in counts.values())
     risk = share(sum(count.rule_risk or 0 for count in counts.values()))
     text = (
-        f"The rules for {joined(list(counts))} hold together. No label is two such mistakes, so the numbers that slip "
-        "through at each rate are independent, and each has a negative binomial distribution. The chance that they "
-        f"cost more than {terms} in all is below {risk}. That sum is too long for a spreadsheet's cell, and "
-        "crowdcost's check of this page works it out."
+        f"One limit covers {joined(list(counts))}. The chance that those which slipped through cost more than {terms} "
+        f"in all is below {risk}. The command crowdcost verify works that chance out, as it is too long for a "
+        "spreadsheet. It uses the fact that no label can be two kinds of mistake, so the numbers that slip through are "
+        "independent, each with a negative binomial distribution."
     )
     return Section("The costs together", text)
 
 
 def _rates(count: Count) -> str:
     first, *later = (f"{100 * stage.rate:.6g}%" for stage in count.stages)
-    rises = (f"{rate} after {counted(one.stop_at, 'error')}" for rate, one in zip(later, count.stages, strict=False))
-    return "; ".join([first, *rises])
+    rises = (
+        f"then {rate} after {counted(one.stop_at, 'error')}" for rate, one in zip(later, count.stages, strict=False)
+    )
+    return ", ".join([first, *rises])
 
 
 def _samples(proof: Certificate, names: list[str]) -> list[Section]:
@@ -117,23 +141,28 @@ def _errors_left(proof: Certificate, names: list[str]) -> Section:
     figures: dict[str, list[int]] = {}
     if counts[0].stop_at:
         figures["Errors that may have slipped past the spot checks"] = [one.allowed or 0 for one in counts]
-        figures[f"Less those that {who} corrected later"] = [one.corrected for one in counts]
-        figures[f"Accepted labels that could be such errors, unseen by {who}"] = [one.unseen for one in counts]
-        figures["Left among the accepted, at most"] = [one.missed for one in counts]
+        figures[f"Minus those that {who} corrected later"] = [one.corrected for one in counts]
+        figures["Unchecked accepted labels that could be such errors"] = [one.unseen for one in counts]
+        figures["Errors left in the accepted labels, at most"] = [one.missed for one in counts]
     if proof.sampled:
-        figures["Errors that the sampled tasks may have held"] = [one.sample_most for one in counts]
-        figures[f"Less those that {who} corrected"] = [one.sample_corrected for one in counts]
-        figures[f"Sampled labels that could be such errors, unseen by {who}"] = [one.sample_unseen for one in counts]
-        figures["Left among the sampled, at most"] = [one.sample_missed for one in counts]
-    text = "Each error that was corrected is one fewer. And no more can be wrong than the labels that are still unseen."
+        figures["Errors that the tasks covered by the sample may have held"] = [one.sample_most for one in counts]
+        figures[f"Minus those that {who} corrected"] = [one.sample_corrected for one in counts]
+        figures["Unchecked labels outside the sample that could be such errors"] = [one.sample_unseen for one in counts]
+        figures["Errors left outside the sample, at most"] = [one.sample_missed for one in counts]
+    text = (
+        f"Errors that {who} corrected are gone, so they are subtracted. The errors that are left also cannot "
+        "outnumber the unchecked labels."
+    )
     if any(one.pooled for one in counts):
         text += (
-            " Where costs are bounded together, the errors that may have slipped past are shares of one sum. Any one "
-            "cost may have used up all of that, so the errors left can be more than its share, but not for all at once."
+            " Mistakes of different costs share one limit on their total cost, and the first row splits it among them. "
+            "The errors left are what each kind would come to if it used up that limit alone. They cannot all be that "
+            "high at once."
         )
     if any(one.refuted or one.sample_refuted for one in counts):
         text += (
-            " Here more errors came to light than a bound allowed, so every label that it left unseen counts as wrong."
+            " Here more errors came to light than the proof allowed for, so every unchecked label that could be such "
+            "an error counts as one."
         )
     table = Table(["labels that are", *names], _figures(figures, always=len(figures)), names)
     return Section("The errors that are left", text, table=_fitted(table, names))
@@ -146,26 +175,36 @@ def _bounds(targets: Sequence[Bound], proof: Certificate, settings: Mapping[str,
         result = plain_number(value, _DIGITS) if target.measure == "cost" else share(value, _DIGITS)
         rows.append([measure(target, settings), _formula(target, proof), result])
     text = " ".join(dict.fromkeys(_meanings(targets, proof)))
-    return Section("From those to the bounds", text, table=Table(["measure", "worked out", "gives"], rows, ["gives"]))
+    return Section(
+        "How the proven figures follow", text, table=Table(["measure", "calculation", "result"], rows, ["result"])
+    )
 
 
 def _meanings(targets: Sequence[Bound], proof: Certificate) -> Iterator[str]:
     meanings = {
-        "error": "The error is the errors left over all tasks.",
-        "cost": "The mean cost is each cost times its errors left, over all tasks.",
-        "precision": "A precision is the tasks with the label less the wrong ones, over all those with the label.",
-        "recall": "A recall is the tasks with the label less the wrong ones, over those and the misses together.",
+        "error": "The share of wrong labels is the number of errors left, divided by the number of tasks.",
+        "cost": "For the mean cost, the errors left are multiplied by their costs, and divided by the number of tasks.",
+        "precision": "Precision is the right labels of a class, divided by all the tasks that have its label.",
+        "recall": "Recall is the right labels of a class, divided by those plus the class's missed tasks.",
     }
     yield from (
-        f"{shown(label)} is the settled label of {counted(tasks, 'task')}." for label, tasks in proof.settled.items()
+        f"The label {shown(label)} was settled for {counted(tasks, 'task')}." for label, tasks in proof.settled.items()
     )
+    if proof.settled:
+        yield "The right labels of a class are its settled ones, minus the most that can be wrong."
     yield from (meanings[target.measure] for target in targets)
     if any(count.pooled for count in proof.counts):
-        yield "Costs that are bounded together count with their shares, less those corrected, if that comes to less."
+        yield (
+            "Where mistakes share a limit, the calculation takes each kind's part of it, less those corrected, if that "
+            "gives a lower cost."
+        )
     if proof.unproven:
-        yield f"The {counted(proof.unproven, 'task')} that nothing vouches for count against every target."
-    yield "The headline rounds to the safe side."
-    yield f"The chances above, with those of any earlier stop, add up to no more than {as_given(proof.risk)}."
+        yield f"Every target counts as wrong the {counted(proof.unproven, 'task')} that no check covers."
+    yield "At the top of this page, results are rounded so that they never look better than they are."
+    yield (
+        f"The chances in the sections above add up to at most {as_given(proof.risk)}, together with those of any "
+        "result that the job gave at an earlier stop."
+    )
 
 
 def _formula(target: Bound, proof: Certificate) -> str:
@@ -189,11 +228,17 @@ class _Sum(NamedTuple):
 
 
 def _worked(title: str, sums: Mapping[str, _Sum], *, is_only: bool) -> list[Section]:
-    texts = [f"Labels that are {name}. " * (not is_only) + one.text for name, one in sums.items()]
+    titles = [title if is_only else f"{title}: labels that are {name}" for name in sums]
+    sections = [
+        Section(own, f"{one.text} This spreadsheet formula gives the chance:", shell_line=one.formula)
+        for own, one in zip(titles, sums.values(), strict=True)
+    ]
     if len(sums) <= _MOST_ABREAST:
-        return [Section(title, text) for text in texts]
+        return sections
+    first_name, first = next(iter(sums.items()))
+    text = f"Take the labels that are {first_name}. {first.text} The table has a spreadsheet formula for each kind."
     rows = [[name, one.formula, one.risk] for name, one in sums.items()]
-    return [Section(title, f"{texts[0]} Likewise:", table=Table(["labels that are", "chance", "at most"], rows))]
+    return [Section(title, text, table=Table(["labels that are", "chance", "at most"], rows))]
 
 
 def _rule(count: Count) -> _Sum:
@@ -207,16 +252,15 @@ def _rule(count: Count) -> _Sum:
         in_second = f"NEGBINOM.DIST({count.allowed + 1} - {rows}, {to_find}, {second.rate:.6f}, TRUE)"
         formula = f"=1 - SUMPRODUCT({in_first}, {in_second})"
         text = (
-            f"Some wrong labels slip through at the first rate, and some at the second. In a spreadsheet, the chance "
-            f"that they add up to more than {errors_allowed} is {formula}. It is below {risk}."
+            "Wrong labels can slip through both before and after the chance of a spot check rises. The chance that "
+            f"more than {errors_allowed} slipped through in all is below {risk}."
         )
         return _Sum(text, formula, risk)
     coins = count.allowed + count.stop_at
     formula = f"=BINOM.DIST({count.stop_at - 1}, {coins}, {count.check_rate:.6f}, TRUE)"
     text = (
         f"For more than {errors_allowed} to slip through, fewer than {count.stop_at:,} of the "
-        f"first {coins:,} wrong labels would have had to be drawn for a check. In a spreadsheet, the chance of that is "
-        f"{formula}. It is below {risk}."
+        f"first {coins:,} wrong labels would have had to be drawn for a check. The chance of that is below {risk}."
     )
     return _Sum(text, formula, risk)
 
@@ -228,8 +272,8 @@ def _sample(count: Count, who: str) -> _Sum:
     if count.sample_unanswered:
         found += f", and {count.sample_unanswered:,} more got no answer and so count as errors"
     text = (
-        f"The budget ran out, so a random {count.sample_size:,} of the other {counted(count.sample_tasks, 'task')} "
-        f"went to {who}. {found}. Had those tasks held {most:,} errors, the chance of finding so few would be "
-        f"{formula}. That is at most {risk}."
+        f"The budget ran out, so {who} checked a random {count.sample_size:,} of the remaining "
+        f"{counted(count.sample_tasks, 'task')}. {found}. If the remaining tasks held {most:,} errors or more, the "
+        f"chance of finding so few would be at most {risk}."
     )
     return _Sum(text, formula, risk)

@@ -9,8 +9,8 @@ from crowdcost.report.view import Table
 _LABELS_PRICED = 1_000  # A single call costs too little to read.
 _MOST_CONFUSIONS = 5
 METHOD = (
-    "Agreement is measured on the pilot's random tasks, with a 90% interval. A source is called worse if another beat "
-    "it on the same tasks by more than luck."
+    "Agreement is measured on the pilot's random tasks, and the brackets give a 90% interval. A source is called worse "
+    "if another did better on the same tasks, by more than luck would explain."
 )
 
 

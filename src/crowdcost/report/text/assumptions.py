@@ -153,7 +153,7 @@ def premise(found: Dependence | None, has_gold: bool) -> str:
     if found and found.significant:
         return (
             f"The pilot contradicts their premise of independent votes: {percent(found.wrong)} of labels are wrong, "
-            f"but {percent(found.wrong_together)} when another label on the task is."
+            f"and that rises to {percent(found.wrong_together)} where another label on the task is wrong."
         )
     if found:
         return "Both assume independent votes. The pilot's gold does not contradict that, nor can it confirm it."

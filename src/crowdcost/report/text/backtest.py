@@ -59,8 +59,8 @@ def _on_jobs(jobs: pl.DataFrame, noun: str) -> list[str]:
     ).row(0)
     return [
         f"The recommended job, with proof, met its {noun} in {met} of {counted(len(jobs), 'replay')}.",
-        f"On average it cost {times:.2f} times its quote, and was off by {miss:.0%}. The quote's interval held the "
-        f"cost in {inside} of {len(jobs)}.",
+        f"On average it cost {times:.2f} times its quote, and the quote was off by {miss:.0%}. The cost was within "
+        f"the quoted range in {inside} of {len(jobs)}.",
     ]
 
 
@@ -89,8 +89,8 @@ def _on_forecasts(facts: BacktestFacts) -> list[str]:
     beside = "" if formula_miss is None else f" (the textbook formula by {100 * formula_miss:.1f})"
     by = targets_text.figure("cost", miss) if overall.measure == "cost" else f"{100 * miss:.1f} points"
     return [
-        f"Forecasts missed the real {overall.name} by {by} on average{beside}, and {inside:.0%} of their "
-        f"{share(facts.terms.level)} intervals held it."
+        f"Forecasts missed the real {overall.name} by {by} on average{beside}. The real figure was within their "
+        f"{share(facts.terms.level)} range {inside:.0%} of the time."
     ]
 
 
@@ -99,26 +99,26 @@ def _assumptions(facts: BacktestFacts, left_out: int) -> list[str]:
     if terms.prices:
         labels, too_few = f"every source's labels (up to {size.overlap} from a pool)", ""
         replays = (
-            "A source with no label for a task declined it, for free. Each forecast is of the dearest cascade "
-            "that gives a task at most that overlap, without experts."
+            "A source with no label for a task declined it, for free. Each forecast is for the most expensive "
+            "way to ask the sources in turn, with at most that many labels per task and no experts."
         )
     else:
         labels = f"{counted(size.overlap, 'label')} each"
         too_few = f", with fewer than {counted(terms.max_overlap, 'label')},"
         replays = (
-            "A plan that needs more labels than the job has could not be replayed, and a screened plan was judged "
-            "on the tasks that had enough labels left."
+            "A plan that needs more labels than the job has could not be replayed, and a plan that screens "
+            "workers was judged on the tasks that had enough labels left."
         )
     sentences = [
-        f"Each of {counted(facts.trials, 'trial')} cut a pilot of {counted(size.tasks, 'task')} with {labels} and "
-        f"{size.gold:,} gold, and replayed its plans on the other {terms.tasks:,} tasks. Trials share one job, so "
-        "they overlap.",
-        f"Experts gave the true label. {replays}",
+        f"Each of {counted(facts.trials, 'trial')} drew a pilot of {counted(size.tasks, 'task')} with {labels}, and "
+        f"knew the true label of {size.gold:,}. Its plans were replayed on the other {terms.tasks:,} tasks. All trials "
+        "draw on the same job, so they are not independent.",
+        f"The true labels stood in for the experts' answers. {replays}",
     ]
     if len(facts.jobs):
         sentences.append(
-            f"A job started from its trial's pilot, with a risk of {share(USUAL_RISK)} and {FIRST_ROUNDS} rounds. Its "
-            "cost includes spot checks, and leaves out that pilot."
+            f"Each job started from its trial's pilot, and aimed for {share(1 - USUAL_RISK)} confidence in "
+            f"{FIRST_ROUNDS} rounds. Its cost includes spot checks, and leaves out that pilot."
         )
     if facts.quote_needs:
         sentences.append(

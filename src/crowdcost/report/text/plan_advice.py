@@ -51,7 +51,7 @@ def gold_advice(advice: Advice, terms: Terms) -> str:
         return ""
     now = need._now
     if terms.is_plain and not terms.has_named_questions:
-        effect = f"{span(now.low, now.high)} to about {span(need.low, need.high)}"
+        effect = f"the error from {span(now.low, now.high)} to about {span(need.low, need.high)}"
     else:
         before, after = (targets_text.ends(now.measure, one.low, one.high) for one in (now, need))
         effect = f"the {on_question(now.name, need._question)} from {before} to about {after}"

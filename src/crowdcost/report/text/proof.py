@@ -70,7 +70,7 @@ def errors(count: Count, settings: Mapping[str, Any]) -> str:
     """What follows "labels that are"."""
     count, on = _placed(count, settings)
     if count.label is not None:
-        return f"{'misses of' if count.measure == 'missed' else 'wrongly'} {shown(count.label)}{on}"
+        return f"{'misses of' if count.measure == 'missed' else 'wrongly labelled'} {shown(count.label)}{on}"
     if count.cost is not None:
         return f"mistakes that cost up to {plain_number(count.cost)}{on}"
     return wrong(_tolerance(count.question, settings)) + on

@@ -16,7 +16,7 @@ from crowdcost.report.view import Table
 
 AS_IN_THE_PILOT = (
     "Each source will answer as it did in the pilot: the same model and prompt, or workers like the pilot's. "
-    "Errors were measured on gold that the weighing of the sources had not seen."
+    "Errors were measured on gold tasks that had no part in deciding how far to trust each source."
 )
 ASKED = "asked about"
 _LEFT_OUT = "left out"
@@ -49,7 +49,9 @@ def table(pilot: PricedPilot, terms: Terms, option: Option) -> Table:
 def basis(pilot: PricedPilot, question: str, prices: PriceList) -> str:
     gold, confidence = pilot.votes[question], ""
     if gold.confidence is not None and (scored := prices.source[gold.worker[~np.isnan(gold.confidence)]]).size:
-        confidence = f" The gold also showed what the confidence of {counted(len(set(scored)), 'source')} means."
+        confidence = (
+            f" The gold also showed how far to trust the confidence that {counted(len(set(scored)), 'source')} stated."
+        )
     elif pilot.labels._by_question[question].confidence is not None:
         confidence = " No gold task has a confidence, so none is used."
     return (

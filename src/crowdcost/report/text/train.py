@@ -242,7 +242,8 @@ class _ForecastText(_TrainingText):
                 "Where an instance has no gold, its truth is drawn from its labels and features. That tends to "
                 "understate what experts, and overlaps beyond the pilot's, would give."
             )
-        yield f"Labels are combined by {method_words(trial.method)}. The cost is of the whole training set, bought afresh."
+        method = method_words(trial.method)
+        yield f"Labels are combined by {method}. The cost is of the whole training set, bought afresh."
         yield from self.experts()
 
 
