@@ -90,7 +90,7 @@ def test_many_questions_share_a_clause_and_get_a_row_each_on_the_page(tmp_path):
     assert "at most 20% wrong on each of the 6 questions." in " ".join(repr(result).split())
     result.report(tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text()
-    assert (page.count("Check the arithmetic"), page.count("=BINOM.DIST")) == (1, 7)
+    assert (page.count("Check the arithmetic"), page.count("=BINOM.DIST")) == (1, 6)
 
 
 def test_no_tags_is_an_answer_and_a_null_is_not():

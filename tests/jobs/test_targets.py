@@ -77,7 +77,7 @@ def test_recall_and_precision_are_proven_together(spam, tmp_path):
     assert cc.Job.open(tmp_path).status().certificate == result.certificate
     result.report(tmp_path / "page.html")
     page = html.unescape((tmp_path / "page.html").read_text())
-    assert "Recall of 'spam'" in page and page.count("In a spreadsheet") == 2
+    assert "Recall of 'spam'" in page and page.count("This spreadsheet formula") == 2
 
 
 def test_recall_with_an_error_target_and_declined_tasks(spam):

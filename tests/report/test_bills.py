@@ -61,6 +61,6 @@ def test_a_plans_bill_has_prices_and_adds_up(example, tmp_path):
 def test_the_sources_of_a_priced_plan_add_up_with_its_experts():
     pilot = cc.read(EXAMPLES / "judges.csv", gold=EXAMPLES / "judges-gold.csv")
     plan = cc.plan(pilot, prices=EXAMPLES / "prices.csv", fee=0.1, tasks=100_003, target_error=0.03, expert_price=0.5)
-    rows = repr(plan.details()).partition("price with the fee")[2].partition("\n\n")[0].splitlines()[1:]
+    rows = plan.details().partition("price with the fee")[2].partition("\n\n")[0].splitlines()[1:]
     *costs, total = (amounts_in(row)[-1] for row in rows if "left out" not in row)
     assert "experts" in rows[-2] and sum(costs) == total and float(total) == pytest.approx(plan.best.cost, abs=0.005)

@@ -34,7 +34,7 @@ def finished(expert, **targets):
     truth = dict(line.split(",") for line in (EXAMPLES / "gold.csv").read_text().splitlines()[1:])
     sources = [cc.Source("judge", price=0.0417), expert]
     job = cc.Job(list(truth), classes=sorted(set(truth.values())), sources=sources, seed=0, **targets)
-    while len(order := job.ask()):
+    while (order := job.ask()) is not None:
         job.tell(order.with_columns(label=order["task"].cast(str).replace_strict(truth)))
     return job.status()
 
@@ -51,9 +51,9 @@ def test_every_method_and_strategy_has_a_name_of_its_own():
 
 
 def test_a_plan_shows_no_keys(plan, tmp_path):
-    for text in (for_people(repr(plan)), for_people(repr(plan.details())), page_of(plan, tmp_path)):
-        assert KEYS.findall(text) == []
-    assert "Crowd, then experts" in repr(plan.details()) and "escalate" in [one.strategy for one in plan.options]
+    for text in (for_people(repr(plan)), for_people(plan.details()), page_of(plan, tmp_path)):
+        assert KEYS.findall(text) == [], text
+    assert "Crowd, then experts" in plan.details() and "escalate" in [one.strategy for one in plan.options]
 
 
 def test_a_backtest_shows_no_keys(example, tmp_path):

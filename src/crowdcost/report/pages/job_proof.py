@@ -93,14 +93,16 @@ def _checks(proof: Certificate, names: list[str]) -> list[Section]:
         "Errors found": [one.errors_found - one.unanswered for one in counts],
         "Checks with no answer, which count as errors found": [one.unanswered for one in counts],
     }
-    rates = ["Chance of a spot check, set in advance", *map(_rates, counts)]
+    rates = [["Chance of a spot check, set in advance", *(_rate(one.stages[0].rate) for one in counts)]]
+    if any(one.earlier_stages for one in counts):
+        rates.append(["Raised chance, also set in advance", *map(_raised_rate, counts)])
     section = Section(
         "Spot checks",
         f"The job accepted the labels of {counted(proof.accepted, 'task')}, one after another. Each label was fixed "
         f"first, and then a random draw decided whether {reference(proof)} checked it. Once the checks had found as "
         "many errors of a kind as its limit, the job accepted no more labels that could be errors of that kind. "
         "So only a limited number can have slipped through.",
-        table=_fitted(Table(["labels that are", *names], [rates, *_figures(figures, always=3)], names), names),
+        table=_fitted(Table(["labels that are", *names], [*rates, *_figures(figures, always=3)], names), names),
     )
     sums = {name: _rule(count) for name, count in zip(names, counts, strict=True) if not count.pooled}
     pools = (_pool({names[kind]: counts[kind] for kind in pool.kinds}) for pool in pools_of(proof))
@@ -112,19 +114,22 @@ def _pool(counts: Mapping[str, Count]) -> Section:
     risk = share(sum(count.rule_risk or 0 for count in counts.values()))
     text = (
         f"One limit covers {joined(list(counts))}. The chance that those which slipped through cost more than {terms} "
-        f"in all is below {risk}. The command crowdcost verify works that chance out, as it is too long for a "
-        "spreadsheet. It uses the fact that no label can be two kinds of mistake, so the numbers that slip through are "
+        f"in all is below {risk}. That sum is too long for a spreadsheet, so the command above works it "
+        "out. It uses the fact that no label can be two kinds of mistake, so the numbers that slip through are "
         "independent, each with a negative binomial distribution."
     )
     return Section("The costs together", text)
 
 
-def _rates(count: Count) -> str:
-    first, *later = (f"{100 * stage.rate:.6g}%" for stage in count.stages)
-    rises = (
-        f"then {rate} after {counted(one.stop_at, 'error')}" for rate, one in zip(later, count.stages, strict=False)
-    )
-    return ", ".join([first, *rises])
+def _rate(rate: float) -> str:
+    return f"{100 * rate:.6g}%"
+
+
+def _raised_rate(count: Count) -> str:
+    if not count.earlier_stages:
+        return ""
+    first, second = count.stages
+    return f"{_rate(second.rate)} after {counted(first.stop_at, 'error')}"
 
 
 def _samples(proof: Certificate, names: list[str]) -> list[Section]:
