@@ -15,15 +15,15 @@ def _rate(_hint: object, tokens: Sequence[Token]) -> float:
 
 
 def _count(_hint: object, tokens: Sequence[Token]) -> int:
-    return typed_numbers.count(tokens[0].keyword or "The value", tokens[0].value)
+    return typed_numbers.count("The value", tokens[0].value)
 
 
 def _amount(_hint: object, tokens: Sequence[Token]) -> float:
-    return typed_numbers.amount(tokens[0].keyword or "The value", tokens[0].value)
+    return typed_numbers.amount("The value", tokens[0].value)
 
 
 def _price(_hint: object, tokens: Sequence[Token]) -> float:
-    return typed_numbers.unit_price(tokens[0].keyword or "The value", tokens[0].value)
+    return typed_numbers.unit_price("The value", tokens[0].value)
 
 
 def _count_or_words(hint: object, tokens: Sequence[Token]) -> int | str:

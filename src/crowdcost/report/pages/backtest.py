@@ -25,9 +25,10 @@ def backtest_page(facts: BacktestFacts, view: View) -> str:
     )
     glossary = (
         "Error is the share of final labels that are wrong. A pilot is a small sample of tasks, from which a plan is "
-        "made. A replay carries out that plan with the job's real labels. The textbook formula is the usual way to "
-        "work out how many labels a majority vote needs."
+        "made. A replay carries out that plan with the job's real labels."
     )
+    if facts.terms.is_plain and not facts.terms.prices and not facts.terms.has_named_questions:
+        glossary += " The textbook formula is the usual way to work out how many labels a majority vote needs."
     sections = [_jobs_section(facts, table) for table in jobs_tables]
     sections += [_plans_section(facts, plans_table), _forecasts_section(facts, forecasts_table)]
     return result_page(
