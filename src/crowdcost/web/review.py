@@ -6,8 +6,9 @@ from textwrap import shorten
 from typing import Self
 
 from crowdcost.api.job_status import JobStatus
-from crowdcost.core.phrases import as_given, plain_number
+from crowdcost.core.phrases import as_given
 from crowdcost.core.questions import ONLY
+from crowdcost.core.typed_numbers import as_typed
 from crowdcost.jobs.results.agreement import AGREES, pilot_answers
 from crowdcost.jobs.revising.trying import changeable_target
 from crowdcost.jobs.state.ledger_state import LedgerState
@@ -66,7 +67,7 @@ class Changeable:
             others=[name for name in ledger.names if name not in (settings.page, ledger.expert, settings.cleaned)],
             retired=settings.retired,
             target=None if target is None else as_given(target),
-            budget=plain_number(settings.options.budget) if settings.options.budget else "",
+            budget=as_typed(settings.options.budget) if settings.options.budget else "",
             time_price=ledger.money(settings.time_price) if settings.time_price else "",
         )
 

@@ -1,14 +1,13 @@
 """A backtest as a page."""
 
-from dataclasses import replace
-
 import polars as pl
 
 from crowdcost.core.phrases import chosen, counted
 from crowdcost.core.questions import ONLY
+from crowdcost.models.aggregation.names import method_words
 from crowdcost.planning.backtest import BacktestFacts
 from crowdcost.report.charts.chart import Axis, Chart, Series, amount_axis, cost_title, round_values
-from crowdcost.report.charts.plan import measure_axis, method_words, strategy_name, target_rule
+from crowdcost.report.charts.plan import measure_axis, target_rule
 from crowdcost.report.pages.result import Section, result_page, tables_of
 from crowdcost.report.text.backtest import best_name
 from crowdcost.report.text.plan_figures import capitalised, meaning, on_question
@@ -22,12 +21,14 @@ def backtest_page(facts: BacktestFacts, view: View) -> str:
     *jobs_tables, plans_table, forecasts_table = tables_of(view)
     summary = (
         f"Would the advice have held? {counted(facts.trials, 'pilot')} of {counted(facts.pilot_size.tasks, 'task')}, "
-        "cut from a finished job whose true labels are known."
+        "drawn from a finished job whose true labels are known."
     )
     glossary = (
-        "Error is the share of final labels that are wrong, and overlap is the number of labels per task. A replay "
-        "carries out a plan with the job's real labels."
+        "Error is the share of final labels that are wrong. A pilot is a small sample of tasks, from which a plan is "
+        "made. A replay carries out that plan with the job's real labels."
     )
+    if facts.terms.is_plain and not facts.terms.prices and not facts.terms.has_named_questions:
+        glossary += " The textbook formula is the usual way to work out how many labels a majority vote needs."
     sections = [_jobs_section(facts, table) for table in jobs_tables]
     sections += [_plans_section(facts, plans_table), _forecasts_section(facts, forecasts_table)]
     return result_page(
@@ -38,7 +39,7 @@ def backtest_page(facts: BacktestFacts, view: View) -> str:
 def _jobs_section(facts: BacktestFacts, table: Table) -> Section:
     text = (
         "Each pilot gave a quote for a job that buys in rounds until spot checks prove its target, and that job was "
-        "then run. The table has averages. Inside tells how often the real cost fell within the quote's range."
+        "then run. The table has averages. Its last column tells how often the cost was within the quote's range."
     )
     charts = [_quote_chart(rows, facts) for rows in facts.jobs.partition_by("target_error")]
     return Section("Did the jobs cost what was quoted?", text, charts, table)
@@ -63,25 +64,23 @@ def _plans_section(facts: BacktestFacts, table: Table) -> Section:
             rule += ", and each recall and precision on or above it"
         text = (
             f"Each trial planned from a new pilot. A plan met its target if {rule}. "
-            "The table also has the best plan of every other strategy; its errors and costs are averages."
+            "The table also has the best plan for each way to buy. Its errors and costs are averages."
         )
     elif facts.plans["best"].any():
         text = f"No {best_name(facts)} could be carried out with the labels that this job has."
     else:
         text = "No pilot led to a recommendation, so there was none to carry out."
-    row_names = {"best": best_name(facts).capitalize(), "textbook": "Textbook formula"}
-    named = [[row_names.get(name) or strategy_name(name), *cells] for name, *cells in table.rows]
-    return Section("Did the plans meet their target?", text, charts, replace(table, rows=named))
+    return Section("Did the plans meet their target?", text, charts, table)
 
 
 def _forecasts_section(facts: BacktestFacts, table: Table) -> Section:
     terms, title = facts.terms, "Did the forecasts hold?"
     if terms.has_several_targets:
-        text = f"Averages for the {best_name(facts)}. Inside tells how often the real value fell within the range."
+        text = f"Averages for the {best_name(facts)}. The last column tells how often the real value was in range."
         return Section(title, text, table=table)
     text = (
-        "Averages over the trials. The shaded band is the range of the forecast, and the column Inside tells how "
-        "often the real error fell within it."
+        "Averages over the trials. The shaded band is the range of the forecast, and the table tells how often "
+        "the real error was in that range."
     )
     if terms.is_plain and not terms.prices:
         text += _PREMISE

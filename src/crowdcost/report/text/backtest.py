@@ -3,10 +3,12 @@
 import polars as pl
 
 from crowdcost.core.phrases import chosen, counted, joined, money, percent, share
+from crowdcost.models.aggregation.names import method_words
 from crowdcost.planning.backtest import MOST_TASKS, BacktestFacts
 from crowdcost.policy.defaults import FIRST_ROUNDS, USUAL_RISK
 from crowdcost.report.text import targets as targets_text
 from crowdcost.report.text.plan_figures import asked, meaning
+from crowdcost.report.text.plan_option import strategy_name
 from crowdcost.report.view import Bullets, Table, View
 from crowdcost.specification.target import measure_name
 
@@ -57,8 +59,8 @@ def _on_jobs(jobs: pl.DataFrame, noun: str) -> list[str]:
     ).row(0)
     return [
         f"The recommended job, with proof, met its {noun} in {met} of {counted(len(jobs), 'replay')}.",
-        f"On average it cost {times:.2f} times its quote, and was off by {miss:.0%}. The quote's interval held the "
-        f"cost in {inside} of {len(jobs)}.",
+        f"On average it cost {times:.2f} times its quote, and the quote was off by {miss:.0%}. The cost was within "
+        f"the quoted range in {inside} of {len(jobs)}.",
     ]
 
 
@@ -87,8 +89,8 @@ def _on_forecasts(facts: BacktestFacts) -> list[str]:
     beside = "" if formula_miss is None else f" (the textbook formula by {100 * formula_miss:.1f})"
     by = targets_text.figure("cost", miss) if overall.measure == "cost" else f"{100 * miss:.1f} points"
     return [
-        f"Forecasts missed the real {overall.name} by {by} on average{beside}, and {inside:.0%} of their "
-        f"{share(facts.terms.level)} intervals held it."
+        f"Forecasts missed the real {overall.name} by {by} on average{beside}. The real figure was within their "
+        f"{share(facts.terms.level)} range {inside:.0%} of the time."
     ]
 
 
@@ -97,26 +99,26 @@ def _assumptions(facts: BacktestFacts, left_out: int) -> list[str]:
     if terms.prices:
         labels, too_few = f"every source's labels (up to {size.overlap} from a pool)", ""
         replays = (
-            "A source with no label for a task declined it, for free. Each forecast is of the dearest cascade "
-            "that gives a task at most that overlap, without experts."
+            "A source with no label for a task declined it, for free. Each forecast is for the most expensive "
+            "way to ask the sources in turn, with at most that many labels per task and no experts."
         )
     else:
         labels = f"{counted(size.overlap, 'label')} each"
         too_few = f", with fewer than {counted(terms.max_overlap, 'label')},"
         replays = (
-            "A plan that needs more labels than the job has could not be replayed, and a screened plan was judged "
-            "on the tasks that had enough labels left."
+            "A plan that needs more labels than the job has could not be replayed, and a plan that screens "
+            "workers was judged on the tasks that had enough labels left."
         )
     sentences = [
-        f"Each of {counted(facts.trials, 'trial')} cut a pilot of {counted(size.tasks, 'task')} with {labels} and "
-        f"{size.gold:,} gold, and replayed its plans on the other {terms.tasks:,} tasks. Trials share one job, so "
-        "they overlap.",
-        f"Experts gave the true label. {replays}",
+        f"Each of {counted(facts.trials, 'trial')} drew a pilot of {counted(size.tasks, 'task')} with {labels}, and "
+        f"knew the true label of {size.gold:,}. Its plans were replayed on the other {terms.tasks:,} tasks. All trials "
+        "draw on the same job, so they are not independent.",
+        f"The true labels stood in for the experts' answers. {replays}",
     ]
     if len(facts.jobs):
         sentences.append(
-            f"A job started from its trial's pilot, with a risk of {share(USUAL_RISK)} and {FIRST_ROUNDS} rounds. Its "
-            "cost includes spot checks, and leaves out that pilot."
+            f"Each job started from its trial's pilot, and aimed for {share(1 - USUAL_RISK)} confidence in "
+            f"{FIRST_ROUNDS} rounds. Its cost includes spot checks, and leaves out that pilot."
         )
     if facts.quote_needs:
         sentences.append(
@@ -153,22 +155,24 @@ def _jobs_table(facts: BacktestFacts) -> Table:
             costs = [""] * len(costs)
         aim = f"{measure_name(measure, label)} {chosen(measure, target)}"
         rows.append([*question, aim, targets_text.figure(measure, real), f"{met} of {count}", *costs])
-    columns = [*named, "target of the job", "real", "met", "mean quote", "real cost", "inside"]
-    return Table(columns, rows, ["real", "met", "real cost", "inside"])
+    columns = [*named, "target of the job", "real", "met", "mean quote", "real cost", "in range"]
+    return Table(columns, rows, ["real", "met", "real cost", "in range"])
 
 
 def _plans_table(facts: BacktestFacts) -> Table:
     measure, rows = facts.terms.overall_measure, []
+    best = best_name(facts).capitalize()
+    own_names = {"best": best, "textbook": "Textbook formula"}
     for strategy, plans, replayed, met, error, real_error, cost, real_cost in facts.by_strategy().rows():
         figures = ["too few labels to replay", *[""] * 4]
         if replayed:
             costs = [money(round(amount, 2), facts.terms.currency) for amount in (cost, real_cost)]
             errors = [targets_text.figure(measure, value) for value in (error, real_error)]
             figures = [f"{met} of {replayed}", *errors, *costs]
-        rows.append([strategy, str(plans), *figures])
+        rows.append([own_names.get(strategy) or strategy_name(strategy), str(plans), *figures])
     name = "worst error" if facts.terms.has_named_questions else measure_name(measure, None)
     columns = [
-        "strategy",
+        "way to buy",
         "plans",
         "met the target",
         f"predicted {name}",
@@ -176,7 +180,7 @@ def _plans_table(facts: BacktestFacts) -> Table:
         "predicted cost",
         "real cost",
     ]
-    is_recommended = rows and rows[0][0] == "best" and facts.jobs.is_empty()
+    is_recommended = rows and rows[0][0] == best and facts.jobs.is_empty()
     return Table(columns, rows, columns[1:], 0 if is_recommended else None)
 
 
@@ -193,12 +197,12 @@ def _forecasts_table(facts: BacktestFacts) -> Table:
     rows = []
     for method, overlap, error, low, high, real, formula, inside in shown.rows():
         forecast = targets_text.figures(measure, error, low, high)
-        row = [method, str(overlap), forecast, targets_text.figure(measure, real), f"{inside:.0%}"]
+        row = [method_words(method), str(overlap), forecast, targets_text.figure(measure, real), f"{inside:.0%}"]
         rows.append(row if formula is None else [*row, percent(formula)])
-    columns = ["method", "overlap", "mean forecast", real_name, "inside"]
+    columns = ["combined by", "labels per task", "mean forecast", real_name, "in range"]
     if terms.is_plain and not terms.prices:
-        columns.append("textbook")
-    return Table(columns, rows, ["overlap", real_name, "inside", "textbook"])
+        columns.append("textbook formula")
+    return Table(columns, rows, ["labels per task", real_name, "in range", "textbook formula"])
 
 
 def _targets_table(targets: pl.DataFrame) -> Table:
@@ -223,5 +227,5 @@ def _targets_table(targets: pl.DataFrame) -> Table:
         ]
         for *question, measure, label, target, value, low, high, real, met, inside, count in means.rows()
     ]
-    columns = [*named, "measure", "target", "mean forecast", "real", "met", "inside"]
-    return Table(columns, rows, ["target", "real", "met", "inside"])
+    columns = [*named, "measure", "target", "mean forecast", "real", "met", "in range"]
+    return Table(columns, rows, ["target", "real", "met", "in range"])

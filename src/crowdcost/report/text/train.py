@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from crowdcost.core.phrases import as_given, counted, estimate, money, percent, share, span
+from crowdcost.models.aggregation.names import method_words
 from crowdcost.planning.training.advice import (
     TheoryOptions,
     TrainingAdvice,
@@ -14,8 +15,10 @@ from crowdcost.planning.training.advice import (
 from crowdcost.planning.training.scoring import LEAST_GOLD
 from crowdcost.planning.training.search import REACH, TOO_FAR
 from crowdcost.planning.training.splits import EXPERT, TrainTest
+from crowdcost.report.text.bills import itemised
 from crowdcost.report.view import Block, Bullets, Table, View
 
+PLAN_NAMES = {"paper": "Published", "exact": "Tuned", "sharp": "Sharpest", "expert": "Experts only"}
 _BOUNDS = {
     "paper": "Wang & Zhou's eta* plan",
     "exact": "their bound, best overlap",
@@ -106,13 +109,14 @@ class _GuaranteeText(_TrainingText):
             crowd = max(crowds, key=lambda split: split.accuracy or 0)
             yield f"For this budget the crowd guarantees {_error(crowd)} error, and experts alone {_error(experts)}."
         elif (least := min(split.cost or 0 for split in crowds)) < (cost := experts.cost or 0):
-            yield f"The crowd saves {self.money(cost - least)}: experts alone would cost {self.money(cost)}."
+            (crowds_cost, saving), alone = itemised([least, cost - least], self.options.currency)
+            yield f"The crowd saves {saving}: it costs {crowds_cost}, and experts alone would cost {alone}."
         else:
             yield f"The crowd saves no money: its cheapest plan costs {self.money(least)}."
 
     def table(self) -> Table:
         rows = [
-            [split.strategy, _BOUNDS[split.strategy], *self.sizes(split), _error(split), split.note or ""]
+            [PLAN_NAMES[split.strategy], _BOUNDS[split.strategy], *self.sizes(split), _error(split), split.note or ""]
             for split in self.splits
         ]
         return self.tabled(["plan", "by", "overlap", "instances", "cost", "error", ""], rows)
@@ -238,7 +242,8 @@ class _ForecastText(_TrainingText):
                 "Where an instance has no gold, its truth is drawn from its labels and features. That tends to "
                 "understate what experts, and overlaps beyond the pilot's, would give."
             )
-        yield f"Labels are combined by {trial.method}. The cost is of the whole training set, bought afresh."
+        method = method_words(trial.method)
+        yield f"Labels are combined by {method}. The cost is of the whole training set, bought afresh."
         yield from self.experts()
 
 
