@@ -2,6 +2,7 @@
 
 import re
 import sys
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from threading import Thread
 from typing import Annotated
@@ -20,14 +21,40 @@ _HOST = re.compile(r"[A-Za-z0-9]([A-Za-z0-9.-]*[A-Za-z0-9])?")
 _LAST_PORT = 65_535
 
 
+@Parameter(name="*", group=Group("The tasks and their classes", sort_key=0), show_default=False)
+@dataclass(frozen=True, kw_only=True)
+class TaskFlags:
+    """The part of `Reading` that is about a file of tasks."""
+
+    classes: Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True)] = ()
+    "The classes, as in bad,fair,good. Or a file with one on each line, and perhaps its definition after a colon."
+    tags: bool = False
+    "A task can have any number of the classes."
+    questions: str | None = None
+    "Several questions about each task, such as tone,topic. Give each its classes, as in --classes tone=calm,rude."
+    task: str | None = None
+    "The column of task ids, or several, such as question,turn."
+    header: Annotated[bool | None, Parameter(negative="--no-header")] = None
+    "Whether the first row names the columns, where the file leaves that in doubt."
+    sheet: str | None = None
+    "The sheet of a workbook."
+    separator: str | None = None
+    "The character between cells, or tab."
+    encoding: str | None = None
+    "The text encoding, if not UTF-8, UTF-16 or Windows-1252."
+
+
+_NO_TASK_FLAGS = TaskFlags()
+
+
 def run(
     tasks: Path,
     *,
+    about_tasks: TaskFlags = _NO_TASK_FLAGS,
     targets: TargetFlags = NO_TARGET_FLAGS,
     folder: Path | None = None,
     time_price: OptionalUnitPrice = None,
     job: JobFlags = NO_JOB_FLAGS,
-    reading: Reading = AS_FOUND,
     yes: Annotated[bool, Parameter(alias="-y", show_default=False, group=_PAGE)] = False,
     team: Annotated[list[str] | None, Parameter(consume_multiple=True, group=_PAGE)] = None,
     host: Annotated[str | None, Parameter(group=_PAGE)] = None,
@@ -60,6 +87,7 @@ def run(
     from crowdcost.web.server import serving
     from crowdcost.web.warm_up import warming_up
 
+    reading = Reading(**asdict(about_tasks))
     teammates = checked_team(split_commas(team) or [])
     _check_address(host, port, has_team=bool(teammates))
     if tasks.is_dir():

@@ -103,7 +103,7 @@ class JobKeys(JobOptions, TargetKeys):
     tags: object = Field(default=False, description="A task can have any number of the classes.")
     "Its label is then a list."
     instructions: object = Field(
-        default=None, description="How to label, for people and models.", examples=["Good or bad?"]
+        default=None, description="How to label, for people and models.", examples=["Which class fits best?"]
     )
     "With the `definitions`, they are the guideline that the certificate is about."
     definitions: object = Field(default=None, description="What a class means.", examples=["Regrets it."])

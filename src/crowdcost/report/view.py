@@ -56,6 +56,9 @@ def stacked_tables(by_question: Mapping[str, Table]) -> Table:
     return Table(["question", *first.columns], rows, first.numeric)
 
 
-def rows_left_out(count: int, noun: str, where: str) -> list[Block]:
-    """The line under a table that was cut short, if it was. `where` reads as "list is in .tasks"."""
-    return [f"And {counted(count, f'more {noun}')}. The whole {where}, or in the -o file."] if count > 0 else []
+def rows_left_out(count: int, noun: str, field: str) -> list[Block]:
+    """The line under a table that was cut short, if it was. `field` is the result's that has all rows."""
+    sentence = (
+        f"And {counted(count, f'more {noun}')}. To get them all, name a file with -o, or in Python take .{field}."
+    )
+    return [sentence] if count > 0 else []

@@ -80,7 +80,7 @@ def job_text(folder: Path, draft: Draft, tasks: str, at_hand: Collection[str]) -
     if draft.existing:
         top.add("clean", value=draft.existing.column or EXISTING_FILE)
     _add_classes(top, draft.asked)
-    definitions = _add_guideline(top, draft.guideline)
+    definitions = _add_guideline(top, draft.guideline, _example_class(draft))
     for question in draft.targets:
         _add_targets(top, draft, question)
     for name, value in draft.options.model_dump(mode="json").items():
@@ -151,7 +151,12 @@ def _add_classes(top: _Section, asked: Questionnaire | None) -> None:
         top.add("tags", value=True)
 
 
-def _add_guideline(top: _Section, guideline: Guideline) -> str:
+def _example_class(draft: Draft) -> str:
+    asked = draft.asked
+    return asked.fields["label"][0] if asked and not asked.has_columns else _EXAMPLE_CLASS
+
+
+def _add_guideline(top: _Section, guideline: Guideline, example_class: str) -> str:
     """Returns the table for the end of the file, if there are many definitions."""
     top.add("instructions", value=guideline.instructions or None)
     if sum(map(len, guideline.definitions.values())) > _MOST_DOTTED:
@@ -161,7 +166,7 @@ def _add_guideline(top: _Section, guideline: Guideline) -> str:
         for name, text in definitions.items():
             top.add("definitions", *_as_path(question), name, value=text, comment="")
     if not guideline.definitions:
-        top.add("definitions", _EXAMPLE_CLASS, value=None)
+        top.add("definitions", example_class, value=None)
     return ""
 
 
@@ -179,7 +184,7 @@ def _add_targets(top: _Section, draft: Draft, question: str) -> None:
         for label, rate in stated.get(key, {}).items():
             top.add(key, *own, label, value=as_given(rate))
         if key not in stated and not question:
-            top.add(key, _EXAMPLE_CLASS, value=None)
+            top.add(key, _example_class(draft), value=None)
 
 
 def _as_path(question: str) -> list[str]:

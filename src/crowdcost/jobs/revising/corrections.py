@@ -118,7 +118,7 @@ def _correction(
     if source == ledger.expert:
         task = rows["task"].to_numpy()
         if unseen := int((ledger.reference.answer[task] == UNKNOWN).sum()):
-            sentences.append(f"{source} never answered {unseen:,} of those tasks. Your label becomes their answer.")
+            sentences.append(f"For {unseen:,} of those, {source} never answered. Your label becomes their answer.")
         if checks := int(ledger.is_spot_check[task].sum()):
             sentences.append(
                 f"{checks:,} of them are spot checks. Such a check counts as an error if any of its answers says so, "

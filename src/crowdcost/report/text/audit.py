@@ -36,7 +36,7 @@ def sample_view(sheet: pl.DataFrame, samples: Mapping[str, FirstSample], notes: 
     aimed = {name: one for name, one in samples.items() if one.options.targets.has_target} or samples
     blocks = [
         Table(["task"], [[str(task)] for task in sheet["task"].head(_TASKS_SHOWN)]),
-        *rows_left_out(len(sheet) - _TASKS_SHOWN, "task", "sheet is in .tasks"),
+        *rows_left_out(len(sheet) - _TASKS_SHOWN, "task", "tasks"),
         Bullets("Notes", notes),
     ]
     return View([first, *merged_notices({name: list(_outlook(one)) for name, one in aimed.items()})], blocks)

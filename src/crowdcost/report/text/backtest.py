@@ -109,8 +109,9 @@ def _assumptions(facts: BacktestFacts, left_out: int) -> list[str]:
             "A plan that needs more labels than the job has could not be replayed, and a plan that screens "
             "workers was judged on the tasks that had enough labels left."
         )
+    trials = "The trial" if facts.trials == 1 else f"Each of {facts.trials:,} trials"
     sentences = [
-        f"Each of {counted(facts.trials, 'trial')} drew a pilot of {counted(size.tasks, 'task')} with {labels}, and "
+        f"{trials} drew a pilot of {counted(size.tasks, 'task')} with {labels}, and "
         f"knew the true label of {size.gold:,}. Its plans were replayed on the other {terms.tasks:,} tasks. All trials "
         "draw on the same job, so they are not independent.",
         f"The true labels stood in for the experts' answers. {replays}",

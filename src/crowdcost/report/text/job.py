@@ -240,8 +240,8 @@ def learning(job: Progress) -> list[str]:
     if learner.error >= learner.error_without:
         return [f"What the tasks say adds nothing to the sources' labels.{own}"]
     return [
-        f"The learner reads the tasks. Before the experts mend any, about {error} of the labels would be wrong with "
-        f"it, and {without} without.{own}"
+        f"The learner reads the tasks. With its help, about {error} of the labels would be wrong if the experts mended "
+        f"none, against {without} without it.{own}"
     ]
 
 

@@ -45,7 +45,7 @@ def view(tasks: pl.DataFrame, headline: Sequence[str], notes: Sequence[str]) -> 
     rows = [(str(task), *source, f"{overlap:,}", _names(seen)) for task, overlap, seen, *source in first]
     columns = ("task", *(["ask"] if "source" in tasks else []), "labels", "already seen by")
     blocks: list[Block] = [Table(columns, rows, numeric=("labels",))] if rows else []
-    blocks += rows_left_out(len(tasks) - _ROWS_SHOWN, "task", "list is in .tasks")
+    blocks += rows_left_out(len(tasks) - _ROWS_SHOWN, "task", "tasks")
     return View(headline, [*blocks, Bullets("Notes", notes)])
 
 

@@ -48,7 +48,7 @@ def proven_so_far(job: Proof, settings: Mapping[str, Any]) -> str:
         return claim(job, settings)
     if not proof.accepted and not proof.by_expert:
         return "Nothing is proven yet."
-    if not proof.accepted:
+    if all(count.missed >= proof.accepted for count in proof.counts):
         return f"Nothing is proven yet, beyond the {counted(proof.by_expert, 'answer')} from {reference(proof)}."
     parts = [
         f"{count.missed:,} are {errors(count, settings)} "

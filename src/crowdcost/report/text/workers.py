@@ -27,7 +27,7 @@ def view(pools: Mapping[str, RatedPool], notes: Sequence[str], currency: str) ->
         *merged_notices({name: _on_copies(pool) for name, pool in pools.items()}),
         *merged_notices({name: _average_worker(pool) for name, pool in pools.items()}),
     ]
-    blocks: list[Block] = [table, *rows_left_out(workers - _ROWS_SHOWN, "worker", "table is in .table")]
+    blocks: list[Block] = [table, *rows_left_out(workers - _ROWS_SHOWN, "worker", "table")]
     if sources:
         blocks.insert(0, stacked_tables({name: _source_table(own, currency) for name, own in sources.items()}))
     return View(headline, [*blocks, Bullets("Notes", notes)])
@@ -73,7 +73,7 @@ def _average_worker(pool: RatedPool) -> list[str]:
     if pool.beta is None:
         return []
     a, b = pool.beta
-    sentences = f"The average worker is right {percent(a / (a + b))} of the time: Beta({a:.1f}, {b:.1f})."
+    sentences = f"The average worker is right {percent(a / (a + b))} of the time."
     if pool.alpha is not None:
         sentences += f" Krippendorff's alpha is {pool.alpha:.2f}."
     if pool.ordinal_alpha is not None:
