@@ -145,3 +145,15 @@ def test_the_next_job_learns_from_a_cleaning_and_cleans_its_own_labels():
     again = noisy(week, blank=0.5)
     result = cc.Job(again, clean="old", after=earlier).result()
     assert result.cleaning.labels == again["old"].count() and result.certificate.by_expert == len(week.answered())
+
+
+def test_all_misspelt_labels_are_named_at_once():
+    tasks = pl.DataFrame({"text": list("abcde"), "old": ["bad", "god", "baad", "good", "baad"]})
+    with pytest.raises(cc.InputError, match=r"(?s)and 1 more: 'baad' is no class.*'god' is no class.*blank them"):
+        cc.Job(
+            tasks,
+            clean="old",
+            classes=["bad", "good"],
+            sources=[cc.Source("me", price=1, expert=True)],
+            target_error=0.1,
+        )

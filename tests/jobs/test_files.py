@@ -266,3 +266,11 @@ def test_a_stale_sheet_is_not_passed_off_as_the_order(world, tmp_path):
     cc.Job.open(folder).ask()
     with pytest.raises(cc.InputError, match="there already, with other tasks"):
         run(folder)
+
+
+def test_a_guideline_that_is_lost_while_an_order_is_out_is_written_again(world, tmp_path):
+    folder = world.folder(tmp_path / "job", top='instructions = "Mind irony."')
+    assert "anew" not in run(folder)[1]
+    (folder / "orders/guideline.txt").unlink()
+    assert "Wrote orders/guideline.txt anew" in run(folder)[1] and "anew" not in run(folder)[1]
+    assert (folder / "orders/guideline.txt").read_text() == "Mind irony.\n"

@@ -101,9 +101,8 @@ class Files(Connector):
             note += f" Each label answers all of {listed(self._setup.asked.names, 30)}."
         if not self._setup.source.is_pool:
             note += f" Where a task cannot be labelled, they write {self._setup.asked.decline_words[0]}."
-        if guideline := self._setup.guideline.text:
-            with whole_file(folder / _GUIDELINE) as temporary:
-                temporary.write_text(f"{guideline}\n", encoding="utf-8")
+        if self._setup.guideline.text:
+            self._write_guideline()
             note += f" Give them the guideline in {_GUIDELINE}."
         if request.blocked:
             listing = Path(ORDERS, f"blocked-{self._name}.{self._format}")
@@ -111,12 +110,22 @@ class Files(Connector):
             note += f" Keep out the {counted(len(request.blocked), 'worker')} in {listing}."
         return f"{note} Put {result} in {self._inbox}. {self._setup.display.hidden_notice()}".rstrip()
 
+    def _write_guideline(self) -> bool:
+        """Whether the file lacked it."""
+        path, content = self._setup.folder / _GUIDELINE, f"{self._setup.guideline.text}\n".encode()
+        if not self._setup.guideline.text or (path.is_file() and path.read_bytes() == content):
+            return False
+        with whole_file(path) as temporary:
+            temporary.write_bytes(content)
+        return True
+
     def restore(self, request: Request, key: str) -> str | None:
         """Write the sheet of an order again if it is gone, with what is still open. Returns what to tell the user."""
         folder, path = self._setup.folder, self._path(key)
         if any((folder / path.with_name(f"{key}.{kind}")).exists() for kind in _SHEET_FORMATS):
-            return None
+            return f"Wrote {_GUIDELINE} anew. Give it to those who are at work." if self._write_guideline() else None
         self._write(self._sheet(request), path)
+        self._write_guideline()
         return (
             f"{path} was gone, so it has been written again, with the {counted(len(request.tasks), 'task')} still "
             "open. This is no new order: if someone has the first copy, do not buy them twice."

@@ -201,7 +201,7 @@ def _one(table: RawTable, own: str | None, usual: Sequence[str]) -> str:
     if not own and len(usual) != 1:
         raise InputError(
             f"{table.name} needs a header with one column named task and one named label. "
-            f"It has {listed(table.columns, 20)}."
+            f"It has {listed(table.columns, 20)}. Rename them, or name them with --task and --label."
         )
     return own or usual[0]
 

@@ -31,6 +31,7 @@ from crowdcost.specification.guideline import Guideline
 from crowdcost.specification.questionnaire import Questionnaire
 
 EXISTING = Source("existing", price=0)
+_MOST_STRAYS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,9 @@ class ExistingLabels:
             if name in (show if isinstance(show, list | tuple) else [show]):
                 raise InputError(f"Nobody can be shown {shown(name)}, the labels to clean. Take it out of show.")
             if reading.missing:
-                raise InputError(f"--missing is for a file. In {shown(name)}, leave those cells blank, or write NA.")
+                raise InputError(
+                    f"--missing is for labels in a file of their own. In {shown(name)}, leave those cells blank, or write NA."
+                )
             labels = pl.DataFrame({"task": listing["task"], "label": columns[name]})
             return cls(frame_table(labels, f"The column {shown(name)}"), _without(listing, name), name)
         if not (path := folder / Path(clean).expanduser()).is_file():
@@ -110,9 +113,7 @@ class ExistingLabels:
         answers = found.answers
         if found.faults:
             raise InputError(" ".join(found.faults))
-        for label, task in answers.unique("label", keep="first", maintain_order=True).select("label", "task").rows():
-            if fault := asked.fault_in(label):
-                raise InputError(f"{found.name}, for the task {shown(task)}: {fault}")
+        _check_classes(found, asked)
         if len(torn := answers.filter(pl.col("task").is_duplicated())):
             raise InputError(
                 f"{found.name}: the task {shown(torn['task'][0])} has more than one label. A job cleans one for each."
@@ -124,6 +125,21 @@ class ExistingLabels:
                 f"{found.name} has labels for {counted(len(strays), 'task')} that the job has not: "
                 f"{listed(strays.head(3), total=len(strays))}. Are the ids the same in both? Keep only the job's tasks."
             )
+
+
+def _check_classes(found: Delivery, asked: Questionnaire) -> None:
+    """An old file often has several misspelt labels, so they are named together, the commonest first."""
+    by_label = found.answers.group_by("label", maintain_order=True).agg(pl.col("task").first(), pl.len())
+    rows = by_label.sort("len", descending=True, maintain_order=True).rows()
+    strays = [row for row in rows if asked.code(row[0]) is None and not asked.is_decline(row[0])]
+    lines = [
+        f"{found.name}, for the task {shown(task)}{f' and {times - 1:,} more' * (times > 1)}: {asked.fault_in(label)}"
+        for label, task, times in strays[:_MOST_STRAYS]
+    ]
+    if len(strays) > _MOST_STRAYS:
+        lines.append(f"And {counted(len(strays) - _MOST_STRAYS, 'other label')}.")
+    if lines:
+        raise InputError("\n".join([*lines, "Mend those cells, or blank them for the job to label afresh."]))
 
 
 def files_to_clean(clean: object, folder: Path) -> list[Path]:

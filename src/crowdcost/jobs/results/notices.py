@@ -30,6 +30,8 @@ def next_steps(ledger: LedgerState) -> Iterator[str]:
             yield f"Put the right answers to the order {sent.key} in {INBOX}/{name}: {counted(len(left), 'label')}."
         elif len(left) == len(sent.task) and not has_moved:
             yield sent.note
+        elif any(event.faults for (source, _), event in ledger.files.latest.items() if source == name):
+            yield f"Mend the faulty rows in {INBOX}/{name}, and fill any blanks: {counted(len(left), 'label')} to go."
         else:
             where = f"at {page}" if page else f"and put them in {INBOX}/{name}"
             yield (

@@ -86,7 +86,9 @@ def _cost(job: Progress, settings: Mapping[str, Any]) -> Section:
     spent = f"The job has spent {total} in {counted(job.rounds, 'round')} of orders, pilot and spot checks included."
     besides = [*words.unconfirmed(job, currency), *words.comparison(job, settings, "would cost")]
     if job.learner and job.learner.labels:  # Its forecasts are left out, as a client could take them for the proof.
-        besides.append(f"A learner gave {counted(job.learner.labels, 'label')} from what the tasks say, for nothing.")
+        besides.append(
+            f"{counted(job.learner.labels, 'task')} cost nothing, as a learner labelled them by their content."
+        )
     text = " ".join([spent, *besides])
     return Section("Cost", text, table=words.sources_table(job, currency))
 

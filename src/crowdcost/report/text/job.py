@@ -236,12 +236,14 @@ def learning(job: Progress) -> list[str]:
         return [f"The learner has found nothing in what the tasks say{'' if is_done else ' so far'}.{own}"] * has_tried
     if job.cleaning:  # Its forecast is for labels that it may choose, and here only the experts change one.
         return [f"The learner reads the tasks, to find the labels that look wrong.{own}"]
+    if job.state == "done":  # Beside the certificate, a forecast of the errors would read as a second claim.
+        return [f"The learner has read the tasks.{own}"]
     error, without = share(learner.error, 2), share(learner.error_without, 2)
     if learner.error >= learner.error_without:
         return [f"What the tasks say adds nothing to the sources' labels.{own}"]
     return [
-        f"The learner reads the tasks. With its help, about {error} of the labels would be wrong if the experts mended "
-        f"none, against {without} without it.{own}"
+        f"The learner reads the tasks. As a rough forecast, {error} of the labels would now be wrong with its help, and "
+        f"{without} without.{own}"
     ]
 
 

@@ -179,6 +179,8 @@ def _left_to_do(draft: Draft) -> Iterator[str]:
     missing += [f"the base_url of {name}" for name, model in sources.models.items() if model.needs_address]
     if missing:
         yield f"Fill in there: {', '.join(missing)}."
+    if sources.has_crowd and not sources.recorded and not draft.guideline.text:
+        yield "Workers will get only the names of the classes. Add instructions and definitions there first."
     if not (sources.has_crowd or sources.priced or sources.models or earlier or draft.existing):
         yield _about_experts_alone(draft)
     variables = [str(model.keys["api_key_env"]) for model in sources.models.values() if "api_key_env" in model.keys]

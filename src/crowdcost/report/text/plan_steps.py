@@ -17,7 +17,7 @@ from crowdcost.report.text.plan_files import PilotFiles
 from crowdcost.report.text.plan_flags import as_csv, by_question_value, flag, target_flags
 from crowdcost.report.text.plan_option import neediest
 
-SET_UP = "List the new tasks in tasks.csv, and set the job up. That buys nothing yet."
+SET_UP = "List the new tasks in tasks.csv, and set the job up, for free. Its quote and budget add the pilot's cost."
 _AUDIT = "To measure the delivered error, have experts answer a random sample. The cost above leaves this out."
 _FIT_FINAL_LABELS = "--gold", "--expert", "--classes", "--questions", "--tags"
 _EXACT = 6  # The digits of an expert share in a command.
