@@ -84,7 +84,7 @@ def test_init_remembers_how_to_read_the_tasks(command, files, tmp_path):
     [
         (["job", "--tasks", "50000"], "not their number"),
         ([".", "--tasks", "tasks.csv"], "exists already"),
-        (["job", "--tasks", "tasks.csv", "--price=-1"], "--price must be"),
+        (["job", "--tasks", "tasks.csv", "--price=-1"], "--price: The value must be"),
         (["job", "--tasks", "tasks.csv", "--gold", "experts.csv"], "--from FILE --gold FILE"),
         (["job", "--tasks", "tasks.csv", "--from", "crowd.csv", "--classes", "a,b"], "as not among the classes"),
     ],

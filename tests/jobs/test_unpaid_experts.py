@@ -65,3 +65,25 @@ def test_a_function_that_costs_nothing_labels_every_task(world, tmp_path):
 def test_only_unpaid_experts_have_a_price_for_their_time(keys):
     with pytest.raises(cc.InputError, match="only for experts whose price is 0"):
         cc.Source("people", time_price=0.1, **keys)
+
+
+def test_they_are_asked_again_if_the_job_needs_more_answers_than_it_said():
+    world, asked = World(size=3_000), []
+    job = cc.Job(
+        world.ids,
+        classes=["bad", "good"],
+        sources=[cc.Source("judge", price=0), sources(0, 1)[1]],
+        target_error=0.05,
+        seed=0,
+    )
+
+    def confirm(status):
+        asked.extend([status.effort] * (status.pilot_price is None))
+        return True
+
+    def judge(task):  # It is right in the pilot, and then guesses.
+        return "bad" if asked else world.truth[task["task"]]
+
+    job.run(confirm=confirm, functions={"judge": judge, "experts": lambda task: world.truth[task["task"]]})
+    first, second, *_ = asked
+    assert second.answered + second.more > first.answered + first.high

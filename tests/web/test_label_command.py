@@ -3,6 +3,7 @@ import socket
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from jobs.world import edit
@@ -68,10 +69,11 @@ def test_other_flags_or_tasks_never_carry_a_job_on_unnoticed(label):
     assert label("reviews.csv", *CLASSES, "--folder", "other").status == label("reviews-job").status == 0
 
 
-def test_a_job_that_follows_keeps_the_price_of_time(label):
-    assert label("reviews.csv", *CLASSES, "--time-price", "0.5").status == 0
+def test_a_job_that_follows_keeps_the_price_of_time_and_the_keys(label):
+    assert label("reviews.csv", "--classes", "product,billing", "--time-price", "0.5").status == 0
     assert label("reviews.csv", "--after", "reviews-job", "--folder", "next").status == 0
     assert cc.Job.open("next").status().settings["sources"][0]["time_price"] == 0.5
+    assert 'classes = ["product", "billing"]' in Path("next/job.toml").read_text()
 
 
 @pytest.mark.parametrize(

@@ -88,7 +88,7 @@ def test_another_prompt_is_tried_on_the_same_tasks_and_moves_the_quote(folder, m
         pilot, before = set(model.billed), status(folder)
         assert "is asked already" in tab.refusal("try", model="small-1", words=" ")
         assert "PROVIDER:NAME" in tab.refusal("try", model="small", words="")
-        assert "no column 'title'" in tab.refusal("try", model="small-1", words="{text} {title}")
+        assert "no column 'title'" in tab.refusal("try", model="small-1", words="Go by {title}")
         assert "The pilot costs" in tab.post("try", model="small-1", words="Please be 99% right.").ready().text
         assert model.billed.total() == len(pilot)
         assert "Before your change, it was to take about" in tab.agree().ready().text
@@ -203,3 +203,11 @@ def test_a_pilot_that_is_reviewed_is_all_random_and_large_enough_to_compare(tmp_
         asked.append(order["task"].n_unique())
     job.ask()
     assert asked[0] == 100 and job.status().agreement[0].tasks == sum(asked) > 120
+
+
+def test_a_model_is_not_blamed_for_a_class_that_it_never_heard_of(folder):
+    with served(folder) as page:
+        after_pilot(page)
+    said = cc.Job.open(folder, as_last_run=True).revise(add_class="returns", ask_class="product")
+    assert any("name it with --source" in sentence for sentence in said)
+    assert [one.is_earlier for one in status(folder).agreement] == [True] and status(folder).confusions == ()

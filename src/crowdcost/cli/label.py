@@ -136,7 +136,7 @@ def _set_up(
     elif folder.is_dir() and any(folder.iterdir()):
         raise InputError(
             f"{folder} exists already, and was not made from these tasks and flags. To carry its job on: "
-            f"{command_line('label', folder)}. For a new job, name another --folder."
+            f"{command_line('label', folder)}. To start again, delete that folder or name another --folder."
         )
     else:
         left_out = start_folder(folder, draft)

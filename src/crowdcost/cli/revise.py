@@ -94,7 +94,7 @@ def run(
     if not was_asked:
         notice(to_text(View(done)))
     elif done:
-        notice(f"Revised. Next: {job.store.command('run')}")
+        notice(f"Revised. Next: {job.store.command('label' if job.store.ledger.settings.page else 'run')}")
     else:
         notice("Nothing was changed." + ("" if sys.stdin.isatty() else " There is no terminal to ask in: pass --yes."))
     if json:

@@ -50,6 +50,7 @@ class Changeable:
     definitions: Sequence[Definition]
     has_proof: bool
     models: Sequence[str]
+    column: str  # One that a prompt could name.
     others: Sequence[str]  # The sources that can be retired.
     retired: Sequence[str]
     target: str | None
@@ -64,6 +65,7 @@ class Changeable:
             definitions=_definitions(status, layout),
             has_proof=any(past.frozen for past in ledger.rounds),
             models=[name for name in settings.identities if name != ledger.expert],
+            column=next(reversed(layout.file.content.display.shown), "task"),
             others=[name for name in ledger.names if name not in (settings.page, ledger.expert, settings.cleaned)],
             retired=settings.retired,
             target=None if target is None else as_given(target),

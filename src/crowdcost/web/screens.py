@@ -100,7 +100,8 @@ class Screens:
         desk, layout = self._desk, self.layout
         ledger, still_open = desk.store.ledger, int(desk.wanted().sum())
         effort = effort_of(ledger) if desk.is_expert else None
-        if effort and ledger.offer.stage == "pilot":  # A forecast from half a pilot is too rough to stand alone.
+        pace, is_pilot = desk.seconds_per_answer(visitor.member), ledger.offer.stage == "pilot"
+        if effort and is_pilot:  # A forecast from half a pilot is too rough to stand alone.
             effort = replace(effort, more=None)
         answered = effort.answered if effort else 0
         return {
@@ -111,7 +112,7 @@ class Screens:
             "are_tags": layout.asked.are_tags,
             "earlier": earlier and layout.in_words(earlier.code),
             "instructions": ledger.settings.guideline.instructions,
-            "left": labelling.left(effort, still_open, desk.seconds_per_answer(visitor.member)),
+            "left": labelling.left(effort, still_open, pace, is_first_round=len(ledger.rounds) == 1 and is_pilot),
             "answered": answered,
             "in_all": answered + ((effort and effort.more) or still_open),
         }
@@ -128,7 +129,7 @@ class Screens:
         return {
             **self._trouble(status),
             "question": question,
-            "offer": labelling.question(status, settings, pace) if shows_quote else [],
+            "offer": labelling.question(status, settings, pace, is_asked=bool(question)) if shows_quote else [],
             "is_behind": runner.is_behind,
             "still_open": int(desk.wanted().sum()),
             "open_elsewhere": self._open_elsewhere(),

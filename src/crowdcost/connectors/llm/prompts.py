@@ -59,7 +59,7 @@ class PromptBuilder:
     def __init__(self, setup: Setup, config: LlmConfig) -> None:
         keys = config.keys
         self._setup, self._keys, self._tariff, self.asked = setup, keys, config.tariff, setup.asked
-        named = [name.strip() for _, name in _FIELD.findall(keys.prompt) if name]
+        named = columns_in(keys.prompt)
         self._shown = named if keys.prompt else [name for name in setup.display.shown if name != keys.image]
         self.columns = [*self._shown, keys.image] if keys.image else self._shown
         self._check_columns()
@@ -172,6 +172,11 @@ class PromptBuilder:
                 f"The tasks have no column {listed(unknown)}. They have {listed(columns, 20)}, where task is the id. "
                 "For plain braces around a word, double them."
             )
+
+
+def columns_in(prompt: str) -> list[str]:
+    """Those that it names in braces."""
+    return [name.strip() for _, name in _FIELD.findall(prompt) if name]
 
 
 def _within_limits(fields: Mapping[str, list[str]]) -> dict[str, list[str]]:

@@ -58,7 +58,7 @@ class ExistingLabels:
                 raise InputError(f"Nobody can be shown {shown(name)}, the labels to clean. Take it out of show.")
             if reading.missing:
                 raise InputError(
-                    f"--missing is for labels in a file of their own. In {shown(name)}, leave those cells blank, or write NA."
+                    f"--missing is for a separate file of labels. Blank those cells of {shown(name)} instead."
                 )
             labels = pl.DataFrame({"task": listing["task"], "label": columns[name]})
             return cls(frame_table(labels, f"The column {shown(name)}"), _without(listing, name), name)

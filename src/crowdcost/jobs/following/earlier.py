@@ -58,7 +58,15 @@ class EarlierJob:
 
     @property
     def asked(self) -> Questionnaire:
-        return self.store.ledger.asked_in_order()
+        """On the page, the order gives each class its key. The ledger keeps only that of grades."""
+        ledger, document = self.store.ledger, self._document or {}
+        asked = ledger.asked_in_order()
+        has_grades = any(own.order for own in ledger.settings.targets.values())
+        with suppress(InputError):
+            stated = Questionnaire.checked(document.get("classes"), document.get("tags", False))
+            if stated.extends(asked) and asked.extends(stated) and not has_grades:
+                return stated
+        return asked
 
     @property
     def learn(self) -> object:

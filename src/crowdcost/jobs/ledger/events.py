@@ -139,6 +139,7 @@ class Approved(Event):
 
     stage: Literal["pilot", "job"]
     up_to: float
+    answers: float | None = None  # The most that unpaid experts were told to expect.
 
 
 class VectorsQuoted(Event):

@@ -10,7 +10,7 @@ import polars as pl
 from scipy.special import bdtr
 
 from crowdcost.core.labels import UNKNOWN
-from crowdcost.jobs.state.answer_log import ANSWER, IS_ANSWER, IS_BOUGHT, IS_CURRENT, SUPERSEDED, as_corrected
+from crowdcost.jobs.state.answer_log import ANSWER, CURRENT, IS_ANSWER, IS_BOUGHT, IS_CURRENT, SUPERSEDED, as_corrected
 from crowdcost.jobs.state.ledger_state import LedgerState
 from crowdcost.proof.audit.random_sample import error_interval
 
@@ -27,7 +27,7 @@ class Agreement:
     """On so many random `tasks`, this share of a source's answers `agreed` with the experts', from `low` to `high`.
 
     One label has this `price`. It `is_worse` if another source beat it on the same tasks by more than luck. A row that
-    `is_earlier` has its answers under the guideline before this one.
+    `is_earlier` has its answers from before the guideline or the classes last changed.
     """
 
     source: str
@@ -79,13 +79,14 @@ def pilot_answers(ledger: LedgerState) -> pl.DataFrame:
             "pilot": ledger.ordered.round[-1, task],
         }
     )
-    rows = ledger.log.rows.filter(pl.col("task").is_in(answers["task"].implode()))
+    rows = ledger.log.rows.with_columns(is_earlier=pl.int_range(pl.len()) < ledger.answers_before_guideline)
+    rows = rows.filter(pl.col("task").is_in(answers["task"].implode()))
     rows = rows.filter(IS_ANSWER, pl.col("source").ne_missing(ledger.expert))
     was_seen = pl.col("round").is_between(1, pl.col("pilot") - 1).any().over("task")
     rows = rows.join(answers, on="task", maintain_order="left").with_columns(is_random=~was_seen)
-    earlier = rows.filter(validity=SUPERSEDED).filter(pl.col("edition") == pl.col("edition").max().over("source"))
-    parts = [as_corrected(rows.filter(IS_CURRENT)), as_corrected(earlier)]
-    return pl.concat(parts).with_columns(pl.col("source").cast(pl.String), given=ANSWER, is_earlier=~IS_CURRENT)
+    rows = as_corrected(rows.filter(pl.col("validity").is_in([CURRENT, SUPERSEDED])))
+    rows = rows.with_columns(pl.col("source").cast(pl.String), pl.col("is_earlier") | ~IS_CURRENT, given=ANSWER)
+    return rows.filter(pl.col("edition") == pl.col("edition").max().over("source", "task", "is_earlier"))
 
 
 def agreements(answers: pl.DataFrame, ledger: LedgerState) -> tuple[Agreement, ...]:
@@ -124,7 +125,7 @@ def _chance_of_losing_so(own: pl.DataFrame, rival: pl.DataFrame) -> float:
 
 def confusions(answers: pl.DataFrame, ledger: LedgerState) -> tuple[Confusion, ...]:
     """From `pilot_answers`, the commonest first."""
-    labels, asked, found = _current_labels(answers), ledger.scope.asked, []
+    labels, asked, found = _labels(answers.filter(is_earlier=False)), ledger.scope.asked, []
     true_parts, given_parts = (asked.joint.parts(labels[name].to_numpy()) for name in ("answer", "given"))
     for (question, classes), true, given in zip(asked.spellings.items(), true_parts, given_parts, strict=True):
         pairs = labels.select("source", answer=true, given=given).filter(~AGREES)
@@ -140,7 +141,7 @@ def confusions(answers: pl.DataFrame, ledger: LedgerState) -> tuple[Confusion, .
 def mismatches(answers: pl.DataFrame) -> tuple[Mismatch, ...]:
     """From `pilot_answers`: those that do not belong together, as when a column was pasted one row off."""
     found = []
-    labels = _current_labels(answers).sort("source", "pilot")
+    labels = _labels(answers.filter(IS_CURRENT)).sort("source", "pilot")
     for (source, number), own in labels.group_by("source", "pilot", maintain_order=True):
         given, true = (own[name].alias("class").value_counts(normalize=True) for name in ("given", "answer"))
         both = given.join(true, on="class")
@@ -151,6 +152,6 @@ def mismatches(answers: pl.DataFrame) -> tuple[Mismatch, ...]:
     return tuple(found)
 
 
-def _current_labels(answers: pl.DataFrame) -> pl.DataFrame:
+def _labels(answers: pl.DataFrame) -> pl.DataFrame:
     """Where neither side has declined."""
-    return answers.filter(~pl.col("is_earlier"), pl.col("given") >= 0, pl.col("answer") >= 0)
+    return answers.filter(pl.col("given") >= 0, pl.col("answer") >= 0)

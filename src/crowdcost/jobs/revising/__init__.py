@@ -9,9 +9,10 @@
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from crowdcost.core.errors import InputError
+from crowdcost.jobs.labels_file import LABELS
 from crowdcost.jobs.ledger.events import Event
 from crowdcost.jobs.store import JobStore
 
@@ -37,6 +38,9 @@ def make_change(
         version, change = store.version, plan()
         if not change.events:
             return change.sentences
+        if store.folder and store.ledger.delivered and any(event.changes_labels for event in change.events):
+            outdated = f"The next run writes {LABELS} anew. Make a new certificate then: the last one will not fit it."
+            change = replace(change, sentences=[*change.sentences, outdated])
         if confirm and not confirm(change.sentences):
             return ()
         if store.version == version:

@@ -91,6 +91,12 @@ def ask_again(new: NewReference, job: LoadedJob) -> Change:
             f"The earlier answers for {counted(answered, 'task')} no longer hold. "
             + "The experts' stay as evidence." * bool(ledger.expert)
         )
+        models = [name for name in ledger.settings.identities if name not in (ledger.expert, *new.sources)]
+        if (new.asked or new.guideline) and (told := [name for name in models if ledger.has_called(name)]):
+            sentences.append(
+                f"The labels from {listed(told, show=str)} stay, though they were given without this change. To ask a "
+                "model again, name it with --source."
+            )
     if not sentences:
         return Change(["No task that has been ordered has changed."], found)
     sentences.append(_price((void | stale) & ordered & ledger.offered, ledger.prices[:, None], ledger))

@@ -6,6 +6,7 @@ from typing import Any
 
 from crowdcost.connectors.llm.keys import IN_PILOT
 from crowdcost.connectors.llm.model_names import NamedModel
+from crowdcost.connectors.llm.prompts import columns_in
 from crowdcost.core import checks, typed_numbers
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import as_given
@@ -25,11 +26,10 @@ def add_model(job: LoadedJob, model: str, words: str) -> Change:
 
     `words` that name a column in braces are its prompt. Any others are told to it before the guideline.
     """
-    ledger, display = job.store.ledger, job.display_or_ids()
+    ledger = job.store.ledger
     name, table = _table_like(job, model.strip())
     if words := "\n".join(words.strip().splitlines()):
-        is_prompt = any(f"{{{column}}}" in words for column in ("task", *display.cells))
-        table["prompt" if is_prompt else "system"] = words
+        table["prompt" if columns_in(words) else "system"] = words
 
     def change(document: Document) -> None:
         document["sources"][name] = table

@@ -43,7 +43,9 @@ def _is_approved(
     is_pilot = offer.stage == "pilot" and not (offer.quote and has_agreed_to_job)
     cost, high = (offer.quote.cost, offer.quote.high) if offer.quote and not is_pilot else (0.0, 0.0)
     is_covered = ledger.approved and max(least, min(cost, budget)) <= ledger.approved.up_to * (1 + _ROUNDING)
-    if is_covered and (is_pilot or has_agreed_to_job):
+    answers = records.answers_in(offer) if ledger.settings.time_price and not is_pilot else None
+    takes_longer = answers and ledger.approved and answers.cost > (ledger.approved.answers or np.inf)
+    if is_covered and not takes_longer and (is_pilot or has_agreed_to_job):
         return True
     margin = float(costs @ _pilot_margins(ledger)[source]) if is_pilot else 0.0
     margin = min(margin, max(budget - least, 0))
@@ -59,7 +61,10 @@ def _is_approved(
     store.write(lambda ledger: [] if _is_on_show(ledger, shown) else [shown])
     if not confirm():
         return False
-    approval = events.Approved(stage="pilot" if is_pilot else "job", up_to=max(least + margin, min(high, budget)))
+    up_to = max(least + margin, min(high, budget))
+    approval = events.Approved(
+        stage="pilot" if is_pilot else "job", up_to=up_to, answers=answers.high if answers else None
+    )
     store.write(lambda _: [approval])
     return True
 

@@ -276,7 +276,7 @@ class LedgerStateBuilder:
         source, task = records.cells(rows, ledger.names)
         is_ordered = rows["ordered"].to_numpy().astype(bool)
         if event.reason in ("guideline", "classes"):
-            ledger.is_guideline_in_use = False
+            ledger.is_guideline_in_use, ledger.answers_before_guideline = False, len(ledger.log.rows)
             if ledger.inheritance:  # Nobody can say which of the earlier tasks it touches.
                 ledger.inheritance.doubted.update(rows["source"].unique(), filter(None, [ledger.expert]))
         if event.reason != "unanswered":

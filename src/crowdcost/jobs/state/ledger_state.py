@@ -154,6 +154,7 @@ class LedgerState:
 
         self.is_guideline_in_use = False  # The experts have been asked under it.
         self.answers_before_change = 0  # The log's rows from before the guideline, the classes or a task last changed.
+        self.answers_before_guideline = 0  # The same, for the guideline and the classes alone.
         self.answers_used = 0  # The log's rows from before the last order, quote or end.
         self.revisions: list[Revision] = []
         self.proof, self.earlier_rounds = 1, 0  # Which proof this is, and the rounds before it began.

@@ -242,8 +242,8 @@ def learning(job: Progress) -> list[str]:
     if learner.error >= learner.error_without:
         return [f"What the tasks say adds nothing to the sources' labels.{own}"]
     return [
-        f"The learner reads the tasks. As a rough forecast, {error} of the labels would now be wrong with its help, and "
-        f"{without} without.{own}"
+        f"The learner reads the tasks. As a rough forecast, {error} of the labels would now be wrong with its help, "
+        f"and {without} without.{own}"
     ]
 
 

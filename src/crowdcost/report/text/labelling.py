@@ -19,19 +19,24 @@ def addressed(job: _Status, who: str) -> _Status:
     return replace(job, certificate=replace(job.certificate, reference=who)) if job.certificate else job
 
 
-def left(effort: Effort | None, still_open: int, seconds_each: float) -> str:
+def left(effort: Effort | None, still_open: int, seconds_each: float, *, is_first_round: bool) -> str:
     """Above a task. There is no `effort` for people who are not the experts."""
     this_round = f"{counted(still_open, 'more answer')}, {duration(still_open * seconds_each)}"
     if effort is None:
         return f"In this round: {this_round}"
     if effort.more is None:
-        return f"{this_round}, and then a forecast of the rest"
+        return f"To start with: {this_round}" if is_first_round else f"{this_round}, and then a forecast of the rest"
     return f"{answers_left(effort).capitalize()}, {duration(effort.more * seconds_each)}"
 
 
-def question(job: Progress, settings: Mapping[str, Any], seconds_each: float | None) -> list[str]:
+def question(job: Progress, settings: Mapping[str, Any], seconds_each: float | None, *, is_asked: bool) -> list[str]:
     """Before the job goes on. `seconds_each` is the pace of those who answer, if they are the experts."""
     sentences = words.offer(job, settings)
+    has_money = job.approved is not None and job.quote is not None and job.quote.cost <= job.approved
+    if is_asked and has_money and not job.vectors_price:
+        sentences.insert(
+            0, "The labels have more errors than was expected, so the job needs more answers than it said."
+        )
     if seconds_each and job.quote and job.effort and job.effort.more and not job.vectors_price:
         pace = counted(seconds_each, "second")
         sentences.append(f"At {pace} an answer, expect {duration(job.effort.more * seconds_each)} of work.")
