@@ -21,6 +21,7 @@ from crowdcost.formats.tables.opening import Readable
 from crowdcost.formats.task_files.job_tasks import ids_named_in, read_job_tasks
 from crowdcost.jobs.folder.at_hand import tasks_named
 from crowdcost.jobs.folder.existing import ExistingLabels
+from crowdcost.jobs.folder.grouping import Grouping
 from crowdcost.jobs.folder.job_file import JOB_FILE, recorded_ids
 from crowdcost.jobs.intake.coding import answer_frame
 from crowdcost.jobs.learn_key import anchored, own_vectors
@@ -50,6 +51,9 @@ class Job:
         target_error: The share of final labels that may differ from the expert's. With `costs`, the mean cost per task.
         target_recall: By class, the share of its tasks that must get its label.
         target_precision: By class, the share of the tasks with its label that must belong to it.
+        target_margin: Buy until each class's rate is known this closely, to either side. Alone, it proves no label.
+        group: A column of the tasks to give rates by, such as the system that wrote each. Nobody is shown it.
+        pair: A column that says which tasks of different groups answer the same item, so that they are compared on it.
         tolerance: A label at most so many grades off is no error. The grades are `classes`, in the order given.
         costs: What each (true, given) mistake costs, or a table of that. Any other costs 1.
         risk: The chance that the certificate is wrong about any target. By default, 5%.
@@ -84,6 +88,9 @@ class Job:
         target_error: float | str | Mapping[str, float | str] | None = None,
         target_recall: Rates | None = None,
         target_precision: Rates | None = None,
+        target_margin: float | str | None = None,
+        group: str | None = None,
+        pair: str | None = None,
         tolerance: int | Mapping[str, int] | None = None,
         costs: Mapping[tuple[Any, Any], float] | Readable | None = None,
         risk: float | str | None = None,
@@ -107,6 +114,9 @@ class Job:
             "target_error": target_error,
             "target_recall": target_recall,
             "target_precision": target_precision,
+            "target_margin": target_margin,
+            "group": group,
+            "pair": pair,
             "tolerance": tolerance,
             "costs": costs,
             "risk": risk,
@@ -131,8 +141,9 @@ class Job:
         keys = origins.keys(stated, existing)
         asked = Questionnaire.checked(keys.classes, keys.tags)
         show = origins.show(listing) if show is None else show
-        display = Display.of(listing, asked, show)
-        connected = origins.connected(keys, asked, display).cleaning(existing, asked)
+        grouping = Grouping.found(listing, keys.group, keys.pair, show)
+        display = Display.of(grouping.listing, asked, show)
+        connected = origins.connected(keys, asked, display).cleaning(existing, asked).grouped(grouping)
         scope = Scope.checked(listing["task"], asked, tasks_named(connected.at_hand))
         self._job: LoadedJob = LoadedJob.start(path, scope, connected, origins.following(show))
 

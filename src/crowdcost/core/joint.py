@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from crowdcost.core.labels import UNKNOWN, Codes, Offsets, Votes
+from crowdcost.core.labels import UNKNOWN, Codes, Floats, Offsets, Votes
 
 MOST_COMBINATIONS = 2**31 - 1
 
@@ -54,6 +54,13 @@ class Joint:
         """[class]: how many of these labels have it."""
         pairs = zip(self.parts(label), self.sizes, strict=True)
         return np.concatenate([np.bincount(part, minlength=size) for part, size in pairs])
+
+    def indicators(self, label: Codes) -> Floats:
+        """[label, class]: 1 where it has the class. A negative label has none."""
+        table, place = np.zeros((len(label), self.width)), np.flatnonzero(label >= 0)
+        for span, part in zip(self.spans, self.parts(label[place]), strict=True):
+            table[place, span.start + part] = 1
+        return table
 
     def split(self, votes: Votes) -> list[Votes]:
         """The same tasks and workers for each question."""

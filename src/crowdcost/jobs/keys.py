@@ -7,7 +7,7 @@ is to change what a job buys, `claims.FewErrors` must hand it to the policy.
 
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field, PlainSerializer
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer
 
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
@@ -17,6 +17,7 @@ from crowdcost.jobs.learn_key import Learn, checked_learn
 from crowdcost.policy.defaults import MOST_ROUNDS, USUAL_CURRENCY, USUAL_LEARN, USUAL_RISK, USUAL_ROUNDS
 
 _FEWEST_ROUNDS = 4  # A pilot, labels, spot checks and experts take one each.
+_LEAST_MARGIN, _MOST_MARGIN = 1e-4, 0.25
 _LEAST_RISK, _MOST_RISK = 1e-6, 0.5
 
 
@@ -29,8 +30,19 @@ def _checked_risk(risk: object) -> float:
     return chance
 
 
+def _checked_margin(margin: object) -> float:
+    if not _LEAST_MARGIN <= (rate := checks.rate("target_margin", margin)) <= _MOST_MARGIN:
+        raise InputError(
+            "target_margin is how far a rate may be off to either side, such as 2%. It must be from "
+            f"{share(_LEAST_MARGIN)} to {share(_MOST_MARGIN)}, not {margin!r}."
+        )
+    return rate
+
+
 # A new `job.toml` is written from the JSON form, and so has it as a percentage.
 _Risk = Annotated[float, BeforeValidator(_checked_risk), PlainSerializer(as_given, when_used="json")]
+_Margin = Annotated[float, BeforeValidator(_checked_margin), PlainSerializer(as_given, when_used="json")]
+_Column = Annotated[str | None, AfterValidator(lambda name: name or None)]  # An empty one undoes an inherited one.
 _Learn = Annotated[Learn, BeforeValidator(checked_learn)]
 _Budget = Annotated[float, Field(gt=0, le=checks.DEAREST)]
 _Rounds = Annotated[Whole, Field(ge=_FEWEST_ROUNDS, le=MOST_ROUNDS)]
@@ -40,6 +52,13 @@ _Seed = Annotated[Whole, Field(ge=0)]
 class JobOptions(Keys):
     """Plain values, each of which stands by itself. The ledger stores them under these names."""
 
+    target_margin: _Margin | None = Field(
+        default=None, description="Buy until each class's rate is known this closely.", examples=["2%"]
+    )
+    group: _Column = Field(default=None, description="A column to give rates by. It is hidden.", examples=["system"])
+    pair: _Column = Field(
+        default=None, description="A column that names the item that groups share.", examples=["item"]
+    )
     risk: _Risk = Field(default=USUAL_RISK, description="The chance that the certificate is wrong.")
     "It can be from 0.0001% to 50%."
     budget: _Budget | None = Field(
@@ -67,7 +86,7 @@ class JobOptions(Keys):
 
 
 # An option that is not listed is fixed once coins are tossed, and a change to it makes the quote stale.
-FREE_AFTER_COINS = ("budget", "rounds", "learn", "currency")
+FREE_AFTER_COINS = ("budget", "rounds", "learn", "currency", "target_margin", "group", "pair")
 NO_PART_OF_QUOTE = ("budget", "currency", "seed")
 NOT_INHERITED = ("budget", "seed")  # By a job that follows another.
 

@@ -49,9 +49,9 @@ class LoadedJob:
         job = cls(JobStore(folder), display)
         # Bare ids say nothing of the content, and so cannot contradict the ledger.
         is_bare = not display.stored and (not display.shown or (job.store.has_job() and job.store.ledger.content))
-        has_vectors = VECTOR in display.tasks.columns
+        has_more = VECTOR in display.tasks.columns or connected.content.groups is not None
         with job._inheriting(following, display):
-            job.store.set_up(scope, connected.settings, None if is_bare and not has_vectors else connected.content)
+            job.store.set_up(scope, connected.settings, None if is_bare and not has_more else connected.content)
         job._take_at_hand(connected.at_hand)
         job.connectors = connected.connectors
         return job

@@ -30,7 +30,10 @@ from crowdcost.specification.targets import Targets
 # Each recall or precision keeps tables over all pairs of classes. So many cells come to about 0.3 GB.
 _MOST_TARGET_CELLS = 20_000_000
 REHEARSAL = "recorded"
-NO_TARGET = 'A job needs a target_error, such as "3%", or a target_recall and a target_precision.'
+NO_TARGET = (
+    'A job needs a target_error, such as "3%", or a target_recall and a target_precision. For rates alone, give a '
+    "target_margin."
+)
 STORED_TARGET_KEYS = (*TargetKeys.model_fields, "order")
 
 
@@ -99,12 +102,15 @@ class Settings:
     @classmethod
     def checked(cls, keys: JobKeys, sources: object, asked: Questionnaire) -> "Settings":
         targets = checked_targets(asked, keys)
-        if not any(own.has_target for own in targets.values()):
+        if not any(own.has_target for own in targets.values()) and keys.target_margin is None:
             raise InputError(NO_TARGET)
         if isinstance(source := vector_source(keys.learn), EndpointKeys):
             source.config(keys.currency)  # It must have an address and a price.
         guideline = Guideline.checked(keys.instructions, keys.definitions, asked)
-        return cls(_checked_sources(sources), targets, keys.options, guideline)
+        settings = cls(_checked_sources(sources), targets, keys.options, guideline)
+        if keys.target_margin is not None and settings.expert is None:
+            raise InputError("target_margin needs a source that is the expert: only its answers can correct a rate.")
+        return settings
 
     @classmethod
     def of(cls, event: SettingsSet) -> "Settings":
@@ -166,6 +172,11 @@ class Settings:
     def time_price(self) -> float:
         """That of the experts, if they are unpaid."""
         return self.expert.time_price if self.expert else 0.0
+
+    @property
+    def certifies(self) -> bool:
+        """Whether it has a target for the labels, and not only a margin for their rates."""
+        return any(own.has_target for own in self.targets.values())
 
     @property
     def learns(self) -> bool:

@@ -13,6 +13,7 @@ from crowdcost.core.sources import Source, bill
 from crowdcost.policy.orders import Answers, Order, State
 from crowdcost.proof.certificate import Acceptance, Sample
 from crowdcost.proof.error_kinds import ErrorKinds
+from crowdcost.proof.rates.design import Draw
 from crowdcost.proof.reference import DECLINED, Reference
 from crowdcost.proof.standing import Standing, standing
 
@@ -79,6 +80,7 @@ class JobOrder(Order):
     stage: Purpose
     claim: str = FEW_ERRORS  # Which it serves.
     frozen: Acceptance | Sample | None = None
+    draw: Draw | None = None  # The sample for rates, with this order's part of it.
     quote: Quote | None = None
     labels_ahead: float | None = None  # What the quote has for other sources' labels, if more than this order's.
     answers: Quote | None = None  # The quote as a number of the experts' answers, those so far included.

@@ -87,7 +87,7 @@ def accept(
 
     Stop after the task that could be check number `most_checks`, even in the last stage: no later coin is looked at.
     """
-    coin = (_chance(task, label, seed).random(len(task)) * SIDES).astype(np.int32)
+    coin = (coins_for(task, label, seed).random(len(task)) * SIDES).astype(np.int32)
     checked, may_be_checked = np.zeros((2, len(task)), bool)
     for rule, so_far, kind in zip(rules, found, error_kinds.kinds, strict=True):
         is_exposed = error_kinds.exposes(kind, label)
@@ -98,10 +98,10 @@ def accept(
 
 
 def sample(task: Offsets, label: Codes, size: int, risk: float, seed: int | None) -> Sample:
-    return Sample(task, label, _chance(task, label, seed).permutation(len(task)) < size, risk)
+    return Sample(task, label, coins_for(task, label, seed).permutation(len(task)) < size, risk)
 
 
-def _chance(task: Offsets, label: Codes, seed: int | None) -> np.random.Generator:
+def coins_for(task: Offsets, label: Codes | Offsets, seed: int | None) -> np.random.Generator:
     """With no seed, nobody can foresee the coins. With one, they follow from it and from the labels."""
     if seed is None:
         return np.random.default_rng(secrets.randbits(_SECRET_BITS))

@@ -44,14 +44,14 @@ class Reference:
         answer = self.answer[task]
         is_wrong = (answer != UNKNOWN) & is_error(answer, label)
         by_any, by_all = is_wrong.copy(), is_wrong.copy()
-        place, other = self._others_of(task)
+        place, other = self.others_of(task)
         by_other = is_error(other, label[place])
         by_any[place[by_other]] = True
         by_all[place[~by_other]] = False
         is_blind = self.is_blind[task]
         return Findings(is_wrong=is_wrong, fails_check=by_any | ~is_blind, earns_credit=by_all & is_blind)
 
-    def _others_of(self, task: Offsets) -> tuple[Offsets, Codes]:
+    def others_of(self, task: Offsets) -> tuple[Offsets, Codes]:
         """A row for each other answer to each of these tasks: the task's place among them, and the answer."""
         order = np.argsort(self.other_task, kind="stable")
         first, end = (np.searchsorted(self.other_task[order], task, side) for side in ("left", "right"))

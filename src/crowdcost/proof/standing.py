@@ -57,6 +57,8 @@ class Standing:
     label: Codes  # [task]: its frozen label, or `UNKNOWN`.
     accepted: Flags  # [task]: not one whose check got no answer, for nothing vouches for it.
     spot_checks: int  # Up to the last accepted task.
+    check_chance: Floats  # [task]: that a spot check, or the sample, would fall on its frozen label. Else 0.
+    is_check: Flags  # [task]: one did.
     open_checks: Offsets  # The tasks whose checks the rules wait for, ordered or not, in their order.
     by_rule: tuple[Tally, ...]
     by_sample: tuple[Tally, ...]
@@ -121,10 +123,11 @@ def standing(
     label, accepted = np.full_like(reference.answer, UNKNOWN), np.zeros(len(offered), bool)
     unproven, spot_checks, open_checks = offered & is_unseen, 0, np.empty(0, np.int64)
     by_rule = by_sample = (Tally(),) * len(error_kinds.kinds)
+    check_chance, is_check = np.zeros(len(offered)), np.zeros(len(offered), bool)
     if acceptances:
         columns = ("task", "label", "checked", "coin")
         task, given, ordered, coin = (np.concatenate([getattr(one, name) for one in acceptances]) for name in columns)
-        in_force, checked, is_awaited, by_rule = _under_rules(
+        in_force, checked, is_awaited, rate, by_rule = _under_rules(
             Acceptance(task, given, ordered, coin, acceptances[0].rules), error_kinds, reference
         )
         spot_checks, open_checks = int((checked & in_force).sum()), task[is_awaited]
@@ -133,6 +136,7 @@ def standing(
         vouched = in_force & ~(checked & is_unseen[task])
         label[task[vouched]], accepted[task[vouched]] = given[vouched], True
         unproven[task[in_force & ~checked]] = False
+        check_chance[task[in_force]], is_check[task[in_force]] = rate[in_force], checked[in_force]
 
     sample_unchecked = 0
     if last_sample:
@@ -140,6 +144,8 @@ def standing(
         is_own = ~accepted[last_sample.task]
         own = last_sample.task[is_own]
         label[own] = last_sample.label[is_own]
+        check_chance[own] = last_sample.checked.sum() / max(len(last_sample.task), 1)
+        is_check[own] = last_sample.checked[is_own]
         if reference.is_blind[last_sample.task[last_sample.checked]].any():  # Or else it has shown nothing.
             by_sample = tuple(
                 _in_sample(last_sample, error_kinds, kind, reference, is_own) for kind in error_kinds.kinds
@@ -153,6 +159,8 @@ def standing(
         label=label,
         accepted=accepted,
         spot_checks=spot_checks,
+        check_chance=check_chance,
+        is_check=is_check,
         open_checks=open_checks,
         by_rule=by_rule,
         by_sample=by_sample,
@@ -170,6 +178,7 @@ class _UnderRules(NamedTuple):
     in_force: Flags
     checked: Flags
     is_awaited: Flags
+    rate: Floats  # The highest at which a rule checked it.
     tallies: tuple[Tally, ...]  # By kind.
 
 
@@ -177,11 +186,13 @@ def _under_rules(whole: Acceptance, error_kinds: ErrorKinds, reference: Referenc
     """An open check holds back its own task, and all that its rule covers after it."""
     in_force, checked, is_awaited = np.ones_like(whole.checked), whole.checked.copy(), np.zeros_like(whole.checked)
     is_blind, tallies, seen = reference.is_blind[whole.task], [], []
+    rate = np.zeros(len(whole.task))
     is_open = ~is_blind & ~reference.given_up[whole.task]
     for kind, rule in zip(error_kinds.kinds, whole.rules, strict=True):
         findings = reference.findings(whole.task, whole.label, partial(error_kinds.is_error, kind))
         is_exposed, fails = error_kinds.exposes(kind, whole.label), findings.fails_check & ~is_open
-        is_reached, heads = _walk(rule, whole.coin, is_exposed, fails)
+        is_reached, heads, own_rate = _walk(rule, whole.coin, is_exposed, fails)
+        rate = np.maximum(rate, own_rate)
         found = heads & fails
         covered = is_reached & ((heads & is_open).cumsum() == 0)
         in_force &= covered | ~is_exposed
@@ -207,7 +218,7 @@ def _under_rules(whole: Acceptance, error_kinds: ErrorKinds, reference: Referenc
             pooled = _pooled(costs, [tallies[code] for code in codes], [seen[code] for code in codes])
             for code, tally in zip(codes, pooled, strict=True):
                 tallies[code] = tally
-    return _UnderRules(in_force, checked, is_awaited, tuple(tallies))
+    return _UnderRules(in_force, checked, is_awaited, rate, tuple(tallies))
 
 
 def _pooled(costs: list[float], tallies: list[Tally], seen: list[int]) -> list[Tally]:
@@ -224,17 +235,22 @@ def _pooled(costs: list[float], tallies: list[Tally], seen: list[int]) -> list[T
     return [replace(tally, share=share) for tally, share in zip(alone, charged, strict=True)]
 
 
-def _walk(rule: StopRule, coin: Codes, is_exposed: Flags, fails: Flags) -> tuple[Flags, Flags]:
-    """The tasks that a rule reaches before it stops, and its checks among them. Those that `fails` flags are errors."""
+def _walk(rule: StopRule, coin: Codes, is_exposed: Flags, fails: Flags) -> tuple[Flags, Flags, Floats]:
+    """The tasks that a rule reaches before it stops, its checks among them, and each one's rate.
+
+    Those that `fails` flags are errors.
+    """
+    rate = np.zeros(len(coin))
     is_left, checks, found_before = is_exposed.copy(), np.zeros_like(is_exposed), 0
     for stage in rule.stages:
         heads = is_left & stage.heads(coin)
         found = heads & fails
         is_in_stage = found_before + found.cumsum() - found < stage.stop_at
         checks |= heads & is_in_stage
+        rate[is_left & is_in_stage] = stage.rate
         is_left &= ~is_in_stage
         found_before = stage.stop_at
-    return is_exposed & ~is_left, checks
+    return is_exposed & ~is_left, checks, rate
 
 
 def _in_sample(drawn: Sample, error_kinds: ErrorKinds, kind: ErrorKind, reference: Reference, is_own: Flags) -> Tally:

@@ -40,7 +40,7 @@ def grades_of(classes: Classes, order: Sequence[str] = ()) -> Floats | None:
     A stated `order` lists every grade. Numbers in it keep their own order.
     """
     names = texts_of(classes)
-    values = _numbers(order or names)
+    values = numbers_in(order or names)
     if order:
         ranks = np.arange(len(order)) if values is None else np.unique(values, return_inverse=True)[1]
         return ranks[list(map(class_finder(order, "The labels"), names))].astype(float)
@@ -51,7 +51,7 @@ def grades_of(classes: Classes, order: Sequence[str] = ()) -> Floats | None:
     return grades
 
 
-def _numbers(names: Iterable[str]) -> Floats | None:
+def numbers_in(names: Iterable[str]) -> Floats | None:
     texts = [class_key(name).replace("\N{MINUS SIGN}", "-").replace(",", ".") for name in names]
     values = pl.Series(texts, dtype=pl.String).cast(pl.Float64, strict=False).to_numpy()
     return values if np.isfinite(values).all() else None

@@ -12,6 +12,7 @@ from crowdcost.formats.coding import Coded
 from crowdcost.formats.columns import candidates, name_key
 from crowdcost.formats.output.writing import PathLike, whole_file
 from crowdcost.formats.platforms.label_studio import TASK_KEY
+from crowdcost.formats.tables.records import text_column
 from crowdcost.formats.task_data import shown_column, stored_text, task_data
 
 SOURCE_KEY = "crowdcost_source"  # The column that says whom to ask.
@@ -50,6 +51,13 @@ def data_columns(tasks: pl.Series, listed: pl.DataFrame, *, typed: bool = False)
             cells = [None if value is None else stored_text(value) for value in values]
             columns.append(pl.Series(name, cells, pl.String))
     return [column.gather(data.codes) for column in columns]
+
+
+def without_column(listed: pl.DataFrame, column: str) -> pl.DataFrame:
+    """What is not in a list from `read_tasks`, no sheet, prompt or function can show."""
+    records = (json.loads(text or "{}") for text in listed["data"])
+    data = text_column({name: value for name, value in record.items() if name != column} for record in records)
+    return listed.with_columns(data=data)
 
 
 def is_answer(name: str) -> bool:

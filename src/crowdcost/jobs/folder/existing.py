@@ -1,7 +1,6 @@
 """The labels that a job is to clean. They become a source that costs nothing, and sells nothing more."""
 
 import hashlib
-import json
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,10 +21,9 @@ from crowdcost.formats.columns import named
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.layouts.long import read_answers
 from crowdcost.formats.options import DEFAULTS, Options
-from crowdcost.formats.output.sheets import data_columns
+from crowdcost.formats.output.sheets import data_columns, without_column
 from crowdcost.formats.tables.frames import frame_table, is_frame
 from crowdcost.formats.tables.opening import open_table
-from crowdcost.formats.tables.records import text_column
 from crowdcost.formats.tables.table import RawTable
 from crowdcost.specification.guideline import Guideline
 from crowdcost.specification.questionnaire import Questionnaire
@@ -61,7 +59,7 @@ class ExistingLabels:
                     f"--missing is for a separate file of labels. Blank those cells of {shown(name)} instead."
                 )
             labels = pl.DataFrame({"task": listing["task"], "label": columns[name]})
-            return cls(frame_table(labels, f"The column {shown(name)}"), _without(listing, name), name)
+            return cls(frame_table(labels, f"The column {shown(name)}"), without_column(listing, name), name)
         if not (path := folder / Path(clean).expanduser()).is_file():
             raise InputError(
                 f"There is no file {path} to clean, and the tasks have no such column with anything in it. They have "
@@ -146,10 +144,3 @@ def files_to_clean(clean: object, folder: Path) -> list[Path]:
     """The one that it names, or none. Its labels name their tasks, so those cannot be numbered now."""
     path = folder / Path(clean).expanduser() if isinstance(clean, str | os.PathLike) else None
     return [path] if path and path.is_file() else []
-
-
-def _without(listing: pl.DataFrame, column: str) -> pl.DataFrame:
-    """What is not in the list, no sheet, prompt or function can show."""
-    records = (json.loads(text or "{}") for text in listing["data"])
-    data = text_column({name: value for name, value in record.items() if name != column} for record in records)
-    return listing.with_columns(data=data)

@@ -25,6 +25,7 @@ from crowdcost.formats.faults import Faults, listed
 from crowdcost.formats.task_files.job_tasks import ids_named_in, read_job_tasks
 from crowdcost.jobs.folder.at_hand import read_at_hand, tasks_named
 from crowdcost.jobs.folder.existing import EXISTING, ExistingLabels, files_to_clean
+from crowdcost.jobs.folder.grouping import Grouping
 from crowdcost.jobs.keys import JobKeys
 from crowdcost.jobs.learn_key import own_vectors
 from crowdcost.jobs.ledger.database import LEDGER, LedgerFile
@@ -102,6 +103,9 @@ class Connected:
         expert = connectors.get(settings.expert.name) if settings.expert else None
         content = Content.of(display, expert.named_columns if expert else ())
         return cls(_with_connectors(settings, sources, connectors), content, connectors, setups, at_hand)
+
+    def grouped(self, grouping: Grouping) -> Self:
+        return replace(self, content=replace(self.content, groups=grouping.table))
 
     def cleaning(self, existing: ExistingLabels | None, asked: Questionnaire) -> Self:
         if existing is None:
@@ -182,9 +186,10 @@ def parsed(folder: Path, text: bytes) -> JobFile:
     cost_files = _cost_files(folder, keys.costs, asked)
     keys = keys.model_copy(update={"costs": cost_files.get(ONLY, cost_files or None)})
     settings = Settings.checked(keys, [own.source(name) for name, own in sources.items()], asked)
-    display = Display.of(existing.listing if existing else tasks, asked, keys.show)
+    grouping = Grouping.found(existing.listing if existing else tasks, keys.group, keys.pair, keys.show)
+    display = Display.of(grouping.listing, asked, keys.show)
     display = replace(display, picture_folder=keys.picture_folder)
-    connected = Connected.of(sources, settings, folder, display, asked).cleaning(existing, asked)
+    connected = Connected.of(sources, settings, folder, display, asked).cleaning(existing, asked).grouped(grouping)
     return JobFile(
         folder=folder,
         content=connected.content,

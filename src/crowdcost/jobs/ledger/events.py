@@ -63,6 +63,16 @@ class ContentKept(Event):
     kind = "kept"
 
 
+class Grouped(Event):
+    """Each task's group, and any item that pairs it."""
+
+    kind = "groups"
+
+    @property
+    def changes_labels(self) -> bool:
+        return True
+
+
 class StoredSource(Facts):
     name: str
     price: float
@@ -185,6 +195,16 @@ class Sampled(Event):
     kind = "sample"
 
     risk: float
+
+
+class Drawn(Event):
+    """The sample for the rates, as the next order leaves it. `classes` counts those of each question."""
+
+    kind = "draw"
+
+    classes: tuple[int, ...]
+    paired: bool = False
+    from_checks: bool = False
 
 
 class Ordered(Event, Offer):

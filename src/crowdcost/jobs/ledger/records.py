@@ -18,6 +18,7 @@ from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Offsets
 from crowdcost.jobs.ledger import events
 from crowdcost.jobs.ledger.database import Entry
+from crowdcost.jobs.ledger.draws import drawn_event
 from crowdcost.jobs.ledger.events import Event
 from crowdcost.jobs.ledger.format_1 import migrated
 from crowdcost.policy.history import Drift, JobOrder, Quote
@@ -167,6 +168,8 @@ def order_events(order: JobOrder, error_kinds: ErrorKinds, names: Sequence[str],
         blocked=tuple(workers[order.blocked].rows()),
         rows=packed(pl.DataFrame({"task": order.task, "source": pl.Series(names).gather(order.source)}), ORDER),
     )
+    if order.draw:
+        return [drawn_event(order.draw, error_kinds.joint), ordered]
     return [ordered] if order.frozen is None else [_frozen_event(order.frozen, error_kinds), ordered]
 
 

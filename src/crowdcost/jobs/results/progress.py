@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from crowdcost.core.labels import UNKNOWN
-from crowdcost.jobs.claims import Measurement, claims_of
+from crowdcost.jobs.claims import claims_of
 from crowdcost.jobs.ledger import events, records
 from crowdcost.jobs.results.agreement import (
     Agreement,
@@ -26,6 +26,7 @@ from crowdcost.jobs.results.proof import Proof, bounds_of, certificate_of, targe
 from crowdcost.jobs.state.ledger_state import EMBEDDER, LedgerState, Revision, rounded
 from crowdcost.jobs.store import JobStore
 from crowdcost.policy.history import Quote
+from crowdcost.proof.rates.findings import Measured, measured
 from crowdcost.proof.reference import DECLINED
 
 Phase: TypeAlias = Literal["new", "waiting", "ready", "done", "stopped"]
@@ -71,7 +72,7 @@ class VectorsPrice:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Progress(Proof):
+class Progress(Proof, Measured):
     job: str
     state: Phase
     size: int
@@ -99,14 +100,13 @@ class Progress(Proof):
     cleaning: Cleaning | None
     bounds: dict[str, Any]
     updated: str
-    _measurements: tuple[Measurement, ...]
 
 
 def progress(store: JobStore) -> Progress:
     notices, ledger = tuple(loose_ends(store)), store.ledger
     size, spent, state = int(ledger.offered.sum()), ledger.total_spent, state_of(ledger)
-    standing = ledger.standing if ledger.expert else None
-    targets = targets_of(ledger, standing)
+    standing = ledger.standing if ledger.expert and ledger.settings.certifies else None
+    targets = targets_of(ledger, standing) if ledger.settings.certifies else ()
     pilot = pilot_answers(ledger)
     return Progress(
         job=ledger.started.id,
@@ -139,8 +139,15 @@ def progress(store: JobStore) -> Progress:
         bounds=bounds_of(targets),
         certificate=certificate_of(ledger, standing, ledger.expert) if standing and ledger.expert else None,
         updated=ledger.last_change,
-        _measurements=tuple(one for claim in claims_of(ledger) for one in claim.measurements()),
+        **vars(_measured(ledger)),
     )
+
+
+def _measured(ledger: LedgerState) -> Measured:
+    if ledger.expert is None:
+        return Measured()
+    model = ledger.settings.identities.get(ledger.expert, {}).get("model")
+    return measured(ledger.measurement, f"the model {model}" if model else ledger.expert)
 
 
 def _followed(ledger: LedgerState) -> Followed | None:

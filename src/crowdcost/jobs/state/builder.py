@@ -65,13 +65,19 @@ class LedgerStateBuilder:
             ledger.answers_used = len(ledger.log.rows)
         match event:
             case events.TasksListed():
-                ledger.content, ledger.kept = [], []
+                ledger.content, ledger.kept, ledger.grouped = [], [], None
             case events.ClassesListed():
                 self._classes = asked_in(event)
             case events.ContentSeen():
                 ledger.content.append(event)
             case events.ContentKept():
                 ledger.kept.append(event)
+            case events.Grouped():
+                ledger.grouped = event
+                if ledger.settings.options.target_margin and not ledger.open.any():
+                    self._change_offer(quote=None, price=None)
+            case events.Drawn():
+                ledger.draws.append(event)
             case events.SettingsSet():
                 self._set(event)
             case events.Inherited():

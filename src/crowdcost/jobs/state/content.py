@@ -21,6 +21,7 @@ from crowdcost.formats.faults import listed
 from crowdcost.jobs.ledger import records
 from crowdcost.jobs.ledger.events import ContentSeen, Event
 from crowdcost.jobs.settings import Settings
+from crowdcost.jobs.state.grouped import grouped_events
 from crowdcost.jobs.state.kept_content import kept_events
 from crowdcost.jobs.state.ledger_state import LedgerState
 from crowdcost.jobs.state.task_vectors import check_meaning
@@ -35,6 +36,7 @@ class Content:
 
     display: Display
     columns: tuple[str, ...]
+    groups: pl.DataFrame | None = None  # The table of a `Grouping`.
 
     @classmethod
     def of(cls, display: Display, named: Sequence[str] = ()) -> "Content":
@@ -49,7 +51,7 @@ class Content:
         rows = pl.DataFrame({"task": find_ids(self.display.tasks["task"], ids), "digest": self.digests})
         check_meaning(settings.options.learn, self.display)
         kept = kept_events(self.display, rows, ledger) if settings.learns else []
-        return [*self._seen(rows, ledger), *kept]
+        return [*self._seen(rows, ledger), *kept, *grouped_events(self.groups, ids, ledger)]
 
     def _seen(self, rows: pl.DataFrame, ledger: LedgerState | None) -> list[ContentSeen]:
         earlier = recorded_columns(ledger) if ledger else ()

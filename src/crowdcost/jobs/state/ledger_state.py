@@ -12,6 +12,7 @@ from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Offsets
 from crowdcost.core.phrases import money
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.jobs.ledger import events, records
+from crowdcost.jobs.ledger.draws import last_draw
 from crowdcost.jobs.settings import Scope, Settings
 from crowdcost.jobs.state.answer_log import (
     CURRENT,
@@ -27,6 +28,9 @@ from crowdcost.jobs.state.answer_log import (
 from crowdcost.jobs.state.open_orders import Editions, OpenOrders, rows_of
 from crowdcost.policy.history import SLACK, JobOrder, Learnt, running_total, standing_of
 from crowdcost.proof.error_kinds import ErrorKinds
+from crowdcost.proof.rates.drawing import spot_checks
+from crowdcost.proof.rates.groups import Groups
+from crowdcost.proof.rates.tables import Measurement, ratings
 from crowdcost.proof.reference import Reference
 from crowdcost.proof.standing import Standing
 from crowdcost.specification.questionnaire import Questionnaire
@@ -127,7 +131,9 @@ class LedgerState:
     def __init__(self, started: events.Started, scope: Scope, settings: Settings) -> None:
         self.started, self.scope, self.settings = started, scope, settings
         asked = self.scope.asked
-        limited = (self.settings.targets[name].for_classes(classes).limited for name, classes in asked.classes.items())
+        targets = [self.settings.targets[name].for_classes(classes) for name, classes in asked.classes.items()]
+        # With only a margin, the models still pick labels by their errors, on which there is no limit.
+        limited = (own.limited if self.settings.certifies else own.measured for own in targets)
         self.error_kinds = ErrorKinds.of(*limited, joint=asked.joint)
         self.names = [source.name for source in self.settings.sources]
         self.offered: Flags = self.scope.tasks["place"].is_not_null().to_numpy()
@@ -139,6 +145,8 @@ class LedgerState:
         self.editions = Editions(len(self.names), len(self.offered))
         self.content: list[events.ContentSeen] = []
         self.kept: list[events.ContentKept] = []
+        self.grouped: events.Grouped | None = None
+        self.draws: list[events.Drawn] = []
         self.inheritance: Inheritance | None = None
         self.offer = events.Offer(stage="pilot", quote=None, drifts=())
         self.vectors_offer: events.VectorsQuoted | None = None  # Until the job moves on.
@@ -163,7 +171,7 @@ class LedgerState:
 
     def forget_derived(self) -> None:
         """Once an event has been added."""
-        for derived in ("orders", "reference", "standing", "existing_labels"):
+        for derived in ("orders", "reference", "standing", "existing_labels", "measurement"):
             vars(self).pop(derived, None)
 
     @property
@@ -223,6 +231,23 @@ class LedgerState:
     @cached_property
     def standing(self) -> Standing:
         return standing_of(self.orders, self.error_kinds, self.reference, self.offered)
+
+    @cached_property
+    def measurement(self) -> Measurement:
+        """By the latest sample for the margin that is all in, or else by the spot checks."""
+        asked, options = self.scope.asked, self.settings.options
+        columns = pl.read_parquet(self.grouped.rows) if self.grouped and options.group else pl.DataFrame()
+        has_come = (self.reference.answer != UNKNOWN) | self.reference.given_up
+        designs = (last_draw(self.draws[:count], asked.joint).design for count in range(len(self.draws), 0, -1))
+        design = next((one for one in designs if has_come[one.is_drawn].all()), None)
+        return Measurement(
+            design=design or spot_checks(self.standing, self.reference, self.offered),
+            reference=self.reference,
+            groups=Groups.of(self.offered, *columns),
+            asked=asked,
+            grades=ratings(asked, self.settings.targets),
+            risk=options.risk,
+        )
 
     @cached_property
     def existing_labels(self) -> Codes | None:

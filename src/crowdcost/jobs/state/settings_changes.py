@@ -15,6 +15,7 @@ from crowdcost.jobs.ledger.events import Event
 from crowdcost.jobs.settings import REHEARSAL, STORED_TARGET_KEYS, Scope, Settings
 from crowdcost.jobs.state.answer_log import IS_CURRENT, IS_INHERITED, IS_LABEL
 from crowdcost.jobs.state.content import Content
+from crowdcost.jobs.state.grouped import check_unpaired
 from crowdcost.jobs.state.ledger_state import LedgerState
 from crowdcost.proof.certificate import Acceptance
 from crowdcost.specification.per_question import naming
@@ -44,6 +45,8 @@ def settings_events(
     called = {name: identity for name, identity in ledger.identities.items() if ledger.has_called(name)}
     _check_identities(settings, called, revise)
     _check_reused(ledger, settings)
+    if settings.options.group is None:
+        check_unpaired(ledger)
 
     is_same_scope = ledger.scope.tasks.equals(scope.tasks) and ledger.scope.asked.choices() == scope.asked.choices()
     if not has_begun and not is_same_scope:

@@ -152,4 +152,21 @@ class ContentSignal(Signal):
         return np.ones(votes.tasks, bool)
 
 
+@dataclass(frozen=True, eq=False)
+class GroupSignal(Signal):
+    """Which group a task is in. A source may be lenient to one and strict with another. It is only for rates."""
+
+    group: Offsets  # [task]: or `UNKNOWN`.
+
+    def features(self, seen: Observations) -> dict[str, Feature]:
+        assert seen.task is not None
+        if (groups := self.group.max() + 1) < 2:
+            return {}
+        is_in = self.group[seen.task, None] == np.arange(groups)
+        return {"group": TaskFeature(Prior(0.0, 0.5), is_in.astype(float), seen.votes.classes)}
+
+    def speaks_of(self, votes: Votes) -> Flags:
+        return np.ones(votes.tasks, bool)
+
+
 SIGNALS: list[type[Signal]] = [MethodSignal, VoteSignal, ConfidenceSignal]

@@ -17,7 +17,7 @@ from crowdcost.models.learner.guessing import BY_CHANCE, Guesses, Lesson, room_f
 from crowdcost.models.posterior.joint import JointPosterior
 from crowdcost.models.posterior.posterior import Posterior
 from crowdcost.models.posterior.signals import ContentSignal
-from crowdcost.policy.history import JobOrder, JobState, Learnt
+from crowdcost.policy.history import FEW_ERRORS, JobOrder, JobState, Learnt
 
 _TASKS_FOR_WORTH = 2_000
 _LEAST_ERROR = 1e-6  # Keeps its logarithm finite.
@@ -43,7 +43,10 @@ def with_content(state: JobState, votes: Votes, blind: Posterior, rng: Generator
     """`blind` knows only the labels for one question. It comes back as it is if the content tells nothing."""
     if (features := state.features) is None:
         return blind
-    lessons = {"experts": _from_experts(state, features, votes), "labels": _from_labels(features, votes, blind, rng)}
+    lessons = {
+        "experts": lesson_from_experts(state, features, votes),
+        "labels": _from_labels(features, votes, blind, rng),
+    }
     guesses = {name: own for name, lesson in lessons.items() if (own := Guesses.learnt(features, lesson, rng))}
     if not guesses:
         return blind
@@ -67,7 +70,7 @@ def worth_of_content(state: JobState, votes: Votes, blind: JointPosterior, seein
     return Learnt(*np.clip([1 - chance.mean(), 1 - blind_chance], _LEAST_ERROR, 1 - _LEAST_ERROR).tolist())
 
 
-def _from_experts(state: JobState, features: Features, votes: Votes) -> Lesson:
+def lesson_from_experts(state: JobState, features: Features, votes: Votes) -> Lesson:
     """If there are too many, the latest stay, beside those that chance picked."""
     turn = turns(state)
     task = np.flatnonzero((votes.expert != UNKNOWN) & features.has_content)
@@ -83,7 +86,7 @@ def turns(state: JobState) -> Offsets:
         task = first.task[first.source == state.expert]
         turn[task] = state.inherited.turn[task]
     for number, (order, answers) in enumerate(state.rounds, turn.max() + 1):
-        if isinstance(order, JobOrder) and order.stage != "pilot":
+        if isinstance(order, JobOrder) and order.stage != "pilot" and order.claim == FEW_ERRORS:
             turn[answers.task[answers.source == state.expert]] = number
             turn[order.spot_checks] = BY_CHANCE
     return turn
