@@ -9,6 +9,7 @@ import polars as pl
 
 from crowdcost.api.aggregate import Aggregation
 from crowdcost.api.audit_inputs import AuditInputs, QuestionInput, read_inputs
+from crowdcost.api.audit_rates import audit_rates
 from crowdcost.api.questions import for_each_question, merged_settings, named_questions, stacked
 from crowdcost.api.read import read
 from crowdcost.api.result import Result
@@ -27,7 +28,9 @@ from crowdcost.models.aggregation.methods import Method, check_method, method_na
 from crowdcost.proof.audit.audited import AuditOptions
 from crowdcost.proof.audit.first_sample import FirstSample, simple_sample, stratified_sample
 from crowdcost.proof.audit.scoring import UNDECIDED, AuditScore, score, worst_verdict
+from crowdcost.proof.rates.findings import Measured
 from crowdcost.report.text import audit as text
+from crowdcost.report.text.rates import blocks as rate_blocks
 from crowdcost.report.view import View
 from crowdcost.specification.per_question import level_per_question, targets_by_question, values_by_question
 from crowdcost.specification.target import Assessment
@@ -59,7 +62,7 @@ class AuditSample(Result):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Audit(Result):
+class Audit(Measured, Result):
     """The delivered error, measured on a sample.
 
     Attributes:
@@ -73,6 +76,7 @@ class Audit(Result):
         top_up: If the verdict is "undecided", a sheet of further tasks that may settle it. Otherwise it has no rows.
         warnings: Signs that the answers are no random sample, or that `expert_error` is too high. With any, the
             verdict is "undecided" and there is no top-up.
+        rates: If they were asked for, these and `grades`, `differences` and `basis` are as in a `JobStatus`.
         questions: With several questions, each one's own result. `verdict` is then the worst of theirs, and the other
             figures are of the one with the highest error.
     """
@@ -93,7 +97,8 @@ class Audit(Result):
     _by_question: Mapping[str, AuditScore]
 
     def _view(self) -> View:
-        return text.score_view(self._by_question, len(self.top_up), self.warnings, self.notes)
+        view = text.score_view(self._by_question, len(self.top_up), self.warnings, self.notes)
+        return View(view.headline, [*rate_blocks(self), *view.blocks])
 
 
 @overload
@@ -112,6 +117,9 @@ def audit(
     size: int | None = ...,
     expected_error: RateByQuestion | None = ...,
     tasks_file: Readable | None = ...,
+    rates: bool = ...,
+    group: str | None = ...,
+    pair: str | None = ...,
     expert: Readable | None = ...,
     expert_error: float | str = ...,
     method: Method = ...,
@@ -134,6 +142,9 @@ def audit(
     questions: str | Sequence[str] | None = ...,
     tags: bool = ...,
     tasks_file: Readable | None = ...,
+    rates: bool = ...,
+    group: str | None = ...,
+    pair: str | None = ...,
     expert: Readable | None = ...,
     expert_error: float | str = ...,
     method: Method = ...,
@@ -157,6 +168,9 @@ def audit(
     size: int | None = None,
     expected_error: RateByQuestion | None = None,
     tasks_file: Readable | None = None,
+    rates: bool = False,
+    group: str | None = None,
+    pair: str | None = None,
     expert: Readable | None = None,
     expert_error: float | str = 0.0,
     method: Method = "auto",
@@ -177,6 +191,9 @@ def audit(
         size: Draw this many tasks instead.
         expected_error: The error that you expect, by default two thirds of the target. Nearer to it takes more tasks.
         tasks_file: A table of the tasks, whose other columns go into the sample for the experts to read.
+        rates: Also measure the share of the tasks that the experts would give each class.
+        group: A column of `tasks_file` to give rates by, and to compare. The sample leaves it out.
+        pair: A column of `tasks_file` that says which tasks of different groups answer the same item.
         expert: For final labels in a file or frame, the gold and expert answers that went into them. Those tasks are
             not asked again. Give the same to draw and to score. `Labels` and an `Aggregation` know their own.
         expert_error: The share of random tasks that an expert gets wrong. Too high a figure flatters the job.
@@ -189,7 +206,7 @@ def audit(
         raise InputError("answers is an empty list. Give the sample's answers, and then those of each top-up.")
     inputs = read_inputs(
         _as_job(labels, reading), reading, answers=_as_list(answers), expert=_as_list(expert), tasks_file=tasks_file
-    )
+    ).with_rates(rates, group, pair)
     targets = targets_by_question(
         inputs.questions,
         are_tags=inputs.are_tags,
@@ -340,6 +357,7 @@ def _score_result(
             for name, one in named_questions(scores).items()
         },
         _by_question=scores,
+        **vars(audit_rates(scores, inputs, level) if inputs.has_rates else Measured()),
     )
 
 

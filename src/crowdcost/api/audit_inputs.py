@@ -9,6 +9,7 @@ import polars as pl
 
 from crowdcost.api.aggregate import Aggregation
 from crowdcost.api.targets import stated_classes, targets_for
+from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Codes, Flags, Labels
 from crowdcost.core.questions import NO, ONLY, YES
@@ -29,6 +30,7 @@ from crowdcost.formats.task_lists import read_answered, read_tasks
 from crowdcost.models.aggregation.aggregated import AggregatedQuestion
 from crowdcost.models.aggregation.methods import Method
 from crowdcost.proof.audit.audited import AuditedLabels, AuditOptions, SamplingFrame
+from crowdcost.proof.rates.grouping import Grouping
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -109,10 +111,23 @@ class AuditInputs:
     has_answers: bool
     task_data: pl.DataFrame | None  # What experts are to read of each task.
     notes: Sequence[str]
+    has_rates: bool = False  # They are wanted.
+    groups: pl.DataFrame | None = None  # The table of a `Grouping`.
+
+    def with_rates(self, rates: bool, group: str | None, pair: str | None) -> "AuditInputs":
+        """The group is left off the experts' sheets."""
+        if group is None and pair is None:
+            return replace(self, has_rates=checks.flag("rates", rates))
+        if self.task_data is None:
+            raise InputError("group and pair name columns of a table of the tasks. Give that as --tasks-file.")
+        grouping = Grouping.found(self.task_data, group, pair)
+        return replace(self, task_data=grouping.listing, has_rates=True, groups=grouping.table)
 
     def alone(self, name: str) -> "AuditInputs":
         """One of several questions, for its own result."""
-        return replace(self, questions={ONLY: self.questions[name]}, are_tags=False, task_data=None, notes=())
+        return replace(
+            self, questions={ONLY: self.questions[name]}, are_tags=False, task_data=None, notes=(), has_rates=False
+        )
 
 
 def read_inputs(

@@ -21,7 +21,6 @@ from crowdcost.formats.tables.opening import Readable
 from crowdcost.formats.task_files.job_tasks import ids_named_in, read_job_tasks
 from crowdcost.jobs.folder.at_hand import tasks_named
 from crowdcost.jobs.folder.existing import ExistingLabels
-from crowdcost.jobs.folder.grouping import Grouping
 from crowdcost.jobs.folder.job_file import JOB_FILE, recorded_ids
 from crowdcost.jobs.intake.coding import answer_frame
 from crowdcost.jobs.learn_key import anchored, own_vectors
@@ -32,6 +31,7 @@ from crowdcost.jobs.running.waiting import Poller
 from crowdcost.jobs.settings import Scope
 from crowdcost.policy.defaults import USUAL_POLL
 from crowdcost.policy.history import Quote
+from crowdcost.proof.rates.grouping import Grouping
 from crowdcost.specification.questionnaire import Questionnaire
 from crowdcost.specification.targets import Rates
 

@@ -55,6 +55,12 @@ class JobStatus(Progress, Result):
         bounds: What is proven so far: the `error` or mean `cost`, and by class the `recall` and `precision`. It is
             empty with no expert source, and by question if there are several.
         certificate: The figures of that proof.
+        rates: By `group` and class `label`, the share of the tasks that the experts would give it: its `rate`, `low`
+            and `high`. It is a measurement, and no certificate. Like the next three, it is None with no expert source.
+        grades: For ratings, each `group`'s `mean` grade, `low` and `high`.
+        differences: For each `group`, `other` and `label`: the `difference`, `low`, `high`, any `leader`, and the
+            number of `items` that pair them. A mean grade's has no label. All these intervals hold together.
+        basis: What the rates rest on: the experts' `answers`, and the `margin` that those have brought.
         updated: When the ledger last grew.
     """
 

@@ -50,6 +50,8 @@ def verify(certificate: PathLike, labels: Readable) -> Verification:
     """
     proof, terms = read_figures(certificate)
     if (figures := proof.certificate) is None or figures.labels_digest is None:
+        if not proof.targets:
+            raise InputError(f"{certificate} is no certificate: its job only measured rates, and proved no label.")
         lack = (
             "has no expert source"
             if figures is None

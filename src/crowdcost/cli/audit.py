@@ -1,6 +1,9 @@
 """`crowdcost audit`."""
 
 from dataclasses import replace
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from crowdcost.cli.flags import NO_TARGET_FLAGS, Json, OptionalCount, Output, Rate, Seed, TargetFlags
 from crowdcost.cli.inputs import AS_FOUND, Reading, load
@@ -17,6 +20,9 @@ def run(
     size: OptionalCount = None,
     expected_error: str | None = None,
     tasks_file: str | None = None,
+    rates: Annotated[bool, Parameter(show_default=False)] = False,
+    group: str | None = None,
+    pair: str | None = None,
     expert_error: Rate = 0.0,
     method: str = "auto",
     level: Rate = 0.9,
@@ -36,6 +42,7 @@ def run(
         crowdcost audit final.csv --target-error 12% --answers sample.csv -o more.csv
         crowdcost audit final.csv --target-error 12% --answers sample.csv --answers more.csv
         crowdcost audit final.csv --target-recall spam=90% -o sample.csv
+        crowdcost audit judges.csv --answers people.csv --tasks-file tasks.csv --group system
 
     Args:
         files: The final labels that `aggregate -o` wrote, or raw labels such as a pilot.
@@ -44,6 +51,9 @@ def run(
         size: Draw this many tasks instead.
         expected_error: The error that you expect, by default two thirds of the target. Nearer to it takes more tasks.
         tasks_file: A table of the tasks, whose other columns go into the sample for the experts to read.
+        rates: Also measure the share of the tasks that the experts would give each class.
+        group: A column of --tasks-file to give rates by, and to compare. The sample leaves it out.
+        pair: A column of --tasks-file that says which tasks of different groups answer the same item.
         expert_error: The share of random tasks that an expert gets wrong. Too high a figure flatters the job.
         method: How to combine raw labels. The answers play no part in that.
         level: The coverage of the interval.
@@ -59,7 +69,7 @@ def run(
     job, expert = _job(files, reading)
     tables = read_inputs(job, reading.options(), answers=answers or (), expert=expert, tasks_file=tasks_file)
     result = run_audit(
-        tables,
+        tables.with_rates(rates, group, pair),
         targets_by_question(tables.questions, are_tags=tables.are_tags, **targets.keywords()),
         size=size,
         expected_error=expected_error,

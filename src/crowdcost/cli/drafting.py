@@ -33,6 +33,12 @@ if TYPE_CHECKING:
 @Parameter(name="*", group=Group("Setting up a job", sort_key=10), show_default=False)
 @dataclass(frozen=True, kw_only=True)
 class JobFlags:
+    target_margin: OptionalRate = None
+    "Buy until each class's rate is known this closely, such as 2%. With no other target, single labels are unproven."
+    group: str | None = None
+    "A column to give rates by, such as the system that wrote each task. Nobody is shown it."
+    pair: str | None = None
+    "With --group, a column that says which tasks answer the same item. The groups are compared on those."
     instructions: str | None = None
     "How to label, or a file that says so. People and models are told the same."
     model: list[str] | None = None
@@ -176,6 +182,7 @@ def _keys(targets: TargetFlags, job: JobFlags, earlier: "EarlierJob | None", *, 
 
     plain = {"risk": job.risk, "budget": job.budget, "rounds": job.rounds, "currency": job.currency, "seed": job.seed}
     learn = False if str(job.learn).lower() == "false" else anchored(job.learn)
+    plain |= {"target_margin": job.target_margin, "group": job.group, "pair": job.pair}
     flags = plain | {"learn": learn} | dict(targets.keywords())
     keys = {name: value for name, value in flags.items() if value is not None}
     if on_page:

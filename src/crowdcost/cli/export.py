@@ -53,6 +53,7 @@ def run(
     if labels is not None:
         write_table((result := result_of(job)).tasks, labels)
         state = "They are certified." if result.certified else "They are not certified."
+        state += "" if result.targets else " The job only measures rates, so do not count them for one."
         notice(f"Wrote the labels of {counted(result.size, 'task')} to {labels}. {state}")
     if disputes is not None:
         write_table(sheet := dispute_sheet(job.store.ledger, job.display), disputes)

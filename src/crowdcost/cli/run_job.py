@@ -64,7 +64,7 @@ def run(
         status = Job.open(folder).run(confirm=confirm, notify=notice, give_up=give_up, wait=wait, poll=poll)
     if status.state in ("done", "stopped"):
         paths = (str(Path(folder, name)) for name in delivered_files(cleans=status.cleaning is not None))
-        notice(f"Wrote {' and '.join(paths)}.")
+        notice(f"Wrote {' and '.join(paths)}{'' if status.targets else ', which is not certified'}.")
     if json or not refusals or not sys.stdin.isatty():
         show(
             JobStatus(**{name: value for name, value in vars(status).items() if name not in ("tasks", "changes")}),

@@ -37,7 +37,7 @@ class Stream(IntEnum):
     RECORDED_SOURCE = 34
     JOB_PROBES = 35
     JOB_LESSONS = 36
-    JOB_RATES = 38
+    RATES = 38
     PAGE_ORDER = 47
     BALANCED_TASKS = 50
     STRATIFIED_INTERVAL = 51

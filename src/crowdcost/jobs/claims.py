@@ -152,6 +152,8 @@ def next_order(ledger: LedgerState, state: JobState) -> JobOrder | None:
         order = claim.order(state.for_claim(claim.name))
         order = order and within_budget(order, state, ledger)
         if order and (len(order.task) or order.frozen or order.draw):
+            if claim.name != FEW_ERRORS and state.orders:  # What the status says of the sources still holds.
+                order = replace(order, drifts=state.drifts, learnt=state.orders[-1].learnt)
             return quoted(replace(order, claim=claim.name), state, ledger)
         if not claim.is_met():
             break

@@ -7,5 +7,6 @@
 - `error_kinds.py`: which errors are counted, and how each target follows from the counts.
 - `reference.py`: what the experts' answers count for, when some were revised or declined.
 - `standing.py`: the bound that all of those give, as a job stands.
+- `rates/`: the share of each class, which is measured and not proven.
 - `audit/`: the error of labels that no job made.
 """

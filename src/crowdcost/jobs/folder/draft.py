@@ -27,6 +27,7 @@ from crowdcost.jobs.keys import JobOptions
 from crowdcost.jobs.learn_key import Learn, own_vectors
 from crowdcost.jobs.settings import Scope
 from crowdcost.jobs.state.task_vectors import check_meaning
+from crowdcost.proof.rates.grouping import Grouping
 from crowdcost.specification.classes import grades_of
 from crowdcost.specification.guideline import Guideline
 from crowdcost.specification.questionnaire import Questionnaire
@@ -126,9 +127,13 @@ class Draft:
     existing: ExistingLabels | None = None
 
     @cached_property
-    def display(self) -> Display:
+    def grouping(self) -> Grouping:
         listing = self.existing.listing if self.existing else self.tasks.listing
-        return Display.of(listing, self.asked or PLACEHOLDER_CLASSES, self.show)
+        return Grouping.found(listing, self.options.group, self.options.pair, self.show)
+
+    @cached_property
+    def display(self) -> Display:
+        return Display.of(self.grouping.listing, self.asked or PLACEHOLDER_CLASSES, self.show)
 
     @cached_property
     def to_clean(self) -> pl.DataFrame | None:

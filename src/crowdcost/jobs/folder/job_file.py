@@ -25,13 +25,13 @@ from crowdcost.formats.faults import Faults, listed
 from crowdcost.formats.task_files.job_tasks import ids_named_in, read_job_tasks
 from crowdcost.jobs.folder.at_hand import read_at_hand, tasks_named
 from crowdcost.jobs.folder.existing import EXISTING, ExistingLabels, files_to_clean
-from crowdcost.jobs.folder.grouping import Grouping
 from crowdcost.jobs.keys import JobKeys
 from crowdcost.jobs.learn_key import own_vectors
 from crowdcost.jobs.ledger.database import LEDGER, LedgerFile
 from crowdcost.jobs.ledger.events import TasksListed
 from crowdcost.jobs.settings import NO_TARGET, Scope, Settings
 from crowdcost.jobs.state.content import Content
+from crowdcost.proof.rates.grouping import Grouping
 from crowdcost.specification.questionnaire import Questionnaire
 
 JOB_FILE = "job.toml"

@@ -10,7 +10,9 @@ import polars as pl
 from crowdcost.connectors.display import name_beside
 from crowdcost.connectors.files import file_digest
 from crowdcost.core.labels import UNKNOWN, Codes, Floats
+from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.cleaning.rules import as_text
+from crowdcost.formats.columns import named
 from crowdcost.formats.output.sheets import data_columns
 from crowdcost.formats.output.writing import whole_file, write_table
 from crowdcost.jobs import labels_file
@@ -44,6 +46,9 @@ class FinalLabels:
         table = scope.tasks.with_columns(*scope.asked.frame(self.label), confidence=self.confidence, source=self.source)
         table = table.drop_nulls("place").sort("place").drop("place")
         own = [] if tasks is None else data_columns(table["task"], tasks, typed=typed)
+        if (group := self.ledger.settings.options.group) and not named([column.name for column in own], group):
+            groups = self.ledger.measurement.groups  # The tasks come without it, as the sources see them.
+            own.append(groups.names.gather(groups.code[find_ids(table["task"], scope.tasks["task"])]).alias(group))
         names = names_beside_labels([column.name for column in own], scope.asked)
         return table.hstack([column.alias(names[column.name]) for column in own])
 

@@ -147,7 +147,7 @@ def _measured(ledger: LedgerState) -> Measured:
     if ledger.expert is None:
         return Measured()
     model = ledger.settings.identities.get(ledger.expert, {}).get("model")
-    return measured(ledger.measurement, f"the model {model}" if model else ledger.expert)
+    return measured([ledger.measurement], f"the model {model}" if model else ledger.expert)
 
 
 def _followed(ledger: LedgerState) -> Followed | None:
@@ -192,7 +192,11 @@ def quote_of(offer: events.Offer, ledger: LedgerState) -> Quote | None:
 
 def _has_ended_for_want_of_answers(ledger: LedgerState) -> bool:
     """And not for want of money."""
-    if not (ledger.has_ended and ledger.expert and ledger.standing.given_up):
+    if not (ledger.has_ended and ledger.expert):
+        return False
+    if (margin := ledger.settings.options.target_margin) and ledger.measurement.is_held_up(margin):
+        return True
+    if not (ledger.settings.certifies and ledger.standing.given_up):
         return False
     has_money = ledger.total_spent + ledger.expert_price <= (ledger.budget or np.inf)
     return bool(has_money and ledger.offer.stage != "sample")

@@ -30,6 +30,7 @@ from crowdcost.jobs.state.answer_log import IS_ANSWER, IS_BOUGHT, IS_CURRENT, IS
 from crowdcost.jobs.state.content import Content, recorded_columns
 from crowdcost.jobs.state.ledger_state import LedgerState
 from crowdcost.jobs.state.task_vectors import cache_own
+from crowdcost.proof.rates.grouping import Grouping
 from crowdcost.specification.questionnaire import Questionnaire
 from crowdcost.specification.targets import Targets
 
@@ -143,6 +144,8 @@ def new_content(tasks: Readable | bool, file: JobFile | None, ledger: LedgerStat
         source = vector_source(ledger.settings.options.learn)
         column = source.column if isinstance(source, OwnVectors) else None
         listing = read_job_tasks(tasks, known_ids=lambda: ids, vectors=column).listing
+        options = ledger.settings.options
+        listing = Grouping.found(listing, options.group, options.pair, recorded_columns(ledger)).listing
         display = Display.of(listing, asked)
         if (earlier := recorded_columns(ledger)) and display.cells.keys() >= set(earlier):
             display = Display.of(listing, asked, earlier)

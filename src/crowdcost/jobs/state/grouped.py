@@ -3,6 +3,7 @@
 import polars as pl
 
 from crowdcost.core.errors import InputError
+from crowdcost.core.labels import UNKNOWN
 from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.jobs.ledger import events, records
 from crowdcost.jobs.state.ledger_state import LedgerState
@@ -12,9 +13,8 @@ def grouped_events(table: pl.DataFrame | None, ids: pl.Series, ledger: LedgerSta
     """What the `ledger` lacks. `table` is a `Grouping`'s, and `ids` are the job's tasks in the order of their codes."""
     if table is None:
         return []
-    table = table.with_columns(task=find_ids(table["task"], ids))
-    rows = pl.int_range(len(ids), dtype=table["task"].dtype, eager=True).to_frame("task")
-    rows = rows.join(table, on="task", how="left", maintain_order="left").drop("task")
+    place = pl.Series(find_ids(ids, table["task"])).replace(UNKNOWN, None)
+    rows = table.select(pl.exclude("task").gather(place))
     if "item" in rows:  # An item may be a long text, and only its sameness matters.
         rows = rows.with_columns(pl.col("item").rank("dense"))
     if ledger and ledger.grouped and pl.read_parquet(ledger.grouped.rows).equals(rows):

@@ -10,6 +10,7 @@ from typing import Self
 
 import numpy as np
 
+from crowdcost.core.joint import Joint
 from crowdcost.core.labels import UNKNOWN, Flags, Floats, Offsets, Votes
 from crowdcost.core.streams import Stream
 from crowdcost.models.aggregation.holding_out import folds, without_answers
@@ -27,24 +28,30 @@ from crowdcost.proof.rates.design import Guess
 class Guesser:
     """`learners` are by question and fold, and are None where the content has told nothing."""
 
-    state: JobState
+    joint: Joint
+    seed: int
     fold: Offsets  # [task]
     learners: list[list[Guesses | None]]
 
     @classmethod
-    def of(cls, state: JobState) -> Self:
-        rng, tasks = Stream.JOB_RATES.rng(state.seed, len(state.orders)), state.votes.tasks
+    def without_content(cls, joint: Joint, tasks: int, seed: int) -> Self:
         # In the order of their ids, the tasks of one group may well take turns with those of another.
-        fold = np.argmax(folds(tasks), axis=0)[Stream.JOB_RATES.rng(state.seed).permutation(tasks)]
+        fold = np.argmax(folds(tasks), axis=0)[Stream.RATES.rng(seed).permutation(tasks)]
+        return cls(joint, seed, fold, [[None] * (fold.max() + 1) for _ in joint.sizes])
+
+    @classmethod
+    def of(cls, state: JobState) -> Self:
+        plain, features = cls.without_content(state.error_kinds.joint, state.votes.tasks, state.seed), state.features
+        if features is None:
+            return plain
+        rng, numbers = Stream.RATES.rng(state.seed, 1, len(state.orders)), np.unique(plain.fold)
 
         def learner(votes: Votes, number: int) -> Guesses | None:
-            if state.features is None:
-                return None
-            lesson = lesson_from_experts(state, state.features, without_answers(votes, fold == number))
-            return Guesses.learnt(state.features, lesson, rng)
+            lesson = lesson_from_experts(state, features, without_answers(votes, plain.fold == number))
+            return Guesses.learnt(features, lesson, rng)
 
-        by_question = state.error_kinds.joint.split(state.votes)
-        return cls(state, fold, [[learner(votes, number) for number in range(fold.max() + 1)] for votes in by_question])
+        by_question = plain.joint.split(state.votes)
+        return replace(plain, learners=[[learner(votes, number) for number in numbers] for votes in by_question])
 
     @property
     def reads_content(self) -> bool:
@@ -52,7 +59,7 @@ class Guesser:
 
     def by_content(self, task: Offsets) -> Floats:
         """[task, class]: the learners' chances, less their mean in each fold. They are 0 where there is no learner."""
-        joint = self.state.error_kinds.joint
+        joint = self.joint
         table = np.zeros((len(task), joint.width))
         for span, by_fold in zip(joint.spans, self.learners, strict=True):
             for number, learner in enumerate(by_fold):
@@ -63,12 +70,12 @@ class Guesser:
 
     def guess(self, votes: Votes, source: Offsets, group: Offsets, is_framed: Flags) -> Guess:
         """For the tasks of the frame. `votes` has only labels that a task would have had, drawn or not."""
-        joint, own = self.state.error_kinds.joint, len(is_framed)
+        joint, own = self.joint, len(is_framed)
         is_wanted = np.pad(is_framed, (0, votes.tasks - own))
         task = np.flatnonzero(is_wanted | (votes.expert != UNKNOWN))
         some = replace(votes, gold=np.full_like(votes.gold, UNKNOWN)).take_tasks(task)
         by_group = GroupSignal(np.pad(group, (0, votes.tasks - own), constant_values=UNKNOWN)[task])
-        rng, guess = Stream.JOB_RATES.rng(self.state.seed, len(self.state.orders), 1), Guess.none(own, joint)
+        rng, guess = Stream.RATES.rng(self.seed, 2), Guess.none(own, joint)
         for question, asked in enumerate(joint.split(some)):
             prior = Posterior.prior(asked, cross_fitted(without_answers(asked)), source)
             for number, learner in enumerate(self.learners[question]):

@@ -16,11 +16,13 @@ from crowdcost.core.labels import UNKNOWN, Flags, Floats, Offsets, Votes
 from crowdcost.policy.certify.evidence import Evidence
 from crowdcost.policy.history import JobState
 from crowdcost.policy.measure.sizing import Aim
+from crowdcost.policy.measure.steadiness import is_steady
 from crowdcost.policy.source_choice import Chosen, stepwise
 from crowdcost.proof.rates.design import Design
 from crowdcost.proof.rates.groups import Groups
 
-FRAMES = 2.0 ** -np.arange(20)  # The shares of a group that a frame may have. In halves, so that it seldom grows.
+# The shares of a group that a frame may have. They are far apart, so that it seldom grows.
+FRAMES: Floats = np.exp2(-np.arange(20.0))
 _LEAST_FRAME = 2  # Times the sample. In a smaller frame, the sample could run out of tasks.
 _DEEPEST = 3  # Labels from one pool. Further ones add little to a mean.
 _LEAST_PRICE = 1e-4  # Of an expert's answer. Even a free label takes time.
@@ -56,9 +58,14 @@ class Panels:
 
     @cached_property
     def seats(self) -> list[Seat]:
-        """The cheapest first."""
-        sources = sorted(self.state.cheap_sources.items(), key=lambda pair: pair[1].price)
-        return [(code, turn) for code, one in sources for turn in range(min(one.max_overlap, _DEEPEST))]
+        """The cheapest first. Those of a source that sells no more may be filled already."""
+        state = self.state
+        is_heard = np.isin(np.arange(len(state.sources)), self.evidence.sources_of(~self.is_earlier))
+        codes = [
+            code for code in np.argsort(state.prices, kind="stable") if code in state.cheap_sources or is_heard[code]
+        ]
+        steady = [int(code) for code in codes if is_steady(state, self.evidence, self.groups, code)]
+        return [(code, turn) for code in steady for turn in range(min(state.sources[code].max_overlap, _DEEPEST))]
 
     def best(self, *, may_buy: bool = True) -> Plan:
         """Unless it `may_buy`, only labels that are in hand count."""
@@ -81,7 +88,7 @@ class Panels:
             hoped = min(correlation + _HOPE / math.sqrt(tried), 1) if tried else 1
             if self._plan((*plan.seats, seat), left * (1 - hoped**2), may_buy=True).cost < plan.cost:
                 price += self._prices[seat]
-                if price <= _MOST_FOR_TRIALS:
+                if price <= _MOST_FOR_TRIALS and self.seats[seat][0] in self.state.cheap_sources:
                     chosen.append(seat)
         return tuple(chosen)
 
@@ -93,7 +100,8 @@ class Panels:
     def missing(self, seats: Chosen, among: Flags) -> tuple[Offsets, Offsets]:
         """The task and the source of each label that those seats lack."""
         seat, task = np.nonzero(~self._has_label[list(seats)] & among)
-        return task, np.array([self.seats[one][0] for one in seats], np.int64)[seat]
+        order = np.argsort(self.coin[task], kind="stable")  # So an order that is cut short still fills a frame.
+        return task[order], np.array([self.seats[one][0] for one in seats], np.int64)[seat[order]]
 
     def votes(self, plan: Plan) -> Votes:
         """Without the labels that only tried a source. A task has those because it was drawn."""
@@ -113,8 +121,11 @@ class Panels:
         needed = np.maximum(needed, np.minimum(self.aim.least_chance(tasks) * tasks, alone))
         has_room = (_LEAST_FRAME * np.maximum(needed, so_far) <= framed) | (framed == tasks)
         answers = np.where(has_room, np.maximum(needed - so_far, 0), np.inf)
-        labels = sum((self._prices[seat] * self._lacking[seat] for seat in seats), np.zeros_like(framed))
-        costs = answers + (labels if may_buy else np.where(labels > 0, np.inf, 0))
+        costs = answers.copy()
+        for seat in seats:
+            is_for_sale = may_buy and self.seats[seat][0] in self.state.cheap_sources
+            lacking = self._lacking[seat]
+            costs += self._prices[seat] * lacking if is_for_sale else np.where(lacking, np.inf, 0)
         best, group = costs.argmin(axis=0), np.arange(len(tasks))
         return Plan(seats, frames[best], answers[best, group], float(costs[best, group].sum()))
 

@@ -81,7 +81,7 @@ class Measure:
         sizes = np.array([min(self.aim.first_answers(queue.rows.tasks), len(queue)) for queue in queues])
         price = state.expert_price + sum(state.prices[panels.seats[seat][0]] for seat in trials)
         if price * sizes.sum() > _MOST_OF_BUDGET * money:
-            fewest = min(np.count_nonzero(sizes), state.affordable(money))
+            fewest = min(int(np.count_nonzero(sizes)), state.affordable(money))
             sizes = _shared_out(sizes, max(int(_MOST_OF_BUDGET * money / price), fewest))
         return self._drawing(panels, draw, queues, sizes, trials, money, stage="pilot") if sizes.any() else None
 
@@ -103,7 +103,7 @@ class Measure:
             return None
         spread = math.hypot(2 * _SPREAD_OF_GUESSES, len(panels.sampled) ** -0.5)
         labels = state.expert_price * (whole.cost - whole.answers.sum())
-        return replace(order, quote=self._quote(panels, labels, whole.answers.sum(), spread))
+        return replace(order, quote=self._quote(panels, labels, whole.answers.sum(), spread), labels_ahead=labels)
 
     def _answers(self, panels: Panels, plan: Plan, draw: Draw, money: float) -> JobOrder | None:
         """A part of what seems needed while there are rounds to spare, and rather too much in the last."""

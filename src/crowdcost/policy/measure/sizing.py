@@ -35,7 +35,7 @@ class Aim:
 
     def least_chance(self, tasks: Offsets | int) -> Floats:
         """With any less, more errors than the margin allows could hide where the guesses are surest."""
-        return np.minimum(1 / (self.margin * tasks / self.z**2 + 1), 1)
+        return np.asarray(1 / (self.margin * tasks / self.z**2 + 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ class Queue:
         if not size or size >= len(self):
             return rows.frame_chance if size else rows.chance
         level = (levels[size - 1] + levels[size]) / 2
-        chance = np.maximum(min(level, 1) * self._least, (level - 1) * self._doubt)
+        chance: Floats = np.maximum(min(level, 1) * self._least, (level - 1) * self._doubt)
         return np.clip(chance, rows.chance, rows.frame_chance)
 
     def margin(self, size: int) -> float:

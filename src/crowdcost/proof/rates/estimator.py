@@ -40,7 +40,7 @@ class Reach(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Rows:
-    """Some tasks, such as a group's. Each drawn one has a row, and the frame's others share one where they are alike."""
+    """Some tasks, such as a group's. Each drawn one has a row, and the frame's others share one if they are alike."""
 
     joint: Joint
     tasks: int
@@ -104,7 +104,7 @@ class Rows:
         They are the inverse chances, scaled to add up to the tasks that there are (Hajek).
         """
         beyond = 1 / self.frame_chance - 1
-        in_frame = 1 + beyond * _ratio(self.outside, self.count @ beyond)
+        in_frame = 1 + beyond * _ratio(self.outside, float(self.count @ beyond))
         beyond = in_frame * (self.frame_chance / self.chance - 1)
         undrawn = (self.count * in_frame)[~self.is_drawn].sum()
         return in_frame, in_frame + beyond * _ratio(undrawn, (self.count * beyond)[self.is_drawn].sum())

@@ -1,5 +1,6 @@
 """What a sample shows of the rates, as a job's status and an audit both give it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -34,14 +35,20 @@ class Measured:
     basis: Basis | None = None
 
 
-def measured(found: Measurement, reference: str) -> Measured:
+def measured(found: Sequence[Measurement], reference: str) -> Measured:
+    """There is one for all the questions, or one for each."""
     basis = Basis(
         reference=reference,
-        risk=found.risk,
-        answers=found.answers,
-        margin=float(found.margins.max()),
-        unanswered=found.unanswered,
-        uncovered=found.uncovered,
-        declined=found.declined,
+        risk=found[0].risk,
+        answers=max(one.answers for one in found),
+        margin=max(float(one.margins.max()) for one in found),
+        unanswered=max(one.unanswered for one in found),
+        uncovered=max(one.uncovered for one in found),
+        declined=max(one.declined for one in found),
     )
-    return Measured(rates=found.rates(), grades=found.mean_grades(), differences=found.differences(), basis=basis)
+    return Measured(
+        rates=pl.concat(one.rates() for one in found),
+        grades=pl.concat(one.mean_grades() for one in found),
+        differences=pl.concat(one.differences() for one in found),
+        basis=basis,
+    )

@@ -60,8 +60,8 @@ def check_columns(group: pl.Series, item: pl.Series | None) -> None:
     if values > MOST_GROUPS or 2 < values == len(group):
         raise InputError(
             f"The column {shown(group.name)} has {values:,} different values among {len(group):,} tasks, such as "
-            f"{listed(group.drop_nulls().unique(maintain_order=True).head(3))}. A group must be a set of tasks, such as "
-            f"one system's, and there can be {MOST_GROUPS}. Merge the small ones, or name another column."
+            f"{listed(group.drop_nulls().unique(maintain_order=True).head(3))}. A group is a set of tasks, "
+            f"such as one system's, and there can be {MOST_GROUPS}. Merge the small ones, or name another column."
         )
     if item is None:
         return

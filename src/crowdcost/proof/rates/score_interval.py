@@ -20,7 +20,7 @@ def distance(error: Floats, count: Floats, give: Floats, least: Floats, z: float
     count, give = count[:, None], give[:, None]
     spread = z * np.sqrt((count * error**2).sum(axis=0))
     low = np.maximum(least, 0)
-    high = np.maximum(low, spread + z**2 * error.max(axis=0, initial=0))
+    high: Floats = np.maximum(low, spread + z**2 * error.max(axis=0, initial=0))
     if not high.any():
         return high
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 from math import comb
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -23,6 +24,8 @@ from crowdcost.specification.targets import Targets
 
 MOST_COMPARED, MOST_DIFFERENCES = 30, 10_000  # Groups, and rows. With more, chance would hide nearly every lead.
 _MOST_GRADES = 11  # From 0 to 10. More numbers than that are likelier to be names.
+
+Side: TypeAlias = tuple[Estimate, Interval]  # Of a comparison.
 
 
 def quantile(risk: float, claims: int = 1) -> float:
@@ -52,6 +55,7 @@ class Measurement:
     asked: Questionnaire
     grades: Mapping[str, Floats]
     risk: float
+    questions: int = 1  # That are measured apart, this one included, and whose differences are to hold together.
 
     @cached_property
     def rows(self) -> list[Rows]:
@@ -113,7 +117,7 @@ class Measurement:
         pairs = list(combinations(range(len(self.groups.names)), 2)) if self.is_compared else []
         measures = pl.concat([self._classes.drop("place"), self._ratings])
         place = np.concatenate((self._classes["place"], self.asked.joint.width + np.arange(len(self.grades))))
-        z = quantile(self.risk, max(len(pairs), 1) * self._comparisons)
+        z = quantile(self.risk, max(len(pairs), 1) * self._comparisons * self.questions)
         whole = [self._sides(rows, z) for rows in self.rows] if pairs else []
         found = [self._difference(one, other, whole, z) for one, other in pairs]
         figures = np.hstack([np.empty((3, 0)), *(own[:, place] for own, _ in found)])
@@ -128,7 +132,7 @@ class Measurement:
 
     @property
     def _is_sampled(self) -> Flags:
-        return self.design.is_drawn & (self.groups.code != UNKNOWN)
+        return np.asarray(self.design.is_drawn & (self.groups.code != UNKNOWN))
 
     @property
     def _comparisons(self) -> int:
@@ -165,12 +169,10 @@ class Measurement:
     def _mean_grades(self, rows: Rows) -> Iterator[Estimate]:
         return (rows.mean_grade(self.asked.names.index(name), grades) for name, grades in self.grades.items())
 
-    def _sides(self, rows: Rows, z: float) -> list[tuple[Estimate, Interval]]:
+    def _sides(self, rows: Rows, z: float) -> list[Side]:
         return [(one, one.interval(z)) for one in (rows.rates(), *self._mean_grades(rows))]
 
-    def _difference(
-        self, one: int, other: int, whole: list[list[tuple[Estimate, Interval]]], z: float
-    ) -> tuple[Floats, int | None]:
+    def _difference(self, one: int, other: int, whole: list[list[Side]], z: float) -> tuple[Floats, int | None]:
         """Its value and its ends by measure, and the number of items that pair the groups, if any do."""
         own, its = self.groups.shared(one, other)
         sides, coin = [whole[one], whole[other]], self.design.coin
@@ -179,18 +181,17 @@ class Measurement:
                 if len(task) < self.rows[group].tasks:
                     sides[side] = self._sides(self._rows_of(np.sort(task)), z)
         is_coupled = np.zeros(len(own), bool) if coin is None else coin[own] == coin[its]
-        places = []
-        for group, task in ((one, own), (other, its)):
-            places.append(np.argsort(np.argsort(task))[is_coupled])
-        figures = [_apart(*first, *second, places, z) for first, second in zip(*sides, strict=True)]
+        places = [np.argsort(np.argsort(task))[is_coupled] for task in (own, its)]
+        figures = [_apart(first, second, places, z) for first, second in zip(*sides, strict=True)]
         return np.hstack(figures), len(own) or None
 
 
-def _apart(one: Estimate, own: Interval, other: Estimate, its: Interval, places: list[Offsets], z: float) -> Floats:
+def _apart(side: Side, other_side: Side, places: list[Offsets], z: float) -> Floats:
     """The difference and its ends. Each end joins the distances to the two ends that lead there (Newcombe, 1998).
 
-    Tasks at these `places` were drawn together, so what their errors share cancels. Doubts that are not of chance add up.
+    Tasks at these `places` were drawn together, so what their errors share cancels. Gaps add up in full.
     """
+    (one, own), (other, its) = side, other_side
     deviations = one.deviation * other.deviation
     correlation = np.clip(one.covariance(other, *places) / np.where(deviations, deviations, np.inf), -1, 1)
     ends = []

@@ -77,6 +77,7 @@ class Chart:
     series: Sequence[Series]
     rules: Sequence[Rule] = ()
     callout: Callout | None = None
+    is_by_row: bool = False  # The y axis has names, each of which gets a row of its own.
 
 
 def rate_axis(title: str, rates: Sequence[float], *, from_zero: bool = True) -> Axis:
@@ -95,6 +96,12 @@ def amount_axis(title: str, amounts: Sequence[float], *, focus: float = 0.0, who
     locator = LogLocator(subs=(1, 3) if high < 2000 * low else (1,), numticks=_MOST_STEPS + 1)
     ticks = [(value, _short(value)) for value in locator.tick_values(low, high) if low <= value <= high]
     return Axis(f"{title}, log scale", low, high, ticks, log=True)
+
+
+def range_axis(title: str, values: Sequence[float]) -> Axis:
+    """Just around the values."""
+    room = (max(values) - min(values)) / 50 or 0.5
+    return _linear(title, min(values) - room, max(values) + room, _short)
 
 
 def named_axis(title: str, names: Sequence[str]) -> Axis:

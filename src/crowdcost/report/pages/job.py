@@ -11,22 +11,26 @@ from crowdcost.jobs.results.proof import Certificate
 from crowdcost.jobs.state.ledger_state import Revision
 from crowdcost.report.pages.job_figures import figures_of
 from crowdcost.report.pages.job_proof import glossary, proof_sections
+from crowdcost.report.pages.rates import rate_sections
 from crowdcost.report.pages.result import Section, result_page
 from crowdcost.report.text import agreement
 from crowdcost.report.text import job as words
 from crowdcost.report.text.bills import itemised
 from crowdcost.report.text.following import inheritance
-from crowdcost.report.text.proof import claim, measure, proven, proven_so_far, reference
+from crowdcost.report.text.proof import measure, proven, proven_so_far, reference
 from crowdcost.report.text.targets import bound
 from crowdcost.report.view import Bullets, Table, View
 from crowdcost.specification.questionnaire import Questionnaire
 
 _MOST_REVISIONS = 30  # That are listed one by one.
+_OF_RATES = (
+    "A rate is what the other sources suggest, corrected by the reference's answers to tasks that chance picked."
+)
 
 
 def job_page(job: Progress, settings: Mapping[str, Any]) -> str:
     proof, is_over = job.certificate, job.state in ("done", "stopped")
-    sections = [Section("Measurements", "These are no certificates.", table=table) for table in words.measured(job)]
+    sections = [*rate_sections(job)] if words.measured(job) else []
     sections += [_cost(job, settings), *_pilot(job, settings["currency"])]
     lists = [Bullets("During the job", [*words.warnings(job).values()]), Bullets("Revisions", [*_revisions(job)])]
     lists.append(Bullets("From an earlier job", inheritance(job, settings)))
@@ -39,6 +43,9 @@ def job_page(job: Progress, settings: Mapping[str, Any]) -> str:
     title = (
         "Certificate of label quality" if is_certificate else "Labelling job" if is_over else "Labelling job under way"
     )
+    if not job.targets:
+        title = "Measured rates" if is_over else "Rates being measured"
+    is_shown = job.certified or not job.targets
     name = f"{shown(Path(settings['folder']).resolve().name)} ({job.job})" if settings["folder"] else job.job
     asked = Questionnaire.checked(settings["classes"], settings["tags"])
     return result_page(
@@ -46,30 +53,29 @@ def job_page(job: Progress, settings: Mapping[str, Any]) -> str:
         f"Job {name}: {counted(job.size, 'task')}, with {asked.described()}. As of {job.updated[:10]}.",
         View([*_headline(job, settings), *words.rehearsal(settings)], lists),
         sections,
-        tone="reaches" if is_certificate else "cannot" if job.state == "stopped" else "undecided",
-        glossary=glossary(job),
+        tone="reaches" if job.state == "done" and is_shown else "cannot" if job.state == "stopped" else "undecided",
+        glossary=glossary(job) if job.targets else _OF_RATES,
         figures=figures_of(job, settings),
     )
 
 
 def _headline(job: Progress, settings: Mapping[str, Any]) -> list[str]:
     if job.state == "done":
-        return [claim(job, settings), *words.unlabelled(job), *words.cleaned(job)]
+        return [*words.outcome(job, settings), *words.cleaned(job)]
     sentences = words.headline(job, {**settings, "folder": None})  # A client has no use for the folder's path.
-    return (
-        sentences
-        if job.state == "stopped"
-        else ["This job is not finished, so this page certifies nothing yet.", *sentences]
-    )
+    so = "this page certifies nothing yet" if job.targets else "its rates may change"
+    return sentences if job.state == "stopped" else [f"This job is not finished, so {so}.", *sentences]
 
 
 def _under_way(job: Progress, settings: Mapping[str, Any]) -> list[Section]:
     rows = [[measure(one, settings), bound(one, one.wanted), "yes" if one.met else "not yet"] for one in job.targets]
     step = "Run the job again once those answers are in." if job.state == "waiting" else "Run the job to carry on."
-    return [
-        Section("Next", " ".join([*job.steps, step])),
-        Section("So far", proven_so_far(job, settings), table=Table(["measure", "target", "proven"], rows)),
-    ]
+    sections = [Section("Next", " ".join([*job.steps, step]))]
+    if job.targets:
+        sections.append(
+            Section("So far", proven_so_far(job, settings), table=Table(["measure", "target", "proven"], rows))
+        )
+    return sections
 
 
 def _pilot(job: Progress, currency: str) -> Iterator[Section]:

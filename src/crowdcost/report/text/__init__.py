@@ -7,4 +7,5 @@
 - A job: `job.py` has its status, `proof.py` what it has proven, and `new_job.py` what `init` says.
   `following.py` words what it has from an earlier job, `agreement.py` how its sources compare, and `effort.py` what
   is left for unpaid experts. `labelling.py` has the sentences of the labelling page.
+- Rates: `rates.py` words them for jobs and audits, and `margin.py` words a job's margin.
 """

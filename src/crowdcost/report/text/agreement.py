@@ -3,7 +3,6 @@
 from crowdcost.core.phrases import estimate, money
 from crowdcost.jobs.results.agreement import Agreement
 from crowdcost.jobs.results.progress import Progress
-from crowdcost.report.text.proof import reference
 from crowdcost.report.view import Table
 
 _LABELS_PRICED = 1_000  # A single call costs too little to read.
@@ -15,9 +14,9 @@ METHOD = (
 
 
 def agreement_table(job: Progress, currency: str) -> Table | None:
-    if not job.agreement or job.certificate is None:
+    if not job.agreement or job.basis is None:
         return None
-    figures = ["pilot tasks", f"agreed with {reference(job.certificate)}", f"{_LABELS_PRICED:,} labels cost"]
+    figures = ["pilot tasks", f"agreed with {job.basis.reference}", f"{_LABELS_PRICED:,} labels cost"]
     rows = [
         [
             one.source + " (earlier guideline)" * one.is_earlier,
@@ -42,13 +41,13 @@ def _verdict(one: Agreement, job: Progress) -> str:
 def confusion_table(job: Progress) -> Table | None:
     """A single slip shows no confusion."""
     repeated = [one for one in job.confusions if one.times > 1][:_MOST_CONFUSIONS]
-    if not repeated or job.certificate is None:
+    if not repeated or job.basis is None:
         return None
     rows = []
     for one in repeated:
         question = f"{one.question}: " if one.question else ""
         rows.append([one.source, question + one.given, question + one.answer, f"{one.times:,}"])
-    return Table(["source", "said", f"where {reference(job.certificate)} said", "times"], rows, ["times"])
+    return Table(["source", "said", f"where {job.basis.reference} said", "times"], rows, ["times"])
 
 
 def pilot_tables(job: Progress, currency: str) -> list[Table]:

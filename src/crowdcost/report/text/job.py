@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from crowdcost.connectors.page import PAGE
-from crowdcost.core.phrases import chosen, counted, estimate, money, share
+from crowdcost.core.phrases import chosen, counted, money, share
 from crowdcost.formats.faults import listed
 from crowdcost.jobs.ledger.vector_cache import CACHE
 from crowdcost.jobs.results.agreement import Mismatch
@@ -15,12 +15,13 @@ from crowdcost.jobs.results.proof import Certificate
 from crowdcost.jobs.settings import REHEARSAL
 from crowdcost.jobs.state.ledger_state import EMBEDDER
 from crowdcost.policy.history import Quote
+from crowdcost.report.text import margin, rates
 from crowdcost.report.text.agreement import pilot_tables
 from crowdcost.report.text.bills import itemised, unit_price
 from crowdcost.report.text.effort import answers_interval, answers_left
 from crowdcost.report.text.following import inheritance
 from crowdcost.report.text.proof import claim, goal, proven_so_far, reference
-from crowdcost.report.view import Bullets, Commands, Table, View
+from crowdcost.report.view import Block, Bullets, Commands, Table, View
 
 _YARDSTICKS = {"expert": "the expert", "labels": "earlier labels on their tasks", "learner": "the learner"}
 
@@ -31,15 +32,14 @@ def job_view(job: Progress, settings: Mapping[str, Any]) -> View:
     again = f"crowdcost {'label' if has_page else 'run'} {shlex.quote(folder)}" if folder else ""
     last_step = "Open the page, which also carries the job on." if has_page else "Then carry on."
     steps = [(step, "") for step in job.steps] + [(last_step, again)] * bool(job.steps)
-    blocks: list[str | Table | Bullets | Commands] = [sources_table(job, settings["currency"])] * bool(
-        job.rounds or job.spent
-    )
+    blocks: list[Block] = [sources_table(job, settings["currency"])] * bool(job.rounds or job.spent)
+    blocks[:0] = [] if job.targets else measured(job)
     blocks += unconfirmed(job, settings["currency"])
     blocks += pilot_tables(job, settings["currency"])
     blocks += learning(job)
-    blocks += measured(job)
+    blocks += measured(job) if job.targets else []
     blocks += [*cleaned(job), *inheritance(job, settings)]
-    if job.state in ("waiting", "ready") and job.rounds > 1:
+    if job.state in ("waiting", "ready") and job.rounds > 1 and job.targets:
         blocks.append(proven_so_far(job, settings))
     if job.state in ("new", "ready", "waiting") and again and not steps:
         blocks.append(f"Next: {again}")
@@ -52,14 +52,12 @@ def job_view(job: Progress, settings: Mapping[str, Any]) -> View:
 def headline(job: Progress, settings: Mapping[str, Any]) -> list[str]:
     currency = settings["currency"]
     spent = money(job.spent, currency)
-    bare = unlabelled(job)
     if job.state == "done":
-        return [f"Done: {spent}. {claim(job, settings)}", *bare, *comparison(job, settings, "would have cost")]
+        first, *rest = outcome(job, settings)
+        return [f"Done: {spent}. {first}", *rest, *comparison(job, settings, "would have cost")]
     if job.state == "stopped":
-        first, *others = job.targets
-        targets = "all targets" if others else f"the target of {chosen(first.measure, first.wanted)}"
-        short = f"{'without proving' if job.certificate else 'short of'} {targets}"
-        return [f"Stopped at {spent}, {short}. {claim(job, settings)}", *bare, _remedy(job, settings)]
+        first, *rest = outcome(job, settings)
+        return [f"Stopped at {spent}, {_shortfall(job, settings)}. {first}", *rest, _remedy(job, settings)]
     if job.state != "waiting" or _awaits_consent(job):
         return offer(job, settings)
     waiting = [
@@ -74,6 +72,14 @@ def headline(job: Progress, settings: Mapping[str, Any]) -> list[str]:
             "A new quote follows." if job.revisions else "This is the pilot. The quote for the whole job follows it.",
         ]
     return [now, f"The whole job will {takes(job, job.quote, settings)}.", *_over_budget(job, settings)]
+
+
+def _shortfall(job: Progress, settings: Mapping[str, Any]) -> str:
+    if settings["target_margin"] and (job.certified or not job.targets):
+        return f"short of the margin of {rates.points(settings['target_margin'])}"
+    first, *others = job.targets
+    targets = "all targets" if others else f"the target of {chosen(first.measure, first.wanted)}"
+    return f"{'without proving' if job.certificate else 'short of'} {targets}"
 
 
 def offer(job: Progress, settings: Mapping[str, Any]) -> list[str]:
@@ -92,8 +98,10 @@ def offer(job: Progress, settings: Mapping[str, Any]) -> list[str]:
         spent, price = money(job.spent, currency), money(job.pilot_price, currency)
         return [f"Spent so far: {spent}. What is open after the revision costs {price}. A new quote follows it."]
     if job.pilot_price is not None:
+        whole_job = f"labelling all {tasks}" if job.targets else f"measuring the rates of {tasks}"
         return [
-            f"The pilot costs {money(job.pilot_price, currency)}. It shows what labelling all {tasks} will cost.",
+            f"The pilot costs {money(job.pilot_price, currency)}. It shows what {whole_job} will cost.",
+            *margin.needs_every_task(job, settings),
             *comparison(job, settings, "would cost"),
         ]
     if job.quote is None:
@@ -105,16 +113,19 @@ def offer(job: Progress, settings: Mapping[str, Any]) -> list[str]:
     opening = f"Spent so far: {money(job.spent, currency)}."
     if job.approved is not None and job.quote.cost > job.approved:
         opening = f"The cost will pass the {money(job.approved, currency)} that you agreed to. {opening}"
-    unproven = (
-        [] if job.certificate else ["No source is the expert, so this is a forecast, and nothing will be proven."]
-    )
+    unproven = [] if job.basis else ["No source is the expert, so this is a forecast, and nothing will be proven."]
     if _is_unpaid(settings) and not job.quote.high:
         opening = ""
-    whole = f"Labelling all {tasks} with {goal(job, settings)} will {takes(job, job.quote, settings, ' in all')}."
+    is_for_rates = not job.targets or (job.certified and (settings["target_margin"] or settings["group"]))
+    aim = margin.goal(job, settings) if is_for_rates else f"Labelling all {tasks} with {goal(job, settings)}"
+    whole = f"{aim} will {takes(job, job.quote, settings, ' in all')}."
     return [
         f"{opening} {whole}".lstrip(),
         *comparison(job, settings, "would cost"),
         *_over_budget(job, settings),
+        *margin.beyond_quote(job, settings),
+        *margin.needs_every_task(job, settings),
+        *margin.unproven(job),
         *unproven,
     ]
 
@@ -122,9 +133,9 @@ def offer(job: Progress, settings: Mapping[str, Any]) -> list[str]:
 def takes(job: Progress, quote: Quote, settings: Mapping[str, Any], after_amount: str = "") -> str:
     """What follows "will": money, and before it the answers of experts who are not paid."""
     cost = f"cost {_amount(quote, settings['currency'])}{after_amount}"
-    if not (_is_unpaid(settings) and job.certificate and job.effort and job.effort.more is not None):
+    if not (_is_unpaid(settings) and job.basis and job.effort and job.effort.more is not None):
         return cost
-    answers = f"take {answers_left(job.effort)}{answers_interval(job.effort)} from {reference(job.certificate)}"
+    answers = f"take {answers_left(job.effort)}{answers_interval(job.effort)} from {job.basis.reference}"
     return f"{answers}, and {cost}" if quote.high else answers
 
 
@@ -189,7 +200,7 @@ def unconfirmed(job: Progress, currency: str) -> list[str]:
 
 def warnings(job: Progress) -> dict[tuple[object, ...], str]:
     """By what each is about, which stays the same while its figures change."""
-    expert = reference(job.certificate) if job.certificate else ""
+    expert = job.basis.reference if job.basis else ""
     found: dict[tuple[object, ...], str] = {(one.source, one.round): _mismatch(one, expert) for one in job.mismatches}
     return found | {(one.source,): _drift(one) for one in job.drift}
 
@@ -227,7 +238,7 @@ def _drift(drift: SourceDrift) -> str:
 
 def learning(job: Progress) -> list[str]:
     """What the tasks' content has added."""
-    if (learner := job.learner) is None or job.quote is None:
+    if (learner := job.learner) is None or job.quote is None or not job.targets:
         return []
     own = f" It gave {counted(learner.labels, 'label')} that nobody was paid for." if learner.labels else ""
     if learner.error is None or learner.error_without is None:
@@ -247,9 +258,17 @@ def learning(job: Progress) -> list[str]:
     ]
 
 
-def measured(job: Progress) -> list[Table]:
-    rows = [[one.name, estimate(one.value, one.low, one.high)] for one in job._measurements]
-    return [Table(["measured on a sample", "with its interval"], rows)] if rows else []
+def measured(job: Progress) -> list[Block]:
+    """While labels are being certified, the spot checks stand for too few tasks to be worth a table."""
+    is_due = job.state in ("done", "stopped") or job.certified or not job.targets
+    return rates.blocks(job) if is_due and rates.is_ready(job) else []
+
+
+def outcome(job: Progress, settings: Mapping[str, Any]) -> list[str]:
+    """Of a job that is over: what it has proven, and what it has measured."""
+    if not job.targets:
+        return [*margin.reached(job, settings), *margin.unproven(job)]
+    return [claim(job, settings), *margin.reached(job, settings), *unlabelled(job)]
 
 
 def sources_table(job: Progress, currency: str) -> Table:
@@ -272,12 +291,13 @@ def _amount(quote: Quote, currency: str) -> str:
 
 
 def comparison(job: Progress, settings: Mapping[str, Any], verb: str) -> list[str]:
-    if job.experts_alone is None or job.certificate is None:
+    if job.experts_alone is None or job.basis is None or job.effort is None:
         return []
     if _is_unpaid(settings):
-        answered = f"{job.certificate.by_expert:,} of the {counted(job.size, 'task')}"
-        return [f"It took answers from {reference(job.certificate)} for {answered}."] * (job.state == "done")
-    who = f"The model {job.certificate.model}" if job.certificate.model else "Experts"
+        answered = f"{job.effort.answered:,} of the {counted(job.size, 'task')}"
+        return [f"It took answers from {job.basis.reference} for {answered}."] * (job.state == "done")
+    model = settings["identities"].get(settings["sources"][-1]["name"], {}).get("model")
+    who = f"The model {model}" if model else "Experts"
     return [f"{who} alone {verb} {money(job.experts_alone, settings['currency'])}."]
 
 
@@ -293,11 +313,14 @@ def _over_budget(job: Progress, settings: Mapping[str, Any]) -> list[str]:
     if job.quote.high <= budget:
         return []
     verb = "is too small" if job.quote.cost > budget else "may be too small"
-    return [f"The budget of {amount} {verb}. The job will keep to it, and prove what it can."]
+    work = "prove" if job.targets else "measure"
+    return [f"The budget of {amount} {verb}. The job will keep to it, and {work} what it can."]
 
 
 def _remedy(job: Progress, settings: Mapping[str, Any]) -> str:
     budget, currency = settings["budget"], settings["currency"]
+    if job.quote is None and job.basis and job.basis.unanswered and (job.certified or not job.targets):
+        return margin.held_up(job, _folder(settings))
     if job.quote and budget is not None and job.quote.high > budget:
         return f"The target would cost {_amount(job.quote, currency)} in all. Raise the budget to go on."
     if job.quote is None and job.certificate and job.certificate.unanswered:

@@ -9,14 +9,18 @@ from crowdcost.jobs.results.effort import Effort
 from crowdcost.jobs.results.progress import Progress
 from crowdcost.report.text import job as words
 from crowdcost.report.text.effort import answers_left, duration
-from crowdcost.report.text.proof import claim
 
 _Status = TypeVar("_Status", bound=Progress)
 
 
 def addressed(job: _Status, who: str) -> _Status:
     """Its sentences then call the experts so, such as `you`."""
-    return replace(job, certificate=replace(job.certificate, reference=who)) if job.certificate else job
+    certificate, basis = job.certificate, job.basis
+    return replace(
+        job,
+        certificate=certificate and replace(certificate, reference=who),
+        basis=basis and replace(basis, reference=who),
+    )
 
 
 def left(effort: Effort | None, still_open: int, seconds_each: float, *, is_first_round: bool) -> str:
@@ -52,10 +56,5 @@ def ending(job: Progress, settings: Mapping[str, Any]) -> list[str]:
     if job.state != "done":
         return words.headline(job, settings)
     spent = [f"It cost {money(job.spent, settings['currency'])}."] if job.spent else []
-    return [
-        claim(job, settings),
-        *words.comparison(job, settings, "would have cost"),
-        *spent,
-        *words.unlabelled(job),
-        *words.cleaned(job),
-    ]
+    first, *rest = words.outcome(job, settings)
+    return [first, *words.comparison(job, settings, "would have cost"), *spent, *rest, *words.cleaned(job)]

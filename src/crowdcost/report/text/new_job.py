@@ -13,6 +13,7 @@ from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Labels
 from crowdcost.core.phrases import counted, money
 from crowdcost.formats.cleaning.matching import find_ids
+from crowdcost.formats.columns import named
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.task_files.inspection import could_be_ids
 from crowdcost.formats.task_files.job_tasks import JobTasks
@@ -24,6 +25,7 @@ from crowdcost.jobs.learn_key import LocalVectors, OwnVectors, naming_column, ve
 from crowdcost.jobs.settings import REHEARSAL
 from crowdcost.jobs.state.kept_content import has_content
 from crowdcost.policy.defaults import FEW_TASKS
+from crowdcost.report.text.margin import most_needed
 
 
 def new_job_lines(folder: Path, draft: Draft, class_file: Mapping[str, str], left_out: int) -> Iterator[str]:
@@ -34,6 +36,7 @@ def new_job_lines(folder: Path, draft: Draft, class_file: Mapping[str, str], lef
         classes, defined = counted(len(class_file), "class", "classes"), sum(map(bool, class_file.values()))
         yield f"Read {classes}, {defined:,} with a definition: {listed(class_file)}."
     yield from _about_display(draft, folder)
+    yield from _about_rates(draft)
     yield from _about_vectors(draft)
     if draft.to_clean is not None and draft.asked:
         labels, blank = len(draft.to_clean), len(draft.tasks.listing) - len(draft.to_clean)
@@ -79,6 +82,20 @@ def _about_display(draft: Draft, folder: Path) -> Iterator[str]:
             f"The column {shown(draft.image)} is sent as pictures. Paths are read from the job's folder, so put any "
             f"such files under {folder}."
         )
+
+
+def _about_rates(draft: Draft) -> Iterator[str]:
+    options, table = draft.options, draft.grouping.table
+    sizes = [len(draft.tasks.listing)] if table is None else table["group"].value_counts()["count"].to_list()
+    if table is not None and options.group:
+        is_shown = named(draft.display.shown, options.group)
+        yield f"It gives rates for {counted(len(sizes), 'group')} in {shown(options.group)}" + (
+            ", which those who label are shown." if is_shown else ", which nobody is shown."
+        )
+        if not is_shown and draft.grouping.is_in_ids:
+            yield "Warning: the ids name the groups, and sheets and Label Studio carry ids. Give the tasks others."
+    if options.target_margin:
+        yield most_needed(options.target_margin, options.risk, sizes)
 
 
 def _about_earlier(after: DraftAfter) -> Iterator[str]:
@@ -168,9 +185,11 @@ def _about_experts_alone(draft: Draft) -> str:
 
 def _left_to_do(draft: Draft) -> Iterator[str]:
     sources, earlier = draft.sources, draft.after.tables if draft.after else {}
+    has_target = any(own.has_target for own in draft.targets.values())
+    is_for_rates = bool(draft.options.target_margin) and not has_target
     is_missing = {
         "classes": draft.asked is None,
-        "target_error": not any(own.has_target for own in draft.targets.values()),
+        "target_error": not has_target and not is_for_rates,
         "the crowd's price": sources.has_crowd and sources.price is None and CROWD not in earlier,
         "the expert's price": not (sources.expert_model or earlier) and sources.expert_price is None,
     }
@@ -181,7 +200,8 @@ def _left_to_do(draft: Draft) -> Iterator[str]:
         yield f"Fill in there: {', '.join(missing)}."
     if sources.has_crowd and not sources.recorded and not draft.guideline.text:
         yield "Workers will get only the names of the classes. Add instructions and definitions there first."
-    if not (sources.has_crowd or sources.priced or sources.models or earlier or draft.existing):
+    has_help = sources.has_crowd or sources.priced or sources.models or earlier or draft.existing
+    if not has_help and not is_for_rates:
         yield _about_experts_alone(draft)
     variables = [str(model.keys["api_key_env"]) for model in sources.models.values() if "api_key_env" in model.keys]
     for variable in dict.fromkeys(variables):

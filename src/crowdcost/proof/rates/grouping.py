@@ -34,6 +34,15 @@ class Grouping:
         is_shown = names.name in (show if isinstance(show, list | tuple) else [show])
         return cls(table, listing if is_shown else without_column(listing, names.name))
 
+    @property
+    def is_in_ids(self) -> bool:
+        """Whether every id has its group's name in it, as in `model-a-17`."""
+        if self.table is None or self.table["group"].dtype != pl.String or self.table["group"].n_unique() < 2:
+            return False
+        return bool(
+            self.table.select(pl.col("task").cast(pl.String).str.contains(pl.col("group"), literal=True).all()).item()
+        )
+
 
 def _column(key: str, name: str, columns: dict[str, pl.Series]) -> pl.Series:
     if (found := named(list(columns), name)) is None:
