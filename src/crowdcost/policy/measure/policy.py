@@ -107,7 +107,7 @@ class Measure:
 
     def _answers(self, panels: Panels, plan: Plan, draw: Draw, money: float) -> JobOrder | None:
         """A part of what seems needed while there are rounds to spare, and rather too much in the last."""
-        state, queues = panels.state, self._queues(panels.state, draw)
+        state, queues = panels.state, [queue.tilted() for queue in self._queues(panels.state, draw)]
         needs = np.array([queue.needed(self.aim.margin) for queue in queues])
         drawn = np.array([queue.drawn for queue in queues])
         spreads = np.array([queue.spread(need) for queue, need in zip(queues, needs, strict=True)])

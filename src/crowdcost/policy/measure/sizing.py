@@ -2,15 +2,16 @@
 
 import math
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from crowdcost.core.labels import UNKNOWN, Floats, Offsets
 from crowdcost.proof.rates.estimator import Rows
 
-_TRUST = 0.75  # In the guesses' doubts. The rest of the chance is spread evenly, in case they are wrongly sure.
+_MOST_TRUST = 0.8  # In the guesses' doubts. The rest of the chance is spread evenly, in case they are wrongly sure.
 _PRECISION = 0.01  # Of a forecast of the answers needed. A finer search only takes time.
 
 
@@ -48,6 +49,11 @@ class Queue:
     rows: Rows
     coin: Floats  # [task]
     aim: Aim
+    room: float = 0.0  # The part of an even sample that lies beyond the least chance, and so is free to be moved.
+
+    def tilted(self) -> Self:
+        whole = self.drawn + self.needed(self.aim.margin)
+        return replace(self, room=max(1 - self._least * self.rows.tasks / max(whole, 1), 0))
 
     def __len__(self) -> int:
         return len(self._waiting[0])
@@ -101,7 +107,8 @@ class Queue:
         guess = self.rows.guess.clip(0, 1)
         deviation = np.sqrt((guess * (1 - guess)).sum(axis=1))
         mean = np.average(deviation, weights=self.rows.count)
-        doubt: Floats = _TRUST * deviation / (mean or 1) + 1 - _TRUST
+        trust = _MOST_TRUST * self.room
+        doubt: Floats = trust * deviation / (mean or 1) + 1 - trust
         return doubt
 
     @cached_property
