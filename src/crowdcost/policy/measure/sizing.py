@@ -75,7 +75,7 @@ class Queue:
         """What to expect of so many more answers."""
         rows = self.rows
         taken = np.bincount(rows.row[self.first(size)], minlength=len(rows.count))
-        return rows.foreseen(self.chance(size), taken).rates().interval(self.aim.z).margin
+        return rows.foreseen(self.chance(size), taken).rate_intervals(self.aim.z).margin
 
     def needed(self, margin: float) -> int:
         """The fewest more answers that should bring this margin, or else all."""

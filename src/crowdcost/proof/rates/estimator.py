@@ -16,6 +16,8 @@ from crowdcost.proof.rates.design import Design
 from crowdcost.proof.rates.score_interval import distance, unseen
 from crowdcost.proof.reference import Reference
 
+_DUST = 1e-6  # Of a task: more than floating point can be off by.
+
 
 class Interval(NamedTuple):
     """Each by measure."""
@@ -27,7 +29,7 @@ class Interval(NamedTuple):
     @property
     def margin(self) -> float:
         """Half the width of the widest."""
-        return float((self.high - self.low).max()) / 2
+        return round(float((self.high - self.low).max()) / 2, 12)
 
 
 class Reach(NamedTuple):
@@ -87,6 +89,13 @@ class Rows:
     def rates(self) -> "Estimate":
         """A measure for each class."""
         return Estimate(self, None)
+
+    def rate_intervals(self, z: float) -> Interval:
+        """A rate is a whole number of tasks, so to draw its ends in to the next such number leaves no truth out."""
+        value, low, high = self.rates().interval(z)
+        fewest, most = np.ceil(low * self.tasks - _DUST), np.floor(high * self.tasks + _DUST)
+        low, high = np.sort([fewest, most], axis=0) / self.tasks + 0.0  # The sum turns -0 into 0.
+        return Interval(np.clip(value, low, high), low, high)
 
     def mean_grade(self, question: int, grades: Floats) -> "Estimate":
         """One measure, among the tasks that the experts do not decline. That is a ratio, so it is linearised."""

@@ -3,7 +3,7 @@
 An end of the interval lies `z` standard deviations from the estimate, by the variance that the sample would have if
 that end were the truth. That variance is of the likeliest distribution with that mean, which makes large errors in
 that direction more common. It may also hold errors that the sample has not shown, so an interval never shrinks to
-nothing for want of them. With equal weights it is Wilson's for a share, and near to Tango's for a judge's errors.
+nothing for want of them. With equal weights it is never narrower than Wilson's for a share.
 
 All tables are by [row, measure]. The distances are upwards: for the other end, negate the tables.
 """
@@ -13,6 +13,9 @@ import numpy as np
 from crowdcost.core.labels import Floats
 
 _STEPS = 16  # Of bisection, each of which halves the doubt about a distance.
+# After a few errors, Wilson's interval is too sure that there are more. With this part of its tilt, that end is the
+# mid-p one to the second order: (z^2 / 3 + 1 / 6) / (z^2 / 2), at z = 2.
+_LESS_TILT = 0.75
 
 
 def distance(error: Floats, count: Floats, give: Floats, least: Floats, z: float) -> Floats:
@@ -27,7 +30,8 @@ def distance(error: Floats, count: Floats, give: Floats, least: Floats, z: float
         for _ in range(_STEPS):
             middle = (low + high) / 2
             shifted, limit = error - give * middle, middle / z**2
-            variance = (count * shifted**2 / (1 - shifted / limit)).sum(axis=0)
+            squares, tilt = count * shifted**2, shifted / limit
+            variance = np.maximum((squares / (1 - tilt)).sum(axis=0), (squares / (1 - _LESS_TILT * tilt)).sum(axis=0))
             is_inside = (shifted.max(axis=0, initial=0) >= limit) | (middle**2 < z**2 * variance)
             low, high = np.where(is_inside, middle, low), np.where(is_inside, high, middle)
     return high

@@ -65,7 +65,7 @@ class Measurement:
     @cached_property
     def intervals(self) -> list[Interval]:
         """By group, with a measure for each class."""
-        return [rows.rates().interval(quantile(self.risk)) for rows in self.rows]
+        return [rows.rate_intervals(quantile(self.risk)) for rows in self.rows]
 
     @property
     def margins(self) -> Floats:
