@@ -16,6 +16,7 @@ from crowdcost.proof.rates.design import Design
 from crowdcost.proof.rates.score_interval import distance, unseen
 from crowdcost.proof.reference import Reference
 
+_FEWEST_CASES = 5  # The textbook's least count for a normal approximation.
 _DUST = 1e-6  # Of a task: more than floating point can be off by.
 
 
@@ -154,8 +155,7 @@ class Estimate:
         """`z` is the normal quantile of each end."""
         ends = self._possible
         if self._is_sampled:
-            low, high = (self._mean + sign * (self._scatter(z, sign) + self._gap(sign)) for sign in (-1, 1))
-            ends = np.clip(low, *ends), np.clip(high, *ends)
+            ends = np.clip(self._end(z, -1), *ends), np.clip(self._end(z, 1), *ends)
         low, high = (np.clip(end + self.offset, *self.limits) for end in ends)
         return Interval(self.value, low, high)
 
@@ -267,10 +267,20 @@ class Estimate:
         root = self._roots[1]
         return root * _ratio(1, (self.rows.count * root)[self.rows.is_drawn].sum())
 
-    def _scatter(self, z: float, sign: int) -> Floats:
+    def _end(self, z: float, sign: int) -> Floats:
+        """A few cases cannot show that the guesses know where the others are. So they prove no more of those."""
+        rows, end = self.rows, self._end_by_guesses(z, sign)
+        cases = (rows.count * (self._lending > 0)) @ (self._filled != self._extreme(sign))
+        if (cases >= _FEWEST_CASES).all():
+            return end
+        unaided = replace(self, rows=replace(rows, guess=np.zeros_like(rows.guess)))._end_by_guesses(z, sign)
+        return np.where(cases < _FEWEST_CASES, sign * np.maximum(sign * end, sign * unaided), end)
+
+    def _end_by_guesses(self, z: float, sign: int) -> Floats:
         rows = self.rows
         least = self.unseen(z, sign) * rows.tasks
-        return distance(sign * self._errors, rows.count, self._give * rows.is_drawn, least, z) / rows.tasks
+        scatter = distance(sign * self._errors, rows.count, self._give * rows.is_drawn, least, z) / rows.tasks
+        return self._mean + sign * (scatter + self._gap(sign))
 
     def _gap(self, sign: int) -> Floats:
         """What no sample can settle, at its worst.
