@@ -5,7 +5,8 @@ import pytest
 from jobs.world import run
 
 from crowdcost.core.labels import UNKNOWN
-from crowdcost.jobs.claims import CLAIMS, Claim, Measurement
+from crowdcost.jobs.claims import CLAIMS, Claim
+from crowdcost.jobs.store import JobStore
 from crowdcost.policy.history import JobOrder
 from crowdcost.proof.audit.random_sample import error_interval
 from crowdcost.proof.certificate import sample
@@ -33,17 +34,17 @@ class FirstClassShare(Claim):
     def is_met(self):
         return bool(self.orders) and (self.answers() != UNKNOWN).all()
 
-    def measurements(self):
-        if not self.is_met():
-            return []
-        found = int((self.answers() == 0).sum())
-        low, high = error_interval(found, SIZE, int(self.ledger.offered.sum()), 0.999)
-        return [Measurement("share of the first class", found / SIZE, low, high)]
+    def interval(self):
+        return error_interval(int((self.answers() == 0).sum()), SIZE, int(self.ledger.offered.sum()), 0.999)
 
 
 @pytest.fixture(autouse=True)
 def listed(monkeypatch):
     monkeypatch.setattr("crowdcost.jobs.claims.CLAIMS", [*CLAIMS, FirstClassShare])
+
+
+def claim_in(folder):
+    return FirstClassShare(JobStore(folder).ledger)
 
 
 def finished(world, folder):
@@ -52,16 +53,13 @@ def finished(world, folder):
     return status
 
 
-def test_a_job_buys_for_a_claim_that_it_has_never_seen_and_reports_it(world, tmp_path):
+def test_a_job_buys_for_a_claim_that_it_has_never_seen(world, tmp_path):
     status = finished(world, world.folder(tmp_path / "job"))
 
-    (share,) = status._measurements
+    low, high = claim_in(tmp_path / "job").interval()
     first = min(world.truth.values())
-    assert share.low <= np.mean([label == first for label in world.truth.values()]) <= share.high
+    assert low <= np.mean([label == first for label in world.truth.values()]) <= high
     assert (status.state, status.certified) == ("done", True)
-    assert share.name in repr(status)
-    status.report(tmp_path / "job.html")
-    assert share.name in (tmp_path / "job.html").read_text()
 
 
 def test_the_budget_binds_it_and_its_sample_leaves_the_certificate_alone(world, tmp_path):
@@ -70,4 +68,4 @@ def test_the_budget_binds_it_and_its_sample_leaves_the_certificate_alone(world, 
     assert (status.state, status.certified) == ("stopped", True)
     assert 249 < status.spent <= 250
     assert not status.certificate.sampled
-    assert not status._measurements
+    assert not claim_in(tmp_path / "job").is_met()

@@ -146,9 +146,7 @@ class Measure:
             is_framed = queue.rows.row != UNKNOWN
             chance[task[is_framed]] = queue.chance(size)[queue.rows.row[is_framed]]
             is_drawn[task[queue.first(size)]] = True
-        # In the order of their coins, so that a task's place on a sheet tells nothing of its group or its guess.
         task = np.flatnonzero(is_drawn & ~design.is_drawn & state.is_unasked[: len(is_drawn)])
-        task = task[np.argsort(draw.coin[task], kind="stable")]
         draw = replace(draw, design=replace(design, chance=chance, is_drawn=is_drawn), is_first=self.last is None)
         order = JobOrder(task, state.expert_codes(task), stage=stage, draw=draw)
         tried, source = panels.missing(trials, is_drawn & (chance < 1))
