@@ -35,7 +35,7 @@ def test_a_margin_alone_claims_no_certificate_anywhere(systems, command, tmp_pat
     assert systems.holds(pl.DataFrame(status["rates"]), 0.02) and not status["certified"]
     page = (tmp_path / "page.html").read_text()
     assert "Single labels are unproven" in prose(page) and "Certificate of" not in page
-    assert page.count('<line class="span"') == 2
+    assert page.count('<line class="span"') == 3  # Two groups, and their difference.
 
     verified = command("verify", "page.html", "job/labels.csv")
     assert verified.status != 0 and "only measured rates" in verified.err

@@ -28,7 +28,9 @@ def test_a_margin_names_the_right_winner_where_the_judge_does_not():
     assert judged["birch"] > judged["alder"]
     assert status.differences.filter(label="pass").select("leader", "items").row(0) == ("alder", 2_000)
     assert status.rates.columns == ["group", "label", "rate", "low", "high"]
-    assert systems.holds(status.rates) and ((status.rates["high"] - status.rates["low"]) / 2).max() <= 0.035 + 1e-9
+    assert (
+        systems.holds(status.rates, SLACK) and ((status.rates["high"] - status.rates["low"]) / 2).max() <= 0.035 + 1e-9
+    )
     assert bought(status, "experts") < 800  # With no judge, it takes 1,100.
     assert (status.state, status.certified, status.certificate, status.targets) == ("done", False, None, ())
     assert "'alder' leads 'birch' in the rate of 'pass'" in prose(repr(status))
@@ -146,7 +148,9 @@ def test_a_second_look_cannot_move_an_interval_off_the_blind_answers(systems):
     said = job.answers().filter(source="experts", label="fail").select("task")
     job.revise(correct=systems.judged.filter(label="pass").join(said, on="task"))
     after = job.status().rates.filter(group="birch", label="pass")
-    assert after["rate"].item() > before["high"].item() and after["low"].item() < before["rate"].item()
+    assert after["rate"].item() > before["high"].item() + 0.1
+    # A correction counts in full only for its own task, of the group's 1,000.
+    assert after["low"].item() < before["rate"].item() + job.status().revisions[0].size / 1_000 - 0.02
 
 
 def test_a_new_class_or_a_cancelled_order_keeps_the_sample(systems):

@@ -55,10 +55,13 @@ class JobOptions(Keys):
     target_margin: _Margin | None = Field(
         default=None, description="Buy until each class's rate is known this closely.", examples=["2%"]
     )
+    "It is half the width of a rate's interval, from 0.01% to 25%. With no other target, single labels are unproven."
     group: _Column = Field(default=None, description="A column to give rates by. It is hidden.", examples=["system"])
+    "It can have up to 200 values, and is shown only if `show` names it. An empty text undoes an inherited one."
     pair: _Column = Field(
         default=None, description="A column that names the item that groups share.", examples=["item"]
     )
+    "Groups are then compared on the items that both have, and a margin samples the same items of each."
     risk: _Risk = Field(default=USUAL_RISK, description="The chance that the certificate is wrong.")
     "It can be from 0.0001% to 50%."
     budget: _Budget | None = Field(

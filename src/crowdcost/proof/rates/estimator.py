@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import ndtr, stdtrit
 
 from crowdcost.core.joint import Joint
 from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Offsets
@@ -279,7 +280,9 @@ class Estimate:
     def _end_by_guesses(self, z: float, sign: int) -> Floats:
         rows = self.rows
         least = self.unseen(z, sign) * rows.tasks
-        scatter = distance(sign * self._errors, rows.count, self._give * rows.is_drawn, least, z) / rows.tasks
+        freedom = max(float(rows.count @ ((rows.answer != UNKNOWN) & (rows.chance < 1))) - 1, 1)
+        t = float(stdtrit(freedom, ndtr(z)))  # The variance is estimated too.
+        scatter = distance(sign * self._errors, rows.count, self._give * rows.is_drawn, least, t) / rows.tasks
         return self._mean + sign * (scatter + self._gap(sign))
 
     def _gap(self, sign: int) -> Floats:

@@ -98,8 +98,9 @@ def amount_axis(title: str, amounts: Sequence[float], *, focus: float = 0.0, who
     return Axis(f"{title}, log scale", low, high, ticks, log=True)
 
 
-def range_axis(title: str, values: Sequence[float]) -> Axis:
+def range_axis(title: str, values: Sequence[float], *, with_zero: bool = False) -> Axis:
     """Just around the values."""
+    values = [*values, 0] if with_zero else values
     room = (max(values) - min(values)) / 50 or 0.5
     return _linear(title, min(values) - room, max(values) + room, _short)
 

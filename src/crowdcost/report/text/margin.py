@@ -28,7 +28,7 @@ def reached(job: Progress, settings: Mapping[str, Any]) -> list[str]:
         return ["Some rates are not known at all."]
     if not job.basis.margin:
         return ["Every rate is exact."]
-    return [f"Every rate is known to within {points(job.basis.margin)}."]
+    return [f"Every rate has a margin of at most {points(job.basis.margin)}, which is half of its interval."]
 
 
 def unproven(job: Progress) -> list[str]:
