@@ -44,7 +44,7 @@ def first(size, tasks, guess=None, joint=TWO):
     return Design.without_frame(chance, np.arange(tasks) < size, guess or Guess.none(tasks, joint))
 
 
-# From ppi-python 0.2.3: `ppi_mean_pointestimate` and `ppi_mean_ci` with `lam=1`, and all the frame's guesses as unlabelled.
+# From ppi-python 0.2.3: `ppi_mean_pointestimate` and `ppi_mean_ci` with `lam=1`, and the whole frame as unlabelled.
 PPI = [
     ((0.1, 0.8), [0.39637, 0.37345014, 0.41928986]),
     ((0.02, 0.4), [0.191516, 0.16929685, 0.21373515]),

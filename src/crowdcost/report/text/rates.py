@@ -201,7 +201,8 @@ def _lead_of_many(topic: Topic) -> str:
     pairs = f"Of the {len(table):,} pairs of groups, {len(clear):,} clearly differ."
     if close.is_empty():
         row = own.row(0, named=True)
-        return f"{shown(top)} leads all the others in {topic.name}, and the next, {shown(row['other'])}, by {topic.gap(row)}. {pairs}"
+        nearest = f"the next, {shown(row['other'])}, by {topic.gap(row)}"
+        return f"{shown(top)} leads all the others in {topic.name}, and {nearest}. {pairs}"
     rivals = [one if one != top else other for one, other in close["group", "other"].rows()]
     named = joined([shown(rival) for rival in rivals]) if len(rivals) <= _MOST_COLUMNS else listed(rivals)
     return f"{shown(top)} is highest in {topic.name}, but the sample cannot yet tell that it leads {named}. {pairs}"
