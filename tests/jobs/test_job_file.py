@@ -2,6 +2,7 @@
 
 from inspect import signature
 
+import polars as pl
 import pytest
 from jobs.world import edit, entries
 
@@ -61,9 +62,13 @@ def test_every_option_is_a_keyword_of_job_and_a_flag_of_init():
 
 def test_options_go_from_init_through_job_toml_to_the_ledger(command, world, tmp_path):
     stated = {"risk": 0.025, "budget": 70.5, "rounds": 7, "learn": False, "currency": '"\x1b\n#', "seed": 3}
+    stated |= {"target_margin": 0.035, "group": "system", "pair": "item"}
     assert stated.keys() == JobOptions.model_fields.keys()
     flags = [f"--{name}={value}" for name, value in stated.items()]
     tasks, folder = world.folder(tmp_path / "files") / "tasks.csv", tmp_path / "job"
+    pl.read_csv(tasks).with_columns(system=pl.int_range(pl.len()) % 2, item=pl.int_range(pl.len()) // 2).write_csv(
+        tasks
+    )
     command("init", folder, "--tasks", tasks, "--classes=a,b", "--target-error=5%", "--expert-price=1", *flags)
     cc.Job.open(folder)
     settings = cc.Job.open(folder, as_last_run=True).status().settings

@@ -106,7 +106,8 @@ class Queue:
         """[row]: about 1 on average."""
         guess = self.rows.guess.clip(0, 1)
         deviation = np.sqrt((guess * (1 - guess)).sum(axis=1))
-        mean = np.average(deviation, weights=self.rows.count)
+        count = self.rows.count * (self.rows.chance < 1)
+        mean = count @ deviation / max(count.sum(), 1)
         trust = _MOST_TRUST * self.room
         doubt: Floats = trust * deviation / (mean or 1) + 1 - trust
         return doubt

@@ -44,7 +44,7 @@ class Reach(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Rows:
-    """Some tasks, such as a group's. Each drawn one has a row, and the frame's others share one if they are alike."""
+    """Some tasks, such as a group's. Each one of the sample has a row, and others share one if they are alike."""
 
     joint: Joint
     tasks: int
@@ -67,8 +67,11 @@ class Rows:
         is_given = is_known & (design.chance[task] == 0)  # No sample stands for it, and none need.
         chance, frame_chance = (np.where(is_given, 1, one[task]) for one in (design.chance, design.frame_chance))
         is_drawn, is_listed = design.is_drawn[task] | is_given, (chance > 0) & (frame_chance > 0)
+        # A task that stands only for itself needs no row of its own, and no guess.
+        is_plain = is_drawn & is_known & (chance == 1)
         guessed = (column for table in design.guess.likeliest + design.guess.percent for column in table[task].T)
-        first, row = _alike([np.where(is_drawn, task, UNKNOWN), chance, frame_chance, *guessed], is_listed)
+        own = [np.where(is_drawn, task, UNKNOWN), chance, frame_chance, *guessed]
+        first, row = _alike([is_plain, np.where(is_plain, answer, 0), *(one * ~is_plain for one in own)], is_listed)
         counts = is_drawn & (reference.is_blind[task] | (chance == 1))
         place, other_answer = reference.others_of(task[first])
         return cls(
@@ -170,8 +173,10 @@ class Estimate:
     def unseen(self, z: float, sign: int) -> Floats:
         """How far the truth may lie in this direction even if the sample shows no error."""
         rows, (in_frame, _) = self.rows, self.rows.weights
-        room = np.maximum(sign * (self._extreme(sign) - self._expected), 0)
-        return unseen(room, rows.count * (in_frame - rows.is_drawn), self._roots[1], self._give, z) / rows.tasks
+        count = rows.count * (in_frame - rows.is_drawn)
+        some = count > 0
+        room = np.maximum(sign * (self._extreme(sign) - self._expected[some]), 0)
+        return unseen(room, count[some], self._roots[1][some], self._give[some], z) / rows.tasks
 
     @property
     def deviation(self) -> Floats:
@@ -282,7 +287,9 @@ class Estimate:
         least = self.unseen(z, sign) * rows.tasks
         freedom = max(float(rows.count @ ((rows.answer != UNKNOWN) & (rows.chance < 1))) - 1, 1)
         t = float(stdtrit(freedom, ndtr(z)))  # The variance is estimated too.
-        scatter = distance(sign * self._errors, rows.count, self._give * rows.is_drawn, least, t) / rows.tasks
+        give = self._give * rows.is_drawn
+        counts = (give > 0) | (self._roots[0] > 0)
+        scatter = distance(sign * self._errors[counts], rows.count[counts], give[counts], least, t) / rows.tasks
         return self._mean + sign * (scatter + self._gap(sign))
 
     def _gap(self, sign: int) -> Floats:
@@ -306,6 +313,7 @@ class Estimate:
 def _alike(columns: list[np.ndarray], among: Flags) -> tuple[Offsets, Offsets]:
     """The first place of each set of equal rows `among` these, and each row's set or `UNKNOWN`."""
     place = np.flatnonzero(among)
+    columns = [columns[0], *(column for column in columns[1:] if np.ptp(column))]  # To sort by the others is slow.
     place = place[np.lexsort([column[place] for column in columns])]
     is_first = np.arange(len(place)) == 0
     for column in columns:

@@ -29,8 +29,9 @@ class Groups:
     @classmethod
     def of(cls, among: Flags, group: pl.Series | None = None, item: pl.Series | None = None) -> Self:
         """From the tasks' columns. Where a group has an item several times, the first go together, and so on."""
-        blank = pl.repeat(None, len(among), dtype=pl.String, eager=True)
-        table = pl.DataFrame({"group": blank if group is None else group, "item": blank if item is None else item})
+        if group is None:
+            return cls(pl.Series([None], dtype=pl.String), np.where(among, 0, UNKNOWN), np.full(len(among), UNKNOWN))
+        table = pl.DataFrame({"group": group}).with_columns(item=pl.lit(None, pl.Int64) if item is None else item)
         table = table.filter(among).with_columns(turn=pl.int_range(pl.len()).over("group", "item"))
         names = table["group"].unique().sort(nulls_last=True)
         found = table.select(

@@ -38,6 +38,8 @@ def unproven(job: Progress) -> list[str]:
 
 def beyond_quote(job: Progress, settings: Mapping[str, Any]) -> list[str]:
     """A certificate's quote does not know what its spot checks will leave to do."""
+    if job.certified and settings["group"] and not settings["target_margin"]:
+        return ['The labels are proven already. To end with the rates as they are, set target_margin = "25%".']
     if not job.targets or job.certified or job.basis is None:
         return []
     if margin := settings["target_margin"]:
