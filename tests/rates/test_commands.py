@@ -105,3 +105,12 @@ def test_an_audit_weighs_a_sample_that_favours_a_class(systems):
     _, _, rate, low, high = cc.audit(labels, answers=answers, rates=True, level=0.95, **target).rates.row(0)
     true = (systems.truth["label"] == "fail").mean()
     assert low <= true <= high and abs(rate - true) < abs((answers["label"] == "fail").mean() - true)
+
+
+def test_a_budget_that_stops_a_model_leaves_few_of_its_answers_unused(provider, tmp_path):  # noqa: F811
+    folder = provider.folder(tmp_path / "trial", size=20, expert=True)
+    price = run(folder)[0].spent / 20
+    folder = provider.folder(tmp_path / "job", f"budget = {150 * price:.8f}", expert=True, max_tokens=20)
+    edit(folder, 'target_error = "8%"', 'target_margin = "4%"')
+    status, _ = run(folder)
+    assert status.state == "stopped" and status.basis.answers > 0.9 * len(provider.requests[20:]) > 100

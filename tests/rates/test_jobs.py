@@ -113,6 +113,11 @@ def test_a_budget_stops_it_with_wider_intervals_and_more_money_goes_on(systems, 
     assert done.state == "done" and done.quote.cost < 1.5 * stopped.quote.cost
 
 
+def test_a_group_that_the_budget_left_out_is_not_then_bought_whole(systems, tmp_path):
+    assert "not known at all" in repr(systems.finish(systems.job(budget=0.7, folder=tmp_path)))
+    assert bought(systems.finish(systems.job(folder=tmp_path)), "experts") < 450
+
+
 def test_an_open_round_leaves_the_rates_of_the_last_whole_one(systems):
     job = systems.job(sources=[EXPERTS])
     assert job.status().rates["rate"].null_count() == 4 and "interval" not in repr(job)

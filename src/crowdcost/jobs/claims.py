@@ -135,6 +135,7 @@ class NarrowRates(Claim):
             start=spot_checks(ledger.standing, ledger.reference, ledger.offered),
             last=last_draw(ledger.draws, ledger.scope.asked.joint) if ledger.draws else None,
             budget=ledger.claims_budget,
+            has_fixed_price=ledger.expert not in ledger.settings.metered,
             rounds_left=options.rounds - len(ledger.rounds) + ledger.earlier_rounds if self._is_asked_for else 1,
         )
 

@@ -35,6 +35,7 @@ class Measure:
     start: Design
     last: Draw | None
     budget: float | None
+    has_fixed_price: bool  # For the experts' answers.
     rounds_left: int  # This one included.
 
     def order(self, state: JobState) -> JobOrder | None:
@@ -116,9 +117,11 @@ class Measure:
         sizes = np.ceil(np.maximum(sizes, needs / 2)) * (needs > 0)
         sizes = np.minimum(sizes, [len(queue) for queue in queues]).astype(int)
         trials = panels.trials(plan) if self.rounds_left > 2 else ()
-        if needs.sum() > state.affordable(money):
-            sizes, trials = _narrowest(queues, needs, state.affordable(money)), ()
-        elif sizes.sum() > state.affordable(money):
+        # A round counts only once it is whole, so one whose price is an estimate must not go near the budget.
+        most = state.affordable(money) if self.has_fixed_price else max(state.affordable(money / 2), 1)
+        if needs.sum() > most:
+            sizes, trials = _narrowest(queues, needs, most), ()
+        elif sizes.sum() > most:
             sizes = needs
         order = self._drawing(panels, draw, queues, sizes, trials, money, stage="experts")
         if not sizes.any() and any(queue.margin(0) > self.aim.margin for queue in queues):
@@ -187,16 +190,12 @@ class Measure:
         )
 
     def _variances(self, state: JobState, sampled: Offsets, design: Design) -> Floats:
-        """[group]: that of its likeliest class, with one more answer for it and one against."""
-        found = []
+        """[group]: the largest of its classes', with one more answer for each and one against."""
+        found, joint = [], state.error_kinds.joint
         for group in range(len(self.groups.names)):
             task = sampled[self.groups.code[sampled] == group]
             weight = 1 / design.chance[task]
-            counts = (
-                weight
-                @ state.error_kinds.joint.indicators(state.votes.expert[task])
-                / (weight.mean() if len(task) else 1)
-            )
+            counts = weight @ joint.indicators(state.votes.expert[task]) * len(task) / max(weight.sum(), 1)
             rates = (counts + 1) / (len(task) + 2)
             found.append((rates * (1 - rates)).max())
         return np.array(found)

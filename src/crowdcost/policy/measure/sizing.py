@@ -81,6 +81,8 @@ class Queue:
         """The fewest more answers that should bring this margin, or else all."""
         if not len(self) or self.margin(0) <= margin:
             return 0
+        if not self.drawn:  # There is nothing to forecast from.
+            return min(self.aim.first_answers(self.rows.tasks), len(self))
         steps = math.ceil(math.log1p(len(self) / (self.drawn + 1)) / _PRECISION) + 1
         sizes = np.unique(np.ceil(np.geomspace(self.drawn + 1, self.drawn + len(self), steps)) - self.drawn)
         sizes = np.minimum(sizes, len(self)).astype(int)
