@@ -1,4 +1,4 @@
-"""The tables in docs/explanations/rates.md: how wide the intervals of rates are, and how often they hold.
+"""The tables on rates in docs/evidence.md: how wide the intervals of rates are, and how often they hold.
 
     python benchmarks/rates.py FOLDER... --margin 0.03 [--groups 12] [--seeds 20] [--rival PYTHON]
 
