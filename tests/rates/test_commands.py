@@ -8,6 +8,7 @@ from jobs.conftest import provider, simulated, world  # noqa: F401
 from jobs.studio import folder_with, project_of, table, tasks_of
 from jobs.world import edit, prose, run
 from rates.systems import Systems
+from web.office import TRUTH, Tab, make, served, texts
 
 import crowdcost as cc
 
@@ -80,6 +81,17 @@ def test_label_studio_never_gets_the_group(simulated, tmp_path):  # noqa: F811
     run(folder)
     sent = tasks_of(simulated, project_of(folder))
     assert len(sent) == 10 and "alder" not in json.dumps(sent)
+
+
+def test_the_labelling_page_measures_rates_without_showing_the_group(tmp_path):
+    tasks = texts(400).drop("label").with_columns(system=pl.Series(["alder", "birch"] * 200))
+    folder = make(tmp_path / "job", "--target-margin", "20%", "--group", "system", "--seed", "0", tasks=tasks)
+    with served(folder) as page:
+        tab = Tab(page.links["owner"]).ready()
+        assert "alder" not in tab.text and "birch" not in tab.text
+        assert len(tab.finish(TRUTH[400])) < 60
+        assert "that you would give each class" in tab.text and "Single labels are unproven" in tab.text
+        assert "Open the report" in tab.text and "birch" in tab.text
 
 
 def test_an_audit_gives_the_same_tables_and_hides_the_group(systems, command):
