@@ -126,3 +126,24 @@ def test_a_budget_that_stops_a_model_leaves_few_of_its_answers_unused(provider, 
     edit(folder, 'target_error = "8%"', 'target_margin = "4%"')
     status, _ = run(folder)
     assert status.state == "stopped" and status.basis.answers > 0.9 * len(provider.requests[20:]) > 100
+
+
+def test_an_audit_does_not_leave_out_the_tasks_that_the_judge_failed_on(systems):
+    with pytest.raises(cc.InputError, match="The labels lack 100 tasks"):
+        cc.audit(systems.judged.slice(100), size=200, tasks_file=systems.tasks, group="system")
+
+
+def test_a_sample_that_favours_a_group_gives_rates_and_no_verdict(systems):
+    sizes = {"alder": 600, "birch": 60}
+    sample = pl.concat(systems.tasks.filter(system=name).head(size) for name, size in sizes.items())
+    answers = systems.truth.join(sample, on="task", how="semi")
+    audit = cc.audit(systems.judged, answers=answers, target_error=0.08, tasks_file=systems.tasks, group="system")
+    assert audit.verdict == "undecided" and "Rely only on the rates" in audit.warnings[0] and len(audit.rates) == 4
+
+
+@pytest.mark.parametrize("name", ["response", "Answer"])
+def test_a_sample_shows_the_text_to_be_judged_but_no_label_under_the_same_name(systems, name):
+    texts = systems.tasks.with_columns(pl.format("Reply number {}", "task").alias(name))
+    labels = systems.tasks.join(systems.truth.select("task", pl.col("label").alias(name)), on="task")
+    assert name in cc.audit(systems.judged, size=50, tasks_file=texts).sample
+    assert name not in cc.audit(systems.judged, size=50, tasks_file=labels).sample

@@ -247,3 +247,46 @@ def test_bad_settings_are_named(systems, settings, words):
 
 def test_a_job_with_no_experts_has_no_rates(systems):
     assert systems.job(sources=[JUDGE], target_margin=None, target_error=0.2).status().rates is None
+
+
+def test_an_item_with_more_tasks_in_one_group_is_not_paired():
+    systems = Systems(50)
+    tasks = pl.concat([systems.tasks, systems.tasks.filter(system="birch").with_columns(pl.col("task") + 100)])
+    with pytest.raises(cc.InputError, match="more tasks in one group than in another"):
+        systems.job(tasks, pair="prompt")
+
+
+def test_a_judge_that_turns_to_favour_one_group_is_left_out():
+    systems = Systems(3_000)
+    systems.stock["judge"] = systems.truth
+    job = systems.job(target_margin=0.02)
+    job.tell(systems.sell(job.ask()))
+    is_turned, favour = pl.col("task") % 2 == 0, np.where(systems.tasks["system"] == "birch", "pass", "fail")
+    systems.stock["judge"] = systems.truth.with_columns(
+        label=pl.when(is_turned).then(pl.Series(favour)).otherwise("label")
+    )
+    assert systems.holds(systems.finish(job).rates, 0.005)
+
+
+def test_a_following_job_hides_a_group_that_the_earlier_one_showed():
+    systems = Systems(100)
+    systems.finish(earlier := systems.job(group=None, target_margin=0.2))
+    tasks, seen = systems.tasks.with_columns(pl.col("task") + 1_000), set()
+    answer = {name: lambda task: seen.update(task) or "pass" for name in ("judge", "experts")}
+    cc.Job(tasks, after=earlier, group="system").run(functions=answer)
+    assert seen == {"task", "prompt"}
+
+
+def test_a_group_that_was_shown_can_be_named_later_if_it_stays_shown(tmp_path):
+    systems = Systems(100)
+    systems.finish(systems.job(group=None, target_margin=0.2, folder=tmp_path))
+    with pytest.raises(cc.InputError, match=r'set show = \["prompt", "system"\]'):
+        systems.job(target_margin=0.2, folder=tmp_path)
+    later = systems.job(target_margin=0.2, folder=tmp_path, show=["prompt", "system"])
+    assert set(systems.finish(later).rates["group"]) == {"alder", "birch"}
+
+
+def test_a_budget_that_cannot_fill_a_frame_is_not_spent():
+    systems, unpaid = Systems(3_000), cc.Source("experts", price=0, time_price=0.1, expert=True)
+    status = systems.finish(systems.job(sources=[JUDGE, unpaid], target_margin=0.03, budget=1))
+    assert status.state == "done" and status.spent < 0.5

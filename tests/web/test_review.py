@@ -9,6 +9,9 @@ from jobs.world import edit, prose
 from web.office import CLASSES, TRUTH, Tab, make, served, texts
 
 import crowdcost as cc
+from crowdcost.jobs.revising import make_change
+from crowdcost.jobs.revising.sharpening import sharpen
+from crowdcost.specification.guideline import Guideline
 
 LARGE = TRUTH[400]
 PRICES = "input_price = 1\noutput_price = 4"
@@ -211,3 +214,15 @@ def test_a_model_is_not_blamed_for_a_class_that_it_never_heard_of(folder):
     said = cc.Job.open(folder, as_last_run=True).revise(add_class="returns", ask_class="product")
     assert any("name it with --source" in sentence for sentence in said)
     assert [one.is_earlier for one in status(folder).agreement] == [True] and status(folder).confusions == ()
+
+
+def test_under_a_margin_a_sharper_definition_sets_all_of_a_models_labels_aside(tmp_path, model):
+    tasks = texts(3_000)
+    flags = "--model", model.flag, "--target-margin", "3%", "--learn", "false", "--seed", "0"
+    folder = make(tmp_path / "job", *flags, tasks=tasks.drop("label"))
+    job = cc.Job.open(folder)
+    while (order := job.ask()) is not None:
+        job.tell(order.join(tasks, on="task"))
+    assert job.answers().filter(source="small-1")["round"].n_unique() > 1
+    make_change(job._job.store, lambda: sharpen(job._job, Guideline("Which team?"), answers_stand=True), None)
+    assert set(job.answers()["source", "status"].rows()) == {("small-1", "superseded"), ("experts", "current")}

@@ -9,7 +9,7 @@ import polars as pl
 
 from crowdcost.api.aggregate import Aggregation
 from crowdcost.api.audit_inputs import AuditInputs, QuestionInput, read_inputs
-from crowdcost.api.audit_rates import audit_rates
+from crowdcost.api.audit_rates import audit_rates, groups_of
 from crowdcost.api.questions import for_each_question, merged_settings, named_questions, stacked
 from crowdcost.api.read import read
 from crowdcost.api.result import Result
@@ -321,6 +321,7 @@ def _score(inputs: AuditInputs, options: Mapping[str, AuditOptions], method: Met
     def scored(name: str) -> AuditScore:
         own = options[name]
         job, on_reading = inputs.questions[name].answered(method, own)
+        job = replace(job, group=groups_of(inputs.groups, job.frame.tasks).code)
         found = score(job, replace(own, targets=own.targets.for_classes(job.classes, to_buy=False)))
         notes[name] = list(text.score_notes(found, on_reading, method_name(method)))
         return found

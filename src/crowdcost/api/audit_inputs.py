@@ -12,6 +12,7 @@ from crowdcost.api.targets import stated_classes, targets_for
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Codes, Flags, Labels
+from crowdcost.core.phrases import counted
 from crowdcost.core.questions import NO, ONLY, YES
 from crowdcost.formats.audit_tables import (
     SplitTables,
@@ -121,6 +122,14 @@ class AuditInputs:
         if self.task_data is None:
             raise InputError("group and pair name columns of a table of the tasks. Give that as --tasks-file.")
         grouping = Grouping.found(self.task_data, group, pair)
+        listed_ids = grouping.listing["task"]
+        for question in self.questions.values():
+            # A judge that fails on bad outputs would otherwise raise their group's rate.
+            if len(lacking := listed_ids.filter(find_ids(listed_ids, question.frame().tasks) == UNKNOWN)):
+                raise InputError(
+                    f"The labels lack {counted(len(lacking), 'task')} of the table of tasks: {listed(lacking, 3)}. The "
+                    "rates would leave those out. Give each a row with a blank label, or take them out of that table."
+                )
         return replace(self, task_data=grouping.listing, has_rates=True, groups=grouping.table)
 
     def alone(self, name: str) -> "AuditInputs":

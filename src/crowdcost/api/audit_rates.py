@@ -39,7 +39,7 @@ def _measurement(name: str, score: AuditScore, inputs: AuditInputs, risk: float)
     job, targets = score.job, score.options.targets
     if not 2 <= len(job.classes) <= MOST_CLASSES:
         raise InputError(f"Rates take from 2 to {MOST_CLASSES:,} classes, not {len(job.classes):,}. State them all.")
-    asked, groups = Questionnaire({name: job.classes}, inputs.are_tags), _groups(inputs.groups, job.frame.tasks)
+    asked, groups = Questionnaire({name: job.classes}, inputs.are_tags), groups_of(inputs.groups, job.frame.tasks)
     votes, source = _votes(inputs.questions[name], job)
     guesser = Guesser.without_content(Joint((len(job.classes),)), votes.tasks, score.options.seed)
     guess = guesser.guess(votes, source, groups.code, np.ones(votes.tasks, bool))
@@ -55,7 +55,7 @@ def _measurement(name: str, score: AuditScore, inputs: AuditInputs, risk: float)
     )
 
 
-def _groups(table: pl.DataFrame | None, tasks: pl.Series) -> Groups:
+def groups_of(table: pl.DataFrame | None, tasks: pl.Series) -> Groups:
     everyone = np.ones(len(tasks), bool)
     if table is None:
         return Groups.of(everyone)

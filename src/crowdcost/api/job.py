@@ -140,7 +140,7 @@ class Job:
         listing = existing.listing if existing else listing
         keys = origins.keys(stated, existing)
         asked = Questionnaire.checked(keys.classes, keys.tags)
-        show = origins.show(listing) if show is None else show
+        show = origins.show(listing, keys.group) if show is None else show
         grouping = Grouping.found(listing, keys.group, keys.pair, show)
         display = Display.of(grouping.listing, asked, show)
         connected = origins.connected(keys, asked, display).cleaning(existing, asked).grouped(grouping)

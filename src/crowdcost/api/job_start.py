@@ -55,10 +55,10 @@ class Origins:
             return stated
         return self._pattern.learn if self._pattern else USUAL_LEARN
 
-    def show(self, listing: pl.DataFrame) -> list[str] | None:
+    def show(self, listing: pl.DataFrame, group: str | None) -> list[str] | None:
         """Bare ids have no columns to choose from."""
         has_columns = (listing["data"] != "{}").any()
-        return self._pattern.show if self._pattern and has_columns else None
+        return self._pattern.show_beside(group) if self._pattern and has_columns else None
 
     @property
     def label_tables(self) -> list[Readable]:

@@ -60,6 +60,7 @@ class JobStatus(Progress, Result):
         grades: For ratings, each `group`'s `mean` grade, `low` and `high`.
         differences: For each `group`, `other` and `label`: the `difference`, `low`, `high`, any `leader`, and the
             number of `items` that pair them. A mean grade's has no label. All these intervals hold together.
+            A blank group has no name, so if you have one, read who leads from `low` and `high`.
         basis: What the rates rest on: the experts' `answers`, and the `margin` that those have brought.
         updated: When the ledger last grew.
     """

@@ -148,7 +148,7 @@ def drafted(
     read = earlier.reading(tasks_file, read) if earlier else read
     label_files = [*sources.recordings, *files_to_clean(job.clean, Path())]
     tasks = read_new_tasks(tasks_file, read, labels, label_files, options.learn)
-    show = split_commas(job.show) or (earlier.show if earlier else None)
+    show = split_commas(job.show) or (earlier.show_beside(options.group) if earlier else None)
     existing = (
         ExistingLabels.found(job.clean, tasks.listing, Path(), show, (AS_FOUND if has_pilot else reading).options())
         if job.clean

@@ -1,5 +1,6 @@
 """What a job sets out to show of its tasks. To add a kind of claim, write a `Claim` and list it in `CLAIMS`."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
@@ -129,12 +130,14 @@ class NarrowRates(Claim):
         from crowdcost.policy.measure.policy import Measure
 
         ledger, options = self.ledger, self.ledger.settings.options
+        left = max((ledger.budget or math.inf) - ledger.total_spent, 0)
         return Measure(
             aim=Aim(self._margin, quantile(options.risk)),
             groups=ledger.measurement.groups,
             start=spot_checks(ledger.standing, ledger.reference, ledger.offered),
             last=last_draw(ledger.draws, ledger.scope.asked.joint) if ledger.draws else None,
             budget=ledger.claims_budget,
+            money_for_labels=left if ledger.claims_budget is None else math.inf,
             has_fixed_price=ledger.expert not in ledger.settings.metered,
             rounds_left=options.rounds - len(ledger.rounds) + ledger.earlier_rounds if self._is_asked_for else 1,
         )

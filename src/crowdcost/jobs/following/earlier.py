@@ -119,6 +119,13 @@ class EarlierJob:
         }
         return {question: own for question, own in kept.items() if own}
 
+    def show_beside(self, group: str | None) -> list[str] | None:
+        """For a job with this `group`. To show that takes the user's word, unless it was the earlier job's too."""
+        if self.show is None or group is None or group == self.store.ledger.settings.options.group:
+            return self.show
+        columns = [self.show] if isinstance(self.show, str) else self.show
+        return [name for name in columns if not named([name], group)] or None
+
     @property
     def show(self) -> list[str] | None:
         """None if that was left to the default, or it had bare ids. A ledger alone only tells what was shown."""

@@ -39,7 +39,7 @@ def make_change(
         if not change.events:
             return change.sentences
         if store.folder and store.ledger.delivered and any(event.changes_labels for event in change.events):
-            outdated = f"The next run writes {LABELS} anew. Make a new certificate then: the last one will not fit it."
+            outdated = f"The next run writes {LABELS} anew. A report or certificate from before will not fit it."
             change = replace(change, sentences=[*change.sentences, outdated])
         if confirm and not confirm(change.sentences):
             return ()

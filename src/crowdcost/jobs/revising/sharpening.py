@@ -15,7 +15,8 @@ from crowdcost.specification.guideline import Guideline
 def sharpen(job: LoadedJob, new: Guideline, *, answers_stand: bool) -> Change:
     """If their `answers_stand`, the experts say that the new words mean what they meant all along.
 
-    The models' labels beyond the pilot are paid for, and stay. No proof rests on them.
+    The models' labels beyond the pilot are paid for, and stay, as no certificate rests on them. A margin's rates do:
+    its pilot stands for the other tasks only if all were labelled alike.
     """
     ledger, folder = job.store.ledger, job.store.folder
     assert folder is not None
@@ -28,7 +29,8 @@ def sharpen(job: LoadedJob, new: Guideline, *, answers_stand: bool) -> Change:
 
     has_new_instructions, classes = new.instructions != old.instructions, _redefined(old, new)
     is_model = [name in ledger.settings.identities and name not in ledger.closed_sources for name in ledger.names]
-    stale = ledger.is_in_pilot & ledger.is_used & np.array(is_model)[:, None]
+    has_margin = ledger.settings.options.target_margin is not None
+    stale = (ledger.is_in_pilot | has_margin) & ledger.is_used & np.array(is_model)[:, None]
     if not answers_stand:  # A class that widens takes tasks from any other, so no answer is safe to keep.
         stale |= touched_by(NewReference(), ledger)[0]
     what = ["the instructions"] * has_new_instructions + [f"what {listed(classes)} means"] * bool(classes)

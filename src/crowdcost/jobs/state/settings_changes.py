@@ -1,5 +1,6 @@
 """Take in a job's settings and tasks as the user has them now, unless that would make its certificate false."""
 
+import json
 import shlex
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
@@ -8,13 +9,14 @@ import polars as pl
 
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import as_given
+from crowdcost.formats.columns import named
 from crowdcost.formats.faults import listed, shown
 from crowdcost.jobs.keys import FREE_AFTER_COINS, JobOptions
 from crowdcost.jobs.ledger.database import LEDGER
 from crowdcost.jobs.ledger.events import Event
 from crowdcost.jobs.settings import REHEARSAL, STORED_TARGET_KEYS, Scope, Settings
 from crowdcost.jobs.state.answer_log import IS_CURRENT, IS_INHERITED, IS_LABEL
-from crowdcost.jobs.state.content import Content
+from crowdcost.jobs.state.content import Content, recorded_columns
 from crowdcost.jobs.state.grouped import check_unpaired
 from crowdcost.jobs.state.ledger_state import LedgerState
 from crowdcost.proof.certificate import Acceptance
@@ -31,6 +33,7 @@ def settings_events(
     if has_begun:
         _check_scope(ledger, scope, bool(ordered), revise)
         if content:
+            _check_group(ledger, settings, content)
             content.check(ledger, revise)
     _check_used_sources(ledger.settings, settings, used, ordered)
     if settings.guideline != ledger.settings.guideline and ledger.is_guideline_in_use:
@@ -69,6 +72,16 @@ def _check_scope(ledger: LedgerState, scope: Scope, has_ordered: bool, revise: s
     added = (f'"{name}"' if "," in name else name for name in sorted(new.choices() - old.choices()))
     flags = shlex.join(word for name in added for word in ("--add-class", name))
     raise InputError(f"{difference} Earlier answers may belong in a new class, so add it with: {revise} {flags}")
+
+
+def _check_group(ledger: LedgerState, settings: Settings, content: Content) -> None:
+    """A group is hidden, which would change what the answers so far are about."""
+    group, earlier = settings.options.group, recorded_columns(ledger)
+    if group and (column := named(earlier, group)) and column not in content.columns and ledger.is_used.any():
+        raise InputError(
+            f"Those who answered were shown {shown(column)}, so it cannot be hidden now. To get rates by it all the "
+            f"same, set show = {json.dumps(earlier, ensure_ascii=False)}. Their answers were not blind to it."
+        )
 
 
 def _check_kinds(old: Settings, new: Settings, bought: Iterable[str]) -> None:

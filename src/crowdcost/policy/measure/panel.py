@@ -55,6 +55,7 @@ class Panels:
     content: Floats
     variance: Floats
     frames: Floats
+    most_for_labels: float  # In experts' answers.
 
     @cached_property
     def seats(self) -> list[Seat]:
@@ -121,11 +122,14 @@ class Panels:
         needed = np.maximum(needed, np.minimum(self.aim.least_chance(tasks) * tasks, alone))
         has_room = (_LEAST_FRAME * np.maximum(needed, so_far) <= framed) | (framed == tasks)
         answers = np.where(has_room, np.maximum(needed - so_far, 0), np.inf)
-        costs = answers.copy()
+        labels = np.zeros_like(answers)
         for seat in seats:
             is_for_sale = may_buy and self.seats[seat][0] in self.state.cheap_sources
             lacking = self._lacking[seat]
-            costs += self._prices[seat] * lacking if is_for_sale else np.where(lacking, np.inf, 0)
+            labels += self._prices[seat] * lacking if is_for_sale else np.where(lacking, np.inf, 0)
+        # A frame that the money cannot fill is of no use.
+        is_free = not self.state.prices[[self.seats[seat][0] for seat in seats]].any()
+        costs = answers + np.where(is_free | (labels <= self.most_for_labels / len(tasks)), labels, np.inf)
         best, group = costs.argmin(axis=0), np.arange(len(tasks))
         return Plan(seats, frames[best], answers[best, group], float(costs[best, group].sum()))
 

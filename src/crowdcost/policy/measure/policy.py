@@ -35,6 +35,7 @@ class Measure:
     start: Design
     last: Draw | None
     budget: float | None
+    money_for_labels: float  # What is left of a budget that only labels draw on, as the experts are unpaid.
     has_fixed_price: bool  # For the experts' answers.
     rounds_left: int  # This one included.
 
@@ -187,6 +188,7 @@ class Measure:
             content=guesser.by_content(sampled) if guesser else np.empty(0),
             variance=self._variances(state, sampled, design),
             frames=FRAMES[:1] if draw.has_checks else FRAMES,
+            most_for_labels=self.money_for_labels / state.expert_price if state.expert_price else math.inf,
         )
 
     def _variances(self, state: JobState, sampled: Offsets, design: Design) -> Floats:

@@ -5,13 +5,14 @@ wrong bias.
 """
 
 import numpy as np
+from scipy.special import chdtrc
 
 from crowdcost.core.labels import UNKNOWN
 from crowdcost.policy.certify.evidence import Evidence
 from crowdcost.policy.history import JobState
 from crowdcost.proof.rates.groups import Groups
 
-_MOST_SURPRISE = 3.5  # Standard deviations. Chance passes it for one class in two thousand.
+_NO_ACCIDENT = 0.0005  # A chance, for each class and each of two tests.
 
 
 def is_steady(state: JobState, evidence: Evidence, groups: Groups, source: int) -> bool:
@@ -33,8 +34,11 @@ def is_steady(state: JobState, evidence: Evidence, groups: Groups, source: int) 
         np.add.at(in_pilot, (groups.code[task], part), np.isin(task, pilot))
         tasks, drawn = np.maximum(every.sum(axis=1, keepdims=True), 1), in_pilot.sum(axis=1, keepdims=True)
         share = every / tasks
-        surplus = (in_pilot - drawn * share).sum(axis=0)
-        variance = (drawn * share * (1 - share) * (1 - drawn / tasks)).sum(axis=0) + 1  # The 1 is for rare classes.
-        if (surplus**2 > _MOST_SURPRISE**2 * variance).any():
+        surplus = in_pilot - drawn * share
+        variance = drawn * share * (1 - share) * (1 - drawn / tasks)
+        # A change may be alike in all groups, or favour some over others. Each 1 is for rare classes.
+        together = surplus.sum(axis=0) ** 2 / (variance.sum(axis=0) + 1)
+        apart = (surplus**2 / (variance + 1)).sum(axis=0)
+        if min(chdtrc(1, together).min(), chdtrc(len(groups.names), apart).min()) < _NO_ACCIDENT:
             return False
     return True

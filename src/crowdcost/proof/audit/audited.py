@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats
+from crowdcost.core.labels import UNKNOWN, Codes, Flags, Floats, Offsets
 from crowdcost.specification.targets import Targets
 
 
@@ -51,6 +51,7 @@ class AuditedLabels:
     confidence: Floats | None
     answer: Codes  # The experts', or `UNKNOWN`.
     sheets: tuple[Flags, ...] = ()  # The tasks of the first sample, then those of each top-up.
+    group: Offsets | None = None  # If rates are compared between groups.
 
     @property
     def answered(self) -> Flags:

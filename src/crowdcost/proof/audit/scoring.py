@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
+from scipy.special import chdtrc
 
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Offsets
@@ -21,6 +22,7 @@ VERDICTS = MET, UNDECIDED, MISSED = ("met", "undecided", "missed")
 _MOST_LEAN = 4.0  # A random sample leans further about once in 15,000 draws.
 _SURE = (0.99, 0.99)  # The level, at each end, at which answers refute the experts' stated error.
 _NO_ACCIDENT = 1e-4  # A chance.
+_FEWEST_EXPECTED = 5  # The usual floor for a count in a chi-squared test.
 _OVERLOOKED = 2.0  # A class is pointed out if it is surely missed so many times as often as tasks are wrong.
 _RATES = [f"{rate}{end}" for rate in ("precision", "recall") for end in ("", "_low", "_high")]
 
@@ -32,9 +34,10 @@ class BiasSigns:
     lean: float  # How far the sample's confidence is above a random one's, if that is too far. Else 0.
     oversampled: int | None  # A class.
     refutes_expert_error: bool
+    is_uneven: bool  # Among the groups.
 
     def __bool__(self) -> bool:
-        return bool(self.lean) or self.oversampled is not None or self.refutes_expert_error
+        return bool(self.lean) or self.oversampled is not None or self.refutes_expert_error or self.is_uneven
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -222,7 +225,25 @@ def _bias_signs(job: AuditedLabels, stratum: Offsets, wrong: int, design: AuditD
         lean=furthest if abs(furthest) > _MOST_LEAN else 0.0,
         oversampled=oversampled(job.label, job.asked, stratum),
         refutes_expert_error=is_refuted,
+        is_uneven=_is_uneven(job, stratum),
     )
+
+
+def _is_uneven(job: AuditedLabels, stratum: Offsets) -> bool:
+    """Whether some groups were asked far more than a random sample of each stratum would ask them."""
+    if job.group is None:
+        return False
+    is_open = ~job.frame.settled
+    _, stratum = np.unique(stratum[is_open], return_inverse=True)
+    _, group = np.unique(job.group[is_open], return_inverse=True)
+    asked = job.asked[is_open]
+    share = np.bincount(stratum, asked) / np.bincount(stratum)
+    found, expected = np.bincount(group, asked), np.bincount(group, share[stratum])
+    is_tested = expected >= _FEWEST_EXPECTED
+    if is_tested.sum() < 2:
+        return False
+    misfit = ((found - expected)[is_tested] ** 2 / expected[is_tested]).sum()
+    return bool(chdtrc(is_tested.sum(), misfit) < _NO_ACCIDENT)
 
 
 def _refuse_own_answers(job: AuditedLabels) -> None:

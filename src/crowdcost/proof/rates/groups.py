@@ -66,7 +66,12 @@ def check_columns(group: pl.Series, item: pl.Series | None) -> None:
         )
     if item is None:
         return
-    pairs = pl.DataFrame({"group": group, "item": item}).drop_nulls("item").unique()
+    pairs = pl.DataFrame({"group": group, "item": item}).drop_nulls("item").group_by("item", "group").len()
+    if len(uneven := pairs.filter(pl.col("len").n_unique().over("item") > 1)["item"].unique().sort()):
+        raise InputError(
+            f"Some values of {shown(item.name)} have more tasks in one group than in another, such as "
+            f"{listed(uneven.head(3))}, so their tasks cannot be paired. Keep as many in each, or leave pair out."
+        )
     if not pairs["item"].is_duplicated().any():
         raise InputError(
             f"No value of {shown(item.name)} is in two groups, so it pairs nothing. pair must name a column that says "

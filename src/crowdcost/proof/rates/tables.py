@@ -126,6 +126,7 @@ class Measurement:
         table = pl.DataFrame({"group": group, "other": other, "items": items}).join(
             measures, how="cross", maintain_order="left_right"
         )
+        figures = figures.round(12) + 0.0  # Or rounding would break an exact tie.
         table = table.with_columns(difference=figures[0], low=figures[1], high=figures[2])
         leader = pl.when(pl.col("low") > 0).then("group").when(pl.col("high") < 0).then("other")
         return table.select(pl.exclude("items"), leader=leader, items="items").fill_nan(None)

@@ -80,7 +80,7 @@ def _under_way(job: Progress, settings: Mapping[str, Any]) -> list[Section]:
 
 def _pilot(job: Progress, currency: str) -> Iterator[Section]:
     if table := agreement.agreement_table(job, currency):
-        text = f"The pilot is the job's small first round. {agreement.METHOD} The proof does not rely on these figures."
+        text = f"The pilot is the job's small first round. {agreement.METHOD} The result does not rest on them."
         yield Section("The sources in the pilot", text, table=table)
     if table := agreement.confusion_table(job):
         yield Section("Confused classes", "These were the commonest disagreements in the pilot.", table=table)
@@ -89,7 +89,7 @@ def _pilot(job: Progress, currency: str) -> Iterator[Section]:
 def _cost(job: Progress, settings: Mapping[str, Any]) -> Section:
     currency = settings["currency"]
     _, total = itemised(job.sources["spent"].to_list(), currency)
-    spent = f"The job has spent {total} in {counted(job.rounds, 'round')} of orders, pilot and spot checks included."
+    spent = f"The job has spent {total} in {counted(job.rounds, 'round')} of orders, its pilot and samples included."
     besides = [*words.unconfirmed(job, currency), *words.comparison(job, settings, "would cost")]
     if job.learner and job.learner.labels:  # Its forecasts are left out, as a client could take them for the proof.
         besides.append(

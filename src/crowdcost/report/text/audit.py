@@ -134,6 +134,11 @@ def score_warnings(score: AuditScore) -> Iterator[str]:
             f"Do not rely on this audit: far more of its tasks are labelled {label} than chance would give. If it was "
             "drawn for a recall or a precision, score it with the same targets."
         )
+    if bias.is_uneven:
+        yield (
+            "Rely only on the rates by group: the sample has far more of some groups than of others, so its error is "
+            "not that of all the labels."
+        )
     if bias.refutes_expert_error:
         yield (
             f"Do not rely on this audit: experts who are wrong on {as_given(score.options.expert_error)} of tasks "

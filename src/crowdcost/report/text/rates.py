@@ -164,8 +164,9 @@ def leads(found: Measured) -> list[str]:
             "where the classes are few. Two intervals that do not overlap are a sign of a difference, but no proof."
         ]
     sentences = [_lead_of_two(topic) if groups == 2 else _lead_of_many(topic) for topic in main_topics(found)]
-    if found.differences["items"].count():
-        sentences.append("Groups are compared on the items that both have.")
+    if len(items := found.differences["items"].drop_nulls().sort()):
+        number = f"{items[0]:,}" if items[0] == items[-1] else f"{items[0]:,} to {items[-1]:,}"
+        sentences.append(f"Groups are compared on the items that both have, which are {number}.")
     if found.basis.margin and (groups > 2 or len(sentences) > 2):
         level = as_given(1 - found.basis.risk)
         sentences.append(f"These allow for the many comparisons: with {level} confidence, all of them hold at once.")
@@ -181,6 +182,8 @@ def points(margin: float) -> str:
 def _lead_of_two(topic: Topic) -> str:
     row = topic.seen_from_above().row(0, named=True)
     group, other = shown(group_name(row["group"])), shown(group_name(row["other"]))
+    if row["difference"] is None:
+        return f"The sample has too few tasks to compare {group} and {other} in {topic.name}."
     if row["low"] > 0:
         return f"{group} leads {other} in {topic.name}, by {topic.gap(row)}."
     if row["low"] == row["high"]:
