@@ -145,5 +145,5 @@ def test_a_sample_that_favours_a_group_gives_rates_and_no_verdict(systems):
 def test_a_sample_shows_the_text_to_be_judged_but_no_label_under_the_same_name(systems, name):
     texts = systems.tasks.with_columns(pl.format("Reply number {}", "task").alias(name))
     labels = systems.tasks.join(systems.truth.select("task", pl.col("label").alias(name)), on="task")
-    assert name in cc.audit(systems.judged, size=50, tasks_file=texts).sample
-    assert name not in cc.audit(systems.judged, size=50, tasks_file=labels).sample
+    assert name in cc.audit(systems.judged, size=50, tasks_file=texts).tasks
+    assert name not in cc.audit(systems.judged, size=50, tasks_file=labels).tasks

@@ -114,7 +114,7 @@ def test_a_budget_stops_it_with_wider_intervals_and_more_money_goes_on(systems, 
 
 
 def test_a_group_that_the_budget_left_out_is_not_then_bought_whole(systems, tmp_path):
-    assert "not known at all" in repr(systems.finish(systems.job(budget=0.7, folder=tmp_path)))
+    assert "not known at all" in " ".join(repr(systems.finish(systems.job(budget=0.7, folder=tmp_path))).split())
     assert bought(systems.finish(systems.job(folder=tmp_path)), "experts") < 450
 
 

@@ -13,6 +13,7 @@ from crowdcost.core.phrases import counted
 from crowdcost.models.aggregation.aggregated import expected_assessments
 from crowdcost.models.aggregation.calibration import Calibration
 from crowdcost.models.aggregation.methods import is_discounted
+from crowdcost.models.aggregation.names import method_words
 from crowdcost.report.text.aggregate import expectation, quality
 from crowdcost.report.view import Bullets, View
 from crowdcost.spark._cluster import Cluster
@@ -58,7 +59,7 @@ class Aggregation(Result):
     def _view(self) -> View:
         counts = self.counts
         labelled = counts["tasks"] - counts["unlabelled"]
-        headline = [f"Labelled {counted(labelled, 'task')} with {self.settings['method']}."]
+        headline = [f"Labelled {counted(labelled, 'task')} with {method_words(self.settings['method'])}."]
         if (decided := labelled - counts["known"]) and not self._is_plain:
             headline += expectation(self._calibration, self.targets)
         elif decided:

@@ -109,7 +109,7 @@ def blocks(found: Measured) -> list[Block]:
     if found.basis is None:
         return []
     table = rates_table(found)
-    cut = [f"And {len(table.rows) - _MOST_ROWS:,} more rows, which --json gives."] * (len(table.rows) > _MOST_ROWS)
+    cut = [f"And {len(table.rows) - _MOST_ROWS:,} more rows (--json)."] * (len(table.rows) > _MOST_ROWS)
     table = Table(table.columns, table.rows[:_MOST_ROWS], table.numeric)
     differences = Bullets("Differences:", leads(found))
     return [" ".join(meaning(found.basis)), table, *cut, differences]
