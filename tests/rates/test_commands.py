@@ -29,7 +29,7 @@ def test_a_margin_alone_claims_no_certificate_anywhere(systems, command, tmp_pat
 
     ran = command("run", "job", "--yes")
     assert "Measuring the rates of 2,000 tasks to within 4 points will cost about" in prose(ran.err)
-    assert "labels.csv, which is not certified" in ran.err
+    assert "labels.csv, which is not certified" in ran.err and "Experts alone" not in ran.err + ran.out
     assert pl.read_csv("job/labels.csv")["system"].equals(systems.tasks["system"])
 
     status = json.loads(command("status", "job", "--json", "--report", "page.html").out)

@@ -296,6 +296,8 @@ def comparison(job: Progress, settings: Mapping[str, Any], verb: str) -> list[st
     if _is_unpaid(settings):
         answered = f"{job.effort.answered:,} of the {counted(job.size, 'task')}"
         return [f"It took answers from {job.basis.reference} for {answered}."] * (job.state == "done")
+    if settings["target_margin"] and not job.targets:
+        return []  # Rates alone would never take an answer for every task, so that price would overstate the saving.
     model = settings["identities"].get(settings["sources"][-1]["name"], {}).get("model")
     who = f"The model {model}" if model else "Experts"
     return [f"{who} alone {verb} {money(job.experts_alone, settings['currency'])}."]
