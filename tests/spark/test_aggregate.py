@@ -114,7 +114,7 @@ def test_the_workers_table_and_the_result_itself(spark, on_spark, job):
     )
     assert_frame_equal(local(result.workers), expected.sort("worker"), check_dtypes=False)
     assert shares == sorted(shares) and shares[-1] == 1
-    assert repr(result).startswith(f"Labelled {len(tasks)} tasks with majority.")
+    assert repr(result).startswith(f"Labelled {len(tasks)} tasks with majority vote.")
     assert json.loads(json.dumps(result.to_dict()))["counts"]["labels"] == len(labels)
 
     cache = spark._jsparkSession.sharedState().cacheManager()
