@@ -234,16 +234,17 @@ def _is_uneven(job: AuditedLabels, stratum: Offsets) -> bool:
     if job.group is None:
         return False
     is_open = ~job.frame.settled
-    _, stratum = np.unique(stratum[is_open], return_inverse=True)
-    _, group = np.unique(job.group[is_open], return_inverse=True)
     asked = job.asked[is_open]
-    share = np.bincount(stratum, asked) / np.bincount(stratum)
-    found, expected = np.bincount(group, asked), np.bincount(group, share[stratum])
+    _, open_stratum = np.unique(stratum[is_open], return_inverse=True)
+    _, open_group = np.unique(job.group[is_open], return_inverse=True)
+    share_asked = np.bincount(open_stratum, weights=asked) / np.bincount(open_stratum)
+    observed = np.bincount(open_group, weights=asked)
+    expected = np.bincount(open_group, weights=share_asked[open_stratum])
     is_tested = expected >= _FEWEST_EXPECTED
-    if is_tested.sum() < 2:
+    if (groups_tested := is_tested.sum()) < 2:
         return False
-    misfit = ((found - expected)[is_tested] ** 2 / expected[is_tested]).sum()
-    return bool(chdtrc(is_tested.sum(), misfit) < _NO_ACCIDENT)
+    chi_squared = ((observed - expected)[is_tested] ** 2 / expected[is_tested]).sum()
+    return bool(chdtrc(groups_tested, chi_squared) < _NO_ACCIDENT)
 
 
 def _refuse_own_answers(job: AuditedLabels) -> None:
