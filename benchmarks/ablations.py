@@ -2,12 +2,11 @@
 
     python benchmarks/ablations.py FOLDER... [--kinds crowd judges] [--seeds 8] [--rounds 12] [--only NAME ...]
 
-Each FOLDER is a set, with labels.csv (task, worker, label and perhaps confidence) and truth.csv. A set of a few workers
-who answer everything is one of judges, at the prices in its prices.csv if it has one. The kinds of job are:
+Each FOLDER is a set, as markets.py describes. The kinds of job are:
 
     crowd      a crowd and experts, for 0.9 and 0.5 times the error of three votes
     judges     judges and experts, for 0.9 and 0.5 times the error of the best judge
-    reference  priced judges, of which the dearest is the reference, for errors of 10% and 5%
+    reference  priced judges, of which a good, dear one is the reference, for errors of 10% and 5%
     rare       a crowd and experts, for a recall and a precision of 90% on the rarest class
     costs      either, where missing the rarest class costs 5, for 0.9 and 0.5 times the mean cost of those votes
 
@@ -29,7 +28,6 @@ import argparse
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
@@ -37,9 +35,9 @@ from unittest import mock
 
 import numpy as np
 import polars as pl
+from markets import RISK, Market, read
 
 from crowdcost.core.labels import UNKNOWN
-from crowdcost.core.sources import Source
 from crowdcost.policy.certify.policy import Certify
 from crowdcost.policy.history import JobState
 from crowdcost.policy.loop import buy
@@ -47,8 +45,7 @@ from crowdcost.policy.orders import Answers, Order
 from crowdcost.proof.error_kinds import ErrorKinds
 from crowdcost.specification.targets import Targets
 
-RISK, CROWD_PRICE, JUDGE_PRICE, EXPERT_PRICE = 0.05, 0.05, 0.002, 0.60
-MOST_TASKS, MOST_OVERLAP, MOST_JUDGES = 5_000, 9, 15
+MOST_TASKS = 5_000
 KINDS = ("crowd", "judges", "reference", "rare", "costs")
 COST_OF_A_MISS = 5
 SEVERAL_SOURCES = ("judges", "reference")
@@ -73,91 +70,24 @@ ABLATIONS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Market:
-    """`stock` has task, source, turn, worker, label and confidence, as codes. The last source sells `truth`."""
-
-    stock: pl.DataFrame
-    truth: np.ndarray
-    sources: tuple[Source, ...]
-
-    def sell(self, order: Order, sold: np.ndarray) -> Answers:
-        """`sold` is [source, task], and is kept up to date."""
-        rows = pl.DataFrame({"task": order.task, "source": order.source, "turn": sold[order.source, order.task]})
-        rows = rows.with_columns(pl.col("turn") + pl.int_range(pl.len()).over("task", "source"))
-        np.add.at(sold, (order.source, order.task), 1)
-        rows = rows.join(self.stock, on=["task", "source", "turn"], how="left", maintain_order="left")
-        is_expert = order.source == len(self.sources) - 1
-        label = np.where(is_expert, self.truth[order.task], rows["label"].fill_null(UNKNOWN)).astype(np.int32)
-        worker, has = rows["worker"].fill_null(UNKNOWN).to_numpy().astype(np.int32), label != UNKNOWN
-        confidence = rows["confidence"].to_numpy()[has] if rows["confidence"].count() else None
-        return Answers(order.task[has], order.source[has], worker[has], label[has], confidence)
-
-    def error(self, votes: pl.DataFrame, cost_of_a_miss: float = 1) -> float:
-        """Of the majority of these rows of the stock. The cost is for missing the rarest class."""
-        counts = np.random.default_rng(0).random((len(self.truth), self.classes)) / 2
-        np.add.at(counts, (votes["task"], votes["label"]), 1)
-        costs = np.where(self.truth == self.rarest, cost_of_a_miss, 1)
-        return float((costs * (counts.argmax(axis=1) != self.truth)).mean())
-
-    @property
-    def rarest(self) -> int:
-        return int(np.bincount(self.truth).argmin())
-
-    @property
-    def classes(self) -> int:
-        return int(max(self.truth.max(), self.stock["label"].max())) + 1
-
-
-def read(folder: Path, seed: int) -> Market:
-    """Each task's labels come in a random order. A large set is sampled."""
-    labels = pl.read_csv(folder / "labels.csv", schema_overrides={"worker": pl.String, "confidence": pl.Float64})
-    truth = pl.read_csv(folder / "truth.csv").join(labels, on="task", how="semi").sort("task")
-    truth = truth.sample(min(len(truth), MOST_TASKS), seed=seed).with_row_index("code")
-    labels = labels.drop_nulls("label").join(truth.select("task", "code"), on="task").sort("task", "worker")
-    names = labels["worker"].unique().sort().to_list()
-    worker = pl.col("worker").rank("dense").cast(pl.Int64) - 1
-    stock = labels.sample(fraction=1, shuffle=True, seed=seed).select(
-        task=pl.col("code").cast(pl.Int64),
-        worker=worker,
-        source=worker * (len(names) <= MOST_JUDGES),
-        label="label",
-        confidence="confidence" if "confidence" in labels.columns else pl.lit(None, pl.Float64),
-    )
-    stock = stock.with_columns(turn=pl.int_range(pl.len()).over("task", "source"))
-    if len(names) <= MOST_JUDGES:
-        prices = (
-            dict(pl.read_csv(path).select("worker", "price").rows()) if (path := folder / "prices.csv").exists() else {}
-        )
-        sources = [Source(name, price=prices.get(name, JUDGE_PRICE)) for name in names]
-    else:
-        depth = min(int(stock["task"].value_counts()["count"].median()), MOST_OVERLAP)
-        sources = [Source("crowd", price=CROWD_PRICE, max_overlap=depth)]
-    return Market(stock, truth["label"].to_numpy(), (*sources, Source("experts", price=EXPERT_PRICE, expert=True)))
-
-
-def with_dearest_as_reference(market: Market) -> Market:
-    judges = market.sources[:-1]
-    dearest = max(range(len(judges)), key=lambda code: judges[code].price)
-    own, truth = market.stock.filter(source=dearest), market.truth.copy()
-    truth[own["task"]] = own["label"]
-    # As a source it costs no less than the reference, so the job never asks it.
-    return Market(market.stock, truth, (*judges, replace(market.sources[-1], price=judges[dearest].price)))
+def sell(market: Market, sold: np.ndarray, order: Order) -> Answers:
+    rows = market.sell(order.task, order.source, sold)
+    has = rows["label"].is_not_null().to_numpy()
+    worker, label = (rows[name].fill_null(UNKNOWN).to_numpy().astype(np.int32)[has] for name in ("worker", "label"))
+    confidence = rows["confidence"].to_numpy()[has] if rows["confidence"].count() else None
+    return Answers(order.task[has], order.source[has], worker, label, confidence)
 
 
 def jobs_of(market: Market) -> Iterator[tuple[str, Market, dict]]:
     """Each kind of job that a set allows, its market and its targets."""
-    stock, rarest = market.stock, market.rarest
-    is_crowd = market.sources[0].is_pool
-    plain_votes = [stock.filter(pl.col("turn") < 3)] if is_crowd else stock.partition_by("source")
-    usual = min(map(market.error, plain_votes))
-    yield from (("crowd" if is_crowd else "judges", market, {"target_error": part * usual}) for part in (0.9, 0.5))
-    if is_crowd:
+    kind, rarest = "crowd" if market.is_crowd else "judges", market.rarest
+    yield from ((kind, market, {"target_error": part * market.usual_error()}) for part in (0.9, 0.5))
+    if market.is_crowd:
         yield "rare", market, {"target_recall": {rarest: 0.9}, "target_precision": {rarest: 0.9}}
     elif len({source.price for source in market.sources[:-1]}) > 1:
-        yield from (("reference", with_dearest_as_reference(market), {"target_error": one}) for one in (0.1, 0.05))
+        yield from (("reference", market.with_a_model_as_expert(), {"target_error": one}) for one in (0.1, 0.05))
     costs = {(rarest, other): COST_OF_A_MISS for other in range(market.classes) if other != rarest}
-    usual = min(market.error(votes, COST_OF_A_MISS) for votes in plain_votes)
+    usual = market.usual_error(COST_OF_A_MISS)
     yield from (("costs", market, {"target_error": part * usual, "costs": costs}) for part in (0.9, 0.5))
 
 
@@ -185,14 +115,14 @@ def play(market: Market, targets: dict, seed: int, rounds: int, stand_ins: dict)
         )
         for name, stand_in in stand_ins.items():
             stack.enter_context(mock.patch(f"crowdcost.policy.certify.{name}", stand_in))
-        seller = mock.Mock(fill=partial(market.sell, sold=np.zeros_like(state.asked)))
+        seller = mock.Mock(fill=partial(sell, market, np.zeros_like(state.asked)))
         return buy(Certify(RISK, rounds=rounds), seller, state)
 
 
 def trial(options: argparse.Namespace, number: int) -> list[dict]:
     """One set with one seed: a row for each of its jobs and each ablation."""
     folder, rows = options.folders[number % len(options.folders)], []
-    for place, (kind, market, targets) in enumerate(jobs_of(read(folder, number))):
+    for place, (kind, market, targets) in enumerate(jobs_of(read(folder, number, MOST_TASKS))):
         if kind not in options.kinds:
             continue
         job = partial(play, market, targets, 10 * number + place, options.rounds)

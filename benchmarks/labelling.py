@@ -26,10 +26,11 @@ from threading import Thread
 
 import numpy as np
 import polars as pl
-from learning import MODEL_ERROR, read, simulated
+from learning import read_or_simulated
 from playwright.sync_api import sync_playwright
 
 # It returns the milliseconds of each wait, by what was waited for.
+MODEL_ERROR = 0.08
 USER = """async ({labels, firstPause}) => {
   const screen = document.getElementById("screen"), waits = {task: [], round: [], calls: []};
   const kind = () => screen.dataset.key.split("-")[0];
@@ -93,7 +94,8 @@ def main() -> None:
     parser.add_argument("--model", action="store_true")
     parser.add_argument("--cold", action="store_true")
     args = parser.parse_args()
-    data = simulated(int(args.set), args.classes) if args.set.isdecimal() else read(Path(args.set))
+    market = read_or_simulated(args.set, args.classes)
+    data = market.tasks().with_columns(label=market.truth)
     # The ledger numbers tasks in the order of their ids as text.
     data = data.with_columns(pl.col("task").cast(pl.String), label=pl.format("class {}", "label")).sort("task")
     flags = ["--classes", ",".join(data["label"].unique().sort()), "--target-error", args.target_error, "--seed", "0"]

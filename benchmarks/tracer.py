@@ -1,7 +1,7 @@
 """The table on TRACER in docs/evidence.md: how many labels each needs, on the same texts and the same vectors.
 
-Each folder has tasks.csv (task, text) and truth.csv (task, label), with labels as whole numbers. `--rival` is a Python
-that has `tracer-llm`, which is not a dependency of crowdcost. `--cache` keeps the vectors and the rival's results.
+Each folder is a set with texts, as markets.py describes. `--rival` is a Python that has `tracer-llm`, which is not a
+dependency of crowdcost. `--cache` keeps the vectors and the rival's results.
 
 The manual shows the column "TRACER, tuned". TRACER's own target is about the tasks that it keeps, and a job's is about
 all tasks, so at the same setting TRACER asks more and errs less.
@@ -14,8 +14,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from markets import Market, read
 
-import crowdcost as cc
 from crowdcost.connectors.embeddings.local_model import USUAL_MODEL, LocalModel
 from crowdcost.formats.output.writing import whole_file
 
@@ -24,24 +24,19 @@ OVER_SEEDS = (pl.col("asked").mean(), pl.col("error").max())
 COLUMNS = ("Set", "Target", "crowdcost", "With words alone", "TRACER", "Its schedule", "TRACER, tuned", "Its setting")
 
 
-def read(folder: Path) -> pl.DataFrame:
-    tasks = pl.read_csv(folder / "tasks.csv", schema_overrides={"text": pl.String})
-    return tasks.join(pl.read_csv(folder / "truth.csv"), on="task", maintain_order="left")
-
-
-def vector_file(name: str, tasks: pl.DataFrame, cache: Path) -> Path:
+def vector_file(name: str, texts: pl.Series, cache: Path) -> Path:
     """The vectors are those that `learn="embeddings"` would keep."""
     if not (path := cache / f"{name}.npy").exists():
-        vectors = LocalModel(USUAL_MODEL, Path()).vectors(tasks["text"].fill_null("").str.strip_chars().to_list())
+        vectors = LocalModel(USUAL_MODEL, Path()).vectors(texts.fill_null("").str.strip_chars().to_list())
         with whole_file(path) as temporary:
             np.save(temporary, (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float16))
     return path
 
 
-def rival_runs(vectors: Path, tasks: pl.DataFrame, seed: int, python: str) -> pl.DataFrame:
+def rival_runs(vectors: Path, market: Market, seed: int, python: str) -> pl.DataFrame:
     """A row for each `schedule` and `agreement`, with the shares of all tasks that were `asked` and are in `error`."""
     if not (path := vectors.with_suffix(f".tracer-{seed}.jsonl")).exists():
-        np.save(truth := vectors.with_suffix(".truth.npy"), tasks["label"].to_numpy())
+        np.save(truth := vectors.with_suffix(".truth.npy"), market.truth)
         # With -P, this file does not hide the rival's package of the same name.
         command = [python, "-P", Path(__file__).with_name("tracer_side.py"), vectors, truth, str(seed)]
         rows = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
@@ -50,15 +45,9 @@ def rival_runs(vectors: Path, tasks: pl.DataFrame, seed: int, python: str) -> pl
     return pl.read_ndjson(path)
 
 
-def own_run(tasks: pl.DataFrame, learn: Path | str, target: float, seed: int) -> dict[str, float]:
-    truth, experts = tasks.select("task", "label"), cc.Source("experts", price=1, expert=True)
-    settings = {"classes": truth["label"].unique().sort(), "sources": [experts], "target_error": target}
-    job = cc.Job(tasks.select("task", "text"), learn=learn, seed=seed, **settings)
-    while (order := job.ask()) is not None:
-        job.tell(order.join(truth, on="task").with_columns(worker=pl.lit("expert")))
-    result = job.result()
-    wrong = result.tasks["label"].ne_missing(truth["label"]).mean()
-    return {"asked": result.spent / len(tasks), "error": wrong}
+def own_run(market: Market, learn: Path | str, target: float, seed: int) -> dict[str, float]:
+    outcome = market.serve(market.job(learn=learn, target_error=target, seed=seed))
+    return {"asked": outcome.spent / market.experts_alone, "error": np.mean(outcome.labels != market.truth)}
 
 
 def cheapest(runs: pl.DataFrame) -> dict[str, object]:
@@ -70,13 +59,13 @@ def cell(run: dict[str, object]) -> str:
 
 
 def rows_for(folder: Path, cache: Path, seeds: int, python: str) -> Iterator[list[str]]:
-    tasks = read(folder)
-    vectors = vector_file(folder.name, tasks, cache)
-    runs = pl.concat(rival_runs(vectors, tasks, seed, python) for seed in range(seeds))
+    market = read(folder)
+    vectors = vector_file(folder.name, market.texts, cache)
+    runs = pl.concat(rival_runs(vectors, market, seed, python) for seed in range(seeds))
     runs = runs.group_by("schedule", "agreement", maintain_order=True).agg(OVER_SEEDS)
     for target in TARGETS:
         own = [
-            pl.DataFrame([own_run(tasks, learn, target, seed) for seed in range(seeds)]).select(OVER_SEEDS)
+            pl.DataFrame([own_run(market, learn, target, seed) for seed in range(seeds)]).select(OVER_SEEDS)
             for learn in (vectors, "words")
         ]
         plain = cheapest(runs.filter(pl.col("agreement").is_close(1 - target)))
