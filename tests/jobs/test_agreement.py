@@ -52,3 +52,4 @@ def test_tasks_that_were_chosen_for_their_doubts_are_no_test_of_a_source():
         asked.append(len(answers.filter(source="experts")))
     (crowd,) = job.status().agreement
     assert asked[1] > asked[0] == crowd.tasks and crowd.low < 0.85 < crowd.high
+    assert sum(one.times for one in job.status().confusions) <= 3 * (1 - crowd.agreed) * crowd.tasks + 1e-9

@@ -274,3 +274,33 @@ def test_a_guideline_that_is_lost_while_an_order_is_out_is_written_again(world, 
     (folder / "orders/guideline.txt").unlink()
     assert "Wrote orders/guideline.txt anew" in run(folder)[1] and "anew" not in run(folder)[1]
     assert (folder / "orders/guideline.txt").read_text() == "Mind irony.\n"
+
+
+def test_a_sheet_that_is_filled_where_it_lies_is_pointed_out(world, waiting):
+    path = waiting / "orders/01-experts.csv"
+    assert "has answers" not in run(waiting)[1]
+    filled(world.work(path), path)
+    status, said = run(waiting)
+    assert "orders/01-experts.csv has answers, which count only once you put a copy in inbox/experts." in said
+    assert labels(status)["experts"] == 0
+    shutil.copy(path, waiting / "inbox/experts")
+    assert "has answers" not in run(waiting)[1]
+
+
+def test_a_file_beside_the_inboxes_is_sent_to_a_source_that_takes_files(provider, tmp_path):
+    folder = provider.folder(tmp_path / "job")
+    (folder / "inbox").mkdir(exist_ok=True)
+    (folder / "inbox/answers.csv").write_text("task,label\n")
+    with pytest.raises(cc.InputError, match="such as inbox/experts"):
+        run(folder)
+
+
+def test_a_fault_that_another_file_has_mended_is_not_raised_in_a_later_round(world, waiting):
+    work = world.work(waiting / "orders/01-experts.csv")
+    filled(pl.concat([work.head(1).with_columns(answer=pl.lit("oops")), work[1:]]), waiting / "inbox/experts/a.csv")
+    assert any("Not all rows" in notice for notice in run(waiting)[0].notices)
+    filled(work, waiting / "inbox/experts/01-experts.csv")
+    while (status := run(waiting)[0]).state == "waiting":
+        assert not status.notices
+        world.answer_sheets(waiting)
+    assert len(list(waiting.glob("orders/*-experts.csv"))) > 1

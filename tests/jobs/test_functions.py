@@ -142,3 +142,16 @@ def test_a_pool_needs_a_new_worker_for_each_label(world, answer):
 def test_faulty_functions(functions, message):
     with pytest.raises(cc.InputError, match=message):
         alone().run(functions=functions)
+
+
+def test_a_function_declines_with_the_word_that_people_use():
+    result = alone(range(2)).run(functions={"judge": lambda task: "Skip" if task["task"] else CLASSES[0]})
+    assert result.tasks["label"].to_list() == [CLASSES[0], None] and result.spent == 0.1
+    assert "There is no label for 1 task: judge declined it." in " ".join(repr(result).split())
+
+
+def test_a_function_gets_the_ids_from_the_column_that_is_named():
+    tasks = pl.DataFrame({"Ticket No.": ["007", "012"], "text": ["a", "b"]})
+    truth = dict(zip(tasks["Ticket No."], CLASSES, strict=False))
+    result = alone(tasks, task="Ticket No.").run(functions={"judge": lambda task: truth[task["task"]]})
+    assert dict(result.tasks["task", "label"].rows()) == truth

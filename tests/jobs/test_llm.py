@@ -440,7 +440,7 @@ def test_a_run_that_is_stopped_in_mid_round(provider, alone, how):
         ({"prompt": "Good?"}, r"such as \{text\}"),
         ({"image": "photo"}, "no column 'photo'"),
         ({"output_price": None}, "either input_price and output_price"),
-        ({"price": 0.1}, "either input_price and output_price"),
+        ({"price": 0.1}, "Delete one kind"),
         ({"input_price": -1}, "input_price must be a number"),
         ({"base_url": "127.0.0.1:1/v1"}, "must be an address"),
         ({"base_url": f"http://me:{KEY}@127.0.0.1:1/v1"}, "cannot hold a password"),

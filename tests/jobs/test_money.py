@@ -146,3 +146,12 @@ def test_a_batch_keeps_its_price(provider, alone):
     edit(folder, f"input_price = {INPUT_PRICE}", f"input_price = {10 * INPUT_PRICE}")
     provider.finish()
     assert run(folder)[0].spent == pytest.approx(provider.bill)
+
+
+@pytest.mark.parametrize(("budget", "is_cut"), [(15, True), (1_000, False), (None, False)])
+def test_the_offer_says_when_the_budget_cuts_the_pilot(world, budget, is_cut):
+    offers = []
+    world.job(budget=budget, rounds=6).run(confirm=offers.append, functions={"crowd": print})
+    assert offers[0].pilot_is_cut == is_cut == ("cuts the pilot short" in " ".join(repr(offers[0]).split()))
+    uncut = world.job(rounds=6).ask()
+    assert (len(world.job(budget=budget, rounds=6).ask()) < len(uncut)) == is_cut

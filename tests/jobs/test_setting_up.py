@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from jobs.provider import KEY, MODEL
 from jobs.studio import folder_with, project_of, table
-from jobs.world import edit, run
+from jobs.world import CLASSES, edit, run
 
 import crowdcost as cc
 from crowdcost.formats.class_lists import read_classes
@@ -265,3 +265,24 @@ def test_a_faulty_file_of_classes(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(cc.InputError, match=message):
         read_classes(tmp_path / name)
+
+
+def test_init_names_the_columns_that_leave_the_machine(init):
+    assert "Whoever labels is shown 'title', 'text'. To keep any from them" in init("--expert-price", 1)[0]
+
+
+def test_a_free_expert_model_leaves_tasks_to_a_smaller_one(init, provider, world):
+    provider.key = None
+    pl.DataFrame({"text": world.ids}).write_csv("many.csv")
+    models = ("--model", f"{provider.url}:{MODEL}", "--expert-model", f"{provider.url}:large")
+    printed, sources = init(*models, tasks="many.csv", classes=",".join(CLASSES))
+    assert "It counts large's time as $0.10 an answer" in printed
+    edit(Path("job"), 'model = "large"', f'model = "{MODEL}"\nsystem = "Take care."')  # The server has one model.
+    status = run("job")[0]
+    assert status.certified and status.spent == 0
+    assert dict(status.sources["source", "labels"].rows())["large"] < len(world.ids) / 2
+    assert "time_price" not in sources[MODEL]
+
+
+def test_the_time_of_a_free_expert_model_is_worth_no_money(init):
+    assert "time_price" not in init("--price", 0.05, "--expert-model", "ollama:large")[1]["large"]

@@ -162,6 +162,7 @@ def test_a_first_row_that_may_be_a_task_needs_a_flag(command, content, tasks):
         ("a.txt", 'id\ttext\nr1\t"Never again\n', "line 2: a quote opens and never closes"),
         ("a.csv", "Terrible,negative\nSo so,neutral\n", "If that row is a task, start again with --no-header"),
         ("a.csv", "order no,text\nA1,Hi\nB2,Ho\n", "start again with --task 'order no'"),
+        ("a.csv", "Ticket No.;Tenant e-mail\n017;a@b.org\n020;c@d.org\n", "start again with --task 'Ticket No.'"),
         ("a.csv", "question_id,model\n81,gpt\n81,llama\n", "name the column of ids with --task"),
         ("a.csv", "task,response\nSum two and two,Four\n", "'Sum two and two', are shown"),
     ],

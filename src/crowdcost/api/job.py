@@ -41,6 +41,7 @@ class Job:
 
     Args:
         tasks: Ids; or a path or a frame with a row per task. Rows that have no ids are numbered from 1.
+        task: The column of ids, if its name is none of the usual ones. It is called `task` from then on.
         header: Whether the first row of that file names its columns, where the file leaves it in doubt.
         classes: The labels that a task can have. For several questions, bought together, a list for each by its name.
             A target then holds for every question, unless it too is given by name.
@@ -98,6 +99,7 @@ class Job:
         folder: PathLike | None = None,
         show: Sequence[str] | None = None,
         learn: str | bool | PathLike | Mapping[str, Any] | ArrayLike | None = None,
+        task: str | None = None,
         header: bool | None = None,
         seed: int | None = None,
         currency: str | None = None,
@@ -128,7 +130,10 @@ class Job:
         }
         path = None if folder is None else folder_path(folder)
         origins = Origins(path, after._job if isinstance(after, Job) else after, sources, at_hand, clean)
-        reading = Options(header=None if header is None else checks.flag("header", header))
+        reading = Options(
+            task=None if task is None else checks.text("task", task),
+            header=None if header is None else checks.flag("header", header),
+        )
         listing = read_job_tasks(
             tasks,
             reading,

@@ -28,6 +28,7 @@ class JobStatus(Progress, Result):
         spent: What all answers so far, and any vectors, have cost.
         unconfirmed: The most that calls whose replies never came may have cost besides. The budget counts it.
         pilot_price: What the pilot costs, once `run` has worked it out and until it is ordered.
+        pilot_is_cut: Whether the budget has made the step of the pilot that is on offer, or under way, smaller.
         vectors_price: While `run` waits for consent to buy vectors: their `model`, `texts`, `cost` and the `most`.
         quote: The latest `cost`, `low` and `high` of reaching the target, money spent included.
         effort: How many tasks the experts have `answered` and left `unanswered`, and how many `more` answers the job

@@ -122,14 +122,30 @@ class Files(Connector):
     def restore(self, request: Request, key: str) -> str | None:
         """Write the sheet of an order again if it is gone, with what is still open. Returns what to tell the user."""
         folder, path = self._setup.folder, self._path(key)
-        if any((folder / path.with_name(f"{key}.{kind}")).exists() for kind in _SHEET_FORMATS):
-            return f"Wrote {_GUIDELINE} anew. Give it to those who are at work." if self._write_guideline() else None
+        sheets = [path.with_name(f"{key}.{kind}") for kind in _SHEET_FORMATS]
+        if sheets := [sheet for sheet in sheets if (folder / sheet).exists()]:
+            if self._write_guideline():
+                return f"Wrote {_GUIDELINE} anew. Give it to those who are at work."
+            filled = next((sheet for sheet in sheets if self._has_unseen_answers(sheet, request)), None)
+            return filled and f"{filled} has answers, which count only once you put a copy in {self._inbox}."
         self._write(self._sheet(request), path)
         self._write_guideline()
         return (
             f"{path} was gone, so it has been written again, with the {counted(len(request.tasks), 'task')} still "
             "open. This is no new order: if someone has the first copy, do not buy them twice."
         )
+
+    def _has_unseen_answers(self, sheet: Path, request: Request) -> bool:
+        """People fill a sheet in where it lies. It is not taken from there, as they may still be at work."""
+        folder = self._setup.folder
+        if self._setup.source.is_pool:
+            return False
+        try:
+            found = read_answer_file(sheet.as_posix(), self._setup)
+        except InputError:
+            return False
+        is_copied = any(file_digest(folder / name) == found.digest for name in inbox_files(folder, self._name))
+        return not is_copied and as_text(found.answers["task"]).is_in(request.keys().implode()).any()
 
     def collect(self, account: Account) -> None:
         """Files stay where they are, so an export can be replaced by a later one of the same name."""

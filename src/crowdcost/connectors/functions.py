@@ -113,6 +113,8 @@ class Function(Connector):
         if "label" not in fields or not fields.keys() <= set(_FIELDS):
             raise InputError(f"Return a label, None, or a dict of {', '.join(_FIELDS)}, not of {listed(fields)}.")
         spelling, confidence, cost, worker, reason = (fields.get(name) for name in _FIELDS)
+        if isinstance(spelling, str) and asked.is_decline(spelling):
+            spelling = None
         label = None if spelling is None else asked.spelled(spelling)
         if label is None and spelling is not None:
             fault = "gives no class for some question" if asked.has_columns else "is not among the job's classes"

@@ -87,6 +87,7 @@ class JobOrder(Order):
     drifts: tuple[Drift, ...] = ()
     learnt: Learnt | None = None
     budget: float | None = None  # The one in force when it was made.
+    is_cut: bool = False  # A pilot that the budget has left fewer tasks than it should have.
     tasks_differ: bool = False  # From the inherited ones, whose experts' answers are only evidence from now on.
 
     @property

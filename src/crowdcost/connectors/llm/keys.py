@@ -172,7 +172,9 @@ def _stated_tariff(keys: LlmKeys) -> Tariff | None:
     is_per_call = "price" in keys.model_fields_set
     if not keys.model_fields_set & _TOKEN_PRICES:
         return Tariff(call=keys.price) if is_per_call else None
-    if is_per_call or keys.input_price is None or keys.output_price is None:
+    if is_per_call:
+        raise InputError("It has prices for tokens, and also price, which is for a whole call. Delete one kind.")
+    if keys.input_price is None or keys.output_price is None:
         raise InputError(_HOW_TO_PRICE)
     if (keys.cached_price or 0) > keys.input_price:
         raise InputError("cached_price cannot be above input_price.")

@@ -95,7 +95,7 @@ def as_text_file(file: BinaryFile, stated_encoding: str | None) -> TextFile:
         raise InputError(f"{file.name} is not a table or an export. If it is UTF-16 text, pass --encoding utf-16-le.")
     notices = []
     if encoding == "cp1252" and not stated_encoding:
-        advice = "If its letters come out wrong, pass --encoding."
+        advice = "If its letters come out wrong, name its encoding with --encoding."
         notices.append(f"{file.name} is not UTF-8, so it was read as Windows-1252. {advice}")
     if file.large and encoding in ("utf_8", "utf-8"):
         return TextFile(file.name, text, large=file.large)

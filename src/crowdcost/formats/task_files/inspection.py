@@ -169,8 +169,9 @@ def _is_one_more_value(column: pl.Series) -> bool:
 
 
 def _names_numbers(column: pl.Series) -> bool:
+    """Such a name may be cut short, as `Ticket No.` is."""
     numbers = filled(column).cast(pl.Float64, strict=False)
-    return could_be_name(column.name) and not numbers.is_empty() and not numbers.has_nulls()
+    return could_be_name(column.name.removesuffix(".")) and not numbers.is_empty() and not numbers.has_nulls()
 
 
 def _doubt(table: RawTable, row: list[str]) -> InputError:

@@ -127,7 +127,7 @@ class StoredLearnt(Facts):
 
 
 class Offer(Facts):
-    """What the job expects. `price` is that of a pilot's next step.
+    """What the job expects. `price` is that of a pilot's next step, which `is_cut` if the budget has made it smaller.
 
     `answers` is the same forecast as the `quote`, but of how many the experts will have given in all.
     """
@@ -136,6 +136,7 @@ class Offer(Facts):
     quote: StoredQuote | None
     drifts: tuple[StoredDrift, ...]
     price: float | None = None
+    is_cut: bool = False
     learnt: StoredLearnt | None = None
     answers: StoredQuote | None = None
 

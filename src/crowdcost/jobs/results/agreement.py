@@ -124,8 +124,8 @@ def _chance_of_losing_so(own: pl.DataFrame, rival: pl.DataFrame) -> float:
 
 
 def confusions(answers: pl.DataFrame, ledger: LedgerState) -> tuple[Confusion, ...]:
-    """From `pilot_answers`, the commonest first."""
-    labels, asked, found = _labels(answers.filter(is_earlier=False)), ledger.scope.asked, []
+    """From `pilot_answers`, the commonest first. They are of the same tasks as the `agreements`."""
+    labels, asked, found = _labels(answers.filter("is_random", is_earlier=False)), ledger.scope.asked, []
     true_parts, given_parts = (asked.joint.parts(labels[name].to_numpy()) for name in ("answer", "given"))
     for (question, classes), true, given in zip(asked.spellings.items(), true_parts, given_parts, strict=True):
         pairs = labels.select("source", answer=true, given=given).filter(~AGREES)

@@ -30,7 +30,7 @@ def next_steps(ledger: LedgerState) -> Iterator[str]:
             yield f"Put the right answers to the order {sent.key} in {INBOX}/{name}: {counted(len(left), 'label')}."
         elif len(left) == len(sent.task) and not has_moved:
             yield sent.note
-        elif any(event.faults for (source, _), event in ledger.files.latest.items() if source == name):
+        elif any(source == name for source, _ in ledger.files.faulty):
             yield f"Mend the faulty rows in {INBOX}/{name}, and fill any blanks: {counted(len(left), 'label')} to go."
         else:
             where = f"at {page}" if page else f"and put them in {INBOX}/{name}"
@@ -43,9 +43,9 @@ def next_steps(ledger: LedgerState) -> Iterator[str]:
 def loose_ends(store: JobStore) -> Iterator[str]:
     """Rows that were not taken, answers that are not used, experts who differ, and files that were set aside."""
     ledger, revise = store.ledger, store.command("revise")
-    for (source, name), event in ledger.files.latest.items():
+    for (source, name), event in ledger.files.faulty.items():
         is_there = store.folder and (store.folder / name).exists()
-        if event.faults and is_there and ledger.open[ledger.names.index(source)].any():
+        if is_there and ledger.open[ledger.names.index(source)].any():
             yield f"Not all rows of {name} were taken. {' '.join(event.faults)}"
     for (source, file), rows in ledger.log.unbooked().group_by("source", "file", maintain_order=True):
         price = ledger.money(float(ledger.agreed_terms(rows)["price"].sum()))

@@ -81,6 +81,7 @@ class Progress(Proof, Measured):
     spent: float
     unconfirmed: float
     pilot_price: float | None
+    pilot_is_cut: bool
     vectors_price: VectorsPrice | None
     quote: Quote | None
     effort: Effort | None
@@ -117,6 +118,7 @@ def progress(store: JobStore) -> Progress:
         spent=spent,
         unconfirmed=ledger.unconfirmed,
         pilot_price=ledger.offer.price,
+        pilot_is_cut=ledger.offer.is_cut,
         vectors_price=VectorsPrice(**ledger.vectors_offer.model_dump()) if ledger.vectors_offer else None,
         quote=Quote(spent, spent, spent) if state == "done" else quote_of(ledger.offer, ledger),
         effort=effort_of(ledger),

@@ -57,6 +57,7 @@ def _is_approved(
         drifts=offer.drifts,
         learnt=offer.learnt,
         price=price + margin if is_pilot else None,
+        is_cut=offer.is_cut,
     )
     store.write(lambda ledger: [] if _is_on_show(ledger, shown) else [shown])
     if not confirm():

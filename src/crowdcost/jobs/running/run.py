@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from crowdcost.connectors.connector import Connector, Gone, Paused, Stuck
-from crowdcost.connectors.files import INBOX, is_litter, sheets_after
+from crowdcost.connectors.files import INBOX, Files, is_litter, sheets_after
 from crowdcost.connectors.functions import FUNCTION, Function, Labeller
 from crowdcost.core.errors import InputError
 from crowdcost.core.labels import Offsets
@@ -202,7 +202,8 @@ class Run:
         faults, unread, folder, ledger = Faults(), Faults(), self._store.folder, self._store.ledger
         inbox = sorted((folder / INBOX).glob("*")) if folder else []
         if stray := [path.name for path in inbox if path.name not in self._connectors and not is_litter(path.name)]:
-            example = f"{INBOX}/{next(iter(self._connectors))}"
+            by_files = (name for name, connector in self._connectors.items() if isinstance(connector, Files))
+            example = f"{INBOX}/{next(by_files, 'SOURCE')}"
             unread.add(f"Move {listed(stray)} from {INBOX} into the folder of its source, such as {example}.")
         for name, connector in self._connectors.items():
             if name in self._paused.sources:

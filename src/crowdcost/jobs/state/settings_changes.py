@@ -132,8 +132,8 @@ def _check_used_sources(old: Settings, new: Settings, used: Iterable[str], order
             raise InputError("The job has taken in the labels that it cleans. Put clean back, or start a new job.")
         if name not in now:
             raise InputError(
-                f"The source {name!r} is gone, but the job rests on its answers. Put it back. To order no "
-                "more from it, set retired = true."
+                f"The source {name!r} is gone, but the job has ordered from it or holds its answers. Put it back under "
+                "that name, with any mended settings. To order no more from it, set retired = true."
             )
         if now[name].expert != before[name].expert:
             raise InputError(

@@ -61,7 +61,7 @@ def first_step(state: JobState, money: float, *, in_steps: bool, is_reviewed: bo
     # One label is enough of a pilot to give every task a label.
     cheapest, task = int(prices.argmin()), task[state.offered[task]][:1]
     is_due = depth[cheapest] and len(task) and not state.asked[cheapest].any() and prices[cheapest] <= money
-    return JobOrder(task, np.array([cheapest]), stage="pilot") if is_due else None
+    return JobOrder(task, np.array([cheapest]), stage="pilot", is_cut=True) if is_due else None
 
 
 def second_step(forecast: CostForecast, rest: float, money: float) -> JobOrder | None:
@@ -191,4 +191,6 @@ def _within_budget(state: JobState, task: Offsets, missing: Offsets, money: floa
     fits = (state.prices @ missing).cumsum() <= min(_MOST_OF_BUDGET * money, spare)
     codes, place = np.nonzero(missing * fits)
     count = missing[codes, place]
-    return JobOrder(np.repeat(task[place], count), np.repeat(codes, count), stage="pilot") if len(count) else None
+    if not len(count):
+        return None
+    return JobOrder(np.repeat(task[place], count), np.repeat(codes, count), stage="pilot", is_cut=not fits.all())

@@ -101,6 +101,7 @@ def offer(job: Progress, settings: Mapping[str, Any]) -> list[str]:
         whole_job = f"labelling all {tasks}" if job.targets else f"measuring the rates of {tasks}"
         return [
             f"The pilot costs {money(job.pilot_price, currency)}. It shows what {whole_job} will cost.",
+            *_cut_pilot(job, settings),
             *margin.needs_every_task(job, settings),
             *comparison(job, settings, "would cost"),
         ]
@@ -127,6 +128,15 @@ def offer(job: Progress, settings: Mapping[str, Any]) -> list[str]:
         *margin.needs_every_task(job, settings),
         *margin.unproven(job),
         *unproven,
+    ]
+
+
+def _cut_pilot(job: Progress, settings: Mapping[str, Any]) -> list[str]:
+    if not (job.pilot_is_cut and settings["budget"]):
+        return []
+    return [
+        f"The budget of {money(settings['budget'], settings['currency'])} cuts the pilot short, which makes the quote "
+        "rough and the job dearer. If you would raise the budget later, raise it now."
     ]
 
 
@@ -177,7 +187,8 @@ def unlabelled(job: Progress) -> list[str]:
     proof, sentence = job.certificate, f"There is no label for {counted(job.unlabelled, 'task')}"
     if proof is None or not proof.declined:
         return [f"{sentence}."]
-    which = "them" if proof.declined == job.unlabelled else f"{proof.declined:,} of them"
+    all_of_them = "it" if job.unlabelled == 1 else "them"
+    which = all_of_them if proof.declined == job.unlabelled else f"{proof.declined:,} of them"
     return [f"{sentence}: {reference(proof)} declined {which}."]
 
 
@@ -248,7 +259,7 @@ def learning(job: Progress) -> list[str]:
     if job.cleaning:  # Its forecast is for labels that it may choose, and here only the experts change one.
         return [f"The learner reads the tasks, to find the labels that look wrong.{own}"]
     if job.state == "done":  # Beside the certificate, a forecast of the errors would read as a second claim.
-        return [f"The learner has read the tasks.{own}"]
+        return [f"The learner, a classifier trained on these tasks, helped to tell which labels were sure.{own}"]
     error, without = share(learner.error, 2), share(learner.error_without, 2)
     if learner.error >= learner.error_without:
         return [f"What the tasks say adds nothing to the sources' labels.{own}"]

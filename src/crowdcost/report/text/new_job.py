@@ -27,6 +27,8 @@ from crowdcost.jobs.state.kept_content import has_content
 from crowdcost.policy.defaults import FEW_TASKS
 from crowdcost.report.text.margin import most_needed
 
+_MOST_COLUMNS = 30  # Enough that a private one is not lost among "others".
+
 
 def new_job_lines(folder: Path, draft: Draft, class_file: Mapping[str, str], left_out: int) -> Iterator[str]:
     """`class_file` has the classes that were read from one, and `left_out` counts labels that the job cannot take."""
@@ -65,13 +67,16 @@ def _about_tasks(tasks: JobTasks) -> Iterator[str]:
     if len(columns) > 1:
         frame = tasks.numbered.frame(columns)
         if column := next((own.name for own in frame if could_be_ids(own)), None):
-            yield f"If {shown(column)} holds the ids, start again with --task {shlex.quote(column)}."
+            flag = f"--task {shlex.quote(column)}"
+            yield f"If {shown(column)} holds the ids, delete the folder and start again with {flag}."
 
 
 def _about_display(draft: Draft, folder: Path) -> Iterator[str]:
     display = draft.display
     if draft.asked and display.hidden and not draft.sources.recorded_expert:
         yield display.hidden_notice()
+    if draft.show is None and len(display.shown_data) > 1:
+        yield f"Whoever labels is shown {listed(display.shown_data, _MOST_COLUMNS)}. To keep any from them, set show."
     if draft.show is None and "task" in display.shown and display.shown_data:
         example = shown(display.tasks["task"][0])
         yield f"The ids, such as {example}, are shown as part of each task. To change that, set show."
@@ -162,7 +167,8 @@ def _about_priced(priced: Sequence[PricedSource]) -> Iterator[str]:
 
 def _about_time(draft: Draft) -> Iterator[str]:
     if price := draft.sources.unpaid_price:
-        whose = "your" if draft.sources.on_page else "the experts'"
+        model = draft.sources.expert_model
+        whose = "your" if draft.sources.on_page else f"{model}'s" if model else "the experts'"
         yield (
             f"It counts {whose} time as {money(price, draft.options.currency)} an answer, to weigh it against other "
             "sources. That is never spent. To change it, set time_price."
