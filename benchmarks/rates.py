@@ -19,10 +19,12 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from markets import EXPERT_PRICE, JUDGE_PRICE
+from scipy.special import ndtri
 
 import crowdcost as cc
 
-JUDGE_PRICE, EXPERT_PRICE, LEVEL = 0.002, 0.60, 0.95
+LEVEL = 0.95
 FIGURES = ("group", "label", "low", "high")
 
 
@@ -56,6 +58,21 @@ def sample_like(job: cc.Job, tasks: pl.DataFrame, seed: int) -> pl.DataFrame:
     answers = job.answers().filter(source="experts").join(tasks, on="task")["group"].value_counts()
     shuffled = tasks.sample(fraction=1, shuffle=True, seed=seed).join(answers, on="group", maintain_order="left")
     return shuffled.filter(pl.int_range(pl.len()).over("group") < pl.col("count"))
+
+
+def answers_in_hindsight(tasks: pl.DataFrame, labels: pl.DataFrame, margin: float) -> float:
+    """What PPI++ needs with the best judge, were the variance that this leaves in each group known beforehand."""
+
+    def needed(judge: pl.DataFrame) -> float:
+        said = tasks.join(judge.select("task", said="label"), on="task", how="left")
+        total = 0.0
+        for group in said.partition_by("group"):
+            has_class = [(pl.col("label") == one).cast(pl.Float64) for one in group["label"].unique()]
+            variance = max(group.select((one - one.mean().over("said")).pow(2).mean()).item() for one in has_class)
+            total += variance / ((margin / ndtri((1 + LEVEL) / 2)) ** 2 + variance / len(group))
+        return total
+
+    return min(map(needed, labels.partition_by("worker")))
 
 
 def for_rivals(tasks: pl.DataFrame, labels: pl.DataFrame, sample: pl.DataFrame) -> Iterator[dict[str, object]]:
@@ -97,6 +114,7 @@ def measure(folder: Path, args: argparse.Namespace) -> pl.DataFrame:
     return table.group_by("method", maintain_order=True).agg(
         set=pl.lit(folder.name),
         answers=np.mean(answers),
+        hindsight=answers_in_hindsight(tasks, labels, args.margin),
         width=100 * (pl.col("high") - pl.col("low")).mean(),
         held=100 * pl.col("true").is_between(pl.col("low") - 1e-9, pl.col("high") + 1e-9).mean(),
     )
@@ -113,9 +131,12 @@ def main() -> None:
     for number, folder in enumerate(args.folders):
         table = measure(folder, args)
         if not number:
-            print("| Set | Answers |", " | ".join(table["method"]), "|\n" + "|---" * (len(table) + 2) + "|")
+            print(
+                "| Set | Answers | In hindsight |", " | ".join(table["method"]), "|\n" + "|---" * (len(table) + 3) + "|"
+            )
         cells = (f"{width:.1f}, {held:.0f}%" for width, held in table["width", "held"].rows())
-        print(f"| {folder.name} | {table['answers'][0]:,.0f} |", " | ".join(cells), "|", flush=True)
+        answers, hindsight = table["answers", "hindsight"].row(0)
+        print(f"| {folder.name} | {answers:,.0f} | {hindsight:,.0f} |", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":
