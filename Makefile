@@ -29,7 +29,7 @@ spark: .venv/installed-dev
 	$(BIN)/pytest tests/spark
 
 firefox: .venv/installed-dev
-	$(BIN)/pytest tests/report -m firefox
+	$(BIN)/pytest tests/report tests/web -m firefox
 
 chaos: .venv/installed-dev
 	OMP_NUM_THREADS=1 PYTHONPATH=tests $(BIN)/python -m jobs.chaos 100

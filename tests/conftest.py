@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 import servers
 from hypothesis import settings
-from report.browsers import installed
+from report.browsers import firefox, installed
 
 from crowdcost.cli import main
 
@@ -45,6 +45,13 @@ def chromium():
     playwright, program = pytest.importorskip("playwright.sync_api"), installed("chromium")
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=program, args=["--disable-background-networking"])
+
+
+@pytest.fixture(scope="session")
+def firefox_tab(tmp_path_factory):
+    connect, program = pytest.importorskip("websockets.sync.client").connect, installed("firefox", "firefox-esr")
+    with firefox(program, tmp_path_factory.mktemp("firefox"), connect) as tab:
+        yield tab
 
 
 @pytest.fixture(autouse=True)

@@ -108,6 +108,12 @@ class Firefox(Tab):
     def resize(self, width, height=800):
         self.send("browsingContext.setViewport", context=self.context, viewport={"width": width, "height": height})
 
+    def press(self, *keys):
+        """All at once, as for Ctrl+Z."""
+        actions = [{"type": kind, "value": key} for kind in ("keyDown", "keyUp") for key in keys]
+        keyboard = {"type": "key", "id": "keyboard", "actions": actions}
+        self.send("input.performActions", context=self.context, actions=[keyboard])
+
     def evaluate(self, function, argument=None):
         call = f"JSON.stringify(({function})({json.dumps(argument)}) ?? null)"
         found = self.send("script.evaluate", expression=call, target={"context": self.context}, awaitPromise=False)

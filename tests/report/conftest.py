@@ -20,16 +20,6 @@ def chromium_tab(chromium):
     return browsers.Chromium(chromium)
 
 
-@pytest.fixture(scope="session")
-def firefox_tab(tmp_path_factory):
-    connect, program = (
-        pytest.importorskip("websockets.sync.client").connect,
-        browsers.installed("firefox", "firefox-esr"),
-    )
-    with browsers.firefox(program, tmp_path_factory.mktemp("firefox"), connect) as tab:
-        yield tab
-
-
 @pytest.fixture(params=["chromium", pytest.param("firefox", marks=pytest.mark.firefox)])
 def browse(request):
     """Open a file, in place of the last. The test fails if a page logs anything or makes a request."""
