@@ -60,12 +60,11 @@ def run(
     """
     from crowdcost.api.audit import AuditSample, run_audit
     from crowdcost.api.audit_inputs import read_inputs
-    from crowdcost.formats.output.writing import check_output, write_table
+    from crowdcost.formats.output.writing import check_tables, write_table
     from crowdcost.specification.per_question import targets_by_question
 
     inputs = reading.paths(files, *(answers or ()), tasks_file, targets.costs)
-    if output is not None:
-        check_output(output, inputs=inputs, table=True)
+    check_tables({"-o": output}, inputs=inputs)
     job, expert = _job(files, reading)
     tables = read_inputs(job, reading.options(), answers=answers or (), expert=expert, tasks_file=tasks_file)
     result = run_audit(

@@ -90,6 +90,7 @@ def run(
     """
     from crowdcost.api.next_batch import next_batch
     from crowdcost.connectors.label_studio.reopening import Reopening
+    from crowdcost.formats.output.replacing import check_replaceable
     from crowdcost.formats.output.sheets import write_label_studio
     from crowdcost.formats.output.writing import check_output, write_table
     from crowdcost.formats.task_lists import read_tasks, with_tasks
@@ -101,6 +102,7 @@ def run(
         raise InputError("--label-studio reopens tasks for the crowd. Leave out --expert-share, and -o with .json.")
     if output is not None:
         check_output(output, inputs=inputs, table=not for_label_studio)
+        check_replaceable(Path(output))
     labels, listed = load(files, reading), None
     if tasks_file is not None:
         listed, before = read_tasks(tasks_file, reading.options()), labels._votes.tasks
