@@ -75,3 +75,15 @@ def test_a_dash_names_standard_input(capsys, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(PILOT.encode())))
     main(keep_dashes(["aggregate", "-", "--method", "majority"]))
     assert capsys.readouterr().err.startswith("Read CSV: 3 labels")
+
+
+def test_a_few_classes_are_named(command, save):
+    assert "The classes are 'SKIP', 'a', 'b'." in command("aggregate", save(PILOT + "3,x,SKIP\n")).err
+
+
+def test_the_advice_on_golds_columns_works(command, save):
+    words = ("aggregate", save("Case,worker,Decision\n1,x,a\n1,y,b\n"), "--task", "Case", "--label", "Decision")
+    assert command(*words, "--gold", save("Case,Final\n1,a\n", "gold.csv")).status == 0
+    unclear = command(*words, "--gold", save("Case,Final,By\n1,a,mia\n", "gold.csv"))
+    assert unclear.status == 2 and "Rename its column of answers to label" in unclear.err
+    assert command(*words, "--gold", save("Case,label,By\n1,a,mia\n", "gold.csv")).status == 0

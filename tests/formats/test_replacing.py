@@ -9,7 +9,7 @@ from crowdcost.formats.output.writing import write_table
 ROWS = range(6)
 LABELS = pl.DataFrame(
     [(f"t{task}", worker, "ab"[task % 2], "ab"[task // 3]) for task in ROWS for worker in "xyz"],
-    schema=["task", "worker", "label", "other"],
+    schema=["task", "worker", "answer", "other"],
     orient="row",
 )
 SHEET = pl.DataFrame({"task": [f"t{task}" for task in ROWS], "label": None, "text": [f"Text {task}" for task in ROWS]})
@@ -63,7 +63,7 @@ def commands(labels):
         ("next", labels, "-o"),
         ("next", labels, "--expert-share", "50%", "-o"),
         ("aggregate", labels, "-o"),
-        ("aggregate", labels, "--questions", "label,other", "-o"),
+        ("aggregate", labels, "--questions", "answer,other", "-o"),
         ("aggregate", labels, "--probabilities"),
         ("workers", labels, "-o"),
         ("workers", labels, "--confusion"),

@@ -83,6 +83,8 @@ def test_every_answer_can_be_exported_and_their_costs_add_up(finished, command, 
     sold = pl.read_csv(finished / "crowd.csv")
     assert answers.filter(source="crowd").join(sold, on=["task", "worker", "label"], how="anti").is_empty()
     assert (tmp_path / "final.csv").read_text() == (finished / "labels.csv").read_text()
+    again = [("-o", "answers.csv", "--history"), ("-o", "answers.csv"), ("--labels", "final.csv")]
+    assert all(command("export", finished, flag, tmp_path / name, *more).status == 0 for flag, name, *more in again)
     assert command("export", finished, "-o", finished / "tasks.csv").status == command("export", finished).status == 2
 
 

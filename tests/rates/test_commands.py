@@ -147,3 +147,12 @@ def test_a_sample_shows_the_text_to_be_judged_but_no_label_under_the_same_name(s
     labels = systems.tasks.join(systems.truth.select("task", pl.col("label").alias(name)), on="task")
     assert name in cc.audit(systems.judged, size=50, tasks_file=texts).tasks
     assert name not in cc.audit(systems.judged, size=50, tasks_file=labels).tasks
+
+
+def test_the_screen_lists_the_pairs_that_clearly_differ():
+    group = pl.Series(["a", "b", "c"] * 100)
+    tasks = pl.DataFrame({"task": range(300), "system": group})
+    labels = tasks.select("task", label=pl.when(pl.col("system") == "a").then(pl.lit("fail")).otherwise(pl.lit("pass")))
+    screen = str(cc.audit(labels, answers=labels.head(150), tasks_file=tasks, group="system"))
+    rows = screen.partition("The pairs that clearly differ:")[2].split("\n\n")[1].splitlines()[1:]
+    assert sorted(row.split()[1:3] for row in rows) == [["b", "a"], ["c", "a"]]

@@ -151,3 +151,19 @@ def test_the_command_draws_and_then_reports(command, job, tmp_path, monkeypatch)
     assert reports[2]["wrong"] == pytest.approx(reports[0]["wrong"], abs=2)
     assert command("audit", path, "--size", 5, "-o", path).status == 2
     assert command("audit", path, "--gold", sheet, "--size", 5).status == 2
+
+
+def test_an_answer_that_is_no_label_is_named_first_and_gets_no_target():
+    final = pl.DataFrame({"task": range(400), "label": ["a", "b"] * 200})
+    answers = final.with_columns(label=pl.when(pl.col("task") < 12).then(pl.lit("unsure")).otherwise("label"))
+    report = cc.audit(final, answers=answers, target_error=0.02)
+    assert report.wrong == 12 and str(report).startswith("The experts answered 'unsure' on 12 tasks")
+    assert str(report).count("experts answered") == 1 and "--target-recall" not in str(report)
+
+
+def test_a_column_named_model_is_the_worker_only_with_a_notice_and_never_if_it_is_the_group(command, tmp_path):
+    table = pl.DataFrame({"task": range(40), "model": ["old", "new"] * 20, "label": ["a"] * 20 + ["b"] * 20})
+    table.write_csv(path := tmp_path / "judged.csv")
+    assert "Took the column 'model' for the worker" in command("audit", path, "--size", 5).err
+    grouped = command("audit", path, "--size", 5, "--tasks-file", path, "--group", "model")
+    assert grouped.status == 0 and "worker" not in grouped.err

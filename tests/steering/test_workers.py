@@ -134,8 +134,21 @@ def test_the_command_writes_both_tables(command, crowd, tmp_path):
     crowd([0.35] + [0.9] * 5)[0].write_csv(source := tmp_path / "labels.csv")
     run = command("workers", source, "-o", tmp_path / "w.csv", "--confusion", tmp_path / "c.csv", "--json")
     assert [row["advice"] for row in json.loads(run.out)["table"]] == ["drop", *["keep"] * 5]
-    assert pl.read_csv(tmp_path / "w.csv").columns == ["worker", "labels", "accuracy", "low", "high", "advice"]
+    assert pl.read_csv(tmp_path / "w.csv").columns == [
+        *("worker", "labels", "accuracy", "low", "high", "advice", "by_chance", "commonest_mistake")
+    ]
     assert pl.read_csv(tmp_path / "c.csv").shape == (6 * 9, 5)
     assert "commonest mistake" in command("workers", source, "--confusion", tmp_path / "c.csv").out
     assert command("workers", source, "-o", source).status == 2
     assert command("workers", source, "-o", tmp_path / "c.csv", "--confusion", tmp_path / "c.csv").status == 2
+
+
+def test_the_worst_worker_kept_is_shown_first_with_the_classes_that_they_swap(crowd):
+    labels, truth = crowd([0.95] * 25, tasks=1_500, classes=5)
+    swapped = pl.when(worker=7).then(pl.col("label").replace({0: 1})).otherwise("label")
+    result = cc.workers(cc.read(labels.with_columns(label=swapped), gold=truth), confusion=True)
+    worst, *others = result.table.rows(named=True)
+    assert (worst["worker"], worst["advice"]) == (7, "keep")
+    assert worst["commonest_mistake"].startswith("says '1' for 9") and worst["commonest_mistake"].endswith("true '0'")
+    assert worst["commonest_mistake"] in str(result)
+    assert not any(row["commonest_mistake"] for row in others)

@@ -31,9 +31,9 @@ class Aggregation(Result):
     """The final labels. Made by `crowdcost.aggregate`.
 
     `tasks` has a row per task: `task`, `label`, `confidence`, `tied` and `overlap`. A task with no labels and no known
-    class has a null label and confidence 0. If `calibrated`, confidence is the chance that the label is right, as
-    measured on held-out gold; if not, it ranks the tasks, and its level is unchecked. `notes` says what the method did,
-    and `warnings` why the labels should not be trusted.
+    class has a null label and confidence 0. If `calibrated`, confidence estimates the chance that the label is right,
+    from held-out gold; if not, it ranks the tasks, and its level is unchecked. `notes` says what the method did, and
+    `warnings` why the labels should not be trusted.
 
     With a tolerance or costs, `tasks` also has each label's `expected_cost`. With those or with recall and precision,
     and gold, `targets` has the `value`, `low` and `high` that each `measure` is expected to have over all the labels.

@@ -193,7 +193,7 @@ def audit(
         tasks_file: A table of the tasks, whose other columns go into the sample for the experts to read.
         rates: Also measure the share of the tasks that the experts would give each class.
         group: A column of `tasks_file` to give rates by, and to compare. The sample leaves it out.
-        pair: A column of `tasks_file` that says which tasks of different groups answer the same item.
+        pair: A column of `tasks_file` that names the item that groups share. They are compared on shared items.
         expert: For final labels in a file or frame, the gold and expert answers that went into them. Those tasks are
             not asked again. Give the same to draw and to score. `Labels` and an `Aggregation` know their own.
         expert_error: The share of random tasks that an expert gets wrong. Too high a figure flatters the job.
@@ -205,7 +205,11 @@ def audit(
     if answers is not None and not _as_list(answers):
         raise InputError("answers is an empty list. Give the sample's answers, and then those of each top-up.")
     inputs = read_inputs(
-        _as_job(labels, reading), reading, answers=_as_list(answers), expert=_as_list(expert), tasks_file=tasks_file
+        _as_job(labels, reading, group),
+        reading,
+        answers=_as_list(answers),
+        expert=_as_list(expert),
+        tasks_file=tasks_file,
     ).with_rates(rates, group, pair)
     targets = targets_by_question(
         inputs.questions,
@@ -323,7 +327,7 @@ def _score(inputs: AuditInputs, options: Mapping[str, AuditOptions], method: Met
         job, on_reading = inputs.questions[name].answered(method, own)
         job = replace(job, group=groups_of(inputs.groups, job.frame.tasks).code)
         found = score(job, replace(own, targets=own.targets.for_classes(job.classes, to_buy=False)))
-        notes[name] = list(text.score_notes(found, on_reading, method_name(method)))
+        notes[name] = list(text.score_notes(found, on_reading, method_name(method), has_rates=inputs.has_rates))
         return found
 
     return _score_result(for_each_question(answered, scored), notes, inputs, method, level)
@@ -378,12 +382,14 @@ def _settings(options: AuditOptions, method: Method, *, is_raw: bool) -> dict[st
     }
 
 
-def _as_job(source: Labels | Aggregation | Readable, reading: Options) -> Labels | Aggregation | Readable:
+def _as_job(
+    source: Labels | Aggregation | Readable, reading: Options, group: str | None
+) -> Labels | Aggregation | Readable:
     """Raw labels as `Labels`, and final ones as a source that can be read more than once."""
     if isinstance(source, Labels | Aggregation):
         return source
     source = rereadable(source, reading)
-    if not isinstance(source, list | tuple) and not has_workers(source, reading):
+    if not isinstance(source, list | tuple) and not has_workers(source, reading, group):
         return source
     classes = dict(reading.question_classes) or reading.classes or None
     return read(source, classes=classes, questions=reading.questions, tags=reading.tags)

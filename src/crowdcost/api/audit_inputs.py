@@ -33,6 +33,11 @@ from crowdcost.models.aggregation.methods import Method
 from crowdcost.proof.audit.audited import AuditedLabels, AuditOptions, SamplingFrame
 from crowdcost.proof.rates.grouping import Grouping
 
+_ON_PAIRS = (
+    "An audit draws single tasks, and not whole items. Pairing therefore leaves out the items that a group lacks, but "
+    "narrows the differences only in a sample of your own that has nothing but whole items."
+)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class QuestionInput:
@@ -77,7 +82,7 @@ class QuestionInput:
             question, final = replace(self, labels=blind), _final(blind, method, options)
             label = np.where(final["label"].is_null(), UNKNOWN, find_ids(final["label"], found.classes))
             notes.append("The known answers to the audited tasks were hidden while the labels were combined.")
-        notes += _check_classes(found.known[answered], label, found.classes)
+        _check_classes(found.known[answered], label, found.classes)
         if len(bare := found.tasks.filter(found.label == UNKNOWN)):
             notes.append(f"Tasks with no final label are part of the job, and count as errors: {listed(bare, 3)}.")
         frame = question._frame_of(found.tasks)
@@ -130,7 +135,8 @@ class AuditInputs:
                     f"The labels lack {counted(len(lacking), 'task')} of the table of tasks: {listed(lacking, 3)}. The "
                     "rates would leave those out. Give each a row with a blank label, or take them out of that table."
                 )
-        return replace(self, task_data=grouping.listing, has_rates=True, groups=grouping.table)
+        notes = [*self.notes, *[_ON_PAIRS] * (pair is not None)]
+        return replace(self, task_data=grouping.listing, notes=notes, has_rates=True, groups=grouping.table)
 
     def alone(self, name: str) -> "AuditInputs":
         """One of several questions, for its own result."""
@@ -263,14 +269,10 @@ def _hiding(labels: Labels, answered: Flags) -> Labels | None:
     return replace(labels, _votes=replace(votes, gold=np.where(answered, np.int32(UNKNOWN), votes.gold)))
 
 
-def _check_classes(answers: Codes, label: Codes, classes: pl.Series) -> list[str]:
-    """A note on the answers' classes that no task has as its label."""
+def _check_classes(answers: Codes, label: Codes, classes: pl.Series) -> None:
     strange = np.setdiff1d(answers, label)
     if len(strange) == len(np.unique(answers)) and len(strange) > 1:
         raise InputError(
             f"The answers have classes such as {listed(classes.gather(strange), 3)}, and the labels have none of "
             "them. Spell the classes the same way in both."
         )
-    if not len(strange):
-        return []
-    return [f"No task has the label {listed(classes.gather(strange), 5)}, so those answers count as errors."]

@@ -25,8 +25,10 @@ class Workers(Result):
     """How good each worker is, and the pool as a whole.
 
     Attributes:
-        table: worker, labels, accuracy, low, high, advice. Those to drop come first, then the busiest. `accuracy` is
-            null if none of a worker's labels can be checked. `advice` is keep, drop or too few labels to tell.
+        table: worker, labels, accuracy, low, high, advice, by_chance, and with `confusion` their commonest_mistake.
+            Those to drop come first, then those to keep, from the least accurate up. `accuracy` is null if none of a
+            worker's labels can be checked. `advice` is keep, drop or too few labels to tell. `by_chance` is the
+            accuracy of the same labels dealt to tasks at random.
         alpha: Krippendorff's alpha; None if the tasks with two labels or more hold fewer than two classes.
         ordinal_alpha: The same with near grades counting as near agreement; None unless there are three classes or
             more, and they are numbers or have a stated order.

@@ -53,7 +53,7 @@ def run(
         tasks_file: A table of the tasks, whose other columns go into the sample for the experts to read.
         rates: Also measure the share of the tasks that the experts would give each class.
         group: A column of --tasks-file to give rates by, and to compare. The sample leaves it out.
-        pair: A column of --tasks-file that says which tasks of different groups answer the same item.
+        pair: A column of --tasks-file that names the item that groups share. They are compared on shared items.
         expert_error: The share of random tasks that an expert gets wrong. Too high a figure flatters the job.
         method: How to combine raw labels. The answers play no part in that.
         level: The coverage of the interval.
@@ -65,7 +65,7 @@ def run(
 
     inputs = reading.paths(files, *(answers or ()), tasks_file, targets.costs)
     check_tables({"-o": output}, inputs=inputs)
-    job, expert = _job(files, reading)
+    job, expert = _job(files, reading, group)
     tables = read_inputs(job, reading.options(), answers=answers or (), expert=expert, tasks_file=tasks_file)
     result = run_audit(
         tables.with_rates(rates, group, pair),
@@ -84,20 +84,29 @@ def run(
     elif output is not None:
         notice(f"There is no top-up to write, so {output} was not written. --json gives the report as data.")
     show(result, as_json=json)
+    if output is None and len(sheet) and not json:
+        notice(f"To write the {'sample' if isinstance(result, AuditSample) else 'top-up'}, add -o FILE.")
 
 
-def _job(files: tuple[str, ...], reading: Reading) -> tuple[object, list[str]]:
+def _job(files: tuple[str, ...], reading: Reading, group: str | None) -> tuple[object, list[str]]:
     """Raw labels, which hold their known answers; or a table of final ones, and the answers that went into it."""
     from crowdcost.formats.audit_tables import rereadable
+    from crowdcost.formats.faults import shown
     from crowdcost.formats.tables.opening import read_table
-    from crowdcost.formats.task_lists import has_workers
+    from crowdcost.formats.task_lists import guessed_worker, has_workers
 
     if len(files) != 1 or reading.wide or reading.format:
         return load(files, reading), []
     # These flags are about this file alone, and not about the sheets of answers.
     options = replace(reading.options(), sheet=reading.sheet, separator=reading.separator)
     source = rereadable(files[0], options)
-    if has_workers(source, options):
-        return load([source], reading), []
+    if has_workers(source, options, group):
+        labels = load([source], reading)
+        if worker := guessed_worker(source, options):
+            notice(
+                f"Took the column {shown(worker)} for the worker, so these are raw labels, which the audit combines. "
+                "If they are final, rename that column."
+            )
+        return labels, []
     final = source if options == reading.options() else read_table(source, options)
     return final, [*reading.gold, *reading.expert]

@@ -161,7 +161,11 @@ def keep_dashes(words: Sequence[str]) -> list[str]:
 
 def load(files: Sequence[str], reading: Reading = AS_FOUND) -> "Labels":
     """Read the labels, and say on stderr what was read."""
+    from crowdcost.formats.faults import MOST_LISTED, listed
+
     labels = reading.labels_in(files)
     for line in (f"Read {labels._summary()}.", *labels._details()):
         notice(line)
+    if not labels.questions and 0 < len(labels.classes) <= MOST_LISTED:
+        notice(f"The classes are {listed(labels.classes)}.")
     return labels

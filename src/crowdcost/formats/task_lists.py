@@ -16,7 +16,7 @@ from crowdcost.formats.cleaning.assembly import assign_answers, match_answers
 from crowdcost.formats.cleaning.matching import code_classes, code_ids, find_ids
 from crowdcost.formats.cleaning.rules import as_text, check_lengths, in_type, tidy
 from crowdcost.formats.coding import ranked
-from crowdcost.formats.columns import candidates, find, named
+from crowdcost.formats.columns import candidates, find, name_key, named
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.layouts.long import read_answers
 from crowdcost.formats.options import DEFAULTS, Options
@@ -61,7 +61,10 @@ def tasks_in(table: RawTable, options: Options, *, whole: bool = False) -> pl.Da
     task = named(table.columns, TASK_KEY) or (options.task and named(table.columns, options.task))
     task = task or find(table.columns, "task", None, table.name)
     if task is None and len(table.columns) > 1:
-        raise InputError(f"{table.name} needs a column named task. It has {listed(table.columns, 20)}.")
+        raise InputError(
+            f"{table.name} needs a column named task. It has {listed(table.columns, 20)}. Rename its column of ids, "
+            f"or name it, as in --task {shown(table.columns[0])}. Any workers' labels must then use that name too."
+        )
     frame = table.frame()
     if task is None and table.kind in ("CSV", "Excel"):  # A bare list, whose first id was taken for a header.
         frame = pl.concat([pl.DataFrame({table.columns[0]: table.columns}), frame])
@@ -216,14 +219,29 @@ def read_answered(source: Readable, *known: Readable, options: Options = DEFAULT
     return FinalAndKnownLabels(tasks, classes, pins[0], pins[1], (*notices, *merges))
 
 
-def has_workers(source: Readable, options: Options = DEFAULTS) -> bool:
-    """Whether a source holds workers' labels, rather than one final label per task."""
+def has_workers(source: Readable, options: Options = DEFAULTS, group: str | None = None) -> bool:
+    """Whether a source holds workers' labels, rather than one final label per task. `group` names a column of tasks."""
     table = open_table(source, options)
-    if not options.worker and _is_a_jobs_labels(table):
+    if not options.worker and (_is_a_jobs_labels(table) or _only_groups_tasks(table, group, options)):
         return False
     is_final = any(candidates(table.columns, role) for role in ("label", "expert", "gold")) or len(table.columns) == 2
     is_final = is_final or options.questions is not None
     return bool(options.worker or platform_of(table) or candidates(table.columns, "worker")) or not is_final
+
+
+def guessed_worker(source: Readable, options: Options) -> str | None:
+    """The column that a plain table's workers are taken from, if its name alone does not say so."""
+    table = open_table(source, options)
+    found = [] if options.worker or platform_of(table) else candidates(table.columns, "worker")
+    return found[0] if len(found) == 1 and not name_key(found[0]).startswith("worker") else None
+
+
+def _only_groups_tasks(table: RawTable, group: str | None, options: Options) -> bool:
+    """A column such as `model` may say whose output each task is, and not who judged it."""
+    if group is None or candidates(table.columns, "worker") != [named(table.columns, group)]:
+        return False
+    task = read_answers(table, "expert", options, prefer="label").task
+    return len(task.values) == len(task.codes)
 
 
 def _is_a_jobs_labels(table: RawTable) -> bool:

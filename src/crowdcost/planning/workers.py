@@ -10,14 +10,17 @@ from crowdcost.core.errors import InputError
 from crowdcost.core.labels import UNKNOWN, Floats, Labels, Votes
 from crowdcost.core.phrases import counted
 from crowdcost.core.sources import PriceList
+from crowdcost.formats.faults import shown
 from crowdcost.models.aggregation.copies.search import copies_in
 from crowdcost.models.aggregation.crosscheck import CrossCheck, worker_class_pairs
 from crowdcost.models.crowd.agreement import MOST_CONFUSION_CELLS, confusions, krippendorff_alpha, ordinal_alpha
-from crowdcost.models.crowd.ratings import DROP, UNSURE, rate_workers, without_guessers
+from crowdcost.models.crowd.ratings import DROP, KEEP, UNSURE, rate_workers, without_guessers
 from crowdcost.planning.source_gains import source_gains
 from crowdcost.policy.source_model import LEAST_GOLD, gold_sample
 
 _LEAST_TASKS = 1e-4  # An expected count below this is left out of a confusion matrix.
+# A mistake is named if it takes this share of a true class, and this many tasks. Every worker makes rarer ones.
+HABIT_SHARE, _HABIT_TASKS = 0.2, 3
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -25,7 +28,6 @@ class RatedPool:
     """The tables and the alphas are as in `crowdcost.Workers`."""
 
     table: pl.DataFrame
-    by_chance: Floats  # [row of the table]: the accuracy of the worker's labels, were they dealt to tasks at random.
     beta: tuple[float, float] | None  # None if no label can be checked.
     alpha: float | None
     ordinal_alpha: float | None
@@ -64,17 +66,21 @@ def rate_pool(
             "low": ratings.low,
             "high": ratings.high,
             "advice": ratings.advice,
+            "by_chance": ratings.chance,
         }
     )
-    # Those to drop come first, then those to keep, and among each the busiest.
-    order = np.lexsort((-ratings.labels, ratings.advice == UNSURE, ratings.advice != DROP))
+    matrices = _confusion(labels, ratings.check) if confusion else None
+    if matrices is not None:
+        table = table.join(_commonest_mistakes(matrices), on="worker", how="left", maintain_order="left")
+    # Those to drop, the busiest first; those to keep, the least accurate first; then the rest, the busiest first.
+    if_kept = np.where(ratings.advice == KEEP, ratings.accuracy, 0)
+    order = np.lexsort((-ratings.labels, if_kept, ratings.advice == UNSURE, ratings.advice != DROP))
     return RatedPool(
         table=table[order],
-        by_chance=ratings.chance[order],
         beta=beta,
         alpha=krippendorff_alpha(votes),
         ordinal_alpha=None if grades is None else ordinal_alpha(votes, grades),
-        confusion=_confusion(labels, ratings.check) if confusion else None,
+        confusion=matrices,
         copies=_copies(labels),
         classes=votes.classes,
         gold=int(np.count_nonzero(votes.gold != UNKNOWN)),
@@ -99,6 +105,16 @@ def _check_confusion_size(votes: Votes) -> None:
             f"Confusion matrices for {counted(votes.workers, 'worker')} and {votes.classes:,} classes need {cells:,} "
             f"cells, and the limit is {MOST_CONFUSION_CELLS:,}. Leave out --confusion, or merge some classes."
         )
+
+
+def _commonest_mistakes(confusion: pl.DataFrame) -> pl.DataFrame:
+    is_habit = (pl.col("share") >= HABIT_SHARE) & (pl.col("tasks") >= _HABIT_TASKS)
+    mistakes = confusion.filter(pl.col("truth") != pl.col("label"), is_habit)
+    commonest = mistakes.sort("tasks", maintain_order=True).unique("worker", keep="last")
+    words = [
+        f"says {shown(label)} for {part:.0%} of true {shown(truth)}" for _, truth, label, _, part in commonest.rows()
+    ]
+    return commonest.select("worker").with_columns(pl.Series("commonest_mistake", words, pl.String))
 
 
 def _confusion(labels: Labels, check: CrossCheck) -> pl.DataFrame:

@@ -58,5 +58,5 @@ def stacked_tables(by_question: Mapping[str, Table]) -> Table:
 
 def rows_left_out(count: int, noun: str, field: str) -> list[Block]:
     """The line under a table that was cut short, if it was. `field` is the result's that has all rows."""
-    how = f"To get them all, name a file with -o, or in Python take .{field}."
+    how = f"The file that -o writes has them all, and so has .{field} in Python."
     return [f"And {counted(count, f'more {noun}')}. {how}"] if count > 0 else []

@@ -112,11 +112,11 @@ def answer_columns(table: RawTable, kind: Kind, options: Options, prefer: str | 
     rest = [name for name in table.columns if not any(candidates([name], role) for role in ("label", *KINDS))]
     likely = candidates([name for name in table.columns if name != options.label], "task")
     likely = likely or ([name for name in rest if name != options.label] if len(table.columns) == 2 else [])
-    task = _one(table, options.task and named(table.columns, options.task), likely)
+    task = _one(table, "task", options.task and named(table.columns, options.task), likely)
     free = [column for column in table.columns if column != task]
     usual = next(filter(None, (candidates(free, role) for role in (prefer, "label", *KINDS))), free)
     is_marked = prefer != "label" and candidates(free, prefer)
-    label = _one(table, None if is_marked or not options.label else named(free, options.label), usual)
+    label = _one(table, "label", None if is_marked or not options.label else named(free, options.label), usual)
     return task, label
 
 
@@ -197,11 +197,13 @@ def answer_roles(columns: Sequence[str], source: str, options: Options, notices:
     return roles
 
 
-def _one(table: RawTable, own: str | None, usual: Sequence[str]) -> str:
+def _one(table: RawTable, role: str, own: str | None, usual: Sequence[str]) -> str:
     if not own and len(usual) != 1:
+        # A flag is no way out where the workers' labels call the column something else.
         raise InputError(
-            f"{table.name} needs a header with one column named task and one named label. "
-            f"It has {listed(table.columns, 20)}. Rename them, or name them with --task and --label."
+            f"{table.name} needs a header with one column named task and one named label. It has "
+            f"{listed(table.columns, 20)}. Rename its column of {'ids' if role == 'task' else 'answers'} to {role}. "
+            f"--{role} can name it only if the workers' labels, if any, use the same name."
         )
     return own or usual[0]
 

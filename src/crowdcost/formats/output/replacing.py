@@ -65,7 +65,7 @@ def _is_unfilled(table: RawTable, new: pl.DataFrame | None) -> bool:
         return False
     if new is None:
         return True
-    # People also answer in a column of their own, or only a later question. Answers repeat, and the tasks' texts do not.
+    # People also answer in a column of their own, or only a later question. Answers repeat, unlike the tasks' texts.
     lost = filled - {*_ROUND, "source"} - _filled_columns(new)
     return all(name not in new and 2 * old[name].drop_nulls().n_unique() > len(old) for name in lost)
 

@@ -8,7 +8,7 @@ import polars as pl
 from scipy.special import chdtrc
 
 from crowdcost.core.errors import InputError
-from crowdcost.core.labels import Offsets
+from crowdcost.core.labels import Codes, Offsets
 from crowdcost.proof.audit.audited import AuditedLabels, AuditOptions
 from crowdcost.proof.audit.design import AuditDesign
 from crowdcost.proof.audit.random_sample import lean
@@ -79,15 +79,20 @@ class AuditScore:
     def needs_more(self) -> bool:
         return self.estimate.verdict == UNDECIDED and not self.bias
 
+    def strange_answers(self) -> Codes:
+        """Those that count as errors, and that no task has as its label. Such a word may be no class at all."""
+        answer, label = self.job.answer[self.job.answered], self.job.label[self.job.answered]
+        return answer[self.options.targets.is_mistake(answer, label) & ~np.isin(answer, self.job.label)]
+
     def overlooked(self) -> pl.DataFrame:
-        """The row of `by_class` for a class that the overall error hides, or no row."""
+        """The row of `by_class` for a class that the overall error hides, or no row. It is one that labels have."""
         targets = self.options.targets
         if self.bias or self.options.expert_error or targets.costs or targets.tolerance:
             return self.by_class.clear()
         with_target = [one.code for one in targets.of_classes if one.measure == "recall"]
         has_no_target = ~np.isin(np.arange(len(self.by_class)), with_target)
         is_missed = 1 - pl.col("recall_high") > _OVERLOOKED * self.estimate.high
-        return self.by_class.filter(has_no_target, is_missed).sort("recall").head(1)
+        return self.by_class.filter(has_no_target, is_missed, pl.col("tasks") > 0).sort("recall").head(1)
 
 
 def score(job: AuditedLabels, options: AuditOptions) -> AuditScore:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from crowdcost.core.phrases import as_given, counted, estimate, joined, percent, share, span
@@ -109,13 +110,15 @@ def _outlook(sample: FirstSample) -> Iterator[str]:
 
 def score_view(scores: Mapping[str, AuditScore], top_up: int, warnings: Sequence[str], notes: Sequence[str]) -> View:
     verdict, tables = _of_one_question(scores[ONLY]) if ONLY in scores else _across_questions(scores)
-    headline = [*warnings, *verdict, *merged_notices({name: list(_overlooked(one)) for name, one in scores.items()})]
+    strange = merged_notices({name: list(_strange_answers(one)) for name, one in scores.items()})
+    overlooked = merged_notices({name: list(_overlooked(one)) for name, one in scores.items()})
+    headline = [*warnings, *strange, *verdict, *overlooked]
     if top_up:
         headline.append(
-            f"To go on at the same risk, have experts label {counted(top_up, 'more task')}: -o FILE writes them "
-            "(.top_up in Python). Then give --answers for each sheet, oldest first. Do not merge the sheets."
+            f"To narrow that, have experts label a top-up of {counted(top_up, 'more task')} (.top_up in Python). Then "
+            "give --answers for each sheet, oldest first. Do not merge the sheets, and do not draw a new first sample."
         )
-    return View(headline, [*tables, Bullets("Notes", notes)])
+    return View(headline, [*tables, Bullets("Notes", [note for note in notes if note not in strange])])
 
 
 def score_warnings(score: AuditScore) -> Iterator[str]:
@@ -146,9 +149,10 @@ def score_warnings(score: AuditScore) -> Iterator[str]:
         )
 
 
-def score_notes(score: AuditScore, on_reading: Sequence[str], method: str) -> Iterator[str]:
-    """`method` is the one that combined the labels, if they were raw."""
+def score_notes(score: AuditScore, on_reading: Sequence[str], method: str, *, has_rates: bool) -> Iterator[str]:
+    """`method` is the one that combined the labels, if they were raw. Those that rates are taken from are no pilot."""
     options, found = score.options, score.estimate
+    yield from _strange_answers(score)
     if score.unused:
         why = "A top-up counts once it is whole" if found.verdict == UNDECIDED else "The others had settled it"
         yield f"This leaves out {counted(score.unused, 'later answer')}. {why}."
@@ -167,7 +171,7 @@ def score_notes(score: AuditScore, on_reading: Sequence[str], method: str) -> It
     if found.after_top_up:
         outlook = "settle it" if found.top_up_settles else "still not settle it"
         yield f"If the top-up's answers are like these, they will {outlook}: {span(*found.after_top_up)}."
-    if found.in_large_job:
+    if found.in_large_job and not has_rates:
         large = span(*found.in_large_job)
         yield f"The labels were combined by {method_words(method)}. For a large job like this pilot: {large}."
     elif score.job.frame.is_raw:
@@ -176,6 +180,16 @@ def score_notes(score: AuditScore, on_reading: Sequence[str], method: str) -> It
         differing = estimate(*found.disagreement)
         yield f"The labels differ from the experts on {differing}. The table of classes takes them as right."
     yield _promise(score)
+
+
+def _strange_answers(score: AuditScore) -> Iterator[str]:
+    if len(answers := score.strange_answers()):
+        words = listed(score.job.classes.gather(np.unique(answers)), 5)
+        yield (
+            f"The experts answered {words} on {counted(len(answers), 'task')}, and no task has such a label, so those "
+            "count as errors. If that is a class, the labels miss all of it. If it is a slip or means that they could "
+            "not tell, have them answer again, or blank those cells: the interval then allows for any answer."
+        )
 
 
 def _promise(score: AuditScore) -> str:
@@ -208,13 +222,13 @@ def _of_one_question(score: AuditScore) -> tuple[list[str], list[Block]]:
         limited = [one for one in found.assessments if one.verdict]
         figures = targets_text.found([one for one in limited if one.verdict == found.verdict] or found.assessments)
         every, any_one = ("its targets", "a target") if len(limited) > 1 else ("its target", "its target")
-        without_target = f"The job has {figures}."
+        without_target = f"The labels have {figures}."
         tables.insert(0, targets_text.table(found.assessments, targets.tolerance))
     else:
         error = estimate(*score.interval)
         figures = f"its error is {error}"
         every = any_one = f"its target of {as_given(targets.error or 0)}"
-        without_target = f"The job's error is {error}."
+        without_target = f"The labels' error is {error}."
     verdict = {
         None: without_target,
         MET: f"The job met {every}: {figures}.",
@@ -223,14 +237,14 @@ def _of_one_question(score: AuditScore) -> tuple[list[str], list[Block]]:
     }[found.verdict]
     outcome = "unlike the experts' answer" if score.options.expert_error else targets_text.wrong(targets.tolerance)
     audited = f"{score.wrong:,} of {counted(score.size, 'audited task')}"
-    return [verdict, f"{audited} came out {outcome}, in a job of {len(score.job.label):,}."], tables
+    return [verdict, f"{audited} came out {outcome}, of {len(score.job.label):,} tasks in all."], tables
 
 
 def _across_questions(scores: Mapping[str, AuditScore]) -> tuple[list[str], list[Block]]:
     worst = worst_verdict(one.estimate.verdict for one in scores.values())
     names = joined([shown(name) for name, one in scores.items() if one.estimate.verdict == worst])
     verdict = {
-        None: "The job's error differs by question.",
+        None: "The labels' error differs by question.",
         MET: "The job met every target.",
         MISSED: f"The job missed its target on {names}.",
         UNDECIDED: f"This sample cannot tell whether the job met its target on {names}.",

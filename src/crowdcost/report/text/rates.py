@@ -15,6 +15,7 @@ from crowdcost.report.view import Block, Bullets, Table
 
 _MOST_COLUMNS, _MOST_ROWS = 5, 30  # Of measures side by side, and of rows on a screen.
 _MOST_LEADS = 6  # Measures that get a sentence or a chart.
+_LEADS = "yes"
 NO_CERTIFICATE = "This is a measurement, and no certificate. It is about these tasks, and not about others like them."
 
 
@@ -108,11 +109,22 @@ def blocks(found: Measured) -> list[Block]:
     """For a screen."""
     if found.basis is None:
         return []
-    table = rates_table(found)
-    cut = [f"And {len(table.rows) - _MOST_ROWS:,} more rows (--json)."] * (len(table.rows) > _MOST_ROWS)
-    table = Table(table.columns, table.rows[:_MOST_ROWS], table.numeric)
     differences = Bullets("Differences:", leads(found))
-    return [" ".join(meaning(found.basis)), table, *cut, differences]
+    return [" ".join(meaning(found.basis)), *_cut(rates_table(found)), differences, *_clear_pairs(found)]
+
+
+def _cut(table: Table) -> list[Block]:
+    more = [f"And {len(table.rows) - _MOST_ROWS:,} more rows (--json)."] * (len(table.rows) > _MOST_ROWS)
+    return [Table(table.columns, table.rows[:_MOST_ROWS], table.numeric), *more]
+
+
+def _clear_pairs(found: Measured) -> list[Block]:
+    """Of two groups, the sentence says it all."""
+    if len(topics(found)[0].figures) <= 2:
+        return []
+    table = differences_table(found)
+    rows = [row[:-1] for row in table.rows if row[-1] == _LEADS]
+    return ["The pairs that clearly differ:", *_cut(Table(table.columns[:-1], rows, table.numeric))] if rows else []
 
 
 def meaning(basis: Basis) -> Iterator[str]:
@@ -166,7 +178,7 @@ def leads(found: Measured) -> list[str]:
     sentences = [_lead_of_two(topic) if groups == 2 else _lead_of_many(topic) for topic in main_topics(found)]
     if len(items := found.differences["items"].drop_nulls().sort()):
         number = f"{items[0]:,}" if items[0] == items[-1] else f"{items[0]:,} to {items[-1]:,}"
-        sentences.append(f"Groups are compared on the items that both have, which are {number}.")
+        sentences.append(f"Each difference is about the {number} items that both groups have.")
     if found.basis.margin and (groups > 2 or len(sentences) > 2):
         level = as_given(1 - found.basis.risk)
         sentences.append(f"These allow for the many comparisons: with {level} confidence, all of them hold at once.")
@@ -212,7 +224,7 @@ def _lead_of_many(topic: Topic) -> str:
 
 
 def _verdict(row: dict[str, Any]) -> str:
-    return "yes" if row["low"] > 0 else "level" if row["low"] == row["high"] else "cannot yet tell"
+    return _LEADS if row["low"] > 0 else "level" if row["low"] == row["high"] else "cannot yet tell"
 
 
 def _commonest(among: list[Topic], most: int) -> list[Topic]:

@@ -9,13 +9,12 @@ from crowdcost.core.questions import ONLY, merged_notices
 from crowdcost.models.aggregation.notes import named_copies
 from crowdcost.models.crowd.ratings import DROP, KEEP, LEAST_LEAD, LEAST_WEAK, UNSURE
 from crowdcost.planning.source_gains import ASK
-from crowdcost.planning.workers import RatedPool
+from crowdcost.planning.workers import HABIT_SHARE, RatedPool
 from crowdcost.policy.source_model import LEAST_GOLD
 from crowdcost.report.view import Block, Bullets, Table, View, rows_left_out, stacked_tables
 
 _ROWS_SHOWN = 20
 _NOTABLE_CUT = 0.05  # Of the workers' lead over chance.
-_LEAST_MISTAKES = 0.5  # An expected count that rounds to one.
 
 
 def view(pools: Mapping[str, RatedPool], notes: Sequence[str], currency: str) -> View:
@@ -56,6 +55,8 @@ def pool_notes(pool: RatedPool, level: float) -> Iterator[str]:
             f"On {counted(pool.gold, 'gold task')}, workers agree more often than they are right. Their lead over "
             f"chance on the other tasks has been cut by {pool.shared_error:.0%} to match."
         )
+    if pool.confusion is not None:
+        yield f"A worker's commonest mistake is named only if it takes {share(HABIT_SHARE)} of a true class or more."
     yield (
         "Drop means surely nearer to chance than to the typical worker, or no better than a guess. By chance is the "
         f"accuracy of the same labels dealt to tasks at random. Intervals are {share(level)}."
@@ -84,14 +85,11 @@ def _average_worker(pool: RatedPool) -> list[str]:
 def _of_one_question(pool: RatedPool) -> tuple[str, Table, int]:
     """The advice, the table of the first workers, and how many there are in all."""
     columns = ["worker", "labels", "accuracy", "by chance", "advice"]
-    mistakes = None if pool.confusion is None else _commonest_mistakes(pool.confusion)
     rows = []
-    for place, (worker, labels, accuracy, low, high, advice) in enumerate(pool.table.head(_ROWS_SHOWN).rows()):
+    for worker, labels, accuracy, low, high, advice, by_chance, *mistake in pool.table.head(_ROWS_SHOWN).rows():
         rate = "unknown" if accuracy is None else estimate(accuracy, low, high)
-        rows.append([str(worker), f"{labels:,}", rate, percent(pool.by_chance[place]), advice])
-        if mistakes is not None:
-            rows[-1].append(mistakes.get(worker, ""))
-    if mistakes is not None:
+        rows.append([str(worker), f"{labels:,}", rate, percent(by_chance), advice, *(one or "" for one in mistake)])
+    if pool.confusion is not None:
         columns.append("commonest mistake")
     return _advice(pool), Table(columns, rows, numeric=("labels", "by chance")), len(pool.table)
 
@@ -112,23 +110,24 @@ def _advice(pool: RatedPool) -> str:
     return advice
 
 
-def _commonest_mistakes(confusion: pl.DataFrame) -> dict[object, str]:
-    mistakes = confusion.filter(pl.col("truth") != pl.col("label"), pl.col("tasks") >= _LEAST_MISTAKES)
-    commonest = mistakes.sort("tasks", maintain_order=True).unique("worker", keep="last")
-    return {
-        worker: f"{label} for {truth}, {part:.0%} of the time" for worker, truth, label, _, part in commonest.rows()
-    }
-
-
 def _across_questions(pools: Mapping[str, RatedPool]) -> tuple[str, Table, int]:
     """As `_of_one_question`, with an accuracy for each. A worker answers all the questions, so is dropped from all."""
     tables = [pool.table.with_columns(question=pl.lit(name)) for name, pool in pools.items()]
     weak_on = pl.col("question").filter(pl.col("advice") == DROP).alias("weak_on")
+    lowest_if_kept = pl.col("accuracy").filter(pl.col("advice") == KEEP).min().alias("lowest")
     by_worker = (
         pl.concat(tables, how="vertical_relaxed")
         .group_by("worker", maintain_order=True)
-        .agg(pl.col("labels").max(), weak_on, "question", "accuracy")
-        .sort(pl.col("weak_on").list.len(), "labels", descending=True, maintain_order=True)
+        .agg(pl.col("labels").max(), weak_on, "question", "accuracy", lowest_if_kept)
+        .sort(
+            pl.col("weak_on").list.len(),
+            -pl.col("lowest"),
+            "labels",
+            descending=True,
+            nulls_last=True,
+            maintain_order=True,
+        )
+        .drop("lowest")
     )
     weak_to_drop = LEAST_WEAK * len(pools)
     rows = []

@@ -22,7 +22,6 @@ _USUAL_DEPENDENCE, _DEPENDENCE_PRIOR_LABELS = 0.05, 300.0
 # The matrices of the first passes are too rough to measure dependence against.
 _PASSES_BEFORE_DEPENDENCE = 2
 _TOLERANCE = 2e-3
-_TOO_STRONG_TO_MATTER = 100.0
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -128,22 +127,17 @@ class Auto(Model):
         return self.copies.voices(votes) if self.copies else np.empty(0)
 
     def findings(self) -> tuple[str, ...]:
-        skill, recall, mistakes = self.strengths
-        record = f"A worker's own record outweighs the pool's after {skill:.0f} labels."
-        if recall < _TOO_STRONG_TO_MATTER:
-            record += f" Workers differ by class too, which counts after {recall:.0f} labels of a class."
+        shared = []
         if len(self.log_miss):
-            record += " With so many classes or workers, all share one table of which classes get confused."
-        elif self.classes > 2 and mistakes < _TOO_STRONG_TO_MATTER:
-            record += f" Which classes a worker confuses counts after {mistakes:.0f} mistakes on a class."
+            shared.append("With so many classes or workers, all share one table of which classes get confused.")
         if self.dependence_labels < _DEPENDENCE_PRIOR_LABELS:
             basis = "Too few tasks have gold or four labels to show whether workers err together, so that is assumed"
         elif self.dependence < 0.01:
-            return record, "Workers err almost independently, so each label counts in full."
+            return *shared, "Workers err almost independently, so each label counts in full."
         else:
             basis = "Workers err together"
         effective = 5 / (1 + 4 * self.dependence)
-        return record, f"{basis} (correlation {self.dependence:.2f}): five labels count as {effective:.1f}."
+        return *shared, f"{basis} (correlation {self.dependence:.2f}): five labels count as {effective:.1f}."
 
     def _parts(self, statistics: Floats) -> Arrays:
         """Four views of the statistics.
