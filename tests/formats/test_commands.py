@@ -57,7 +57,7 @@ def test_help_imports_nothing_heavy():
 @pytest.mark.parametrize("ending", ["csv", "xlsx", "parquet", "jsonl"])
 def test_a_write_that_fails_midway_leaves_the_old_file(save, tmp_path, ending):
     pytest.importorskip("resource")
-    output = save("old", f"final.{ending}")
+    output = save(old := '{"task": "old"}', f"final.{ending}")
     script = """
 import resource, sys, polars
 from crowdcost.formats.output.writing import write_table
@@ -68,7 +68,7 @@ except OSError as error:
     print(error)"""
     run = subprocess.run([sys.executable, "-B", "-c", script, output], capture_output=True, text=True)
     assert (run.stdout.startswith(f"Cannot write {output}"), run.stderr) == (True, "")
-    assert (output.read_text(), list(tmp_path.iterdir())) == ("old", [output])
+    assert (output.read_text(), list(tmp_path.iterdir())) == (old, [output])
 
 
 def test_a_dash_names_standard_input(capsys, monkeypatch):

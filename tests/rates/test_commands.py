@@ -147,6 +147,8 @@ def test_a_sample_shows_the_text_to_be_judged_but_no_label_under_the_same_name(s
     labels = systems.tasks.join(systems.truth.select("task", pl.col("label").alias(name)), on="task")
     assert name in cc.audit(systems.judged, size=50, tasks_file=texts).tasks
     assert name not in cc.audit(systems.judged, size=50, tasks_file=labels).tasks
+    repeating = systems.tasks.with_columns(pl.lit("Paris").alias(name))
+    assert name in cc.audit(systems.judged, size=50, tasks_file=repeating).tasks
 
 
 def test_the_screen_lists_the_pairs_that_clearly_differ():

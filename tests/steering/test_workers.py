@@ -37,7 +37,7 @@ def test_intervals_cover_the_true_accuracy_without_gold(crowd, classes):
 
 def test_nobody_is_credited_for_agreeing_with_themselves(spelled):
     result = cc.workers(cc.read(spelled("a. a. .b")), confusion=True)
-    assert result.table.drop("worker", "labels").rows() == [(None, 0, 1, "too few labels to tell")] * 2
+    assert result.table["accuracy", "low", "high", "advice"].rows() == [(None, 0, 1, "too few labels to tell")] * 2
     assert (result.pool, result.alpha, len(result.confusion)) == (None, None, 0)
     assert str(result).startswith("No worker can be judged")
 
@@ -149,6 +149,6 @@ def test_the_worst_worker_kept_is_shown_first_with_the_classes_that_they_swap(cr
     result = cc.workers(cc.read(labels.with_columns(label=swapped), gold=truth), confusion=True)
     worst, *others = result.table.rows(named=True)
     assert (worst["worker"], worst["advice"]) == (7, "keep")
-    assert worst["commonest_mistake"].startswith("says '1' for 9") and worst["commonest_mistake"].endswith("true '0'")
+    assert worst["commonest_mistake"] == "says '1' for 100% of true '0'"
     assert worst["commonest_mistake"] in str(result)
     assert not any(row["commonest_mistake"] for row in others)

@@ -368,7 +368,7 @@ def _score_result(
 
 def _sheet(tasks: pl.Series, inputs: AuditInputs) -> pl.DataFrame:
     columns = ["label"] if inputs.are_tags or ONLY in inputs.questions else list(inputs.questions)
-    return with_data(answer_sheet(tasks, columns), inputs.task_data if len(tasks) else None)
+    return with_data(answer_sheet(tasks, columns), inputs.task_data if len(tasks) else None, inputs.holds_classes)
 
 
 def _settings(options: AuditOptions, method: Method, *, is_raw: bool) -> dict[str, Any]:

@@ -32,6 +32,7 @@ from crowdcost.models.aggregation.aggregated import AggregatedQuestion
 from crowdcost.models.aggregation.methods import Method
 from crowdcost.proof.audit.audited import AuditedLabels, AuditOptions, SamplingFrame
 from crowdcost.proof.rates.grouping import Grouping
+from crowdcost.specification.questionnaire import Questionnaire
 
 _ON_PAIRS = (
     "An audit draws single tasks, and not whole items. Pairing therefore leaves out the items that a group lacks, but "
@@ -52,6 +53,11 @@ class QuestionInput:
         if isinstance(self.labels, Labels):
             return self._frame_of(self.labels._ids.tasks)
         return self._frame_of(read_answered(self.labels, options=self.reading).tasks)
+
+    def classes(self) -> pl.Series:
+        if isinstance(self.labels, Labels):
+            return self.labels.classes
+        return read_answered(self.labels, options=self.reading).classes
 
     def unanswered(self, method: Method, options: AuditOptions) -> AuditedLabels:
         final = _final(self.labels, method, options)
@@ -137,6 +143,10 @@ class AuditInputs:
                 )
         notes = [*self.notes, *[_ON_PAIRS] * (pair is not None)]
         return replace(self, task_data=grouping.listing, notes=notes, has_rates=True, groups=grouping.table)
+
+    def holds_classes(self, cells: pl.Series) -> bool:
+        asked = Questionnaire({name: one.classes() for name, one in self.questions.items()}, self.are_tags)
+        return asked.holds_classes(cells)
 
     def alone(self, name: str) -> "AuditInputs":
         """One of several questions, for its own result."""

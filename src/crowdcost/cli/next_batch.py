@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from crowdcost.api.next_batch import Batch
+    from crowdcost.core.labels import Labels
 
 
 def run(
@@ -131,7 +132,7 @@ def run(
         raise InputError("A list for Label Studio cannot say whom to ask. Choose one --source, or write a table.")
     if output is not None:
         if not for_label_studio:
-            write_table(_sheet(batch, output, labels._answer_columns, listed), output, inputs=inputs)
+            write_table(_sheet(batch, output, labels, listed), output, inputs=inputs)
         elif blank := write_label_studio(labels, batch.tasks["task"], output, inputs=inputs):
             notice(
                 f"Workers would have nothing to look at in {counted(blank, 'task')}. Add the data with --tasks-file."
@@ -167,16 +168,18 @@ def _excluded(words: tuple[str, ...], files: tuple[str, ...], tasks: "pl.Series"
     return ids
 
 
-def _sheet(batch: "Batch", output: str, answer_columns: list[str], listed: "pl.DataFrame | None") -> "pl.DataFrame":
+def _sheet(batch: "Batch", output: str, labels: "Labels", listed: "pl.DataFrame | None") -> "pl.DataFrame":
     import polars as pl
 
     from crowdcost.formats.output.sheets import SOURCE_KEY, answer_sheet, with_data
+    from crowdcost.specification.questionnaire import Questionnaire
 
     sheet = batch.tasks
     if batch.settings["expert_share"] is not None:
-        sheet = answer_sheet(sheet["task"], answer_columns)
+        sheet = answer_sheet(sheet["task"], labels._answer_columns)
     elif Path(output).suffix.lower() in (".csv", ".tsv", ".xlsx"):  # A cell cannot hold a list.
         sheet = sheet.with_columns(pl.col("workers").cast(pl.List(pl.String)).list.join("|"))
+    asked = Questionnaire({name: own.classes for name, own in labels._by_question.items()}, labels._are_tags)
     # A task's own `source`, such as a text to translate, keeps its name.
-    sheet = with_data(sheet.rename({"source": SOURCE_KEY}, strict=False), listed)
+    sheet = with_data(sheet.rename({"source": SOURCE_KEY}, strict=False), listed, asked.holds_classes)
     return sheet if "source" in sheet else sheet.rename({SOURCE_KEY: "source"}, strict=False)

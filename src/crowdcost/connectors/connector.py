@@ -13,7 +13,7 @@ import polars as pl
 from pydantic import Field, model_validator
 
 from crowdcost.connectors.calls import CallHistory, ModelTerms, SpendingLimits, Step
-from crowdcost.connectors.display import ORDER_COLUMNS, Display, holds_classes
+from crowdcost.connectors.display import ORDER_COLUMNS, Display
 from crowdcost.connectors.reading_keys import ReadKeys
 from crowdcost.core.errors import InputError
 from crowdcost.core.keys import Keys, Price, Text, Whole
@@ -117,7 +117,7 @@ class Setup:
         return [name for own in self.asked.fields.values() for name in own]
 
     def holds_classes(self, cells: pl.Series) -> bool:
-        return holds_classes(cells, self.asked)
+        return self.asked.holds_classes(cells)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

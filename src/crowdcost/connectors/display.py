@@ -16,8 +16,7 @@ import polars as pl
 
 from crowdcost.core import checks
 from crowdcost.core.errors import InputError
-from crowdcost.formats.cleaning.rules import as_text, class_key, tidy
-from crowdcost.formats.cleaning.spellings import likely_key
+from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.columns import candidates, name_key, named
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.output.sheets import ROW_KEY, SOURCE_KEY, data_columns, is_answer
@@ -32,10 +31,7 @@ _IMAGE_SIGNATURES = {"png": rb"\x89PNG", "jpeg": rb"\xff\xd8\xff", "gif": rb"GIF
 _LARGEST_IMAGE = 20_000_000  # Bytes.
 # Columns of an order that are not the tasks' data. Platforms hand the first three back, and have none of those names.
 ORDER_COLUMNS = (TASK_KEY, SOURCE_KEY, ROW_KEY, "task", "wanted", "not_by")
-_COMMONEST = 1_000  # Values of a column that are looked at to tell what it holds.
-_LONGEST_REPLY = 100  # Characters. A longer text that ends in a class is more likely the task itself.
 _INDEX = re.compile(r"Unnamed: \d+|__index_level_\d+__")  # What pandas calls its row numbers in a file.
-_SCORE = re.compile(r"\s*\([\d.,% ]+\)$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,21 +114,6 @@ def name_beside(column: str, own: Iterable[str], others: Collection[str]) -> str
     return name
 
 
-def holds_classes(cells: pl.Series, asked: Questionnaire) -> bool:
-    """Whether most of a column's values are among the job's classes."""
-    keys = {class_key(name) for own in asked.fields.values() for name in own}
-    values = as_text(tidy(cells)).drop_nulls().alias("value")
-    commonest = values.value_counts().top_k(_COMMONEST, by=["count", "value"]).rows()
-
-    def is_class(value: str) -> bool:
-        if class_key(value) in keys or (asked.are_tags and asked.code(value) is not None):
-            return True
-        # As a model writes it: in JSON, with a full stop, or with its score in brackets.
-        return len(value) <= _LONGEST_REPLY and likely_key(_SCORE.sub("", value)) in keys
-
-    return 2 * sum(count for value, count in commonest if is_class(value)) > len(values)
-
-
 def _is_index(name: str, cells: dict[str, pl.Series]) -> bool:
     """Whether it is the row numbers that pandas or R saved. In a file with no header, no column has a name."""
     is_only_nameless = name == "column 1" and "column 2" not in cells
@@ -152,7 +133,7 @@ def _gives_away(column: pl.Series, asked: Questionnaire) -> bool:
     """A column named response or category may be an answer, or the very thing that is to be judged."""
     is_in_doubt = name_key(column.name) != "label" and bool(candidates([column.name], "label"))
     has_answers_name = named(list(asked.fields), column.name) or (is_answer(column.name) and not is_in_doubt)
-    return bool(has_answers_name) or holds_classes(column, asked)
+    return bool(has_answers_name) or asked.holds_classes(column)
 
 
 def is_address(picture: str) -> bool:

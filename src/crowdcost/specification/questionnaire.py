@@ -1,6 +1,7 @@
 """What a job asks about each task: one question, several, or which tags apply."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -15,6 +16,7 @@ from crowdcost.core.joint import MOST_COMBINATIONS, Joint
 from crowdcost.core.labels import UNKNOWN, Codes
 from crowdcost.core.questions import BETWEEN_TAGS, NO, NO_TAGS, ONLY, YES, tag_list
 from crowdcost.formats.cleaning.rules import as_text, check_lengths, class_key, tidy
+from crowdcost.formats.cleaning.spellings import likely_key
 from crowdcost.formats.cleaning.tags import says_no_tags, tags_in
 from crowdcost.formats.faults import listed, shown
 from crowdcost.formats.question_names import check_names, question_key
@@ -25,6 +27,9 @@ from crowdcost.specification.per_question import naming
 MOST_CLASSES = 1_000
 _MOST_TAGS = MOST_COMBINATIONS.bit_length() - 1  # Each doubles the ways to answer.
 _DECLINES = ("skip", "cannot label")  # What people write for a task that has no label, unless it is a class.
+_COMMONEST = 1_000  # Values of a column that are looked at to tell what it holds.
+_LONGEST_REPLY = 100  # Characters. A longer text that ends in a class is more likely the task itself.
+_SCORE = re.compile(r"\s*\([\d.,% ]+\)$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +118,20 @@ class Questionnaire:
         fields = object_in(text) if self.has_columns else None
         given = [str(part) for part in fields.values() if part is not None] if fields else [text]
         return bool(given) and all(class_key(part) in self.decline_words for part in given)
+
+    def holds_classes(self, cells: pl.Series) -> bool:
+        """Whether most of a column's values are among the classes."""
+        keys = {class_key(name) for own in self.fields.values() for name in own}
+        values = as_text(tidy(cells)).drop_nulls().alias("value")
+        commonest = values.value_counts().top_k(_COMMONEST, by=["count", "value"]).rows()
+
+        def is_class(value: str) -> bool:
+            if class_key(value) in keys or (self.are_tags and self.code(value) is not None):
+                return True
+            # As a model writes it: in JSON, with a full stop, or with its score in brackets.
+            return len(value) <= _LONGEST_REPLY and likely_key(_SCORE.sub("", value)) in keys
+
+        return 2 * sum(count for value, count in commonest if is_class(value)) > len(values)
 
     def fault_in(self, text: str) -> str | None:
         """What to tell someone whose answer is neither a label nor a decline."""

@@ -1,7 +1,7 @@
 """Lists of tasks that people can work from: as a table, or as a file for Label Studio to import."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import polars as pl
@@ -21,7 +21,6 @@ SOURCE_KEY = "crowdcost_source"  # The column that says whom to ask.
 ROW_KEY = "crowdcost_key"  # The column that ties a row of a job's order to that job and its task.
 _VERDICTS = {"confidence", "tied", "probability", "prediction"}
 _MAY_BE_JUDGED = {"response", "answer"}
-_ROWS_TO_TELL = 1_000  # Enough to see whether values repeat, and quick to read.
 
 
 def answer_sheet(tasks: pl.Series, columns: Iterable[str] = ("label",)) -> pl.DataFrame:
@@ -29,17 +28,22 @@ def answer_sheet(tasks: pl.Series, columns: Iterable[str] = ("label",)) -> pl.Da
     return tasks.to_frame("task").with_columns(pl.lit(None, pl.String).alias(name) for name in columns)
 
 
-def with_data(sheet: pl.DataFrame, listed: pl.DataFrame | None) -> pl.DataFrame:
+def with_data(
+    sheet: pl.DataFrame, listed: pl.DataFrame | None, holds_classes: Callable[[pl.Series], bool]
+) -> pl.DataFrame:
     """Add the other columns of a list from `read_tasks`, apart from any that hold an answer."""
     if listed is None:
         return sheet
-    judged = _judged_columns(listed)
+
+    def gives_away(column: pl.Series) -> bool:
+        """A column named response may hold labels, or the very texts that are to be judged."""
+        return holds_classes(column) if name_key(column.name) in _MAY_BE_JUDGED else is_answer(column.name)
+
     return sheet.hstack(
         [
             shown_column(column)
             for column in data_columns(sheet["task"], listed)
-            if name_key(column.name) not in map(name_key, sheet.columns)
-            and (column.name in judged or not is_answer(column.name))
+            if name_key(column.name) not in map(name_key, sheet.columns) and not gives_away(column)
         ]
     )
 
@@ -69,15 +73,6 @@ def without_column(listed: pl.DataFrame, column: str) -> pl.DataFrame:
 def is_answer(name: str) -> bool:
     """Whether a column's name is that of a label or a model's verdict."""
     return name_key(name) in _VERDICTS or any(candidates([name], role) for role in ("label", "gold", "expert"))
-
-
-def _judged_columns(listed: pl.DataFrame) -> set[str]:
-    """A column named response may hold labels, which repeat, or the very texts that are to be judged."""
-    return {
-        column.name
-        for column in data_columns(listed["task"].head(_ROWS_TO_TELL), listed)
-        if name_key(column.name) in _MAY_BE_JUDGED and 2 * column.n_unique() > len(column)
-    }
 
 
 def write_label_studio(labels: Labels, tasks: pl.Series, path: PathLike, *, inputs: Iterable[PathLike] = ()) -> int:
