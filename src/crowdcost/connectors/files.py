@@ -126,8 +126,9 @@ class Files(Connector):
         if sheets := [sheet for sheet in sheets if (folder / sheet).exists()]:
             if self._write_guideline():
                 return f"Wrote {_GUIDELINE} anew. Give it to those who are at work."
-            filled = next((sheet for sheet in sheets if self._has_unseen_answers(sheet, request)), None)
-            return filled and f"{filled} has answers, which count only once you put a copy in {self._inbox}."
+            if filled := [sheet for sheet in sheets if self._has_unseen_answers(sheet, request)]:
+                return f"{filled[0]} has answers, which count only once you put a copy in {self._inbox}."
+            return None
         self._write(self._sheet(request), path)
         self._write_guideline()
         return (

@@ -29,7 +29,7 @@ class Aggregation(Result):
         tasks: A lazy Spark frame with the columns of `crowdcost.Aggregation.tasks`, in no order.
         workers: A Spark frame of worker, labels, agreement (with the final labels), gold_labels and gold_accuracy.
         counts: The numbers of labels, tasks, workers and classes; and of tasks that are known, tied or unlabelled.
-        calibrated: Whether confidence is the chance that a label is right. If not, it only ranks the tasks.
+        calibrated: Whether confidence estimates the chance that a label is right. If not, it only ranks the tasks.
         targets: With gold and any target or costs: what to expect of each, as in `crowdcost.Aggregation`.
         notes: What the method did.
         notices: What was left out or merged while reading.
