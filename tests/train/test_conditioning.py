@@ -71,3 +71,9 @@ def test_a_purchase_starts_with_the_real_labels_and_has_no_worker_twice(job):
     assert supply.worker[2::3, 0].mean() == pytest.approx(0.5, abs=0.02)
     assert np.all(np.diff(np.sort(supply.worker, axis=1), axis=1) > 0)
     assert supply.worker.min() > UNKNOWN
+
+
+def test_a_deeper_supply_starts_with_the_same_labels(job):
+    votes = job.votes(np.arange(SIZE) % 3)
+    shallow, deep = (draw_supply(job.tasks, votes, depth, np.random.default_rng(2)) for depth in (2, 5))
+    assert np.array_equal(shallow.label, deep.label[:, :2])

@@ -10,14 +10,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LinearRegression
-from sklearn.naive_bayes import MultinomialNB
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import crowdcost as cc
 from crowdcost import theory
 from crowdcost.core.labels import UNKNOWN
 from crowdcost.planning.training.estimates import Accuracy, extrapolate
+from crowdcost.planning.training.ladder import Climb, ladder
 from crowdcost.planning.training.learners import NAMES, Learner
 from crowdcost.planning.training.scoring import AnswerKey
 
@@ -113,6 +115,46 @@ def test_a_target_out_of_reach():
     assert found.best is None
     assert found.table["note"].to_list() == ["misses the target"] * 2
     assert str(found).startswith("No split is sure to reach 99.9%")
+    assert "Lower the target" in str(found)
+
+
+def test_a_target_that_may_be_reached_gets_a_next_step():
+    options = {**blurred(200), "estimator": Centres(), "accuracy": 0.8, "overlaps": [1], "max_instances": 900}
+    most = plan(**options, budget=900).best
+    found = plan(**options, target_accuracy=(most.low + most.accuracy) / 2)
+    assert found.table.select("instances", "note").row(0) == (900, "may miss the target")
+    for words in ("The cheapest with an even chance is", "plan again with", "900 instances, all that exist"):
+        assert words in " ".join(str(found).split())
+
+
+def test_a_target_on_the_flat_of_the_curve_is_called_borderline():
+    options = {**blurred(200), "estimator": Centres(), "accuracy": 0.8, "overlaps": [1]}
+    assert "Borderline" in str(plan(**options, target_accuracy=plan(**options, budget=1200).best.low))
+
+
+@pytest.mark.parametrize("needed", [1, 37, 400, 401, 2999, 3001])
+def test_a_climb_finds_the_first_size_that_is_enough(needed):
+    sizes = ladder(400, 3000)
+    climb = Climb(sizes, 400)
+    while size := climb.next_size():
+        climb.record(size, reaches=size >= needed)
+    assert climb.has_reached == (needed <= 3000)
+    assert climb.instances == next((size for size in sizes if size >= needed), 3000)
+
+
+def test_an_overlap_is_given_up_before_it_trains_on_many_instances_in_vain():
+    truth = np.arange(5200) % 2
+    found = plan(features=apart(truth), truth=truth, accuracy=0.75, target_accuracy=0.78, overlaps=[1, 3])
+    assert found.best.overlap == 3
+    assert found.table["note"][0] == "given up at twice the best cost"
+    assert 2 * found.best.cost <= found.table["cost"][0] < 4160
+
+
+def test_more_instances_never_lower_the_low_end():
+    smaller, largest = (Accuracy(mean, np.roll([0.02, 0], place), 0, 100) for place, mean in enumerate((0.79, 0.8)))
+    lows = [extrapolate(smaller, largest, times, 0.5).interval(0.9)[0] for times in (1.1, 2, 4, 8)]
+    assert largest.interval(0.9)[0] <= lows[0]
+    assert lows == sorted(lows)
 
 
 def test_it_extrapolates_only_so_far():
@@ -179,6 +221,31 @@ def test_without_gold_it_is_called_agreement(job):
     assert found.table.filter(strategy="expert").select("accuracy", "note").row(0) == (None, "needs gold to be judged")
 
 
+@pytest.mark.parametrize("goal", [{"budget": 900}, {"target_accuracy": 0.8}])
+def test_a_row_does_not_depend_on_the_other_overlaps(goal):
+    options = {**blurred(1200), "estimator": Centres(), "accuracy": 0.7, **goal}
+    alone, beside = (plan(overlaps=overlaps, **options).table.drop("tied") for overlaps in ([3], [1, 3, 7]))
+    assert alone.row(0) == beside.row(1)
+
+
+def test_experts_are_not_judged_by_the_guessed_truths_of_a_poor_crowd():
+    crowd = cc.simulate(tasks=200, overlap=1, classes=3, accuracy=0.5, seed=1)
+    features = apart(crowd.truth["label"].rank("dense").to_numpy())
+    pilot = cc.read(crowd.labels, gold=crowd.truth[:30])
+    found = plan(pilot, features=features, ids=crowd.truth["task"], budget=100, expert_price=1, overlaps=[1])
+    # Copying the nearest true label makes no mistake.
+    assert (found.best.strategy, found.best.accuracy) == ("expert", pytest.approx(1, abs=0.01))
+    assert "Only 30 of the 200 instances have gold" in " ".join(str(found).split())
+
+
+def test_the_pilot_s_task_column_names_the_features_ids_too(job):
+    crowd, features = job
+    pilot = cc.read(crowd.labels.rename({"task": "Case ref"}), task="Case ref", gold=crowd.truth)
+    options = {"estimator": "tree", "budget": 50, "overlaps": [1]}
+    renamed = plan(pilot, features=features.rename({"task": "Case ref"}), **options)
+    assert renamed.table.equals(plan(pilot, features=features, **options).table)
+
+
 def test_the_seed_alone_decides(job, monkeypatch):
     crowd, features = job
 
@@ -211,6 +278,19 @@ def test_pipelines_take_text_and_frames():
         found = plan(features=features, truth=truth, estimator=model, accuracy=0.95, budget=60, overlaps=[1])
         assert found.best.accuracy > 0.95
         assert not hasattr(model[-1], "classes_")
+
+
+def test_a_plain_estimator_gets_numbers_for_text_and_gaps():
+    truth = np.arange(80) % 2
+    frame = pl.DataFrame({"kind": np.array(["app", "web"])[truth], "size": [None, *range(79)]})
+    options = {"truth": truth, "accuracy": 1, "budget": 60, "overlaps": [1]}
+    for features, notice in ((frame, "mean in each gap"), (frame.fill_null(-1), "text read as categories")):
+        found = plan(features=features, estimator=GaussianNB(), **options)
+        assert found.best.accuracy == 1
+        assert notice in found.notices[-1]
+    by_position = make_pipeline(make_column_transformer((StandardScaler(), [0])), GaussianNB())
+    with pytest.raises(cc.InputError, match="give those columns an encoder"):
+        plan(features=frame, estimator=by_position, **options)
 
 
 def test_a_split_too_small_for_the_estimator_is_declined():

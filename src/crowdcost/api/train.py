@@ -28,14 +28,15 @@ from crowdcost.planning.training.advice import (
     advise_by_trials,
 )
 from crowdcost.planning.training.instances import join
+from crowdcost.planning.training.ladder import FEWEST
 from crowdcost.planning.training.learners import check_estimator
-from crowdcost.planning.training.search import FEWEST
 from crowdcost.planning.training.splits import TrainTest
 from crowdcost.report.text import train as train_text
 from crowdcost.report.view import View
 
 _OVERLAPS = (1, 2, 3, 5, 7, 9, 11, 15)
 _TRIALS, _FEWEST_TRIALS, _MOST_TRIALS = 30, 10, 1_000
+_TRIALS_FOR_TARGET, _FEW_INSTANCES = 100, 1_000
 _DELTA = 0.05
 _SCHEMA = {
     "strategy": pl.String,
@@ -133,14 +134,17 @@ def plan_training(
         truth: The true labels: a column of `features`, a table of task and label, or a value for each row.
             Default: a column `gold` or `truth`, or without a pilot also `label`, `class` or `target`. No such
             column is ever a feature.
-        ids: The task of each row: a column of `features`, or a value for each row. Default: a column such as `task`.
+        ids: The task of each row: a column of `features`, or a value for each row. Default: the column that `read` was
+            given as `task`, or one with such a name.
         features_header: Whether the first row of a file of features names its columns, if the content does not tell.
         estimator: A scikit-learn classifier or pipeline, or "logistic" (the default), "tree", "pruned-tree", "forest",
-            "boosting" or "neighbours".
+            "boosting" or "neighbours". Yours gets a frame as it is. If it cannot take the text or the gaps, and has no
+            `ColumnTransformer`, text is read as categories and gaps are filled with the mean.
         overlaps: The labels per instance to try. Default: 1, 2, 3, 5, 7, 9, 11 and 15.
         method: How an instance's labels are combined. Default: "auto" with a pilot, else "majority".
         hard: Without a pilot: the share of instances on which workers err together. Default 0.
-        trials: How often each split is bought, trained and tested. Default 30.
+        trials: How often each split is bought, trained and tested. Default 30, or 100 for a target on up to 1,000
+            instances.
         epsilon: Without features: the error that the model may have, which is 1 - `target_accuracy`.
         delta: Without features: the chance that the guarantee fails. Default 0.05.
         hypotheses: Without features: the size of a class of models that holds a perfect one.
@@ -194,15 +198,10 @@ def plan_training(
             _refuse({"hard": hard}, "describes a crowd, and the pilot already does")
         estimator = "logistic" if estimator is None else estimator
         method = check_method(("auto" if pilot else "majority") if method is None else method)
-        by_trials = TrialOptions(
-            method=method_name(method),
-            estimator=check_estimator(estimator),
-            overlaps=_check_overlaps(_OVERLAPS if overlaps is None else overlaps),
-            hard=None if pilot else checks.rate("hard", 0 if hard is None else hard),
-            trials=checks.count(
-                "trials", _TRIALS if trials is None else trials, least=_FEWEST_TRIALS, most=_MOST_TRIALS
-            ),
-        )
+        name, listed = check_estimator(estimator), _check_overlaps(_OVERLAPS if overlaps is None else overlaps)
+        hard_share = None if pilot else checks.rate("hard", 0 if hard is None else hard)
+        if trials is not None:
+            trials = checks.count("trials", trials, least=_FEWEST_TRIALS, most=_MOST_TRIALS)
         rows = read_features(
             features,
             truth=truth,
@@ -210,11 +209,19 @@ def plan_training(
             numeric=isinstance(estimator, str),
             has_pilot=bool(pilot),
             header=features_header,
+            task_column=pilot._origin.task_column if pilot else None,
         )
         instances = join(rows, pilot)
         if (found := instances.votes.classes) > MOST_CLASSES:
             raise InputError(f"A training plan takes at most {MOST_CLASSES:,} classes, and there are {found:,}.")
         votes = None if instances.pilot is None else pilot_votes(instances.pilot, None)
+        by_trials = TrialOptions(
+            method=method_name(method),
+            estimator=name,
+            overlaps=listed,
+            hard=hard_share,
+            trials=trials or _usual_trials(instances.votes.tasks, has_target=budget is None),
+        )
         advice = advise_by_trials(instances, votes, estimator, method, options, by_trials, progress or (lambda _: None))
     if progress:
         progress(1.0)
@@ -227,6 +234,11 @@ def plan_training(
         notices=advice.facts.notices,
         _advice=advice,
     )
+
+
+def _usual_trials(instances: int, *, has_target: bool) -> int:
+    """A point of luck can double the cost of a target. Few instances leave the most luck, and are quick to train on."""
+    return _TRIALS_FOR_TARGET if has_target and instances <= _FEW_INSTANCES else _TRIALS
 
 
 def _epsilon(epsilon: object, target_accuracy: float | None) -> float | None:

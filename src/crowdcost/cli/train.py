@@ -80,13 +80,14 @@ def run(
         accuracy: Without a pilot: the share of crowd labels that you expect to be true.
         features: A row per instance: CSV, Excel, Parquet, .npy or LIBSVM.
         truth: The true labels: a column of the features, a file with task and label, or a file with one per line.
-        ids: The task of each row: a column of the features, or a file with one per line. Default: a column named task.
+        ids: The task of each row: a column of the features, or a file with one per line. Default: as for --task.
         features_header: Whether the features' first row names their columns. Without a pilot, --no-header will do.
         estimator: The model to train: logistic (the default), tree, pruned-tree, forest, boosting or neighbours.
         overlaps: The labels per instance to try. Default: 1,2,3,5,7,9,11,15.
         method: How an instance's labels are combined. Default: auto with a pilot, else majority.
         hard: Without a pilot: the share of instances on which workers err together. Default 0.
-        trials: How often each split is bought, trained and tested. Default 30.
+        trials: How often each split is bought, trained and tested. Default 30, or 100 for a target on up to 1,000
+            instances.
         epsilon: The error that the model may have, instead of a target accuracy.
         delta: The chance that the guarantee fails. Default 5%.
         hypotheses: The size of a class of models that holds a perfect one.

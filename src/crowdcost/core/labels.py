@@ -145,6 +145,7 @@ class Origin:
     `left_out` counts rows by reason. `test_questions` is how many of the expert answers are a platform's test
     questions. Each of `data` loads a frame of `task` (as text) and `data` (a JSON object: what the workers saw).
     Each of `selling` loads a table's `task` and `worker` as text, with its `source`, its `price` or both.
+    `task_column` is the column of task ids, if the user named it.
     """
 
     format: str = "a table"
@@ -152,6 +153,7 @@ class Origin:
     test_questions: int = 0
     data: tuple[Callable[[], pl.DataFrame], ...] = ()
     selling: tuple[Callable[[], pl.DataFrame], ...] = ()
+    task_column: str | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

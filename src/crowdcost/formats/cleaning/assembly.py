@@ -91,6 +91,7 @@ def assemble(
         int(is_test.sum()),
         tuple(part.data for part in parts if part.data),
         tuple(part.selling for part in parts if part.selling),
+        options.task,
     )
     notices += () if options.tags else about_workers(votes, ids, parts)
     notices += warning_signs(None if options.tags else tally(label, len(classes)), ids)

@@ -72,10 +72,12 @@ def read_features(
     numeric: bool = True,
     has_pilot: bool = False,
     header: bool | None = None,
+    task_column: str | None = None,
 ) -> Features:
     """Features with one row per id, sorted by id. `truth` and `ids` are a column's name, a file, or a value per row.
 
-    Unless `numeric`, a frame or a list in memory keeps its own columns and types.
+    Unless `numeric`, a frame or a list in memory keeps its own columns and types. Without `ids`, a table's ids
+    are in the pilot's `task_column` if it has one of that name.
     """
     head = _head(source)
     if head.startswith(b"\x93NUMPY"):
@@ -85,7 +87,9 @@ def read_features(
         # The format needs a label on every line, so unlabelled data carries one stand-in.
         features = replace(_from_array(matrix, numeric=True), truth=pl.Series(labels) if np.ptp(labels) else None)
     elif _is_path(source) or is_frame(source):
-        features, truth, ids = _from_table(source, truth, ids, header, numeric=numeric, has_pilot=has_pilot)
+        features, truth, ids = _from_table(
+            source, truth, ids, header, task_column, numeric=numeric, has_pilot=has_pilot
+        )
     else:
         features = _from_array(source, numeric=numeric)
     if ids is not None:
@@ -171,7 +175,14 @@ def _from_array(source: Any, *, numeric: bool) -> Features:
 
 
 def _from_table(
-    source: Readable, truth: Any, ids: Any, header: bool | None, *, numeric: bool, has_pilot: bool
+    source: Readable,
+    truth: Any,
+    ids: Any,
+    header: bool | None,
+    task_column: str | None,
+    *,
+    numeric: bool,
+    has_pilot: bool,
 ) -> tuple[Features, Any, Any]:
     """The features, and `truth` and `ids` with a column in place of its name."""
     table, notices = _opened(source, header)
@@ -185,6 +196,8 @@ def _from_table(
     frame = frame[filled]
     columns = [column.name for column in frame if column.null_count() < len(frame)]
 
+    if ids is None and task_column is not None:
+        ids = named(columns, task_column)
     id_like = candidates(columns, "task")
     if ids is None and len(id_like) > 1:
         raise InputError(f"{table.name}: the task could be in any of {listed(id_like)}. Choose with --ids.")

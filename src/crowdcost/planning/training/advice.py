@@ -16,8 +16,9 @@ from crowdcost.models.crowd.fitting import fit_crowd
 from crowdcost.planning.forecasting.measured import dependence
 from crowdcost.planning.training.guarantees import Guarantor, Premises, best_guarantee
 from crowdcost.planning.training.instances import Instances
-from crowdcost.planning.training.learners import Learner
-from crowdcost.planning.training.search import FEWEST, Search
+from crowdcost.planning.training.ladder import FEWEST
+from crowdcost.planning.training.learners import suited_learner
+from crowdcost.planning.training.search import Leeway, Search
 from crowdcost.planning.training.splits import EXPERT, Prices, TrainTest
 from crowdcost.planning.training.trials import MOST_TRAINED, Trials
 
@@ -82,6 +83,7 @@ class TrainingFacts:
     real_overlap: float = 0.0
     largest: int = 0
     notices: tuple[str, ...] = ()
+    leeway: Leeway | None = None  # For a target.
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,7 +152,7 @@ def advise_by_trials(
     else:
         crowd = fit_crowd(votes, seed)
         accuracy = float(np.mean(crowd.accuracy() @ crowd.share))
-    learner = Learner(estimator, instances.values, instances.classes)
+    learner, notices = suited_learner(estimator, instances.values, instances.numbers, instances.classes)
     trials = Trials(
         instances, learner, crowd, method=method, depth=max(overlaps), trials=trial.trials, most=most, seed=seed
     )
@@ -161,9 +163,9 @@ def advise_by_trials(
         unjudged.append(TrainTest("expert", EXPERT, note="needs gold to be judged"))
     search = Search(trials, prices, overlaps, options.level, progress)
     if options.budget is None:
-        splits, best = search.for_target(options.target_accuracy or 0)
+        splits, best, leeway = search.for_target(options.target_accuracy or 0)
     else:
-        splits, best = search.for_budget(options.budget)
+        (splits, best), leeway = search.for_budget(options.budget), None
     facts = TrainingFacts(
         trials.key.basis,
         classes,
@@ -173,7 +175,8 @@ def advise_by_trials(
         gold=int(np.count_nonzero(trials.key.gold != UNKNOWN)),
         real_overlap=float(instances.votes.overlap.mean()),
         largest=trials.largest,
-        notices=instances.notices,
+        notices=(*instances.notices, *notices),
+        leeway=leeway,
     )
     return TrainingAdvice([*splits, *unjudged], best, facts, options, replace(trial, trials=trials.count))
 
@@ -184,4 +187,5 @@ def _most_instances(options: TrainingOptions, overlaps: Sequence[int]) -> int:
     most = max(options.prices.affordable(overlap, options.budget) for overlap in overlaps)
     if most < FEWEST:
         raise InputError(f"A budget of {options.budget:g} does not buy {FEWEST} labelled instances at these prices.")
-    return most
+    # One label each counts even if it is not listed, so that a split's trials do not depend on the list.
+    return max(most, options.prices.affordable(1, options.budget))

@@ -1,7 +1,7 @@
 """A model's accuracy with what is uncertain about it, and its learning curve beyond the instances at hand."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -16,6 +16,8 @@ _SLOWEST, _FASTEST = 0.1, 0.8
 # For what no power law foresees: a standard deviation, as a share of the error, after one doubling.
 _SURPRISE = 0.1
 _LEAST_LEAD = 0.01
+# Sizes are tried in this many steps to a doubling, which are 9% apart.
+STEPS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +26,8 @@ class Accuracy:
 
     `pulls` holds each test instance's and each trial's part in the mean's error. All estimates share those, so their
     differences are known better than they are. `noise` is the variance between one purchase and the next, and
-    `model_variance` that which extrapolation adds.
+    `model_variance` that which extrapolation adds. `floors` are estimates for purchases that cannot be better than
+    this one, such as fewer instances at the same overlap.
     """
 
     mean: float
@@ -33,6 +36,7 @@ class Accuracy:
     tested: int
     model_variance: float = 0.0
     extrapolated: bool = False
+    floors: tuple["Accuracy", ...] = ()
 
     def interval(self, level: float) -> tuple[float, float]:
         """Where the accuracy of one purchase will lie."""
@@ -40,7 +44,8 @@ class Accuracy:
         centre = (self.mean * self.tested + 0.5) / (self.tested + 1)
         variance = self.pulls @ self.pulls + self.noise + self.model_variance + 0.5 / self.tested**2
         _, low, high = beta_interval(np.array(centre), np.array(variance), level)
-        return min(float(low), self.mean), max(float(high), self.mean)
+        lows = [float(low), *(floor.interval(level)[0] for floor in self.floors)]
+        return min(max(lows), self.mean), max(float(high), self.mean)
 
     def beats(self, other: "Accuracy", level: float) -> bool:
         """Whether the interval of the difference in means lies above zero."""
@@ -52,8 +57,15 @@ class Accuracy:
 def extrapolate(smaller: Accuracy, largest: Accuracy, times: float, chance: float) -> Accuracy:
     """The estimate for `times` as many instances as `largest` had, which had `SPAN` times those of `smaller`.
 
-    `chance` is the accuracy of guessing.
+    `chance` is the accuracy of guessing. Doubt grows with the distance, but more instances do not make a model worse,
+    so the interval's low end is never below that of a nearer size.
     """
+    steps = range(1, math.ceil(STEPS * math.log2(times)))
+    nearer = [_extended(smaller, largest, 2 ** (step / STEPS), chance) for step in steps]
+    return replace(_extended(smaller, largest, times, chance), floors=(largest, *nearer))
+
+
+def _extended(smaller: Accuracy, largest: Accuracy, times: float, chance: float) -> Accuracy:
     before, now = smaller.mean, largest.mean
     ahead = _curves(before, now, times, chance)
     # How the forecast moves with each measurement, over the range in which noise may put the gain between them.
@@ -63,7 +75,7 @@ def extrapolate(smaller: Accuracy, largest: Accuracy, times: float, chance: floa
     return Accuracy(
         mean=float(ahead.mean()),
         pulls=largest.pulls + factor * (largest.pulls - smaller.pulls),
-        noise=largest.noise,
+        noise=largest.noise / times,  # The luck of a purchase averages out over its instances.
         tested=largest.tested,
         model_variance=float(ahead.var()) + (_SURPRISE * (1 - now)) ** 2 * math.log2(times),
         extrapolated=True,

@@ -48,7 +48,9 @@ def join(features: Features, pilot: Labels | None) -> Instances:
         votes = _by_row(pilot._votes, task, truth)
     usable = (votes.overlap > 0) | (votes.pinned != UNKNOWN)
     if not usable.all():
-        notices.append(f"Left out {counted(int(np.sum(~usable)), 'row')} of the features with no label.")
+        notices.append(
+            f"The trials leave out {counted(int(np.sum(~usable)), 'row')} of the features, for lack of a label."
+        )
     if usable.sum() < _FEWEST:
         raise InputError(f"It takes {_FEWEST} instances with features and a label, and there are {usable.sum()}.")
     if len(classes) < 2:

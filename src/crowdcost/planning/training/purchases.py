@@ -32,10 +32,11 @@ class LabelSupply:
 
 def draw_supply(tasks: Tasks, real: Votes, depth: int, rng: Generator) -> LabelSupply:
     """Each task's real labels come first, in random order. The pilot's own workers give the rest."""
+    task, turn = real.task, real.turn
+    # The shuffle comes first, so that a greater depth leaves the earlier turns as they were.
+    rows = np.argsort(task + rng.random(len(task)) / 2)[turn < depth]
     models = spread(tasks.crowd.share, len(tasks), depth, rng)
     worker, label = tasks.crowd.code[models].astype(np.int32), draw_labels(tasks, models, rng)
-    task, turn = real.task, real.turn
-    rows = np.argsort(task + rng.random(len(task)) / 2)[turn < depth]
     places = task[turn < depth], turn[turn < depth]
     worker[places], label[places] = real.worker[rows], real.label[rows]
     return LabelSupply(_with_stand_ins(worker), label, tasks.truth, real.classes)

@@ -3,23 +3,40 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
-import numpy as np
+from scipy.special import ndtr, ndtri
 
 from crowdcost.core.errors import InputError
 from crowdcost.core.progress import Progress, between
 from crowdcost.planning.training.estimates import SPAN, Accuracy, extrapolate
+from crowdcost.planning.training.ladder import FEWEST, Climb, ladder
 from crowdcost.planning.training.learners import TrainingError
 from crowdcost.planning.training.splits import EXPERT, Prices, TrainTest
-from crowdcost.planning.training.trials import Point, Trials
+from crowdcost.planning.training.trials import GOLD, Point, Trials
 
 # A learning curve is extrapolated to at most this many times the instances that it was measured on.
 REACH = 10
-MISSES, TOO_FAR = "misses the target", "too far to extrapolate"
-FEWEST = 2
-_LOWEST_RUNG, _BISECTIONS = 10, 3
+MISSES, MAY_MISS, TOO_FAR = "misses the target", "may miss the target", "too far to extrapolate"
+GIVEN_UP = "given up at twice the best cost"
+# Fewer instances than this are quick to train on: a search starts near here, and gives up no overlap below.
+_QUICK = 1_000
 # An overlap is given up once it has failed at this many times the cost at which another succeeded.
 _HOPELESS = 2
+# From seed to seed, the low end of an interval moves by up to about this part of its margin.
+_NOISE = 0.2
+
+
+class Leeway(NamedTuple):
+    """How firm the least cost of a target is.
+
+    `even` is the cheapest split whose forecast itself reaches the target, with no margin. `least` and `most` are the
+    best overlap's cost under a narrower and a wider interval. `most` is None if the target is then beyond reach.
+    """
+
+    even: TrainTest | None = None
+    least: float | None = None
+    most: float | None = None
 
 
 class Search:
@@ -38,61 +55,82 @@ class Search:
         best = max(measured, key=lambda point: (measured[point].mean, -self._prices.cost(*point)), default=None)
         return self._splits(found, best, found)
 
-    def for_target(self, target: float) -> tuple[list[TrainTest], TrainTest | None]:
+    def for_target(self, target: float) -> tuple[list[TrainTest], TrainTest | None, Leeway]:
         """A split reaches the target when the low end of its interval does."""
-        found = self._climb(target)
-        reaching = [point for point in self._measured(found) if self._reaches(found[point], target)]
-        best = min(reaching, key=lambda point: self._prices.cost(*point), default=None)
+        climbs = self._climb(self._overlaps, target, margin=1)
+        found = self._estimates([Point(overlap, climb.instances) for overlap, climb in climbs.items()], share=0.0)
+        self._measured(found)
+        best = self._cheapest(climbs)
+        leeway = self._leeway(best, target)
         rivals = {} if best is None else self._estimates([best, *self._spending(self._prices.cost(*best))], share=1.0)
         splits, chosen = self._splits(found, best, rivals)
-        missed = [split.low is not None and split.low < target for split in splits]
-        return [
-            replace(split, note=MISSES) if miss else split for split, miss in zip(splits, missed, strict=True)
-        ], chosen
+        return [_judged(*row, target) for row in zip(splits, climbs.values(), strict=True)], chosen, leeway
 
     def _spending(self, budget: float) -> list[Point]:
         return [Point(overlap, self._prices.affordable(overlap, budget)) for overlap in self._overlaps]
 
-    def _reaches(self, estimate: Accuracy | str, target: float) -> bool:
-        return isinstance(estimate, Accuracy) and estimate.interval(self._level)[0] >= target
+    def _reaches(self, estimate: Accuracy | str, target: float, margin: float) -> bool:
+        """With an interval `margin` times as wide as the user's."""
+        if isinstance(estimate, str):
+            return False
+        level = 2 * float(ndtr(margin * ndtri((1 + self._level) / 2))) - 1
+        return (estimate.interval(level)[0] if margin else estimate.mean) >= target
 
-    def _climb(self, target: float) -> dict[Point, Accuracy | str]:
-        """For each overlap, the fewest instances that reach the target, or else the most that were tried."""
-        rungs = self._rungs()
-        last: dict[int, tuple[Point, Accuracy | str]] = {}
-        short, climbing, least = dict.fromkeys(self._overlaps, FEWEST - 1), list(self._overlaps), math.inf
-        for rung in rungs:
-            points = [Point(overlap, rung) for overlap in climbing]
-            for point, estimate in self._estimates(points, share=0.1 if rung <= self._trials.largest else 0.0).items():
-                last[point.overlap] = point, estimate
-                if self._reaches(estimate, target):
-                    least = min(least, self._prices.cost(*point))
-                    climbing.remove(point.overlap)
-                else:
-                    short[point.overlap] = rung
-            climbing = [overlap for overlap in climbing if self._prices.cost(overlap, rung) < _HOPELESS * least]
-        reached = [overlap for overlap in self._overlaps if self._reaches(last[overlap][1], target)]
-        for _ in range(_BISECTIONS):
-            middles = [
-                Point(overlap, round(math.sqrt(short[overlap] * last[overlap][0].instances))) for overlap in reached
-            ]
-            for point, estimate in self._estimates(middles, share=0.3).items():
-                if self._reaches(estimate, target):
-                    last[point.overlap] = point, estimate
-                else:
-                    short[point.overlap] = point.instances
-        return dict(last.values())
-
-    def _rungs(self) -> list[int]:
-        """Doublings up to the most that can be measured, and smaller steps beyond, which cost no training."""
+    def _climb(self, overlaps: Sequence[int], target: float, margin: float) -> dict[int, Climb]:
+        """The overlaps search in step, so that each trial draws its labels once for all of them."""
         largest = self._trials.largest
-        halvings = max(0, int(math.log2(largest / _LOWEST_RUNG)))
-        farthest = min(REACH * largest, self._prices.supply or REACH * largest)
-        beyond = np.geomspace(largest, farthest, 13).round().astype(int).tolist()
-        return sorted({largest >> halving for halving in range(halvings + 1)} | set(beyond))
+        sizes = ladder(largest, min(REACH * largest, self._prices.supply or REACH * largest))
+        start = largest >> max(0, math.ceil(math.log2(largest / _QUICK)))
+        climbs = {overlap: Climb(sizes, start) for overlap in overlaps}
+        while points := self._next_points(climbs):
+            for point, estimate in self._estimates(points, share=0.15).items():
+                climbs[point.overlap].record(point.instances, reaches=self._reaches(estimate, target, margin))
+        return climbs
+
+    def _next_points(self, climbs: dict[int, Climb]) -> list[Point]:
+        best = self._cheapest(climbs)
+        limit = math.inf if best is None else _HOPELESS * self._prices.cost(*best)
+        points = []
+        for overlap, climb in climbs.items():
+            if (instances := climb.next_size()) is None:
+                continue
+            is_dear = not climb.has_reached and self._prices.cost(overlap, climb.instances) >= limit
+            if not (is_dear and _QUICK < instances <= self._trials.largest):
+                points.append(Point(overlap, instances))
+        return points
+
+    def _cheapest(self, climbs: dict[int, Climb]) -> Point | None:
+        reaching = [Point(overlap, climb.instances) for overlap, climb in climbs.items() if climb.has_reached]
+        return min(reaching, key=lambda point: self._prices.cost(*point), default=None)
+
+    def _leeway(self, best: Point | None, target: float) -> Leeway:
+        overlaps = self._overlaps if best is None else [best.overlap]
+        point = self._cheapest(self._climb(overlaps, target, margin=0))
+        even = None if point is None else self._split(point, self._estimates([point], share=0.0)[point], tied=False)
+        if best is None:
+            return Leeway(even)
+        lucky, unlucky = (self._cheapest(self._climb(overlaps, target, 1 + noise)) for noise in (-_NOISE, _NOISE))
+        return Leeway(even, self._prices.cost(*(lucky or best)), self._prices.cost(*unlucky) if unlucky else None)
 
     def _estimates(self, points: Sequence[Point], share: float) -> dict[Point, Accuracy | str]:
-        """An estimate for each point, or why it has none. This is the part `share` of the work that is left."""
+        """An estimate for each point, or why it has none. This is the part `share` of the work that is left.
+
+        Where most truths must be drawn, experts would teach only what the crowd's labels already show. So their model
+        is also trained on the gold alone, which has fewer instances but no such fault, and the better one counts.
+        """
+        on_gold = {
+            point: Point(GOLD, min(point.instances, REACH * self._trials.largest_gold))
+            for point in points
+            if point.overlap == EXPERT and self._trials.key.basis == "gold"
+        }
+        found = self._forecasts([*points, *on_gold.values()], share)
+        for point, twin in on_gold.items():
+            drawn, real = found[point], found[twin]
+            if isinstance(drawn, Accuracy) and isinstance(real, Accuracy) and real.mean > drawn.mean:
+                found[point] = replace(real, floors=(*real.floors, drawn))
+        return {point: found[point] for point in points}
+
+    def _forecasts(self, points: Sequence[Point], share: float) -> dict[Point, Accuracy | str]:
         start, stretch = self._done, (1 - self._done) * share
         needs = {point: self._needs(point) for point in points}
         wanted = [need for point in points for need in needs[point]]
@@ -109,12 +147,12 @@ class Search:
             elif len(parts) == 1:
                 found[point] = estimates[0]
             else:
-                times = point.instances / self._trials.largest
+                times = point.instances / needs[point][1].instances
                 found[point] = extrapolate(estimates[0], estimates[1], times, self._trials.chance)
         return found
 
     def _needs(self, point: Point) -> list[Point]:
-        largest = self._trials.largest
+        largest = self._trials.largest_gold if point.overlap == GOLD else self._trials.largest
         if not FEWEST <= point.instances <= REACH * largest:
             return []
         if point.instances <= largest:
@@ -149,3 +187,11 @@ class Search:
             return replace(split, note=estimate)
         low, high = estimate.interval(self._level)
         return replace(split, accuracy=estimate.mean, low=low, high=high, extrapolated=estimate.extrapolated, tied=tied)
+
+
+def _judged(split: TrainTest, climb: Climb, target: float) -> TrainTest:
+    if climb.has_reached or split.high is None:
+        return split
+    if climb.next_size() is not None:
+        return replace(split, note=GIVEN_UP)
+    return replace(split, note=MISSES if split.high < target else MAY_MISS)

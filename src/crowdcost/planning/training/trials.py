@@ -31,6 +31,8 @@ _MOST_TESTED = 10_000
 _LEAST_FOR_TRUTHS = 800
 # Of the table of chances for instances whose truth is unknown.
 _MOST_CELLS = 10_000_000
+# In place of an overlap: train on instances that have gold, and on no others.
+GOLD = -1
 
 
 class Point(NamedTuple):
@@ -40,12 +42,16 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Draw:
-    """`rows` are the training instances, ascending, and `order` the order in which they are bought."""
+    """`rows` are the training instances, ascending, and `order` the order in which they are bought.
+
+    `gold_rows` are all the instances with gold that the trial does not test on, in random order.
+    """
 
     rows: np.ndarray
     order: np.ndarray
     votes: Votes
     tasks: Tasks
+    gold_rows: np.ndarray
 
 
 class Trials:
@@ -73,6 +79,9 @@ class Trials:
         self._numbers = instances.numbers
         self._tested = _test_sample(self._votes, rng)
         self._folds = np.array([rng.permutation(size) % FOLDS for _ in range(-(-trials // FOLDS))], np.int32)
+        self._has_gold = self._votes.gold != UNKNOWN
+        most_in_fold = max(np.bincount(folds[self._has_gold], minlength=FOLDS).max() for folds in self._folds)
+        self.largest_gold = min(int(self._has_gold.sum() - most_in_fold), self.largest)
         self.chance = 1 / self._votes.classes
         self.count = FOLDS * len(self._folds)
         self.key = AnswerKey(self._votes.gold[self._tested], _crowd_labels(instances, method, seed)[self._tested])
@@ -99,20 +108,25 @@ class Trials:
             if failed := failures[point]:
                 self._found[point] = failed[min(failed)]
             else:
-                used = point.instances / self._votes.tasks
+                used = point.instances / (int(self._has_gold.sum()) if point.overlap == GOLD else self._votes.tasks)
                 self._found[point] = self.key.estimate(predicted[point], self._folds[:, self._tested], used)
         return {point: self._found[point] for point in points}
 
     def _run(self, number: int, predicted: dict[Point, Codes], failures: dict[Point, dict[int, TrainingError]]) -> None:
         (round_, fold), trial = divmod(number, FOLDS), self._trial(number)
         rng = Stream.TRAINING_PURCHASES.rng(self._seed, number)
-        supply, seed = draw_supply(trial.tasks, trial.votes, self._depth, rng), int(rng.integers(2**31))
+        seed = int(rng.integers(2**31))  # Before the supply, whose use of chance depends on the other overlaps.
+        supply = draw_supply(trial.tasks, trial.votes, self._depth, rng)
         is_tested = self._folds[round_, self._tested] == fold
         for point, predictions in predicted.items():
-            bought = trial.order[: point.instances]
-            labels = supply.final_labels(point.overlap, bought, self._method, seed)
+            if point.overlap == GOLD:
+                rows = trial.gold_rows[: point.instances]
+                labels = self._votes.gold[rows]
+            else:
+                bought = trial.order[: point.instances]
+                rows, labels = trial.rows[bought], supply.final_labels(point.overlap, bought, self._method, seed)
             try:
-                answers = self._learner.predict(trial.rows[bought], labels, self._tested[is_tested], seed)
+                answers = self._learner.predict(rows, labels, self._tested[is_tested], seed)
                 predictions[round_, is_tested] = answers
             except TrainingError as error:
                 failures[point][number] = error
@@ -130,7 +144,9 @@ class Trials:
             chances = np.where(truth[:, None] == UNKNOWN, truth_chances(self._crowd, version, votes), 0)
             chances[truth != UNKNOWN, truth[truth != UNKNOWN]] = 1
             truth = draw_truths(chances, rows, self._numbers, self._learner, rng)
-        return _Draw(rows, rng.permutation(len(rows)), votes, condition_tasks(self._crowd, version, votes, truth, rng))
+        order, tasks = rng.permutation(len(rows)), condition_tasks(self._crowd, version, votes, truth, rng)
+        gold_rows = rng.permutation(np.flatnonzero(self._has_gold & (self._folds[round_] != fold)))
+        return _Draw(rows, order, votes, tasks, gold_rows)
 
 
 def _test_sample(votes: Votes, rng: np.random.Generator) -> np.ndarray:

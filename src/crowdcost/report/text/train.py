@@ -13,7 +13,7 @@ from crowdcost.planning.training.advice import (
     TrialOptions,
 )
 from crowdcost.planning.training.scoring import LEAST_GOLD
-from crowdcost.planning.training.search import REACH, TOO_FAR
+from crowdcost.planning.training.search import MAY_MISS, MISSES, REACH, TOO_FAR, Leeway
 from crowdcost.planning.training.splits import EXPERT, TrainTest
 from crowdcost.report.text.bills import itemised
 from crowdcost.report.view import Block, Bullets, Table, View
@@ -26,6 +26,7 @@ _BOUNDS = {
     "expert": "clean labels",
 }
 _WORTH_SAVING = 0.95
+_STEADY = 0.25  # Sizes are tried 9% apart, so a cost is borderline only if it moves by more than this part of itself.
 
 
 def view(advice: TrainingAdvice) -> View:
@@ -153,17 +154,15 @@ class _ForecastText(_TrainingText):
         scored = [split for split in self.splits if split.accuracy is not None]
         if best is not None:
             goal = f"To reach {as_given(target)}, buy" if target else "Buy"
-            yield f"{goal} {self.purchase(best)}: {self.money(best.cost)}, {self._figure(best)}."
+            yield f"{goal} {self._offer(best)}."
+            yield from self._margin(best, self.facts.leeway or Leeway())
             yield from self._ties(best)
         elif scored:
-            closest = max(scored, key=lambda split: split.low or 0)
-            yield (
-                f"No split is sure to reach {as_given(target or 0)}. The closest is {self.purchase(closest)}: "
-                f"{self.money(closest.cost)}, {self._figure(closest)}."
-            )
+            yield from self._out_of_reach(scored, self.facts.leeway or Leeway())
         else:
             yield "No split of this budget can be forecast from so few instances."
         yield from self._limits()
+        yield from self._little_gold()
         if self.facts.basis == "crowd":
             yield (
                 "This is agreement with the crowd's labels: the true accuracy may be higher or lower. "
@@ -172,6 +171,46 @@ class _ForecastText(_TrainingText):
 
     def _figure(self, split: TrainTest) -> str:
         return f"model {self.measure} {_accuracy(split)}"
+
+    def _offer(self, split: TrainTest) -> str:
+        return f"{self.purchase(split)}: {self.money(split.cost)}, {self._figure(split)}"
+
+    def _margin(self, best: TrainTest, leeway: Leeway) -> Iterator[str]:
+        cost, (even, least, most) = best.cost or 0, leeway
+        if even is not None and (even.cost or 0) < (1 - _STEADY) * cost:
+            yield (
+                f"About {counted(even.instances or 0, 'instance')} ({self.money(even.cost)}) would give an even "
+                "chance. The rest is a margin for luck and for what these data leave unknown."
+            )
+        if least is not None and (most is None or max(cost - least, most - cost) > _STEADY * cost):
+            wider = "may miss the target" if most is None else f"costs {self.money(most)}"
+            yield (
+                f"Borderline: with an interval a fifth narrower, this choice costs {self.money(least)}, and with one "
+                f"a fifth wider, it {wider}. Other luck in the simulation can do as much (--seed, --trials)."
+            )
+
+    def _out_of_reach(self, scored: Sequence[TrainTest], leeway: Leeway) -> Iterator[str]:
+        verdict = f"No split is sure to reach {as_given(self.options.target_accuracy or 0)}."
+        if leeway.even is not None:
+            yield f"{verdict} The cheapest with an even chance is {self._offer(leeway.even)}."
+        else:
+            yield f"{verdict} The closest is {self._offer(max(scored, key=lambda split: split.accuracy or 0))}."
+        if all(split.note == MISSES for split in scored):
+            yield "Lower the target, or try other features or another model (--estimator)."
+        else:
+            more = "the true labels of more instances" if self.facts.pilot is None else "a larger pilot"
+            gold = "more gold or " * (self.facts.basis != "truth")
+            yield f"To narrow the intervals, plan again with {gold}{more}. Or see what a sum buys (--budget)."
+
+    def _little_gold(self) -> Iterator[str]:
+        facts = self.facts
+        if facts.basis == "gold" and 2 * facts.gold < facts.instances:
+            deep = any((split.overlap or 0) > facts.real_overlap for split in self.splits)
+            understated = " It also understates overlaps above the pilot's." * deep
+            yield (
+                f"Only {facts.gold:,} of the {facts.instances:,} instances have gold, which widens every interval."
+                f"{understated} Before you choose between close splits, add gold (--gold)."
+            )
 
     def _ties(self, best: TrainTest) -> Iterator[str]:
         tied = [split for split in self.splits if split.tied]
@@ -191,9 +230,14 @@ class _ForecastText(_TrainingText):
     def _limits(self) -> Iterator[str]:
         largest = counted(self.facts.largest, "instance")
         if self.best is not None and self.best.extrapolated:
-            yield f"This is extrapolated from models trained on {largest}, so its interval is wider."
+            source = "fewer instances" if self.best.overlap == EXPERT else largest
+            yield f"This is extrapolated from models trained on {source}, so its interval is wider."
         elif any(split.extrapolated for split in self.splits):
-            yield f"Splits beyond {largest} are extrapolated, which cannot foresee a sudden gain from more data."
+            yield "An extrapolated split extends the trend of smaller sets, and cannot foresee a sudden gain."
+        if short := [split for split in self.splits if split.note in (MISSES, MAY_MISS)]:
+            is_all = short[0].instances == self.options.max_instances
+            why = "all that exist" if is_all else f"{REACH} times as many as the trials could train on"
+            yield f"A split that is not sure to reach the target is shown at {short[0].instances:,} instances, {why}."
         if unseen := [split for split in self.splits if split.note == TOO_FAR]:
             most = min(REACH * self.facts.largest * (split.cost or 0) / (split.instances or 1) for split in unseen)
             yield (
@@ -205,22 +249,29 @@ class _ForecastText(_TrainingText):
     def table(self) -> Table:
         rows = []
         for split in self.splits:
-            notes = ["tied with the best" * split.tied, "extrapolated" * split.extrapolated, split.note]
+            # For a target, a tie is about the best's cost and not this row's, so only the headline tells of it.
+            is_tied = split.tied and self.options.budget is not None
+            notes = ["tied with the best" * is_tied, "extrapolated" * split.extrapolated, split.note]
             rows.append([*self.sizes(split), _accuracy(split), "; ".join(filter(None, notes))])
         return self.tabled(["overlap", "instances", "cost", self.measure, ""], rows)
 
     def assumptions(self) -> Iterator[str]:
         facts, trial = self.facts, self.trial
         against = {
-            "truth": "their true labels",
-            "gold": f"the truth, estimated from {facts.gold:,} gold and the crowd's labels elsewhere",
-            "crowd": "the crowd's combined labels" + (f" and {facts.gold:,} gold" if facts.gold else ""),
+            "truth": "Its answers were compared with the true labels.",
+            "gold": f"Its answers were compared with the crowd's, and {facts.gold:,} gold labels corrected that score.",
+            "crowd": "Its answers were compared with the crowd's"
+            + f", or with gold for {facts.gold:,}" * bool(facts.gold)
+            + ".",
         }[facts.basis]
         yield (
-            f"A forecast from {trial.trials} trials of {trial.estimator} on {facts.instances:,} instances "
-            f"of {facts.classes:,} classes. Each is tested on instances that it did not train on, against {against}."
+            f"The model ({trial.estimator}) was trained {trial.trials} times for each split, on part of your "
+            f"{facts.instances:,} instances of {facts.classes:,} classes, and tested on others. {against}"
         )
-        yield f"An interval holds the {self.measure} of one such purchase with chance {share(self.options.level)}."
+        yield (
+            f"If you buy a split once, the model's {self.measure} has a {share(self.options.level)} chance to lie "
+            "within the brackets."
+        )
         if facts.pilot is None:
             hard = f"{share(trial.hard)} of instances are hard" if trial.hard else "no instance is hard"
             yield (
@@ -228,22 +279,15 @@ class _ForecastText(_TrainingText):
                 "so that repeats help less: a pilot shows by how much."
             )
         else:
-            real = (
-                f"Real labels come first ({facts.real_overlap:.3g} per instance), and the rest"
-                if facts.real_overlap
-                else "Labels"
-            )
+            real = f"Trials use the pilot's own labels first, about {facts.real_overlap:.3g} an instance. Any more"
             yield (
-                f"{real} come from a crowd fitted to {self.pilot()}, hard tasks included. "
-                f"About {percent(facts.accuracy)} of its labels are true."
+                f"{real if facts.real_overlap else 'Labels'} are simulated to imitate {self.pilot()}, "
+                f"in which about {percent(facts.accuracy)} of the labels are right."
             )
         if facts.basis != "truth":
-            yield (
-                "Where an instance has no gold, its truth is drawn from its labels and features. That tends to "
-                "understate what experts, and overlaps beyond the pilot's, would give."
-            )
-        method = method_words(trial.method)
-        yield f"Labels are combined by {method}. The cost is of the whole training set, bought afresh."
+            yield "Where an instance has no gold, the simulation guesses its true class from its labels and features."
+        yield f"An instance's labels are combined into one by {method_words(trial.method)}."
+        yield "Each cost is for the whole training set, with no credit for labels that you already have."
         yield from self.experts()
 
 
