@@ -60,9 +60,10 @@ def extrapolate(smaller: Accuracy, largest: Accuracy, times: float, chance: floa
     `chance` is the accuracy of guessing. Doubt grows with the distance, but more instances do not make a model worse,
     so the interval's low end is never below that of a nearer size.
     """
-    steps = range(1, math.ceil(STEPS * math.log2(times)))
-    nearer = [_extended(smaller, largest, 2 ** (step / STEPS), chance) for step in steps]
-    return replace(_extended(smaller, largest, times, chance), floors=(largest, *nearer))
+    nearer = [2 ** (step / STEPS) for step in range(1, math.ceil(STEPS * math.log2(times)))]
+    # A purchase's luck averages out over its instances. Only the low end counts on that, as the curves tend to run low.
+    floors = [replace(_extended(smaller, largest, far, chance), noise=largest.noise / far) for far in (*nearer, times)]
+    return replace(_extended(smaller, largest, times, chance), floors=(largest, *floors))
 
 
 def _extended(smaller: Accuracy, largest: Accuracy, times: float, chance: float) -> Accuracy:
@@ -75,7 +76,7 @@ def _extended(smaller: Accuracy, largest: Accuracy, times: float, chance: float)
     return Accuracy(
         mean=float(ahead.mean()),
         pulls=largest.pulls + factor * (largest.pulls - smaller.pulls),
-        noise=largest.noise / times,  # The luck of a purchase averages out over its instances.
+        noise=largest.noise,
         tested=largest.tested,
         model_variance=float(ahead.var()) + (_SURPRISE * (1 - now)) ** 2 * math.log2(times),
         extrapolated=True,
