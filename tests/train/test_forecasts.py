@@ -113,7 +113,8 @@ def test_the_least_budget_for_a_target_holds_on_fresh_data():
 def test_a_target_out_of_reach():
     found = plan(**blurred(200), estimator=Centres(), accuracy=0.8, target_accuracy=0.999, overlaps=[1, 3])
     assert found.best is None
-    assert found.table["note"].to_list() == ["misses the target"] * 2
+    notes = ["misses the target" if high < 0.999 else "may miss the target" for high in found.table["high"]]
+    assert found.table["note"].to_list() == notes
     assert str(found).startswith("No split is sure to reach 99.9%")
     assert "Lower the target" in str(found)
 

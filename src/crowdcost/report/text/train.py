@@ -195,9 +195,8 @@ class _ForecastText(_TrainingText):
             yield f"{verdict} The cheapest with an even chance is {self._offer(leeway.even)}."
         else:
             yield f"{verdict} The closest is {self._offer(max(scored, key=lambda split: split.accuracy or 0))}."
-        if all(split.note == MISSES for split in scored):
             yield "Lower the target, or try other features or another model (--estimator)."
-        else:
+        if any(split.note != MISSES for split in scored):
             more = "the true labels of more instances" if self.facts.pilot is None else "a larger pilot"
             gold = "more gold or " * (self.facts.basis != "truth")
             yield f"To narrow the intervals, plan again with {gold}{more}. Or see what a sum buys (--budget)."
