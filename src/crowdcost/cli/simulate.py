@@ -44,13 +44,12 @@ def run(
         hard: The share of tasks on which workers err together. Default 20%, or less if --accuracy needs it.
     """
     from crowdcost.api.simulate import simulate
-    from crowdcost.formats.output.replacing import check_replaceable
     from crowdcost.formats.output.writing import check_tables, whole_file, write_table
 
     reading, classes = reading.counting_classes(files)
     if output is None and not json:
         raise InputError("Say where the labels go with -o FILE, or ask for --json.")
-    check_tables({"-o": output, "--truth": truth}, inputs=reading.paths(files), simulated=True)
+    check_tables({"-o": output, "--truth": truth}, inputs=reading.paths(files))
     result = simulate(
         load(files, reading) if files else None,
         tasks=tasks,
@@ -66,6 +65,5 @@ def run(
     with ExitStack() as both:
         for path, frame in ((output, result.labels), (truth, result.truth)):
             if path:
-                check_replaceable(path, frame, simulated=True)
                 write_table(frame, both.enter_context(whole_file(path)))
     show(result, as_json=json)

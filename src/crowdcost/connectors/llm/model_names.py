@@ -26,7 +26,6 @@ class NamedModel:
     keys: dict[str, object]
     prices: str
     needs_address: bool = False
-    is_free: bool = False
 
     @classmethod
     def of(cls, text: str, currency: str) -> Self:
@@ -48,14 +47,14 @@ class NamedModel:
         if provider.key_variable:
             keys["api_key_env"] = provider.key_variable
         prices = "nothing" if provider.is_free else _listed(model, provider, "", currency)
-        return cls(model, keys, prices, needs_address=not (url or provider.url), is_free=provider.is_free)
+        return cls(model, keys, prices, needs_address=not (url or provider.url))
 
     @classmethod
     def _at(cls, url: str, model: str, currency: str) -> Self:
         address = Address.checked(url, COMPATIBLE, "A model's address")
         keys: dict[str, object] = {"model": model, "base_url": url}
         if (host := str(urlsplit(url).hostname)) in _THIS_MACHINE:
-            return cls(model, keys | {"price": 0}, "nothing, as it runs on this machine", is_free=True)
+            return cls(model, keys | {"price": 0}, "nothing, as it runs on this machine")
         # After the whole host, so that no server is sent the key of another.
         keys["api_key_env"] = f"LLM_KEY_{re.sub(r'[^A-Z0-9]', '_', host.upper())}"
         return cls(model, keys, _listed(model, COMPATIBLE, address.url, currency))

@@ -73,12 +73,8 @@ class DraftSources:
 
     @property
     def unpaid_price(self) -> float | None:
-        """What the experts' time is worth, if they cost nothing. Without it, they would be sent every task.
-
-        A model's time is worth no money, so it gets a price only beside other models that are free too.
-        """
-        are_all_free = len(self.models) > 1 and all(model.is_free for model in self.models.values())
-        if self.expert_price != 0 and not (self.has_expert_model and are_all_free and not self.has_crowd):
+        """What the experts' time is worth, if they cost nothing."""
+        if self.expert_price != 0:
             return None
         return USUAL_TIME_PRICE if self.time_price is None else self.time_price
 

@@ -307,8 +307,6 @@ def _model(name: str, draft: Draft) -> Table:
     section.add("reason", value=draft.sources.asks_reasons or (IN_PILOT if draft.sources.on_page else None))
     if name == draft.sources.expert_model:
         section.add("expert", value=True, comment="The certificate is about agreement with this model.")
-        if draft.sources.unpaid_price is not None:
-            section.add("time_price", value=draft.sources.unpaid_price, comment="Keeps it from getting every task.")
     return section.table
 
 

@@ -116,7 +116,8 @@ class Search:
         """An estimate for each point, or why it has none. This is the part `share` of the work that is left.
 
         Where most truths must be drawn, experts would teach only what the crowd's labels already show. So their model
-        is also trained on the gold alone, which has fewer instances but no such fault, and the better one counts.
+        is also trained on the gold alone, which has no such fault. That has far fewer instances and so far more luck,
+        and counts only where it is clearly better.
         """
         on_gold = {
             point: Point(GOLD, min(point.instances, REACH * self._trials.largest_gold))
@@ -126,7 +127,7 @@ class Search:
         found = self._forecasts([*points, *on_gold.values()], share)
         for point, twin in on_gold.items():
             drawn, real = found[point], found[twin]
-            if isinstance(drawn, Accuracy) and isinstance(real, Accuracy) and real.mean > drawn.mean:
+            if isinstance(drawn, Accuracy) and isinstance(real, Accuracy) and real.beats(drawn, self._level):
                 found[point] = replace(real, floors=(*real.floors, drawn))
         return {point: found[point] for point in points}
 

@@ -183,11 +183,9 @@ class _ForecastText(_TrainingText):
                 "chance. The rest is a margin for luck and for what these data leave unknown."
             )
         if least is not None and (most is None or max(cost - least, most - cost) > _STEADY * cost):
-            wider = "may miss the target" if most is None else f"costs {self.money(most)}"
-            yield (
-                f"Borderline: with an interval a fifth narrower, this choice costs {self.money(least)}, and with one "
-                f"a fifth wider, it {wider}. Other luck in the simulation can do as much (--seed, --trials)."
-            )
+            span = f"{self.money(least)} or more, or miss the target"
+            span = span if most is None else f"{self.money(least)}-{self.money(most)}"
+            yield f"Borderline: with other luck in the simulation, this choice may cost {span} (--seed, --trials)."
 
     def _out_of_reach(self, scored: Sequence[TrainTest], leeway: Leeway) -> Iterator[str]:
         verdict = f"No split is sure to reach {as_given(self.options.target_accuracy or 0)}."
