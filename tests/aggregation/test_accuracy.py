@@ -49,8 +49,8 @@ def test_auto_measures_dependence():
         < 0.05
         < dependent._by_question[ONLY].fit.model.dependence
     )
-    assert "almost independently" in independent.notes[1]
-    assert "err together" in dependent.notes[1]
+    assert "almost independently" in independent.notes[0]
+    assert "err together" in dependent.notes[0]
 
 
 @pytest.mark.parametrize("method", ["auto", "weighted", "one-coin", "dawid-skene", "glad"])

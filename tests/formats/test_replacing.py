@@ -3,7 +3,7 @@ import json
 import polars as pl
 import pytest
 
-import crowdcost as cc
+from crowdcost.cli.output import save as write_output
 from crowdcost.formats.output.writing import write_table
 
 ROWS = range(6)
@@ -23,6 +23,7 @@ WITH_ANSWERS = {
     "beside final labels": SHEET.select(
         "task", label=pl.lit("a"), mine=ONE_ANSWER, confidence=1, tied=False, overlap=1
     ),
+    "in words": SHEET.with_columns(notes=pl.format("a, because of {}", "text")),
     "raw labels": LABELS,
 }
 
@@ -34,25 +35,28 @@ def labels(tmp_path):
 
 
 @pytest.mark.parametrize("ending", ["csv", "xlsx", "parquet", "jsonl"])
-def test_a_table_with_answers_is_never_replaced(tmp_path, ending):
+@pytest.mark.parametrize("new", [SHEET, SHEET.clear(), SHEET.select("task", q1=None, q2=None)])
+def test_a_table_with_answers_is_kept(tmp_path, ending, new):
     for number, old in enumerate(WITH_ANSWERS.values()):
         write_table(old, path := tmp_path / f"{number}.{ending}")
         before = path.read_bytes()
-        with pytest.raises(cc.InputError, match="may hold answers"):
-            write_table(SHEET, path)
-        assert path.read_bytes() == before
+        write_output(new, path)
+        assert (tmp_path / f"{number}-kept.{ending}").read_bytes() == before != path.read_bytes()
 
 
-def test_a_sheet_that_cannot_be_read_is_kept(save):
-    with pytest.raises(cc.InputError, match="may hold answers"):
-        write_table(SHEET, save('task,label\nt1,"a\nt2,b\n'))
+def test_a_sheet_that_cannot_be_read_is_kept_and_no_copy_is_replaced(tmp_path):
+    texts = ['task,label\nt1,"a\nt2,b\n', "task,label\nt1,b\n"]
+    for text in texts:
+        (path := tmp_path / "a.csv").write_text(text)
+        write_output(SHEET, path)
+    assert [(tmp_path / name).read_text() for name in ("a-kept.csv", "a-kept-2.csv")] == texts
 
 
 @pytest.mark.parametrize("ending", ["csv", "xlsx", "parquet", "jsonl"])
-def test_an_unfilled_sheet_is_replaced(tmp_path, ending):
-    with_data = SHEET.with_columns(category=pl.lit("news"))
-    for sheet in (SHEET, SHEET.select("task", q1=None, q2=None), SHEET.clear(), with_data, with_data.reverse()):
-        write_table(sheet, tmp_path / f"sheet.{ending}")
+@pytest.mark.parametrize("sheet", [SHEET, SHEET.drop("text"), SHEET.select("task", q1=None, q2=None)])
+def test_an_unfilled_sheet_is_replaced(tmp_path, ending, sheet):
+    for rows in (sheet, sheet.reverse().head(3)):
+        write_output(rows, tmp_path / f"sheet.{ending}")
     assert len(list(tmp_path.iterdir())) == 1
 
 
@@ -71,25 +75,24 @@ def commands(labels):
     ]
 
 
-def test_no_command_writes_over_a_filled_sheet(command, labels, tmp_path):
-    WITH_ANSWERS["one answer"].write_csv(sheet := tmp_path / "sheet.csv")
-    before = sheet.read_bytes()
-    for words in commands(labels):
-        run = command(*words, sheet)
-        assert (run.status, sheet.read_bytes()) == (2, before) and "may hold answers" in run.err
+@pytest.mark.parametrize(
+    "old", [WITH_ANSWERS["one answer"].drop("text"), LABELS.select("task", "worker", label="answer")]
+)
+def test_every_command_keeps_the_answers_that_it_would_replace(command, labels, tmp_path, old):
+    for number, words in enumerate(commands(labels)):
+        old.write_csv(path := tmp_path / f"{number}.csv")
+        run, kept = command(*words, path), tmp_path / f"{number}-kept.csv"
+        assert run.status == 0 and f"it is kept as {kept}" in run.err and kept.read_text() == old.write_csv()
 
 
-def test_each_command_replaces_what_the_one_before_wrote(command, labels, tmp_path):
-    for words in commands(labels):
-        assert command(*words, tmp_path / "out.csv").status == 0, words
-    for seed in range(2):
-        assert (
-            command("simulate", "--seed", seed, "-o", tmp_path / "out.csv", "--truth", tmp_path / "t.csv").status == 0
-        )
+def test_a_command_that_is_run_again_leaves_no_copy(command, labels, tmp_path):
+    for number, words in enumerate(commands(labels)):
+        assert [command(*words, tmp_path / f"{number}.csv").status for _ in range(2)] == [0, 0]
+    assert not list(tmp_path.glob("*kept*"))
 
 
-def test_a_list_for_label_studio_replaces_a_list_but_no_export(command, labels, tmp_path):
+def test_a_list_for_label_studio_replaces_a_list_but_keeps_an_export(command, labels, tmp_path):
     words = ("next", labels, "-o", path := tmp_path / "round.json")
-    assert command(*words).status == command(*words).status == 0
+    assert command(*words).status == command(*words).status == 0 and not list(tmp_path.glob("*kept*"))
     path.write_text(json.dumps([{"id": 1, "data": {"text": "a"}, "annotations": [{"result": []}]}]))
-    assert command(*words).status == 2 and "annotations" in path.read_text()
+    assert command(*words).status == 0 and "annotations" in (tmp_path / "round-kept.json").read_text()

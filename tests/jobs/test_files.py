@@ -283,6 +283,8 @@ def test_a_sheet_that_is_filled_where_it_lies_is_pointed_out(world, waiting):
     status, said = run(waiting)
     assert "orders/01-experts.csv has answers, which count only once you put a copy in inbox/experts." in said
     assert labels(status)["experts"] == 0
+    with pytest.raises(cc.InputError, match="before you give the rest up"):
+        run(waiting, give_up=["experts"])
     shutil.copy(path, waiting / "inbox/experts")
     assert "has answers" not in run(waiting)[1]
 

@@ -275,14 +275,15 @@ def test_a_free_expert_model_leaves_tasks_to_a_smaller_one(init, provider, world
     provider.key = None
     pl.DataFrame({"text": world.ids}).write_csv("many.csv")
     models = ("--model", f"{provider.url}:{MODEL}", "--expert-model", f"{provider.url}:large")
-    printed, sources = init(*models, tasks="many.csv", classes=",".join(CLASSES))
-    assert "It counts large's time as $0.10 an answer" in printed
+    init(*models, tasks="many.csv", classes=",".join(CLASSES))
     edit(Path("job"), 'model = "large"', f'model = "{MODEL}"\nsystem = "Take care."')  # The server has one model.
     status = run("job")[0]
     assert status.certified and status.spent == 0
     assert dict(status.sources["source", "labels"].rows())["large"] < len(world.ids) / 2
-    assert "time_price" not in sources[MODEL]
 
 
-def test_the_time_of_a_free_expert_model_is_worth_no_money(init):
-    assert "time_price" not in init("--price", 0.05, "--expert-model", "ollama:large")[1]["large"]
+@pytest.mark.parametrize("paid", [("--price", 0.05), ("--model", "openai:gpt-5-mini")])
+def test_no_money_goes_to_spare_a_free_model(init, paid):
+    init("--model", "ollama:small", "--expert-model", "ollama:large", *paid)
+    assert set(cc.Job.open("job").ask()["source"]) == {"large"}
+    assert not any(source["time_price"] for source in cc.Job.open("job").status().settings["sources"])

@@ -107,7 +107,7 @@ def test_a_task_that_cannot_be_labelled_is_delivered_with_none(small):
         task = tab.task
         assert "Saved: cannot be labelled" in tab.answer(None).text
         tab.finish(SMALL)
-        assert "There is no label for 1 task: you declined them." in tab.text
+        assert "There is no label for 1 task: you declined it." in tab.text
     assert dict(pl.read_csv(small / "labels.csv")["task", "label"].rows()) == SMALL | {task: None}
 
 

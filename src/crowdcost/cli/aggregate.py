@@ -2,7 +2,7 @@
 
 from crowdcost.cli.flags import NO_TARGET_FLAGS, Json, Output, Seed, TargetFlags
 from crowdcost.cli.inputs import AS_FOUND, Reading, load
-from crowdcost.cli.output import notice, progress_bar, show
+from crowdcost.cli.output import notice, progress_bar, save, show
 
 
 def run(
@@ -29,7 +29,7 @@ def run(
         probabilities: Write each class's probability for each task here.
     """
     from crowdcost.api.aggregate import aggregate
-    from crowdcost.formats.output.writing import check_tables, write_table
+    from crowdcost.formats.output.writing import check_tables
     from crowdcost.models.aggregation.methods import check_method
 
     check_method(method)
@@ -39,10 +39,10 @@ def run(
     with progress_bar("Aggregating") as progress:
         result = aggregate(labels, method=method, seed=seed, progress=progress, **targets.keywords())
     if output is not None:
-        write_table(result.tasks, output, inputs=inputs)
+        save(result.tasks, output, inputs=inputs)
         notice(f"Wrote {output}.")
     if probabilities is not None:
-        write_table(result.probabilities, probabilities, inputs=inputs)
+        save(result.probabilities, probabilities, inputs=inputs)
         notice(f"Wrote {probabilities}.")
     show(result, as_json=json)
     if output is None and probabilities is None and not json:

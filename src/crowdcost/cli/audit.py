@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from crowdcost.cli.flags import NO_TARGET_FLAGS, Json, OptionalCount, Output, Rate, Seed, TargetFlags
 from crowdcost.cli.inputs import AS_FOUND, Reading, load
-from crowdcost.cli.output import notice, show
+from crowdcost.cli.output import notice, save, show
 from crowdcost.core.phrases import counted
 
 
@@ -60,7 +60,7 @@ def run(
     """
     from crowdcost.api.audit import AuditSample, run_audit
     from crowdcost.api.audit_inputs import read_inputs
-    from crowdcost.formats.output.writing import check_tables, write_table
+    from crowdcost.formats.output.writing import check_tables
     from crowdcost.specification.per_question import targets_by_question
 
     inputs = reading.paths(files, *(answers or ()), tasks_file, targets.costs)
@@ -79,7 +79,7 @@ def run(
     )
     sheet = result.tasks if isinstance(result, AuditSample) else result.top_up
     if output is not None and (len(sheet) or isinstance(result, AuditSample)):
-        write_table(sheet, output, inputs=inputs)
+        save(sheet, output, inputs=inputs)
         notice(f"Wrote {counted(len(sheet), 'task')} to {output}.")
     elif output is not None:
         notice(f"There is no top-up to write, so {output} was not written. --json gives the report as data.")

@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from crowdcost.cli.flags import Output
-from crowdcost.cli.output import notice
+from crowdcost.cli.output import notice, save
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import counted
 
@@ -36,7 +36,7 @@ def run(
         disputes: Write the tasks on which the experts differ here, to fill in for revise --correct.
     """
     from crowdcost.api.job_status import result_of
-    from crowdcost.formats.output.writing import check_tables, write_table
+    from crowdcost.formats.output.writing import check_tables
     from crowdcost.jobs.loaded_job import LoadedJob
     from crowdcost.jobs.results.answer_tables import answer_history, bought_answers, dispute_sheet
 
@@ -46,17 +46,17 @@ def run(
     check_tables({"-o": output, "--labels": labels, "--disputes": disputes}, inputs=list(Path(folder).rglob("*")))
     if output is not None:
         answers = answer_history(job.store.ledger) if history else bought_answers(job.store.ledger)
-        write_table(answers, output)
+        save(answers, output)
         notice(f"Wrote {counted(len(answers), 'answer')} to {output}.")
     if labels is not None or disputes is not None:
         job.check_content()
     if labels is not None:
-        write_table((result := result_of(job)).tasks, labels)
+        save((result := result_of(job)).tasks, labels)
         state = "They are certified." if result.certified else "They are not certified."
         state += "" if result.targets else " The job only measures rates, so do not count them for one."
         notice(f"Wrote the labels of {counted(result.size, 'task')} to {labels}. {state}")
     if disputes is not None:
-        write_table(sheet := dispute_sheet(job.store.ledger, job.display), disputes)
+        save(sheet := dispute_sheet(job.store.ledger, job.display), disputes)
         advice = f" Fill it in, and then: {job.store.command('revise')} --correct {shlex.quote(str(disputes))}" * bool(
             len(sheet)
         )

@@ -23,7 +23,7 @@ from crowdcost.cli.flags import (
     TargetFlags,
 )
 from crowdcost.cli.inputs import AS_FOUND, Reading, load
-from crowdcost.cli.output import notice, show
+from crowdcost.cli.output import make_way, notice, save, show
 from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import counted
 
@@ -91,9 +91,8 @@ def run(
     """
     from crowdcost.api.next_batch import next_batch
     from crowdcost.connectors.label_studio.reopening import Reopening
-    from crowdcost.formats.output.replacing import check_replaceable
     from crowdcost.formats.output.sheets import write_label_studio
-    from crowdcost.formats.output.writing import check_output, write_table
+    from crowdcost.formats.output.writing import check_output
     from crowdcost.formats.task_lists import read_tasks, with_tasks
 
     inputs = reading.paths(files, *exclude, tasks_file, prices, targets.costs)
@@ -103,7 +102,6 @@ def run(
         raise InputError("--label-studio reopens tasks for the crowd. Leave out --expert-share, and -o with .json.")
     if output is not None:
         check_output(output, inputs=inputs, table=not for_label_studio)
-        check_replaceable(Path(output))
     labels, listed = load(files, reading), None
     if tasks_file is not None:
         listed, before = read_tasks(tasks_file, reading.options()), labels._votes.tasks
@@ -132,11 +130,12 @@ def run(
         raise InputError("A list for Label Studio cannot say whom to ask. Choose one --source, or write a table.")
     if output is not None:
         if not for_label_studio:
-            write_table(_sheet(batch, output, labels, listed), output, inputs=inputs)
-        elif blank := write_label_studio(labels, batch.tasks["task"], output, inputs=inputs):
-            notice(
-                f"Workers would have nothing to look at in {counted(blank, 'task')}. Add the data with --tasks-file."
-            )
+            save(_sheet(batch, output, labels, listed), output, inputs=inputs)
+        else:
+            make_way(output, ["data"])  # An export has annotations too.
+            if blank := write_label_studio(labels, batch.tasks["task"], output, inputs=inputs):
+                tasks = counted(blank, "task")
+                notice(f"Workers would have nothing to look at in {tasks}. Add the data with --tasks-file.")
         notice(f"Wrote {counted(len(batch.tasks), 'task')} to {output}.")
     if for_label_studio and expert_share is None and (seen := int((batch.tasks["overlap"] > 0).sum())):
         notice(

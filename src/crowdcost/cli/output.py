@@ -2,14 +2,17 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from inspect import signature
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crowdcost.core.phrases import printable
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from crowdcost import Backtest, JobStatus, Plan, TrainingPlan
     from crowdcost.api.result import Result
 
@@ -27,6 +30,23 @@ def report_and_show(
             write(report, **({"progress": progress} if "progress" in signature(write).parameters else {}))
         notice(f"Wrote {report}.")
     show(result, as_json=as_json, text=text)
+
+
+def save(table: "pl.DataFrame", path: str | Path, *, inputs: Iterable[str | Path] = ()) -> None:
+    """Write the table that a flag asks for."""
+    from crowdcost.formats.output.writing import check_output, write_table
+
+    check_output(path, inputs=inputs, table=True)
+    make_way(path, table.columns, blank=[column.name for column in table if not column.count()])
+    write_table(table, path)
+
+
+def make_way(path: str | Path, columns: Sequence[str], blank: Collection[str] = ()) -> None:
+    """For a new table with these columns. A file that may hold answers is copied first."""
+    from crowdcost.formats.output.replacing import keep_answers
+
+    if kept := keep_answers(Path(path), columns, blank):
+        notice(f"{path} was there already and may hold answers, so it is kept as {kept}.")
 
 
 def notice(message: str) -> None:

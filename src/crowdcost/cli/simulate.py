@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from crowdcost.cli.flags import Count, Json, OptionalCount, OptionalRate, Seed
 from crowdcost.cli.inputs import AS_FOUND, Reading, load
-from crowdcost.cli.output import show
+from crowdcost.cli.output import make_way, show
 from crowdcost.core.errors import InputError
 
 
@@ -65,5 +65,6 @@ def run(
     with ExitStack() as both:
         for path, frame in ((output, result.labels), (truth, result.truth)):
             if path:
+                make_way(path, frame.columns)
                 write_table(frame, both.enter_context(whole_file(path)))
     show(result, as_json=json)

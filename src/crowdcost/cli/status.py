@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from crowdcost.cli.flags import Json, Output
-from crowdcost.cli.output import notice, report_and_show
+from crowdcost.cli.output import notice, report_and_show, save
 from crowdcost.core.phrases import counted
 
 
@@ -22,7 +22,6 @@ def run(folder: str, *, report: str | None = None, output: Output = None, json: 
         output: Write the labels that are still open to this table. They are ordered already: do not buy them again.
     """
     from crowdcost.api.job_status import status_of
-    from crowdcost.formats.output.writing import write_table
     from crowdcost.jobs.loaded_job import LoadedJob
     from crowdcost.jobs.results.answer_tables import wanted_labels
 
@@ -30,6 +29,6 @@ def run(folder: str, *, report: str | None = None, output: Output = None, json: 
     if job.store.ledger.content:
         job.check_content()
     if output is not None:
-        write_table(wanted := wanted_labels(job.store.ledger), output, inputs=Path(folder).rglob("*"))
+        save(wanted := wanted_labels(job.store.ledger), output, inputs=Path(folder).rglob("*"))
         notice(f"Wrote {counted(len(wanted), 'open label')} to {output}.")
     report_and_show(status_of(job.store), report, as_json=json)

@@ -2,7 +2,7 @@
 
 from crowdcost.cli.flags import Currency, Json, Output, Prices, Rate
 from crowdcost.cli.inputs import AS_FOUND, Reading, load
-from crowdcost.cli.output import notice, show
+from crowdcost.cli.output import notice, save, show
 
 
 def run(
@@ -31,7 +31,7 @@ def run(
         level: The coverage of the intervals.
     """
     from crowdcost.api.workers import workers
-    from crowdcost.formats.output.writing import check_tables, write_table
+    from crowdcost.formats.output.writing import check_tables
 
     inputs = reading.paths(files, prices)
     check_tables({"-o": output, "--confusion": confusion}, inputs=inputs)
@@ -40,6 +40,6 @@ def run(
     )
     for path, frame in ((output, result.table), (confusion, result.confusion)):
         if path is not None and frame is not None:
-            write_table(frame, path, inputs=inputs)
+            save(frame, path, inputs=inputs)
             notice(f"Wrote {path}.")
     show(result, as_json=json)

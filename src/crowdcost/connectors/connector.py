@@ -276,6 +276,10 @@ class Connector(ABC):
         """Put back what the user needs for an order that is still out, if that is gone. Returns a notice."""
         return None
 
+    def unseen_answers(self, request: Request, key: str) -> str | None:
+        """If answers to an order that is still out lie where the job does not collect them, what to tell the user."""
+        return None
+
     def begin_run(self) -> None:  # noqa: B027
         """The user has started a run, in which tasks that have failed get new tries."""
 

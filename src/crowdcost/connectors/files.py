@@ -121,14 +121,9 @@ class Files(Connector):
 
     def restore(self, request: Request, key: str) -> str | None:
         """Write the sheet of an order again if it is gone, with what is still open. Returns what to tell the user."""
-        folder, path = self._setup.folder, self._path(key)
-        sheets = [path.with_name(f"{key}.{kind}") for kind in _SHEET_FORMATS]
-        if sheets := [sheet for sheet in sheets if (folder / sheet).exists()]:
-            if self._write_guideline():
-                return f"Wrote {_GUIDELINE} anew. Give it to those who are at work."
-            if filled := [sheet for sheet in sheets if self._has_unseen_answers(sheet, request)]:
-                return f"{filled[0]} has answers, which count only once you put a copy in {self._inbox}."
-            return None
+        path = self._path(key)
+        if self._sheets(key):
+            return f"Wrote {_GUIDELINE} anew. Give it to those who are at work." if self._write_guideline() else None
         self._write(self._sheet(request), path)
         self._write_guideline()
         return (
@@ -136,11 +131,16 @@ class Files(Connector):
             "open. This is no new order: if someone has the first copy, do not buy them twice."
         )
 
-    def _has_unseen_answers(self, sheet: Path, request: Request) -> bool:
+    def unseen_answers(self, request: Request, key: str) -> str | None:
         """People fill a sheet in where it lies. It is not taken from there, as they may still be at work."""
+        for sheet in self._sheets(key):
+            if not self._setup.source.is_pool and self._is_filled(sheet, request):
+                return f"{sheet} has answers, which count only once you put a copy in {self._inbox}."
+        return None
+
+    def _is_filled(self, sheet: Path, request: Request) -> bool:
+        """For any task that is still open, and with no copy in the inbox."""
         folder = self._setup.folder
-        if self._setup.source.is_pool:
-            return False
         try:
             found = read_answer_file(sheet.as_posix(), self._setup)
         except InputError:
@@ -164,6 +164,11 @@ class Files(Connector):
 
     def _path(self, key: str) -> Path:
         return Path(ORDERS, f"{key}.{self._format}")
+
+    def _sheets(self, key: str) -> list[Path]:
+        """Those of an order that are there, in any format."""
+        paths = (Path(ORDERS, f"{key}.{kind}") for kind in _SHEET_FORMATS)
+        return [path for path in paths if (self._setup.folder / path).exists()]
 
     def _write(self, sheet: pl.DataFrame, path: Path) -> None:
         folder, asked = self._setup.folder, self._setup.asked

@@ -76,7 +76,7 @@ class LlmKeys(SourceKeys):
     price: Price = 0.0  # It counts only if it is stated.
     "What one call costs, in place of prices per token."
     time_price: Price = 0.0
-    "As for any source, but a model's time counts for nothing unless you set this."
+    "As for any source, but a model has the default of 0.10 only while all the job's other sources are free too."
     input_price: Price | None = Field(default=None, description="Per million input tokens.", examples=[0.15])
     "Give it together with `output_price`. By default, both come from the price list."
     output_price: Price | None = Field(default=None, examples=[0.6])

@@ -1,9 +1,11 @@
-"""Which files an output may replace: an earlier result, or a sheet that nobody has filled in.
+"""An output that would replace someone's answers keeps a copy of them first.
 
-Answers can stand under any name, so a table that is not known as one of those is taken to hold some.
+Answers can stand under any name, so only a table that looks like an earlier run of the same output goes without one.
 """
 
-import re
+import shutil
+from collections.abc import Collection, Sequence
+from itertools import chain, count
 from pathlib import Path
 
 import polars as pl
@@ -13,71 +15,37 @@ from crowdcost.formats.options import DEFAULTS
 from crowdcost.formats.tables.opening import open_table
 from crowdcost.formats.tables.table import RawTable, filled_rows
 
-_FINAL = r"task(,label|(,(?!label,|worker,)[^,]+)+),confidence"  # One column of labels, or one for each question.
-# The header of each result. A column that someone has added makes it another table.
-_RESULTS = {
-    "aggregate": rf"{_FINAL},tied,overlap(,expected_cost)?",
-    "aggregate --probabilities": r"(question,)?task,label,probability",
-    "workers": r"(question,)?worker,labels,accuracy,low,high,advice(,by_chance(,commonest_mistake)?)?",
-    "workers --confusion": r"(question,)?worker,truth,label,tasks,share",
-    "export": r"task,source,worker,.+,round\w*,file\w*,(status\w*|outcome\w*,role\w*,validity\w*),reason\w*",
-    "export --labels": rf"{_FINAL},source(,.+)?",  # The tasks' own columns follow.
-    "status": r"task,source",
-}
-_ROUND = ["task", "overlap", "workers"]  # How a list from `next` starts.
+KEPT = "-kept"  # Ends the name of a copy.
+_PLAIN_LABELS = (["task", "worker", "label"], ["task", "label"])
 
 
-def check_replaceable(path: Path, new: pl.DataFrame | None = None, *, simulated: bool = False) -> None:
-    """`new` is what would take its place, once that is known. With `simulated`, a simulated crowd's labels may go."""
-    target = path.expanduser()
-    if not target.is_file() or not target.stat().st_size:
-        return
+def unused_path(path: Path) -> Path:
+    """This one, or the first that a number in its name leaves free."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
+    return next(one for one in chain([path], numbered) if not one.exists())
+
+
+def keep_answers(path: Path, columns: Sequence[str], blank: Collection[str] = ()) -> Path | None:
+    """Before a table with these `columns`, some of them `blank`, is written there. Returns the copy, if it made one."""
+    path = path.expanduser()
+    if not path.is_file() or not path.stat().st_size or _is_earlier_run(path, columns, blank):
+        return None
+    shutil.copy2(path, kept := unused_path(path.with_stem(path.stem + KEPT)))
+    return kept
+
+
+def _is_earlier_run(path: Path, columns: Sequence[str], blank: Collection[str]) -> bool:
     try:
-        table = open_table(target, DEFAULTS)
-        is_spare = _is_result(table, new) or (simulated and _is_simulated(table)) or _is_unfilled(table, new)
+        old = open_table(path, DEFAULTS)
+        if list(old.columns) != list(columns) or any(filled_rows(old.column(name).to_frame()).any() for name in blank):
+            return False
+        return bool(blank) or list(columns) not in _PLAIN_LABELS or _is_simulated(old)
     except InputError:
-        is_spare = False  # A sheet that a slip has made unreadable still has its answers.
-    if not is_spare:
-        raise InputError(
-            f"{path} is there already and may hold answers, which writing to it would lose. Choose another name for "
-            "the output, or move that file away."
-        )
-
-
-def _is_result(table: RawTable, new: pl.DataFrame | None) -> bool:
-    columns = list(table.columns)
-    if columns == ["data"]:  # An import file for Label Studio. Its exports have annotations too.
-        return True
-    if new is not None and columns == new.columns and "task" not in columns:
-        return True
-    header = ",".join(name.replace(",", " ") for name in columns)
-    return any(re.fullmatch(pattern, header) for pattern in _RESULTS.values())
-
-
-def _is_unfilled(table: RawTable, new: pl.DataFrame | None) -> bool:
-    old = table.texts()
-    filled = _filled_columns(old) - {"task"}
-    if not filled:
-        return True
-    to_fill = "label" if "label" in old else old.columns[min(1, old.width - 1)]  # Or the first question.
-    is_round = old.columns[:3] == _ROUND and "label" not in old
-    if "task" not in old or (to_fill in filled and not is_round):
-        return False
-    if new is None:
-        return True
-    # People also answer in a column of their own, or only a later question. Answers repeat, unlike the tasks' texts.
-    lost = filled - {*_ROUND, "source"} - _filled_columns(new)
-    return all(name not in new and 2 * old[name].drop_nulls().n_unique() > len(old) for name in lost)
-
-
-def _filled_columns(frame: pl.DataFrame) -> set[str]:
-    return {column.name for column in frame if filled_rows(column.to_frame()).any()}
+        return False  # A sheet that a slip has made unreadable still has its answers.
 
 
 def _is_simulated(table: RawTable) -> bool:
-    """Its tasks are task-1, task-2 and so on, in that order, and its workers are named alike."""
-    if list(table.columns) not in (["task", "worker", "label"], ["task", "label"]):
-        return False
+    """Bought labels have the same columns. These have the tasks task-1, task-2 and so on, and workers named alike."""
     frame = table.texts()
     numbers = frame["task"].unique(maintain_order=True).str.extract(r"^task-(\d{1,9})$").cast(pl.Int64)
     are_workers_numbered = "worker" not in frame or frame["worker"].str.contains(r"^worker-\d+$").all()

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterable
-from pathlib import Path
 
 import polars as pl
 
@@ -11,7 +10,6 @@ from crowdcost.formats.cleaning.matching import find_ids
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.coding import Coded
 from crowdcost.formats.columns import candidates, name_key
-from crowdcost.formats.output.replacing import check_replaceable
 from crowdcost.formats.output.writing import PathLike, whole_file
 from crowdcost.formats.platforms.label_studio import TASK_KEY
 from crowdcost.formats.tables.records import text_column
@@ -80,6 +78,5 @@ def write_label_studio(labels: Labels, tasks: pl.Series, path: PathLike, *, inpu
     data = task_data(labels, tasks)
     records = [{"data": {**fields, TASK_KEY: task}} for task, fields in zip(as_text(tasks), data, strict=True)]
     with whole_file(path, inputs=inputs) as temporary:
-        check_replaceable(Path(path))
         temporary.write_text(json.dumps(records, indent=1) + "\n")
     return sum(not fields.keys() - {TASK_KEY} for fields in data)

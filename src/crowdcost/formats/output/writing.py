@@ -1,4 +1,4 @@
-"""Output files, written whole or not at all, and never over an input or over answers."""
+"""Output files, written whole or not at all, and never over an input."""
 
 import os
 import secrets
@@ -11,7 +11,6 @@ from typing import BinaryIO, TypeAlias
 import polars as pl
 
 from crowdcost.core.errors import InputError
-from crowdcost.formats.output.replacing import check_replaceable
 from crowdcost.formats.output.spreadsheets import Dropdown, escape_formulas, write_workbook
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -51,14 +50,12 @@ def check_output(path: PathLike, *, inputs: Iterable[PathLike] = (), table: bool
     raise InputError(f"{path} is an input, and writing to it would lose it. Choose another name for the output.")
 
 
-def check_tables(paths: Mapping[str, PathLike | None], *, inputs: Sequence[PathLike], simulated: bool = False) -> None:
-    """`check_output` and `check_replaceable` for the table that each flag names, if any."""
+def check_tables(paths: Mapping[str, PathLike | None], *, inputs: Sequence[PathLike]) -> None:
+    """`check_output` for the table that each flag names, if any."""
     given = [path for path in paths.values() if path is not None]
     targets = [check_output(path, inputs=inputs, table=True) for path in given]
     if len(set(targets)) < len(targets):
         raise InputError(f"{' and '.join(paths)} name the same file. Give each its own.")
-    for path in given:
-        check_replaceable(Path(path), simulated=simulated)
 
 
 @contextmanager
@@ -86,7 +83,6 @@ def write_table(
 ) -> None:
     """Write CSV, TSV, Excel, Parquet or JSON Lines, by the extension. Only Excel can offer `menus` for columns."""
     check_output(path, inputs=inputs, table=True)
-    check_replaceable(Path(path), frame)
     writers = _WRITERS | {".xlsx": lambda frame, file: write_workbook(frame, file, menus)}
     with whole_file(path) as temporary, temporary.open("wb") as file:
         try:

@@ -12,7 +12,7 @@ import polars as pl
 from pydantic import Field
 
 from crowdcost.connectors import CONNECTORS
-from crowdcost.connectors.connector import Connector, Delivery, Setup, SourceKeys
+from crowdcost.connectors.connector import USUAL_TIME_PRICE, Connector, Delivery, Setup, SourceKeys
 from crowdcost.connectors.display import Display
 from crowdcost.connectors.page import PAGE
 from crowdcost.connectors.reading_keys import TaskReadKeys, advising_keys
@@ -260,9 +260,15 @@ def _with_connectors(
     """With what the ledger keeps of how each source is reached. One that is paid by the token gets its estimate."""
     terms = {name: connector.terms for name, connector in connectors.items() if connector.terms}
     estimates = {name: own.estimate for name, own in terms.items() if own.estimate is not None}
+    sources = [replace(one, price=estimates.get(one.name, one.price)) for one in settings.sources]
+    # A free model that is the expert would get every task. Its time is worth no money, so only free sources spare it.
+    are_all_free = len(sources) > 1 and not any(one.price for one in sources)
+    spared = [name for name in terms if are_all_free and "time_price" not in keys[name].model_fields_set]
     return replace(
         settings,
-        sources=tuple(replace(one, price=estimates.get(one.name, one.price)) for one in settings.sources),
+        sources=tuple(
+            replace(one, time_price=USUAL_TIME_PRICE) if one.expert and one.name in spared else one for one in sources
+        ),
         connectors={name: own.kind for name, own in keys.items()},
         identities={name: dict(own.identity) for name, own in terms.items()},
         metered=tuple(one.name for one in settings.sources if one.name in estimates),

@@ -15,6 +15,7 @@ from crowdcost.core.errors import InputError
 from crowdcost.core.phrases import counted
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import listed, shown
+from crowdcost.formats.output.replacing import unused_path
 from crowdcost.formats.output.writing import PathLike
 from crowdcost.formats.tables.opening import Readable
 from crowdcost.jobs.inbox import file_origin
@@ -22,7 +23,6 @@ from crowdcost.jobs.intake.coding import answer_frame, as_arriving, coded_answer
 from crowdcost.jobs.intake.matching import identified
 from crowdcost.jobs.intake.provenance import Provenance
 from crowdcost.jobs.intake.roles import AnswerOrigin, sorted_out
-from crowdcost.jobs.labels_file import unused_path
 from crowdcost.jobs.ledger import events, records
 from crowdcost.jobs.loaded_job import LoadedJob
 from crowdcost.jobs.results.progress import state_of

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from crowdcost.connectors.connector import Connector, Gone, Paused, Stuck
+from crowdcost.connectors.connector import Connector, Gone, Paused, Request, Stuck
 from crowdcost.connectors.files import INBOX, Files, is_litter, sheets_after
 from crowdcost.connectors.functions import FUNCTION, Function, Labeller
 from crowdcost.core.errors import InputError
@@ -100,6 +100,7 @@ class Run:
         give_up, self._to_give_up = self._to_give_up, ()  # Only what is open now, and no later order.
         self._check_ledger()
         self._collect(give_up)
+        self._check_unanswered(give_up)
         for name in give_up:
             self._give_up(name)
         while self._job.embedder.prepare(self._user.agrees, self._user.notify):
@@ -168,15 +169,23 @@ class Run:
             self._user.notify(f"Used {counted(used, 'answer')} that came before they were ordered.")
         return bool(used)
 
-    def _restore_orders(self) -> None:
+    def _orders_out(self) -> Iterator[tuple[str, Request, str]]:
+        """For each that people are working on: its source, what is left of it, and its key."""
         ledger = self._store.ledger
         for dispatch, left in ledger.ordered.outstanding():
-            name = ledger.names[dispatch.source]
-            connector = self._connectors.get(name)
-            if connector is None or not dispatch.note:
-                continue
-            if notice := connector.restore(request_for(ledger, name, left), dispatch.key):
+            if (name := ledger.names[dispatch.source]) in self._connectors and dispatch.note:
+                yield name, request_for(ledger, name, left), dispatch.key
+
+    def _restore_orders(self) -> None:
+        for name, request, key in self._orders_out():
+            connector = self._connectors[name]
+            for notice in filter(None, (connector.unseen_answers(request, key), connector.restore(request, key))):
                 self._user.notify(notice)
+
+    def _check_unanswered(self, give_up: Sequence[str]) -> None:
+        for name, request, key in self._orders_out() if give_up else ():
+            if name in give_up and (unseen := self._connectors[name].unseen_answers(request, key)):
+                raise InputError(f"{unseen} Do that before you give the rest up.")
 
     def _account(self, name: str, *, unread: Faults | None = None, is_closing: bool = False) -> SourceAccount:
         return SourceAccount(

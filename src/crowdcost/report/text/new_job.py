@@ -167,8 +167,7 @@ def _about_priced(priced: Sequence[PricedSource]) -> Iterator[str]:
 
 def _about_time(draft: Draft) -> Iterator[str]:
     if price := draft.sources.unpaid_price:
-        model = draft.sources.expert_model
-        whose = "your" if draft.sources.on_page else f"{model}'s" if model else "the experts'"
+        whose = "your" if draft.sources.on_page else "the experts'"
         yield (
             f"It counts {whose} time as {money(price, draft.options.currency)} an answer, to weigh it against other "
             "sources. That is never spent. To change it, set time_price."

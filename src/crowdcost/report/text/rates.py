@@ -135,7 +135,7 @@ def meaning(basis: Basis) -> Iterator[str]:
         yield f"{opening}, each with a {as_given(1 - basis.risk)} interval, from {counted(basis.answers, 'answer')}."
         yield NO_CERTIFICATE
     if basis.declined:
-        yield f"Tasks that are declined, as {basis.declined:,} were, are in no class."
+        yield f"A task that is declined is in no class. That goes for {basis.declined:,} of the answers."
     if basis.unanswered:
         yield f"The intervals allow for any answer to the {counted(basis.unanswered, 'drawn task')} that got none."
     if basis.uncovered:
