@@ -133,8 +133,7 @@ class Market:
             if quote is None and job._job.store.ledger.offer.stage != "pilot":
                 quote = job.quote()
             rows = self.sell(order["task"].to_numpy(), order["source"].replace_strict(codes).to_numpy(), sold)
-            worker = pl.col("worker").cast(pl.String).fill_null(order["source"])
-            job.tell(rows.with_columns(source=order["source"], worker=worker))
+            job.tell(rows.with_columns(pl.col("worker").cast(pl.String), source=order["source"]))
         result, labels = job.result(), np.full(len(self.truth), NO_ANSWER)
         labels[result.tasks["task"]] = result.tasks["label"].fill_null(NO_ANSWER)
         return Outcome(result.spent, labels, result.rounds, quote, slowest)
