@@ -23,7 +23,7 @@ example: .venv/installed
 # The processes fill the cores, so libraries get one thread. Ours get two, so that their threaded paths still run.
 test: .venv/installed-dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 CROWDCOST_THREADS=2 \
-		$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup -m 'not (cluster or firefox) or core'
+		$(BIN)/pytest --numprocesses 3 --dist loadgroup -m 'not (cluster or firefox) or core'
 
 spark: .venv/installed-dev
 	$(BIN)/pytest tests/spark

@@ -1,7 +1,7 @@
 """Tables in docs/evidence.md: what a job costs beside BARGAIN and PAC labelling, at the same target and risk.
 
-Each folder is a set of priced judges, as markets.py describes. It needs the `bargain` package, which is not a
-dependency of crowdcost.
+Each folder is a set of priced judges, as markets.py describes. It needs the packages `bargain` and `openai`,
+which are no dependencies of crowdcost.
 """
 
 import argparse
