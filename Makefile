@@ -20,7 +20,8 @@ example: .venv/installed
 	$(BIN)/crowdcost run $(EXAMPLE)/job --yes
 	$(BIN)/crowdcost status $(EXAMPLE)/job --report $(EXAMPLE)/certificate.html
 
-# The processes fill the cores, so libraries get one thread. Ours get two, so that their threaded paths still run.
+# Many tests wait for a server or a browser, so three processes suit two cores.
+# They fill those, so libraries get one thread. Ours get two, so that their threaded paths still run.
 test: .venv/installed-dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 CROWDCOST_THREADS=2 \
 		$(BIN)/pytest --numprocesses 3 --dist loadgroup -m 'not (cluster or firefox) or core'

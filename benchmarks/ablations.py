@@ -111,7 +111,7 @@ def play(market: Market, targets: dict, seed: int, rounds: int, stand_ins: dict)
     state = JobState.empty(np.ones(len(market.truth), bool), error_kinds, market.sources, seed)
     with ExitStack() as stack:
         stack.enter_context(
-            mock.patch("crowdcost.proof.certificate._chance", SameLuck(error_kinds, market.truth, seed))
+            mock.patch("crowdcost.proof.certificate.coins_for", SameLuck(error_kinds, market.truth, seed))
         )
         for name, stand_in in stand_ins.items():
             stack.enter_context(mock.patch(f"crowdcost.policy.certify.{name}", stand_in))

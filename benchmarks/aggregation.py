@@ -121,7 +121,7 @@ def classes(options: argparse.Namespace) -> list[Row]:
             row = {"refused": True}
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
         elapsed, cpu = clocks() - start
-        rows.append({"method": method, "s": elapsed, "CPU s": cpu, "GB": peak, **row})
+        rows.append({"method": method, "s": elapsed, "CPU s": cpu, "GiB": peak, **row})
     return rows
 
 

@@ -15,7 +15,6 @@ import httpx2  # noqa: F401  Imported before the clock starts.
 
 import crowdcost as cc
 
-sys.path.pop(0)  # This folder, whose jobs.py would hide tests/jobs.
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from jobs.provider import KEY, Provider
 
@@ -43,8 +42,8 @@ def main() -> None:
             clocks.append((time.perf_counter(), time.process_time()))
 
         # From the notice of the order to the last answer in the ledger. The final labels are no part of the calls.
-        final_labels = job._final_labels
-        job._final_labels = lambda: clock() or final_labels()
+        final_labels = job._job.final_labels
+        job._job.final_labels = lambda: clock() or final_labels()
         status = job.run(notify=lambda notice: notice.startswith("Round 1") and clock())
         ours.send("done")
         served, busiest = ours.recv()

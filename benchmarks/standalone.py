@@ -113,7 +113,7 @@ def cpu_seconds(root: int) -> float:
 
 def peak(pid: int) -> str:
     (kilobytes,) = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return f"{int(kilobytes) / 2**20:.2f} GB"
+    return f"{int(kilobytes) / 2**20:.2f} GiB"
 
 
 def compare(source: Path, output: Path) -> str:

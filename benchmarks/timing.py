@@ -14,4 +14,4 @@ def timed(*arguments: object) -> str:
     if status:
         sys.exit(f"{' '.join(command[2:])} failed")
     seconds = time.perf_counter() - start
-    return f"{seconds:.1f} s, {usage.ru_utime + usage.ru_stime:.1f} s of CPU, {usage.ru_maxrss / 2**20:.2f} GB"
+    return f"{seconds:.1f} s, {usage.ru_utime + usage.ru_stime:.1f} s of CPU, {usage.ru_maxrss / 2**20:.2f} GiB"

@@ -1,8 +1,8 @@
 """Time and peak memory of a whole job with a folder, and of its status.
 
-    python benchmarks/jobs.py ../shared/data/large/cifar10n --target-error 5%
-    python benchmarks/jobs.py 1000000 --target-error 5%
-    python benchmarks/jobs.py 20000 --classes 1000 --target-error 5%
+    python benchmarks/job_speed.py FOLDER --target-error 5%
+    python benchmarks/job_speed.py 1000000 --target-error 5%
+    python benchmarks/job_speed.py 20000 --classes 1000 --target-error 5%
 
 The job buys from a data set's labels.csv and truth.csv, or from a simulated crowd with so many tasks.
 The figures include the start of Python, and reading and holding the labels that are for sale.
