@@ -20,11 +20,10 @@ example: .venv/installed
 	$(BIN)/crowdcost run $(EXAMPLE)/job --yes
 	$(BIN)/crowdcost status $(EXAMPLE)/job --report $(EXAMPLE)/certificate.html
 
-# Many tests wait for a server or a browser, so three processes suit two cores.
-# They fill those, so libraries get one thread. Ours get two, so that their threaded paths still run.
+# The processes fill the cores, so libraries get one thread. Ours get two, so that their threaded paths still run.
 test: .venv/installed-dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 CROWDCOST_THREADS=2 \
-		$(BIN)/pytest --numprocesses 3 --dist loadgroup -m 'not (cluster or firefox) or core'
+		$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup -m 'not (cluster or firefox) or core'
 
 spark: .venv/installed-dev
 	$(BIN)/pytest tests/spark

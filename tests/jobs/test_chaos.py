@@ -1,14 +1,15 @@
-"""Random mishaps, revisions and kills lose no answer, book none twice, and keep to the risk."""
+"""Random mishaps, revisions and kills lose no answer, and book none twice.
+
+`play` checks that. Whether the bounds keep to their risk takes far more jobs, which `make chaos` plays.
+"""
 
 from collections import Counter
 
-from jobs.chaos import RISK, play
-from scipy.stats import binom
+from jobs.chaos import play
 
-TRIALS, MISHAPS = 8, 11
+TRIALS, MISHAPS = 3, 11
 
 
 def test_a_team_that_makes_every_mistake():
-    outcomes = [play(seed) for seed in range(TRIALS)]
-    assert sum(is_false for is_false, _ in outcomes) <= binom.ppf(0.99, TRIALS, RISK)
-    assert len(sum((played for _, played in outcomes), Counter())) == MISHAPS
+    played = sum((play(seed)[1] for seed in range(TRIALS)), Counter())
+    assert len(played) == MISHAPS

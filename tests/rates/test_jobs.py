@@ -132,7 +132,7 @@ def test_declined_tasks_are_in_no_class(systems):
     systems.stock["experts"] = systems.truth.with_columns(pl.when(pl.col("task") % 5 > 0).then("label"))
     status = systems.finish(systems.job())
     assert systems.holds(status.rates, SLACK) and status.rates["rate"].sum() == pytest.approx(1.6, abs=0.12)
-    assert "are in no class" in prose(repr(status))
+    assert "is in no class" in prose(repr(status))
 
 
 def test_tasks_that_the_experts_leave_stop_it_until_they_are_asked_again(systems):
