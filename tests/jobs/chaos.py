@@ -15,6 +15,7 @@ from unittest.mock import patch
 
 import numpy as np
 import polars as pl
+from scipy.stats import binom
 
 import crowdcost as cc
 from crowdcost.jobs.ledger.database import LedgerFile
@@ -218,7 +219,8 @@ def play(seed):
 
 if __name__ == "__main__":
     outcomes = [play(seed) for seed in range(*map(int, sys.argv[1:]))]
-    print(
-        f"False bounds in {sum(is_false for is_false, _ in outcomes)} of {len(outcomes)} jobs, at a risk of {RISK:.0%}."
-    )
+    false_bounds = sum(is_false for is_false, _ in outcomes)
+    print(f"False bounds in {false_bounds} of {len(outcomes)} jobs, at a risk of {RISK:.0%}.")
     print(dict(sum((played for _, played in outcomes), Counter())))
+    if false_bounds > binom.ppf(0.99, len(outcomes), RISK):
+        sys.exit("That is more than luck explains.")
