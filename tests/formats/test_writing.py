@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import crowdcost as cc
+from crowdcost.cli import output
 from crowdcost.formats.output.sheets import write_label_studio
 from crowdcost.formats.output.writing import check_output, whole_file, write_table
 from crowdcost.formats.tables.opening import read_table
@@ -63,7 +64,7 @@ def test_an_input_is_never_written_over(save, tmp_path):
     (tmp_path / "hard.csv").hardlink_to(path)
     for name in ("labels.csv", "soft.csv", "hard.csv"):
         with pytest.raises(cc.InputError, match="is an input"):
-            write_table(pl.DataFrame({"task": [1]}), tmp_path / name, inputs=["a column", path])
+            output.save(pl.DataFrame({"task": [1]}), tmp_path / name, inputs=["a column", path])
     assert path.read_text() == "old"
 
 

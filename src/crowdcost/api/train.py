@@ -198,7 +198,8 @@ def plan_training(
             _refuse({"hard": hard}, "describes a crowd, and the pilot already does")
         estimator = "logistic" if estimator is None else estimator
         method = check_method(("auto" if pilot else "majority") if method is None else method)
-        name, listed = check_estimator(estimator), _check_overlaps(_OVERLAPS if overlaps is None else overlaps)
+        estimator_name = check_estimator(estimator)
+        checked_overlaps = _check_overlaps(_OVERLAPS if overlaps is None else overlaps)
         hard_share = None if pilot else checks.rate("hard", 0 if hard is None else hard)
         if trials is not None:
             trials = checks.count("trials", trials, least=_FEWEST_TRIALS, most=_MOST_TRIALS)
@@ -217,8 +218,8 @@ def plan_training(
         votes = None if instances.pilot is None else pilot_votes(instances.pilot, None)
         by_trials = TrialOptions(
             method=method_name(method),
-            estimator=name,
-            overlaps=listed,
+            estimator=estimator_name,
+            overlaps=checked_overlaps,
             hard=hard_share,
             trials=trials or _usual_trials(instances.votes.tasks, has_target=budget is None),
         )

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from crowdcost.connectors.files import file_digest
-from crowdcost.formats.output.replacing import KEPT, unused_path
+from crowdcost.formats.output.replacing import KEPT, kept_path
 
 LABELS, CHANGES = "labels.csv", "changes.csv"
 
@@ -19,7 +19,7 @@ def clear(folder: Path, written: Collection[str], names: Iterable[str]) -> None:
         if file_digest(path) in written:
             path.unlink(missing_ok=True)
         else:
-            path.rename(unused_path(path.with_stem(path.stem + KEPT)))
+            path.rename(kept_path(path))
 
 
 def kept_files(folder: Path) -> list[str]:

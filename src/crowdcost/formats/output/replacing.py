@@ -25,21 +25,28 @@ def unused_path(path: Path) -> Path:
     return next(one for one in chain([path], numbered) if not one.exists())
 
 
+def kept_path(path: Path) -> Path:
+    """Where this file can be kept."""
+    return unused_path(path.with_stem(path.stem + KEPT))
+
+
 def keep_answers(path: Path, columns: Sequence[str], blank: Collection[str] = ()) -> Path | None:
     """Before a table with these `columns`, some of them `blank`, is written there. Returns the copy, if it made one."""
     path = path.expanduser()
     if not path.is_file() or not path.stat().st_size or _is_earlier_run(path, columns, blank):
         return None
-    shutil.copy2(path, kept := unused_path(path.with_stem(path.stem + KEPT)))
+    shutil.copy2(path, kept := kept_path(path))
     return kept
 
 
 def _is_earlier_run(path: Path, columns: Sequence[str], blank: Collection[str]) -> bool:
     try:
         old = open_table(path, DEFAULTS)
-        if list(old.columns) != list(columns) or any(filled_rows(old.column(name).to_frame()).any() for name in blank):
+        if list(old.columns) != list(columns):
             return False
-        return bool(blank) or list(columns) not in _PLAIN_LABELS or _is_simulated(old)
+        if blank:
+            return not any(filled_rows(old.column(name).to_frame()).any() for name in blank)
+        return list(columns) not in _PLAIN_LABELS or _is_simulated(old)
     except InputError:
         return False  # A sheet that a slip has made unreadable still has its answers.
 

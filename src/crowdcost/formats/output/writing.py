@@ -52,8 +52,7 @@ def check_output(path: PathLike, *, inputs: Iterable[PathLike] = (), table: bool
 
 def check_tables(paths: Mapping[str, PathLike | None], *, inputs: Sequence[PathLike]) -> None:
     """`check_output` for the table that each flag names, if any."""
-    given = [path for path in paths.values() if path is not None]
-    targets = [check_output(path, inputs=inputs, table=True) for path in given]
+    targets = [check_output(path, inputs=inputs, table=True) for path in paths.values() if path is not None]
     if len(set(targets)) < len(targets):
         raise InputError(f"{' and '.join(paths)} name the same file. Give each its own.")
 
@@ -78,11 +77,9 @@ def whole_file(path: PathLike, *, inputs: Iterable[PathLike] = ()) -> Iterator[P
         temporary.unlink(missing_ok=True)
 
 
-def write_table(
-    frame: pl.DataFrame, path: PathLike, *, inputs: Iterable[PathLike] = (), menus: Mapping[str, Dropdown] | None = None
-) -> None:
+def write_table(frame: pl.DataFrame, path: PathLike, *, menus: Mapping[str, Dropdown] | None = None) -> None:
     """Write CSV, TSV, Excel, Parquet or JSON Lines, by the extension. Only Excel can offer `menus` for columns."""
-    check_output(path, inputs=inputs, table=True)
+    check_output(path, table=True)
     writers = _WRITERS | {".xlsx": lambda frame, file: write_workbook(frame, file, menus)}
     with whole_file(path) as temporary, temporary.open("wb") as file:
         try:

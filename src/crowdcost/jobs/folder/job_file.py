@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,6 +20,7 @@ from crowdcost.core import checks
 from crowdcost.core.errors import InputError
 from crowdcost.core.keys import Text
 from crowdcost.core.questions import ONLY
+from crowdcost.core.sources import Source
 from crowdcost.formats.cleaning.rules import as_text
 from crowdcost.formats.faults import Faults, listed
 from crowdcost.formats.task_files.job_tasks import ids_named_in, read_job_tasks
@@ -261,17 +262,22 @@ def _with_connectors(
     terms = {name: connector.terms for name, connector in connectors.items() if connector.terms}
     estimates = {name: own.estimate for name, own in terms.items() if own.estimate is not None}
     sources = [replace(one, price=estimates.get(one.name, one.price)) for one in settings.sources]
-    # A free model that is the expert would get every task. Its time is worth no money, so only free sources spare it.
-    are_all_free = len(sources) > 1 and not any(one.price for one in sources)
-    spared = [name for name in terms if are_all_free and "time_price" not in keys[name].model_fields_set]
+    models_without_time_price = [name for name in terms if "time_price" not in keys[name].model_fields_set]
     return replace(
         settings,
-        sources=tuple(
-            replace(one, time_price=USUAL_TIME_PRICE) if one.expert and one.name in spared else one for one in sources
-        ),
+        sources=_sparing_a_free_expert(sources, among=models_without_time_price),
         connectors={name: own.kind for name, own in keys.items()},
         identities={name: dict(own.identity) for name, own in terms.items()},
         metered=tuple(one.name for one in settings.sources if one.name in estimates),
         pilot_factors={name: own.pilot_factor for name, own in terms.items() if own.pilot_factor != 1},
         retired=tuple(one.name for one in settings.sources if one.name in keys and keys[one.name].retired),
+    )
+
+
+def _sparing_a_free_expert(sources: Sequence[Source], among: Collection[str]) -> tuple[Source, ...]:
+    """A free expert model would get every task. Its time is worth no money, so only free sources spare it."""
+    if len(sources) == 1 or any(one.price for one in sources):
+        return tuple(sources)
+    return tuple(
+        replace(one, time_price=USUAL_TIME_PRICE) if one.expert and one.name in among else one for one in sources
     )

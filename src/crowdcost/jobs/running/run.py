@@ -100,7 +100,8 @@ class Run:
         give_up, self._to_give_up = self._to_give_up, ()  # Only what is open now, and no later order.
         self._check_ledger()
         self._collect(give_up)
-        self._check_unanswered(give_up)
+        if give_up:
+            self._refuse_to_give_up_filled_sheets(give_up)
         for name in give_up:
             self._give_up(name)
         while self._job.embedder.prepare(self._user.agrees, self._user.notify):
@@ -182,8 +183,8 @@ class Run:
             for notice in filter(None, (connector.unseen_answers(request, key), connector.restore(request, key))):
                 self._user.notify(notice)
 
-    def _check_unanswered(self, give_up: Sequence[str]) -> None:
-        for name, request, key in self._orders_out() if give_up else ():
+    def _refuse_to_give_up_filled_sheets(self, give_up: Sequence[str]) -> None:
+        for name, request, key in self._orders_out():
             if name in give_up and (unseen := self._connectors[name].unseen_answers(request, key)):
                 raise InputError(f"{unseen} Do that before you give the rest up.")
 

@@ -142,8 +142,16 @@ class FilesRead:
     def __init__(self) -> None:
         self.latest: dict[tuple[str, str], Answered] = {}  # By source and name.
         self.versions = defaultdict[str, set[str]](set)  # By name: every digest that it has had.
-        self.faulty: dict[tuple[str, str], Answered] = {}  # Those with rows left out, read since the last order.
+        self._read_this_round: set[tuple[str, str]] = set()
         self._due_again: set[tuple[str, str]] = set()
+
+    @property
+    def faulty(self) -> dict[tuple[str, str], Answered]:
+        """Those with rows left out. The faults of an earlier round have been mended or given up."""
+        return {key: event for key, event in self.latest.items() if event.faults and key in self._read_this_round}
+
+    def begin_round(self) -> None:
+        self._read_this_round.clear()
 
     def is_known(self, source: str, name: str, digest: str) -> bool:
         """Whether it is as it was last read. An earlier version may undo an edit."""
@@ -158,14 +166,11 @@ class FilesRead:
         if event.ignored_edits and key in self.latest:
             self._due_again.add(key)
         self.latest[key] = event
-        self.faulty.pop(key, None)
-        if event.faults:
-            self.faulty[key] = event
+        self._read_this_round.add(key)
         self.versions[event.file].add(event.digest)
 
     def withdraw(self, name: str | None, sources: set[str]) -> None:
         """Those sources' other files are read again: their answers may have been passed over as repeats."""
         self.latest = {key: event for key, event in self.latest.items() if key[1] != name}
-        self.faulty = {key: event for key, event in self.faulty.items() if key[1] != name}
         self.versions.pop(name or "", None)
         self._due_again |= {key for key in self.latest if key[0] in sources}

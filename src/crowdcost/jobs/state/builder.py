@@ -174,7 +174,7 @@ class LedgerStateBuilder:
         ledger.rounds.append(OrderedRound(event, source, task, self._frozen, is_seeded))
         ledger.ordered.order(source, task, len(ledger.rounds), ledger.listed_prices)
         ledger.offer, self._frozen = event, None
-        ledger.files.faulty.clear()  # The last round is complete, so its faults are mended or given up.
+        ledger.files.begin_round()
         if event.tasks_differ and ledger.inheritance and ledger.expert:
             ledger.inheritance.doubted.add(ledger.expert)
             ledger.past_changes += 1

@@ -183,8 +183,10 @@ class _ForecastText(_TrainingText):
                 "chance. The rest is a margin for luck and for what these data leave unknown."
             )
         if least is not None and (most is None or max(cost - least, most - cost) > _STEADY * cost):
-            span = f"{self.money(least)} or more, or miss the target"
-            span = span if most is None else f"{self.money(least)}-{self.money(most)}"
+            if most is None:
+                span = f"{self.money(least)} or more, or miss the target"
+            else:
+                span = f"{self.money(least)}-{self.money(most)}"
             yield f"Borderline: with other luck in the simulation, this choice may cost {span} (--seed, --trials)."
 
     def _out_of_reach(self, scored: Sequence[TrainTest], leeway: Leeway) -> Iterator[str]:
